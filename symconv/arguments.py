@@ -1,0 +1,75 @@
+"""Normalises the numbers and names that users pass, with errors that say what was wrong."""
+
+from collections.abc import Iterable, Sequence
+from difflib import get_close_matches
+from numbers import Integral
+from typing import Any, TypeAlias
+
+import numpy as np
+import sympy as sp
+
+from symconv import limits
+from symconv.errors import SymconvError
+
+Whole: TypeAlias = Any  # an int, or a SymPy expression that stands for one
+
+
+def whole(value: object, name: str, *, least: int | None = None, symbolic: bool = False) -> Whole:
+    """``value`` as an int, or as an integer-valued SymPy expression if ``symbolic`` allows one."""
+    wanted = "a whole number" + ("" if least is None else f" of at least {least}")
+    if isinstance(value, Integral) and not isinstance(value, bool):
+        if least is None or int(value) >= least:
+            return int(value)
+    elif symbolic and isinstance(value, sp.Expr) and value.free_symbols:
+        if value.is_integer and (least is None or (value - least).is_negative is not True):
+            return value
+        wanted += ": declare symbols with sympy.symbols(..., integer=True)"
+    raise SymconvError(f"{name}={value!r} is not allowed; use {wanted}.")
+
+
+def is_sequence(value: object) -> bool:
+    return isinstance(value, Sequence | sp.Tuple | np.ndarray) and not isinstance(value, str) and value is not None
+
+
+def wholes(
+    value: Any, name: str, ndim: int | None = None, *, least: int | None = None, symbolic: bool = False
+) -> tuple[Whole, ...]:
+    """One whole number for each axis. A lone number stands for all ``ndim`` axes, or for one if that is unknown."""
+    entries = tuple(value) if is_sequence(value) else (value,) * (ndim or 1)
+    if not entries or (ndim is not None and len(entries) != ndim):
+        raise SymconvError(f"{name}={value!r} has {len(entries)} entries; give one for each of {ndim or 'the'} axes.")
+    try:
+        return tuple(whole(entry, "each entry", least=least, symbolic=symbolic) for entry in entries)
+    except SymconvError as error:
+        raise SymconvError(f"{name}={value!r} is not allowed; {str(error).partition('; ')[2]}") from None
+
+
+def array_shape(shape: Any, *, symbolic: bool = False) -> tuple[Whole, ...]:
+    """The ``shape`` argument of a verb."""
+    sizes = wholes(shape, "shape", least=1, symbolic=symbolic)
+    limits.refuse_above(limits.SPATIAL_AXES + 2, len(sizes), "the number of axes in shape", "Merge or drop axes.")
+    for size in sizes:
+        if isinstance(size, int):
+            limits.refuse_above(limits.SIDE, size, "a side of shape", "Use a smaller one.")
+    return sizes
+
+
+def one_of(value: Any, name: str, options: Iterable[str]) -> str:
+    """``value``, if it is among ``options``."""
+    options = list(options)
+    if isinstance(value, str) and value in options:
+        return value
+    close = get_close_matches(str(value).lower(), options, n=1)
+    hint = f" Did you mean {close[0]!r}?" if close else ""
+    raise SymconvError(f"{name}={value!r} is unknown; use one of {', '.join(map(repr, options))}.{hint}")
+
+
+def set_fields(instance: object, **fields: object) -> None:
+    """Store normalised arguments on a frozen dataclass."""
+    for name, value in fields.items():
+        object.__setattr__(instance, name, value)
+
+
+def shape_text(shape: Iterable[object]) -> str:
+    """A shape as people write it: 1x3x224x224."""
+    return "x".join(map(str, shape))

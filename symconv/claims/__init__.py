@@ -1,0 +1,1 @@
+"""What users ask: symmetries, and the properties that a model may have under them."""

@@ -1,0 +1,153 @@
+"""Equivariance and invariance."""
+
+from __future__ import annotations
+
+from abc import ABC
+from collections.abc import Sequence
+from copy import copy
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Any, NamedTuple, Self
+
+from symconv.arguments import is_sequence, set_fields, whole
+from symconv.claims.actions import Matrix, channel_matrices
+from symconv.claims.symmetries import Symmetry
+from symconv.errors import SymconvError
+
+
+class Case(NamedTuple):
+    """One element of a claim's symmetry, and how it acts on channels (``None``: it leaves them alone)."""
+
+    element: Symmetry
+    input_matrix: Matrix | None
+    output_matrix: Matrix | None
+
+
+class Property(ABC):  # noqa: B024
+    """A claim about what a model does under a symmetry."""
+
+    symmetry: Symmetry
+    input_channels: tuple[Matrix, ...] | None
+    channels: tuple[Matrix, ...] | str | None = None
+    interior: bool = False
+    margin: int = 0
+    stride: tuple[Fraction, ...] | None = None
+
+    def _set_symmetry(self, symmetry: Any, input_channels: Any) -> None:
+        if not isinstance(symmetry, Symmetry):
+            hint = f"call it: {symmetry.__name__}()" if isinstance(symmetry, type) else "use Shift(1, 0) or D4, say"
+            raise SymconvError(f"symmetry={symmetry!r} is not a symmetry; {hint}.")
+        matrices = None if input_channels is None else channel_matrices(input_channels, symmetry, "input_channels")
+        set_fields(self, symmetry=symmetry, input_channels=matrices)
+
+    def cases(self, ndim: int, spatial: Sequence[int] | None = None) -> tuple[Case, ...]:
+        """What must hold, element by element, for an input of ``ndim`` axes of which ``spatial`` are spatial."""
+        elements = self.symmetry.placed(ndim, spatial).elements()
+        unstated = (None,) * len(elements)
+        outputs = self.channels if isinstance(self.channels, tuple) else unstated
+        return tuple(map(Case, elements, self.input_channels or unstated, outputs))
+
+    def but(self, **changes: Any) -> Self:
+        """The same claim with some fields replaced, by values in their stored form."""
+        changed = copy(self)
+        set_fields(changed, **changes)
+        return changed
+
+    def describe(self, element: Symmetry | None = None) -> str:
+        """The claim in words, for the whole symmetry or for one of its elements."""
+        words = "equivariant" if isinstance(self, Equivariance) else "invariant"
+        words += f" to {(element or self.symmetry).describe()}"
+        if self.channels is not None:
+            words += ", up to a channel permutation," if self.channels == "any" else ", with the given channel action,"
+        if self.interior:
+            words += " in the interior"
+        if self.margin:
+            words += f" inside a margin of {self.margin}"
+        return words.rstrip(",")
+
+    def __repr__(self) -> str:
+        options = {name: getattr(self, name) for name in ("interior", "margin", "channels", "input_channels", "stride")}
+        shown = [f"{k}={'...' if isinstance(v, tuple) else repr(v)}" for k, v in options.items() if v]
+        return f"{type(self).__name__}({', '.join([repr(self.symmetry), *shown])})"
+
+
+@dataclass(frozen=True, init=False, repr=False)
+class Equivariance(Property):
+    """The claim f(g x) = g f(x): transforming the input transforms the output.
+
+    Parameters
+    ----------
+    symmetry : Symmetry
+        One transformation, or a group.
+    interior : bool
+        Compare only positions that the boundary spoils in neither output.
+    margin : int
+        Compare only positions at least this many output pixels from the edge, in both outputs.
+    channels : "any", "vector", matrix, mapping or callable, optional
+        How the output's channels move: ``f(g x)[c]`` is the sum of ``M[c, k] * (g f(x))[k]``. ``"any"`` allows one
+        permutation for each element. ``"vector"`` turns them as the components of a vector. A mapping gives ``M``
+        for the generators of a group, and a callable gives it for any element.
+    input_channels : optional
+        How the input's channels move, in the same forms but for ``"any"``.
+    stride : number or tuple, optional
+        For a function, input pixels per output pixel. By default it is the slope of the output's size.
+    """
+
+    symmetry: Symmetry
+    interior: bool
+    margin: int
+    channels: tuple[Matrix, ...] | str | None
+    input_channels: tuple[Matrix, ...] | None
+    stride: tuple[Fraction, ...] | None
+
+    def __init__(
+        self,
+        symmetry: Symmetry,
+        *,
+        interior: bool = False,
+        margin: int | None = 0,
+        channels: Any = None,
+        input_channels: Any = None,
+        stride: Any = None,
+    ) -> None:
+        self._set_symmetry(symmetry, input_channels)
+        if channels is not None and not (isinstance(channels, str) and channels == "any"):
+            channels = channel_matrices(channels, symmetry, "channels")
+        margin = whole(margin or 0, "margin", least=0)
+        set_fields(self, interior=bool(interior), margin=margin, channels=channels, stride=as_strides(stride))
+
+
+@dataclass(frozen=True, init=False, repr=False)
+class Invariance(Property):
+    """The claim f(g x) = f(x): transforming the input leaves the output as it was.
+
+    Under a :class:`Shift` it covers the images whose content stays in the frame. ``input_channels`` is as for
+    :class:`Equivariance`.
+    """
+
+    symmetry: Symmetry
+    input_channels: tuple[Matrix, ...] | None
+
+    def __init__(self, symmetry: Symmetry, *, input_channels: Any = None) -> None:
+        self._set_symmetry(symmetry, input_channels)
+
+
+def as_strides(stride: Any) -> tuple[Fraction, ...] | None:
+    """A stated stride as fractions; a lone entry stands for every axis."""
+    if stride is None:
+        return None
+    try:
+        strides = tuple(Fraction(s).limit_denominator(10**6) for s in (stride if is_sequence(stride) else [stride]))
+    except (TypeError, ValueError, OverflowError):
+        strides = ()
+    if not strides or min(strides) <= 0:
+        raise SymconvError(f"stride={stride!r} is not allowed; use positive numbers, one for all axes or for each.")
+    return strides
+
+
+def as_property(claim: object) -> Property:
+    """The ``property`` argument of a verb."""
+    if isinstance(claim, Property):
+        return claim
+    inner = repr(claim) if isinstance(claim, Symmetry) else "..."
+    raise SymconvError(f"property={claim!r} is not a claim; use Equivariance({inner}) or Invariance({inner}).")

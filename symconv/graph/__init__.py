@@ -1,0 +1,1 @@
+"""The few primitives that every model is lowered to, and what can be read off a graph of them."""

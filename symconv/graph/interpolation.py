@@ -1,0 +1,133 @@
+"""Interpolation in terms of the primitives."""
+
+import math
+from collections.abc import Callable, Sequence
+from fractions import Fraction
+from functools import reduce
+from typing import NamedTuple
+
+import numpy as np
+
+from symconv import limits
+from symconv.graph import lowerings
+from symconv.graph.nodes import Builder, Node
+from symconv.graph.primitives import Resample, Table
+from symconv.graph.weights import Known
+
+_MOST_PHASES = 64  # past this, a table is smaller than the window that would cover every phase
+
+
+class Kernel(NamedTuple):
+    """The weight of a pixel at a signed distance from the sampled point; zero beyond ``radius``."""
+
+    weight: Callable[[np.ndarray], np.ndarray]
+    radius: int
+
+
+#: The pixel at or before the point; add 1/2 to the point to round it.
+FLOOR = Kernel(lambda d: ((d > -1) & (d <= 0)).astype(np.int64), 1)
+#: The pixel at or after the point.
+CEILING = Kernel(lambda d: ((d >= 0) & (d < 1)).astype(np.int64), 1)
+LINEAR = Kernel(lambda d: np.maximum(0, 1 - np.abs(d)), 1)
+
+
+def cubic(a: float = -0.75) -> Kernel:
+    """Keys' cubic kernel."""
+
+    def weight(distance: np.ndarray) -> np.ndarray:
+        d = np.abs(distance)
+        near, far = ((a + 2) * d - (a + 3)) * d * d + 1, a * (d - 1) * (d - 2) ** 2
+        return np.where(d < 1, near, np.where(d < 2, far, 0))
+
+    return Kernel(weight, 2)
+
+
+class Sampling(NamedTuple):
+    """Output i of ``outputs`` samples an axis at ``step * i + start``. Beyond the ends, the end pixels repeat.
+
+    ``reads_size`` tells that the step depends on the input's size, as with ``align_corners``.
+    """
+
+    outputs: int | None
+    step: Fraction
+    start: Fraction
+    kernel: Kernel
+    reads_size: bool = False
+
+    def weights(self, pixels: np.ndarray, outputs: np.ndarray | int, fineness: int = 1) -> np.ndarray:
+        # One division of whole numbers, so that mirrored distances give identical floats.
+        scale = math.lcm(self.step.denominator, self.start.denominator, fineness)
+        distances = pixels * (scale // fineness) - outputs * int(self.step * scale) - int(self.start * scale)
+        return self.kernel.weight(distances / scale)
+
+
+def half_pixel(outputs: int | None, step: Fraction, kernel: Kernel) -> Sampling:
+    """The sampling that treats pixels as cells, as ``align_corners=False`` does."""
+    return Sampling(outputs, step, (step - 1) / 2, kernel)
+
+
+def interpolate(graph: Builder, x: Node, samplings: Sequence[Sampling | None]) -> Node:
+    """Resample each axis; ``None`` leaves one alone."""
+    unchanged = [Sampling(side, Fraction(1), Fraction(0), FLOOR) for side in x.sides]
+    periodic = [s if s and _has_period(s, side) else None for s, side in zip(samplings, x.sides, strict=True)]
+    if any(periodic):
+        x = _by_window(graph, x, [s or idle for s, idle in zip(periodic, unchanged, strict=True)])
+    irregular = [None if done else s for s, done in zip(samplings, periodic, strict=True)]
+    return _by_table(graph, x, irregular) if any(irregular) else x
+
+
+def _has_period(sampling: Sampling, side: int | None) -> bool:
+    pixels, phases = sampling.step.as_integer_ratio()
+    if side is None:
+        return True
+    never_repeats = pixels >= side and pixels > 1 and phases > 1
+    return not (sampling.reads_size or never_repeats or phases > _MOST_PHASES)
+
+
+def _by_window(graph: Builder, x: Node, samplings: list[Sampling]) -> Node:
+    kernels, before, after = [], [], []
+    for sampling, side in zip(samplings, x.sides, strict=True):
+        stride, factor = sampling.step.as_integer_ratio()
+        centre, radius = math.floor(sampling.start * factor), sampling.kernel.radius * factor
+        taps = np.arange(centre - radius, centre + radius + 2)
+        weights = sampling.weights(taps, 0, factor)
+        first, last = np.flatnonzero(weights)[[0, -1]]
+        kernels.append(weights[first : last + 1])
+        before.append(-int(taps[first]))
+        overhang = (
+            0 if side is None or sampling.outputs is None else stride * (sampling.outputs - 1) - factor * (side - 1)
+        )
+        after.append(overhang + int(taps[last]))
+    factors = tuple(sampling.step.denominator for sampling in samplings)
+    x = lowerings.spread_and_pad(graph, x, factors, tuple(before), tuple(after), mode="replicate")
+    size = tuple(map(len, kernels))
+    shape = (x.channels, 1, *size)
+    fixed = Known(shape, lambda: np.broadcast_to(_outer(kernels), shape), learned=False)
+    strides = tuple(sampling.step.numerator for sampling in samplings)
+    return lowerings.window(graph, x, size, strides, (1,) * len(size), "conv", fixed, groups=x.channels)
+
+
+def _outer(kernels: list[np.ndarray]) -> np.ndarray:
+    """The outer product, multiplied in sorted order so that rounding does not depend on the order of the axes."""
+    return reduce(np.multiply, np.sort(np.broadcast_arrays(*np.ix_(*kernels)), axis=0))
+
+
+def _by_table(graph: Builder, x: Node, samplings: list[Sampling | None]) -> Node:
+    tables: list[Table | None] = []
+    margins = []
+    for sampling, side in zip(samplings, x.sides, strict=True):
+        if sampling is None or sampling.outputs is None:
+            tables.append(None)
+            margins.append(0)
+            continue
+        limits.refuse_above(limits.PERIOD * 16, sampling.outputs, "the side of a resized map", "Use a smaller shape.")
+        outputs, radius = np.arange(sampling.outputs)[:, None], sampling.kernel.radius
+        nearest = np.floor(outputs * float(sampling.step) + float(sampling.start)).astype(np.int64)
+        reads = nearest + np.arange(-radius, radius + 2)
+        weights = sampling.weights(reads, outputs)
+        used = reads[weights != 0]
+        margins.append(int(max(0, -used.min(), used.max() - side + 1)))
+        reads = np.where(weights != 0, reads + margins[-1], 0)
+        tables.append(Table(reads, weights, Fraction(side, sampling.outputs)))
+    x = lowerings.pad(graph, x, tuple(margins), tuple(margins), "replicate")
+    return graph.add(Resample(tuple(tables)), x)

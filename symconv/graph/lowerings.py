@@ -1,0 +1,140 @@
+"""Common layers in terms of the primitives, shared by every front end."""
+
+from typing import Any
+
+import numpy as np
+import sympy as sp
+
+from symconv.graph.nodes import Builder, Node
+from symconv.graph.numbers import exact_product, widened
+from symconv.graph.primitives import Pad, Pointwise, Sides, Spread, Window
+from symconv.graph.weights import Known, Weights, reversed_taps
+
+
+def pad(graph: Builder, x: Node, before: Sides, after: Sides, mode: str = "constant", fill: float = 0) -> Node:
+    """Pad or crop. Pads that add up to one are merged, so that a symmetry of their sum is seen."""
+    amounts = (*before, *after)
+    if all(amount == 0 for amount in amounts):
+        return x
+    if all(isinstance(amount, int) and amount <= 0 for amount in amounts):
+        mode, fill = "constant", 0
+    earlier = x.op
+    if isinstance(earlier, Pad) and (earlier.mode, earlier.fill) == (mode, fill) and _merges(earlier, before, after):
+        before = tuple(a + b for a, b in zip(earlier.before, before, strict=True))
+        after = tuple(a + b for a, b in zip(earlier.after, after, strict=True))
+        x = x.inputs[0]
+    return graph.add(Pad(tuple(before), tuple(after), mode, fill), x)
+
+
+def _merges(earlier: Pad, before: Sides, after: Sides) -> bool:
+    for amounts in zip(earlier.before, earlier.after, before, after, strict=True):
+        one_is_idle = amounts[:2] == (0, 0) or amounts[2:] == (0, 0)
+        both_fill = earlier.mode == "constant" and all(isinstance(n, int) and n >= 0 for n in amounts)
+        if not (one_is_idle or both_fill):
+            return False
+    return True
+
+
+def window(
+    graph: Builder,
+    x: Node,
+    size: Sides,
+    stride: Sides,
+    dilation: Sides,
+    op: Any,
+    weights: Weights | None = None,
+    bias: Weights | None = None,
+    groups: int = 1,
+) -> Node:
+    """A window over an input that is padded already."""
+    dilation = tuple(1 if taps == 1 else step for taps, step in zip(size, dilation, strict=True))
+    return graph.add(Window(tuple(size), tuple(stride), dilation, op, weights, bias, groups), x)
+
+
+def spread_and_pad(
+    graph: Builder, x: Node, factor: Sides, before: Sides, after: Sides, *, mode: str = "constant", gaps: bool = False
+) -> Node:
+    """Insert zeros between pixels, and reach ``before`` the first and ``after`` the last on the finer grid.
+
+    The padding goes in first: only the places of missing pixels rely on the boundary rule, not the zeros between.
+    """
+    lead = tuple(max(0, -(-amount // u)) for amount, u in zip(before, factor, strict=True))
+    trail = tuple(max(0, -(-amount // u)) for amount, u in zip(after, factor, strict=True))
+    # Equal amounts on both sides keep the padded tensor symmetric; the crop below takes back what is too much.
+    extra = tuple(map(max, lead, trail))
+    x = pad(graph, x, extra, extra, mode)
+    if any(u != 1 for u in factor):
+        x = graph.add(Spread(tuple(factor), gaps), x)
+    return pad(
+        graph,
+        x,
+        tuple(amount - n * u for amount, n, u in zip(before, extra, factor, strict=True)),
+        tuple(amount - n * u - (u - 1) for amount, n, u in zip(after, extra, factor, strict=True)),
+    )
+
+
+def transposed_convolution(
+    graph: Builder,
+    x: Node,
+    weights: Weights,
+    bias: Weights | None,
+    stride: Sides,
+    dilation: Sides,
+    crop_before: Sides,
+    crop_after: Sides,
+    groups: int = 1,
+) -> Node:
+    """A transposed convolution whose full output loses ``crop_*`` pixels (negative for output padding).
+
+    ``weights`` are those of the window that follows the zero insertion: see :func:`transposed_kernel`.
+    """
+    size = weights.shape[2:]
+    reach = [d * (k - 1) for k, d in zip(size, dilation, strict=True)]
+    gaps = any(u > 1 and (k < u or d > 1) for k, u, d in zip(size, stride, dilation, strict=True))
+    before = tuple(r - crop for r, crop in zip(reach, crop_before, strict=True))
+    after = tuple(r - crop for r, crop in zip(reach, crop_after, strict=True))
+    x = spread_and_pad(graph, x, stride, before, after, gaps=gaps)
+    return window(graph, x, size, (1,) * len(size), dilation, "conv", weights, bias, groups)
+
+
+def transposed_kernel(kernel: np.ndarray, groups: int = 1) -> np.ndarray:
+    """A kernel of shape (in, out / groups, *size), as PyTorch and ONNX store it, as (out, in / groups, *size)."""
+    inputs, outputs, *size = kernel.shape
+    swapped = kernel.reshape(groups, inputs // groups, outputs, *size).swapaxes(1, 2)
+    return reversed_taps(swapped.reshape(groups * outputs, inputs // groups, *size))
+
+
+def depthwise(kernel: np.ndarray, channels: int) -> Known:
+    """The fixed weights that apply ``kernel``, of shape (out, in, *size), to each of ``channels`` groups alike."""
+    shape = (channels * len(kernel), *kernel.shape[1:])
+    return Known(shape, lambda: np.broadcast_to(kernel, (channels, *kernel.shape)), learned=False)
+
+
+def patches(graph: Builder, x: Node, size: Sides, stride: Sides, dilation: Sides) -> Node:
+    """Each window's pixels as channels, channel by channel. With the stride of its size it is a pixel unshuffle."""
+    taps = int(np.prod(size))
+    weights = Known(
+        (x.channels * taps, 1, *size),
+        lambda: np.tile(np.eye(taps, dtype=np.int64), (x.channels, 1)),
+        learned=False,
+    )
+    return window(graph, x, size, stride, dilation, "conv", weights, groups=x.channels)
+
+
+def pixel_shuffle(graph: Builder, x: Node, factor: Sides) -> Node:
+    """Move runs of channels into blocks of ``factor`` pixels."""
+    taps, zeros = int(np.prod(factor)), (0,) * len(factor)
+    kernel = transposed_kernel(np.eye(taps, dtype=np.int64).reshape(taps, 1, *factor))
+    groups = x.channels // taps
+    return transposed_convolution(
+        graph, x, depthwise(kernel, groups), None, factor, (1,) * len(factor), zeros, zeros, groups
+    )
+
+
+def ones_like(graph: Builder, x: Node) -> Node:
+    """Ones on the grid of ``x``: padded and summed, they count the pixels in a window."""
+    return graph.add(Pointwise("ones", np.ones_like, parity="even"), x)
+
+
+ADD = Pointwise("add", lambda a, b: widened(a, 2) + widened(b, 2), parity="odd", keeps_zero=True, symbolic=sp.Add)
+MULTIPLY = Pointwise("multiply", exact_product, parity="product", keeps_zero=True, symbolic=sp.Mul)

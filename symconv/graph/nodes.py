@@ -1,0 +1,176 @@
+"""A graph of primitives, and the builder that front ends fill it with."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+import sympy as sp
+
+from symconv import limits
+from symconv.arguments import Whole, shape_text
+from symconv.errors import SymconvError
+from symconv.graph.primitives import (
+    Input,
+    Opaque,
+    Pointwise,
+    Position,
+    Primitive,
+    Sides,
+    Space,
+    Stencil,
+    Window,
+    result_space,
+)
+from symconv.graph.weights import Unknown, Weights, symbol_unknowns
+
+
+class Origin(NamedTuple):
+    """The user's layer that a primitive came from: its name (empty for the model itself), type and settings."""
+
+    name: str
+    kind: str
+    settings: str = ""
+
+    def __str__(self) -> str:
+        if self.name:
+            return f"{self.name} ({self.kind}{', ' if self.settings else ''}{self.settings})"
+        return f"{self.kind} ({self.settings})" if self.settings else self.kind
+
+
+@dataclass(slots=True, eq=False)
+class Node:
+    """One application of a primitive."""
+
+    op: Primitive
+    inputs: tuple[Node, ...] = field(repr=False)
+    space: Space
+    origin: Origin
+
+    @property
+    def channels(self) -> int:
+        return self.space.channels
+
+    @property
+    def sides(self) -> Sides:
+        return self.space.sides
+
+    @property
+    def grid(self) -> tuple[bool, ...]:
+        return self.space.grid
+
+    def weights(self) -> Iterator[Weights]:
+        if isinstance(self.op, Window):
+            yield from (weights for weights in (self.op.weights, self.op.bias) if weights is not None)
+        elif isinstance(self.op, Pointwise):
+            yield from self.op.parameters
+        elif isinstance(self.op, Position):
+            yield self.op.values
+
+
+class Layout(NamedTuple):
+    """How a tensor lies in the user's array of ``shape``.
+
+    ``axes`` holds the array's axis for each spatial axis, in rising order, or ``None`` for a collapsed one.
+    The array's other axes, flattened in order, are the channels.
+    """
+
+    shape: tuple[Whole, ...]
+    axes: tuple[int | None, ...]
+
+    @property
+    def spatial(self) -> tuple[int, ...]:
+        return tuple(axis for axis in self.axes if axis is not None)
+
+
+@dataclass(frozen=True, eq=False)
+class Graph:
+    """A model at one input size. ``nodes`` start with the input and end with the output; each follows its inputs."""
+
+    nodes: tuple[Node, ...]
+    input_layout: Layout
+    output_layout: Layout
+
+    @property
+    def input(self) -> Node:
+        return self.nodes[0]
+
+    @property
+    def output(self) -> Node:
+        return self.nodes[-1]
+
+    @property
+    def ndim(self) -> int:
+        """The number of spatial axes."""
+        return len(self.input.sides)
+
+    @property
+    def infinite(self) -> bool:
+        return None in self.input.sides
+
+    @cached_property
+    def opaque(self) -> Node | None:
+        """The first node that symconv cannot see into."""
+        return next((node for node in self.nodes if isinstance(node.op, Opaque)), None)
+
+    @cached_property
+    def unknowns(self) -> tuple[Unknown, ...]:
+        found: list[Unknown] = []
+        for node in self.nodes:
+            found += [unknown for weights in node.weights() for unknown in weights.unknowns]
+            if isinstance(node.op, Window) and isinstance(node.op.op, Stencil):
+                found += stencil_unknowns(node.op.op)
+        return tuple(dict.fromkeys(found))
+
+
+def stencil_unknowns(stencil: Stencil) -> tuple[Unknown, ...]:
+    own = {*stencil.position, *(symbol for symbol, _ in stencil.reads)}
+    return symbol_unknowns(sp.Tuple(*(stencil.expression.free_symbols - own)))
+
+
+class Builder:
+    """Collects nodes. A front end sets ``origin`` to the layer that it is lowering."""
+
+    def __init__(self, channels: int, sides: Sides) -> None:
+        limits.refuse_above(limits.SPATIAL_AXES, len(sides), "the number of spatial axes", "Merge or drop axes.")
+        space = Space(channels, sides, (True,) * len(sides))
+        self.origin = Origin("", "input")
+        self.input = Node(Input(space), (), space, self.origin)
+        self._nodes = [self.input]
+
+    def add(self, op: Primitive, *inputs: Node) -> Node:
+        limits.refuse_above(limits.PRIMITIVES, len(self._nodes), "the number of operations", "Check it in parts.")
+        node = Node(op, inputs, result_space(op, [source.space for source in inputs]), self.origin)
+        if inputs and not isinstance(op, Opaque):
+            self._check_fit(node)
+        self._nodes.append(node)
+        return node
+
+    def _check_fit(self, node: Node) -> None:
+        first = node.inputs[0]
+        if node.sides is not first.sides and any(isinstance(side, int) and side < 1 for side in node.sides):
+            needs = ""
+            if isinstance(node.op, Window):
+                needs = f", whose window spans {shape_text(map(node.op.span, range(len(node.sides))))}"
+            raise SymconvError(
+                f"shape={shape_text(self.input.sides)} is too small for the model: {shape_text(first.sides)} pixels "
+                f"reach {self.origin}{needs}. Use a larger shape, or more padding."
+            )
+        for other in node.inputs[1:]:
+            if other.sides != node.sides and any(
+                has and a != b for a, b, has in zip(other.sides, node.sides, other.grid, strict=True)
+            ):
+                raise SymconvError(
+                    f"at shape={shape_text(self.input.sides)}, {self.origin} joins maps of {shape_text(node.sides)} "
+                    f"and {shape_text(other.sides)} pixels. Use a shape at which they agree."
+                )
+
+    def finish(self, output: Node, input_layout: Layout, output_layout: Layout) -> Graph:
+        """The graph of what ``output`` depends on."""
+        needed = {self.input, output}
+        for node in reversed(self._nodes):
+            if node in needed:
+                needed.update(node.inputs)
+        return Graph(tuple(node for node in self._nodes if node in needed), input_layout, output_layout)

@@ -1,0 +1,84 @@
+"""Keeps integers and rationals exact between NumPy and SymPy."""
+
+from fractions import Fraction
+from numbers import Complex, Integral, Rational
+from typing import Any
+
+import numpy as np
+import sympy as sp
+
+from symconv.errors import SymconvError
+
+LARGEST_SAFE_INTEGER = 2**62
+
+
+def exact(number: Any) -> sp.Expr:
+    """A number as SymPy's, without rounding: a float becomes the rational that it is."""
+    if isinstance(number, sp.Basic):
+        return number.xreplace({value: sp.Rational(value) for value in number.atoms(sp.Float)})
+    if isinstance(number, np.generic):
+        number = number.item()
+    if isinstance(number, complex):
+        return exact(number.real) + sp.I * exact(number.imag)
+    if isinstance(number, float) and not np.isfinite(number):
+        return sp.sympify(number)
+    return sp.Rational(*Fraction(number).as_integer_ratio())
+
+
+def _python_number(entry: Any) -> Any:
+    if isinstance(entry, Integral | np.bool_):
+        return int(entry)
+    if isinstance(entry, Rational):
+        return int(entry.numerator) if entry.denominator == 1 else Fraction(entry.numerator, entry.denominator)
+    if isinstance(entry, sp.Expr) and entry.is_number:
+        return float(entry) if entry.is_extended_real else complex(entry)
+    if isinstance(entry, Complex | sp.Expr):
+        return entry
+    raise TypeError(f"{entry!r} is not a number")
+
+
+def as_numbers(data: Any, name: str) -> np.ndarray:
+    """An array to compute with: int64, floating or complex, or objects for fractions, huge integers and symbols."""
+    try:
+        array = np.asarray(data)
+        if array.dtype.kind in "fc":
+            return array
+        if array.dtype.kind in "biu" and array.dtype != np.uint64:
+            return array.astype(np.int64, copy=False)
+        entries = [_python_number(entry) for entry in array.ravel().tolist()]
+    except (TypeError, ValueError) as error:
+        raise SymconvError(f"{name} must be a rectangular array of numbers: {error}.") from None
+    if any(isinstance(entry, sp.Expr) for entry in entries):
+        return np.array([exact(entry) for entry in entries], dtype=object).reshape(array.shape)
+    if any(not isinstance(entry, Rational) for entry in entries):
+        return np.array([e if not isinstance(e, Rational) else float(e) for e in entries]).reshape(array.shape)
+    fits = all(isinstance(entry, int) and abs(entry) < LARGEST_SAFE_INTEGER for entry in entries)
+    return np.array(entries, dtype=np.int64 if fits else object).reshape(array.shape)
+
+
+def magnitude(array: np.ndarray) -> int:
+    """The largest absolute value in an integer array."""
+    return max(int(array.max(initial=0)), -int(array.min(initial=0)))
+
+
+def widened(array: np.ndarray, growth: int) -> np.ndarray:
+    """``array``, in Python's own integers if multiplying it by ``growth`` could overflow."""
+    overflows = array.dtype.kind == "i" and magnitude(array) * growth >= LARGEST_SAFE_INTEGER
+    return array.astype(object) if overflows else array
+
+
+def like(constants: np.ndarray, data: np.ndarray) -> np.ndarray:
+    """``constants`` in a type that does not turn floating ``data`` into objects."""
+    if constants.dtype == object and data.dtype.kind in "fc":
+        return constants.astype(np.result_type(data, float))
+    return constants
+
+
+def divided(total: np.ndarray, count: int) -> np.ndarray:
+    """``total / count``, exactly for an array of objects."""
+    return total * Fraction(1, count) if total.dtype == object else total / count
+
+
+def exact_product(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """``a * b``, without overflow for integers."""
+    return (widened(a, magnitude(b)) if b.dtype.kind == "i" else like(a, b)) * like(b, a)

@@ -1,0 +1,243 @@
+"""The primitives. Each maps tensors of shape (channels, *spatial) to one more, with the same number of axes.
+
+A side of ``None`` is the infinite grid. An axis that a reduction collapsed has the side 1 and no grid.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+import numpy as np
+import sympy as sp
+
+from symconv.arguments import Whole
+from symconv.graph.weights import Weights
+
+Sides = tuple[Whole, ...]
+
+#: Where a read at r lands when it falls before or past an axis of n pixels. The rule repeats until it is inside.
+BOUNDARY_RULES: dict[str, Callable[[Any, Any], tuple[Any, Any]]] = {
+    "reflect": lambda r, n: (-r, 2 * (n - 1) - r),
+    "replicate": lambda r, n: (0 * r, 0 * r + n - 1),
+    "circular": lambda r, n: (r + n, r - n),
+}
+
+
+def fold(mode: str, reads: np.ndarray, side: int) -> np.ndarray:
+    """The pixels that ``reads`` land on under a boundary rule."""
+    while side > 1 and ((reads < 0) | (reads >= side)).any():
+        before, past = BOUNDARY_RULES[mode](reads, side)
+        reads = np.where(reads < 0, before, np.where(reads >= side, past, reads))
+    return reads if side > 1 else np.zeros_like(reads)
+
+
+class Space(NamedTuple):
+    """What a tensor looks like."""
+
+    channels: int
+    sides: Sides
+    grid: tuple[bool, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Input:
+    space: Space
+
+
+@dataclass(frozen=True, slots=True)
+class Pad:
+    """Extend each axis by the boundary rule ``mode``, or by ``fill`` if that is "constant". Negative amounts crop.
+
+    The rule sees the whole input, so ``Pad((k,), (-k,), "circular")`` is a roll.
+    """
+
+    before: Sides
+    after: Sides
+    mode: str = "constant"
+    fill: float = 0
+
+    def read(self, axis: int, position: Any, tap: Any = 0) -> Any:
+        return position - self.before[axis]
+
+    def side(self, axis: int, side: Whole) -> Whole:
+        return side + self.before[axis] + self.after[axis]
+
+
+@dataclass(frozen=True, slots=True)
+class Spread:
+    """Insert ``factor - 1`` zeros after each pixel: a read between pixels gives zero.
+
+    ``gaps`` tells that the window that follows may step over pixels.
+    """
+
+    factor: Sides
+    gaps: bool = False
+
+    def read(self, axis: int, position: Any, tap: Any = 0) -> Any:
+        return sp.sympify(position) / self.factor[axis]
+
+    def side(self, axis: int, side: Whole) -> Whole:
+        return side * self.factor[axis]
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Window:
+    """Reduce each window that fits.
+
+    "conv" sums over taps and input channels with ``weights`` of shape (out, in / groups, *size), and adds ``bias``
+    of shape (out,). "max", "sum" and "mean" treat each channel alone, and so does a ``Stencil``.
+    """
+
+    size: Sides
+    stride: Sides
+    dilation: Sides
+    op: Literal["conv", "max", "sum", "mean"] | Stencil
+    weights: Weights | None = None
+    bias: Weights | None = None
+    groups: int = 1
+
+    def read(self, axis: int, position: Any, tap: Any = 0) -> Any:
+        return self.stride[axis] * position + self.dilation[axis] * tap
+
+    def span(self, axis: int) -> Whole:
+        return self.dilation[axis] * (self.size[axis] - 1) + 1
+
+    def side(self, axis: int, side: Whole) -> Whole:
+        return (side - self.span(axis)) // self.stride[axis] + 1
+
+
+@dataclass(frozen=True, slots=True)
+class Stencil:
+    """A user's own window: ``expression`` in the output ``position`` and in a symbol for each tap in ``reads``."""
+
+    expression: sp.Expr
+    position: tuple[sp.Symbol, ...]
+    reads: tuple[tuple[sp.Symbol, tuple[int, ...]], ...]
+
+
+class Table(NamedTuple):
+    """For each output position along an axis, the pixels that it reads and their weights; both (outputs, taps)."""
+
+    reads: np.ndarray
+    weights: np.ndarray
+    stride: Fraction
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Resample:
+    """Read each axis through a table that holds at this size only, or leave it alone (``None``).
+
+    It is for maps without a period: ``align_corners``, uneven adaptive pools, reversals, gathers. Taps of weight
+    zero are not read.
+    """
+
+    tables: tuple[Table | None, ...]
+    op: Literal["sum", "max"] = "sum"
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Pointwise:
+    """Apply ``function(*inputs, *parameters)`` at each position.
+
+    Inputs broadcast along collapsed axes and from a single channel, and each parameter has the shape (channels,).
+    ``name`` must tell the function from every other, so it includes any scalar arguments. Channel c of the result
+    depends on channel c alone, unless ``mixed_channels`` gives the number that an arbitrary mix produces.
+
+    ``parity`` tells what a change of sign does: "odd" if f(-x, -y) = -f(x, y), "even" if f(-x, -y) = f(x, y), and
+    "product" if each input's sign comes out alone. ``keeps_zero`` tells that zeros give zero, whatever the
+    parameters. ``symbolic`` is the same function on SymPy expressions.
+    """
+
+    name: str
+    function: Callable[..., np.ndarray]
+    parameters: tuple[Weights, ...] = ()
+    parity: Literal["odd", "even", "product"] | None = None
+    keeps_zero: bool = False
+    mixed_channels: int | None = None
+    symbolic: Callable[..., sp.Expr] | None = None
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Combine:
+    """Concatenate the inputs' channels, then make output channel c from the channels ``members[c]``.
+
+    With one member each, it selects, shuffles or repeats. Without ``members``, it only concatenates.
+    """
+
+    members: np.ndarray | None = None
+    op: Literal["sum", "mean", "max", "min"] = "sum"
+
+
+@dataclass(frozen=True, slots=True)
+class Reduce:
+    """Collapse whole axes.
+
+    "flatten" moves their positions into the channels, each channel's in a run. "bag" does so for a reader that
+    ignores their order, as attention does.
+    """
+
+    axes: tuple[int, ...]
+    op: Literal["sum", "mean", "max", "min", "flatten", "bag"]
+
+
+@dataclass(frozen=True, slots=True)
+class Broadcast:
+    """Repeat collapsed axes up to ``sides``, where ``grid`` is true."""
+
+    sides: Sides
+    grid: tuple[bool, ...]
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Position:
+    """A constant of shape (channels, *sides) that varies along the axes that have a grid. It takes no input."""
+
+    space: Space
+    values: Weights
+
+
+@dataclass(frozen=True, slots=True)
+class Opaque:
+    """Something that symconv cannot see into. ``reason`` follows the layer's name in a sentence."""
+
+    space: Space
+    reason: str
+
+
+Primitive: TypeAlias = (
+    Input | Pad | Spread | Window | Resample | Pointwise | Combine | Reduce | Broadcast | Position | Opaque
+)
+
+
+def result_space(op: Primitive, inputs: list[Space]) -> Space:
+    """The space of what ``op`` makes of ``inputs``."""
+    if isinstance(op, Input | Position | Opaque):
+        return op.space
+    channels, sides, grid = inputs[0]
+    match op:
+        case Pad() | Spread() | Window():
+            sides = tuple(None if side is None else op.side(axis, side) for axis, side in enumerate(sides))
+            if isinstance(op, Window) and op.weights is not None:
+                channels = op.weights.shape[0]
+        case Resample(tables):
+            sides = tuple(n if table is None else len(table.reads) for n, table in zip(sides, tables, strict=True))
+        case Reduce(axes, kind):
+            if kind in ("flatten", "bag"):
+                channels *= math.prod(sides[axis] for axis in axes)
+            sides = tuple(1 if axis in axes else side for axis, side in enumerate(sides))
+            grid = tuple(has and axis not in axes for axis, has in enumerate(grid))
+        case Broadcast():
+            sides, grid = op.sides, op.grid
+        case Pointwise():
+            channels = op.mixed_channels or max(space.channels for space in inputs)
+        case Combine(members):
+            channels = sum(space.channels for space in inputs) if members is None else len(members)
+    for other in inputs[1:]:
+        if other.grid != grid:
+            sides = tuple(a if has else b for a, b, has in zip(sides, other.sides, grid, strict=True))
+            grid = tuple(a or b for a, b in zip(grid, other.grid, strict=True))
+    return Space(channels, sides, grid)

@@ -1,0 +1,186 @@
+"""The constants of a primitive: numbers, unknowns, or SymPy expressions. None is read before it is needed."""
+
+from __future__ import annotations
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import sympy as sp
+
+from symconv import limits
+from symconv.arguments import Whole
+from symconv.errors import SymconvError
+from symconv.graph.numbers import as_numbers, exact
+
+Values = Mapping[str, Any]  # an array or a number for each unknown, by name
+
+
+@dataclass(frozen=True)
+class Unknown:
+    """An array of weights that a claim quantifies over. A user's own ``symbol`` may carry assumptions."""
+
+    name: str
+    shape: tuple[Whole, ...] = ()
+    symbol: sp.Symbol | None = None
+
+    def value(self, values: Values) -> np.ndarray:
+        if self.name not in values:
+            raise SymconvError(
+                f"the weights {self.name!r} are unknowns, so there is nothing to compute with. "
+                "Give the layer numbers as weights=, or call model.with_weights({name: array})."
+            )
+        return as_numbers(values[self.name], self.name)
+
+
+class Weights(ABC):
+    """An array of constants. ``learned`` is false for those that training never changes."""
+
+    shape: tuple[Whole, ...]
+    learned: bool = True
+
+    @property
+    def unknowns(self) -> tuple[Unknown, ...]:
+        return ()
+
+    @abstractmethod
+    def array(self, values: Values) -> np.ndarray:
+        """The numbers, once the unknowns have ``values``."""
+
+    @abstractmethod
+    def codes(self) -> np.ndarray:
+        """Numbers that are equal, opposite or zero only where the weights are, whatever the unknowns."""
+
+    @abstractmethod
+    def entry(self, index: tuple[Whole, ...]) -> sp.Expr:
+        """One weight as a SymPy expression."""
+
+
+@dataclass(frozen=True, eq=False)
+class Known(Weights):
+    """Numbers, which ``load`` returns on demand so that a trace copies nothing."""
+
+    shape: tuple[Whole, ...]
+    load: Callable[[], np.ndarray]
+    learned: bool = True
+
+    @classmethod
+    def of(cls, array: np.ndarray, *, learned: bool = True) -> Known:
+        return cls(array.shape, lambda: array, learned)
+
+    @cached_property
+    def _loaded(self) -> np.ndarray:
+        return np.asarray(self.load()).reshape(self.shape)
+
+    def array(self, values: Values) -> np.ndarray:
+        return self._loaded
+
+    def codes(self) -> np.ndarray:
+        return self._loaded
+
+    def entry(self, index: tuple[Whole, ...]) -> sp.Expr:
+        return exact(self._loaded[index])
+
+
+@dataclass(frozen=True, eq=False)
+class Free(Weights):
+    """Unknown weights. ``arrange`` lays the entries of ``unknown`` out in ``shape``, and may repeat them.
+
+    ``flipped`` reverses a kernel's taps, which unlike ``arrange`` also works when its size is a symbol.
+    """
+
+    shape: tuple[Whole, ...]
+    unknown: Unknown
+    base: sp.IndexedBase
+    arrange: Callable[[np.ndarray], np.ndarray] | None = None
+    flipped: bool = False
+
+    @property
+    def unknowns(self) -> tuple[Unknown, ...]:
+        return (self.unknown,)
+
+    def _arranged(self, array: np.ndarray) -> np.ndarray:
+        laid_out = (array if self.arrange is None else self.arrange(array)).reshape(self.shape)
+        return reversed_taps(laid_out) if self.flipped else laid_out
+
+    def array(self, values: Values) -> np.ndarray:
+        return self._arranged(self.unknown.value(values))
+
+    @cached_property
+    def _codes(self) -> np.ndarray:
+        count = math.prod(self.unknown.shape)
+        limits.refuse_above(limits.SEARCH_VALUES, count, "the number of unknown weights", "Use fewer channels.")
+        return self._arranged(np.arange(1, count + 1, dtype=np.int32).reshape(self.unknown.shape))
+
+    def codes(self) -> np.ndarray:
+        return self._codes
+
+    def entry(self, index: tuple[Whole, ...]) -> sp.Expr:
+        if self.arrange is not None:
+            index = tuple(map(int, np.unravel_index(self._codes[index] - 1, self.unknown.shape)))
+        elif self.flipped:
+            index = (*index[:2], *(size - 1 - tap for size, tap in zip(self.shape[2:], index[2:], strict=True)))
+        # A single channel has no axis, in the unknown as in an image.
+        own = index[len(index) - len(self.unknown.shape) :]
+        return self.base[own] if own else self.base.label
+
+
+@dataclass(frozen=True, eq=False)
+class Symbolic(Weights):
+    """An array of SymPy expressions, whose symbols are the unknowns."""
+
+    expressions: np.ndarray
+
+    @property
+    def shape(self) -> tuple[int, ...]:  # type: ignore[override]
+        return self.expressions.shape
+
+    @cached_property
+    def unknowns(self) -> tuple[Unknown, ...]:
+        return symbol_unknowns(sp.Tuple(*self.expressions.flat))
+
+    @cached_property
+    def _compiled(self) -> Callable[..., list[Any]]:
+        return sp.lambdify([unknown.symbol for unknown in self.unknowns], list(self.expressions.flat), dummify=True)
+
+    def array(self, values: Values) -> np.ndarray:
+        entries = self._compiled(*(unknown.value(values)[()] for unknown in self.unknowns))
+        return as_numbers(entries, "weights").reshape(self.shape)
+
+    def codes(self) -> np.ndarray:
+        return self.expressions
+
+    def entry(self, index: tuple[Whole, ...]) -> sp.Expr:
+        return self.expressions[index]
+
+
+@dataclass(frozen=True, eq=False)
+class Coordinates(Weights):
+    """The index along ``axis``, the only one of ``shape`` that is longer than 1."""
+
+    shape: tuple[Whole, ...]
+    axis: int
+    learned = False
+
+    def array(self, values: Values) -> np.ndarray:
+        return self.codes()
+
+    def codes(self) -> np.ndarray:
+        return np.arange(self.shape[self.axis]).reshape(self.shape)
+
+    def entry(self, index: tuple[Whole, ...]) -> sp.Expr:
+        return sp.sympify(index[self.axis])
+
+
+def symbol_unknowns(expression: sp.Basic) -> tuple[Unknown, ...]:
+    """An unknown for each free symbol."""
+    return tuple(Unknown(str(symbol), (), symbol) for symbol in sorted(expression.free_symbols, key=str))
+
+
+def reversed_taps(kernel: np.ndarray) -> np.ndarray:
+    """A kernel of shape (out, in, *size), reversed along every spatial axis."""
+    return np.flip(kernel, tuple(range(2, kernel.ndim)))

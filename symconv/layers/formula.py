@@ -1,0 +1,140 @@
+"""A user's own layer, written as one output pixel."""
+
+import inspect
+import itertools
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import sympy as sp
+
+from symconv import limits
+from symconv.arguments import set_fields, whole
+from symconv.errors import SymconvError
+from symconv.graph import lowerings
+from symconv.graph.formulas import index_symbols
+from symconv.graph.nodes import Builder, Node
+from symconv.graph.primitives import Stencil
+from symconv.graph.weights import Values
+from symconv.layers.base import Layer
+from symconv.layers.tracing import Traced, check_no_branch, telling_numbers, traced
+from symconv.layers.weighted import with_values
+
+_IMAGE = sp.IndexedBase("X")
+
+
+class _Image:
+    """The X that a formula reads. It notes every read, also those that cancel or get the weight zero."""
+
+    def __init__(self) -> None:
+        self.reads: set[sp.Indexed] = set()
+
+    def __getitem__(self, index: Any) -> Traced:
+        read = _IMAGE[
+            tuple(sp.expand(sp.sympify(i, strict=True)) for i in (index if type(index) is tuple else [index]))
+        ]
+        self.reads.add(read)
+        return Traced(read)
+
+
+@dataclass(frozen=True, init=False, repr=False)
+class Formula(Layer):
+    """A layer given as one output pixel, ``function(X, i, j)``, in any number of indices.
+
+    Each read is ``X[s*i + a, t*j + b]`` with whole a and b; s and t are the strides. The window is the box around the
+    reads, and on a finite image the output covers the positions where that box fits. The function is called on
+    symbols, so it uses SymPy's functions, and ``sympy.Piecewise`` instead of ``if``. Other SymPy symbols in it are
+    unknown weights. Channels are treated one by one.
+
+    Examples
+    --------
+    >>> sc.Formula(lambda X, i: X[i + 1] - X[i - 1])(np.array([1, 2, 4, 8]))
+    array([3, 6])
+    """
+
+    expression: sp.Expr
+    stride: tuple[int, ...]
+    box: tuple[tuple[int, int], ...]
+
+    def __init__(self, function: Callable[..., Any], *, ndim: int | None = None) -> None:
+        ndim = _count_indices(function) if ndim is None else whole(ndim, "ndim", least=1)
+        limits.refuse_above(limits.SPATIAL_AXES, ndim, "the number of indices", "Merge or drop axes.")
+        indices, image = index_symbols(ndim), _Image()
+        expression = traced(function, image, *map(Traced, indices))
+        reads = expression.atoms(sp.Indexed) | {r for r in image.reads if r.free_symbols <= {r, _IMAGE.label, *indices}}
+        strides, box = [], []
+        for axis in range(ndim):
+            steps, offsets = zip(*(_parse(read, indices, axis) for read in reads or [_IMAGE[indices]]), strict=True)
+            if len(set(steps)) > 1:
+                raise SymconvError(f"the formula reads axis {axis} with the strides {set(steps)}; use one.")
+            strides.append(steps[0])
+            box.append((min(offsets), max(offsets)))
+        for number, axis in itertools.product(telling_numbers(function), range(-1, ndim if ndim > 1 else 0)):
+            at = tuple(sp.Integer(number if axis in (-1, other) else 5 + other) for other in range(ndim))
+            symbolic = expression.xreplace(dict(zip(indices, at, strict=True)))
+            check_no_branch(symbolic, traced(function, _Image(), *at), at)
+        set_fields(self, expression=expression, stride=tuple(strides), box=tuple(box))
+
+    @property
+    def ndim(self) -> int:
+        return len(self.stride)
+
+    def lower(self, graph: Builder, x: Node, name: str) -> Node:
+        indices, lows = index_symbols(self.ndim), [low for low, _ in self.box]
+        # On a finite image, output 0 is the first index at which the box fits.
+        first = [0 if n is None else -(low // s) for n, low, s in zip(x.sides, lows, self.stride, strict=True)]
+        before = tuple(-(s * start + low) for s, start, low in zip(self.stride, first, lows, strict=True))
+        taps = {
+            read: tuple(_parse(read, indices, axis)[1] - low for axis, low in enumerate(lows))
+            for read in sorted(self.expression.atoms(sp.Indexed), key=str)
+        }
+        symbols = {read: sp.Symbol(f"X{list(tap)}") for read, tap in taps.items()}
+        expression = _without_idle_indices(self.expression.xreplace(symbols), indices)
+        stencil = Stencil(
+            expression.xreplace({index: index + start for index, start in zip(indices, first, strict=True)}),
+            indices,
+            tuple((symbols[read], tap) for read, tap in taps.items()),
+        )
+        x = lowerings.pad(graph, x, before, (0,) * self.ndim)
+        size = tuple(high - low + 1 for low, high in self.box)
+        return lowerings.window(graph, x, size, self.stride, (1,) * self.ndim, stencil)
+
+    def bound(self, name: str, values: Values) -> Layer:
+        own = {"X", *map(str, index_symbols(self.ndim))}
+        return self.but(expression=with_values(self.expression, {k: v for k, v in values.items() if k not in own}))
+
+    def settings(self) -> str:
+        text = str(self.expression)
+        return text if len(text) <= 60 else f"{text[:57]}..."
+
+
+def _count_indices(function: Callable[..., Any]) -> int:
+    try:
+        parameters = inspect.signature(function).parameters.values()
+    except (TypeError, ValueError):
+        raise SymconvError(f"function={function!r} is not allowed; give one such as lambda X, i, j: X[i, j].") from None
+    count = sum(p.default is p.empty and p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD) for p in parameters)
+    if count < 2:
+        raise SymconvError("function must take the image and an index for each axis, or ndim= must give their number.")
+    return count - 1
+
+
+def _parse(read: sp.Indexed, indices: tuple[sp.Symbol, ...], axis: int) -> tuple[int, int]:
+    """The stride and offset of a read along one axis."""
+    if read.base == _IMAGE and len(read.indices) == len(indices):
+        index = sp.expand(read.indices[axis])
+        stride, offset = index.coeff(indices[axis]), index.subs(indices[axis], 0)
+        if stride.is_Integer and stride > 0 and offset.is_Integer and index == stride * indices[axis] + offset:
+            return int(stride), int(offset)
+    example = ", ".join(f"{index} + 1" for index in indices)
+    raise SymconvError(
+        f"the formula reads {read}; each read must be a whole offset from the position, such as X[{example}], "
+        "maybe with a whole stride. To check any other map, pass a plain function to search()."
+    )
+
+
+def _without_idle_indices(expression: sp.Expr, indices: tuple[sp.Symbol, ...]) -> sp.Expr:
+    """A form in which indices that cancel do not appear."""
+    if expression.has(*indices) and not (expanded := sp.expand(expression)).has(*indices):
+        return expanded
+    return expression

@@ -1,0 +1,89 @@
+"""Calls a user's Python function on symbols, and notices when Python itself branches on one."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Iterator
+from types import CodeType
+from typing import Any, NoReturn
+
+import sympy as sp
+
+from symconv.errors import SymconvError
+from symconv.graph.numbers import exact
+
+_ADVICE = (
+    "Build the result from SymPy's functions (sympy.Max, sympy.exp, ...), and write a choice as "
+    "sympy.Piecewise((a, sympy.Eq(j, 0)), (b, True)) instead of with `if`."
+)
+
+
+class Traced:
+    """Stands in for a SymPy expression. A bare one would answer ``j == 0`` with False, whatever j is."""
+
+    __hash__ = None  # type: ignore[assignment]
+    __array_ufunc__ = None
+
+    def __init__(self, expression: sp.Expr) -> None:
+        self._expression = expression
+
+    def _sympy_(self) -> sp.Expr:
+        return self._expression
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return getattr(self._expression, name)
+
+    def _refuse(self, *_: object) -> NoReturn:
+        raise TypeError("Python would decide an `if` or `==` on an index or pixel once, for every position")
+
+    __eq__ = __ne__ = __bool__ = __index__ = _refuse
+
+
+def _forward(name: str, *, reflected: bool = False) -> Callable[..., Any]:
+    def method(*operands: Any) -> Any:
+        result = getattr(operator, name)(*map(sp.sympify, operands[::-1] if reflected else operands))
+        return Traced(result) if isinstance(result, sp.Expr) else result
+
+    return method
+
+
+for _name in ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow"):
+    setattr(Traced, f"__r{_name}__", _forward(_name, reflected=True))
+    setattr(Traced, f"__{_name}__", _forward(_name))
+for _name in ("neg", "pos", "abs", "lt", "le", "gt", "ge"):
+    setattr(Traced, f"__{_name}__", _forward(_name))
+
+
+def traced(function: Callable[..., Any], *arguments: Any) -> sp.Expr:
+    """What ``function`` returns for ``arguments``, as an exact SymPy expression."""
+    try:
+        result = sp.sympify(function(*arguments), strict=True)
+    except SymconvError:
+        raise
+    except Exception as error:
+        raise SymconvError(f"the function could not be traced: {error}. {_ADVICE}") from error
+    if not isinstance(result, sp.Expr) or result.is_Matrix:
+        raise SymconvError(f"the function returned {result}, which is not a number. {_ADVICE}")
+    return exact(result.doit() if result.has(sp.Sum, sp.Product) else result)
+
+
+def check_no_branch(symbolic: sp.Expr, concrete: sp.Expr, where: object) -> None:
+    """Raise unless a trace on symbols, with numbers put in, agrees with a trace on those numbers."""
+    if symbolic != concrete and sp.simplify(symbolic - concrete) not in (0, sp.nan):
+        raise SymconvError(f"the function gives {concrete} at {where}, but {symbolic} by its trace. {_ADVICE}")
+
+
+def telling_numbers(function: Callable[..., Any]) -> list[int]:
+    """Numbers at which a hidden branch would show: a few small ones, and those that the code mentions."""
+
+    def mentioned(code: CodeType) -> Iterator[int]:
+        for constant in code.co_consts:
+            if isinstance(constant, CodeType):
+                yield from mentioned(constant)
+            elif type(constant) is int and abs(constant) < 10**6:
+                yield constant
+
+    code = getattr(function, "__code__", None)
+    return list(dict.fromkeys([0, 1, 2, 3, *(mentioned(code) if code else [])]))[:16]
