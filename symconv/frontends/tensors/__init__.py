@@ -1,0 +1,62 @@
+"""Array operations on traced tensors, for the front ends of frameworks.
+
+A front end walks its model and calls these as it would call NumPy::
+
+    from symconv.frontends import tensors as T
+
+    def trace(tracing):                          # called again if the spatial axes were guessed wrongly
+        x = tracing.input
+        tracing.graph.origin = Origin("stem", "Conv", "kernel 3")     # before each layer
+        try:
+            y = T.convolution(x, T.Constant(shape, load), None, stride=(1, 1), before=(1, 1), after=(1, 1))
+            y = T.elementwise("leaky_relu", y, 0.1)
+        except T.Unsupported as error:
+            y = tracing.opaque(error, output_shape, [x])
+        return tracing.finish(y)
+
+    graph = T.trace_graph(input_shape, trace, axes=axes, ndim=ndim)
+
+- A :class:`Traced` depends on the input. It is immutable, has a ``shape``, and knows which of its axes hold space.
+  Reshapes and permutes are bookkeeping: they may merge spatial axes into tokens, split them into blocks, and undo both.
+- A :class:`Constant` does not depend on the input, and is loaded only when its numbers are needed. The front end
+  folds operations on constants itself. Python numbers serve as operands too.
+- Axes are the array's, and may be negative. Dtypes are not tracked: truth values are 0 and 1, and a cast is the
+  function "trunc" or "ne".
+- Every operation is exact, or raises :class:`Unsupported`, whose text follows the layer's name in a sentence.
+  Operands that do not fit together raise :class:`Misfit`: the framework would reject them too.
+- ``FUNCTIONS`` lists what :func:`elementwise` knows by name; it also takes a :class:`Function` of your own.
+"""
+
+from symconv.frontends.tensors.elementwise import broadcast_like, elementwise, mix
+from symconv.frontends.tensors.functions import FUNCTIONS, Function
+from symconv.frontends.tensors.indexing import expand, flip, pad, roll, select, slice_axis, split, take
+from symconv.frontends.tensors.joining import concatenate, overwrite, stack
+from symconv.frontends.tensors.layout import moveaxis, permute, reshape, squeeze, unsqueeze
+from symconv.frontends.tensors.products import attention, linear, matmul
+from symconv.frontends.tensors.reductions import (
+    batch_norm,
+    group_norm,
+    layer_norm,
+    log_softmax,
+    log_sum_exp,
+    norm,
+    reduce,
+    scale_and_shift,
+    softmax,
+    standardize,
+    variance,
+    winner,
+)
+from symconv.frontends.tensors.resizing import adaptive_pool, pixel_shuffle, pixel_unshuffle, resample, resize
+from symconv.frontends.tensors.tracing import Tracing, trace_graph
+from symconv.frontends.tensors.values import Constant, Misfit, Operand, Traced, Unsupported
+from symconv.frontends.tensors.windows import convolution, patches, pool, transposed_convolution
+
+__all__ = [
+    "FUNCTIONS", "Constant", "Function", "Misfit", "Operand", "Traced", "Tracing", "Unsupported", "adaptive_pool",
+    "attention", "batch_norm", "broadcast_like", "concatenate", "convolution", "elementwise", "expand", "flip",
+    "group_norm", "layer_norm", "linear", "log_softmax", "log_sum_exp", "matmul", "mix", "moveaxis", "norm",
+    "overwrite", "pad", "patches", "permute", "pixel_shuffle", "pixel_unshuffle", "pool", "reduce", "resample",
+    "reshape", "resize", "roll", "scale_and_shift", "select", "slice_axis", "softmax", "split", "squeeze", "stack",
+    "standardize", "take", "trace_graph", "transposed_convolution", "unsqueeze", "variance", "winner",
+]  # fmt: skip

@@ -1,0 +1,256 @@
+"""Functions of each element or of each pixel, with NumPy's broadcasting."""
+
+import math
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from symconv.frontends.tensors.functions import FUNCTIONS, Function
+from symconv.frontends.tensors.layout import as_space, channel_numbers, collapse, picked
+from symconv.frontends.tensors.values import (
+    Constant,
+    InputBuilder,
+    Misfit,
+    Operand,
+    Parts,
+    Traced,
+    Unsupported,
+    channel_shape,
+    channels,
+    merged,
+    spatial_in,
+)
+from symconv.graph.nodes import Node
+from symconv.graph.numbers import exact
+from symconv.graph.primitives import Broadcast, Pointwise, Position, Space
+from symconv.graph.weights import Known
+
+_TRACED, _PARAMETER = "x", "p"
+
+
+def elementwise(function: str | Function, *operands: Operand) -> Traced:
+    """Apply a function to operands, at least one of them traced."""
+    function = FUNCTIONS[function] if isinstance(function, str) else function
+    arrays = [operand for operand in operands if isinstance(operand, Traced | Constant)]
+    first = next(array for array in arrays if isinstance(array, Traced))
+    graph, axes = first.graph, first.axes
+    if any(isinstance(array, Constant) or array.axes != axes for array in arrays):
+        shape = broadcast_shape(*(array.shape for array in arrays))
+        traced, axes = aligned([array for array in arrays if isinstance(array, Traced)], shape)
+        remaining = iter(traced)
+        operands = tuple(next(remaining) if isinstance(operand, Traced) else operand for operand in operands)
+    nodes: list[Node] = []
+    parameters: list[Known] = []
+    pattern: list[Any] = []
+    for operand in operands:
+        value: Any = operand
+        if isinstance(operand, Traced):
+            value = operand.node if operand.axes == axes else _repeated(operand, axes)
+        elif isinstance(operand, Constant):
+            value = _placed(graph, operand, axes)
+        if isinstance(value, Node):
+            nodes.append(value)
+        elif isinstance(value, Known):
+            parameters.append(value)
+        pattern.append(_TRACED if isinstance(value, Node) else _PARAMETER if isinstance(value, Known) else value)
+    if len(arrays) > 1 and max(node.channels for node in nodes) < (count := math.prod(channel_shape(axes))):
+        nodes[0] = picked(graph, nodes[0], np.broadcast_to(0, count))
+    op = _bound(function, tuple(pattern))
+    if parameters:
+        op = Pointwise(op.name, op.function, tuple(parameters), op.parity, op.keeps_zero, symbolic=op.symbolic)
+    scores = first.scores
+    if scores is not None:
+        scores = (
+            scores.then(op.name, op.function) if len(nodes) == 1 and not parameters and axes == first.axes else None
+        )
+    return Traced(graph, graph.add(op, *nodes), axes, scores)
+
+
+def broadcast_shape(*shapes: Sequence[int]) -> tuple[int, ...]:
+    result = [1] * max(map(len, shapes))
+    for shape in shapes:
+        for axis, size in enumerate(shape, len(result) - len(shape)):
+            if size != 1:
+                if result[axis] not in (1, size):
+                    raise Misfit(f"tensors of shapes {' and '.join(map(str, shapes))} do not broadcast")
+                result[axis] = size
+    if 0 in result:
+        raise Unsupported("makes an empty tensor")
+    return tuple(result)
+
+
+def aligned(tensors: Sequence[Traced], shape: Sequence[int]) -> tuple[list[Traced], tuple[Parts, ...]]:
+    """The tensors with the rank of ``shape``, and its parts, which each of their axes has unless it is broadcast."""
+    tensors = [
+        x if x.ndim == len(shape) else Traced(x.graph, x.node, ((),) * (len(shape) - x.ndim) + x.axes) for x in tensors
+    ]
+    if len(tensors) == 1 and tensors[0].shape == shape:
+        return tensors, tensors[0].axes
+    # Channels that lie within pixels become space where another operand has space alone.
+    whole = [
+        a
+        for a in range(len(shape))
+        if any(
+            x.axes[a][:1] and x.axes[a][0].axis is not None and len(x.axes[a]) == 1 and x.shape[a] > 1 for x in tensors
+        )
+    ]
+    tensors = [as_space(x, whole, [a for a in whole if x.shape[a] > 1]) for x in tensors]
+    long = {k for x in tensors for k, side in enumerate(x.node.sides) if side > 1}
+    axes: list[Parts] = []
+    for axis, size in enumerate(shape):
+        options = [x.axes[axis] for x in tensors if x.shape[axis] == size]
+        taken = long.union(spatial_in(*axes))
+        best = max(options, key=lambda parts: len(spatial_in(parts)), default=channels(size))
+        best = merged(part for part in best if part.size > 1 or part.axis not in taken)
+        axes.append(best if all(parts == best for parts in options) or size == 1 else _without_units(best))
+    result = []
+    for x in tensors:
+        strays = [
+            part.axis
+            for own, parts in zip(x.axes, axes, strict=True)
+            for part in own
+            if part.size == 1 and part not in parts
+        ]
+        x = collapse(x, strays)  # type: ignore[arg-type]
+        if any(own and merged(own) != parts for own, parts in zip(x.axes, axes, strict=True)):
+            raise Unsupported("joins tensors whose spatial axes do not line up")
+        result.append(x)
+    if len(set(spatial_in(*axes))) < len(spatial_in(*axes)):
+        raise Unsupported("pairs each position with every other")
+    return result, tuple(axes)
+
+
+def _without_units(parts: Parts) -> Parts:
+    return merged(part for part in parts if part.size > 1)
+
+
+def _repeated(x: Traced, axes: Sequence[Parts]) -> Node:
+    """The node of ``x`` with one channel, or with all those of ``axes``."""
+    wanted = channel_shape(axes)
+    if x.node.channels in (1, math.prod(wanted)):
+        return x.node
+    return picked(x.graph, x.node, np.broadcast_to(channel_numbers(x.channel_shape), wanted))
+
+
+def _placed(graph: InputBuilder, constant: Constant, axes: Sequence[Parts]) -> Known | Node | float:
+    """A constant that is broadcast to ``axes``: a number, a parameter for each channel, or a position."""
+    shape = (1,) * (len(axes) - constant.ndim) + constant.shape
+    wanted = channel_shape(axes)
+    count = math.prod(wanted)
+    if math.prod(shape) == 1 and not constant.learned:
+        return constant.load().item()
+    if all(size in (1, own) for size, own in zip(shape, wanted, strict=True)):
+        return Known((count,), lambda: np.broadcast_to(constant.load().reshape(shape), wanted), constant.learned)
+    flat = [part for parts in axes for part in parts]
+    fine = [part.size if size > 1 else 1 for size, parts in zip(shape, axes, strict=True) for part in parts]
+    order = sorted(range(len(flat)), key=lambda n: -1 if flat[n].axis is None else flat[n].axis)  # type: ignore[arg-type,return-value]
+    values = constant.reshape(fine).transpose(order).compact()
+    if values.size == 1 and not constant.learned:
+        return values.item()
+    varies = {flat[n].axis: size for n, size in zip(order, values.shape, strict=True) if flat[n].axis is not None}
+    sides = tuple(varies.get(k, 1) for k in range(len(graph.input.sides)))
+    full = (*(part.size for part in flat if part.axis is None), *varies.values())
+    if math.prod(sides) == 1:
+        return Known((count,), lambda: np.broadcast_to(values, full), constant.learned)
+    if values.size == math.prod(sides):
+        count, full = 1, values.shape
+    known = Known((count, *sides), lambda: np.broadcast_to(values, full), constant.learned)
+    return graph.add(Position(Space(count, sides, tuple(side > 1 for side in sides)), known))
+
+
+@lru_cache(maxsize=4096)
+def _bound(function: Function, pattern: tuple[Any, ...]) -> Pointwise:
+    """``function`` as a primitive, where ``pattern`` marks its inputs and parameters, and holds its numbers."""
+    if set(pattern) == {_TRACED}:
+        return Pointwise(
+            function.name,
+            function.compute,
+            (),
+            function.parity,
+            _keeps_zero(function, pattern),
+            None,
+            function.symbolic,
+        )
+    places = [n for mark in (_TRACED, _PARAMETER) for n, entry in enumerate(pattern) if entry == mark]
+    # Equal numbers share an entry of the cache, so they must share a name too.
+    numbers = [
+        entry
+        if isinstance(entry, str)
+        else int(entry)
+        if float(entry).is_integer() and abs(entry) < 2**53
+        else float(entry)
+        for entry in pattern
+    ]
+
+    def with_numbers(target: Callable[..., Any], convert: Callable[[Any], Any]) -> Callable[..., Any]:
+        def call(*given: Any) -> Any:
+            by_place = dict(zip(places, given, strict=True))
+            return target(*(by_place[n] if n in by_place else convert(entry) for n, entry in enumerate(numbers)))
+
+        return call
+
+    return Pointwise(
+        f"{function.name}({', '.join(map(str, numbers))})",
+        with_numbers(function.compute, lambda number: number),
+        parity=_parity(function, pattern),
+        keeps_zero=_keeps_zero(function, pattern),
+        symbolic=function.symbolic and with_numbers(function.symbolic, exact),
+    )
+
+
+def _parity(function: Function, pattern: tuple[Any, ...]) -> Any:
+    if function.parity == "product":
+        return "odd" if pattern.count(_TRACED) == 1 else "product"
+    match function.name, *pattern:
+        case "pow", "x", int() | float() as power if float(power).is_integer():
+            return "odd" if power % 2 else "even"
+        case "clamp", "x", int() | float() as low, high if -low == high >= 0:
+            return "odd"
+    return None
+
+
+def _keeps_zero(function: Function, pattern: tuple[Any, ...]) -> bool:
+    if _PARAMETER in pattern:
+        return (function.scales and pattern[0] == _TRACED) or function.name == "mul"
+    with np.errstate(all="ignore"):
+        return bool(function.compute(*(np.zeros(()) if entry == _TRACED else entry for entry in pattern)) == 0)
+
+
+def broadcast_like(value: Operand, like: Traced) -> Traced:
+    """``value`` with the shape and the layout of ``like``."""
+    if not isinstance(value, Traced):
+        if isinstance(value, Constant) and broadcast_shape(value.shape, like.shape) != like.shape:
+            raise Misfit(f"a tensor of shape {value.shape} does not broadcast to {like.shape}")
+        return elementwise("second", like, value)
+    if broadcast_shape(value.shape, like.shape) != like.shape:
+        raise Misfit(f"a tensor of shape {value.shape} does not broadcast to {like.shape}")
+    (value, _), axes = aligned([value, like], like.shape)
+    value = value.on(
+        picked(value.graph, value.node, np.broadcast_to(channel_numbers(value.channel_shape), channel_shape(axes))),
+        value.axes,
+    )
+    sides = {part.axis: part.size for parts in axes for part in parts}
+    grid = tuple(k in sides for k in range(len(value.node.grid)))
+    if grid == value.node.grid:
+        return Traced(value.graph, value.node, axes)
+    op = Broadcast(tuple(sides.get(k, 1) for k in range(len(grid))), grid)
+    return Traced(value.graph, value.graph.add(op, value.node), axes)
+
+
+def mix(name: str, function: Callable[..., np.ndarray], tensors: Sequence[Traced], axes: Sequence[Parts]) -> Traced:
+    """Any function of each pixel, whose result has the parts ``axes``; ``name`` tells it from every other.
+
+    ``function`` gets each tensor as an array of its ``channel_shape`` after some leading axes, which it must keep.
+    """
+    shapes, count = [x.channel_shape for x in tensors], math.prod(channel_shape(axes))
+
+    def compute(*inputs: np.ndarray) -> np.ndarray:
+        pixels = [np.moveaxis(x, 0, -1).reshape(x.shape[1:] + shape) for x, shape in zip(inputs, shapes, strict=True)]
+        result = function(*pixels)
+        return np.moveaxis(result.reshape(*result.shape[: inputs[0].ndim - 1], count), -1, 0)
+
+    graph = tensors[0].graph
+    op = Pointwise(f"{name} of {' and '.join(map(str, shapes))}", compute, mixed_channels=count)
+    return Traced(graph, graph.add(op, *(x.node for x in tensors)), axes)

@@ -1,0 +1,158 @@
+"""Concatenation. Pieces of one tensor that are joined along space become its padding."""
+
+from collections.abc import Sequence
+from functools import reduce
+
+import numpy as np
+
+from symconv.frontends.tensors.elementwise import aligned, broadcast_like, elementwise
+from symconv.frontends.tensors.indexing import FILL, expand, gathered, one_kind, pad, positions, slice_axis, take
+from symconv.frontends.tensors.layout import channel_numbers, unsqueeze
+from symconv.frontends.tensors.values import Constant, Misfit, Part, Traced, Unsupported, channels
+from symconv.graph.nodes import Node
+from symconv.graph.primitives import Combine, Pad, Reduce, Resample, Window, fold
+
+Piece = Traced | Constant
+
+
+def concatenate(pieces: Sequence[Piece], axis: int) -> Traced:
+    """Join pieces, at least one of them traced. Empty ones are left out."""
+    pieces = [piece for piece in pieces if 0 not in piece.shape]
+    first = next(piece for piece in pieces if isinstance(piece, Traced))
+    axis = first.axis(axis)
+    if len({(piece.ndim, piece.shape[:axis], piece.shape[axis + 1 :]) for piece in pieces}) > 1:
+        raise Misfit(f"tensors of shapes {' and '.join(str(p.shape) for p in pieces)} cannot be joined on axis {axis}")
+    if len(pieces) == 1:
+        return first
+    pieces = [one_kind(piece, axis)[0] if isinstance(piece, Traced) else piece for piece in pieces]
+    spatial = {part.axis for piece in pieces if isinstance(piece, Traced) for part in piece.axes[axis]} - {None}
+    if len(spatial) > 1:
+        raise Unsupported("joins one spatial axis to another")
+    return _along_space(pieces, axis, spatial.pop()) if spatial else _along_channels(pieces, axis)  # type: ignore[arg-type]
+
+
+def stack(pieces: Sequence[Piece], axis: int) -> Traced:
+    axis %= pieces[0].ndim + 1
+    return concatenate(
+        [
+            unsqueeze(p, axis) if isinstance(p, Traced) else p.reshape((*p.shape[:axis], 1, *p.shape[axis:]))
+            for p in pieces
+        ],
+        axis,
+    )
+
+
+def overwrite(x: Piece, axis: int, kept: range, values: Piece) -> Traced:
+    """``x`` with ``values`` at the rising positions ``kept`` along one axis; one of the two is traced."""
+    size = x.shape[axis]
+    if kept.step == 1 or len(kept) == 1:
+        return concatenate([_cut(x, axis, 0, kept[0]), values, _cut(x, axis, kept[-1] + 1, size)], axis)
+    order = positions(size)
+    order[kept.start : kept.stop : kept.step] = size + np.arange(len(kept))
+    return take(concatenate([x, values], axis), axis, order)
+
+
+def _cut(x: Piece, axis: int, start: int, stop: int) -> Piece:
+    if isinstance(x, Traced):
+        return slice_axis(x, axis, start, stop) if start < stop else Constant.of(np.zeros(0))
+    shape = (*x.shape[:axis], stop - start, *x.shape[axis + 1 :])
+    return Constant(shape, lambda: x.load()[(slice(None),) * axis + (slice(start, stop),)], x.learned)
+
+
+def _along_channels(pieces: Sequence[Piece], axis: int) -> Traced:
+    traced = [piece for piece in pieces if isinstance(piece, Traced)]
+    if len({x.with_axis(axis, ()) for x in traced}) > 1:
+        # They differ in where space lies. Each is laid out like one slice of the most spatial among them.
+        slices = [slice_axis(x, axis, 0, 1) for x in traced]
+        fitted, axes = aligned(slices, slices[0].shape)
+        template = broadcast_like(
+            fitted[0], Traced(fitted[0].graph, max((x.node for x in fitted), key=lambda n: sum(n.grid)), axes)
+        )
+    else:
+        template = None
+    tensors = []
+    for piece in pieces:
+        if template is not None or isinstance(piece, Constant):
+            like = take(template or traced[0], axis, np.zeros(piece.shape[axis], int))
+            piece = broadcast_like(piece, like)
+        tensors.append(piece)
+    first, members = tensors[0], None
+    if max(first.channel_shape[:axis], default=1) > 1:
+        starts = np.cumsum([0, *(x.node.channels for x in tensors)])
+        numbers = [channel_numbers(x.channel_shape) + start for x, start in zip(tensors, starts, strict=False)]
+        members = np.concatenate(numbers, axis).reshape(-1, 1)
+    node = first.graph.add(Combine(members), *(x.node for x in tensors))
+    return Traced(first.graph, node, first.with_axis(axis, channels(sum(x.shape[axis] for x in tensors))))
+
+
+def _along_space(pieces: Sequence[Piece], axis: int, k: int) -> Traced:
+    traced = [piece for piece in pieces if isinstance(piece, Traced)]
+    first = traced[0]
+    fills = [_fill(piece) for piece in pieces if isinstance(piece, Constant)]
+    if None not in fills and len(set(fills)) < 2 and len({x.with_axis(axis, ()) for x in traced}) == 1:
+        fill = (fills or [0])[0] or 0
+        sources = [_sources(x.node, k, fill) for x in traced]
+        base = next((node for node in sources[0] if node.grid[k] and all(node in found for found in sources)), None)
+        if base is not None and all(x.shape[axis] == x.node.sides[k] for x in traced):
+            found = iter(sources)
+            reads = [next(found)[base] if isinstance(p, Traced) else np.full(p.shape[axis], FILL) for p in pieces]
+            if (joined := np.concatenate(reads)).max() > FILL:
+                return first.on(gathered(first.graph, base, k, joined, fill), first.with_axis(axis, (Part(1, k),)))
+    return _summed(pieces, axis)
+
+
+def _fill(constant: Constant) -> float | None:
+    """The one number that a constant holds for good, if there is one."""
+    values = constant.compact()
+    return values.item() if values.size == 1 and not constant.learned else None
+
+
+def _sources(node: Node, k: int, fill: float) -> dict[Node, np.ndarray]:
+    """The nodes of which ``node`` only rearranges the pixels along axis ``k``, nearest first, with those pixels."""
+    reads = positions(node.sides[k])
+    found = {node: reads}
+    while len(node.inputs) == 1:
+        op, source = node.op, node.inputs[0]
+        side, others = source.sides[k], [axis for axis in range(len(node.sides)) if axis != k]
+        if isinstance(op, Pad) and not any(op.before[axis] or op.after[axis] for axis in others):
+            step = op.read(k, positions(node.sides[k]))
+            outside = (step < 0) | (step >= side)
+            if op.mode == "constant" and op.fill != fill and outside.any():
+                break
+            step = np.where(outside, FILL, step) if op.mode == "constant" else fold(op.mode, step, side)
+        elif isinstance(op, Window) and op.op == "sum" and max(*op.size, *(op.stride[a] for a in others), 1) == 1:
+            step = op.read(k, positions(node.sides[k]))
+        elif isinstance(op, Resample) and not any(op.tables[axis] for axis in others) and (table := op.tables[k]):
+            if table.weights.shape[1] > 1 or (table.weights != 1).any():
+                break
+            step = table.reads[:, 0]
+        elif op == Reduce((k,), "sum") and side == 1:
+            step = positions(1)
+        else:
+            break
+        node, reads = source, np.where(reads == FILL, FILL, step[reads])
+        found[node] = reads
+    return found
+
+
+def _summed(pieces: Sequence[Piece], axis: int) -> Traced:
+    """Unrelated pieces, each padded with zeros to the full length and added."""
+    total, start = sum(piece.shape[axis] for piece in pieces), 0
+    like = next(p for p in pieces if isinstance(p, Traced) and one_kind(p, axis)[1] is not None)
+    terms: list[Piece] = []
+    for piece in pieces:
+        before, after = start, total - start - piece.shape[axis]
+        start += piece.shape[axis]
+        if isinstance(piece, Constant):
+            widths = [(before, after) if a == axis else (0, 0) for a in range(piece.ndim)]
+            sizes = [size if a == axis else 1 for a, size in enumerate(piece.shape)]
+            values = piece.compact()
+            values = np.broadcast_to(values, np.broadcast_shapes(values.shape, sizes))
+            terms.append(Constant.of(np.pad(values, widths), learned=piece.learned))
+            continue
+        if one_kind(piece, axis)[1] is None:
+            piece = broadcast_like(piece, expand(slice_axis(like, axis, 0, 1), piece.shape))
+        idle = [0] * (piece.ndim - axis - 1)
+        terms.append(pad(piece, [before, *idle], [after, *idle]))
+    terms.sort(key=lambda term: isinstance(term, Constant))
+    return reduce(lambda a, b: elementwise("add", a, b), terms)  # type: ignore[return-value]

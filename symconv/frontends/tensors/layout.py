@@ -1,0 +1,227 @@
+"""Reshapes and permutes, and the moves between space and channels that they call for."""
+
+import math
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from symconv import limits
+from symconv.frontends.tensors.values import (
+    Misfit,
+    Part,
+    Parts,
+    Traced,
+    Unsupported,
+    WrongAxes,
+    merged,
+    spatial_in,
+)
+from symconv.graph import lowerings
+from symconv.graph.nodes import Builder, Node
+from symconv.graph.primitives import Broadcast, Combine, Reduce, Window
+
+MIXES = "mixes positions with channels or with each other"
+
+
+def channel_numbers(shape: Sequence[int]) -> np.ndarray:
+    """The channels of a node, numbered and laid out in ``shape``."""
+    if math.prod(shape) > limits.CHANNELS:
+        raise Unsupported(f"rearranges more than {limits.CHANNELS:,} channels")
+    return np.arange(math.prod(shape)).reshape(shape)
+
+
+def picked(graph: Builder, node: Node, numbers: np.ndarray) -> Node:
+    """The channels ``numbers`` of ``node``. Picks in a row become one, so that those that cancel vanish."""
+    if numbers.size > limits.CHANNELS:
+        raise Unsupported(f"makes more than {limits.CHANNELS:,} channels")
+    numbers, earlier = numbers.ravel(), node.op
+    if isinstance(earlier, Combine) and len(node.inputs) == 1 and np.shape(earlier.members)[1:] == (1,):
+        node, numbers = node.inputs[0], np.ravel(earlier.members)[numbers]  # type: ignore[arg-type]
+    if len(numbers) == node.channels and (numbers == np.arange(len(numbers))).all():
+        return node
+    return graph.add(Combine(numbers[:, None]), node)
+
+
+def _transposed(graph: Builder, node: Node, shape: Sequence[int], order: Sequence[int]) -> Node:
+    moved = [axis for axis in order if shape[axis] > 1]
+    return node if moved == sorted(moved) else picked(graph, node, channel_numbers(shape).transpose(order))
+
+
+def permute(x: Traced, order: Sequence[int]) -> Traced:
+    order = [x.axis(axis) for axis in order]
+    if sorted(order) != list(range(x.ndim)):
+        raise Misfit(f"{order} is no order of the axes of a tensor of shape {x.shape}")
+    return Traced(x.graph, _transposed(x.graph, x.node, x.channel_shape, order), [x.axes[axis] for axis in order])
+
+
+def moveaxis(x: Traced, source: int, destination: int) -> Traced:
+    order = list(range(x.ndim))
+    order.insert(x.axis(destination), order.pop(x.axis(source)))
+    return permute(x, order)
+
+
+def unsqueeze(x: Traced, axis: int) -> Traced:
+    if not -x.ndim - 1 <= axis <= x.ndim:
+        raise Misfit(f"a tensor of shape {x.shape} cannot get a new axis {axis}")
+    axis %= x.ndim + 1
+    return Traced(x.graph, x.node, (*x.axes[:axis], (), *x.axes[axis:]))
+
+
+def squeeze(x: Traced, axes: Iterable[int]) -> Traced:
+    """Drop those of ``axes`` that have the size 1."""
+    dropped = {x.axis(axis) for axis in axes if x.shape[x.axis(axis)] == 1}
+    x = collapse(x, spatial_in(*(x.axes[axis] for axis in dropped)))
+    return Traced(x.graph, x.node, [parts for axis, parts in enumerate(x.axes) if axis not in dropped])
+
+
+def collapse(x: Traced, spatial: Iterable[int]) -> Traced:
+    """Take the grid from spatial axes of one pixel."""
+    spatial = tuple(sorted(spatial))
+    if not spatial:
+        return x
+    pool = x.node.op
+    if isinstance(pool, Window) and pool.op in ("max", "sum", "mean"):
+        source = x.node.inputs[0]
+        if pool.size == source.sides and spatial == tuple(range(len(pool.size))):
+            # A pool as large as its input is a global one, and only as such is it seen to be invariant.
+            node = x.graph.add(Reduce(spatial, pool.op), source)  # type: ignore[arg-type]
+            node.origin = x.node.origin
+            return x.on(node)
+    return x.on(x.graph.add(Reduce(spatial, "sum"), x.node))
+
+
+def reshape(x: Traced, shape: Sequence[int]) -> Traced:
+    """As in NumPy, with at most one -1."""
+    total, known = math.prod(x.shape), math.prod(size for size in shape if size != -1)
+    sizes = tuple(total // max(known, 1) if size == -1 else size for size in shape)
+    if math.prod(sizes) != total or min(sizes, default=1) < 1 or list(shape).count(-1) > 1:
+        raise Misfit(f"a tensor of shape {x.shape} cannot be reshaped to {tuple(shape)}")
+    if sizes == x.shape:
+        return x
+    if not sizes:
+        return squeeze(x, range(x.ndim))
+    axes, blocks = _regrouped(x, sizes)
+    if blocks:
+        factor = tuple(blocks.get(axis, 1) for axis in range(len(x.node.sides)))
+        node = lowerings.patches(x.graph, x.node, factor, factor, (1,) * len(factor))
+        axes, _ = _regrouped(x := _absorbed(x, node, blocks), sizes)
+    return Traced(x.graph, x.node, axes)
+
+
+def _regrouped(x: Traced, shape: Sequence[int]) -> tuple[list[Parts], dict[int, int]]:
+    """The parts of each axis of ``shape``, and for each spatial axis that it cuts, the size of the blocks."""
+    left = list(merged(part for parts in x.axes for part in parts))
+    axes: list[Parts] = []
+    blocks: dict[int, int] = {}
+    for axis in reversed(range(len(shape))):
+        need, taken = shape[axis], []
+        if need == 1 and left and left[-1].size == 1:
+            taken.append(left.pop())
+        while need > 1:
+            part = left.pop()
+            if need % part.size == 0:
+                taken.append(part)
+            elif part.size % need == 0:
+                left.append(Part(part.size // need, part.axis))
+                taken.append(Part(need))
+                if part.axis is not None:
+                    blocks[part.axis] = blocks.get(part.axis, 1) * need
+            else:
+                raise Unsupported(f"reshapes {x.shape} to {tuple(shape)}, which {MIXES}")
+            need //= taken[-1].size
+        # A spatial axis of one pixel that gets no array axis of its own stays with its spatial neighbour.
+        beside_space = bool(taken) and taken[-1].axis is not None and shape[axis - 1] > 1
+        while left and left[-1].size == 1 and (axis == 0 or beside_space):
+            taken.append(left.pop())
+        axes.append(tuple(reversed(taken)))
+    return axes[::-1], blocks
+
+
+def _absorbed(x: Traced, node: Node, blocks: dict[int, int]) -> Traced:
+    """Lay out ``node``, in which each channel of ``x`` became a run of ``blocks`` pixels of some spatial axes."""
+    sizes = [part.size for parts in x.axes for part in parts if part.axis is None]
+    place = {axis: len(sizes) + number for number, axis in enumerate(sorted(blocks))}
+    old = iter(range(len(sizes)))
+    order, axes = [], []
+    for parts in x.axes:
+        new = []
+        for part in parts:
+            if part.axis is None:
+                order.append(next(old))
+            if part.axis is None or node.grid[part.axis]:
+                new.append(part)
+            if part.axis is not None and part.axis in blocks:
+                order.append(place[part.axis])
+                new.append(Part(blocks[part.axis]))
+        axes.append(merged(new))
+    return x.on(_transposed(x.graph, node, [*sizes, *(blocks[axis] for axis in place)], order), axes)
+
+
+def flatten(x: Traced, spatial: Iterable[int], *, ordered: bool = True) -> Traced:
+    """The same array, with the pixels along some spatial axes as channels."""
+    blocks = {axis: x.node.sides[axis] for axis in sorted(spatial)}
+    if math.prod(blocks.values()) == 1:
+        x = collapse(x, blocks)
+        return Traced(x.graph, x.node, map(merged, x.axes))
+    return _absorbed(x, x.graph.add(Reduce(tuple(blocks), "flatten" if ordered else "bag"), x.node), blocks)
+
+
+def as_channels(x: Traced, axis: int, action: str) -> Traced:
+    """``x``, where ``axis`` holds no space. Space goes only if all of it lies there, as it does before a classifier."""
+    spatial = spatial_in(x.axes[axis])
+    if not spatial:
+        return x
+    if len(spatial) < sum(x.node.grid) and any(x.node.sides[k] > 1 for k in spatial):
+        raise WrongAxes(f"{action} along a spatial axis (if the input has its channels last, give axes=)")
+    return flatten(x, spatial)
+
+
+def with_grid(x: Traced, places: dict[int, int], sides: dict[int, int] | None = None) -> Traced:
+    """Give the array axes ``places`` the collapsed spatial axes that it names, of one pixel or repeated to ``sides``."""
+    wanted = {k: (sides or {}).get(axis, 1) for axis, k in places.items()}
+    op = Broadcast(
+        tuple(wanted.get(k, side) for k, side in enumerate(x.node.sides)),
+        tuple(has or k in wanted for k, has in enumerate(x.node.grid)),
+    )
+    axes = [(Part(1, places[axis]), *parts) if axis in places else parts for axis, parts in enumerate(x.axes)]
+    return x.on(x.graph.add(op, x.node), axes)
+
+
+def as_space(x: Traced, axes: Sequence[int], needed: Iterable[int] | None = None) -> Traced:
+    """``x``, where each of ``needed`` (all of ``axes`` by default) is exactly one spatial axis."""
+    needed = [a for a in (axes if needed is None else needed) if len(x.axes[a]) != 1 or x.axes[a][0].axis is None]
+    if not needed:
+        return x
+    places = {axis: list(axes).index(axis) for axis in needed if not spatial_in(x.axes[axis])}
+    if places:
+        if len(axes) != len(x.node.sides) or any(x.node.sides[k] > 1 for k in places.values()):
+            raise WrongAxes("slides along an axis that holds channels")
+        x = with_grid(collapse(x, [k for k in places.values() if x.node.grid[k]]), places)
+    for axis in needed:
+        if x.axes[axis][0].axis is None or len(spatial_in(x.axes[axis])) > 1:
+            raise Unsupported(f"works along an axis that {MIXES}")
+    return _shuffled(x, [axis for axis in needed if len(x.axes[axis]) > 1])
+
+
+def _shuffled(x: Traced, axes: list[int]) -> Traced:
+    """Move into space the channels that lie within each pixel of ``axes``."""
+    if not axes:
+        return x
+    shape = x.channel_shape
+    inner = dict(sorted((spatial_in(x.axes[axis])[0], axis) for axis in axes))
+    node = _transposed(x.graph, x.node, shape, [*(a for a in range(x.ndim) if a not in axes), *inner.values()])
+    factor = tuple(shape[inner[k]] if k in inner else 1 for k in range(len(node.sides)))
+    if math.prod(factor) ** 2 > limits.ARRAY_VALUES // 64:
+        raise Unsupported(f"lays {math.prod(factor):,} channels out as positions")
+    kept = [parts[:1] if axis in axes else parts for axis, parts in enumerate(x.axes)]
+    return x.on(lowerings.pixel_shuffle(x.graph, node, factor), kept)
+
+
+def per_spatial_axis(x: Traced, axes: Sequence[int], values: Sequence, default: object) -> tuple:
+    """``values``, one for each of the array's ``axes``, as one for each spatial axis."""
+    result = [default] * len(x.node.sides)
+    for axis, value in zip(axes, values, strict=True):
+        parts = x.axes[axis]
+        if len(parts) == 1 and parts[0].axis is not None:
+            result[parts[0].axis] = value
+    return tuple(result)

@@ -1,0 +1,124 @@
+"""Reductions over channels and over space, and the normalisations made of them."""
+
+import math
+from collections.abc import Iterable, Sequence
+from typing import Literal
+
+import numpy as np
+
+from symconv.frontends.tensors.elementwise import elementwise, mix
+from symconv.frontends.tensors.layout import channel_numbers, collapse, reshape, squeeze
+from symconv.frontends.tensors.values import Constant, Misfit, Operand, Traced, Unsupported, spatial_in
+from symconv.graph.primitives import Combine, Reduce
+
+
+def reduce(x: Traced, op: Literal["sum", "mean", "max", "min"], axes: Iterable[int], keepdims: bool = True) -> Traced:
+    axes = sorted({x.axis(axis) for axis in axes})
+    node, shape = x.node, x.channel_shape
+    if spatial := spatial_in(*(x.axes[axis] for axis in axes)):
+        node = x.graph.add(Reduce(tuple(sorted(spatial)), op), node)
+    if (count := math.prod(shape[axis] for axis in axes)) > 1:
+        members = np.moveaxis(channel_numbers(shape), axes, range(-len(axes), 0)).reshape(-1, count)
+        node = x.graph.add(Combine(members, op), node)
+    result = Traced(x.graph, node, [() if axis in axes else parts for axis, parts in enumerate(x.axes)])
+    return result if keepdims else squeeze(result, axes)
+
+
+def winner(x: Traced, op: Literal["argmax", "argmin"], axis: int, keepdims: bool = True) -> Traced:
+    """The index of the first largest or smallest entry along an axis of channels."""
+    axis = x.axis(axis)
+    if any(part.axis is not None and part.size > 1 for part in x.axes[axis]):
+        raise Unsupported("returns a position as a value")
+    x, back = collapse(x, spatial_in(x.axes[axis])), axis - x.ndim
+    result = mix(f"{op} on axis {axis}", lambda pixels: getattr(pixels, op)(back), [x], x.with_axis(axis, ()))
+    return result if keepdims else squeeze(result, [axis])
+
+
+def variance(x: Traced, axes: Sequence[int], correction: float = 0) -> Traced:
+    """The variance, with ``axes`` kept."""
+    squares = reduce(elementwise("square", elementwise("sub", x, reduce(x, "mean", axes))), "sum", axes)
+    return elementwise("div", squares, max(0, math.prod(x.shape[axis] for axis in axes) - correction))
+
+
+def norm(x: Traced, order: float, axes: Sequence[int]) -> Traced:
+    """The vector norm, with ``axes`` kept."""
+    if order == 2:
+        return elementwise("sqrt", reduce(elementwise("square", x), "sum", axes))
+    if order == 0:
+        return reduce(elementwise("ne", x, 0), "sum", axes)
+    size = elementwise("abs", x)
+    if math.isinf(order):
+        return reduce(size, "max" if order > 0 else "min", axes)
+    return elementwise("pow", reduce(elementwise("pow", size, order), "sum", axes), 1 / order)
+
+
+def log_sum_exp(x: Traced, axes: Sequence[int]) -> Traced:
+    """With ``axes`` kept."""
+    top = reduce(x, "max", axes)
+    return elementwise(
+        "add", elementwise("log", reduce(elementwise("exp", elementwise("sub", x, top)), "sum", axes)), top
+    )
+
+
+def log_softmax(x: Traced, axis: int) -> Traced:
+    return elementwise("sub", x, log_sum_exp(x, [axis]))
+
+
+def softmax_of_rows(scores: np.ndarray) -> np.ndarray:
+    powers = np.exp((scores - scores.max(-1, keepdims=True)).astype(float))
+    return powers / powers.sum(-1, keepdims=True)
+
+
+def softmax(x: Traced, axis: int) -> Traced:
+    if x.scores is not None and x.axis(axis) == x.ndim - 1:
+        result = mix("softmax", softmax_of_rows, [x], x.axes)
+        return Traced(x.graph, result.node, x.axes, x.scores.then("softmax", softmax_of_rows))
+    powers = elementwise("exp", elementwise("sub", x, reduce(x, "max", [axis])))
+    return elementwise("div", powers, reduce(powers, "sum", [axis]))
+
+
+def standardize(x: Traced, axes: Sequence[int], eps: float, *, centre: bool = True) -> Traced:
+    """Zero mean, unless ``centre`` is false, and unit mean square over ``axes``."""
+    if centre:
+        x = elementwise("sub", x, reduce(x, "mean", axes))
+    squares = reduce(elementwise("square", x), "mean", axes)
+    return elementwise("mul", x, elementwise("rsqrt", elementwise("add", squares, eps)))
+
+
+def scale_and_shift(x: Traced, weight: Operand | None, bias: Operand | None) -> Traced:
+    x = x if weight is None else elementwise("mul", x, weight)
+    return x if bias is None else elementwise("add", x, bias)
+
+
+def _per_channel(x: Traced, values: Operand | None) -> Operand | None:
+    """A vector laid along axis 1 of ``x``."""
+    if not isinstance(values, Traced | Constant):
+        return values
+    if x.ndim < 2 or math.prod(values.shape) != x.shape[1]:
+        raise Misfit(f"a norm of {math.prod(values.shape)} channels is given a tensor of shape {x.shape}")
+    shape = (x.shape[1], *[1] * (x.ndim - 2))
+    return reshape(values, shape) if isinstance(values, Traced) else values.reshape(shape)
+
+
+def batch_norm(
+    x: Traced, mean: Operand, var: Operand, weight: Operand | None, bias: Operand | None, eps: float
+) -> Traced:
+    """Batch norm with stored statistics, on (batch, channels, ...)."""
+    vectors = [
+        _per_channel(x, values) for values in (mean, var, 1 if weight is None else weight, 0 if bias is None else bias)
+    ]
+    return elementwise("batch_norm", x, *vectors, eps)  # type: ignore[arg-type]
+
+
+def group_norm(x: Traced, groups: int, weight: Operand | None, bias: Operand | None, eps: float) -> Traced:
+    """Group norm on (batch, channels, ...). With a group for each channel, it is instance norm."""
+    if x.ndim < 2 or x.shape[1] % groups:
+        raise Misfit(f"a tensor of shape {x.shape} cannot be split into {groups} groups")
+    grouped = reshape(x, (x.shape[0], groups, -1, *x.shape[2:]))
+    x = reshape(standardize(grouped, range(2, grouped.ndim), eps), x.shape)
+    return scale_and_shift(x, _per_channel(x, weight), _per_channel(x, bias))
+
+
+def layer_norm(x: Traced, count: int, weight: Operand | None, bias: Operand | None, eps: float) -> Traced:
+    """Layer norm over the last ``count`` axes."""
+    return scale_and_shift(standardize(x, range(-count, 0), eps), weight, bias)

@@ -1,0 +1,97 @@
+"""Changes of resolution along the trailing axes: interpolation, adaptive pools and pixel shuffles."""
+
+from collections.abc import Sequence
+from fractions import Fraction
+from typing import Literal
+
+import numpy as np
+
+from symconv.frontends.tensors.indexing import positions
+from symconv.frontends.tensors.layout import as_space, per_spatial_axis, permute, reshape, with_grid
+from symconv.frontends.tensors.reductions import reduce
+from symconv.frontends.tensors.values import Misfit, Traced
+from symconv.frontends.tensors.windows import patches, pool
+from symconv.graph.interpolation import Sampling, interpolate
+from symconv.graph.primitives import Resample, Table
+
+
+def _trailing(x: Traced, count: int) -> range:
+    if count > x.ndim:
+        raise Misfit(f"a tensor of shape {x.shape} has fewer than {count} axes")
+    return range(x.ndim - count, x.ndim)
+
+
+def _spread_out(x: Traced, sizes: Sequence[int | None]) -> tuple[Traced, list[int]]:
+    """``x`` with its collapsed axes repeated to ``sizes``, and the axes that are still to be resized."""
+    axes = _trailing(x, len(sizes))
+    wanted = {axis: size for axis, size in zip(axes, sizes, strict=True) if size is not None}
+    done = [axis for axis, size in wanted.items() if not x.axes[axis] and size == 1]
+    # Leading axes that stay as they are, such as batch and channels, do not count.
+    spatial = list(axes[-len(x.node.sides) :])
+    if len(spatial) == len(x.node.sides):
+        places = {a: k for k, a in enumerate(spatial) if wanted.get(a, 1) > 1 and not x.axes[a] and not x.node.grid[k]}
+        x = with_grid(x, places, wanted) if places else x
+        done += places
+    left = [axis for axis in wanted if axis not in done]
+    return as_space(x, spatial if set(left) <= set(spatial) else axes, left), left
+
+
+def resize(x: Traced, samplings: Sequence[Sampling | None]) -> Traced:
+    """Interpolate the trailing axes; ``None`` leaves one alone."""
+    x, left = _spread_out(x, [sampling and sampling.outputs for sampling in samplings])
+    chosen = [samplings[axis - x.ndim] for axis in left]
+    return x.on(interpolate(x.graph, x.node, per_spatial_axis(x, left, chosen, None)))
+
+
+def resample(x: Traced, tables: Sequence[Table | None], op: Literal["sum", "max"] = "sum") -> Traced:
+    """Read the trailing axes through tables, whose reads lie inside; ``None`` leaves an axis alone."""
+    axes = _trailing(x, len(tables))
+    used = [axis for axis in axes if tables[axis - x.ndim] is not None]
+    if not used:
+        return x
+    spatial = axes[-len(x.node.sides) :]
+    x = as_space(x, spatial if used[0] in spatial else axes, used)
+    return x.on(x.graph.add(Resample(per_spatial_axis(x, axes, tables, None), op), x.node))
+
+
+def adaptive_pool(x: Traced, op: Literal["mean", "max"], sizes: Sequence[int]) -> Traced:
+    """Output i of m pools the pixels from floor(i n / m) up to ceil((i + 1) n / m)."""
+    axes = _trailing(x, len(sizes))
+    x = reduce(x, op, [axis for axis, size in zip(axes, sizes, strict=True) if size == 1])
+    x, _ = _spread_out(x, [None if size == x.shape[axis] else size for axis, size in zip(axes, sizes, strict=True)])
+    sides = x.shape[axes[0] :]
+    even = [1 if side % size else side // size for side, size in zip(sides, sizes, strict=True)]
+    if max(even) > 1:
+        x = pool(x, op, even, stride=even)
+    tables = [_bins(side, size, op) if side % size else None for side, size in zip(sides, sizes, strict=True)]
+    return resample(x, tables, "max" if op == "max" else "sum")
+
+
+def _bins(side: int, size: int, op: str) -> Table:
+    edges = positions(size + 1)[:, None] * side
+    first, end = edges[:-1] // size, -(-edges[1:] // size)
+    reads = first + positions(int((end - first).max()))
+    inside = (reads < end).astype(np.int64)
+    return Table(reads * inside, inside if op == "max" else inside / (end - first), Fraction(side, size))
+
+
+def pixel_shuffle(x: Traced, factor: Sequence[int]) -> Traced:
+    """(..., channels * prod(factor), *axes) to (..., channels, *larger axes), in PyTorch's order."""
+    count = len(factor)
+    first = _trailing(x, count + 1)[0]
+    lead, sides = x.shape[:first], x.shape[first + 1 :]
+    x = reshape(x, (*lead, -1, *factor, *sides))
+    order = [axis for n in range(first + 1, first + 1 + count) for axis in (n + count, n)]
+    larger = [side * u for side, u in zip(sides, factor, strict=True)]
+    x = reshape(permute(x, [*range(first + 1), *order]), (*lead, -1, *larger))
+    axes = _trailing(x, count)
+    return as_space(x, axes, [axis for axis, u in zip(axes, factor, strict=True) if u > 1])
+
+
+def pixel_unshuffle(x: Traced, factor: Sequence[int]) -> Traced:
+    """The inverse of :func:`pixel_shuffle`."""
+    first = _trailing(x, len(factor) + 1)[0]
+    sides = x.shape[first + 1 :]
+    if any(side % u for side, u in zip(sides, factor, strict=True)):
+        raise Misfit(f"a tensor of shape {x.shape} cannot be cut into blocks of {tuple(factor)}")
+    return patches(x, factor, stride=factor)

@@ -1,0 +1,129 @@
+"""One trace of a model: its input, what cannot be seen into, its output, and the choice of spatial axes."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+
+from symconv import limits
+from symconv.errors import SymconvError
+from symconv.frontends.tensors.layout import as_space, flatten
+from symconv.frontends.tensors.values import (
+    InputBuilder,
+    Part,
+    Parts,
+    Traced,
+    Unsupported,
+    WrongAxes,
+    channels,
+    spatial_in,
+)
+from symconv.graph.nodes import Graph, Layout
+from symconv.graph.primitives import Opaque, Space
+
+
+class Tracing:
+    """A trace in progress. Set ``graph.origin`` to each layer before lowering it."""
+
+    def __init__(self, layout: Layout) -> None:
+        self.graph = InputBuilder(layout)
+        self.input = Traced(self.graph, self.graph.input, _parts(layout.shape, layout.spatial))
+        self.doubts_axes = False
+        self._sees_all = True
+
+    def opaque(self, reason: str | Unsupported, shape: Sequence[int], inputs: Sequence[Traced] = ()) -> Traced:
+        """A tensor of ``shape`` that comes from ``inputs`` in a way that symconv cannot see into."""
+        self.doubts_axes |= self._sees_all and isinstance(reason, WrongAxes)
+        self._sees_all = False
+        shape = tuple(shape)
+        like = next((x for x in inputs if x.shape == shape and _is_tidy(x)), None)
+        return self._opaque(str(reason), _parts(shape, self._likely_axes(shape)) if like is None else like.axes, inputs)
+
+    def _opaque(self, reason: str, axes: Sequence[Parts], inputs: Sequence[Traced]) -> Traced:
+        sides = {part.axis: part.size for parts in axes for part in parts}
+        spatial = range(len(self.graph.input.sides))
+        count = math.prod(part.size for parts in axes for part in parts if part.axis is None)
+        space = Space(count, tuple(sides.get(k, 1) for k in spatial), tuple(k in sides for k in spatial))
+        node = self.graph.add(Opaque(space, reason), *(x.node for x in inputs or [self.input]))
+        return Traced(self.graph, node, axes)
+
+    def _likely_axes(self, shape: tuple[int, ...]) -> tuple[int, ...]:
+        """Where an array of unknown make probably has its spatial axes."""
+        layout, sides = self.graph.layout, self.graph.input.sides
+        if len(shape) == len(layout.shape):
+            return layout.spatial
+        is_map = len(shape) > max(2, len(sides)) or shape[-len(sides) :] == sides
+        return tuple(range(len(shape) - len(sides), len(shape))) if is_map else ()
+
+    def finish(self, output: Traced) -> Graph:
+        """The graph that computes ``output``."""
+        try:
+            output = self._tidied(output)
+        except Unsupported as error:
+            output = self._opaque(str(error), _parts(output.shape, self._likely_axes(output.shape)), [output])
+        places = {k: axis for axis, parts in enumerate(output.axes) for k in spatial_in(parts)}
+        layout = Layout(output.shape, tuple(places.get(k) for k in range(len(output.node.sides))))
+        return self.graph.finish(output.node, self.graph.layout, layout)
+
+    def _tidied(self, x: Traced) -> Traced:
+        layout = self.graph.layout
+        holders = [axis for axis, parts in enumerate(x.axes) if spatial_in(parts)]
+        looks_like_input = x.ndim == len(layout.shape) and all(x.shape[axis] > 1 for axis in layout.spatial)
+        if looks_like_input and len(holders) < len(layout.spatial) and set(holders) <= set(layout.spatial):
+            # An image that a dense layer made is still an image.
+            x = as_space(x, layout.spatial)
+        elif len(holders) == 1 and (x.axes[holders[0]][0].axis is None or len(spatial_in(*x.axes)) > 1):
+            x = flatten(x, spatial_in(*x.axes))
+        else:
+            x = as_space(x, holders)
+        if not _is_tidy(x):
+            raise Unsupported("returns the spatial axes in another order than it takes them")
+        return x
+
+
+def _parts(shape: Sequence[int], spatial: Sequence[int]) -> list[Parts]:
+    return [
+        (Part(size, spatial.index(axis)),) if axis in spatial else channels(size) for axis, size in enumerate(shape)
+    ]
+
+
+def _is_tidy(x: Traced) -> bool:
+    """Whether each spatial axis has an array axis to itself, and they are in order."""
+    spatial = spatial_in(*x.axes)
+    return list(spatial) == sorted(spatial) and all(len(parts) == 1 for parts in x.axes if spatial_in(parts))
+
+
+def trace_graph(
+    shape: tuple[int, ...],
+    trace: Callable[[Tracing], Graph],
+    *,
+    axes: Sequence[int] | None = None,
+    ndim: int | None = None,
+) -> Graph:
+    """Call ``trace`` with the likeliest spatial axes, and with others if the model's own layers disagree.
+
+    ``axes`` are input axes known to be spatial, and ``ndim`` is how many there are at least.
+    """
+    first = None
+    for spatial in _candidates(shape, axes, ndim):
+        tracing = Tracing(Layout(shape, spatial))
+        graph = trace(tracing)
+        if not tracing.doubts_axes or graph.opaque is None:
+            return graph
+        first = first or graph
+    assert first is not None
+    return first
+
+
+def _candidates(shape: tuple[int, ...], axes: Sequence[int] | None, ndim: int | None) -> Iterator[tuple[int, ...]]:
+    rank = len(shape)
+    if any(not -rank <= axis < rank for axis in axes or ()):
+        raise SymconvError(f"axes={tuple(axes or ())} are not all among the {rank} axes of shape={shape}; change one.")
+    known = {axis % rank for axis in axes or ()}
+    least = max(ndim or 1, max(known, default=0) - min(known, default=0) + 1)
+    if least > rank:
+        raise SymconvError(f"shape={shape} has fewer than {least} axes; give the shape exactly as the model takes it.")
+    usual = max(least, rank - 2 if rank > 2 else rank - (shape[0] == 1))
+    counts = [usual, *range(usual + 1, min(rank, limits.SPATIAL_AXES + 1)), *range(usual - 1, least - 1, -1)]
+    for count in counts:
+        # Spatial axes are neighbours, and as far back as those that are known allow.
+        start = min(rank - count, min(known, default=rank))
+        yield tuple(range(start, start + count))

@@ -1,0 +1,181 @@
+"""Traced tensors, constants, and the ways in which an operation on them fails."""
+
+from __future__ import annotations
+
+import hashlib
+import math
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from symconv.errors import SymconvError
+from symconv.graph.nodes import Builder, Layout, Node
+
+
+class Unsupported(Exception):
+    """An operation that has no lowering. The text follows the layer's name in a sentence."""
+
+
+class WrongAxes(Unsupported):
+    """An operation that might have a lowering if other axes of the input were the spatial ones."""
+
+
+class Misfit(SymconvError):
+    """Operands whose shapes do not fit together."""
+
+
+class Part(NamedTuple):
+    """A factor of an array axis: the whole spatial ``axis`` of the graph, or with ``None`` a run of channels."""
+
+    size: int
+    axis: int | None = None
+
+
+Parts: TypeAlias = tuple[Part, ...]
+
+
+class InputBuilder(Builder):
+    """A builder that remembers how the input lies in the user's array."""
+
+    def __init__(self, layout: Layout) -> None:
+        channels = math.prod(size for axis, size in enumerate(layout.shape) if axis not in layout.axes)
+        super().__init__(channels, tuple(layout.shape[axis] for axis in layout.spatial))
+        self.layout = layout
+
+
+class Scores(NamedTuple):
+    """Tells that a tensor is ``finish(query @ key)``, where ``finish`` treats all keys alike."""
+
+    query: Traced
+    key: Traced
+    name: str
+    finish: Callable[[np.ndarray], np.ndarray]
+
+    def then(self, name: str, step: Callable[[np.ndarray], np.ndarray]) -> Scores:
+        return self._replace(name=f"{self.name}, {name}", finish=lambda scores: step(self.finish(scores)))
+
+
+class Traced:
+    """An array that depends on the input.
+
+    ``axes`` holds the parts of each array axis, outermost first. Every spatial axis of ``node`` that has a grid is
+    one part, and the other parts, in order, are its channels.
+    """
+
+    __slots__ = ("axes", "graph", "node", "scores", "shape")
+
+    def __init__(self, graph: InputBuilder, node: Node, axes: Iterable[Parts], scores: Scores | None = None) -> None:
+        self.graph, self.node, self.scores = graph, node, scores
+        self.axes = tuple(axes)
+        self.shape = tuple([parts[0].size if len(parts) == 1 else extent(parts) for parts in self.axes])
+
+    @property
+    def ndim(self) -> int:
+        return len(self.axes)
+
+    @property
+    def channel_shape(self) -> tuple[int, ...]:
+        """The shape of one pixel."""
+        return channel_shape(self.axes)
+
+    def axis(self, axis: int) -> int:
+        """``axis`` counted from the front."""
+        if not -self.ndim <= axis < self.ndim:
+            raise Misfit(f"axis {axis} is not among those of a tensor of shape {self.shape}")
+        return axis % self.ndim
+
+    def on(self, node: Node, axes: Iterable[Parts] | None = None) -> Traced:
+        """``node`` laid out like this tensor, or as ``axes``, with the node's own sides and without collapsed axes."""
+        _, sides, grid = node.space
+        return Traced(
+            self.graph,
+            node,
+            [
+                tuple(
+                    [
+                        p if p.axis is None else Part(sides[p.axis], p.axis)
+                        for p in parts
+                        if p.axis is None or grid[p.axis]
+                    ]
+                )
+                for parts in (self.axes if axes is None else axes)
+            ],
+        )
+
+    def with_axis(self, axis: int, parts: Parts) -> tuple[Parts, ...]:
+        """Its axes with one replaced."""
+        return (*self.axes[:axis], parts, *self.axes[axis + 1 :])
+
+    def __repr__(self) -> str:
+        return f"Traced{self.shape}"
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Constant:
+    """An array that ``load`` returns on demand. ``learned`` tells that training may change it."""
+
+    shape: tuple[int, ...]
+    load: Callable[[], np.ndarray]
+    learned: bool = True
+
+    @classmethod
+    def of(cls, array: np.ndarray | float, *, learned: bool = False) -> Constant:
+        values = np.asarray(array)
+        return cls(values.shape, lambda: values, learned)
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    def reshape(self, shape: Sequence[int]) -> Constant:
+        return Constant(tuple(shape), lambda: self.load().reshape(shape), self.learned)
+
+    def transpose(self, order: Sequence[int]) -> Constant:
+        return Constant(tuple(self.shape[axis] for axis in order), lambda: self.load().transpose(order), self.learned)
+
+    def compact(self) -> np.ndarray:
+        """The numbers, with size 1 along each axis that only repeats them, and would after training too."""
+        array = self.load()
+        array = array[tuple(slice(None) if step else slice(1) for step in array.strides)]
+        for axis in range(0 if self.learned else array.ndim):
+            first = array[(slice(None),) * axis + (slice(1),)]
+            array = first if (array == first).all() else array
+        return np.asarray(array)
+
+    def digest(self) -> str:
+        """A word that tells these numbers from others."""
+        return hashlib.sha256(repr(self.shape).encode() + self.load().astype(float).tobytes()).hexdigest()[:16]
+
+
+Operand: TypeAlias = Traced | Constant | float
+
+
+def extent(parts: Iterable[Part]) -> int:
+    return math.prod([part.size for part in parts])
+
+
+def channels(size: int) -> Parts:
+    """An array axis that holds no space."""
+    return () if size == 1 else (Part(size),)
+
+
+def channel_shape(axes: Iterable[Parts]) -> tuple[int, ...]:
+    return tuple([math.prod([part.size for part in parts if part.axis is None]) for parts in axes])
+
+
+def spatial_in(*axes: Parts) -> tuple[int, ...]:
+    """The spatial axes that some array axes hold, in their order there."""
+    return tuple([part.axis for parts in axes for part in parts if part.axis is not None])
+
+
+def merged(parts: Iterable[Part]) -> Parts:
+    """``parts`` with neighbouring runs of channels as one."""
+    result: list[Part] = []
+    for part in parts:
+        if part.axis is None and result and result[-1].axis is None:
+            result[-1] = Part(result[-1].size * part.size)
+        elif part != (1, None):
+            result.append(part)
+    return tuple(result)
