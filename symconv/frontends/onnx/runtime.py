@@ -1,0 +1,106 @@
+"""Runs a program with ONNX Runtime, at any size that its operators allow."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+import onnx
+from onnx import TensorProto, helper, numpy_helper
+
+from symconv.errors import SymconvError, import_extra
+from symconv.frontends.onnx.program import Program, all_nodes, subgraphs
+
+_FATAL_ONLY = 4
+_LARGE = 2**16  # values; such weights are handed over beside the model, which protobuf limits to 2 GB
+_WEIGHTS_ARE_NOT_INPUTS = 4  # the IR version from which that is so
+_ROUNDS_TO_FEW_LEVELS = {"QuantizeLinear", "DynamicQuantizeLinear", "QLinearConv", "QLinearMatMul"}
+
+
+class Session:
+    """A thread-safe function of arrays. Floats come back in the coarsest dtype that they passed through."""
+
+    def __init__(self, program: Program) -> None:
+        runtime = import_extra("onnxruntime", "onnx")
+        self._input, self._dtype, self.precision = program.input.name, program.dtype, _precision(program)
+        options = runtime.SessionOptions()
+        options.log_severity_level = _FATAL_ONLY
+        # Fusions may change values, as when quantised operators are merged into ones that saturate.
+        options.graph_optimization_level = runtime.GraphOptimizationLevel.ORT_DISABLE_ALL
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        model = bare_model(program, program.dtype)
+        self._large = {}  # the session does not own these
+        for name, constant in program.constants.items():
+            if math.prod(constant.shape) >= _LARGE and constant.dtype.kind == "f" and constant.dtype.itemsize > 1:
+                model.graph.initializer.append(_placeholder(name, constant.shape, constant.dtype))
+                self._large[name] = runtime.OrtValue.ortvalue_from_numpy(np.ascontiguousarray(constant.array))
+            else:
+                model.graph.initializer.append(numpy_helper.from_array(constant.array, name))
+        if self._large:
+            options.add_external_initializers(list(self._large), list(self._large.values()))
+        self._quiet = runtime.RunOptions()
+        self._quiet.log_severity_level = _FATAL_ONLY
+        try:
+            self._session = runtime.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
+        except Exception as error:  # ONNX Runtime's exceptions share no other base
+            raise SymconvError(f"ONNX Runtime cannot load it: {error}") from None
+
+    def __call__(self, image: np.ndarray) -> np.ndarray:
+        feed = {self._input: np.ascontiguousarray(image, self._dtype)}
+        try:
+            (result,) = self._session.run(None, feed, self._quiet)
+        except Exception as error:
+            raise SymconvError(f"it rejects shape={image.shape}; ONNX Runtime says: {error}") from None
+        if not isinstance(result, np.ndarray):
+            raise SymconvError("its output is not one tensor; pick another with output=.")
+        if result.dtype.kind == "f" and result.dtype.itemsize > self.precision.itemsize:
+            with np.errstate(over="ignore"):
+                return result.astype(self.precision)
+        return result
+
+
+def bare_model(program: Program, dtype: np.dtype) -> onnx.ModelProto:
+    """A copy of the program without its constants, and without any of the sizes that the file declares."""
+    proto = program.storage.proto
+    image = helper.make_tensor_value_info(program.input.name, helper.np_dtype_to_tensor_dtype(dtype), None)
+    graph = helper.make_graph(program.nodes, "model", [image], [helper.make_empty_tensor_value_info(program.output)])
+    for node in all_nodes(graph.node):
+        for inner in subgraphs(node):
+            inner.ClearField("value_info")
+            for value in inner.output:
+                if value.type.HasField("tensor_type"):
+                    value.type.tensor_type.ClearField("shape")
+    for tensor in inner_tensors(graph.node):
+        if tensor.data_location == TensorProto.EXTERNAL:
+            tensor.CopyFrom(numpy_helper.from_array(program.storage.constant(tensor).array, tensor.name))
+    version = max(_WEIGHTS_ARE_NOT_INPUTS, helper.find_min_ir_version_for(proto.opset_import, ignore_unknown=True))
+    return helper.make_model(graph, opset_imports=proto.opset_import, ir_version=version, functions=proto.functions)
+
+
+def inner_tensors(nodes: list[onnx.NodeProto]) -> Iterator[TensorProto]:
+    """The tensors that nodes hold themselves."""
+    for node in all_nodes(nodes):
+        yield from (attribute.t for attribute in node.attribute if attribute.HasField("t"))
+        yield from (tensor for graph in subgraphs(node) for tensor in graph.initializer)
+
+
+def _placeholder(name: str, shape: tuple[int, ...], dtype: np.dtype) -> TensorProto:
+    tensor = TensorProto(name=name, dims=shape, data_type=helper.np_dtype_to_tensor_dtype(dtype))
+    tensor.data_location = TensorProto.EXTERNAL
+    tensor.external_data.add(key="location", value="memory")
+    return tensor
+
+
+def _precision(program: Program) -> np.dtype:
+    """The coarsest floats in use. Whatever is coarser than float16, or quantised, counts as float16."""
+    types = {helper.np_dtype_to_tensor_dtype(program.dtype)}
+    for node in all_nodes(program.nodes):
+        if node.op_type in _ROUNDS_TO_FEW_LEVELS:
+            return np.dtype(np.float16)
+        if node.op_type in ("DequantizeLinear", "LayerNormalization", "GroupNormalization", "RMSNormalization"):
+            types.add(TensorProto.FLOAT)  # they work in float32 whatever they are given
+        if node.op_type == "CastLike":
+            types.update(tensor.data_type for tensor in inner_tensors(program.nodes))
+            types.update(helper.np_dtype_to_tensor_dtype(constant.dtype) for constant in program.constants.values())
+        types.update(attribute.i for attribute in node.attribute if attribute.name == "to")
+    floats = {name for name, number in TensorProto.DataType.items() if number in types and "FLOAT" in name}
+    return np.dtype(np.float16 if floats - {"FLOAT"} else np.float32 if floats else np.float64)

@@ -1,0 +1,67 @@
+"""Parses an ONNX file while stepping over its weights, which protobuf's own parser would copy."""
+
+import mmap
+from collections.abc import Iterator
+from pathlib import Path
+
+import onnx
+from google.protobuf.message import DecodeError, Message
+
+_SMALL = 1024  # bytes; shapes, pads and scales are smaller, and stay in the model
+_LENGTH_PREFIXED = 2
+_FIXED_WIDTHS = {1: 8, 5: 4}
+_GRAPH = {onnx.ModelProto.GRAPH_FIELD_NUMBER}
+_INITIALIZER = {onnx.GraphProto.INITIALIZER_FIELD_NUMBER}
+# Packed floats lie in the file exactly as raw data does.
+_DATA = {onnx.TensorProto.RAW_DATA_FIELD_NUMBER, onnx.TensorProto.FLOAT_DATA_FIELD_NUMBER}
+
+
+def skim(path: Path) -> tuple[onnx.ModelProto, dict[str, range]]:
+    """The model without the data of its large initializers, and the bytes of the file where each one's lies."""
+    model, places = onnx.ModelProto(), {}
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+        for graph in _merge_except(model, data, range(len(data)), _GRAPH):
+            for initializer in _merge_except(model.graph, data, graph, _INITIALIZER, least=0):
+                tensor = model.graph.initializer.add()
+                for place in _merge_except(tensor, data, initializer, _DATA):
+                    places[tensor.name] = place
+    return model, places
+
+
+def _merge_except(message: Message, data: mmap.mmap, span: range, numbers: set[int], least: int = _SMALL) -> list[range]:
+    """Parse ``span`` into ``message``, but for the fields of these numbers and ``least`` bytes; return their spans."""
+    kept, skipped, start = [], [], span.start
+    for number, field_start, payload in _prefixed_fields(data, span):
+        if number in numbers and len(payload) >= least:
+            kept.append(data[start:field_start])
+            skipped.append(payload)
+            start = payload.stop
+    message.MergeFromString(b"".join([*kept, data[start : span.stop]]))
+    return skipped
+
+
+def _prefixed_fields(data: mmap.mmap, span: range) -> Iterator[tuple[int, int, range]]:
+    """The number, start and payload of each field of a message that has a length."""
+    at = span.start
+    while at < span.stop:
+        start = at
+        tag, at = _varint(data, at)
+        number, wire_type = divmod(tag, 8)
+        if not number or wire_type not in (0, _LENGTH_PREFIXED, *_FIXED_WIDTHS):
+            raise DecodeError(f"byte {start} starts no field")
+        value, at = (0, at + _FIXED_WIDTHS[wire_type]) if wire_type in _FIXED_WIDTHS else _varint(data, at)
+        length = value if wire_type == _LENGTH_PREFIXED else 0
+        if at + length > span.stop:
+            raise DecodeError(f"the field at byte {start} is cut short")
+        if wire_type == _LENGTH_PREFIXED:
+            yield number, start, range(at, at + length)
+        at += length
+
+
+def _varint(data: mmap.mmap, at: int) -> tuple[int, int]:
+    value = 0
+    for count, byte in enumerate(data[at : at + 10]):
+        value |= (byte & 0x7F) << 7 * count
+        if byte < 0x80:
+            return value, at + count + 1
+    raise DecodeError(f"the number at byte {at} has no end")

@@ -1,0 +1,215 @@
+"""Opening ONNX files, good and bad, and running them."""
+
+import pickle
+import sys
+import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from symconv.errors import SymconvError
+from symconv.frontends.onnx import OnnxModel
+from symconv.graph.evaluation import evaluate
+from tests.onnx_files.building import IMAGE, Net, assert_lowered, graph_of, helper, one_node, onnx, random, run
+
+LIGHT = Path(onnx.__file__).parent / "backend/test/data/light"
+
+
+def conv(channels=32, **options):
+    return one_node("Conv", random(channels, 4, 3, 3), random(channels), pads=[1] * 4, **options)
+
+
+def saved(model, path, external=False):
+    onnx.save(model, path, "protobuf", save_as_external_data=external, location="weights.bin")
+    return path
+
+
+@pytest.mark.parametrize("name", ["my modèle.onnx", "model", "model.json"])
+@pytest.mark.parametrize("external", [False, True])
+def test_a_file_of_any_name_gives_what_its_proto_does(tmp_path, monkeypatch, name, external):
+    saved(conv(2048), tmp_path / name, external)
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("USERPROFILE", str(tmp_path))
+    assert_lowered(f"~/{name}")
+    np.testing.assert_array_equal(run(tmp_path / name, random(*IMAGE)), run(conv(2048), random(*IMAGE)))
+
+
+def test_weights_stored_as_a_list_of_floats(tmp_path):
+    model = conv()
+    listed = helper.make_tensor("w0", onnx.TensorProto.FLOAT, (32, 4, 3, 3), random(32, 4, 3, 3).ravel().tolist())
+    model.graph.initializer[0].CopyFrom(listed)
+    np.testing.assert_array_equal(run(saved(model, tmp_path / "m.onnx"), random(*IMAGE)), run(conv(), random(*IMAGE)))
+
+
+def test_a_proto_is_left_as_it_was():
+    model = onnx.shape_inference.infer_shapes(conv())
+    before = model.SerializeToString()
+    assert_lowered(model, (1, 4, 9, 5))
+    run(model, random(*IMAGE), precise=True)
+    assert model.SerializeToString() == before
+
+
+def test_every_truncation_is_one_clear_error(tmp_path):
+    data, path = conv(8).SerializeToString(), tmp_path / "cut.onnx"
+    for length in [*range(200), *range(len(data) - 200, len(data))]:
+        path.write_bytes(data[:length])
+        with pytest.raises(SymconvError, match=r"cut\.onnx: .*(cut short|empty)"):
+            OnnxModel(path)
+
+
+@pytest.mark.parametrize(
+    "content", [b"PK\x03\x04" + bytes(60), b"<!DOCTYPE html>", b"version https://git-lfs.github.com/spec/v1\n", bytes(9)]
+)
+def test_other_kinds_of_file(tmp_path, content):
+    (tmp_path / "m.onnx").write_bytes(content)
+    with pytest.raises(SymconvError, match=r"m\.onnx: .*not an ONNX model"):
+        OnnxModel(tmp_path / "m.onnx")
+
+
+@pytest.mark.parametrize("name", ["absent.onnx", ""])
+def test_a_path_that_is_no_file(tmp_path, name):
+    with pytest.raises(SymconvError, match=f"{(tmp_path / name).name}: "):
+        OnnxModel(tmp_path / name)
+
+
+def test_external_weights_that_are_short_or_missing(tmp_path):
+    path = saved(conv(), tmp_path / "m.onnx", external=True)
+    with pytest.raises(SymconvError, match="Give the model's path"):
+        OnnxModel(onnx.load(path, load_external_data=False))
+    (tmp_path / "weights.bin").write_bytes(bytes(10))
+    with pytest.raises(SymconvError, match=r"m\.onnx: .*weights\.bin.*cut short"):
+        OnnxModel(path)
+    (tmp_path / "weights.bin").unlink()
+    with pytest.raises(SymconvError, match=r"m\.onnx: .*weights\.bin.*missing"):
+        OnnxModel(path)
+
+
+def test_weights_outside_the_models_folder_are_not_read(tmp_path):
+    model = onnx.load(saved(conv(), tmp_path / "m.onnx", external=True), load_external_data=False)
+    model.graph.initializer[0].external_data[0].value = "../weights.bin"
+    (tmp_path / "inner").mkdir()
+    (tmp_path / "inner/m.onnx").write_bytes(model.SerializeToString())
+    with pytest.raises(SymconvError, match="cannot be read"):
+        run(tmp_path / "inner/m.onnx", random(*IMAGE))
+
+
+def test_weights_are_not_read_from_a_file_that_has_changed(tmp_path):
+    graph = graph_of(saved(conv(), tmp_path / "m.onnx"))
+    saved(conv(64), tmp_path / "m.onnx")
+    with pytest.raises(SymconvError, match="has changed"):
+        evaluate(graph, random(*IMAGE))
+
+
+@pytest.mark.parametrize("module", ["onnx", "onnxruntime"])
+def test_a_missing_extra(tmp_path, monkeypatch, module):
+    path = saved(conv(), tmp_path / "m.onnx")
+    monkeypatch.setitem(sys.modules, module, None)
+    with pytest.raises(SymconvError, match=r"m\.onnx: .*'onnx' extra"):
+        run(path, random(*IMAGE))
+
+
+def test_tracing_reads_no_large_weights(tmp_path):
+    paths = [saved(conv(2**16), tmp_path / "a.onnx"), saved(conv(2**16), tmp_path / "b.onnx", external=True)]
+    for source in [*paths, conv(2**16), LIGHT / "light_vgg19.onnx"]:
+        graph_of(source)  # imports
+        tracemalloc.start()
+        graph_of(source)
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        assert peak < 2**22
+
+
+def test_dynamic_axes_need_a_shape():
+    model = conv(shape=("batch", 4, None, 8))
+    with pytest.raises(SymconvError, match=r"0 \(batch\), 2 \(\?\) are dynamic.*shape=\(1, 4, 224, 8\)"):
+        graph_of(model)
+    with pytest.raises(SymconvError, match="has 2 axes"):
+        graph_of(model, (8, 8))
+    with pytest.raises(SymconvError, match="has no shape"):
+        graph_of(conv(shape=None))
+    assert_lowered(model, (2, 4, 5, 8))
+
+
+def test_several_inputs_and_outputs():
+    net = Net()
+    scaled = net.Mul(net.Conv("x", random(2, 4, 3, 3)), net.input("gain", [1]))
+    model = net.model(scaled, net.Add(scaled, net.input("offset", [2, 1, 1])))
+    with pytest.raises(SymconvError, match=r"2 outputs.*output="):
+        graph_of(model)
+    with pytest.raises(SymconvError, match=r"2 inputs.*inputs=\{'gain'"):
+        graph_of(model, output=0)
+    with pytest.raises(SymconvError, match="'gian', which is not among its inputs"):
+        graph_of(model, output=0, inputs={"gian": 2})
+    with pytest.raises(SymconvError, match="give an array with 3"):
+        graph_of(model, output=1, inputs={"gain": 2, "offset": [1, 2]})
+    assert_lowered(model, output=-1, inputs={"gain": 2, 2: random(2, 1, 1)})
+    once, twice = (run(model, random(*IMAGE), output=scaled, inputs={"gain": gain}) for gain in (1, 2))
+    np.testing.assert_array_equal(2 * once, twice)
+
+
+def test_nodes_out_of_order_missing_or_in_a_cycle():
+    net = Net()
+    output = net.Relu(net.Conv(net.Tanh("x"), random(2, 4, 3, 3)))
+    net.nodes.reverse()
+    assert_lowered(net.model(output))
+    for source, complaint in [("lost", "nothing computes"), (output, "cycle")]:
+        net.nodes[-1].input[0] = source
+        with pytest.raises(SymconvError, match=complaint):
+            graph_of(net.model(output))
+
+
+def test_a_file_older_than_onnx_runtime_runs(tmp_path):
+    net = Net(opset=6)
+    net.Add(net.Conv("x", random(32, 4, 3, 3)), random(32), broadcast=1, axis=1)
+    for weights in net.weights:
+        net.input(weights.name, weights.dims)
+    model = net.model()
+    model.ir_version = 3
+    path = saved(model, tmp_path / "old.onnx")
+    assert_lowered(path)
+    fresh = one_node("Conv", random(32, 4, 3, 3), random(32))
+    np.testing.assert_allclose(run(path, random(*IMAGE)), run(fresh, random(*IMAGE)), atol=1e-5)
+
+
+@pytest.mark.parametrize("path", sorted(LIGHT.glob("*.onnx")), ids=lambda path: path.stem)
+def test_the_old_zoo_is_seen_through(path):
+    graph = graph_of(path)
+    assert graph.opaque is None and graph.output.channels == 1000
+
+
+def test_sizes_baked_into_a_file():
+    net = Net((1, 4, 8, 8))
+    net.Gemm(net.Reshape(net.Conv("x", random(2, 4, 3, 3)), [1, 72]), random(72, 3))
+    assert_lowered(net.model(), (1, 4, 6, 11))  # as many pixels, so the file does compute something
+    for attempt in (lambda: graph_of(net.model(), (1, 4, 9, 9)), lambda: run(net.model(), random(1, 4, 9, 9))):
+        with pytest.raises(SymconvError, match="reshape1"):
+            attempt()
+    fixed_size = one_node("Resize", None, None, [1, 4, 14, 16], mode="linear")
+    assert assert_lowered(fixed_size, (1, 4, 9, 9)).output.sides == (14, 16)
+
+
+def test_a_running_model_serves_threads_and_survives_pickling(tmp_path):
+    images = [random(1, 4, side, side) for side in range(3, 20)]
+    with OnnxModel(saved(conv(), tmp_path / "m.onnx")).running() as function, ThreadPoolExecutor(4) as pool:
+        for image, found in zip(images, pool.map(pickle.loads(pickle.dumps(function)), images), strict=True):
+            np.testing.assert_array_equal(found, function(image))
+
+
+def test_the_dtype_returned_is_never_finer_than_the_computation():
+    def dtypes(build):
+        net = Net()
+        build(net, net.Conv("x", random(2, 4, 3, 3)))
+        return [run(net.model(), random(*IMAGE).astype(float), precise).dtype for precise in (False, True)]
+
+    half, single, scale = onnx.TensorProto.FLOAT16, onnx.TensorProto.FLOAT, (0.1, np.int8(0))
+    assert dtypes(lambda net, x: net.Relu(x)) == [np.float32, np.float64]
+    assert dtypes(lambda net, x: net.Cast(net.Cast(x, to=half), to=single)) == [np.float16, np.float64]
+    assert dtypes(lambda net, x: net.DequantizeLinear(net.QuantizeLinear(x, *scale), *scale)) == [np.float16] * 2
+    assert dtypes(lambda net, x: net.Cast(net.LRN(x, size=3), to=onnx.TensorProto.DOUBLE)) == [np.float32] * 2
+
+
+def test_the_float64_copy_is_dropped_where_it_disagrees_with_onnx_runtime():
+    model = one_node("Conv", random(2, 4, 1, 1), strides=[4, 4], auto_pad="SAME_UPPER")
+    np.testing.assert_array_equal(run(model, random(*IMAGE), precise=True), run(model, random(*IMAGE)), strict=True)
