@@ -1,0 +1,1 @@
+"""Text, LaTeX, plots and progress bars, made from plain records."""
