@@ -23,7 +23,7 @@ class Case(NamedTuple):
     output_matrix: Matrix | None
 
 
-class Property(ABC):  # noqa: B024
+class Property(ABC):
     """A claim about what a model does under a symmetry."""
 
     symmetry: Symmetry

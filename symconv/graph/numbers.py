@@ -29,7 +29,8 @@ def _python_number(entry: Any) -> Any:
     if isinstance(entry, Integral | np.bool_):
         return int(entry)
     if isinstance(entry, Rational):
-        return int(entry.numerator) if entry.denominator == 1 else Fraction(entry.numerator, entry.denominator)
+        numerator, denominator = int(entry.numerator), int(entry.denominator)
+        return numerator if denominator == 1 else Fraction(numerator, denominator)
     if isinstance(entry, sp.Expr) and entry.is_number:
         return float(entry) if entry.is_extended_real else complex(entry)
     if isinstance(entry, Complex | sp.Expr):
