@@ -1,0 +1,66 @@
+"""The Sphinx site. It builds without PyTorch, ONNX or a network."""
+
+from importlib.util import find_spec
+
+import symconv
+
+project = "symconv"
+release = symconv.__version__
+
+extensions = [
+    "sphinx.ext.autodoc",
+    "sphinx.ext.autosummary",
+    "sphinx.ext.doctest",
+    "sphinx.ext.mathjax",
+    "sphinx.ext.napoleon",
+    "sphinx-mathjax-offline",
+    "sphinx_gallery.gen_gallery",
+]
+exclude_patterns = ["_build"]
+templates_path = ["_templates"]
+
+html_theme = "furo"
+html_title = "symconv"
+html_static_path = ["_static"]
+html_css_files = ["site.css"]
+html_show_copyright = False
+html_show_sourcelink = False
+
+autodoc_member_order = "bysource"
+autodoc_inherit_docstrings = False
+autodoc_typehints = "none"
+autodoc_preserve_defaults = True
+napoleon_google_docstring = False
+napoleon_use_ivar = True
+napoleon_use_param = False  # types are prose, which must not be linked to whatever has the same name
+napoleon_use_rtype = False
+
+doctest_global_setup = """
+from importlib import import_module
+from importlib.util import find_spec
+
+import numpy as np
+import sympy as sp
+
+import symconv as sc
+
+torch, onnx = (find_spec(name) and import_module(name) for name in ("torch", "onnx"))
+"""
+
+# The scripts on real networks need the `zoos` extra and downloads; without it they are shown but not run.
+has_zoos = all(map(find_spec, ["torch", "torchvision", "timm", "monai", "e2cnn", "onnx"]))
+sphinx_gallery_conf = {
+    "examples_dirs": "../gallery",
+    "gallery_dirs": "gallery",
+    "filename_pattern": r"plot_" if has_zoos else r"^(?!.*3_networks).*plot_",
+    "within_subsection_order": "FileNameSortKey",
+    "backreferences_dir": "reference/generated/examples",
+    "doc_module": ("symconv",),
+    "reference_url": {"symconv": None},
+    "prefer_full_module": {r"symconv\.(strategies|theorems|zoo)\..*"},
+    "download_all_examples": False,
+    "remove_config_comments": True,
+    "min_reported_time": float("inf"),
+    "write_computation_times": False,
+    "image_srcset": ["2x"],
+}
