@@ -4,6 +4,9 @@ from symconv.claims.groups import C4, D4, Group, O, Oh
 from symconv.claims.properties import Equivariance, Invariance
 from symconv.claims.symmetries import Flip, Roll, Rot90, Rotate, Shift, Transpose, Turn
 from symconv.errors import SymconvError
+from symconv.geometry.analysis import analyze
+from symconv.geometry.mirror_sizes import MirrorSizes
+from symconv.geometry.record import Geometry
 from symconv.layers.activations import Abs, LeakyReLU, Pointwise, ReLU, Sigmoid, Tanh
 from symconv.layers.base import Layer
 from symconv.layers.convolutions import Conv, ConvTranspose, LocallyConnected
@@ -17,4 +20,5 @@ __all__ = [
     "GlobalPool", "Group", "GroupConv", "GroupPool", "Identity", "Invariance", "Layer", "LeakyReLU", "LiftConv",
     "LocallyConnected", "MaxPool", "O", "Oh", "Parallel", "Pointwise", "ReLU", "Roll", "Rot90", "Rotate",
     "Sequential", "Shift", "Sigmoid", "SymconvError", "Tanh", "Transpose", "Turn", "Upsample", "symmetric_kernel",
+    "Geometry", "MirrorSizes", "analyze",
 ]  # fmt: skip

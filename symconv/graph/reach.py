@@ -85,9 +85,12 @@ def output_reach(graph: Graph) -> tuple[Reach, ...]:
 def _through(op: Pad | Spread | Window | Resample | Reduce, axis: int, reach: Reach) -> Reach:
     phases = len(reach.lows)
     if isinstance(op, Reduce):
-        return Reach(reach.pixels, (), (), reach.regular, whole=True) if axis in op.axes else reach
+        # Whatever reads flattened positions can tell them apart.
+        regular = reach.regular and op.op != "flatten"
+        return Reach(reach.pixels, (), (), regular, whole=True) if axis in op.axes else reach
     if not phases:
-        return reach
+        uneven = op.factor[axis] > 1 if isinstance(op, Spread) else isinstance(op, Resample) and op.tables[axis]
+        return reach._replace(regular=False) if uneven else reach
     if isinstance(op, Pad):
         return reach.reading([(op.read(axis, i),) for i in range(phases)], reach.pixels) if op.before[axis] else reach
     if isinstance(op, Spread):

@@ -1,0 +1,1 @@
+"""Strides, receptive fields and boundaries, by integer arithmetic along each axis."""

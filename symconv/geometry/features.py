@@ -1,0 +1,65 @@
+"""The feature map that a geometry describes, and the layers that read the whole image."""
+
+from symconv.arguments import shape_text
+from symconv.errors import SymconvError
+from symconv.frontends.model import Model, Shape
+from symconv.graph.nodes import Graph, Layout, Node
+from symconv.graph.primitives import Opaque, Position, Reduce, Window
+
+
+def transparent_graph(model: Model, shape: Shape | None) -> Graph:
+    """The model's graph, if symconv can see into all of it."""
+    graph = model.graph(shape)
+    if graph is None:
+        raise SymconvError(
+            f"model={getattr(model.source, '__name__', type(model.source).__name__)} is a plain function, whose "
+            "windows symconv cannot see. Give symconv layers, a torch.nn.Module or an ONNX model, or use search()."
+        )
+    if (node := graph.opaque) is not None:
+        assert isinstance(node.op, Opaque)
+        size = f" at {shape_text(shape)}" if shape else ""
+        raise SymconvError(
+            f"{node.origin} {node.op.reason}, so which pixels the model reads{size} is not known. "
+            "Give the part of the model before that layer, or use search(), which runs any model."
+        )
+    return graph
+
+
+def feature_graph(graph: Graph) -> Graph:
+    """The graph itself, or for a classifier the part up to the last feature map that has a grid."""
+    if any(graph.output.grid):
+        return graph
+    last = _last_map(graph)
+    if (pool := _covering_pool(last)) is not None:
+        last = pool.inputs[0]
+    needed = {graph.input, last}
+    for node in reversed(graph.nodes):
+        if node in needed:
+            needed.update(node.inputs)
+    layout = Layout((last.channels, *last.sides), tuple(range(1, graph.ndim + 1)))
+    return Graph(tuple(node for node in graph.nodes if node in needed), graph.input_layout, layout)
+
+
+def global_nodes(graph: Graph) -> list[Node]:
+    """The nodes that read a whole axis of the image."""
+    head = None if any(graph.output.grid) else _covering_pool(_last_map(graph))
+    found = [
+        node
+        for node in graph.nodes
+        if node is head or (isinstance(node.op, Reduce) and any(graph.input.sides[axis] != 1 for axis in node.op.axes))
+    ]
+    # What flattens the single pixel that such a pool leaves reads nothing more.
+    return found if head is None else found[: found.index(head) + 1]
+
+
+def _last_map(graph: Graph) -> Node:
+    return next(node for node in reversed(graph.nodes) if all(node.grid) and not isinstance(node.op, Position))
+
+
+def _covering_pool(node: Node) -> Node | None:
+    """The average over a whole map that ``node`` comes from: how older classifiers write their global pool."""
+    while len(node.inputs) == 1 and all(side == 1 for side in node.sides):
+        if isinstance(node.op, Window) and node.op.op == "mean" and node.inputs[0].sides != node.sides:
+            return node
+        node = node.inputs[0]
+    return None

@@ -1,0 +1,71 @@
+"""A geometry's spoiled map, and the receptive field of one output."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from functools import reduce
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from symconv.arguments import shape_text
+from symconv.errors import import_extra
+from symconv.reports.plots.canvas import BLUE, GREY, ORANGE, PALE, Run, box, frame, panels
+
+if TYPE_CHECKING:
+    from symconv.geometry.record import Geometry
+
+_SAMPLES = 2048  # along each side of a map too large to draw pixel by pixel
+
+
+def plot_geometry(
+    geometry: Geometry, sides: Sequence[int], position: Sequence[int], window: Sequence[Run], axes: Any
+) -> Any:
+    """``window`` holds the runs that the output at ``position`` reads of an input with ``sides``."""
+    drawn = panels(axes, 2, len(sides))
+    _spoiled(drawn[0], geometry, position, marked=len(drawn) > 1)
+    if len(drawn) > 1:
+        _field(drawn[1], sides, position, window)
+    return drawn if axes is None else axes
+
+
+def _plane(geometry: Geometry, position: Sequence[int]) -> np.ndarray:
+    sides = geometry.sides
+    if math.prod(sides) <= _SAMPLES**2:
+        return np.atleast_2d(geometry.spoiled.reshape(sides)[tuple(position[:-2])])
+    samples = [*position[:-2], *(np.linspace(0, side - 1, min(side, _SAMPLES)).round() for side in sides[-2:])]
+    rows = (
+        np.searchsorted(np.ravel(runs), places, "right") % 2 == 1
+        for runs, places in zip(geometry.spoiled_runs, samples, strict=True)
+    )
+    return np.atleast_2d(reduce(np.logical_or.outer, rows))
+
+
+def _spoiled(ax: Any, geometry: Geometry, position: Sequence[int], *, marked: bool) -> None:
+    height, width = (1, *geometry.sides)[-2:]
+    colours = import_extra("matplotlib.colors", "plot").ListedColormap([PALE, ORANGE])
+    extent = (-0.5, width - 0.5, height - 0.5, -0.5)
+    ax.imshow(_plane(geometry, position), cmap=colours, vmin=0, vmax=1, extent=extent, interpolation="nearest")
+    patch = import_extra("matplotlib.patches", "plot").Patch
+    handles = [patch(color=ORANGE, label="spoiled"), patch(color=PALE, label="clean")]
+    if marked:
+        handles += ax.plot(*(0, *position)[:-3:-1], "o", color=BLUE, label=f"output {_text(position)}")
+    plane = f", plane {_text(position[:-2])}" if len(position) > 2 else ""
+    runs = [(0, side) for side in geometry.sides]
+    frame(ax, runs, f"Outputs that rely on the boundary{plane}", "output pixel", handles)
+
+
+def _field(ax: Any, sides: Sequence[int], position: Sequence[int], window: Sequence[Run]) -> None:
+    image = [(0, side) for side in sides]
+    handles = [box(ax, image, facecolor=PALE, edgecolor=GREY, label="input")]
+    spans = "nothing"
+    if all(start < stop for start, stop in window):
+        handles.append(box(ax, window, facecolor=(BLUE, 0.35), edgecolor=BLUE, label="receptive field"))
+        spans = f"within {shape_text(stop - start for start, stop in window)} pixels"
+        image = [(min(0, start), max(side, stop)) for side, (start, stop) in zip(sides, window, strict=True)]
+    frame(ax, image, f"Output {_text(position)} reads {spans}", "input pixel", handles)
+
+
+def _text(position: Sequence[int]) -> str:
+    return str(position[0]) if len(position) == 1 else str(tuple(position))

@@ -1,0 +1,22 @@
+"""Tables as aligned text and as HTML. Cells are always text, whatever they contain."""
+
+from collections.abc import Sequence
+from html import escape
+
+Rows = Sequence[Sequence[str]]
+
+
+def text_table(rows: Rows) -> str:
+    """Rows of equal length, with their columns aligned."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+
+
+def html_table(rows: Rows, *, caption: str = "", header: bool = False) -> str:
+    """Rows as a table, whose first row holds the headings if ``header`` is true, and whose first column otherwise."""
+    lines = [f'<caption style="text-align:left">{escape(caption)}</caption>'] if caption else []
+    for number, row in enumerate(rows):
+        tags = ("th" if (number if header else column) == 0 else "td" for column in range(len(row)))
+        cells = (f'<{tag} style="text-align:left">{escape(cell)}</{tag}>' for tag, cell in zip(tags, row, strict=True))
+        lines.append(f"<tr>{''.join(cells)}</tr>")
+    return f"<table>{''.join(lines)}</table>"
