@@ -1,0 +1,82 @@
+"""Decides whether one equality follows by expansion, by substitution, or by a change of summation index."""
+
+from collections.abc import Iterable
+
+import sympy as sp
+from sympy.concrete.expr_with_limits import ExprWithLimits
+
+from symconv.proofs.steps import Step
+
+ALGEBRA, HYPOTHESIS, REINDEXING = "algebra", "hypothesis", "change of index"
+
+
+def follows(step: Step) -> bool:
+    """Whether the step's rule and conditions lead from its left side to its right side."""
+    left, right = step.equation.lhs, step.equation.rhs
+    if step.rule == REINDEXING:
+        return follows_by_reindexing(left, right, {old: new for old, new in (c.args for c in step.conditions)})
+    return step.rule in (ALGEBRA, HYPOTHESIS) and follows_by_algebra(rewritten(left, step.conditions), right)
+
+
+def follows_by_algebra(left: sp.Expr, right: sp.Expr) -> bool:
+    """Whether two expressions agree once they are expanded. False means only that this did not show it."""
+    return bool(left == right or _indices_expanded(left) == _indices_expanded(right) or sp.expand(left - right) == 0)
+
+
+def _indices_expanded(expression: sp.Expr) -> sp.Expr:
+    expression = sp.sympify(expression)
+    return expression.xreplace({x: x.base[tuple(map(sp.expand, x.indices))] for x in expression.atoms(sp.Indexed)})
+
+
+def rewritten(expression: sp.Expr, equations: Iterable[sp.Eq]) -> sp.Expr:
+    """``expression`` with each left side replaced by its right side. ``X[i, j] = ...`` holds for all i and j."""
+    replacements = {}
+    for left, right in (statement.args for statement in equations):
+        if isinstance(left, sp.Indexed):
+            for pixel in expression.atoms(sp.Indexed):
+                if pixel.base == left.base:
+                    replacements[pixel] = right.xreplace(dict(zip(left.indices, pixel.indices, strict=True)))
+        else:
+            replacements[left] = right
+    return expression.xreplace(replacements)
+
+
+def follows_by_reindexing(left: sp.Expr, right: sp.Expr, change: dict[sp.Symbol, sp.Expr]) -> bool:
+    """Whether the one sum or maximum in ``left`` becomes that in ``right`` when its indices ``change``.
+
+    Each old index must be one new index, maybe reversed, shifted or wrapped, and the ranges must correspond.
+    An infinite sum is taken to have finitely many terms that are not zero.
+    """
+    totals = [side.atoms(ExprWithLimits) for side in (left, right)]
+    if [len(found) for found in totals] != [1, 1]:
+        return False
+    old, new = totals[0].pop(), totals[1].pop()
+    if old.func != new.func or set(change) != set(old.variables) or old.free_symbols & set(new.variables):
+        return False
+    unused = list(new.limits)
+    for index, low, high in old.limits:
+        used = [limit for limit in new.limits if change[index].has(limit[0])]
+        if len(used) != 1 or used[0] not in unused or not _is_bijection(change[index], used[0], low, high):
+            return False
+        unused.remove(used[0])
+    return (
+        not unused
+        and follows_by_algebra(old.function.xreplace(change), new.function)
+        and follows_by_algebra(left.xreplace({old: new}), right)
+    )
+
+
+def _is_bijection(value: sp.Expr, limit: sp.Tuple, low: sp.Expr, high: sp.Expr) -> bool:
+    """Whether ``value`` takes each whole number from ``low`` to ``high`` once, as its index runs over ``limit``."""
+    index, first, last = limit
+    line = sp.expand(value.args[0] if isinstance(value, sp.Mod) else value)
+    slope = line.coeff(index)
+    rest = sp.expand(line - slope * index)
+    if slope not in (1, -1) or rest.has(index) or not rest.is_integer:
+        return False
+    if isinstance(value, sp.Mod):
+        side = value.args[1]
+        pairs = [(low, 0), (high, side - 1), (last - first, side - 1)]
+    else:
+        pairs = list(zip((slope * first + rest, slope * last + rest)[::slope], (low, high), strict=True))
+    return all(follows_by_algebra(sp.expand(a), b) for a, b in pairs)

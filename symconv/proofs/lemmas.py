@@ -1,0 +1,179 @@
+"""Lemmas about the primitives, which SymPy derives from their index formulas with every parameter a symbol.
+
+A prime marks the run on the moved input. Each lemma assumes ``X'[p] = X[q]``, where ``q[source[j]]`` is
+``signs[j] * p[j] + t[j]``, and concludes the same of ``Y`` with offsets u in place of t.
+"""
+
+from collections.abc import Callable, Sequence
+from functools import cache
+from typing import Any, NamedTuple
+
+import sympy as sp
+
+from symconv.errors import SymconvError
+from symconv.graph.formulas import Maximum, index_symbols, pixel_formula, reads
+from symconv.graph.primitives import BOUNDARY_RULES, Pad, Spread, Window
+from symconv.proofs.algebra import ALGEBRA, HYPOTHESIS, REINDEXING, follows, follows_by_algebra, rewritten
+from symconv.proofs.steps import Step, equation
+
+DEFINITION = "definition"
+X, Y, K, MOVED_X, MOVED_Y, MOVED_K = map(sp.IndexedBase, ("X", "Y", "K", "X'", "Y'", "K'"))
+Local = Pad | Spread | Window
+
+
+class Turning(NamedTuple):
+    """Axis j of the moved run is axis ``source[j]`` of the plain one, reversed if ``signs[j]`` is -1."""
+
+    source: tuple[int, ...]
+    signs: tuple[int, ...]
+
+    def placed(self, values: Sequence[Any]) -> tuple[Any, ...]:
+        """Values for the moved axes, in the order of the plain ones."""
+        return tuple(values[self.source.index(axis)] for axis in range(len(values)))
+
+    def partner(self, position: Sequence[Any], offsets: Sequence[Any]) -> tuple[Any, ...]:
+        """The plain position that the moved ``position`` shows."""
+        return self.placed([sign * p + t for sign, p, t in zip(self.signs, position, offsets, strict=True)])
+
+
+def kind_of(op: Local) -> str:
+    return op.op if isinstance(op, Window) and isinstance(op.op, str) else type(op).__name__.lower()
+
+
+def _numbered(letter: str, ndim: int, **assumptions: bool) -> tuple[sp.Symbol, ...]:
+    return tuple(sp.Symbol(f"{letter}_{axis}", integer=True, **assumptions) for axis in range(ndim))
+
+
+def _generic(kind: str, source: Sequence[int], prime: str) -> Local:
+    """A primitive whose parameters are symbols. The two runs share all of them but the padding."""
+    if kind == "pad":
+        before = _numbered(f"p{prime}", len(source))
+        return Pad(before, before)
+    size, stride, dilation = (tuple(_numbered(c, len(source), positive=True)[k] for k in source) for c in "ksd")
+    return Spread(stride) if kind == "spread" else Window(size, stride, dilation, kind)  # type: ignore[arg-type]
+
+
+def parameters(moved: Local, plain: Local, moved_axis: int, axis: int) -> tuple[Any, ...] | None:
+    """The values of a lemma's symbols along one axis, or ``None`` if the two runs do not share them."""
+    if isinstance(moved, Pad) and isinstance(plain, Pad):
+        return moved.before[moved_axis], plain.before[axis]
+    own, other = (
+        (op.size[k], op.stride[k], op.dilation[k]) if isinstance(op, Window) else (op.factor[k],)  # type: ignore[union-attr]
+        for op, k in ((moved, moved_axis), (plain, axis))
+    )
+    return own if own == other else None
+
+
+@cache
+def side_condition(family: type[Local], sign: int) -> Callable[..., tuple[Any, Any, Any]]:
+    """The function from :func:`parameters` to the (a, b, c) for which a lemma needs ``a t = b u + c``.
+
+    It comes from equating what the moved output reads with what the plain output reads at the partner position.
+    """
+    moved, plain = (_generic(family.__name__.lower(), [0], prime) for prime in ("'", ""))
+    i, tap, t, u = sp.symbols("i a t u", integer=True)
+    partner_tap = plain.size[0] - 1 - tap if sign < 0 and isinstance(plain, Window) else tap
+    gap = sign * reads(moved, [i], [tap])[0] + t - reads(plain, [sign * i + u], [partner_tap])[0]
+    gap = sp.expand(sp.numer(sp.together(sp.expand(gap))))
+    a, b = gap.coeff(t), -gap.coeff(u)
+    c = sp.expand(a * t - b * u - gap)
+    if sp.Tuple(a, b, c).has(i, tap, t, u):
+        raise SymconvError(f"the index formula of {family.__name__} admits no lemma: {gap} is not zero throughout.")
+    return sp.lambdify(parameters(moved, plain, 0, 0), (a, b, c), "math", dummify=True)
+
+
+@cache
+def lemma(kind: str, turning: Turning) -> tuple[Step, ...]:
+    """The checked chain of equalities from the moved output to the plain one, for a kind of primitive."""
+    ndim = len(turning.source)
+    position, offsets = index_symbols(ndim), _numbered("t", ndim)
+    hypothesis = equation(MOVED_X[position], X[turning.partner(position, offsets)])
+    if kind == "pointwise":
+        f, partner = sp.Function("f"), turning.partner(position, offsets)
+        chain = _Chain(MOVED_Y[position], f(MOVED_X[position]))
+        chain.rewrite(HYPOTHESIS, hypothesis)
+        return chain.close(f(X[partner]), Y[partner])
+    moved, plain = _generic(kind, turning.source, "'"), _generic(kind, range(ndim), "")
+    taps = new_taps = index_symbols(ndim, "abcefg")
+    kernels = (MOVED_K.__getitem__, K.__getitem__) if kind == "conv" else (None, None)
+    chain = _Chain(MOVED_Y[position], pixel_formula(moved, MOVED_X.__getitem__, position, kernels[0], taps))
+    if isinstance(moved, Window) and turning != (tuple(range(ndim)), (1,) * ndim):
+        new_taps = index_symbols(ndim, "abcefg", "'")
+        ends = [(size - 1) * (sign < 0) for size, sign in zip(moved.size, turning.signs, strict=True)]
+    else:
+        ends = [0] * ndim
+    turned = [equation(MOVED_K[taps], K[turning.partner(taps, ends)])] if kind == "conv" else []
+    chain.rewrite(HYPOTHESIS, hypothesis, *turned)
+    if new_taps != taps:
+        olds = [sign * new_taps[k] + end for k, sign, end in zip(*turning, ends, strict=True)]
+        ranges = [(tap, 0, size - 1) for tap, size in zip(new_taps, plain.size, strict=True)]  # type: ignore[union-attr]
+        chain.reindex(dict(zip(taps, olds, strict=True)), ranges)
+    new_offsets, conditions = _numbered("u", ndim), []
+    for axis, (k, sign) in enumerate(zip(*turning, strict=True)):
+        a, b, c = side_condition(type(moved), sign)(*parameters(moved, plain, axis, k) or ())
+        conditions.append(equation(offsets[axis], (b * new_offsets[axis] + c) / a))
+    partner = turning.partner(position, new_offsets)
+    return chain.close(pixel_formula(plain, X.__getitem__, partner, kernels[1], new_taps), Y[partner], *conditions)
+
+
+@cache
+def pooling_lemma(reduction: str, sign: int, domain: str) -> tuple[Step, ...]:
+    """Pooling a whole axis forgets its order, on the "infinite" grid, the "torus", or an "interval"."""
+    i, j, t = sp.symbols("i j t", integer=True)
+    n = sp.Symbol("n", integer=True, positive=True)
+    ends = (-sp.oo, sp.oo) if domain == "infinite" else (0, n - 1)
+    total = sp.Sum if reduction == "sum" else Maximum
+    offset = (n - 1) * (sign < 0) if domain == "interval" else t
+    partner = sp.Mod(sign * i + offset, n) if domain == "torus" else sign * i + offset
+    # Read from right to left, the change of index is the hypothesis's own map from moved to plain positions.
+    plain, moved, between = total(X[j], (j, *ends)), total(MOVED_X[i], (i, *ends)), total(X[partner], (i, *ends))
+    return _checked(
+        Step(REINDEXING, equation(plain, between), (equation(j, partner),)),
+        Step(HYPOTHESIS, equation(moved, between), (equation(MOVED_X[i], X[partner]),)),
+    )
+
+
+@cache
+def boundary_mirrors(mode: str) -> bool:
+    """Whether a boundary rule treats the two ends alike."""
+    r, n = sp.symbols("r n", integer=True)
+    return follows_by_algebra(BOUNDARY_RULES[mode](n - 1 - r, n)[0], n - 1 - BOUNDARY_RULES[mode](r, n)[1])
+
+
+@cache
+def boundary_wraps(mode: str) -> bool:
+    """Whether a boundary rule moves every read by a multiple of the side."""
+    r, n = sp.symbols("r n", integer=True)
+    return all(sp.cancel((landing - r) / n).is_Integer for landing in BOUNDARY_RULES[mode](r, n))
+
+
+class _Chain:
+    """Equalities that each start where the last one ended."""
+
+    def __init__(self, pixel: sp.Expr, definition: sp.Expr) -> None:
+        self.steps = [Step(DEFINITION, equation(pixel, definition))]
+        self.end = definition
+
+    def _add(self, rule: str, value: sp.Expr, conditions: Sequence[sp.Eq]) -> None:
+        self.steps += _checked(Step(rule, equation(self.end, value), tuple(conditions)))
+        self.end = value
+
+    def rewrite(self, rule: str, *conditions: sp.Eq) -> None:
+        self._add(rule, rewritten(self.end, conditions), conditions)
+
+    def reindex(self, change: dict[sp.Symbol, sp.Expr], ranges: Sequence[tuple[Any, ...]]) -> None:
+        (old,) = self.end.atoms(sp.Sum, Maximum)
+        new = old.func(old.function.xreplace(change), *ranges)
+        self._add(REINDEXING, self.end.xreplace({old: new}), [equation(*pair) for pair in change.items()])
+
+    def close(self, definition: sp.Expr, pixel: sp.Expr, *conditions: sp.Eq) -> tuple[Step, ...]:
+        if conditions or definition != self.end:
+            self._add(ALGEBRA, definition, conditions)
+        return (*self.steps, Step(DEFINITION, equation(definition, pixel)))
+
+
+def _checked(*steps: Step) -> tuple[Step, ...]:
+    for step in steps:
+        if not follows(step):
+            raise SymconvError(f"a step of a lemma does not follow: {step}")
+    return steps
