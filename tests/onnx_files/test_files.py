@@ -60,7 +60,8 @@ def test_every_truncation_is_one_clear_error(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "content", [b"PK\x03\x04" + bytes(60), b"<!DOCTYPE html>", b"version https://git-lfs.github.com/spec/v1\n", bytes(9)]
+    "content",
+    [b"PK\x03\x04" + bytes(60), b"<!DOCTYPE html>", b"version https://git-lfs.github.com/spec/v1\n", bytes(9)],
 )
 def test_other_kinds_of_file(tmp_path, content):
     (tmp_path / "m.onnx").write_bytes(content)
@@ -179,15 +180,32 @@ def test_the_old_zoo_is_seen_through(path):
     assert graph.opaque is None and graph.output.channels == 1000
 
 
-def test_sizes_baked_into_a_file():
-    net = Net((1, 4, 8, 8))
-    net.Gemm(net.Reshape(net.Conv("x", random(2, 4, 3, 3)), [1, 72]), random(72, 3))
-    assert_lowered(net.model(), (1, 4, 6, 11))  # as many pixels, so the file does compute something
-    for attempt in (lambda: graph_of(net.model(), (1, 4, 9, 9)), lambda: run(net.model(), random(1, 4, 9, 9))):
-        with pytest.raises(SymconvError, match="reshape1"):
+@pytest.mark.parametrize(
+    ("op_type", "inputs", "options"),
+    [
+        ("Reshape", [[1, 224]], {}),
+        ("Reshape", [[1, -1, 7, 8]], {}),
+        ("Resize", [None, None, [1, 4, 14, 16]], {"mode": "linear"}),
+        ("Slice", [[1, 1], [6, 7], [2, 3]], {}),
+        ("ConvTranspose", [random(4, 2, 4, 4)], {"output_shape": [8, 9]}),
+    ],
+)
+def test_a_size_built_into_a_static_file_is_not_stretched_to_another(op_type, inputs, options):
+    net = Net()
+    getattr(net, op_type)(net.Conv("x", random(4, 4, 1, 1)), *inputs, name="it", **options)
+    assert_lowered(net.model())
+    for attempt in (lambda: graph_of(net.model(), (1, 4, 8, 7)), lambda: run(net.model(), random(1, 4, 8, 7))):
+        with pytest.raises(SymconvError, match=r"exported for shape=\(1, 4, 7, 8\), and it .*dynamic axes"):
             attempt()
-    fixed_size = one_node("Resize", None, None, [1, 4, 14, 16], mode="linear")
-    assert assert_lowered(fixed_size, (1, 4, 9, 9)).output.sides == (14, 16)
+
+
+def test_sizes_that_follow_the_input_or_are_meant_to_be_fixed():
+    net = Net()
+    x = net.Slice(net.Conv("x", random(4, 4, 3, 3)), [1, 0], [-1, 2], [2, 3])
+    net.Gemm(net.Reshape(net.GlobalAveragePool(net.Reshape(x, [1, 4, -1])), [1, 4]), random(4, 3))
+    assert_lowered(net.model(), (1, 4, 12, 9))
+    to_one_size = one_node("Resize", None, None, [1, 4, 14, 16], mode="linear", shape=(1, 4, "h", "w"))
+    assert assert_lowered(to_one_size, (1, 4, 9, 9)).output.sides == (14, 16)
 
 
 def test_a_running_model_serves_threads_and_survives_pickling(tmp_path):

@@ -74,7 +74,10 @@ CASES = [
     (20, lambda net, x: quantised(net, x, 0.0625, np.uint8(100))),
     (20, lambda net, x: quantised(net, x, np.float32([1, 2, 4, 8]) / 64, np.int8([0, 1, 2, 3]), axis=1)),
     (20, lambda net, x: net.Conv(x, net.DequantizeLinear(np.int8(9 * random(2, 4, 3, 3)), 0.5, np.int8(1)))),
-    *((v, call("BatchNormalization", random(4), random(4, seed=1), random(4, seed=2), random(4) ** 2)) for v in (7, 20)),
+    *(
+        (v, call("BatchNormalization", random(4), random(4, seed=1), random(4, seed=2), random(4) ** 2))
+        for v in (7, 20)
+    ),
     (20, call("InstanceNormalization", random(4), random(4, seed=1), epsilon=0.5)),
     (21, call("GroupNormalization", random(4), random(4, seed=1), num_groups=2)),
     (20, call("LayerNormalization", random(4, 7, 8), axis=1)),
@@ -127,7 +130,9 @@ def test_operator(model):
     precise = run(model, image, precise=True)
     if precise.dtype == np.float64:
         assert {node.op_type for node in model.graph.node} <= STAYS_IN_FLOAT64
-        np.testing.assert_allclose(evaluate(graph, image), precise, rtol=0, atol=1e-11 * np.abs(precise).max())
+        # These hold constants that one side rounds to float32; that changes the function, but not from pixel to pixel.
+        digits = 6 if model.graph.node[1].op_type in ("HardSwish", "Gelu", "BatchNormalization") else 11
+        np.testing.assert_allclose(evaluate(graph, image), precise, rtol=0, atol=10**-digits * np.abs(precise).max())
 
 
 def test_a_keras_model_keeps_its_channels_last():

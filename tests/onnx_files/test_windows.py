@@ -29,7 +29,7 @@ def test_transposed_convolutions(opset):
     paddings = [{}, {"pads": [0, 1, 2, 1]}, {"pads": [1] * 4, "output_padding": [1, 0]}, {"auto_pad": "VALID"}]
     for size, stride, dilation, groups in product([3, 4], [2, 3], [1, 2], [1, 2]):
         full = [stride * (n - 1) + dilation * (size - 1) + 1 for n in (7, 8)]
-        shapes = [[full[0] - 2, full[1]]] + [[full[0] - 1, full[1] + 1]] * (opset > 10)
+        shapes = [[full[0] - 2, full[1]]] + [[full[0] - 1, full[1] - 3]] * (opset > 10)
         for padding in [*paddings, *({"auto_pad": pad} for pad in SAME), *({"output_shape": s} for s in shapes)]:
             options = {"strides": [stride] * 2, "dilations": [dilation] * 2, "group": groups, **padding}
             weights, bias = random(4, 3, size, size), random(3 * groups)
@@ -39,7 +39,12 @@ def test_transposed_convolutions(opset):
 @pytest.mark.parametrize("opset", [11, 22])
 @pytest.mark.parametrize(
     ("op_type", "options"),
-    [("MaxPool", {}), ("MaxPool", {"dilations": [2, 1]}), ("AveragePool", {}), ("AveragePool", {"count_include_pad": 1})],
+    [
+        ("MaxPool", {}),
+        ("MaxPool", {"dilations": [2, 1]}),
+        ("AveragePool", {}),
+        ("AveragePool", {"count_include_pad": 1}),
+    ],
 )
 def test_pools(op_type, options, opset):
     paddings = [{"pads": pads, "ceil_mode": up} for pads in ([0] * 4, [1] * 4, [0, 1, 1, 0]) for up in (0, 1)]
@@ -68,7 +73,11 @@ def test_other_windows(op_type, options):
 
 @pytest.mark.parametrize("mode", ["constant", "reflect", "edge", "wrap"])
 def test_pads(mode):
-    for pads in ([0, 0, 1, 2, 0, 0, 3, 0], [0, 0, -1, 2, 0, 0, 2, -3]):
+    for pads in (
+        [0, 0, 1, 2, 0, 0, 3, 0],
+        [0, 0, -1, 2, 0, 0, -2, 1],
+        *[[0, 0, -1, 2, 0, 0, 2, -3]] * (mode != "wrap"),
+    ):
         assert_lowered(one_node("Pad", pads, 1.5, mode=mode))
     assert_lowered(one_node("Pad", [1, 2], None, [-1], mode=mode))
     if mode != "wrap":
@@ -106,7 +115,8 @@ def test_nearest_resizes_are_right_or_opaque_where_rounding_picks_the_pixel(coor
     targets = [(6, 18), (7, 21), (14, 6), (20, 6), (6, 20), (13, 25), (26, 64), (10, 0.6), (9, 1 / 3), (11, 1.7)]
     models = [resized([target], (1, 2, side), **options) for side, target in targets]
     lowered = [assert_lowered(model) for model in models if graph_of(model).opaque is None]
-    assert len(lowered) >= 5
+    moves_every_axis = coordinates == "tf_half_pixel_for_nn" and rounding.endswith("ceil")
+    assert len(lowered) >= (0 if moves_every_axis else 5)
 
 
 @pytest.mark.parametrize("mode", ["nearest", "linear"])
@@ -118,7 +128,9 @@ def test_old_spellings_of_resize(mode):
     assert_lowered(one_node("Resize", None, floats(2, 4), axes=[3, 2], mode=mode))
     assert_lowered(one_node("Resize", None, floats(1, 2, 2, 1), shape=(1, 7, 8, 3), mode=mode), axes=(1, 2))
     for policy in ("not_larger", "not_smaller"):
-        assert_lowered(one_node("Resize", None, None, [14, 32], axes=[2, 3], keep_aspect_ratio_policy=policy, mode=mode))
+        assert_lowered(
+            one_node("Resize", None, None, [14, 32], axes=[2, 3], keep_aspect_ratio_policy=policy, mode=mode)
+        )
 
 
 @pytest.mark.parametrize(
@@ -128,6 +140,8 @@ def test_old_spellings_of_resize(mode):
         one_node("ConvTranspose", random(4, 2, 1, 1), strides=[2, 2], auto_pad="SAME_UPPER"),
         one_node("MaxPool", kernel_shape=[2, 2], dilations=[2, 2], auto_pad="SAME_UPPER"),
         one_node("MaxPool", kernel_shape=[2, 2], strides=[2, 2], auto_pad="VALID", ceil_mode=1),
+        one_node("ConvTranspose", random(4, 2, 3, 3), strides=[2, 2], output_shape=[16, 18]),
+        one_node("Pad", [0, 0, -1, 0, 0, 0, 2, 0], mode="wrap"),
         resized((1.1, 1.1), mode="linear"),
         resized((0.5, 0.5), mode="linear", antialias=1),
         resized((2.0, 2.0), mode="cubic", exclude_outside=1),

@@ -1,5 +1,6 @@
 """An ONNX file or ModelProto, as a model."""
 
+import math
 import os
 import threading
 from collections.abc import Iterator, Mapping
@@ -10,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from symconv import limits
 from symconv.errors import SymconvError, import_extra
 from symconv.frontends.model import Function, Model, Shape
 from symconv.graph.nodes import Graph
@@ -34,6 +36,7 @@ class OnnxModel(Model):
         self._output, self._inputs, self._axes, self._ndim = output, dict(inputs or {}), axes, ndim
         self._lock = threading.RLock()
         self._functions: dict[bool, Any] = {}
+        self._exported_values: dict[Shape, dict[str, Any]] = {}
         with self._naming_the_file():
             import_extra("onnx", "onnx")
             from symconv.frontends.onnx.program import Program
@@ -62,11 +65,42 @@ class OnnxModel(Model):
             return self._program.resolve_shape(shape)
 
     def trace(self, shape: Shape | None) -> Graph:
-        from symconv.frontends.onnx.tracing import trace
+        from symconv.frontends.onnx.baked_sizes import refuse_baked_sizes
 
         shape = self.resolve_shape(shape)
         with self._naming_the_file():
-            return trace(self._program, shape, self._axes, self._ndim, lambda image: self._function(False)(image))
+            graph, values = self._walk(shape)
+            if exported := self._other_exported_shape(shape):
+                if exported not in self._exported_values:
+                    self._exported_values[exported] = self._walk(exported)[1]
+                refuse_baked_sizes(self._program, self._exported_values[exported], shape, values)
+            return graph
+
+    def _walk(self, shape: Shape) -> tuple[Graph, dict[str, Any]]:
+        from symconv.frontends.onnx.tracing import Walk
+        from symconv.frontends.tensors import trace_graph
+
+        walk = Walk(self._program, partial(self._output_shape, shape))
+        return trace_graph(shape, walk, axes=self._axes, ndim=self._ndim), walk.values
+
+    def _other_exported_shape(self, shape: Shape) -> Shape | None:
+        """The shape that the file was made for, if that is another and some node may have it built in."""
+        from symconv.frontends.onnx.baked_sizes import may_hold_sizes
+
+        exported = self._program.exported_shape(shape)
+        return exported if exported != shape and any(map(may_hold_sizes, self._program.nodes)) else None
+
+    def _output_shape(self, shape: Shape) -> Shape:
+        from symconv.frontends.onnx.runtime import CannotRun
+
+        limits.refuse_above(
+            limits.SEARCH_VALUES, math.prod(shape), "the size of an input to run", "Use a smaller shape."
+        )
+        try:
+            return self._function(False)(np.zeros(shape, self.dtype)).shape
+        except CannotRun:
+            # Nothing can run it, and the output is opaque, so no answer rests on this shape.
+            return self._program.declared_output_shape or shape
 
     @contextmanager
     def running(self, *, precise: bool = False) -> Iterator[Function]:
@@ -75,8 +109,9 @@ class OnnxModel(Model):
         yield partial(self._run, precise)
 
     def _run(self, precise: bool, image: np.ndarray) -> np.ndarray:
+        if self._other_exported_shape(self.resolve_shape(image.shape)):
+            self.graph(image.shape)  # refuses sizes that are built in
         with self._naming_the_file():
-            self._program.resolve_shape(image.shape)
             return self._function(precise)(image)
 
     def _function(self, precise: bool) -> Any:
@@ -86,5 +121,7 @@ class OnnxModel(Model):
         with self._lock:
             if precise not in self._functions:
                 program = self._program
-                self._functions[precise] = PreciseSession(program, self._function(False)) if precise else Session(program)
+                self._functions[precise] = (
+                    PreciseSession(program, self._function(False)) if precise else Session(program)
+                )
             return self._functions[precise]

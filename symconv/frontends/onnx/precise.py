@@ -83,7 +83,7 @@ class PreciseSession:
 def _float64_evaluator(program: Program) -> ReferenceEvaluator:
     model = bare_model(program, _widened(np.empty(0, program.dtype)).dtype)
     for name, constant in program.constants.items():
-        model.graph.initializer.append(numpy_helper.from_array(_widened(constant.array), name))
+        model.graph.initializer.append(numpy_helper.from_array(_widened(constant.load()), name))
     for tensor in inner_tensors(model.graph.node):
         tensor.CopyFrom(numpy_helper.from_array(_widened(numpy_helper.to_array(tensor)), tensor.name))
     for node in all_nodes(model.graph.node):

@@ -11,6 +11,7 @@ from symconv.errors import SymconvError
 from symconv.frontends.function import pick_output
 from symconv.frontends.model import Shape
 from symconv.frontends.onnx.constants import Constant, numpy_dtype
+from symconv.frontends.onnx.origins import layer_names
 from symconv.frontends.onnx.storage import Storage
 
 
@@ -22,13 +23,24 @@ class Program:
         self.storage = storage
         self.output: str = pick_output({value.name: value.name for value in graph.output}, output)
         declared = {value.name: value for value in graph.input}
-        self.nodes, read = _needed(graph.node, self.output, declared.keys() | storage.weights.keys())
+        self.nodes, self.read = _needed(graph.node, self.output, declared.keys() | storage.weights.keys())
         # Old files list their weights among the inputs too.
         true_inputs = [name for name in declared if name not in storage.weights]
         known = storage.weights | dict(_fixed(key, value, declared, true_inputs) for key, value in inputs.items())
-        self.constants = {name: value for name, value in known.items() if name in read}
-        self.input = declared[_free_input([name for name in true_inputs if name not in known], read)]
+        self.constants = {name: value for name, value in known.items() if name in self.read}
+        self.input = declared[_free_input([name for name in true_inputs if name not in known], self.read)]
         self.dtype = _element_dtype(self.input)
+        sides = next(value for value in graph.output if value.name == self.output).type.tensor_type.shape.dim
+        self.declared_output_shape = tuple(side.dim_value for side in sides if all(s.dim_value > 0 for s in sides))
+        self.layer_names = layer_names(self.nodes, self.constants)
+        self.read.update(name for node in all_nodes(self.nodes) for name in _read_within(node))
+
+    def exported_shape(self, shape: Shape) -> Shape:
+        """``shape`` with the sizes that the file declares, on the axes that it does not call dynamic."""
+        sides = self.input.type.tensor_type.shape.dim
+        return tuple(
+            sides[axis].dim_value if sides and sides[axis].dim_value > 0 else n for axis, n in enumerate(shape)
+        )
 
     def resolve_shape(self, shape: Shape | None) -> Shape:
         """``shape`` if it has the input's number of axes, or else the input's own."""
@@ -50,6 +62,8 @@ class Program:
 
 
 def subgraphs(node: onnx.NodeProto) -> list[onnx.GraphProto]:
+    if node.op_type not in ("If", "Loop", "Scan", "SequenceMap") and not node.domain:
+        return []
     return [attribute.g for attribute in node.attribute if attribute.type == onnx.AttributeProto.GRAPH]
 
 
@@ -61,10 +75,16 @@ def all_nodes(nodes: Sequence[onnx.NodeProto]) -> Iterator[onnx.NodeProto]:
             yield from all_nodes(graph.node)
 
 
+def _read_within(node: onnx.NodeProto) -> Iterator[str]:
+    for graph in subgraphs(node):
+        yield from (name for inner in graph.node for name in inner.input if name)
+        yield from (value.name for value in graph.output)
+
+
 def reads(node: onnx.NodeProto) -> list[str]:
     """The values that a node reads, with those that its branches and loops take from outside."""
     names = [name for name in node.input if name]
-    for graph in subgraphs(node) if node.op_type in ("If", "Loop", "Scan", "SequenceMap") or node.domain else ():
+    for graph in subgraphs(node):
         own = {value.name for value in (*graph.input, *graph.initializer)}
         own.update(name for inner in graph.node for name in inner.output)
         used = [*(name for inner in graph.node for name in reads(inner)), *(value.name for value in graph.output)]
@@ -113,7 +133,7 @@ def _fixed(key: Any, value: Any, declared: Mapping[str, onnx.ValueInfoProto], na
         if array.size != 1 or any(side.dim_value > 1 for side in tensor.shape.dim):
             raise SymconvError(f"inputs[{key!r}] has {array.ndim} axes; give an array with {len(tensor.shape.dim)}.")
         array = array.reshape([1] * len(tensor.shape.dim))
-    return name, Constant.of(array)
+    return name, Constant.known(array)
 
 
 def _free_input(names: list[str], read: Container[str]) -> str:

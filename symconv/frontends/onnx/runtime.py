@@ -1,7 +1,8 @@
 """Runs a program with ONNX Runtime, at any size that its operators allow."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
 
 import numpy as np
 import onnx
@@ -16,46 +17,88 @@ _WEIGHTS_ARE_NOT_INPUTS = 4  # the IR version from which that is so
 _ROUNDS_TO_FEW_LEVELS = {"QuantizeLinear", "DynamicQuantizeLinear", "QLinearConv", "QLinearMatMul"}
 
 
+Feed = dict[str, np.ndarray]
+
+
+class CannotRun(SymconvError):
+    """ONNX Runtime refuses a model, whatever its input."""
+
+
 class Session:
     """A thread-safe function of arrays. Floats come back in the coarsest dtype that they passed through."""
 
     def __init__(self, program: Program) -> None:
         runtime = import_extra("onnxruntime", "onnx")
         self._input, self._dtype, self.precision = program.input.name, program.dtype, _precision(program)
-        options = runtime.SessionOptions()
-        options.log_severity_level = _FATAL_ONLY
-        # Fusions may change values, as when quantised operators are merged into ones that saturate.
-        options.graph_optimization_level = runtime.GraphOptimizationLevel.ORT_DISABLE_ALL
-        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-        model = bare_model(program, program.dtype)
+        options, model = _options(), bare_model(program, program.dtype)
         self._large = {}  # the session does not own these
         for name, constant in program.constants.items():
             if math.prod(constant.shape) >= _LARGE and constant.dtype.kind == "f" and constant.dtype.itemsize > 1:
                 model.graph.initializer.append(_placeholder(name, constant.shape, constant.dtype))
-                self._large[name] = runtime.OrtValue.ortvalue_from_numpy(np.ascontiguousarray(constant.array))
+                self._large[name] = runtime.OrtValue.ortvalue_from_numpy(np.ascontiguousarray(constant.load()))
             else:
-                model.graph.initializer.append(numpy_helper.from_array(constant.array, name))
+                model.graph.initializer.append(numpy_helper.from_array(constant.load(), name))
         if self._large:
             options.add_external_initializers(list(self._large), list(self._large.values()))
-        self._quiet = runtime.RunOptions()
-        self._quiet.log_severity_level = _FATAL_ONLY
-        try:
-            self._session = runtime.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
-        except Exception as error:  # ONNX Runtime's exceptions share no other base
-            raise SymconvError(f"ONNX Runtime cannot load it: {error}") from None
+        self._run = _loaded(model, options)
 
     def __call__(self, image: np.ndarray) -> np.ndarray:
         feed = {self._input: np.ascontiguousarray(image, self._dtype)}
-        try:
-            (result,) = self._session.run(None, feed, self._quiet)
-        except Exception as error:
-            raise SymconvError(f"it rejects shape={image.shape}; ONNX Runtime says: {error}") from None
+        (result,) = self._run(feed, f"it rejects shape={image.shape}")
         if not isinstance(result, np.ndarray):
             raise SymconvError("its output is not one tensor; pick another with output=.")
         if result.dtype.kind == "f" and result.dtype.itemsize > self.precision.itemsize:
             with np.errstate(over="ignore"):
                 return result.astype(self.precision)
         return result
+
+
+def run_node(node: onnx.NodeProto, opset: int, inputs: Feed) -> list[np.ndarray]:
+    """The outputs of one standard operator."""
+    declared = [
+        helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(array.dtype), None)
+        for name, array in inputs.items()
+    ]
+    graph = helper.make_graph([node], "node", declared, list(map(helper.make_empty_tensor_value_info, node.output)))
+    options = _options()
+    options.intra_op_num_threads = 1
+    run = _loaded(_model(graph, [helper.make_opsetid("", opset)]), options)
+    feed = {name: np.asarray(array, order="C") for name, array in inputs.items()}
+    return run(feed, f"its constant {node.output[0]!r} has no value at this shape")
+
+
+def _options() -> Any:
+    runtime = import_extra("onnxruntime", "onnx")
+    options = runtime.SessionOptions()
+    options.log_severity_level = _FATAL_ONLY
+    # Fusions may change values, as when quantised operators are merged into ones that saturate.
+    options.graph_optimization_level = runtime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    return options
+
+
+def _loaded(model: onnx.ModelProto, options: Any) -> Callable[[Feed, str], list[Any]]:
+    """A function of the model's inputs, and of what to say if it fails."""
+    runtime = import_extra("onnxruntime", "onnx")
+    quiet = runtime.RunOptions()
+    quiet.log_severity_level = _FATAL_ONLY
+    try:
+        session = runtime.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
+    except Exception as error:  # ONNX Runtime's exceptions share no other base
+        raise CannotRun(f"ONNX Runtime cannot load it: {error}") from None
+
+    def run(feed: Feed, complaint: str) -> list[Any]:
+        try:
+            return session.run(None, feed, quiet)
+        except Exception as error:
+            raise SymconvError(f"{complaint}; ONNX Runtime says: {error}") from None
+
+    return run
+
+
+def _model(graph: onnx.GraphProto, opsets: Sequence[onnx.OperatorSetIdProto]) -> onnx.ModelProto:
+    version = max(_WEIGHTS_ARE_NOT_INPUTS, helper.find_min_ir_version_for(opsets, ignore_unknown=True))
+    return helper.make_model(graph, opset_imports=opsets, ir_version=version)
 
 
 def bare_model(program: Program, dtype: np.dtype) -> onnx.ModelProto:
@@ -71,9 +114,10 @@ def bare_model(program: Program, dtype: np.dtype) -> onnx.ModelProto:
                     value.type.tensor_type.ClearField("shape")
     for tensor in inner_tensors(graph.node):
         if tensor.data_location == TensorProto.EXTERNAL:
-            tensor.CopyFrom(numpy_helper.from_array(program.storage.constant(tensor).array, tensor.name))
-    version = max(_WEIGHTS_ARE_NOT_INPUTS, helper.find_min_ir_version_for(proto.opset_import, ignore_unknown=True))
-    return helper.make_model(graph, opset_imports=proto.opset_import, ir_version=version, functions=proto.functions)
+            tensor.CopyFrom(numpy_helper.from_array(program.storage.constant(tensor).load(), tensor.name))
+    model = _model(graph, proto.opset_import)
+    model.functions.extend(proto.functions)
+    return model
 
 
 def inner_tensors(nodes: list[onnx.NodeProto]) -> Iterator[TensorProto]:

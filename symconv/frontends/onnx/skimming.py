@@ -28,7 +28,9 @@ def skim(path: Path) -> tuple[onnx.ModelProto, dict[str, range]]:
     return model, places
 
 
-def _merge_except(message: Message, data: mmap.mmap, span: range, numbers: set[int], least: int = _SMALL) -> list[range]:
+def _merge_except(
+    message: Message, data: mmap.mmap, span: range, numbers: set[int], least: int = _SMALL
+) -> list[range]:
     """Parse ``span`` into ``message``, but for the fields of these numbers and ``least`` bytes; return their spans."""
     kept, skipped, start = [], [], span.start
     for number, field_start, payload in _prefixed_fields(data, span):

@@ -8,14 +8,13 @@ from pathlib import Path
 import numpy as np
 import onnx
 from google.protobuf.message import DecodeError
-from onnx import external_data_helper, inliner, numpy_helper, version_converter
+from onnx import external_data_helper, numpy_helper
 
 from symconv.errors import SymconvError
 from symconv.frontends.onnx.constants import Constant, numpy_dtype
 from symconv.frontends.onnx.skimming import skim
+from symconv.frontends.onnx.upgrading import standard_opset, upgraded
 
-STANDARD_DOMAINS = ("", "ai.onnx")
-_OLDEST_OPSET = 7  # the first that ONNX Runtime runs, and the first to broadcast as NumPy does
 _EXPORT_AGAIN = "Download or export it again; a PyTorch checkpoint must first go through torch.onnx.export."
 
 
@@ -30,8 +29,8 @@ class Storage:
             raise SymconvError(f"it is cut short or not an ONNX model: it has no outputs or no opset. {_EXPORT_AGAIN}")
         if proto.graph.sparse_initializer:
             raise SymconvError("it has sparse weights, which symconv does not read. Save it with dense ones.")
-        self.proto = _modernised(proto)
-        self.opset = _opset(self.proto)
+        self.proto = upgraded(proto)
+        self.opset = standard_opset(self.proto)
         self.weights = {tensor.name: self.constant(tensor) for tensor in self.proto.graph.initializer}
 
     def _open(self, path: Path) -> tuple[onnx.ModelProto, dict[str, range]]:
@@ -51,7 +50,9 @@ class Storage:
         shape, dtype = tuple(tensor.dims), numpy_dtype(tensor.data_type)
         if external_data_helper.uses_external_data(tensor):
             self._check_external(tensor, math.prod(shape) * dtype.itemsize)
-        return Constant(shape, dtype, partial(self._read, tensor))
+        # A file does not say what training may change. Exporters write settings as integers or as scalars.
+        learned = bool(shape) and dtype.kind not in "biu"
+        return Constant.lazy(shape, dtype, partial(self._read, tensor), learned)
 
     def _check_external(self, tensor: onnx.TensorProto, size: int) -> None:
         entries = {entry.key: entry.value for entry in tensor.external_data}
@@ -85,17 +86,3 @@ class Storage:
 def _version(path: Path) -> tuple[int, int]:
     status = path.stat()
     return status.st_size, status.st_mtime_ns
-
-
-def _opset(proto: onnx.ModelProto) -> int:
-    versions = [entry.version for entry in proto.opset_import if entry.domain in STANDARD_DOMAINS]
-    return max(versions, default=_OLDEST_OPSET)
-
-
-def _modernised(proto: onnx.ModelProto) -> onnx.ModelProto:
-    try:
-        if proto.functions:
-            proto = inliner.inline_local_functions(proto)
-        return version_converter.convert_version(proto, _OLDEST_OPSET) if _opset(proto) < _OLDEST_OPSET else proto
-    except (RuntimeError, ValueError, onnx.checker.ValidationError, version_converter.ConvertError) as error:
-        raise SymconvError(f"onnx cannot bring it up to date ({error}). Export the model again.") from None

@@ -1,0 +1,55 @@
+"""Finds the nodes into which an exporter wrote the one size that it saw.
+
+At another size such a node may still run, but it no longer does what the user's model would.
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+import onnx
+
+from symconv.errors import SymconvError
+from symconv.frontends import tensors as T
+from symconv.frontends.model import Shape
+from symconv.frontends.onnx.program import Program
+from symconv.frontends.tensors.values import spatial_in
+
+Values = Mapping[str, Any]
+
+
+def may_hold_sizes(node: onnx.NodeProto) -> bool:
+    if node.op_type == "ConvTranspose":
+        return any(attribute.name == "output_shape" for attribute in node.attribute)
+    return node.op_type in ("Reshape", "Slice") or (node.op_type == "Resize" and any(node.input[3:]))
+
+
+def refuse_baked_sizes(program: Program, exported: Values, shape: Shape, values: Values) -> None:
+    """Raise if a node does not follow the change from the ``exported`` values to those at ``shape``."""
+    for node, name in zip(program.nodes, program.layer_names, strict=True):
+        if may_hold_sizes(node):
+            tensors = [known.get(value) for known in (exported, values) for value in (node.input[0], node.output[0])]
+            if all(isinstance(x, T.Traced) for x in tensors) and _is_baked(node.op_type, *tensors):
+                raise SymconvError(
+                    f"it was exported for shape={exported[program.input.name].shape}, and {name} ({node.op_type}) has "
+                    f"that size built in, so it cannot take shape={shape}. Export it at that shape, or with dynamic axes."
+                )
+
+
+def _is_baked(op_type: str, old_input: Any, old_output: Any, new_input: Any, new_output: Any) -> bool:
+    image_sides = [x.graph.input.sides for x in (old_input, new_input)]
+    changed = {k for k, (old, new) in enumerate(zip(*image_sides, strict=False)) if old != new}
+    stuck = [
+        axis
+        for axis, parts in enumerate(old_output.axes)
+        if changed.intersection(spatial_in(parts)) and old_output.shape[axis] == new_output.shape[axis] > 1
+    ]
+    if op_type == "Reshape":
+        moved = {k for k in changed if old_input.node.sides[k] != new_input.node.sides[k]}
+        return any(moved.intersection(spatial_in(old_output.axes[axis])) for axis in stuck)
+    if op_type == "Slice":
+        # A crop keeps most of an axis. A strip for padding keeps little, and a stride half at most, rounded up.
+        return any(
+            old_input.shape[axis] != new_input.shape[axis] and 2 * old_output.shape[axis] > old_input.shape[axis] + 1
+            for axis in stuck
+        )
+    return bool(stuck)

@@ -1,0 +1,173 @@
+"""Operators on each element."""
+
+from functools import cache, partial, reduce
+from typing import Any
+
+import numpy as np
+
+from symconv.frontends import tensors as T
+from symconv.frontends.onnx.constants import Constant, numpy_dtype
+from symconv.frontends.onnx.steps import Step, Translation
+
+_PLAIN = {
+    name: name.lower()
+    for name in """Abs Acos Acosh Add Asin Asinh Atan Atanh Ceil Cos Cosh Erf Exp Expm1 Floor HardSwish Log Log1p Mish
+    Mul Neg Pow Reciprocal Relu Round Sigmoid Sign Sin Sinh Softplus Softsign Sqrt Sub Tan Tanh""".split()  # noqa: SIM905
+} | {"PRelu": "leaky_relu"}
+_TESTS = {
+    "And": "logical_and",
+    "Equal": "eq",
+    "Greater": "gt",
+    "GreaterOrEqual": "ge",
+    "IsInf": "isinf",
+    "IsNaN": "isnan",
+    "Less": "lt",
+    "LessOrEqual": "le",
+    "Not": "logical_not",
+    "Or": "logical_or",
+    "Xor": "logical_xor",
+}
+_QUANTIZE = T.Function("quantize", lambda x, scale, zero, low, high: np.clip(np.rint(x / scale) + zero, low, high))
+_DEQUANTIZE = T.Function("dequantize", lambda x, scale, zero: (x - zero) * scale)
+
+
+def _plain(function: str, step: Step) -> T.Traced:
+    return T.elementwise(function, *step.inputs)
+
+
+def _test(function: str, step: Step) -> T.Traced:
+    step.dtype = np.dtype(bool)
+    return _plain(function, step)
+
+
+def _with_attributes(function: str, **defaults: float) -> Translation:
+    # Attributes are float32, and so are their defaults.
+    settings = [(name, float(np.float32(default))) for name, default in defaults.items()]
+    return lambda step: T.elementwise(function, step.x, *(step.attribute(*setting) for setting in settings))
+
+
+def _of_many(function: str, step: Step) -> T.Traced:
+    return reduce(partial(T.elementwise, function), sorted(step.inputs, key=lambda x: isinstance(x, Constant)))
+
+
+def _celu(step: Step) -> T.Traced:
+    if (alpha := step.attribute("alpha", 1.0)) <= 0:
+        raise T.Unsupported("has an alpha that is not positive")
+    return T.elementwise("elu", step.x, alpha, 1, 1 / alpha)
+
+
+def _shrink(step: Step) -> T.Traced:
+    if (level := step.attribute("lambd", 0.5)) < 0:
+        raise T.Unsupported("has a negative threshold")
+    return T.elementwise("shrink", step.x, level, step.attribute("bias", 0.0))
+
+
+def _gelu(step: Step) -> T.Traced:
+    return T.elementwise({"none": "gelu", "tanh": "gelu_tanh"}[step.attribute("approximate", "none")], step.x)
+
+
+def _clip(step: Step) -> T.Traced:
+    low, high = (step.optional(n) or step.attribute(name) for n, name in ((1, "min"), (2, "max")))
+    if low is not None and high is not None:
+        return T.elementwise("clamp", step.inputs[0], low, high)
+    if low is None and high is None:
+        return step.x
+    return T.elementwise("maximum" if high is None else "minimum", step.inputs[0], high if low is None else low)
+
+
+def _divide(step: Step) -> T.Traced:
+    quotient = _plain("div", step)
+    return T.elementwise("trunc", quotient) if step.dtype.kind in "iu" else quotient
+
+
+def _where(step: Step) -> T.Traced:
+    step.dtype = step.dtypes[1]
+    return _plain("where", step)
+
+
+def _cast(step: Step) -> T.Traced:
+    source = step.dtype
+    step.dtype = target = numpy_dtype(step.attribute("to")) if len(step.inputs) == 1 else step.dtypes[1]
+    if target.kind == "b":
+        return T.elementwise("ne", step.x, 0)
+    if is_float(target) or np.can_cast(source, target):
+        return step.x
+    if target.kind not in "iu":
+        raise T.Unsupported(f"casts to {target}")
+    return T.elementwise("trunc" if is_wide_integer(target) else _wrapping(target), step.x)
+
+
+@cache
+def _wrapping(dtype: np.dtype) -> T.Function:
+    return T.Function(f"to {dtype}", lambda x: np.asarray(x).astype(np.int64).astype(dtype).astype(np.int64))
+
+
+def is_float(dtype: np.dtype) -> bool:
+    """Whether rounding to ``dtype`` is only rounding, which exact arithmetic leaves out."""
+    return dtype.name in ("float16", "bfloat16", "float32", "float64")
+
+
+def is_wide_integer(dtype: np.dtype) -> bool:
+    return dtype.kind == "i" and dtype.itemsize >= 4
+
+
+def _scale_and_zero(step: Step) -> list[Any]:
+    after = step.x.ndim - 1 - step.attribute("axis", 1) % step.x.ndim
+    settings: list[Any] = []
+    for value in (step.weights(1), step.weights(2)):
+        array = np.zeros(()) if value is None else value.load().astype(float)
+        settings.append(array.item() if array.size == 1 else T.Constant.of(array.reshape(-1, *[1] * after)))
+    return settings
+
+
+def _quantize(step: Step) -> T.Traced:
+    step.dtype = np.dtype(np.uint8) if step.optional(2) is None else step.dtypes[2]
+    if step.dtype.kind not in "iu":
+        raise T.Unsupported(f"quantises to {step.dtype}")
+    levels = np.iinfo(step.dtype)
+    return T.elementwise(_QUANTIZE, step.x, *_scale_and_zero(step), levels.min, levels.max)
+
+
+def _dequantize(step: Step) -> T.Traced:
+    step.dtype = step.dtypes[1]
+    return T.elementwise(_DEQUANTIZE, step.x, *_scale_and_zero(step))
+
+
+def _dropout(step: Step) -> T.Traced:
+    if step.setting(2, "training_mode"):
+        raise T.Unsupported("drops values at random; export the model in eval mode")
+    return step.x
+
+
+#: Those that mean the same on integers and truth values of any width.
+FOR_ANY_DTYPE: dict[str, Translation] = {
+    **{name: partial(_test, function) for name, function in _TESTS.items()},
+    "Cast": _cast,
+    "CastLike": _cast,
+    "Clip": _clip,
+    "DequantizeLinear": _dequantize,
+    "Max": partial(_of_many, "maximum"),
+    "Min": partial(_of_many, "minimum"),
+    "Where": _where,
+}
+FOR_WIDE_INTEGERS = frozenset({"Abs", "Add", "Div", "Mod", "Mul", "Neg", "Relu", "Sign", "Sub"})
+
+TRANSLATIONS: dict[str, Translation] = {
+    **FOR_ANY_DTYPE,
+    **{name: partial(_plain, function) for name, function in _PLAIN.items()},
+    "Celu": _celu,
+    "Div": _divide,
+    "Dropout": _dropout,
+    "Elu": _with_attributes("elu", alpha=1),
+    "Gelu": _gelu,
+    "HardSigmoid": _with_attributes("hardsigmoid", alpha=0.2, beta=0.5),
+    "LeakyRelu": _with_attributes("leaky_relu", alpha=0.01),
+    "Mean": lambda step: T.elementwise("div", _of_many("add", step), len(step.inputs)),
+    "Mod": lambda step: _plain("fmod" if step.attribute("fmod") else "remainder", step),
+    "QuantizeLinear": _quantize,
+    "Selu": _with_attributes("elu", alpha=1.6732632423543772, gamma=1.0507009873554805),
+    "Shrink": _shrink,
+    "Sum": partial(_of_many, "add"),
+    "Swish": lambda step: T.elementwise("silu", step.x),
+    "ThresholdedRelu": lambda step: T.elementwise("threshold", step.x, step.attribute("alpha", 1.0), 0),
+}

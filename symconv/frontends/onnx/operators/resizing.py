@@ -1,0 +1,118 @@
+"""Resize, and Upsample before it."""
+
+import math
+from fractions import Fraction
+
+import numpy as np
+from onnx import helper
+
+from symconv import limits
+from symconv.frontends import tensors as T
+from symconv.frontends.onnx.runtime import run_node
+from symconv.frontends.onnx.steps import Disputed, Step, Translation
+from symconv.graph.interpolation import CEILING, FLOOR, LINEAR, Sampling, cubic
+
+_HALF = Fraction(1, 2)
+_LARGEST_DENOMINATOR = 10_000
+#: The kernel that picks the nearest pixel, and what to add to the position first.
+_ROUNDINGS = {
+    "floor": (FLOOR, Fraction(0)),
+    "ceil": (CEILING, Fraction(0)),
+    "round_prefer_ceil": (FLOOR, _HALF),
+    "round_prefer_floor": (CEILING, -_HALF),
+}
+
+
+def _resize(step: Step) -> T.Traced:
+    x, is_old = step.x, step.opset < 11
+    mode = step.attribute("mode", "nearest")
+    coordinates = "asymmetric" if is_old else step.attribute("coordinate_transformation_mode", "half_pixel")
+    if coordinates == "tf_crop_and_resize" or (coordinates == "tf_half_pixel_for_nn" and mode != "nearest"):
+        raise T.Unsupported(f"resizes with {coordinates}")
+    if step.attribute("antialias") or (step.attribute("exclude_outside") and mode == "cubic"):
+        raise T.Unsupported("resizes with antialias or exclude_outside")
+    step.attribute("extrapolation_value")  # only crops reach outside
+    kernel, offset = {
+        "nearest": _ROUNDINGS["floor" if is_old else step.attribute("nearest_mode", "round_prefer_floor")],
+        "linear": (LINEAR, Fraction(0)),
+        "cubic": (cubic(step.attribute("cubic_coeff_a", -0.75)), Fraction(0)),
+    }[mode]
+    targets = _targets(step)
+    if any(scale != 1 for scale, _ in targets.values()) and all(x.shape[a] == n for a, (_, n) in targets.items()):
+        raise Disputed("scales by so little that ONNX Runtime copies the input")
+    samplings: list[Sampling | None] = [None] * x.ndim
+    for axis, (scale, size) in targets.items():
+        side = x.shape[axis]
+        if size < 1:
+            raise T.Misfit(f"a scale of {scale} leaves nothing of an axis of size {side}")
+        start, second = (_position(coordinates, i, scale, side, size) + offset for i in (0, 1))
+        sampling = Sampling(size, second - start, start, kernel, coordinates == "align_corners")
+        if mode == "nearest":
+            _check_picks(step, sampling, scale, side, size)
+        samplings[axis] = None if scale == 1 else sampling
+    x.graph.origin = x.graph.origin._replace(settings=f"{mode}, {coordinates}")
+    return T.resize(x, samplings)
+
+
+def _targets(step: Step) -> dict[int, tuple[Fraction, int]]:
+    """The scale and the new size of each axis that the node names."""
+    x = step.x
+    axes = [x.axis(axis) for axis in step.attribute("axes", range(x.ndim))]
+    policy = step.attribute("keep_aspect_ratio_policy", "stretch")
+    if sizes := step.setting(3, "sizes"):
+        scales = [Fraction(size, x.shape[axis]) for axis, size in zip(axes, sizes, strict=True)]
+        if policy != "stretch":
+            scales = [{"not_larger": min, "not_smaller": max}[policy](scales)] * len(axes)
+        if any((scale * x.shape[axis]).denominator > 1 for axis, scale in zip(axes, scales, strict=True)):
+            raise Disputed("keeps an aspect ratio that whole pixels cannot")
+    else:
+        scales = [_meant(scale) for scale in step.setting(1 if step.opset < 11 else 2, "scales")]
+        for axis, scale in zip(axes, scales, strict=True):
+            if int(np.float32(scale) * np.float32(x.shape[axis])) != math.floor(scale * x.shape[axis]):
+                raise Disputed("has an output size that depends on the rounding of its scale")
+    return {axis: (scale, math.floor(scale * x.shape[axis])) for axis, scale in zip(axes, scales, strict=True)}
+
+
+def _meant(scale: float) -> Fraction:
+    """The fraction that was rounded to this float32."""
+    simple = Fraction(scale).limit_denominator(_LARGEST_DENOMINATOR)
+    return simple if np.float32(simple) == np.float32(scale) else Fraction(scale)
+
+
+def _position(coordinates: str, index: int, scale: Fraction, side: int, size: int) -> Fraction:
+    """Where output ``index`` lies in the input."""
+    centred = (index + _HALF) / scale - _HALF
+    return {
+        "align_corners": Fraction(index * (side - 1), max(size - 1, 1)),
+        "asymmetric": index / scale,
+        "half_pixel": centred,
+        "half_pixel_symmetric": centred + (side - size / scale) / 2,
+        "pytorch_half_pixel": centred if size > 1 else index / scale,
+        "tf_half_pixel_for_nn": centred + _HALF,
+    }[coordinates]
+
+
+def _picks(sampling: Sampling, count: int) -> np.ndarray:
+    """The pixels that the first outputs of a nearest resize read, before they are kept inside."""
+    unit = math.lcm(sampling.step.denominator, sampling.start.denominator)
+    positions = (np.arange(count) * float(sampling.step * unit) + float(sampling.start * unit)) / unit
+    return np.floor(positions) if sampling.kernel is FLOOR else np.ceil(positions)
+
+
+def _check_picks(step: Step, sampling: Sampling, scale: Fraction, side: int, size: int) -> None:
+    """On the border between two pixels, the rounding of float32 may pick the other one. So ask ONNX Runtime."""
+    if scale == 1 and _picks(sampling, 1)[0]:
+        raise Disputed("moves an axis that it does not resize")
+    if sampling.step.numerator == 1 and sampling.step.denominator.bit_count() == 1:
+        return
+    limits.refuse_above(limits.PERIOD * 16, max(side, size), "the side of a resized map", "Use a smaller shape.")
+    target = {"sizes": np.array([size])} if step.setting(3, "sizes") else {"scales": np.array([scale], np.float32)}
+    names = ["x", "scales"] if step.opset < 11 else ["x", "", *([""] if "sizes" in target else []), *target]
+    probe = helper.make_node("Resize", names, ["picks"])
+    probe.attribute.extend(entry for entry in step.node.attribute if entry.name.endswith("_mode"))
+    (picks,) = run_node(probe, 10 if step.opset < 11 else 19, {"x": np.arange(side, dtype=np.float32), **target})
+    if not np.array_equal(picks, _picks(sampling, size).clip(0, side - 1)):
+        raise Disputed("picks other pixels in ONNX Runtime than in exact arithmetic")
+
+
+TRANSLATIONS: dict[str, Translation] = {"Resize": _resize, "Upsample": _resize}

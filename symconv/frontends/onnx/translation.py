@@ -1,0 +1,71 @@
+"""Chooses what becomes of one node: a constant, a translation, or nothing that symconv can see into."""
+
+from typing import Any
+
+import numpy as np
+import onnx
+
+from symconv.frontends import tensors as T
+from symconv.frontends.onnx.constants import Constant
+from symconv.frontends.onnx.folding import fold
+from symconv.frontends.onnx.operators import bookkeeping, layout, pointwise, products, reductions, resizing, windows
+from symconv.frontends.onnx.program import subgraphs
+from symconv.frontends.onnx.steps import Disputed, Step, Translation
+from symconv.frontends.onnx.upgrading import STANDARD_DOMAINS
+
+#: The newest opset whose specification the translations were checked against.
+NEWEST_OPSET = 29
+
+TRANSLATIONS: dict[str, Translation] = {
+    name: translation
+    for module in (bookkeeping, layout, pointwise, products, reductions, resizing, windows)
+    for name, translation in module.TRANSLATIONS.items()
+}
+_FOR_ANY_DTYPE = {*layout.TRANSLATIONS, *pointwise.FOR_ANY_DTYPE, "ArgMax", "ArgMin", "ReduceMax", "ReduceMin"}
+_RANDOM = ("Bernoulli", "Multinomial", "Random")
+
+
+def translate(step: Step) -> list[Any]:
+    """The node's first outputs; there may be fewer than it has. Raises ``Unsupported`` if there are none."""
+    node, name = step.node, step.node.op_type
+    if node.domain not in STANDARD_DOMAINS:
+        raise Disputed(f"is an operator of the domain {node.domain}, which symconv does not know")
+    if name.startswith(_RANDOM):
+        raise T.Unsupported("draws random numbers")
+    if step.opset > NEWEST_OPSET and not _is_unchanged(name, step.opset):
+        raise T.Unsupported(f"may have changed after opset {NEWEST_OPSET}, the newest that symconv knows")
+    try:
+        if name == "CastLike" and isinstance(step.inputs[0], Constant):
+            value, dtype = step.inputs[0], step.dtypes[1]
+            return [Constant.lazy(value.shape, dtype, lambda: value.load().astype(dtype), value.learned)]
+        if name not in bookkeeping.TRANSLATIONS:
+            if all(value is None or isinstance(value, Constant) for value in step.inputs) and _can_fold(step):
+                return fold(step)
+            _check_covered(step)
+        result = TRANSLATIONS[name](step)
+    except (AttributeError, IndexError, KeyError, TypeError, ValueError, ZeroDivisionError) as error:
+        # Files are not validated first, so a node may lack what its operator needs. ONNX Runtime will say so.
+        raise Disputed(f"has inputs or settings that symconv cannot follow ({error})") from error
+    step.refuse_unread_attributes()
+    return result if isinstance(result, list) else [result]
+
+
+def _is_unchanged(name: str, opset: int) -> bool:
+    if opset > onnx.defs.onnx_opset_version() or not onnx.defs.has(name):
+        return False
+    return onnx.defs.get_schema(name, opset).since_version <= NEWEST_OPSET
+
+
+def _can_fold(step: Step) -> bool:
+    name = step.node.op_type
+    return onnx.defs.has(name) and "Sequence" not in name and name != "Dropout" and not subgraphs(step.node)
+
+
+def _check_covered(step: Step) -> None:
+    name, dtype = step.node.op_type, np.dtype(step.dtype)
+    if name not in TRANSLATIONS:
+        raise T.Unsupported("is an operator that symconv has no rule for")
+    if dtype.kind == "f" or pointwise.is_float(dtype) or name in _FOR_ANY_DTYPE:
+        return
+    if not (name in pointwise.FOR_WIDE_INTEGERS and pointwise.is_wide_integer(dtype)):
+        raise T.Unsupported(f"computes in {dtype}, where results are cut off or wrap around")
