@@ -133,7 +133,7 @@ def spread(op: Spread, x: np.ndarray) -> np.ndarray:
     return result
 
 
-def _at_tap(op: Window, x: np.ndarray, tap: Sequence[int]) -> np.ndarray:
+def at_tap(op: Window, x: np.ndarray, tap: Sequence[int]) -> np.ndarray:
     """What every window reads at one of its taps."""
     reads = (
         slice(op.read(axis, 0, a), op.read(axis, op.side(axis, side) - 1, a) + 1, op.stride[axis])
@@ -143,7 +143,7 @@ def _at_tap(op: Window, x: np.ndarray, tap: Sequence[int]) -> np.ndarray:
 
 
 def _taps(op: Window, x: np.ndarray) -> Iterator[np.ndarray]:
-    return (_at_tap(op, x, tap) for tap in np.ndindex(*op.size))
+    return (at_tap(op, x, tap) for tap in np.ndindex(*op.size))
 
 
 def pooled(op: Window, x: np.ndarray) -> np.ndarray:
@@ -180,7 +180,7 @@ def _stencilled(op: Window, stencil: Stencil, x: np.ndarray, values: Values) -> 
     unknowns = stencil_unknowns(stencil)
     symbols = (*(symbol for symbol, _ in stencil.reads), *stencil.position, *(unknown.symbol for unknown in unknowns))
     result = compiled(stencil.expression, symbols)(
-        *(_at_tap(op, x, tap) for _, tap in stencil.reads),
+        *(at_tap(op, x, tap) for _, tap in stencil.reads),
         *np.indices(sides, sparse=True),
         *(unknown.value(values) for unknown in unknowns),
     )

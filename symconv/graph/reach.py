@@ -107,7 +107,7 @@ def _through(op: Pad | Spread | Window | Resample | Reduce, axis: int, reach: Re
         reads = [[op.read(axis, i, tap) for tap in taps] for i in range(phases // shared)]
         reach = reach.reading(reads, reach.pixels * (stride // shared))
     if isinstance(op.op, Stencil):
-        cycle = _cycle(op.op.expression, op.op.position[axis])
+        cycle = index_cycle(op.op.expression, op.op.position[axis])
         return reach.repeated(math.lcm(len(reach.lows), cycle)) if cycle else reach._replace(regular=False)
     return reach
 
@@ -136,7 +136,7 @@ def _joined(inputs: list[Reach]) -> Reach:
 
 
 @lru_cache(maxsize=256)
-def _cycle(expression: sp.Expr, index: sp.Symbol) -> int | None:
+def index_cycle(expression: sp.Expr, index: sp.Symbol) -> int | None:
     """The least step of ``index`` that provably leaves ``expression`` as it is, among the likely ones."""
     moduli = [int(mod.args[1]) for mod in expression.atoms(sp.Mod) if mod.args[1].is_Integer]
     steps = sorted({*range(1, 17), *moduli, math.lcm(*moduli)})
