@@ -28,7 +28,9 @@ def whole(value: object, name: str, *, least: int | None = None, symbolic: bool 
 
 
 def is_sequence(value: object) -> bool:
-    return isinstance(value, Sequence | sp.Tuple | np.ndarray) and not isinstance(value, str) and value is not None
+    if isinstance(value, np.ndarray):
+        return value.ndim > 0
+    return isinstance(value, Sequence | sp.Tuple) and not isinstance(value, str)
 
 
 def wholes(

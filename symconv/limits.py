@@ -6,10 +6,16 @@ SPATIAL_AXES = 6
 SIDE = 10**12
 KERNEL_SIDE = 10**6
 PRIMITIVES = 200_000
+NESTING = 100  # containers of layers, one inside the other
 CHANNELS = 10**7
 PERIOD = 2**20  # positions in one period of a feature map
 ARRAY_VALUES = 2**31  # one array that symconv itself allocates
+LISTED_TILES = 10**6  # tiles written out as plain data, or as chunks of a Dask array
 SEARCH_VALUES = 2**27  # one input of a search
+SCORES = 100_000  # symbols in the loss of a loss floor
+FIT_VALUES = 2**27  # weights times targets in a best fit
+FIT = 4096  # weights that are fitted together, in floats
+EXACT_FIT = 200  # and in fractions
 
 
 def refuse_above(limit: int, value: int, what: str, way_out: str) -> None:

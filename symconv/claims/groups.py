@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Self
@@ -10,7 +11,7 @@ from typing import Self
 import numpy as np
 
 from symconv import limits
-from symconv.arguments import set_fields
+from symconv.arguments import set_fields, wholes
 from symconv.claims.symmetries import Axes, Flip, Orthogonal, Rot90, Symmetry, Transpose, Turn
 from symconv.errors import SymconvError
 
@@ -32,6 +33,7 @@ class Group(Symmetry):
     generators: tuple[Turn, ...]
     axes: Axes | None
     name: str = field(compare=False)
+    _original_axes: Axes | None = field(compare=False)
 
     def __init__(self, *generators: Orthogonal, name: str | None = None) -> None:
         if not generators or not all(isinstance(generator, Orthogonal) for generator in generators):
@@ -46,6 +48,7 @@ class Group(Symmetry):
             axes=None if axes == _trailing(len(axes)) else axes,
             name=name or f"Group({', '.join(map(repr, generators))})",
         )
+        set_fields(self, _original_axes=self.axes)
 
     @property
     def rank(self) -> int:
@@ -73,12 +76,14 @@ class Group(Symmetry):
         return tuple(self._named(matrix) for matrix in self.matrices[1:] or self.matrices)
 
     def on(self, axes: Axes | None) -> Self:
-        moved = type(self)(*self.generators, name=self.name)
+        moved = copy(self)
         moved._set_axes(axes)
         return moved
 
-    def __call__(self, *, axes: Sequence[int]) -> Self:
-        return self.on(tuple(axes))
+    def __call__(self, *arrays: object, axes: Sequence[int] | None = None) -> Self:
+        if arrays:
+            raise SymconvError(f"{self!r} is many transformations; apply one of its elements(), or name axes=.")
+        return self.on(self.axes if axes is None else wholes(axes, "axes"))
 
     def __len__(self) -> int:
         return len(self.matrices)
@@ -87,7 +92,9 @@ class Group(Symmetry):
         return self.name
 
     def __repr__(self) -> str:
-        return self.name if self.axes is None or self.name.startswith("Group") else f"{self.name}(axes={self.axes})"
+        if self.axes == self._original_axes:
+            return self.name
+        return f"{self.name}(axes={self.axes or _trailing(self.rank)})"
 
     def _named(self, matrix: np.ndarray) -> Orthogonal:
         """The member with this matrix, under the name that a user would give it."""

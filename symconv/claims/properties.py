@@ -137,8 +137,9 @@ def as_strides(stride: Any) -> tuple[Fraction, ...] | None:
     if stride is None:
         return None
     try:
-        strides = tuple(Fraction(s).limit_denominator(10**6) for s in (stride if is_sequence(stride) else [stride]))
-    except (TypeError, ValueError, OverflowError):
+        entries = stride if is_sequence(stride) else [stride]
+        strides = tuple(Fraction(str(entry)).limit_denominator(10**6) for entry in entries)
+    except (ValueError, ZeroDivisionError):
         strides = ()
     if not strides or min(strides) <= 0:
         raise SymconvError(f"stride={stride!r} is not allowed; use positive numbers, one for all axes or for each.")

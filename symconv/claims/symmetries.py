@@ -11,7 +11,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from symconv.arguments import Whole, set_fields, whole, wholes
+from symconv.arguments import Whole, is_sequence, set_fields, whole, wholes
 from symconv.errors import SymconvError
 
 Axes = tuple[int, ...]
@@ -68,6 +68,8 @@ class Symmetry(ABC):
         set_fields(self, axes=None if axes is None else wholes(axes, "axes"))
         if self.axes is not None and self.rank not in (None, len(self.axes)):
             raise SymconvError(f"axes={axes!r} names {len(self.axes)} axes; this symmetry acts on {self.rank}.")
+        if self.axes is not None and len(set(self.axes)) < len(self.axes):
+            raise SymconvError(f"axes={axes!r} names an axis twice; name distinct ones.")
 
     def _call_text(self, *arguments: object) -> str:
         words = [*map(str, arguments), *([] if self.axes is None else [f"axes={self.axes}"])]
@@ -82,7 +84,7 @@ class Translation(Symmetry):
     axes: Axes | None
 
     def __init__(self, *offsets: Whole, axes: Sequence[int] | int | None = None) -> None:
-        if len(offsets) == 1 and isinstance(offsets[0], tuple | list):
+        if len(offsets) == 1 and is_sequence(offsets[0]):
             offsets = tuple(offsets[0])
         set_fields(self, offsets=wholes(offsets, "offsets", symbolic=True) if offsets else ())
         self._set_axes(axes)
@@ -282,7 +284,7 @@ class Turn(Orthogonal):
     axes: Axes | None
 
     def __init__(self, rows: Any, *, axes: Sequence[int] | None = None) -> None:
-        matrix = np.asarray(rows)
+        matrix = np.asarray(rows, dtype=object)
         if not (matrix.ndim == 2 and np.isin(matrix, (-1, 0, 1)).all() and _is_permutation(np.abs(matrix))):
             raise SymconvError(f"rows={rows!r} is not allowed; each row and column needs exactly one 1 or -1.")
         set_fields(self, rows=tuple(map(tuple, matrix.astype(int).tolist())))

@@ -1,5 +1,6 @@
 """Turns a user's SymPy expression into a function of arrays."""
 
+import math
 from collections.abc import Callable
 from fractions import Fraction
 from functools import lru_cache
@@ -9,9 +10,9 @@ import numpy as np
 import sympy as sp
 
 from symconv.errors import SymconvError
-from symconv.graph.numbers import as_numbers
+from symconv.graph.numbers import as_numbers, ordered
 
-_KEEPS_RATIONALS = (sp.Abs, sp.Mod, sp.Piecewise, sp.floor, sp.ceiling)
+_KEEPS_RATIONALS = (sp.Abs, sp.Mod, sp.Piecewise, sp.floor, sp.ceiling, sp.sign)
 
 
 @lru_cache(maxsize=256)
@@ -21,7 +22,11 @@ def compiled(expression: sp.Expr, symbols: tuple[sp.Symbol, ...]) -> Callable[..
         power.exp.is_integer for power in expression.atoms(sp.Pow)
     )
     fractions = {number: sp.Dummy() for number in expression.atoms(sp.Rational) if rational and not number.is_Integer}
-    special = {"erf": np.vectorize(lambda value: float(sp.erf(value)), otypes=[float])}
+    special = {
+        "erf": np.vectorize(math.erf, otypes=[float]),
+        "maximum": lambda a, b: np.maximum(ordered(np.asarray(a)), ordered(np.asarray(b))),
+        "minimum": lambda a, b: np.minimum(ordered(np.asarray(a)), ordered(np.asarray(b))),
+    }
     function = sp.lambdify([*symbols, *fractions.values()], expression.xreplace(fractions), [special, "numpy"])
 
     def apply(*arrays: np.ndarray) -> np.ndarray:

@@ -11,7 +11,7 @@ from symconv import limits
 from symconv.errors import SymconvError
 from symconv.graph.compilation import compiled
 from symconv.graph.nodes import Graph, Layout, Node, stencil_unknowns
-from symconv.graph.numbers import LARGEST_SAFE_INTEGER, as_numbers, divided, like, magnitude, widened
+from symconv.graph.numbers import LARGEST_SAFE_INTEGER, as_numbers, divided, like, magnitude, ordered, widened
 from symconv.graph.primitives import (
     Broadcast,
     Combine,
@@ -148,15 +148,11 @@ def _taps(op: Window, x: np.ndarray) -> Iterator[np.ndarray]:
 
 def pooled(op: Window, x: np.ndarray) -> np.ndarray:
     if op.op == "max":
-        return reduce(np.maximum, _taps(op, ordered(x)))
+        largest = reduce(np.maximum, _taps(op, ordered(x)))
+        only_padding = x.dtype.kind == "i" and largest.min() == -LARGEST_SAFE_INTEGER
+        return np.where(largest == -LARGEST_SAFE_INTEGER, -np.inf, largest) if only_padding else largest
     total = reduce(np.add, _taps(op, widened(x, math.prod(op.size))))
     return divided(total, math.prod(op.size)) if op.op == "mean" else total
-
-
-def ordered(x: np.ndarray) -> np.ndarray:
-    if x.dtype.kind == "c":
-        raise SymconvError("complex values have no maximum; apply Abs() first, or use a real image.")
-    return x
 
 
 def _convolved(op: Window, x: np.ndarray, values: Values) -> np.ndarray:

@@ -1,7 +1,7 @@
 """Keeps integers and rationals exact between NumPy and SymPy."""
 
 from fractions import Fraction
-from numbers import Complex, Integral, Rational
+from numbers import Complex, Integral, Rational, Real
 from typing import Any
 
 import numpy as np
@@ -31,30 +31,47 @@ def _python_number(entry: Any) -> Any:
     if isinstance(entry, Rational):
         numerator, denominator = int(entry.numerator), int(entry.denominator)
         return numerator if denominator == 1 else Fraction(numerator, denominator)
-    if isinstance(entry, sp.Expr) and entry.is_number:
-        return float(entry) if entry.is_extended_real else complex(entry)
     if isinstance(entry, Complex | sp.Expr):
         return entry
     raise TypeError(f"{entry!r} is not a number")
+
+
+def _rounded(number: Any) -> float | complex:
+    is_real = number.is_extended_real if isinstance(number, sp.Expr) else isinstance(number, Real)
+    return float(number) if is_real else complex(number)
 
 
 def as_numbers(data: Any, name: str) -> np.ndarray:
     """An array to compute with: int64, floating or complex, or objects for fractions, huge integers and symbols."""
     try:
         array = np.asarray(data)
+        if array.dtype.kind == "f" and isinstance(data, list | tuple) and (np.abs(array) >= 2**63).any():
+            array = np.asarray(data, dtype=object)  # NumPy rounds integers that no one integer type holds
         if array.dtype.kind in "fc":
             return array
         if array.dtype.kind in "biu" and array.dtype != np.uint64:
-            return array.astype(np.int64, copy=False)
+            return widened(array.astype(np.int64, copy=False), 1)
         entries = [_python_number(entry) for entry in array.ravel().tolist()]
     except (TypeError, ValueError) as error:
         raise SymconvError(f"{name} must be a rectangular array of numbers: {error}.") from None
-    if any(isinstance(entry, sp.Expr) for entry in entries):
+    if any(isinstance(entry, sp.Expr) and not entry.is_number for entry in entries):
         return np.array([exact(entry) for entry in entries], dtype=object).reshape(array.shape)
     if any(not isinstance(entry, Rational) for entry in entries):
-        return np.array([e if not isinstance(e, Rational) else float(e) for e in entries]).reshape(array.shape)
+        return np.array(list(map(_rounded, entries))).reshape(array.shape)
     fits = all(isinstance(entry, int) and abs(entry) < LARGEST_SAFE_INTEGER for entry in entries)
     return np.array(entries, dtype=np.int64 if fits else object).reshape(array.shape)
+
+
+def has_symbols(array: np.ndarray) -> bool:
+    """Whether :func:`as_numbers` found symbols, and so made every entry a SymPy expression."""
+    return array.dtype == object and isinstance(array.flat[0], sp.Expr)
+
+
+def ordered(array: np.ndarray) -> np.ndarray:
+    """``array``, if its values can be compared."""
+    if array.dtype.kind == "c":
+        raise SymconvError("complex values have no maximum; apply Abs() first, or use a real image.")
+    return array
 
 
 def magnitude(array: np.ndarray) -> int:

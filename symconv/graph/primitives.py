@@ -29,10 +29,13 @@ BOUNDARY_RULES: dict[str, Callable[[Any, Any], tuple[Any, Any]]] = {
 
 def fold(mode: str, reads: np.ndarray, side: int) -> np.ndarray:
     """The pixels that ``reads`` land on under a boundary rule."""
-    while side > 1 and ((reads < 0) | (reads >= side)).any():
-        before, past = BOUNDARY_RULES[mode](reads, side)
-        reads = np.where(reads < 0, before, np.where(reads >= side, past, reads))
-    return reads if side > 1 else np.zeros_like(reads)
+    if side == 1:
+        return np.zeros_like(reads)
+    # Repeating a rule is periodic, so one application is left after dropping the whole periods.
+    period = {"reflect": 2 * (side - 1), "circular": side}.get(mode)
+    reads = reads if period is None else reads % period
+    before, past = BOUNDARY_RULES[mode](reads, side)
+    return np.where(reads < 0, before, np.where(reads >= side, past, reads))
 
 
 class Space(NamedTuple):

@@ -13,9 +13,8 @@ from symconv.arguments import set_fields
 from symconv.errors import SymconvError
 from symconv.graph import primitives
 from symconv.graph.compilation import compiled
-from symconv.graph.evaluation import ordered
 from symconv.graph.nodes import Builder, Node
-from symconv.graph.numbers import as_numbers, exact
+from symconv.graph.numbers import as_numbers, exact, ordered
 from symconv.layers.base import Layer
 from symconv.layers.tracing import Traced, check_no_branch, telling_numbers, traced
 
@@ -119,6 +118,8 @@ class Pointwise(Activation):
         if isinstance(function, np.ufunc) and (function.nin, function.nout, function.signature) == (1, 1, None):
             set_fields(self, expression=sp.Function(function.__name__)(_X), ufunc=function)
             return
+        if not callable(function):
+            raise SymconvError(f"function={function!r} is not allowed; give one such as lambda x: x**2, or numpy.sin.")
         expression = traced(function, Traced(_X))
         if others := expression.free_symbols - {_X}:
             raise SymconvError(f"function uses the symbols {others}; for unknown coefficients, use Formula.")

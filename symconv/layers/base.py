@@ -14,7 +14,7 @@ from symconv.arguments import Whole, set_fields
 from symconv.errors import SymconvError
 from symconv.graph.evaluation import evaluate
 from symconv.graph.nodes import Builder, Graph, Layout, Node, Origin
-from symconv.graph.numbers import as_numbers
+from symconv.graph.numbers import as_numbers, has_symbols
 from symconv.graph.weights import Values
 
 
@@ -32,6 +32,11 @@ class Layer(ABC):
     def takes(self) -> int | None:
         """The number of channels that it takes, or ``None`` if any will do."""
         return None
+
+    @property
+    def needs_channels(self) -> int | None:
+        """The fewest channels that it works on, or ``None`` if it passes any number on unchanged."""
+        return self.takes
 
     @abstractmethod
     def lower(self, graph: Builder, x: Node, name: str) -> Node:
@@ -102,16 +107,22 @@ class Layer(ABC):
         """The model as primitives, at ``shape`` or on the infinite grid."""
         ndim = self.ndim or ndim
         if shape is None:
-            channels = self.takes or 1
+            channels = self.needs_channels or 1
             shape = (*([channels] if channels > 1 else []), *(None,) * (ndim or 2))
         elif ndim is None:
-            ndim = len(shape) - ((self.takes or 1) > 1)
+            ndim = len(shape) - ((self.needs_channels or 1) > 1)
         ndim = ndim or 2
         if len(shape) not in (ndim, ndim + 1):
             raise SymconvError(
                 f"shape={shape} has {len(shape)} axes, but the model has {ndim} spatial ones. Give those, after the "
                 "channels if there are several; there is no batch axis. "
                 "(Weights have channel axes only when in_channels= or out_channels= says so.)"
+            )
+        if len(shape) > ndim and self.takes not in (None, shape[0]):
+            raise SymconvError(
+                f"shape={shape} has {shape[0]} channels for a model of {ndim} spatial ax{'i' if ndim == 1 else 'e'}s, "
+                f"which takes {self.takes}. Channels come first and in_channels= sets their number; "
+                "a size has one entry for each spatial axis, such as (3, 3)."
             )
         graph = Builder(shape[0] if len(shape) > ndim else 1, shape[-ndim:])
         y = self.add_to(graph, graph.input, "")
@@ -123,7 +134,9 @@ class Layer(ABC):
             raise SymconvError(f"the sizes {sorted(map(str, symbols))} are symbols; call model.with_sizes(...) first.")
         if not array.ndim or not array.size:
             raise SymconvError(f"the image has the shape {array.shape}; give an array with at least one pixel.")
-        return evaluate(self.graph(array.shape), np.asarray(image))
+        if has_symbols(array):
+            raise SymconvError("the image holds symbols; give numbers, or use expression() for a pixel in symbols.")
+        return evaluate(self.graph(array.shape), image if isinstance(image, np.ndarray) else array)
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.settings() or ', '.join(map(repr, self.children()))})"

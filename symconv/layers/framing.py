@@ -20,6 +20,18 @@ from symconv.layers.base import Layer
 
 Padding = str | tuple[tuple[Whole, Whole], ...]
 MODES = ("zeros", *BOUNDARY_RULES)
+# What NumPy and SciPy call the same rules.
+_OTHER_NAMES = {
+    "constant": "zeros", "mirror": "reflect", "edge": "replicate", "nearest": "replicate", "wrap": "circular",
+}  # fmt: skip
+
+
+def as_mode(mode: Any) -> str:
+    if isinstance(mode, str) and mode in _OTHER_NAMES:
+        raise SymconvError(
+            f"mode={mode!r} is unknown; use one of {', '.join(map(repr, MODES))}. Did you mean {_OTHER_NAMES[mode]!r}?"
+        )
+    return one_of(mode, "mode", MODES)
 
 
 def as_padding(padding: Any, ndim: int) -> Padding:
@@ -29,8 +41,10 @@ def as_padding(padding: Any, ndim: int) -> Padding:
     entries = list(padding) if is_sequence(padding) else [padding] * ndim
     if ndim == 1 and len(entries) == 2:
         entries = [entries]
-    if len(entries) != ndim:
-        raise SymconvError(f"padding={padding!r} has {len(entries)} entries; give one for each of {ndim} axes.")
+    if len(entries) != ndim or any(is_sequence(entry) and len(entry) != 2 for entry in entries):
+        raise SymconvError(
+            f"padding={padding!r} is not allowed; give a number or a pair (before, after) for each of {ndim} axes."
+        )
     pairs = [wholes(entry, "padding", 2, least=0, symbolic=True) for entry in entries]
     return tuple((before, after) for before, after in pairs)
 

@@ -1,5 +1,6 @@
 """Convolutions over a group of flips and turns (Cohen and Welling), and kernels that such a group keeps."""
 
+import math
 from abc import ABC
 from dataclasses import dataclass
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
+from symconv import limits
 from symconv.arguments import one_of, set_fields, wholes
 from symconv.claims.groups import Group, as_group
 from symconv.claims.symmetries import Symmetry, Turn
@@ -40,7 +42,8 @@ def symmetric_kernel(size: Any, group: Symmetry, *, name: str = "w") -> np.ndarr
            [w0, w1, w0]], dtype=object)
     """
     size = wholes(size, "size", least=1)
-    taps = np.arange(np.prod(size)).reshape(size)
+    limits.refuse_above(limits.KERNEL_SIDE, math.prod(size), "the number of taps", "Use a smaller size.")
+    taps = np.arange(math.prod(size)).reshape(size)
     first_of_orbit = np.min([turn(taps) for turn in _turns(as_group(group), size)], axis=0)
     orbits, numbers = np.unique(first_of_orbit, return_inverse=True)
     return np.array([sp.Symbol(f"{name}{number}") for number in range(len(orbits))])[numbers.reshape(size)]
@@ -99,6 +102,7 @@ class GroupWeighted(Weighted, ABC):
         return f"{self.group!r}, {self.frame}"
 
 
+@dataclass(frozen=True, init=False, repr=False, eq=False)
 class LiftConv(GroupWeighted):
     """Apply each filter in every orientation of ``group``: channel ``o * len(group) + g`` is filter o turned by g.
 
@@ -106,6 +110,7 @@ class LiftConv(GroupWeighted):
     """
 
 
+@dataclass(frozen=True, init=False, repr=False, eq=False)
 class GroupConv(GroupWeighted):
     """Convolve over space and over the orientations that :class:`LiftConv` produced.
 
@@ -128,6 +133,10 @@ class GroupPool(Layer):
 
     def __init__(self, group: Symmetry, reduction: str = "max") -> None:
         set_fields(self, group=as_group(group), reduction=one_of(reduction, "reduction", ("max", "mean", "sum")))
+
+    @property
+    def needs_channels(self) -> int:
+        return len(self.group)
 
     def lower(self, graph: Builder, x: Node, name: str) -> Node:
         if x.channels % len(self.group):

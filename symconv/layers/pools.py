@@ -5,12 +5,13 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any, ClassVar
 
+from symconv import limits
 from symconv.arguments import is_sequence, one_of, set_fields, wholes
 from symconv.graph import interpolation, lowerings
 from symconv.graph.nodes import Builder, Node
 from symconv.graph.primitives import Reduce
 from symconv.layers.base import Layer
-from symconv.layers.framing import MODES, Frame, Windowed, per_axis_text
+from symconv.layers.framing import Frame, Windowed, as_mode, per_axis_text
 
 
 @dataclass(frozen=True, init=False, repr=False, eq=False)
@@ -24,7 +25,7 @@ class Pool(Windowed, ABC):
     def __init__(
         self, size: Any, *, stride: Any = None, padding: Any = "valid", mode: str | None = None, dilation: Any = 1
     ) -> None:
-        mode = self.default_mode if mode is None else one_of(mode, "mode", MODES)
+        mode = self.default_mode if mode is None else as_mode(mode)
         frame = Frame.of(size, size if stride is None else stride, dilation, padding, mode)
         set_fields(self, frame=frame, any_rank=not any(map(is_sequence, (size, stride, padding, dilation))))
 
@@ -41,6 +42,7 @@ class Pool(Windowed, ABC):
         return lowerings.window(graph, frame.padded(graph, x), frame.size, frame.stride, frame.dilation, self.reduction)
 
 
+@dataclass(frozen=True, init=False, repr=False, eq=False)
 class MaxPool(Pool):
     """The maximum of each window. The stride defaults to the size, and the other arguments are as for :class:`Conv`.
 
@@ -51,6 +53,7 @@ class MaxPool(Pool):
     default_mode = None
 
 
+@dataclass(frozen=True, init=False, repr=False, eq=False)
 class AvgPool(Pool):
     """The mean of each window, padding included. It takes the arguments of :class:`MaxPool`."""
 
@@ -86,6 +89,7 @@ class Upsample(Layer):
     def __init__(self, factor: Any = 2, *, mode: str = "nearest") -> None:
         mode = one_of("linear" if mode in ("bilinear", "trilinear") else mode, "mode", ("nearest", "linear"))
         set_fields(self, factor=wholes(factor, "factor", least=1), mode=mode, any_rank=not is_sequence(factor))
+        limits.refuse_above(limits.KERNEL_SIDE, max(self.factor), "factor", "Use a smaller one.")
 
     @property
     def ndim(self) -> int | None:

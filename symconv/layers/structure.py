@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
+from symconv import limits
 from symconv.arguments import Whole, is_sequence, one_of, set_fields
 from symconv.errors import SymconvError
 from symconv.graph import lowerings
@@ -20,6 +21,7 @@ class Container(Layer):
     """A layer made of ``layers``, which are named by their position."""
 
     layers: tuple[Layer, ...]
+    _nesting: int
 
     def _hold(self, layers: tuple[Any, ...]) -> None:
         layers = tuple(layers[0]) if len(layers) == 1 and is_sequence(layers[0]) else layers
@@ -32,7 +34,9 @@ class Container(Layer):
                 f"the layers of {type(self).__name__} have {' and '.join(map(str, ranks))} spatial axes; "
                 "give every size one entry for each axis, such as (3, 3)."
             )
-        set_fields(self, layers=layers)
+        nesting = 1 + max((layer._nesting for layer in layers if isinstance(layer, Container)), default=0)
+        limits.refuse_above(limits.NESTING, nesting, "the nesting of layers", "List a chain in one Sequential.")
+        set_fields(self, layers=layers, _nesting=nesting)
 
     @property
     def ndim(self) -> int | None:
@@ -62,10 +66,11 @@ class Sequential(Container):
 
     @property
     def takes(self) -> int | None:
-        for layer in self.layers:
-            if layer.takes or isinstance(layer, AddCoords | Parallel):
-                return layer.takes
-        return None
+        return next((layer.takes for layer in self.layers if layer.needs_channels), None)
+
+    @property
+    def needs_channels(self) -> int | None:
+        return next((needs for layer in self.layers if (needs := layer.needs_channels)), None)
 
     def lower(self, graph: Builder, x: Node, name: str) -> Node:
         for number, layer in enumerate(self.layers):
@@ -113,6 +118,10 @@ class Parallel(Container):
     @property
     def takes(self) -> int | None:
         return next((takes for layer in self.layers if (takes := layer.takes)), None)
+
+    @property
+    def needs_channels(self) -> int | None:
+        return max(layer.needs_channels or int(self.merge == "concat") for layer in self.layers) or None
 
     def lower(self, graph: Builder, x: Node, name: str) -> Node:
         origin = graph.origin
@@ -172,6 +181,10 @@ class AddCoords(Layer):
     array([[7, 8, 9],
            [0, 1, 2]])
     """
+
+    @property
+    def needs_channels(self) -> int:
+        return 1
 
     def lower(self, graph: Builder, x: Node, name: str) -> Node:
         coordinates = []

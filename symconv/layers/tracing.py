@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import operator
+import sys
 from collections.abc import Callable, Iterator
-from types import CodeType
+from contextlib import contextmanager
+from types import CodeType, FrameType
 from typing import Any, NoReturn
 
 import sympy as sp
@@ -12,6 +14,7 @@ import sympy as sp
 from symconv.errors import SymconvError
 from symconv.graph.numbers import exact
 
+_DECIDED_ONCE = "Python would decide an `if` or `==` on an index or pixel once, for every position"
 _ADVICE = (
     "Build the result from SymPy's functions (sympy.Max, sympy.exp, ...), and write a choice as "
     "sympy.Piecewise((a, sympy.Eq(j, 0)), (b, True)) instead of with `if`."
@@ -36,7 +39,7 @@ class Traced:
         return getattr(self._expression, name)
 
     def _refuse(self, *_: object) -> NoReturn:
-        raise TypeError("Python would decide an `if` or `==` on an index or pixel once, for every position")
+        raise TypeError(_DECIDED_ONCE)
 
     __eq__ = __ne__ = __bool__ = __index__ = _refuse
 
@@ -56,10 +59,33 @@ for _name in ("neg", "pos", "abs", "lt", "le", "gt", "ge"):
     setattr(Traced, f"__{_name}__", _forward(_name))
 
 
+@contextmanager
+def _refusing_comparisons() -> Iterator[None]:
+    """Refuse ``sympy.Abs(j) == 0`` in a user's code: SymPy's functions return bare expressions, not ``Traced``."""
+    compared: list[sp.Expr] = []
+
+    def watch(frame: FrameType, event: str, argument: object) -> None:
+        if frame.f_code.co_name in ("__eq__", "__ne__") and frame.f_back is not None:
+            library = frame.f_back.f_globals.get("__name__", "").partition(".")[0]
+            operands = [frame.f_locals[name] for name in frame.f_code.co_varnames[: frame.f_code.co_argcount]]
+            if library not in ("sympy", "symconv", *sys.stdlib_module_names):
+                compared.extend(operand for operand in operands if isinstance(operand, sp.Expr))
+
+    earlier = sys.gettrace()
+    sys.settrace(watch)
+    try:
+        yield
+    finally:
+        sys.settrace(earlier)
+    if any(operand.free_symbols for operand in compared):
+        raise TypeError(_DECIDED_ONCE)
+
+
 def traced(function: Callable[..., Any], *arguments: Any) -> sp.Expr:
     """What ``function`` returns for ``arguments``, as an exact SymPy expression."""
     try:
-        result = sp.sympify(function(*arguments), strict=True)
+        with _refusing_comparisons():
+            result = sp.sympify(function(*arguments), strict=True)
     except SymconvError:
         raise
     except Exception as error:

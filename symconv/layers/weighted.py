@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from symconv.arguments import Whole, one_of, set_fields, wholes
+from symconv.arguments import Whole, is_sequence, set_fields, wholes
 from symconv.errors import SymconvError
-from symconv.graph.numbers import as_numbers
+from symconv.graph.numbers import as_numbers, has_symbols
 from symconv.graph.weights import Free, Known, Symbolic, Unknown, Values, Weights, reversed_taps
 from symconv.layers.base import Layer, child_name
-from symconv.layers.framing import MODES, Frame, Windowed, channel_count
+from symconv.layers.framing import Frame, Windowed, as_mode, channel_count
 
 Arrangement = Callable[[np.ndarray], np.ndarray]
 
@@ -23,14 +23,16 @@ Arrangement = Callable[[np.ndarray], np.ndarray]
 def constants(data: Any, name: str) -> np.ndarray:
     """A private, read-only copy of a user's weights."""
     array = np.array(as_numbers(data, name))
-    if not array.size or (array.dtype.kind in "fc" and not np.isfinite(array).all()):
+    if not array.size or not _is_finite(array):
         raise SymconvError(f"{name} is empty or holds NaN or infinity; give finite numbers or SymPy expressions.")
     array.flags.writeable = False
     return array
 
 
-def _has_symbols(array: np.ndarray) -> bool:
-    return array.dtype == object and isinstance(array.flat[0], sp.Expr)
+def _is_finite(array: np.ndarray) -> bool:
+    if has_symbols(array):
+        return not sp.Tuple(*array.flat).has(sp.oo, -sp.oo, sp.zoo, sp.nan)
+    return array.dtype.kind not in "fc" or bool(np.isfinite(array).all())
 
 
 @lru_cache(maxsize=4096)
@@ -52,9 +54,11 @@ class Weighted(Windowed, ABC):
     ) -> None:  # fmt: skip
         if size is None:
             raise SymconvError(f"{type(self).__name__} needs a size, such as (3, 3), or weights=.")
+        if is_sequence(size) and any(map(is_sequence, size)):
+            raise SymconvError(f"size={size!r} is not allowed; use sides such as (3, 3), or give a kernel as weights=.")
         set_fields(
             self,
-            frame=Frame.of(size, stride, dilation, padding, one_of(mode, "mode", MODES)),
+            frame=Frame.of(size, stride, dilation, padding, as_mode(mode)),
             in_channels=channel_count(channels[0], "in_channels"),
             out_channels=channel_count(channels[1], "out_channels"),
             weights=None if weights is None else constants(weights, "weights"),
@@ -120,11 +124,11 @@ class Weighted(Windowed, ABC):
 
 
 def _fixed(array: np.ndarray) -> Weights:
-    return Symbolic(array) if _has_symbols(array) else Known.of(array)
+    return Symbolic(array) if has_symbols(array) else Known.of(array)
 
 
 def _substituted(array: np.ndarray, values: Values) -> np.ndarray:
-    if not _has_symbols(array):
+    if not has_symbols(array):
         return array
     return np.array([with_values(entry, values) for entry in array.flat], dtype=object).reshape(array.shape)
 
