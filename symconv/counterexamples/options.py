@@ -1,0 +1,123 @@
+"""The options of a search."""
+
+from __future__ import annotations
+
+import math
+import sys
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from symconv import limits
+from symconv.arguments import is_sequence, set_fields, whole
+from symconv.errors import SymconvError
+
+
+@dataclass(frozen=True, eq=False)
+class SearchOptions:
+    """How to search for a counterexample.
+
+    Parameters
+    ----------
+    seed : int
+        The same seed and ``max_examples`` give the same result.
+    dtype : data-type, optional
+        Of the inputs: floating, integer, bool or complex. By default float64, or the model's own.
+    ndim : int, optional
+        The number of spatial axes, where neither the model nor the symmetry tells.
+    max_examples : int, optional
+        How many inputs to try.
+    max_seconds : float, optional
+        How long to search and shrink.
+    bounds : (low, high), optional
+        The least and greatest value of a pixel; either may be ``None``.
+    images : array, iterable of arrays or Hypothesis strategy, optional
+        Arrays are tried first, and shrunk like any other input. A strategy replaces the built-in one, and the witness
+        stays among the images that it draws.
+    progress : bool, optional
+        Force the progress bar on or off. By default a terminal shows it once the search runs long.
+    """
+
+    seed: int = 0
+    dtype: Any = None
+    ndim: int | None = None
+    max_examples: int | None = None
+    max_seconds: float | None = None
+    bounds: tuple[float, float] | None = None
+    images: Any = None
+    progress: bool | None = None
+
+    def __post_init__(self) -> None:
+        set_fields(
+            self,
+            seed=whole(self.seed, "seed", least=0),
+            dtype=None if self.dtype is None else as_dtype(self.dtype),
+            ndim=None if self.ndim is None else whole(self.ndim, "ndim", least=1),
+            max_examples=None if self.max_examples is None else whole(self.max_examples, "max_examples", least=1),
+            bounds=as_bounds(self.bounds),
+            images=self.images if self.images is None or self.has_strategy else _as_images(self.images),
+        )
+        limits.refuse_above(limits.SPATIAL_AXES, self.ndim or 0, "ndim", "Merge or drop axes.")
+        if self.max_seconds is not None and not (_is_number(self.max_seconds) and 0 < self.max_seconds < math.inf):
+            raise SymconvError(f"max_seconds={self.max_seconds!r} is not allowed; use a positive, finite number.")
+        if self.progress not in (None, True, False):
+            raise SymconvError(f"progress={self.progress!r} is not allowed; use True, False or None.")
+
+    @property
+    def has_strategy(self) -> bool:
+        """Whether ``images`` is a Hypothesis strategy."""
+        strategies = sys.modules.get("hypothesis.strategies")
+        return strategies is not None and isinstance(self.images, strategies.SearchStrategy)
+
+
+def _is_number(value: object) -> bool:
+    return isinstance(value, Real | np.bool_) and not math.isnan(value)
+
+
+def as_dtype(dtype: Any) -> np.dtype:
+    """The ``dtype`` argument; a PyTorch dtype goes by its name."""
+    try:
+        found = np.dtype(str(dtype).removeprefix("torch.") if type(dtype).__module__ == "torch" else dtype)
+    except (TypeError, ValueError):
+        found = np.dtype(object)
+    if found.kind not in "biufc":
+        raise SymconvError(f"dtype={dtype!r} is not allowed; use a floating, integer, bool or complex NumPy dtype.")
+    return found
+
+
+def as_bounds(bounds: Any) -> tuple[float, float] | None:
+    """The ``bounds`` argument, with infinity for a missing end."""
+    if bounds is None:
+        return None
+    if is_sequence(bounds) and len(bounds) == 2:
+        low, high = (-math.inf if bounds[0] is None else bounds[0]), (math.inf if bounds[1] is None else bounds[1])
+        if _is_number(low) and _is_number(high) and low < high:
+            return float(low), float(high)
+    raise SymconvError(f"bounds={bounds!r} is not allowed; use (low, high) with low < high, such as (0, 1).")
+
+
+def _as_images(images: Any) -> tuple[np.ndarray, ...]:
+    try:
+        is_one = hasattr(images, "__array__")
+        arrays = (np.asarray(images),) if is_one else tuple(images)
+        if not any(hasattr(array, "__array__") for array in arrays):
+            arrays = (np.asarray(arrays),)  # one image, written as nested lists
+        return tuple(map(as_image, arrays))
+    except (TypeError, ValueError):
+        raise SymconvError(
+            f"images is of type {type(images).__name__}; give an array, a list of arrays or a Hypothesis strategy."
+        ) from None
+
+
+def as_image(image: Any) -> np.ndarray:
+    """One of the user's own images."""
+    array = np.asarray(image)
+    if array.dtype.kind not in "biufc" or not array.ndim or not array.size:
+        raise SymconvError(
+            f"images holds an array of dtype {array.dtype} and shape {array.shape}; "
+            "give arrays of numbers with at least one pixel, or a Hypothesis strategy for such."
+        )
+    limits.refuse_above(limits.SEARCH_VALUES, array.size, "the number of values in an image", "Crop it.")
+    return array

@@ -1,0 +1,99 @@
+"""A counterexample as NumPy code."""
+
+from __future__ import annotations
+
+import base64
+import zlib
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from symconv.claims.symmetries import Flip, Orthogonal, Roll, Rot90, Symmetry
+
+if TYPE_CHECKING:
+    from symconv.counterexamples.counterexample import Counterexample
+
+_WRITTEN_OUT = 64  # the most entries of an array that are listed
+
+
+def snippet(found: Counterexample) -> str:
+    """Code that builds the witness, and ends in an assertion that fails as long as ``f`` has the fault."""
+    lines = _assignment("image", found.image)
+    move = _move_code(found.symmetry, "image", found.image.ndim)
+    if move and np.array_equal(found.symmetry(found.image), found.moved):  # type: ignore[operator]
+        lines.append(f"moved = {move}.copy()")
+    else:
+        lines += [f"# The same scene after {found.symmetry.describe()}.", *_assignment("moved", found.moved)]
+    if found.weights or found.sizes:
+        lines.append("# Give the model these values.")
+    if found.sizes:
+        lines.append(f"sizes = {dict(found.sizes)!r}")
+    if found.weights:
+        lines.append("weights = {}")
+    for name, array in found.weights.items():
+        lines += _assignment(f"weights[{name!r}]", array)
+    lines += ["", "# f is the model, as a function of NumPy arrays.", "output = np.array(f(image.copy()))"]
+    lines += ["moved_output = np.array(f(moved.copy()))", *_assertion(found)]
+    imports = ["import base64", "import zlib", ""] if any("b85decode" in line for line in lines) else []
+    return "\n".join([*imports, "import numpy as np", "", *lines, ""])
+
+
+def _assertion(found: Counterexample) -> list[str]:
+    if found.position is None:
+        sides = ", ".join(f"output.shape[{found.output.shape.index(side)}]" for side in found.expected)
+        expected = "output.shape" if found.expected == found.output.shape else f"({sides})"
+        return [f"assert moved_output.shape == {expected}  # {found.actual} is not {found.expected}"]
+    terms = [f"{'' if share == 1 else f'{share!r} * '}output[{_index(at)}]" for share, at in found.sources]
+    gap = abs(found.actual - found.expected)
+    return [
+        f"actual, expected = moved_output[{_index(found.position)}], {' + '.join(terms) or 0}",
+        f"np.testing.assert_allclose(actual, expected, rtol=0, atol={gap / 2 if np.isfinite(gap) else 0:.2g})",
+    ]
+
+
+def _move_code(symmetry: Symmetry, name: str, ndim: int) -> str | None:
+    if isinstance(symmetry, Roll):
+        return f"np.roll({name}, {symmetry.offsets}, {symmetry.locate(ndim)})"
+    if isinstance(symmetry, Flip):
+        return f"np.flip({name}, {symmetry.axis})"
+    if isinstance(symmetry, Rot90):
+        return f"np.rot90({name}, {symmetry.k}, {symmetry.locate(ndim)})"
+    if isinstance(symmetry, Orthogonal):
+        source, signs = symmetry.motion(ndim)
+        reversed_axes = tuple(axis for axis, sign in enumerate(signs) if sign < 0)
+        turned = f"np.transpose({name}, {source})"
+        return f"np.flip({turned}, {reversed_axes})" if reversed_axes else turned
+    return None
+
+
+def _index(position: Any) -> str:
+    return ", ".join(map(str, position)) or "()"
+
+
+def _literal(value: Any) -> str:
+    if isinstance(value, list):
+        return f"[{', '.join(map(_literal, value))}]"
+    value = (complex(value) if np.iscomplexobj(value) else float(value)) if isinstance(value, np.inexact) else value
+    if isinstance(value, float | complex) and not np.isfinite(value):
+        return f"{type(value).__name__}({str(value)!r})"
+    return repr(int(value) if isinstance(value, float) and value.is_integer() and abs(value) < 1e9 else value)
+
+
+def _assignment(name: str, array: np.ndarray) -> list[str]:
+    dtype = "bool" if array.dtype.kind == "b" else f"np.{array.dtype.name}"
+    values, counts = np.unique(array, return_counts=True)
+    background = values[counts.argmax()].item() if counts.max() > array.size - np.count_nonzero(array) + 8 else 0
+    marked = array != background
+    if array.size <= min(_WRITTEN_OUT, 8 * np.count_nonzero(marked)):
+        return [f"{name} = np.array({_literal(array.tolist())}, {dtype})"]
+    if np.count_nonzero(marked) <= _WRITTEN_OUT:
+        start = f"full({array.shape}, {_literal(background)}, " if background else f"zeros({array.shape}, "
+        entries = zip(np.argwhere(marked).tolist(), array[marked].tolist(), strict=True)
+        return [f"{name} = np.{start}{dtype})", *(f"{name}[{_index(at)}] = {_literal(value)}" for at, value in entries)]
+    packed = base64.b85encode(zlib.compress(array.tobytes())).decode()
+    return [
+        "packed = base64.b85decode(",
+        *(f"    {packed[at : at + 100]!r}" for at in range(0, len(packed), 100)),
+        ")",
+        f"{name} = np.frombuffer(zlib.decompress(packed), {array.dtype.str!r}).reshape({array.shape}).copy()",
+    ]
