@@ -14,11 +14,16 @@ from symconv.layers.formula import Formula
 from symconv.layers.group_convolutions import GroupConv, GroupPool, LiftConv, symmetric_kernel
 from symconv.layers.pools import AvgPool, GlobalPool, MaxPool, Upsample
 from symconv.layers.structure import AddCoords, Identity, Parallel, Sequential
+from symconv.tiling.plan import Tile, TilePlan
+from symconv.tiling.planning import plan_tiles
+from symconv.theory.floor import LossFloor, loss_floor
+from symconv.theory.parameters import parameter_count
 
 __all__ = [
     "C4", "D4", "Abs", "AddCoords", "AvgPool", "Conv", "ConvTranspose", "Equivariance", "Flip", "Formula",
     "GlobalPool", "Group", "GroupConv", "GroupPool", "Identity", "Invariance", "Layer", "LeakyReLU", "LiftConv",
     "LocallyConnected", "MaxPool", "O", "Oh", "Parallel", "Pointwise", "ReLU", "Roll", "Rot90", "Rotate",
     "Sequential", "Shift", "Sigmoid", "SymconvError", "Tanh", "Transpose", "Turn", "Upsample", "symmetric_kernel",
-    "Geometry", "MirrorSizes", "analyze",
+    "Geometry", "MirrorSizes", "Tile", "TilePlan", "analyze", "plan_tiles",
+    "LossFloor", "loss_floor", "parameter_count",
 ]  # fmt: skip

@@ -44,11 +44,8 @@ class Resizer:
         raise SymconvError("mirror_sizes needs a size that the model takes; give analyze() a shape.")
 
     def _traced(self, sides: Sides) -> Graph | None:
-        shape = list(self._given.input_layout.shape)
-        for axis, side in zip(self._given.input_layout.spatial, sides, strict=True):
-            shape[axis] = side
         try:
-            return self._model.trace(tuple(shape))
+            return self._model.trace(self._given.input_layout.resized(sides))
         except SymconvError:
             return None
 

@@ -84,6 +84,11 @@ class Layout(NamedTuple):
     def spatial(self) -> tuple[int, ...]:
         return tuple(axis for axis in self.axes if axis is not None)
 
+    def resized(self, sides: Sides) -> tuple[Whole, ...]:
+        """The array's shape with other ``sides``, one for each spatial axis."""
+        new = dict(zip(self.axes, sides, strict=True))
+        return tuple(new.get(axis, size) for axis, size in enumerate(self.shape))
+
 
 @dataclass(frozen=True, eq=False)
 class Graph:

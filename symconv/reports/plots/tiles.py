@@ -1,0 +1,36 @@
+"""A tile plan: the cores, and what one tile reads."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from symconv.arguments import shape_text
+from symconv.reports.plots.canvas import BLUE, GREY, ORANGE, PALE, box, frame, panels
+
+if TYPE_CHECKING:
+    from symconv.tiling.plan import TilePlan
+
+_MOST_CORES = 32  # along each axis; of a larger plan, the first corner is drawn
+
+
+def plot_tiles(plan: TilePlan, axes: Any) -> Any:
+    (ax,) = panels(axes, 1, len(plan.cuts))
+    cuts = plan.cuts[-2:]
+    shown = [min(cut.count, _MOST_CORES) for cut in cuts]
+    view = [(0, cut.core(count - 1).stop) for cut, count in zip(cuts, shown, strict=True)]
+    box(ax, view, facecolor=PALE)
+    for draw, cut, count in zip((ax.axvline, ax.axhline), cuts[::-1], shown[::-1], strict=False):
+        for number in range(1, count):
+            draw(cut.core(number).start - 0.5, color=GREY, linewidth=0.7)
+    read, core = (
+        [(run.start, run.stop) for run in runs]
+        for runs in zip(*((cut.read((n - 1) // 2), cut.core((n - 1) // 2)) for cut, n in zip(cuts, shown)))
+    )
+    handles = [
+        box(ax, read, facecolor=(ORANGE, 0.6), edgecolor=ORANGE, label="what it reads"),
+        box(ax, core, facecolor=BLUE, label="one tile's core"),
+    ]
+    corner = ", first corner" if shown != [cut.count for cut in cuts] else ""
+    title = f"{shape_text(plan.counts)} tiles of {shape_text(plan.tile)}, halo {shape_text(plan.halo)}{corner}"
+    frame(ax, view, title, "input pixel", handles[::-1])
+    return ax

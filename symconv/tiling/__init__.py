@@ -1,0 +1,1 @@
+"""Running a model tile by tile, with the same output as on the whole image."""

@@ -1,0 +1,35 @@
+"""The user's model as a function of one tile, which can be sent to another process."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from symconv.frontends.model import Model
+from symconv.frontends.recognition import as_model
+from symconv.tiling.arrays import as_numpy
+
+
+class Runner:
+    """A model as the user gave it. Traces and sessions are not pickled, but made anew where it runs."""
+
+    def __init__(self, source: Any, output: Any, inputs: Mapping[Any, Any] | None) -> None:
+        self._source, self._output, self._inputs = source, output, inputs
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Runner, (self._source, self._output, self._inputs)
+
+    @cached_property
+    def model(self) -> Model:
+        return as_model(self._source, output=self._output, inputs=self._inputs)
+
+    def output_dtype(self, shape: tuple[int, ...], dtype: np.dtype) -> np.dtype:
+        with self.running() as function:
+            return function(np.zeros(shape, dtype)).dtype
+
+    @contextmanager
+    def running(self) -> Iterator[Callable[[Any], np.ndarray]]:
+        with self.model.running() as function:
+            yield lambda tile: function(as_numpy(tile))
