@@ -20,7 +20,10 @@ def follows(step: Step) -> bool:
 
 def follows_by_algebra(left: sp.Expr, right: sp.Expr) -> bool:
     """Whether two expressions agree once they are expanded. False means only that this did not show it."""
-    return bool(left == right or _indices_expanded(left) == _indices_expanded(right) or sp.expand(left - right) == 0)
+    if left == right:
+        return True
+    left, right = _indices_expanded(left), _indices_expanded(right)
+    return bool(left == right or sp.expand(left - right) == 0)
 
 
 def _indices_expanded(expression: sp.Expr) -> sp.Expr:

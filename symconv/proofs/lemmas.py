@@ -5,14 +5,14 @@ A prime marks the run on the moved input. Each lemma assumes ``X'[p] = X[q]``, w
 """
 
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
 import sympy as sp
 
 from symconv.errors import SymconvError
 from symconv.graph.formulas import Maximum, index_symbols, pixel_formula, reads
-from symconv.graph.primitives import BOUNDARY_RULES, Pad, Spread, Window
+from symconv.graph.primitives import BOUNDARY_RULES, Pad, Sides, Spread, Stencil, Window
 from symconv.proofs.algebra import ALGEBRA, HYPOTHESIS, REINDEXING, follows, follows_by_algebra, rewritten
 from symconv.proofs.steps import Step, equation
 
@@ -99,7 +99,7 @@ def lemma(kind: str, turning: Turning) -> tuple[Step, ...]:
     chain = _Chain(MOVED_Y[position], pixel_formula(moved, MOVED_X.__getitem__, position, kernels[0], taps))
     if isinstance(moved, Window) and turning != (tuple(range(ndim)), (1,) * ndim):
         new_taps = index_symbols(ndim, "abcefg", "'")
-        ends = [(size - 1) * (sign < 0) for size, sign in zip(moved.size, turning.signs, strict=True)]
+        ends = [size - 1 if sign < 0 else 0 for size, sign in zip(moved.size, turning.signs, strict=True)]
     else:
         ends = [0] * ndim
     turned = [equation(MOVED_K[taps], K[turning.partner(taps, ends)])] if kind == "conv" else []
@@ -116,6 +116,27 @@ def lemma(kind: str, turning: Turning) -> tuple[Step, ...]:
     return chain.close(pixel_formula(plain, X.__getitem__, partner, kernels[1], new_taps), Y[partner], *conditions)
 
 
+@lru_cache(maxsize=1024)
+def formula_lemma(
+    stencils: tuple[Stencil, Stencil], size: Sides, stride: Sides, turning: Turning, offsets: Sides, input_sign: int
+) -> tuple[int, tuple[Step, ...]] | None:
+    """The lemma for a user's own formula at these output ``offsets``, and the sign that it gives the output."""
+    position, ones = index_symbols(len(size)), (1,) * len(size)
+    # A user's offset may be called i or j too.
+    apart = {index: sp.Symbol(f"{index}'", integer=True) for index in position}
+    offsets = tuple(sp.sympify(offset).xreplace(apart) for offset in offsets)
+    moved = Window(size, stride, ones, stencils[0])
+    plain = Window(turning.placed(size), turning.placed(stride), ones, stencils[1])
+    conditions = (side_condition(Window, sign)(k, s, 1) for sign, k, s in zip(turning.signs, size, stride, strict=True))
+    read = turning.partner(position, [(b * u + c) / a for (a, b, c), u in zip(conditions, offsets, strict=True)])
+    partner = turning.partner(position, offsets)
+    chain = _Chain(MOVED_Y[position], pixel_formula(moved, MOVED_X.__getitem__, position))
+    chain.rewrite(HYPOTHESIS, equation(MOVED_X[position], input_sign * X[read]))
+    wanted = pixel_formula(plain, X.__getitem__, partner)
+    sign = next((sign for sign in (1, -1) if follows_by_algebra(chain.end, sign * wanted)), None)
+    return None if sign is None else (sign, chain.close(sign * wanted, sign * Y[partner]))
+
+
 @cache
 def pooling_lemma(reduction: str, sign: int, domain: str) -> tuple[Step, ...]:
     """Pooling a whole axis forgets its order, on the "infinite" grid, the "torus", or an "interval"."""
@@ -123,7 +144,7 @@ def pooling_lemma(reduction: str, sign: int, domain: str) -> tuple[Step, ...]:
     n = sp.Symbol("n", integer=True, positive=True)
     ends = (-sp.oo, sp.oo) if domain == "infinite" else (0, n - 1)
     total = sp.Sum if reduction == "sum" else Maximum
-    offset = (n - 1) * (sign < 0) if domain == "interval" else t
+    offset = t if domain != "interval" else n - 1 if sign < 0 else 0
     partner = sp.Mod(sign * i + offset, n) if domain == "torus" else sign * i + offset
     # Read from right to left, the change of index is the hypothesis's own map from moved to plain positions.
     plain, moved, between = total(X[j], (j, *ends)), total(MOVED_X[i], (i, *ends)), total(X[partner], (i, *ends))

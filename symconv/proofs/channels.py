@@ -1,0 +1,111 @@
+"""How the channels of the moved run come from those of the plain one. ``None`` stands for the identity."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+import sympy as sp
+
+from symconv.claims.actions import Matrix
+from symconv.graph.numbers import exact
+from symconv.graph.weights import Free, Known, Weights
+
+
+class Permutation(NamedTuple):
+    """Moved channel c is ``signs[c]`` times plain channel ``source[c]``."""
+
+    source: np.ndarray
+    signs: np.ndarray
+
+
+class Mixing(NamedTuple):
+    """Moved channel c is the sum of ``matrix[c, k]`` times plain channel k, in SymPy's numbers."""
+
+    matrix: np.ndarray
+
+
+ChannelMap: TypeAlias = Permutation | Mixing | None
+
+
+def permutation(source: np.ndarray, signs: np.ndarray | int = 1) -> Permutation | None:
+    signs = np.broadcast_to(signs, len(source)).astype(np.int8)
+    return None if (signs == 1).all() and np.array_equal(source, np.arange(len(source))) else Permutation(source, signs)
+
+
+def spelled_out(channels: Permutation | None, count: int) -> Permutation:
+    return channels or Permutation(np.arange(count), np.ones(count, np.int8))
+
+
+def is_unsigned(channels: ChannelMap) -> bool:
+    """Whether the channels only change places, which no maximum or constant notices."""
+    return channels is None or (isinstance(channels, Permutation) and bool((channels.signs == 1).all()))
+
+
+def stated(matrix: Matrix | None, copies: int = 1) -> ChannelMap:
+    """A user's matrix, for each of ``copies`` images in a batch."""
+    if matrix is None:
+        return None
+    array = np.kron(np.eye(copies, dtype=int), np.array(matrix, dtype=object))
+    used = array != 0
+    if (used.sum(0) == 1).all() and (used.sum(1) == 1).all() and (abs(array[used]) == 1).all():
+        return permutation(used.argmax(1), array[used])
+    return Mixing(np.frompyfunc(exact, 1, 1)(array))
+
+
+def applied(channels: ChannelMap, rows: np.ndarray) -> np.ndarray:
+    """What the map makes of a matrix with one row for each plain channel."""
+    if isinstance(channels, Mixing):
+        return channels.matrix @ rows
+    return rows if channels is None else rows[channels.source] * channels.signs[:, None]
+
+
+def same_map(a: ChannelMap, b: ChannelMap) -> bool:
+    return type(a) is type(b) and all(map(np.array_equal, a or (), b or ()))
+
+
+class Comparison(NamedTuple):
+    """Pairs of matrices (moved, plain) with a row for each channel. A map must take each plain one to the moved one.
+
+    ``labels`` only change places. ``exact`` tells that ``values`` hold the weights themselves and not their codes.
+    """
+
+    values: Sequence[tuple[np.ndarray, np.ndarray]]
+    labels: tuple[np.ndarray, np.ndarray] | None = None
+    exact: bool = False
+
+    def allows(self, channels: ChannelMap) -> bool:
+        count = len(self.values[0][0])
+        if isinstance(channels, Mixing):
+            if self.labels is not None or not self.exact or channels.matrix.shape != (count, count):
+                return False
+        else:
+            source, signs = spelled_out(channels, count)
+            if not np.array_equal(np.sort(source), np.arange(count)) or (abs(signs) != 1).any():
+                return False
+            if self.labels is not None and not np.array_equal(self.labels[0], self.labels[1][source]):
+                return False
+        return all(_equal(moved, applied(channels, plain)) for moved, plain in self.values)
+
+
+def _equal(a: np.ndarray, b: np.ndarray) -> bool:
+    if a.shape != b.shape or object not in (a.dtype, b.dtype):
+        return np.array_equal(a, b)
+    return all(x == y or sp.expand(x - y) == 0 for x, y in zip(a.flat, b.flat, strict=True))
+
+
+def comparable(moved: Weights, plain: Weights, *, exact: bool = False) -> tuple[np.ndarray, np.ndarray]:
+    """Two arrays whose entries are equal or opposite only where those of the weights are."""
+    coded = [weights.unknown if isinstance(weights, Free) else None for weights in (moved, plain)]
+    if exact or coded[0] != coded[1]:
+        return _entries(moved), _entries(plain)
+    own, other = (weights.codes() for weights in (moved, plain))
+    if isinstance(moved, Known) and own.dtype.kind in "biu":
+        own, other = own.astype(np.result_type(own, np.int64)), other.astype(np.result_type(other, np.int64))
+    return own, other
+
+
+def _entries(weights: Weights) -> np.ndarray:
+    entries = [weights.entry(index) for index in np.ndindex(*weights.shape)]
+    return np.fromiter(entries, object).reshape(weights.shape)

@@ -1,0 +1,59 @@
+"""The checker. It replays a certificate through the rules, and takes nothing in it on trust."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from symconv.errors import SymconvError
+from symconv.proofs.channels import ChannelMap
+from symconv.proofs.conclusion import conclude
+from symconv.proofs.facts import Fact, Setting, Site, Track
+from symconv.proofs.rules import infer
+
+
+class Link(NamedTuple):
+    """The numbers of a moved and a plain node, those of the links for their inputs, and the guesses made for them."""
+
+    moved: int
+    plain: int
+    inputs: tuple[int, ...]
+    pairing: tuple[int, ...]
+    channels: ChannelMap = None
+    tracks: tuple[Track, ...] | None = None
+
+
+class Derivation(NamedTuple):
+    """The links of one setting, with what the rules made of each. The last is for the two outputs."""
+
+    setting: Setting
+    links: list[Link]
+    sites: list[Site]
+    facts: list[Fact]
+
+
+def replay(setting: Setting, links: Sequence[Link]) -> Derivation:
+    """Raise unless ``links`` prove the setting's case."""
+    sites: list[Site] = []
+    facts: list[Fact] = []
+    for link in links:
+        in_range = link.moved < len(setting.moved.nodes) and link.plain < len(setting.plain.nodes)
+        _insist(in_range and all(number < len(sites) for number in link.inputs), "it names a layer that is not there")
+        moved, plain = setting.moved.nodes[link.moved], setting.plain.nodes[link.plain]
+        _insist(sorted(link.pairing) == list(range(len(plain.inputs))), f"it drops an input of {plain.origin}")
+        given = [(sites[number].moved, sites[number].plain) for number in link.inputs]
+        needed = [(x, plain.inputs[number]) for x, number in zip(moved.inputs, link.pairing, strict=False)]
+        _insist(given == needed and len(given) == len(moved.inputs), f"{moved.origin} has other inputs")
+        inputs = [facts[number] for number in link.inputs]
+        site = Site(setting, moved, plain, inputs, link.pairing, lambda _, link=link: link.channels, link.tracks)  # type: ignore[misc]
+        facts.append(infer(site))
+        sites.append(site)
+        _insist(not site.faults, f"a side condition fails at {moved.origin}")
+    ends = sites and (sites[-1].moved, sites[-1].plain) == (setting.moved.output, setting.plain.output)
+    _insist(ends, "it stops short of the output")
+    conclusion = conclude(setting, facts[-1])
+    _insist(not conclusion.faults and not conclusion.empty, "what it shows is not what the claim says")
+    return Derivation(setting, list(links), sites, facts)
+
+
+def _insist(condition: object, complaint: str) -> None:
+    if not condition:
+        raise SymconvError(f"the proof does not hold: {complaint}.")

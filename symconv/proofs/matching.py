@@ -1,0 +1,47 @@
+"""Guesses how a layer permutes its channels, by matching the filters of the two runs."""
+
+from collections import defaultdict, deque
+from collections.abc import Hashable, Iterator, Sequence
+
+import numpy as np
+import sympy as sp
+
+from symconv.proofs.channels import ChannelMap, Comparison, permutation
+
+
+def match(comparison: Comparison, likely: Sequence[ChannelMap] = ()) -> ChannelMap:
+    """A map that ``comparison`` allows, if one is found. Where filters repeat, the ``likely`` ones come first."""
+    if not _first_filter_recurs(comparison):
+        return None
+    for channels in (*likely, None):
+        if comparison.allows(channels):
+            return channels
+    for signs in ((1,), (1, -1)):
+        waiting: dict[Hashable, deque[int]] = defaultdict(deque)
+        for number, key in enumerate(_keys(comparison, 1, 1)):
+            waiting[key].append(number)
+        found = []
+        for keys in zip(*(_keys(comparison, 0, sign) for sign in signs), strict=True):
+            sign, key = next(((sign, key) for sign, key in zip(signs, keys, strict=True) if waiting.get(key)), (0, 0))
+            if not sign:
+                break
+            found.append((waiting[key].popleft(), sign))
+        else:
+            return permutation(*np.array(found).T)
+    return None
+
+
+def _first_filter_recurs(comparison: Comparison) -> bool:
+    """A quick test that spares a large trained layer the full comparison."""
+    moved, plain = comparison.values[0]
+    if object in (moved.dtype, plain.dtype):
+        return True
+    return moved.shape == plain.shape and bool((abs(plain[:, :16]) == abs(moved[0, :16])).all(1).any())
+
+
+def _keys(comparison: Comparison, run: int, sign: int) -> Iterator[Hashable]:
+    """For each channel of the moved (0) or plain (1) run, a key that is equal where its rows are."""
+    parts = [(pair[run] * sign + 0).astype(np.result_type(*pair), copy=False) for pair in comparison.values]
+    parts += [] if comparison.labels is None else [comparison.labels[run].astype(np.int64)]
+    for rows in zip(*parts, strict=True):
+        yield tuple(tuple(map(sp.expand, row)) if row.dtype == object else row.tobytes() for row in rows)

@@ -1,0 +1,25 @@
+"""Arithmetic on offsets, which are Python numbers as a rule and SymPy expressions when a claim has symbols."""
+
+from fractions import Fraction
+
+import sympy as sp
+
+from symconv.arguments import Whole
+
+
+def quotient(dividend: Whole, divisor: Whole) -> Whole:
+    """The exact quotient, as an int where it is one."""
+    if isinstance(dividend, int | Fraction) and isinstance(divisor, int | Fraction):
+        return Fraction(dividend, divisor) if dividend % divisor else int(dividend // divisor)
+    value = sp.expand(sp.cancel(sp.sympify(dividend) / divisor))
+    return quotient(value.p, value.q) if value.is_Rational else value
+
+
+def is_whole(value: Whole) -> bool:
+    """Whether ``value`` is certainly a whole number."""
+    return value.denominator == 1 if isinstance(value, int | Fraction) else bool(value.is_integer)
+
+
+def congruent(a: Whole, b: Whole, modulus: int | None = None) -> bool:
+    """Whether ``a`` and ``b`` certainly differ by a multiple of ``modulus``, or are equal if there is none."""
+    return bool(a == b or (is_whole(quotient(a - b, modulus)) if modulus else quotient(a - b, 1) == 0))
