@@ -49,14 +49,14 @@ from symconv.frontends.tensors.reductions import (
 )
 from symconv.frontends.tensors.resizing import adaptive_pool, pixel_shuffle, pixel_unshuffle, resample, resize
 from symconv.frontends.tensors.tracing import Tracing, trace_graph
-from symconv.frontends.tensors.values import Constant, Misfit, Operand, Traced, Unsupported
+from symconv.frontends.tensors.values import Constant, Misfit, Operand, Traced, Unsupported, holds_space
 from symconv.frontends.tensors.windows import convolution, patches, pool, transposed_convolution
 
 __all__ = [
     "FUNCTIONS", "Constant", "Function", "Misfit", "Operand", "Traced", "Tracing", "Unsupported", "adaptive_pool",
     "attention", "batch_norm", "broadcast_like", "concatenate", "convolution", "elementwise", "expand", "flip",
-    "group_norm", "layer_norm", "linear", "log_softmax", "log_sum_exp", "matmul", "mix", "moveaxis", "norm",
-    "overwrite", "pad", "patches", "permute", "pixel_shuffle", "pixel_unshuffle", "pool", "reduce", "resample",
+    "group_norm", "holds_space", "layer_norm", "linear", "log_softmax", "log_sum_exp", "matmul", "mix", "moveaxis",
+    "norm", "overwrite", "pad", "patches", "permute", "pixel_shuffle", "pixel_unshuffle", "pool", "reduce", "resample",
     "reshape", "resize", "roll", "scale_and_shift", "select", "slice_axis", "softmax", "split", "squeeze", "stack",
     "standardize", "take", "trace_graph", "transposed_convolution", "unsqueeze", "variance", "winner",
 ]  # fmt: skip

@@ -8,7 +8,7 @@ import numpy as np
 
 from symconv.frontends.tensors.elementwise import elementwise, mix
 from symconv.frontends.tensors.layout import channel_numbers, collapse, reshape, squeeze
-from symconv.frontends.tensors.values import Constant, Misfit, Operand, Traced, Unsupported, spatial_in
+from symconv.frontends.tensors.values import Constant, Misfit, Operand, Traced, Unsupported, holds_space, spatial_in
 from symconv.graph.primitives import Combine, Reduce
 
 
@@ -27,7 +27,7 @@ def reduce(x: Traced, op: Literal["sum", "mean", "max", "min"], axes: Iterable[i
 def winner(x: Traced, op: Literal["argmax", "argmin"], axis: int, keepdims: bool = True) -> Traced:
     """The index of the first largest or smallest entry along an axis of channels."""
     axis = x.axis(axis)
-    if any(part.axis is not None and part.size > 1 for part in x.axes[axis]):
+    if holds_space(x, axis):
         raise Unsupported("returns a position as a value")
     x, back = collapse(x, spatial_in(x.axes[axis])), axis - x.ndim
     result = mix(f"{op} on axis {axis}", lambda pixels: getattr(pixels, op)(back), [x], x.with_axis(axis, ()))

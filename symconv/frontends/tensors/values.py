@@ -170,6 +170,11 @@ def spatial_in(*axes: Parts) -> tuple[int, ...]:
     return tuple([part.axis for parts in axes for part in parts if part.axis is not None])
 
 
+def holds_space(x: Traced, axis: int) -> bool:
+    """Whether an array axis runs over more than one pixel."""
+    return any(part.axis is not None and part.size > 1 for part in x.axes[x.axis(axis)])
+
+
 def merged(parts: Iterable[Part]) -> Parts:
     """``parts`` with neighbouring runs of channels as one."""
     result: list[Part] = []

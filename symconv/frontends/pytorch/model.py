@@ -1,0 +1,60 @@
+"""A ``torch.nn.Module`` as a model."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+
+from symconv.errors import SymconvError
+from symconv.frontends.model import Function, Model, Shape
+from symconv.frontends.pytorch.calling import Call
+from symconv.frontends.pytorch.running import Runner
+from symconv.frontends.pytorch.tracing import trace
+from symconv.frontends.tensors import trace_graph
+from symconv.graph.nodes import Graph
+
+
+class TorchModel(Model):
+    """A module, judged in eval mode and left as it was."""
+
+    def __init__(
+        self,
+        source: Any,
+        *,
+        output: Any = None,
+        inputs: Mapping[Any, Any] | None = None,
+        axes: tuple[int, ...] | None = None,
+        ndim: int | None = None,
+    ) -> None:
+        super().__init__(source)
+        if inputs is not None and not isinstance(inputs, Mapping):
+            raise SymconvError(f"inputs is a {type(inputs).__name__}; give a dict from argument names to values.")
+        self._options = {"output": output, "inputs": inputs, "axes": axes, "ndim": ndim}
+        self._call = Call(source, output, inputs or {})
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Layers are known by their ids, which a copy must find afresh."""
+        return partial(TorchModel, **self._options), (self.source,)
+
+    @property
+    def dtype(self) -> np.dtype:
+        return np.dtype({torch.float16: np.float16, torch.float64: np.float64}.get(self._call.dtype, np.float32))
+
+    def resolve_shape(self, shape: Shape | None) -> Shape:
+        if shape is None or not all(isinstance(side, int) for side in shape):
+            raise SymconvError(
+                f"shape={shape} will not do for a PyTorch module, which is traced at one size; "
+                "give the shape of its input in whole numbers, such as shape=(1, 3, 224, 224)."
+            )
+        return tuple(shape)
+
+    def trace(self, shape: Shape | None) -> Graph:
+        axes, ndim = self._options["axes"], self._options["ndim"]
+        return trace_graph(self.resolve_shape(shape), partial(trace, self._call), axes=axes, ndim=ndim)
+
+    @contextmanager
+    def running(self, *, precise: bool = False) -> Iterator[Function]:
+        yield Runner(self._call, precise=precise)

@@ -1,0 +1,74 @@
+"""Tells which of the user's layers is running."""
+
+import sys
+from collections.abc import Mapping
+from types import FrameType
+from typing import Any
+
+import torch
+
+from symconv.frontends.pytorch.operators import Operator
+from symconv.graph.nodes import Origin
+
+#: For each setting worth printing, its word and the values that go without saying.
+_SETTINGS: dict[str, tuple[str, tuple[Any, ...]]] = {
+    "kernel_size": ("kernel ", ()),
+    "stride": ("stride ", (1,)),
+    "padding": ("padding ", (0,)),
+    "dilation": ("dilation ", (1,)),
+    "padding_mode": ("", ("zeros",)),
+    "scale_factor": ("scale ", ()),
+    "upscale_factor": ("scale ", ()),
+    "mode": ("", ()),
+    "ceil_mode": ("ceil_mode", (False,)),
+    "align_corners": ("align_corners", (False,)),
+}
+
+
+def _settings(values: Mapping[str, Any]) -> list[str]:
+    words = []
+    for name, (word, usual) in _SETTINGS.items():
+        value = values.get(name)
+        if isinstance(value, tuple | list) and value and all(isinstance(entry, int | float) for entry in value):
+            value = value[0] if len(set(value)) == 1 else str(tuple(value))
+        if isinstance(value, int | float | str) and value not in usual:
+            words.append(
+                word if value is True else f"{word}{value:g}" if isinstance(value, float) else f"{word}{value}"
+            )
+    return words
+
+
+class Origins:
+    """Finds the innermost module on Python's stack, which costs less than hooks and changes nothing."""
+
+    def __init__(self, root: torch.nn.Module, names: dict[int, str]) -> None:
+        self._root, self._names = root, names
+        self._layers: dict[int, Origin] = {}
+
+    def _module(self, frame: FrameType | None) -> torch.nn.Module:
+        while frame is not None:
+            if frame.f_code.co_name in ("forward", "_call_impl") and id(frame.f_locals.get("self")) in self._names:
+                return frame.f_locals["self"]
+            frame = frame.f_back
+        return self._root
+
+    def now(self, operator: Operator | None = None, args: tuple = ()) -> Origin:
+        """The running layer. One with no settings of its own is told by the ``operator`` that it calls."""
+        module = self._module(sys._getframe(1))
+        if id(module) in self._layers:
+            return self._layers[id(module)]
+        name, kind = (
+            self._names[id(module)],
+            getattr(module, "original_name", None) if isinstance(module, torch.jit.ScriptModule) else None,
+        )
+        kind = kind or type(module).__name__
+        if not module._modules:
+            settings = _settings(vars(module))
+            if settings or type(module).__module__.startswith("torch.nn."):
+                return self._layers.setdefault(id(module), Origin(name, kind, ", ".join(settings)))
+        if operator is None:
+            return Origin(name, kind)
+        values = dict(zip(operator.arguments, args, strict=False))
+        if "conv" in operator.name and "weight" in values:
+            values["kernel_size"] = tuple(values["weight"].shape[2:])
+        return Origin(name, kind, ", ".join([operator.name.strip("_"), *_settings(values)]))

@@ -1,0 +1,142 @@
+"""Operators that copy, pad, join, repeat and gather."""
+
+import math
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+
+from symconv.frontends import tensors as T
+from symconv.frontends.pytorch.rules import dtypes
+from symconv.frontends.pytorch.rules.dtypes import first
+from symconv.frontends.pytorch.rules.registry import fixed, rule, traced
+from symconv.frontends.pytorch.standins import Value
+
+rule("clone", first)(lambda x, memory_format=None: x)
+rule("cat concat concatenate", dtypes.promoted)(lambda pieces, dim=0: T.concatenate(pieces, dim))
+rule("stack", dtypes.promoted)(lambda pieces, dim=0: T.stack(pieces, dim))
+rule("flip", first)(T.flip)
+rule("zero", first)(lambda x: T.broadcast_like(0, x))
+
+
+@rule("copy", dtypes.source)
+@rule("fill")
+def _copy(x: Value, value: Any, non_blocking: bool = False) -> T.Traced:
+    if not isinstance(value, T.Traced):
+        return T.broadcast_like(value, traced(x))
+    # Leading axes of one entry may be dropped, as in assignment.
+    value = T.squeeze(value, range(value.ndim - x.ndim))
+    if value.shape == x.shape:
+        return value
+    return T.broadcast_like(value, x) if isinstance(x, T.Traced) else T.expand(value, x.shape)
+
+
+@rule("pad", first)
+def _pad(x: T.Traced, pad: Sequence[int], mode: str = "constant", value: float | None = None) -> T.Traced:
+    before, after = list(pad[-2::-2]), list(pad[::-2])
+    if len(pad) % 2 or len(before) > x.ndim or (mode != "constant" and x.ndim - len(before) not in (1, 2)):
+        raise T.Misfit(f"a tensor of shape {x.shape} cannot be padded by {tuple(pad)}")
+    for side, lead, trail in zip(x.shape[x.ndim - len(before) :], before, after, strict=True):
+        most = {"reflect": side - 1, "circular": side}.get(mode, math.inf)
+        if max(lead, trail) > most or min(lead, 0) + min(trail, 0) + side < 0:
+            raise T.Misfit(f"an axis of {side} pixels cannot be padded by {lead} and {trail} in mode {mode!r}")
+        if (
+            mode != "constant"
+            and min(lead, trail) < 0 < max(lead, trail)
+            and min(lead, trail) + side <= max(lead, trail)
+        ):
+            raise T.Unsupported(f"pads in mode {mode!r} by more than its crop leaves")
+    if mode == "circular":  # unlike the other modes, it sees only what the crop leaves
+        x = T.pad(x, [min(n, 0) for n in before], [min(n, 0) for n in after])
+        before, after = [max(n, 0) for n in before], [max(n, 0) for n in after]
+    return T.pad(x, before, after, mode, value or 0)
+
+
+rule("constant_pad_nd", first)(lambda x, pad, value=0: _pad(x, pad, "constant", value))
+rule("_pad_circular", first)(partial(_pad, mode="circular"))
+rule("reflection_pad1d reflection_pad2d reflection_pad3d", first)(partial(_pad, mode="reflect"))
+rule("replication_pad1d replication_pad2d replication_pad3d", first)(partial(_pad, mode="replicate"))
+
+
+@rule("roll", first)
+def _roll(x: T.Traced, shifts: Sequence[int], dims: Sequence[int] = ()) -> T.Traced:
+    if not dims:
+        return T.reshape(T.roll(T.reshape(x, [-1]), 0, shifts[0]), x.shape)
+    for shift, dim in zip(shifts, dims, strict=True):
+        x = T.roll(x, dim, shift)
+    return x
+
+
+@rule("repeat", first)
+def _repeat(x: T.Traced, repeats: Sequence[int]) -> T.Traced:
+    if min(repeats, default=1) < 1 or len(repeats) < x.ndim:
+        raise T.Unsupported("makes an empty tensor")
+    x = T.expand(x, (1,) * len(repeats))
+    for axis, count in enumerate(repeats):
+        if x.shape[axis] == 1:
+            x = T.expand(x, [count, *[1] * (x.ndim - axis - 1)])
+        elif count > 1:
+            x = T.take(x, axis, np.tile(np.arange(x.shape[axis]), count))
+    return x
+
+
+@rule("repeat_interleave.self_int", first)
+def _repeat_each(x: T.Traced, repeats: int, dim: int | None = None, output_size: int | None = None) -> T.Traced:
+    x, dim = (T.reshape(x, [-1]), 0) if dim is None else (x, dim)
+    return T.take(x, dim, np.arange(x.shape[x.axis(dim)]).repeat(repeats))
+
+
+@rule("channel_shuffle native_channel_shuffle", first)
+def _channel_shuffle(x: T.Traced, groups: int) -> T.Traced:
+    return T.reshape(T.moveaxis(T.reshape(x, (x.shape[0], groups, -1, *x.shape[2:])), 1, 2), x.shape)
+
+
+@rule("index_select", first)
+def _index_select(x: Value, dim: int, index: Value) -> T.Traced:
+    return T.take(traced(x), dim, fixed(index, "indices").load().ravel())
+
+
+def _whole_indices(args: tuple, options: dict, tensors: list[torch.Tensor]) -> torch.dtype:
+    if any(index is not None and index.dtype in (torch.bool, torch.uint8) for index in args[1]):
+        raise T.Unsupported("picks entries by a mask")
+    return first(args, options, tensors)
+
+
+@rule("index _unsafe_index", _whole_indices)
+def _index(x: Value, indices: Sequence[Value | None]) -> T.Traced:
+    """One array of indices, or for neighbouring axes one each that varies along an axis of its own."""
+    arrays = {axis: fixed(index, "indices").load() for axis, index in enumerate(indices) if index is not None}
+    start, x = min(arrays), traced(x)
+    if len(arrays) == 1:
+        picked = T.take(x, start, arrays[start].ravel())
+        return T.reshape(picked, (*x.shape[:start], *arrays[start].shape, *x.shape[start + 1 :]))
+    shapes = [(1,) * (len(arrays) - array.ndim) + array.shape for array in arrays.values()]
+    is_grid = all(len(shape) == len(arrays) and math.prod(shape) == shape[n] for n, shape in enumerate(shapes))
+    if not is_grid or max(arrays) - start >= len(arrays) or max(a.ndim for a in arrays.values()) < len(arrays):
+        raise T.Unsupported("gathers along several axes at once")
+    for axis, array in arrays.items():
+        x = T.take(x, axis, array.ravel())
+    return x
+
+
+def _masks_or_indices(args: tuple, options: dict, tensors: list[torch.Tensor]) -> torch.dtype:
+    given = [index for index in args[1] if index is not None]
+    if len(given) != 1 or given[0].dtype is not torch.bool or args[2].numel() != 1:
+        raise T.Unsupported("writes to a list of positions")
+    return dtypes.floating(args, options, tensors)
+
+
+@rule("index_put _index_put_impl", _masks_or_indices)
+def _put_by_mask(x: Value, indices: Sequence[Any], value: Value, accumulate: bool = False, *_: Any) -> T.Traced:
+    """``x[mask] = number``."""
+    start, mask = next((axis, index) for axis, index in enumerate(indices) if index is not None)
+    if accumulate or mask.shape != x.shape[start : start + mask.ndim]:
+        raise T.Unsupported("writes to a list of positions")
+    mask, value = _reshaped(mask, (*mask.shape, *[1] * (x.ndim - start - mask.ndim))), _reshaped(value, ())
+    return T.elementwise("where", mask, value, x)
+
+
+def _reshaped(value: Value, shape: Sequence[int]) -> Value:
+    return T.reshape(value, shape) if isinstance(value, T.Traced) else value.reshape(shape)

@@ -1,0 +1,129 @@
+"""Reductions and normalisations."""
+
+import math
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+
+from symconv.frontends import tensors as T
+from symconv.frontends.pytorch.rules import dtypes
+from symconv.frontends.pytorch.rules.registry import Indices, rule, traced
+
+Dims = int | Sequence[int] | None
+
+
+def _over(lower: Callable[..., T.Traced], x: T.Traced, dim: Dims = None, keepdim: bool = False, **_: Any) -> T.Traced:
+    """Reduce by ``lower(x, axes)``, which keeps the axes. No axes mean all."""
+    axes = [dim] if isinstance(dim, int) and x.ndim else list(dim if dim and x.ndim else range(x.ndim))  # type: ignore[arg-type]
+    result = lower(x, axes)
+    return result if keepdim else T.squeeze(result, axes)
+
+
+def _by(op: Any) -> Callable[..., T.Traced]:
+    return partial(_over, lambda x, axes: T.reduce(x, op, axes))
+
+
+rule("sum", dtypes.total)(_by("sum"))
+rule("mean")(_by("mean"))
+rule("amax max.", dtypes.first)(_by("max"))
+rule("amin min.", dtypes.first)(_by("min"))
+rule("logsumexp")(partial(_over, T.log_sum_exp))
+rule("any", dtypes.bits)(_by("max"))
+rule("all", dtypes.bits)(_by("min"))
+
+
+def _extreme(op: Any, x: T.Traced, dim: int, keepdim: bool = False) -> tuple[T.Traced, Indices]:
+    values = _by(op)(x, dim, keepdim)
+    return values, Indices(values, None if T.holds_space(x, dim) else _winner(op, x, dim, keepdim))
+
+
+def _winner(op: str, x: T.Traced, dim: int | None = None, keepdim: bool = False) -> T.Traced:
+    if dim is None:
+        raise T.Unsupported("returns a position as a value")
+    return T.winner(x, "argmax" if op == "max" else "argmin", dim, keepdim)
+
+
+for _op in ("max", "min"):
+    rule(f"{_op}.dim", dtypes.first)(partial(_extreme, _op))
+    rule(f"arg{_op}", dtypes.always(torch.int64))(partial(_winner, _op))
+
+
+@rule("var.correction")
+def _variance(x: T.Traced, dim: Dims = None, correction: float | None = None, keepdim: bool = False) -> T.Traced:
+    return _over(lambda x, axes: T.variance(x, axes, 1 if correction is None else correction), x, dim, keepdim)
+
+
+@rule("std.correction")
+def _deviation(x: T.Traced, dim: Dims = None, **options: Any) -> T.Traced:
+    return T.elementwise("sqrt", _variance(x, dim, **options))
+
+
+def _with_mean(spread: Callable[..., T.Traced], x: T.Traced, dim: Dims = None, **options: Any) -> tuple:
+    return spread(x, dim, **options), _by("mean")(x, dim, **options)
+
+
+rule("var_mean.correction")(partial(_with_mean, _variance))
+rule("std_mean.correction")(partial(_with_mean, _deviation))
+
+
+@rule("linalg_vector_norm norm")
+def _norm(x: T.Traced, order: float | None = 2, dim: Dims = None, keepdim: bool = False, **_: Any) -> T.Traced:
+    return _over(lambda x, axes: T.norm(x, 2 if order is None else order, axes), x, dim, keepdim)
+
+
+rule("softmax _softmax _safe_softmax")(lambda x, dim, *_, **__: T.softmax(x, dim))
+rule("log_softmax _log_softmax")(lambda x, dim, *_, **__: T.log_softmax(x, dim))
+
+
+@rule("cumsum")
+def _running_sum(x: T.Traced, dim: int, **_: Any) -> T.Traced:
+    if T.holds_space(x, dim):
+        raise T.Unsupported("calls cumsum along a spatial axis")
+    back = x.axis(dim) - x.ndim
+    return T.mix(f"cumsum on axis {back}", lambda pixels: np.cumsum(pixels, back), [x], x.axes)
+
+
+@rule("batch_norm")
+def _batch_norm(
+    x: Any, weight: Any, bias: Any, mean: Any, var: Any, training: bool, _: float, eps: float, *__: Any
+) -> T.Traced:
+    if not training:
+        return T.batch_norm(x, mean, var, weight, bias, eps)
+    x = T.standardize(traced(x), [0, *range(2, x.ndim)], eps)
+    return T.batch_norm(x, 0, 1, weight, bias, 0)
+
+
+@rule("instance_norm")
+def _instance_norm(
+    x: Any, weight: Any, bias: Any, mean: Any, var: Any, own: bool, _: float, eps: float, *__: Any
+) -> T.Traced:
+    if own:
+        return T.group_norm(traced(x), x.shape[1], weight, bias, eps)
+    return T.batch_norm(x, mean, var, weight, bias, eps)
+
+
+@rule("group_norm")
+def _group_norm(x: Any, groups: int, weight: Any = None, bias: Any = None, eps: float = 1e-5, *_: Any) -> T.Traced:
+    return T.group_norm(traced(x), groups, weight, bias, eps)
+
+
+def _trailing(x: Any, shape: Sequence[int]) -> range:
+    if traced(x).shape[-len(shape) :] != tuple(shape):
+        raise T.Misfit(f"a norm over {tuple(shape)} is given a tensor of shape {x.shape}")
+    return range(-len(shape), 0)
+
+
+@rule("layer_norm")
+def _layer_norm(
+    x: Any, shape: Sequence[int], weight: Any = None, bias: Any = None, eps: float = 1e-5, *_: Any
+) -> T.Traced:
+    return T.layer_norm(x, len(_trailing(x, shape)), weight, bias, eps)
+
+
+@rule("rms_norm")
+def _rms_norm(x: Any, shape: Sequence[int], weight: Any = None, eps: float | None = None) -> T.Traced:
+    eps = math.ldexp(1, -23) if eps is None else eps  # by default it is the rounding of the dtype
+    return T.scale_and_shift(T.standardize(x, _trailing(x, shape), eps, centre=False), weight, None)

@@ -1,0 +1,148 @@
+"""Convolutions and pools."""
+
+import math
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from symconv.frontends import tensors as T
+from symconv.frontends.pytorch.rules.dtypes import first
+from symconv.frontends.pytorch.rules.registry import Indices, each_axis, fixed, rule, traced
+
+Sizes = Sequence[int]
+
+
+def _check_rank(x: T.Traced, count: int) -> None:
+    if x.ndim - count not in (1, 2):
+        raise T.Misfit(f"a window of {count} axes is given a tensor of shape {x.shape}")
+
+
+@rule("convolution _convolution")
+def _convolution(
+    x: Any,
+    weight: Any,
+    bias: Any,
+    stride: Sizes,
+    padding: Sizes | str,
+    dilation: Sizes,
+    transposed: bool,
+    output_padding: Sizes,
+    groups: int,
+    *_: Any,
+) -> T.Traced:
+    weight, bias, count = fixed(weight), fixed(bias), weight.ndim - 2
+    _check_rank(x, count)
+    stride, dilation = each_axis(stride, count), each_axis(dilation, count)
+    if isinstance(padding, str):
+        if padding == "same" and max(stride) > 1:
+            raise T.Misfit("padding='same' does not go with a stride")
+        totals = [d * (k - 1) * (padding == "same") for d, k in zip(dilation, weight.shape[2:], strict=True)]
+        before, after = tuple(total // 2 for total in totals), tuple(total - total // 2 for total in totals)
+    else:
+        before = after = each_axis(padding, count)
+    if transposed:
+        after = tuple(crop - extra for crop, extra in zip(after, each_axis(output_padding, count), strict=True))
+    lower = T.transposed_convolution if transposed else T.convolution
+    return lower(x, weight, bias, stride=stride, dilation=dilation, before=before, after=after, groups=groups)
+
+
+def _plain_convolution(
+    count: int,
+    x: Any,
+    weight: Any,
+    bias: Any = None,
+    stride: Sizes = (1,),
+    padding: Sizes | str = (0,),
+    dilation: Sizes = (1,),
+    groups: int = 1,
+) -> T.Traced:
+    if weight.ndim != count + 2:
+        raise T.Misfit(f"a convolution of {count} axes is given weights of shape {weight.shape}")
+    return _convolution(x, weight, bias, stride, padding, dilation, False, (0,), groups)
+
+
+rule("_convolution_mode")(lambda x, weight, *settings: _plain_convolution(weight.ndim - 2, x, weight, *settings))
+
+
+def _pool(count: int, x: T.Traced, op: Any, size: Sizes, stride: Sizes, padding: Sizes, **options: Any) -> T.Traced:
+    _check_rank(x, count)
+    size, padding = each_axis(size, count), each_axis(padding, count)
+    if any(2 * amount > taps for amount, taps in zip(padding, size, strict=True)):
+        raise T.Misfit("the padding is more than half the window")
+    return T.pool(x, op, size, stride=each_axis(stride or size, count), before=padding, after=padding, **options)
+
+
+def _max_pool(
+    count: int,
+    x: T.Traced,
+    size: Sizes,
+    stride: Sizes = (),
+    padding: Sizes = (0,),
+    dilation: Sizes = (1,),
+    ceil_mode: bool = False,
+) -> T.Traced:
+    return _pool(count, x, "max", size, stride, padding, dilation=each_axis(dilation, count), ceil_mode=ceil_mode)
+
+
+def _average_pool(
+    count: int,
+    x: T.Traced,
+    size: Sizes,
+    stride: Sizes = (),
+    padding: Sizes = (0,),
+    ceil_mode: bool = False,
+    count_include_pad: bool = True,
+    divisor: int | None = None,
+) -> T.Traced:
+    if divisor is not None:
+        return T.elementwise("div", _pool(count, x, "sum", size, stride, padding, ceil_mode=ceil_mode), divisor)
+    return _pool(count, x, "mean", size, stride, padding, ceil_mode=ceil_mode, count_include_pad=count_include_pad)
+
+
+def _adaptive_pool(count: int, op: Any, x: T.Traced, sizes: Sizes) -> T.Traced:
+    _check_rank(x, count)
+    if min(sizes) < 1:
+        raise T.Unsupported("makes an empty tensor")
+    return T.adaptive_pool(x, op, each_axis(sizes, count))
+
+
+def _with_indices(lower: Any, *args: Any) -> tuple[T.Traced, Indices]:
+    values = lower(*args)
+    return values, Indices(values)
+
+
+for _n in (1, 2, 3):
+    rule(f"conv{_n}d")(partial(_plain_convolution, _n))
+    rule(f"max_pool{_n}d", first)(partial(_max_pool, _n))
+    rule(f"max_pool{_n}d_with_indices", first)(partial(_with_indices, _max_pool, _n))
+    rule(f"avg_pool{_n}d")(partial(_average_pool, _n))
+    rule(f"adaptive_avg_pool{_n}d _adaptive_avg_pool{_n}d")(partial(_adaptive_pool, _n, "mean"))
+    rule(f"adaptive_max_pool{_n}d")(partial(_with_indices, _adaptive_pool, _n, "max"))
+
+
+@rule("im2col")
+def _unfold(x: T.Traced, size: Sizes, dilation: Sizes, padding: Sizes, stride: Sizes) -> T.Traced:
+    _check_rank(x, 2)
+    size, dilation, padding, stride = (each_axis(values, 2) for values in (size, dilation, padding, stride))
+    patches = T.patches(x, size, stride=stride, dilation=dilation, before=padding, after=padding)
+    return T.reshape(patches, (*patches.shape[:-2], -1))
+
+
+@rule("col2im")
+def _fold(x: T.Traced, sides: Sizes, size: Sizes, dilation: Sizes, padding: Sizes, stride: Sizes) -> T.Traced:
+    sides, size, dilation, padding, stride = (each_axis(v, 2) for v in (sides, size, dilation, padding, stride))
+    rooms = [n + 2 * p - d * (k - 1) - 1 for n, p, d, k in zip(sides, padding, dilation, size, strict=True)]
+    blocks = T.reshape(traced(x), (*x.shape[:-1], *(room // s + 1 for room, s in zip(rooms, stride, strict=True))))
+    taps = math.prod(size)
+    groups = x.shape[-2] // taps
+    weight = T.Constant(
+        (x.shape[-2], 1, *size),
+        lambda: np.tile(np.eye(taps, dtype=np.int64), (groups, 1)).reshape(-1, 1, *size),
+        learned=False,
+    )
+    after = [p - room % s for p, room, s in zip(padding, rooms, stride, strict=True)]
+    return T.transposed_convolution(
+        blocks, weight, stride=stride, dilation=dilation, before=padding, after=after, groups=max(groups, 1)
+    )

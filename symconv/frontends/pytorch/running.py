@@ -1,0 +1,114 @@
+"""Runs the user's module on arrays, and keeps count of the precision that it computes in."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import torch
+
+from symconv.errors import SymconvError
+from symconv.frontends.pytorch.borrowing import Loan, borrowed, set_eval
+from symconv.frontends.pytorch.calling import Call
+from symconv.frontends.pytorch.operators import Mode, describe, replaced, tensors_in, to_numpy
+from symconv.frontends.pytorch.randomness import RandomState
+
+Widening = dict[torch.dtype, torch.dtype]
+
+# NumPy has no dtype as coarse as bfloat16, so its rounding could not be reported.
+_USUAL: Widening = {torch.bfloat16: torch.float32}
+_PRECISE: Widening = {
+    **dict.fromkeys((torch.bfloat16, torch.float16, torch.float32), torch.float64),
+    torch.complex64: torch.complex128,
+}
+
+
+class _Watch(Mode):
+    """Widens what each operator computes with, and notes the fewest bytes of any real number that one returns."""
+
+    def __init__(self, loan: Loan, widening: Widening) -> None:
+        super().__init__()
+        self._loan, self._widening, self.itemsize = loan, widening, 8
+
+    def __torch_dispatch__(self, func: Any, types: Any, args: tuple = (), kwargs: dict | None = None) -> Any:
+        operator, kwargs = describe(func), kwargs or {}
+        if operator.is_view and operator.name != "lift_fresh":
+            return func(*args, **kwargs)
+        targets = operator.targets(args, kwargs)
+        for target in targets:
+            self._loan.before(target)
+        if not operator.is_view and not any(target.dtype in self._widening for target in targets):
+            if any(tensor.dtype in self._widening for tensor in tensors_in((*args, *kwargs.values()))):
+                args, kwargs = replaced((args, kwargs), lambda x: x.to(self._widening.get(x.dtype, x.dtype)))
+            if kwargs.get("dtype") in self._widening:
+                kwargs = {**kwargs, "dtype": self._widening[kwargs["dtype"]]}
+        result = func(*args, **kwargs)
+        if isinstance(result, torch.Tensor) and result.dtype in self._widening and "dtype" in operator.arguments:
+            result = func(*args, **{**kwargs, "dtype": self._widening[result.dtype]}) if not targets else result
+        self._loan.after(operator, result)
+        for tensor in tensors_in([result]):
+            if (tensor.is_floating_point() or tensor.is_complex()) and tensor.numel():
+                self.itemsize = min(self.itemsize, tensor.dtype.to_real().itemsize)
+        return result
+
+
+@contextmanager
+def _true_float32(device: torch.device) -> Iterator[None]:
+    """Keep the back ends from computing float32 in TF32 or bfloat16."""
+    backends = torch.backends
+    on_gpu = (backends.cudnn.conv, backends.cudnn.rnn, backends.cuda.matmul)
+    settings = on_gpu if device.type == "cuda" else (backends.mkldnn.conv, backends.mkldnn.matmul)
+    coarse = [(setting, setting.fp32_precision) for setting in settings if setting.fp32_precision in ("tf32", "bf16")]
+    try:
+        for setting, _ in coarse:
+            setting.fp32_precision = "ieee"
+        yield
+    finally:
+        for setting, precision in coarse:
+            setting.fp32_precision = precision
+
+
+class Runner:
+    """The module as a function of arrays. Each call finds the module as the user left it."""
+
+    def __init__(self, call: Call, *, precise: bool) -> None:
+        if call.device.type == "meta":
+            raise SymconvError(f"{call.name} is on the meta device, so it cannot run; load its weights first.")
+        self._call, self._precise = call, precise
+        # Random numbers go on from call to call, or a random model would pass for a deterministic one.
+        self._stream: RandomState | None = None
+
+    def __call__(self, image: np.ndarray) -> np.ndarray:
+        usual, precise = (self._call.dtype, _USUAL), (torch.float64, _PRECISE)
+        attempts = [precise, usual] if self._precise else [usual, precise]
+        if image.dtype.kind != "f":
+            own = torch.from_numpy(np.empty(0, image.dtype.newbyteorder("="))).dtype if image.dtype != object else None
+            attempts = [(own, attempts[0][1])] if image.dtype.kind == "c" else [*attempts, (own, _USUAL)]
+        errors = {}
+        for dtype, widening in attempts:
+            try:
+                return self._run(image, widening.get(dtype, dtype), widening)
+            except SymconvError:
+                raise
+            except Exception as error:
+                errors[dtype] = error
+        cause = errors.get(self._call.dtype, errors[attempts[0][0]])
+        raise self._call.rejection(image.shape, cause) from cause
+
+    def _run(self, image: np.ndarray, dtype: torch.dtype, widening: Widening) -> np.ndarray:
+        call = self._call
+        with borrowed(call.module, call.device) as loan, _true_float32(call.device):
+            numbers = np.array(image, float if image.dtype == object else image.dtype.newbyteorder("="), order="C")
+            tensor = torch.from_numpy(numbers).to(call.device, dtype)
+            if self._stream is not None:
+                self._stream.restore()
+            with _Watch(loan, widening) as watch:
+                set_eval(call.module, loan)
+                result = call.pick(call(tensor))
+            if loan.randomness.has_moved():
+                self._stream = loan.random_state()
+            output = np.array(to_numpy(result) if isinstance(result, torch.Tensor) else result)
+        itemsize = min(watch.itemsize, dtype.itemsize if dtype.is_floating_point else 8)
+        if output.dtype.kind == "f" and output.itemsize > itemsize:
+            return output.astype(f"f{max(itemsize, 2)}")
+        return output.astype(np.complex64) if output.dtype.kind == "c" and itemsize < 8 else output

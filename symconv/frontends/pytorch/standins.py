@@ -1,0 +1,98 @@
+"""Tensors without numbers that stand in for activations, and the memory that views of them share."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import torch
+
+from symconv.errors import SymconvError
+from symconv.frontends.tensors import Constant, Traced, Tracing, Unsupported
+
+Value = Traced | Constant
+
+
+class View(NamedTuple):
+    """``take`` makes a view's value of its parent's, and ``put`` the parent's new value of its old and the view's."""
+
+    take: Callable[[Any], Value]
+    put: Callable[[Any, Any], Value]
+
+
+def _unknown(*_: Any) -> Any:
+    raise Unsupported("writes in place to memory that another tensor may share")
+
+
+#: Whether ``reshape`` or ``contiguous`` copies depends on strides, which are not traced.
+UNCERTAIN = View(_unknown, _unknown)
+
+
+class Slot:
+    """The value of one tensor. A write goes up to the tensor that owns the memory, and other views catch up on demand."""
+
+    __slots__ = ("_parent", "_seen", "_value", "_view", "_writes", "tracing")
+
+    def __init__(self, tracing: Tracing, value: Value, parent: Slot | None = None, view: View = UNCERTAIN) -> None:
+        self.tracing, self._value, self._parent, self._view = tracing, value, parent, view
+        self._writes: list[int] = [0] if parent is None else parent._writes
+        self._seen = self._writes[0]
+
+    def read(self) -> Value:
+        if self._parent is not None and self._seen != self._writes[0]:
+            self._value = self._attempt(self._view.take, self._value.shape, self._parent.read())
+            self._seen = self._writes[0]
+        return self._value
+
+    def outdate(self) -> None:
+        """Have the next read take the value from the parent."""
+        self._seen = -1
+
+    def write(self, value: Value) -> None:
+        if self._parent is None:
+            self._writes[0] += 1
+        else:
+            old = self._parent.read()
+            self._parent.write(self._attempt(self._view.put, old.shape, old, value))
+        self._value, self._seen = value, self._writes[0]
+
+    def _attempt(self, step: Callable[..., Value], shape: Sequence[int], *values: Value) -> Value:
+        try:
+            return step(*values)
+        except Unsupported as error:
+            return self.tracing.opaque(str(error), shape, [value for value in values if isinstance(value, Traced)])
+
+
+class StandIn(torch.Tensor):
+    """A tensor that depends on the input.
+
+    Its strides are zero, so that PyTorch never skips a call of ``contiguous`` unseen.
+    """
+
+    slot: Slot
+    escapes: list[str]
+    __torch_function__ = torch._C._disabled_torch_function_impl
+
+    @staticmethod
+    def of(slot: Slot, shape: Sequence[int], dtype: torch.dtype, device: torch.device, escapes: list[str]) -> StandIn:
+        tensor = torch.Tensor._make_wrapper_subclass(StandIn, shape, (0,) * len(shape), dtype=dtype, device=device)
+        tensor.slot, tensor.escapes = slot, escapes
+        return tensor
+
+    @classmethod
+    def __torch_dispatch__(cls, func: Any, types: Any, args: tuple = (), kwargs: dict | None = None) -> Any:
+        for tensor in torch.utils._pytree.tree_leaves((args, kwargs)):
+            if isinstance(tensor, StandIn):
+                tensor.escapes.append(str(func))
+        raise SymconvError("this tensor was kept from a trace by symconv and holds no numbers; run the model again.")
+
+    def __repr__(self) -> str:
+        return f"<a tensor of shape {tuple(self.shape)}, traced by symconv>"
+
+    def __format__(self, spec: str) -> str:
+        return repr(self)
+
+
+def hollow(tensor: torch.Tensor, device: torch.device | None = None) -> torch.Tensor:
+    """A real tensor of the same shape and dtype that takes no memory."""
+    return torch.zeros((), dtype=tensor.dtype, device=device or tensor.device).expand(tensor.shape)
