@@ -1,0 +1,1 @@
+"""What sharing weights costs and saves: the floor under the loss, and the number of parameters."""

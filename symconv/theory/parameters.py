@@ -1,0 +1,63 @@
+"""Counts a model's weights."""
+
+import math
+import sys
+from typing import Any
+
+import numpy as np
+import sympy as sp
+
+from symconv.arguments import Whole, array_shape
+from symconv.errors import SymconvError
+from symconv.frontends.recognition import as_model
+from symconv.layers.base import Layer
+from symconv.layers.convolutions import LocallyConnected
+from symconv.layers.formula import Formula
+from symconv.layers.weighted import Weighted
+
+
+def parameter_count(model: Any, shape: Any = None) -> Whole:
+    """The number of weights and biases in a model, as an int, or as a SymPy expression if a size is a symbol.
+
+    Tied weights count once: a kernel of SymPy expressions has as many as it has symbols, and a group convolution as
+    many as one orientation. Weights that were given as numbers count too.
+
+    Parameters
+    ----------
+    model : layers or torch.nn.Module
+    shape : tuple of int or SymPy symbols, optional
+        The shape of one input. Only a :class:`LocallyConnected` layer needs it.
+
+    Examples
+    --------
+    >>> n = sp.Symbol("n", integer=True)
+    >>> sc.parameter_count(sc.Conv((3, 3)), (n, n)), sc.parameter_count(sc.LocallyConnected((3, 3)), (n, n))
+    (9, 9*(n - 2)**2)
+    """
+    shape = None if shape is None else array_shape(shape, symbolic=True)
+    if isinstance(model, Layer):
+        count = sp.sympify(_in_layers(model, shape))
+        return int(count) if count.is_Integer else count
+    if "torch" in sys.modules and isinstance(model, sys.modules["torch"].nn.Module):
+        if any(map(sys.modules["torch"].nn.parameter.is_lazy, model.parameters())):
+            raise SymconvError("model has lazy parameters, whose size is still open; run it once first.")
+        return sum(parameter.numel() for parameter in model.parameters())
+    as_model(model)
+    raise SymconvError(
+        "model is a function or an ONNX model, which does not tell its weights from its other numbers; "
+        "give layers or a torch.nn.Module."
+    )
+
+
+def _in_layers(model: Layer, shape: tuple[Whole, ...] | None) -> Whole:
+    layers = [layer for _, layer in model.named_layers() if isinstance(layer, Weighted | Formula)]
+    arrays = [array for layer in layers if isinstance(layer, Weighted) for array in (layer.weights, layer.bias)]
+    numbers = sum(a.size for a in arrays if isinstance(a, np.ndarray) and not isinstance(a.flat[0], sp.Expr))
+    if shape is not None:
+        unknowns = list(model.graph(shape).unknowns)
+    elif any(isinstance(layer, LocallyConnected) for layer in layers):
+        raise SymconvError("LocallyConnected has weights for each position; give shape=, in numbers or symbols.")
+    else:  # the number of input channels may be open, so each layer is lowered alone
+        unknowns = [unknown for layer in layers for unknown in layer.graph(None).unknowns]
+    symbols = {unknown.symbol for unknown in unknowns} - {None}
+    return numbers + len(symbols) + sum(math.prod(unknown.shape) for unknown in unknowns if unknown.symbol is None)
