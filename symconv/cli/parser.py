@@ -1,0 +1,109 @@
+"""The commands and their options."""
+
+import re
+from argparse import SUPPRESS, ArgumentParser, Namespace, RawDescriptionHelpFormatter
+from collections.abc import Callable, Sequence
+from typing import Any, NoReturn
+
+import symconv
+from symconv.cli import commands, values
+
+_EXAMPLES = """\
+examples:
+  symconv analyze symconv.zoo:unet --shape 572,572
+  symconv check model.onnx --equivariance shift:0,4 --interior
+  symconv tiles my_module:build --shape 1,3,4096,4096 --tile 256,256
+"""
+_SYMMETRIES = """\
+symmetries:
+  shift, roll        every shift of the frame, or every roll on the torus
+  shift:0,4          that one, with an offset for each of the last axes
+  flip, flip:AXIS    a flip of the last spatial axis, or of AXIS
+  rot90, rot90:K     one quarter turn, or K
+  transpose          a swap of the last two spatial axes
+  rotate:DEGREES     a turn by any angle; it can be refuted but not proved
+  c4, d4, o, oh      all turns of a square, with its flips, and so for a cube
+
+exit status:
+  0 proved, 1 refuted, 2 error, 3 unknown
+"""
+
+
+class _Parser(ArgumentParser):
+    def __init__(self, **options: Any) -> None:
+        # An option that is not given stays out of the call, so that its default stands once, in the library.
+        super().__init__(formatter_class=RawDescriptionHelpFormatter, argument_default=SUPPRESS, **options)
+
+    def error(self, message: str) -> NoReturn:
+        self.exit(commands.ERROR, f"symconv: error: {message}. See '{self.prog} --help'.\n")
+
+
+def parse(argv: Sequence[str]) -> Namespace:
+    """The options in ``argv``, and the ``command`` to call with them. Exits after ``--help`` or a mistake."""
+    # A leading space keeps argparse from taking a value such as -1,1 for an option.
+    return _build_parser().parse_args([f" {word}" if re.match(r"-[\d.]", word) else word for word in argv])
+
+
+def _build_parser() -> ArgumentParser:
+    parser = _Parser(
+        prog="symconv",
+        description="Prove what a convolutional model does under shifts, turns and flips,\n"
+        "or find an input that shows otherwise.",
+        epilog=_EXAMPLES,
+    )
+    parser.add_argument("--version", action="version", version=f"symconv {symconv.__version__}")
+    subparsers = parser.add_subparsers(title="commands", metavar="{analyze,check,tiles}", required=True)
+
+    def add(command: Callable[..., Any], summary: str, epilog: str | None = None) -> ArgumentParser:
+        subparser = subparsers.add_parser(command.__name__, help=summary, description=summary, epilog=epilog)
+        subparser.set_defaults(command=command)
+        _add_model(subparser)
+        return subparser
+
+    analyze = add(commands.analyze, "find the stride, period, receptive field and spoiled border")
+    check = add(commands.check, "prove a symmetry, or find a counterexample", _SYMMETRIES)
+    tiles = add(commands.tiles, "plan tiles whose joined output equals the whole one")
+    for subparser in (analyze, check):
+        subparser.add_argument("--ndim", type=int, help="the number of spatial axes, if the model does not tell")
+    _add_claim(check)
+    _add_search(check)
+    tiles.add_argument("--tile", type=values.per_axis, help="the core of a tile in input pixels: 256 or 256,256")
+    return parser
+
+
+def _add_model(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "model",
+        metavar="MODEL",
+        help="an ONNX file, or module:name or file.py:name, where the name is a model, a function of an array, or a "
+        "function without arguments that builds one",
+    )
+    parser.add_argument(
+        "--shape", type=values.numbers, help="one input, exactly as the model takes it: 1,3,224,224 or 1x3x224x224"
+    )
+    parser.add_argument("--output", type=values.output_key, help="which of several outputs: its position or name")
+    parser.add_argument("--json", action="store_true", default=False, help="print JSON, with the library's field names")
+
+
+def _add_claim(parser: ArgumentParser) -> None:
+    group = parser.add_argument_group("the claim")
+    either = group.add_mutually_exclusive_group(required=True)
+    either.add_argument("--equivariance", type=values.symmetry, metavar="SYMMETRY", help="claim f(g x) = g f(x)")
+    either.add_argument("--invariance", type=values.symmetry, metavar="SYMMETRY", help="claim f(g x) = f(x)")
+    group.add_argument("--axes", type=values.numbers, help="the axes that the symmetry acts on, if not the last")
+    group.add_argument("--interior", action="store_true", help="compare only outputs that the boundary leaves alone")
+    group.add_argument("--margin", type=int, help="compare only outputs at least this far from the edge")
+    group.add_argument(
+        "--channels", choices=["any", "vector"], help="let the output's channels be permuted, or turn as a vector"
+    )
+    group.add_argument("--input-channels", choices=["vector"], help="turn the input's channels as a vector")
+    group.add_argument("--stride", type=values.per_axis, help="a function's input pixels per output pixel")
+
+
+def _add_search(parser: ArgumentParser) -> None:
+    group = parser.add_argument_group("the search for a counterexample")
+    group.add_argument("--seed", type=int, default=0, help="seeds the search, and PyTorch before a model is built")
+    group.add_argument("--dtype", help="the type of the pixels, such as uint8")
+    group.add_argument("--bounds", type=values.numbers, metavar="LOW,HIGH", help="the range of the pixels")
+    group.add_argument("--max-examples", type=int, metavar="N", help="give up after this many examples")
+    group.add_argument("--max-seconds", type=float, metavar="SECONDS", help="give up after this long")

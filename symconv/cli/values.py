@@ -1,0 +1,60 @@
+"""Reads the values of options as people type them."""
+
+import re
+from argparse import ArgumentTypeError
+from typing import NamedTuple
+
+#: Each symmetry by its name on the command line: its name in the library, and how many numbers may follow.
+SYMMETRIES = {
+    "shift": ("Shift", None),
+    "roll": ("Roll", None),
+    "flip": ("Flip", 1),
+    "rot90": ("Rot90", 1),
+    "transpose": ("Transpose", 0),
+    "rotate": ("Rotate", 1),
+    "c4": ("C4", 0),
+    "d4": ("D4", 0),
+    "o": ("O", 0),
+    "oh": ("Oh", 0),
+}
+
+
+class NamedSymmetry(NamedTuple):
+    """A symmetry by its name in the library, and the numbers that it is called with."""
+
+    name: str
+    arguments: tuple[float, ...]
+
+
+def numbers(text: str) -> tuple[float, ...]:
+    """``1,3,8,8``, ``1x3x8x8``, ``(1, 3, 8, 8)`` and the like. Whole numbers come back as ints."""
+    listed = text.strip().removeprefix("torch.Size").strip("()[]'\" ").removesuffix(",").replace("−", "-")
+    entries = re.split(r"\s*[,xX×*]\s*|\s+", listed.strip())
+    if not all(re.fullmatch(r"[-+]?(\d+|\d*\.\d+)", entry) for entry in entries):
+        raise ArgumentTypeError(f"{text!r} is not a list of numbers; write one like 1,3,224,224 or 256x256")
+    return tuple(float(entry) if "." in entry else int(entry) for entry in entries)
+
+
+def per_axis(text: str) -> float | tuple[float, ...]:
+    """One number for all axes, or one for each."""
+    entries = numbers(text)
+    return entries[0] if len(entries) == 1 else entries
+
+
+def symmetry(text: str) -> NamedSymmetry:
+    """``flip``, ``shift:0,4`` or ``Shift(0, 4)``."""
+    word, rest = re.split(r"\s*(?:[:(]|$)", text.strip(), maxsplit=1)
+    if word.lower() not in SYMMETRIES:
+        raise ArgumentTypeError(f"{text!r} is not a symmetry; use one of {', '.join(SYMMETRIES)}, as in shift:0,4")
+    name, most = SYMMETRIES[word.lower()]
+    arguments = numbers(rest) if rest.strip(") ") else ()
+    if most is not None and len(arguments) > most:
+        raise ArgumentTypeError(f"{text!r} has too many numbers; {word} takes {'one at most' if most else 'none'}")
+    if name == "Rotate" and not arguments:
+        raise ArgumentTypeError(f"{text!r} needs an angle in degrees, as in rotate:30")
+    return NamedSymmetry(name, arguments)
+
+
+def output_key(text: str) -> int | str:
+    """A position among a model's outputs, or the name of one. Quotes make a name of a number."""
+    return int(text) if re.fullmatch(r"\s*-?\d+", text) else text.strip("'\"")

@@ -1,0 +1,70 @@
+"""Every error is one message on stderr and the status 2."""
+
+import re
+
+import pytest
+
+UNET = "symconv.zoo:unet"
+
+
+def assert_explained(run, message):
+    assert (run.status, run.out) == (2, "")
+    assert run.err.count("\n") == 1 and re.match(f"symconv: error: .*{message}", run.err), run.err
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("", r"required.*symconv --help"),
+        ("prove x", r"invalid choice: 'prove'"),
+        (f"check {UNET}", r"--equivariance --invariance is required.*symconv check --help"),
+        (f"check {UNET} --equivariance flip --invariance flip", r"not allowed with"),
+        (f"check {UNET} --equivariance mirror", r"'mirror' is not a symmetry; use one of shift, roll, flip"),
+        (f"check {UNET} --equivariance c4:2", r"c4 takes none"),
+        (f"check {UNET} --equivariance rotate", r"needs an angle"),
+        (f"check {UNET} --equivariance shift:0.5,0", r"0.5.*whole number"),
+        (f"check {UNET} --equivariance shift:1,1,1", r"acts on 3 axes"),
+        (f"check {UNET} --invariance flip --interior", r"--interior.*use --equivariance"),
+        (f"check {UNET} --equivariance flip --margin -1", r"--margin -1 is not allowed"),
+        (f"analyze {UNET} --shape 572,,572", r"'572,,572' is not a list of numbers"),
+        (f"analyze {UNET} --shape ''", r"'' is not a list of numbers"),
+        (f"analyze {UNET} --shape -1,572", r"--shape \(-1, 572\).*at least 1"),
+        (f"analyze {UNET} --shape 1,1,572,572", r"no batch axis"),
+        (f"analyze {UNET} --shape 20,20", r"--shape 20x20 is too small"),
+        (f"tiles {UNET}", r"--shape is missing"),
+        (f"tiles {UNET} --shape 572,572 --tile 0", r"--tile 0 is not allowed"),
+        ("analyze resnet18", r"'resnet18' is neither an ONNX file nor a module and a name"),
+        ("analyze model.py", r"such as model.py:model"),
+        ("analyze missing.onnx", r"missing.onnx"),
+        ("analyze missing.py:net", r"no file missing.py"),
+        ("analyze missing:net", r"No module named 'missing'$"),
+        ("analyze symconv.zoo:Unet", r"no 'Unet'; did you mean 'unet'"),
+        ("analyze 'symconv.zoo:unet(depth=n)'", r"literal arguments"),
+        ("analyze 'symconv.zoo:unet(depth=0)'", r"depth=0 is not allowed"),
+        ("analyze math:pi", r"of type float"),
+        ("analyze numpy:abs", r"plain function"),
+    ],
+)
+def test_a_mistake_on_the_command_line(symconv, line, message):
+    assert_explained(symconv(line), message)
+
+
+@pytest.mark.parametrize(
+    ("source", "message"),
+    [
+        ("def net(:", r"importing mine failed with SyntaxError.*mine.py, line 2"),
+        ("import not_installed", r"No module named 'not_installed'.*mine.py, line 2"),
+        ("raise SystemExit(0)", r"importing mine failed with SystemExit: 0"),
+        ("def net(): return 1 / 0", r"building the model with mine:net failed with ZeroDivisionError.*line 2"),
+        ("def net(): pass", r"of type NoneType"),
+        ("class net:\n    def __init__(self, width): pass", r"missing 1 required positional argument: 'width'"),
+        ("def net(x): return 1 / 0", r"ZeroDivisionError"),
+        ("def net(x): raise SystemExit(0)", r"SystemExit"),
+    ],
+)
+def test_a_broken_module(symconv, source, message):
+    assert_explained(symconv("check mine:net --equivariance flip", source), message)
+
+
+def test_an_interrupt_is_no_verdict(symconv):
+    assert symconv("analyze mine:net", "raise KeyboardInterrupt") == (130, "", "")
