@@ -235,6 +235,11 @@ def _planes_read(node: Node, inputs: list[np.ndarray]) -> np.ndarray:
     return np.stack(np.broadcast_arrays(*inputs), 1)
 
 
+def _along(values: np.ndarray, axis: int, node: Node) -> np.ndarray:
+    """A vector, laid along one spatial axis of ``node``."""
+    return values.reshape(-1, *[1] * (len(node.sides) - axis - 1))
+
+
 def _windows(nodes: Nodes, source: Plane) -> Iterator[Column]:
     ops: list[Any] = [node.op for node in nodes]
     for taps in _interchangeable_taps(ops[0]):
@@ -244,7 +249,7 @@ def _windows(nodes: Nodes, source: Plane) -> Iterator[Column]:
         for axis, index in enumerate(stencil.position):
             if stencil.expression.has(index):
                 cycle = index_cycle(stencil.expression, index)
-                yield [np.indices(node.sides, sparse=True)[axis] % (cycle or node.sides[axis]) for node in nodes]
+                yield [_along(np.arange(n.sides[axis]) % (cycle or n.sides[axis]), axis, n) for n in nodes]
 
 
 def _interchangeable_taps(op: Window) -> list[list[tuple[int, ...]]]:
@@ -264,20 +269,17 @@ def _resampled(nodes: Nodes, source: Plane) -> Iterator[Column]:
     """The labels that each position reads, then the weights that it gives them."""
     tables: list[Any] = [node.op.tables for node in nodes]  # type: ignore[union-attr]
     taps = {axis: table.reads.shape[1] for axis, table in enumerate(tables[0]) if table is not None}
-
-    def along(values: np.ndarray, axis: int) -> np.ndarray:
-        return values.reshape(-1, *[1] * (len(tables[0]) - axis - 1))
-
     for choice in np.ndindex(*taps.values()):
         column = []
         for own, array in zip(tables, source, strict=True):
             for axis, tap in zip(taps, choice, strict=True):
-                array = array.take(own[axis].reads[:, tap], axis + 1) * along(own[axis].weights[:, tap] != 0, axis)
+                is_read = _along(own[axis].weights[:, tap] != 0, axis, nodes[0])
+                array = array.take(own[axis].reads[:, tap], axis + 1) * is_read
             column.append(array)
         yield column
     for axis, count in taps.items():
         for tap in range(count):
-            yield _value_labels([along(own[axis].weights[:, tap], axis) for own in tables])
+            yield _value_labels([_along(own[axis].weights[:, tap], axis, nodes[0]) for own in tables])
 
 
 def _reduced(op: Reduce, source: Plane, shapes: list[tuple[int, ...]]) -> Plane:

@@ -1,0 +1,74 @@
+"""The floor and the parameter count of PyTorch modules."""
+
+import numpy as np
+import pytest
+
+import symconv as sc
+from tests.theory.test_floor import spread
+
+torch = pytest.importorskip("torch")
+nn, functional = torch.nn, torch.nn.functional
+
+
+class Wrapped(nn.Module):
+    def __init__(self, function):
+        super().__init__()
+        self.a, self.b, self.function = nn.Conv2d(1, 1, 1), nn.Conv2d(1, 1, 1), function
+
+    def forward(self, x):
+        return self.function(self, x)
+
+
+def conv(inputs=1, outputs=1, size=2, **options):
+    return nn.Conv2d(inputs, outputs, size, **options)
+
+
+MODULES = {
+    "padded": (lambda: nn.Sequential(conv(1, 2, padding=1), nn.BatchNorm2d(2), nn.Tanh(), conv(2, 2, padding=1)), True),
+    "transposed": (lambda: nn.Sequential(conv(stride=2), nn.ConvTranspose2d(1, 1, 3, stride=2)), True),
+    "nearest": (lambda: nn.Sequential(conv(), nn.Upsample(scale_factor=2)), True),
+    "classifier": (lambda: nn.Sequential(conv(), nn.Tanh(), nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(1, 2)), 0),
+    "adaptive": (lambda: nn.Sequential(conv(), nn.AdaptiveMaxPool2d(2), nn.Flatten(), nn.Linear(4, 2)), False),
+    "corners": (lambda: nn.Sequential(conv(), nn.Upsample(size=7, mode="bilinear", align_corners=True)), False),
+    "shuffle": (lambda: nn.Sequential(conv(1, 4), nn.PixelShuffle(2)), False),
+    "norm": (lambda: nn.Sequential(conv(1, 2), nn.GroupNorm(1, 2), nn.Softmax(1)), False),
+    "filled": (lambda: nn.Sequential(nn.ConstantPad2d(1, 2.0), nn.ConstantPad2d(1, 3.0), conv()), True),
+    "ramp": (lambda: Wrapped(lambda m, x: m.a(x) + torch.linspace(0, 1, x.shape[-1])), False),
+    "by size": (lambda: Wrapped(lambda m, x: m.a(x) if x.shape[-1] > 4 else m.b(x)), True),
+    "channels last": (lambda: Wrapped(lambda m, x: torch.cat([m.a(x), m.b(x)], 1).permute(0, 2, 3, 1)), True),
+}
+
+
+@pytest.mark.parametrize("name", MODULES)
+def test_the_bound_against_what_the_module_tells_apart(name):
+    torch.manual_seed(0)
+    rng = np.random.default_rng(0)
+    build, is_sharp = MODULES[name]
+    modules = [build().eval() for _ in range(3)]
+    images = [torch.tensor(rng.random(shape) < 0.2).float() for shape in [(1, 1, 5, 5), (1, 1, 6, 4)] * 2]
+    images += images[:1]
+    targets = [rng.integers(-2, 3, modules[0](image).shape) for image in images]
+    bound = sc.loss_floor(modules[0], images, targets).bound
+    outputs = [torch.cat([m.double()(image.double()).ravel() for image in images]).tolist() for m in modules]
+    reachable = spread(map(tuple, np.round(outputs, 10).T), np.concatenate([t.ravel() for t in targets]).tolist())
+    assert bound == reachable if is_sharp else 0 < bound <= reachable
+
+
+def test_a_module_has_conflicts_but_no_best():
+    floor = sc.loss_floor(conv(size=1), torch.ones(1, 1, 1, 2), torch.tensor([[[[1.0, -1.0]]]]))
+    assert floor.conflicts == [((0, (0, 0, 0), 1), (0, (0, 0, 1), -1))]
+    with pytest.raises(sc.SymconvError, match="own layers"):
+        _ = floor.best
+
+
+def test_an_opaque_layer_is_named():
+    module = Wrapped(lambda m, x: torch.fft.fft2(x).real)
+    with pytest.raises(sc.SymconvError, match="receptive fields are unknown"):
+        sc.loss_floor(module, [np.ones((1, 1, 4, 4))], [np.ones((1, 1, 4, 4))])
+
+
+def test_tied_parameters_count_once():
+    layer = conv(2, 2, 3)
+    assert sc.parameter_count(nn.Sequential(layer, nn.BatchNorm2d(2), layer)) == 38 + 4
+    with pytest.raises(sc.SymconvError, match="lazy"):
+        sc.parameter_count(nn.LazyConv2d(1, 3))
