@@ -1,4 +1,4 @@
-"""Where the tiles lie along one axis. Each is computed when asked for, so a plan's size does not grow with the image."""
+"""Where the tiles lie along one axis. Each is computed when asked for, so a plan does not grow with the image."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -67,6 +67,10 @@ class Cut:
         """Where those outputs lie in the tile's own output."""
         write, offset = self.write(number), self.read(number).start // self.stride
         return slice(write.start - offset, write.stop - offset)
+
+    def sizes(self) -> set[int]:
+        """How many pixels the tiles read."""
+        return {read.stop - read.start for read in map(self.read, self.extremes())}
 
     def extremes(self) -> list[int]:
         """The first and last of each run of tiles that differ only in where they lie, or only in what they keep."""

@@ -28,7 +28,7 @@ def lazy_output(x: Any, runner: Runner, cuts: Sequence[Cut], source: Layout, tar
     inner, outer = labels(source, "in"), labels(target, "out")
     numbers = [part for k, cut in enumerate(cuts) for part in (da.arange(cut.count, chunks=1), [f"cut{k}"])]
     writes = {f"cut{k}": [cut.write(number) for number in range(cut.count)] for k, cut in enumerate(cuts)}
-    dtype = runner.output_dtype(source.resized(tuple(cut.read(0).stop for cut in cuts)), x.dtype)
+    dtype = runner.output_dtype(source.resized(tuple(min(cut.sizes()) for cut in cuts)), x.dtype)
     return da.blockwise(
         partial(_tile, tuple(cuts), target, dtype),
         outer,

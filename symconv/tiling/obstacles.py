@@ -8,7 +8,7 @@ from symconv.graph.reach import Reach
 _GLOBAL_ADVICE = {
     "norm": "Use batch norm with stored statistics in its place, or a norm over the channels of each pixel",
     "attention": "Use attention within windows, or a convolution, in its place",
-    "": "Use a pool over a window of fixed size in its place (for a norm, stored statistics), or tile the part before it",
+    "": "Use a pool over a window in its place (for a norm, stored statistics), or tile the part before it",
 }
 
 

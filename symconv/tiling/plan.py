@@ -53,7 +53,7 @@ class TilePlan:
         self._source, self._target, self._runner, self.cuts, self.halo = source, target, runner, cuts, halo
         self.shape, self.output_shape = source.shape, target.shape
         self.tile, self.counts = tuple(cut.tile for cut in cuts), tuple(cut.count for cut in cuts)
-        self.window = tuple(max(read.stop - read.start for read in map(cut.read, cut.extremes())) for cut in cuts)
+        self.window = tuple(max(cut.sizes()) for cut in cuts)
 
     def __len__(self) -> int:
         return math.prod(self.counts)
@@ -119,7 +119,7 @@ class TilePlan:
         limits.refuse_above(limits.LISTED_TILES, math.prod(self.counts), "the number of tiles", "Use a larger tile.")
 
     def to_dict(self) -> dict[str, Any]:
-        """The plan as plain data for JSON. Each of its ``tiles`` has the fields of a :class:`Tile`, as [start, stop]."""
+        """The plan as plain data for JSON. Each of ``tiles`` has the fields of a :class:`Tile`, as [start, stop]."""
         self._refuse_to_list()
         names = ("shape", "output_shape", "tile", "halo", "counts", "window")
         tiles = [

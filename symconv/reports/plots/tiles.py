@@ -22,15 +22,14 @@ def plot_tiles(plan: TilePlan, axes: Any) -> Any:
     for draw, cut, count in zip((ax.axvline, ax.axhline), cuts[::-1], shown[::-1], strict=False):
         for number in range(1, count):
             draw(cut.core(number).start - 0.5, color=GREY, linewidth=0.7)
-    read, core = (
-        [(run.start, run.stop) for run in runs]
-        for runs in zip(*((cut.read((n - 1) // 2), cut.core((n - 1) // 2)) for cut, n in zip(cuts, shown)))
-    )
+    middle = [(cut, (count - 1) // 2) for cut, count in zip(cuts, shown, strict=True)]
+    read = [(cut.read(number).start, cut.read(number).stop) for cut, number in middle]
+    core = [(cut.core(number).start, cut.core(number).stop) for cut, number in middle]
     handles = [
         box(ax, read, facecolor=(ORANGE, 0.6), edgecolor=ORANGE, label="what it reads"),
         box(ax, core, facecolor=BLUE, label="one tile's core"),
     ]
-    corner = ", first corner" if shown != [cut.count for cut in cuts] else ""
+    corner = "\n(the first corner)" if shown != [cut.count for cut in cuts] else ""
     title = f"{shape_text(plan.counts)} tiles of {shape_text(plan.tile)}, halo {shape_text(plan.halo)}{corner}"
     frame(ax, view, title, "input pixel", handles[::-1])
     return ax

@@ -1,0 +1,143 @@
+"""PyTorch modules and ONNX models, whose code may depend on the size of the input."""
+
+import pickle
+
+import numpy as np
+import pytest
+
+import symconv as sc
+
+torch = pytest.importorskip("torch")
+nn, F = torch.nn, torch.nn.functional
+
+from tests.tiling.modules import Around, unet  # noqa: E402
+
+
+@pytest.fixture(autouse=True)
+def seeded():
+    with torch.random.fork_rng():
+        torch.manual_seed(0)
+        yield
+
+
+def conv(**options):
+    return nn.Conv2d(1, 1, 3, **{"padding": 1, **options})
+
+
+def to_multiple(multiple, *, centred=False):
+    def forward(x, layer):
+        extra = -x.shape[-1] % multiple
+        lead = extra // 2 * centred
+        return layer(F.pad(x, (lead, extra - lead, 0, 0), "reflect"))[..., lead : lead + x.shape[-1]]
+
+    return forward
+
+
+def same_as_tensorflow(x, layer):
+    rows, columns = (max(3 - (side - 1) % 2 - 1, 0) for side in x.shape[2:])
+    return layer(F.pad(x, (columns // 2, columns - columns // 2, rows // 2, rows - rows // 2)))
+
+
+def resized_to_skip(x, layer):
+    return x + F.interpolate(layer(F.avg_pool2d(x, 2)), size=x.shape[2:], mode="bicubic")
+
+
+EXACT = {
+    "u-net": lambda: unet(2, 2),
+    "reflect": lambda: nn.Sequential(nn.ReflectionPad2d((9, 0, 0, 7)), nn.Conv2d(1, 2, (8, 10))),
+    "ceil_mode": lambda: nn.Sequential(conv(), nn.AvgPool2d(3, 3, 1, ceil_mode=True, count_include_pad=False)),
+    "same": lambda: Around(same_as_tensorflow, nn.Conv2d(1, 1, 3, 2)),
+    "to its period": lambda: Around(to_multiple(3), nn.Sequential(nn.MaxPool2d(3), nn.Upsample(scale_factor=3))),
+    "to another multiple": lambda: Around(to_multiple(8)),
+    "to a multiple, centred": lambda: Around(to_multiple(8, centred=True)),
+    "crops": lambda: Around(lambda x, layer: layer(x[..., 5:, :-7])[..., :-3, 2:]),
+    "resized to the skip": lambda: Around(resized_to_skip),
+    "in place": lambda: nn.Sequential(nn.ELU(inplace=True), conv()),
+    "labels": lambda: Around(lambda x, layer: layer(x).argmax(1), nn.Conv2d(1, 3, 3)),
+    "channels last": lambda: Around(lambda x, layer: layer(x).permute(0, 2, 3, 1), nn.Conv2d(1, 3, 3)),
+    "unshuffle": lambda: nn.Sequential(nn.PixelUnshuffle(2), nn.Conv2d(4, 9, 3, padding=1), nn.PixelShuffle(3)),
+}
+
+
+@pytest.mark.parametrize("name", EXACT)
+def test_tiles_equal_the_whole(name):
+    model, x = EXACT[name]().double(), torch.randn(2, 1, 68, 100, dtype=torch.float64)
+    whole, plan = model(x.clone()).detach(), sc.plan_tiles(model, x.shape, tile=(11, 16))
+    assert plan.window[0] < 68 and plan.window[1] < 100
+    torch.testing.assert_close(plan.run(x), whole)
+    da = pytest.importorskip("dask.array")
+    torch.testing.assert_close(torch.as_tensor(plan.run(da.from_array(x.numpy(), chunks=50)).compute()), whole)
+
+
+REFUSED = {
+    "GroupNorm.*stored statistics": lambda: nn.Sequential(conv(), nn.GroupNorm(1, 1)),
+    "InstanceNorm2d.*stored statistics": lambda: nn.Sequential(conv(), nn.InstanceNorm2d(1)),
+    "Upsample.*align_corners=False": lambda: nn.Sequential(nn.Upsample(None, 2, "bilinear", align_corners=True)),
+    "AdaptiveAvgPool2d.*something else": lambda: nn.Sequential(conv(), nn.AdaptiveAvgPool2d(30)),
+    "Conv2d.*circularly": lambda: nn.Sequential(conv(padding_mode="circular")),
+    "position": lambda: Around(lambda x, layer: x + torch.arange(x.shape[-1])),
+    "something else for a tile": lambda: Around(lambda x, layer: layer(x) if x.shape[-1] > 50 else x),
+    "something else.*whole 1x1x60x60": lambda: Around(lambda x, layer: layer(x) / x.shape[-1]),
+    "fixed numbers": lambda: Around(lambda x, layer: F.conv2d(x, layer.weight * x.shape[-1])),
+    "not known": lambda: Around(lambda x, layer: x.sort(-1).values),
+}
+
+
+@pytest.mark.parametrize("message", REFUSED)
+def test_what_would_leave_seams_is_refused(message):
+    with pytest.raises(sc.SymconvError, match=message):
+        sc.plan_tiles(REFUSED[message](), (1, 1, 60, 60), tile=12)
+
+
+@pytest.mark.parametrize(
+    "forward",
+    [
+        lambda x, layer: layer(x)[..., : x.shape[-1] // 2],
+        lambda x, layer: layer(x)[..., x.shape[-1] // 4 :],
+        lambda x, layer: layer(x)[..., -40:],
+        lambda x, layer: layer(F.pad(x, (x.shape[-1] // 100, 0))),
+        lambda x, layer: layer(F.pad(x, (1, 1), value=x.shape[-1])),
+        lambda x, layer: layer(F.pad(x, (1, 1, 0, 0), "reflect" if x.shape[-1] > 200 else "replicate")),
+        lambda x, layer: x + x[..., : 2 + x.shape[-1] // 200, :].sum(2, keepdim=True),
+        lambda x, layer: torch.cat([x, layer(x)], -1),
+        lambda x, layer: x + x[..., :1],
+        lambda x, layer: x + x.flip(-1),
+        lambda x, layer: x.roll(3, -1),
+    ],
+)
+def test_code_that_reads_the_size_is_exact_or_refused(forward):
+    model, x = Around(forward), torch.randn(1, 1, 8, 400)
+    try:
+        plan = sc.plan_tiles(model, x.shape, tile=(8, 32))
+    except sc.SymconvError as error:
+        assert "Around" in str(error) or "layer" in str(error)
+    else:
+        torch.testing.assert_close(plan.run(x), model(x))
+
+
+def test_a_view_that_needs_the_usual_memory_order():
+    def by_view(x, layer):
+        y = layer(x)
+        return y.view(1, -1).relu().view_as(y)
+
+    model, x = Around(by_view, nn.Conv2d(3, 4, 3)), torch.randn(1, 3, 30, 30)
+    torch.testing.assert_close(sc.plan_tiles(model, x.shape, tile=8).run(x), model(x))
+
+
+def test_a_norm_along_an_axis_that_stays_whole():
+    model, x = nn.Sequential(conv(), nn.LayerNorm(12), conv()), torch.randn(1, 1, 50, 12)
+    plan = sc.plan_tiles(model, x.shape, tile=(1, 1, 8, 12))
+    assert (plan.halo, plan.counts) == ((2, 0), (7, 1))
+    out = torch.empty(plan.output_shape)
+    assert pickle.loads(pickle.dumps(plan)).run(x.requires_grad_(), out=out) is out
+    torch.testing.assert_close(out, model(x))
+
+
+def test_a_module_in_training_runs_in_eval_mode_on_a_cluster_and_stays_as_it_was():
+    distributed, da = map(pytest.importorskip, ("distributed", "dask.array"))
+    model, x = nn.Sequential(conv(), nn.BatchNorm2d(1), nn.Dropout(), conv()), torch.randn(1, 1, 40, 40)
+    lazy = sc.plan_tiles(model, x.shape, tile=16).run(da.from_array(x.numpy()))
+    with distributed.Client(n_workers=1, threads_per_worker=2, host="127.0.0.1", dashboard_address=None):
+        tiled = lazy.compute()
+    assert model.training
+    np.testing.assert_allclose(tiled, model.eval()(x).detach(), atol=1e-6)

@@ -1,0 +1,33 @@
+import numpy as np
+import pytest
+
+import symconv as sc
+
+onnx = pytest.importorskip("onnx")
+runtime = pytest.importorskip("onnxruntime")
+
+TEXT = """
+<ir_version: 9, opset_import: ["" : 18]>
+net (float[1, 1, H, W] x) => (float[1, 1, P, Q] y)
+<float[1, 1, 3, 3] w = {1, -2, 3, 4, 5, -6, 7, 8, 9}, float[4] scales = {1, 1, 2, 2}>
+{
+    strided = Conv <strides = [2, 2], auto_pad = "SAME_UPPER"> (x, w)
+    pooled = MaxPool <kernel_shape = [2, 2], strides = [2, 2], ceil_mode = 1> (strided)
+    y = Resize <mode = "linear", coordinate_transformation_mode = "%s"> (pooled, , scales)
+}
+"""
+
+
+@pytest.mark.parametrize("shape", [(1, 1, 61, 50), (1, 1, 64, 47)])
+def test_tiles_equal_onnx_runtime_on_the_whole(tmp_path, shape):
+    onnx.save(onnx.parser.parse_model(TEXT % "half_pixel"), tmp_path / "net.onnx")
+    x = np.random.default_rng(0).random(shape, np.float32)
+    (whole,) = runtime.InferenceSession(tmp_path / "net.onnx").run(None, {"x": x})
+    plan = sc.plan_tiles(tmp_path / "net.onnx", shape, tile=12)
+    np.testing.assert_allclose(plan.run(x), whole, atol=1e-5)
+    np.testing.assert_allclose(plan.run(pytest.importorskip("dask.array").from_array(x)), whole, atol=1e-5)
+
+
+def test_aligned_corners_are_refused():
+    with pytest.raises(sc.SymconvError, match=r"Resize.*align_corners=False"):
+        sc.plan_tiles(onnx.parser.parse_model(TEXT % "align_corners"), (1, 1, 64, 64), tile=16)
