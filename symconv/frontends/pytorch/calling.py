@@ -28,8 +28,9 @@ class Call:
                     f"{name or self.name} is a lazy layer with no weights yet; call the model once on an input first."
                 )
         held = chain(module.parameters(), module.buffers())
-        first = next((tensor for tensor in held if tensor.is_floating_point()), torch.empty(0))
-        self.dtype, self.device = first.dtype, first.device
+        first = next((tensor for tensor in held if tensor.is_floating_point()), None)
+        self.has_weights, like = first is not None, torch.empty(0) if first is None else first
+        self.dtype, self.device = like.dtype, like.device
         self._before, self._after, self._keywords = self._bound({k: self._as_input(v) for k, v in inputs.items()})
 
     def _as_input(self, value: Any) -> Any:
@@ -79,11 +80,16 @@ class Call:
 
     def rejection(self, shape: tuple[int, ...], error: BaseException, layer: object = None) -> SymconvError:
         """The error for a shape at which the module fails."""
-        cause = str(error).strip().rpartition("\n")[2].rstrip(".") or type(error).__name__
         return SymconvError(
-            f"{self.name} rejects shape={tuple(shape)}{f' at {layer}' if layer else ''}: {cause}. "
+            f"{self.name} rejects shape={tuple(shape)}{f' at {layer}' if layer else ''}: {gist(error)}. "
             "Give the shape exactly as the model takes it, batch and channels included."
         )
+
+
+def gist(error: BaseException) -> str:
+    """The line of an error that tells its cause, which TorchScript puts after a traceback."""
+    lines = str(error).strip().splitlines() or [type(error).__name__]
+    return lines[-1 if "TorchScript" in lines[0] else 0].rstrip(". ")
 
 
 def _parameters(module: torch.nn.Module) -> list[inspect.Parameter]:

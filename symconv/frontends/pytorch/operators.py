@@ -21,6 +21,11 @@ class Mode(TorchDispatchMode):
         return False  # or the first operator would import the compiler, which takes seconds
 
 
+def whole_operators() -> Any:
+    """A context in which modes see a linear layer as such, and not as views and a product. It turns autograd off."""
+    return torch._C._AutoDispatchBelowAutograd()
+
+
 class Operator(NamedTuple):
     """``name`` is that of the variant that writes nothing, and ``written`` holds places and names of arguments."""
 
@@ -61,7 +66,8 @@ def describe(func: Any) -> Operator:
         written,
         is_view=name == "_unsafe_view" or (not written and any(r.alias_info is not None for r in schema.returns)),
         reshapes_in_place=torch.Tag.inplace_view in func.tags,
-        is_composite=torch._C._dispatch_has_kernel(func.name()) and func.has_kernel_for_dispatch_key(COMPOSITE),
+        is_composite=torch._C._dispatch_has_kernel(func.name())
+        and torch._C._dispatch_has_kernel_for_dispatch_key(func.name(), COMPOSITE),
         is_random=torch.Tag.nondeterministic_seeded in func.tags,
     )
 

@@ -1,7 +1,7 @@
 """Runs the user's module on arrays, and keeps count of the precision that it computes in."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,15 @@ import torch
 from symconv.errors import SymconvError
 from symconv.frontends.pytorch.borrowing import Loan, borrowed, set_eval
 from symconv.frontends.pytorch.calling import Call
-from symconv.frontends.pytorch.operators import Mode, describe, replaced, tensors_in, to_numpy
+from symconv.frontends.pytorch.operators import (
+    COMPOSITE,
+    Mode,
+    describe,
+    replaced,
+    tensors_in,
+    to_numpy,
+    whole_operators,
+)
 from symconv.frontends.pytorch.randomness import RandomState
 
 Widening = dict[torch.dtype, torch.dtype]
@@ -32,24 +40,31 @@ class _Watch(Mode):
 
     def __torch_dispatch__(self, func: Any, types: Any, args: tuple = (), kwargs: dict | None = None) -> Any:
         operator, kwargs = describe(func), kwargs or {}
+        targets = operator.targets(args, kwargs)
+        if not operator.is_view and not any(target.dtype in self._widening for target in targets):
+            args, kwargs = self._widened(args, kwargs)
+        if operator.is_composite:
+            with self:
+                return func._op_dk(COMPOSITE, *args, **kwargs)
         if operator.is_view and operator.name != "lift_fresh":
             return func(*args, **kwargs)
-        targets = operator.targets(args, kwargs)
         for target in targets:
             self._loan.before(target)
-        if not operator.is_view and not any(target.dtype in self._widening for target in targets):
-            if any(tensor.dtype in self._widening for tensor in tensors_in((*args, *kwargs.values()))):
-                args, kwargs = replaced((args, kwargs), lambda x: x.to(self._widening.get(x.dtype, x.dtype)))
-            if kwargs.get("dtype") in self._widening:
-                kwargs = {**kwargs, "dtype": self._widening[kwargs["dtype"]]}
         result = func(*args, **kwargs)
-        if isinstance(result, torch.Tensor) and result.dtype in self._widening and "dtype" in operator.arguments:
-            result = func(*args, **{**kwargs, "dtype": self._widening[result.dtype]}) if not targets else result
+        if "dtype" in operator.arguments and not targets and getattr(result, "dtype", None) in self._widening:
+            result = func(*args, **{**kwargs, "dtype": self._widening[result.dtype]})
         self._loan.after(operator, result)
         for tensor in tensors_in([result]):
             if (tensor.is_floating_point() or tensor.is_complex()) and tensor.numel():
                 self.itemsize = min(self.itemsize, tensor.dtype.to_real().itemsize)
         return result
+
+    def _widened(self, args: tuple, kwargs: dict) -> tuple[tuple, dict]:
+        if any(tensor.dtype in self._widening for tensor in tensors_in((*args, *kwargs.values()))):
+            args, kwargs = replaced((args, kwargs), lambda x: x.to(self._widening.get(x.dtype, x.dtype)))
+        if kwargs.get("dtype") in self._widening:
+            kwargs = {**kwargs, "dtype": self._widening[kwargs["dtype"]]}
+        return args, kwargs
 
 
 @contextmanager
@@ -68,6 +83,11 @@ def _true_float32(device: torch.device) -> Iterator[None]:
             setting.fp32_precision = precision
 
 
+def _native(image: np.ndarray) -> np.ndarray:
+    """A copy that PyTorch can take, and that the module may write to."""
+    return np.array(image, float if image.dtype == object else image.dtype.newbyteorder("="), order="C")
+
+
 class Runner:
     """The module as a function of arrays. Each call finds the module as the user left it."""
 
@@ -79,11 +99,7 @@ class Runner:
         self._stream: RandomState | None = None
 
     def __call__(self, image: np.ndarray) -> np.ndarray:
-        usual, precise = (self._call.dtype, _USUAL), (torch.float64, _PRECISE)
-        attempts = [precise, usual] if self._precise else [usual, precise]
-        if image.dtype.kind != "f":
-            own = torch.from_numpy(np.empty(0, image.dtype.newbyteorder("="))).dtype if image.dtype != object else None
-            attempts = [(own, attempts[0][1])] if image.dtype.kind == "c" else [*attempts, (own, _USUAL)]
+        attempts = self._attempts(image)
         errors = {}
         for dtype, widening in attempts:
             try:
@@ -91,18 +107,28 @@ class Runner:
             except SymconvError:
                 raise
             except Exception as error:
-                errors[dtype] = error
+                errors.setdefault(dtype, error)
         cause = errors.get(self._call.dtype, errors[attempts[0][0]])
         raise self._call.rejection(image.shape, cause) from cause
+
+    def _attempts(self, image: np.ndarray) -> list[tuple[torch.dtype, Widening]]:
+        """The ways to run the module, best first. One with no weights takes the image's own dtype."""
+        own = torch.from_numpy(_native(image[(slice(0),) * image.ndim])).dtype
+        usual, precise = [(self._call.dtype, _USUAL)], [(torch.float64, _PRECISE)]
+        if own.is_complex:
+            return [(own, _PRECISE if self._precise else _USUAL)]
+        if own is not self._call.dtype:
+            usual.insert(int(self._call.has_weights or not own.is_floating_point), (own, _USUAL))
+        return precise + usual if self._precise else usual + precise
 
     def _run(self, image: np.ndarray, dtype: torch.dtype, widening: Widening) -> np.ndarray:
         call = self._call
         with borrowed(call.module, call.device) as loan, _true_float32(call.device):
-            numbers = np.array(image, float if image.dtype == object else image.dtype.newbyteorder("="), order="C")
-            tensor = torch.from_numpy(numbers).to(call.device, dtype)
+            tensor = torch.from_numpy(_native(image)).to(call.device, dtype)
             if self._stream is not None:
                 self._stream.restore()
-            with _Watch(loan, widening) as watch:
+            # Weights must be widened before an operator compares their dtype with its input's.
+            with whole_operators() if call.dtype in widening else nullcontext(), _Watch(loan, widening) as watch:
                 set_eval(call.module, loan)
                 result = call.pick(call(tensor))
             if loan.randomness.has_moved():

@@ -29,7 +29,7 @@ UNCERTAIN = View(_unknown, _unknown)
 
 
 class Slot:
-    """The value of one tensor. A write goes up to the tensor that owns the memory, and other views catch up on demand."""
+    """The value of one tensor. A write goes up to the owner of the memory, and other views catch up on demand."""
 
     __slots__ = ("_parent", "_seen", "_value", "_view", "_writes", "tracing")
 

@@ -12,15 +12,17 @@ from symconv.errors import SymconvError
 from symconv.frontends import tensors as T
 from symconv.frontends.pytorch import rules
 from symconv.frontends.pytorch.borrowing import Loan
+from symconv.frontends.pytorch.calling import gist
 from symconv.frontends.pytorch.constants import Constants
 from symconv.frontends.pytorch.operators import COMPOSITE, Mode, Operator, describe, memory_of, replaced, tensors_in
 from symconv.frontends.pytorch.origins import Origins
 from symconv.frontends.pytorch.standins import UNCERTAIN, Slot, StandIn, Value, hollow
 from symconv.graph.nodes import Origin
 
-_READ_NO_NUMBERS = frozenset(
-    ["zeros_like", "ones_like", "full_like", "empty_like", "new_zeros", "new_ones", "new_full", "new_empty", "new_empty_strided", "result_type", "is_same_size", "_has_compatible_shallow_copy_type"]
-)
+_READ_NO_NUMBERS = frozenset({
+    "zeros_like", "ones_like", "full_like", "empty_like", "new_zeros", "new_ones", "new_full", "new_empty",
+    "new_empty_strided", "result_type", "is_same_size", "_has_compatible_shallow_copy_type",
+})  # fmt: skip
 _META = torch.device("meta")
 
 
@@ -94,7 +96,7 @@ class Tracer(Mode):
             return self._dispatch(func, operator, args, kwargs or {})
         except Exception as error:
             if self.rejected is None or error is not self.rejected[0]:
-                self.stop(f"calls {operator.name}, which symconv could not follow ({_first_line(error)})")
+                self.stop(f"calls {operator.name}, which symconv could not follow ({gist(error)})")
             raise
         finally:
             self._depth -= 1
@@ -230,16 +232,13 @@ class Tracer(Mode):
         return result, metas
 
 
-def _first_line(error: BaseException) -> str:
-    return str(error).strip().partition("\n")[0].rstrip(".") or type(error).__name__
-
-
 class Fence(TorchFunctionMode):
     """Stops a trace whose values leave PyTorch by a way that no operator sees."""
 
-    _EXITS = frozenset(
-        ["numpy", "tolist", "data_ptr", "untyped_storage", "storage", "_typed_storage", "apply_", "map_", "map2_", "backward", "grad", "__array__", "__dlpack__", "__deepcopy__", "__reduce_ex__", "__set__"]
-    )
+    _EXITS = frozenset({
+        "numpy", "tolist", "data_ptr", "untyped_storage", "storage", "_typed_storage", "apply_", "map_", "map2_",
+        "backward", "grad", "__array__", "__dlpack__", "__deepcopy__", "__reduce_ex__", "__set__",
+    })  # fmt: skip
 
     def __init__(self, tracer: Tracer) -> None:
         super().__init__()

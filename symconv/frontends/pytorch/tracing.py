@@ -8,7 +8,8 @@ import torch
 from symconv import limits
 from symconv.frontends import tensors as T
 from symconv.frontends.pytorch.borrowing import borrowed, set_eval
-from symconv.frontends.pytorch.calling import Call
+from symconv.frontends.pytorch.calling import Call, gist
+from symconv.frontends.pytorch.operators import whole_operators
 from symconv.frontends.pytorch.origins import Origins
 from symconv.frontends.pytorch.running import Runner
 from symconv.frontends.pytorch.tracer import Fence, Stopped, Tracer
@@ -30,8 +31,7 @@ def _follow(call: Call, tracing: T.Tracing) -> T.Traced:
         tracer = Tracer(tracing, Origins(call.module, call.names), loan, call.device)
         image = tracer.stand_in(tracing.input, call.dtype)
         try:
-            # Below autograd, operators arrive whole: a linear layer as such, and not as views and a product.
-            with torch._C._AutoDispatchBelowAutograd(), tracer, Fence(tracer):
+            with whole_operators(), tracer, Fence(tracer):
                 set_eval(call.module, loan)
                 result = call(image)
         except Exception as error:
@@ -39,7 +39,7 @@ def _follow(call: Call, tracing: T.Tracing) -> T.Traced:
                 raise tracer.stopped from None
             if tracer.rejected is not None:
                 raise call.rejection(tracing.input.shape, *tracer.rejected) from error
-            raise Stopped(whole, f"could not be traced ({type(error).__name__}: {error})") from None
+            raise Stopped(whole, f"could not be traced ({gist(error)})") from None
         if tracer.stopped is not None:
             raise tracer.stopped
         if tracer.escapes:

@@ -91,19 +91,28 @@ def take(x: Traced, axis: int, indices: np.ndarray) -> Traced:
     return x.on(gathered(x.graph, x.node, k, indices))
 
 
-def gathered(graph: Builder, node: Node, axis: int, reads: np.ndarray, fill: float = 0) -> Node:
-    """Read the pixels ``reads`` along a spatial axis: by padding or repeating if they are so ordered."""
-    side, places = node.sides[axis], np.arange(len(reads))
+def as_padding(reads: np.ndarray, side: int) -> tuple[int, str] | None:
+    """The amount before and the mode of the padding that reads so from an axis of ``side`` pixels, if one does."""
+    places = np.arange(len(reads))
     offsets, counts = np.unique((places - reads)[reads != FILL], return_counts=True)
     # The most common offset is that of the unpadded part, unless the padding is as long: then the central one is.
     likely = sorted(offsets[counts == counts.max()].tolist(), key=lambda n: abs(2 * n + side - len(reads)))
     for before in likely[:3]:
         plain = places - before
+        inside = (plain >= 0) & (plain < side)
         for mode in ("constant", *reversed(BOUNDARY_RULES)):
-            inside = (plain >= 0) & (plain < side)
             if np.array_equal(reads, np.where(inside, plain, FILL) if mode == "constant" else fold(mode, plain, side)):
-                amounts = along(node, axis, before, 0), along(node, axis, len(reads) - side - before, 0)
-                return lowerings.pad(graph, node, *amounts, mode, fill if mode == "constant" else 0)
+                return before, mode
+    return None
+
+
+def gathered(graph: Builder, node: Node, axis: int, reads: np.ndarray, fill: float = 0) -> Node:
+    """Read the pixels ``reads`` along a spatial axis: by padding or repeating if they are so ordered."""
+    side, places = node.sides[axis], np.arange(len(reads))
+    if padding := as_padding(reads, side):
+        before, mode = padding
+        amounts = along(node, axis, before, 0), along(node, axis, len(reads) - side - before, 0)
+        return lowerings.pad(graph, node, *amounts, mode, fill if mode == "constant" else 0)
     copies = len(reads) // side
     if copies and len(reads) == copies * side and np.array_equal(reads, places // copies):
         repeated = picked(graph, node, np.arange(node.channels).repeat(copies))

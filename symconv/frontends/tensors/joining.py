@@ -6,7 +6,17 @@ from functools import reduce
 import numpy as np
 
 from symconv.frontends.tensors.elementwise import aligned, broadcast_like, elementwise
-from symconv.frontends.tensors.indexing import FILL, expand, gathered, one_kind, pad, positions, slice_axis, take
+from symconv.frontends.tensors.indexing import (
+    FILL,
+    as_padding,
+    expand,
+    gathered,
+    one_kind,
+    pad,
+    positions,
+    slice_axis,
+    take,
+)
 from symconv.frontends.tensors.layout import channel_numbers, unsqueeze
 from symconv.frontends.tensors.values import Constant, Misfit, Part, Traced, Unsupported, channels
 from symconv.graph.nodes import Node
@@ -92,12 +102,17 @@ def _along_space(pieces: Sequence[Piece], axis: int, k: int) -> Traced:
     if None not in fills and len(set(fills)) < 2 and len({x.with_axis(axis, ()) for x in traced}) == 1:
         fill = (fills or [0])[0] or 0
         sources = [_sources(x.node, k, fill) for x in traced]
-        base = next((node for node in sources[0] if node.grid[k] and all(node in found for found in sources)), None)
-        if base is not None and all(x.shape[axis] == x.node.sides[k] for x in traced):
-            found = iter(sources)
-            reads = [next(found)[base] if isinstance(p, Traced) else np.full(p.shape[axis], FILL) for p in pieces]
-            if (joined := np.concatenate(reads)).max() > FILL:
-                return first.on(gathered(first.graph, base, k, joined, fill), first.with_axis(axis, (Part(1, k),)))
+        options = {}
+        for base in sources[0]:
+            if base.grid[k] and all(base in found for found in sources):
+                own = iter(sources)
+                reads = [next(own)[base] if isinstance(p, Traced) else np.full(p.shape[axis], FILL) for p in pieces]
+                if (joined := np.concatenate(reads)).max() > FILL:
+                    options[base] = joined
+        if options and all(x.shape[axis] == x.node.sides[k] for x in traced):
+            pads = (node for node in reversed(options) if as_padding(options[node], node.sides[k]))
+            base = next(pads, next(iter(options)))
+            return first.on(gathered(first.graph, base, k, options[base], fill), first.with_axis(axis, (Part(1, k),)))
     return _summed(pieces, axis)
 
 

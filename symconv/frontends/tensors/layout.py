@@ -177,7 +177,7 @@ def as_channels(x: Traced, axis: int, action: str) -> Traced:
 
 
 def with_grid(x: Traced, places: dict[int, int], sides: dict[int, int] | None = None) -> Traced:
-    """Give the array axes ``places`` the collapsed spatial axes that it names, of one pixel or repeated to ``sides``."""
+    """Give the array axes ``places`` the collapsed spatial axes that it names, one pixel long or up to ``sides``."""
     wanted = {k: (sides or {}).get(axis, 1) for axis, k in places.items()}
     op = Broadcast(
         tuple(wanted.get(k, side) for k, side in enumerate(x.node.sides)),
@@ -194,7 +194,8 @@ def as_space(x: Traced, axes: Sequence[int], needed: Iterable[int] | None = None
         return x
     places = {axis: list(axes).index(axis) for axis in needed if not spatial_in(x.axes[axis])}
     if places:
-        if len(axes) != len(x.node.sides) or any(x.node.sides[k] > 1 for k in places.values()):
+        held = spatial_in(*(x.axes[axis] for axis in axes))
+        if len(axes) != len(x.node.sides) or any(x.node.sides[k] > 1 or k in held for k in places.values()):
             raise WrongAxes("slides along an axis that holds channels")
         x = with_grid(collapse(x, [k for k in places.values() if x.node.grid[k]]), places)
     for axis in needed:

@@ -7,7 +7,9 @@ from typing import Literal
 import numpy as np
 
 from symconv.frontends.tensors.elementwise import elementwise, mix
-from symconv.frontends.tensors.layout import as_space, collapse, moveaxis, per_spatial_axis
+from symconv.frontends.tensors.indexing import take
+from symconv.frontends.tensors.layout import as_space, collapse, moveaxis, per_spatial_axis, reshape
+from symconv.frontends.tensors.reductions import reduce
 from symconv.frontends.tensors.values import Constant, Misfit, Traced, Unsupported, WrongAxes, channels, spatial_in
 from symconv.graph import lowerings
 from symconv.graph.nodes import Node
@@ -167,6 +169,10 @@ def pool(
 
     With ``ceil_mode`` the last window may hang over the padding, but it never starts past the input.
     """
+    settings = [values or (idle,) * len(size) for values, idle in ((size, 1), (stride, 1), (dilation, 1))]
+    leads_channels = len(size) == len(x.node.sides) + 1 < x.ndim and not spatial_in(x.axes[-len(size)])
+    if leads_channels and not any((*before, *after, ceil_mode)) and {n for s in settings for n in s[1:]} == {1}:
+        return _pool_channels(x, op, x.ndim - len(size), *(values[0] for values in settings))
     x, (size, stride, dilation, before, after) = _sliding(x, [size, stride, dilation], [before, after])
     graph, idle = x.graph, (0,) * len(size)
     overhang = tuple(map(_overhang, x.node.sides, size, stride, dilation, before, after)) if ceil_mode else idle
@@ -180,6 +186,15 @@ def pool(
     counted = lowerings.pad(graph, counted, idle, overhang)
     total, count = (x.on(lowerings.window(graph, node, size, stride, dilation, "sum")) for node in (padded, counted))
     return elementwise("div", total, count)
+
+
+def _pool_channels(
+    x: Traced, op: Literal["max", "sum", "mean"], axis: int, size: int, stride: int, dilation: int
+) -> Traced:
+    """A pool across neighbouring channels alone, as in local response norm."""
+    reads = np.arange(0, x.shape[axis] - dilation * (size - 1), stride)[:, None] + dilation * np.arange(size)
+    windows = reshape(take(x, axis, reads.ravel()), (*x.shape[:axis], *reads.shape, *x.shape[axis + 1 :]))
+    return reduce(windows, op, [axis + 1], keepdims=False)
 
 
 def _overhang(side: int, size: int, stride: int, dilation: int, before: int, after: int) -> int:

@@ -70,6 +70,10 @@ def bits(args: tuple, options: dict, tensors: list[torch.Tensor]) -> torch.dtype
     return _among(promoted(args, options, tensors), frozenset([torch.bool]))
 
 
+def truths(args: tuple, options: dict, tensors: list[torch.Tensor]) -> torch.dtype:
+    return _among(tensors[0].dtype, frozenset([torch.bool]))
+
+
 def source(args: tuple, options: dict, tensors: list[torch.Tensor]) -> torch.dtype:
     """For a copy, whose values are cast when they are written."""
     return _among(tensors[1].dtype, REALS)

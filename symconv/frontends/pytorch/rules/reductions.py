@@ -31,8 +31,8 @@ rule("mean")(_by("mean"))
 rule("amax max.", dtypes.first)(_by("max"))
 rule("amin min.", dtypes.first)(_by("min"))
 rule("logsumexp")(partial(_over, T.log_sum_exp))
-rule("any", dtypes.bits)(_by("max"))
-rule("all", dtypes.bits)(_by("min"))
+rule("any", dtypes.truths)(_by("max"))
+rule("all", dtypes.truths)(_by("min"))
 
 
 def _extreme(op: Any, x: T.Traced, dim: int, keepdim: bool = False) -> tuple[T.Traced, Indices]:

@@ -1,0 +1,224 @@
+"""Running a module: its state, its precision, its inputs and outputs, and bad input."""
+
+import copy
+import dataclasses
+import pickle
+import random
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+
+import numpy as np
+import pytest
+
+from symconv.errors import SymconvError
+from symconv.frontends.recognition import as_model
+from symconv.graph.evaluation import evaluate
+from tests.pytorch.lowering import Lambda, randn, torch
+
+nn, F = torch.nn, torch.nn.functional
+SHAPE = (1, 2, 6, 6)
+IMAGE = randn(*SHAPE).numpy()
+
+
+def run(module, image=IMAGE, precise=False, **options):
+    with as_model(module, **options).running(precise=precise) as function:
+        return function(image)
+
+
+class Restless(nn.Module):
+    """Changes all that it can reach, and then fails if it is told to."""
+
+    def __init__(self, fails=False):
+        super().__init__()
+        self.conv, self.norm, self.frozen = nn.Conv2d(2, 2, 3), nn.BatchNorm2d(2), nn.Dropout().eval()
+        self.register_buffer("calls", torch.zeros(()))
+        self.history, self.fails, self.rng = {"outputs": []}, fails, np.random.default_rng(0)
+
+    def forward(self, x):
+        self.calls += 1
+        self.conv.weight.data *= 2
+        self.conv.bias.data = self.conv.bias.data + 1
+        self.register_buffer("cache", torch.ones(1))
+        self.conv.register_forward_hook(lambda *_: None)
+        self.last = self.frozen(self.norm(self.conv(x))) * self.calls
+        self.history["outputs"].append(self.last)
+        if self.fails:
+            F.batch_norm(self.last, self.norm.running_mean, self.norm.running_var, training=True)
+            raise ValueError(random.random() + np.random.rand() + self.rng.random() + torch.rand(1))  # noqa: NPY002
+        return self.last
+
+
+def state_of(model):
+    return (
+        {name: (tensor.tolist(), tensor.dtype) for name, tensor in model.state_dict().items()},
+        [(module.training, list(vars(module)), len(module._forward_hooks)) for module in model.modules()],
+        (copy.copy(model.history["outputs"]), model.rng.bit_generator.state),
+        (random.getstate(), pickle.dumps(np.random.get_state()), torch.get_rng_state().tolist()),  # noqa: NPY002
+    )
+
+
+@pytest.mark.parametrize("fails", [False, True])
+@pytest.mark.parametrize("use", [lambda m: as_model(m).graph(SHAPE), run, lambda m: run(m, precise=True)])
+def test_the_module_and_the_random_state_are_left_as_they_were(use, fails):
+    model = Restless(fails)
+    before = state_of(model)
+    with pytest.raises(SymconvError) if fails else suppress():
+        use(model)
+    assert state_of(model) == before
+
+
+def test_the_graph_keeps_the_weights_that_the_call_used():
+    model = Restless().double()
+    expected = copy.deepcopy(model).eval()(torch.tensor(IMAGE)).detach()
+    np.testing.assert_allclose(evaluate(as_model(model).graph(SHAPE), IMAGE), expected)
+    np.testing.assert_allclose(run(model), expected)
+
+
+def test_a_random_module_is_random_from_call_to_call():
+    with as_model(Lambda(lambda x: x + torch.rand(1))).running() as function:
+        assert (function(IMAGE) != function(IMAGE)).all()
+
+
+def test_threads_share_a_module():
+    model = Restless()
+    before, expected = state_of(model), run(model)
+    with ThreadPoolExecutor(4) as pool:
+        graphs = pool.map(lambda _: as_model(model).graph(SHAPE), range(8))
+        outputs = pool.map(lambda _: run(model), range(8))
+    assert all(graph.opaque is None for graph in graphs)
+    assert all(np.array_equal(output, expected) for output in outputs)
+    assert state_of(model) == before
+
+
+def test_a_model_pickles():
+    cloudpickle = pytest.importorskip("cloudpickle")
+    model = as_model(nn.Sequential(nn.Conv2d(2, 2, 3), Lambda(lambda x: (x, -x))).float(), output=1)
+    model.graph(SHAPE)
+    again = pickle.loads(cloudpickle.dumps(model))
+    assert again.graph(SHAPE).output.origin.name == "1"
+    np.testing.assert_array_equal(run(again), run(model))
+
+
+def test_the_image_is_not_written_to():
+    image = IMAGE.copy()
+    run(Lambda(torch.relu_), image)
+    np.testing.assert_array_equal(image, IMAGE)
+
+
+class Mixed(nn.Module):
+    def __init__(self, wrap):
+        super().__init__()
+        self.conv, self.wrap = nn.Conv2d(2, 2, 3), wrap
+
+    def forward(self, x):
+        return self.wrap(self.conv, x)
+
+
+def under_autocast(conv, x):
+    with torch.autocast("cpu", torch.float16):
+        return conv(x).float()
+
+
+@pytest.mark.parametrize(
+    ("wrap", "dtype", "usual", "precise"),
+    [
+        (lambda conv, x: conv(x), torch.float32, "f4", "f8"),
+        (lambda conv, x: conv(x), torch.float16, "f2", "f8"),
+        (lambda conv, x: conv(x), torch.bfloat16, "f4", "f8"),
+        (lambda conv, x: conv(x.float()), torch.float32, "f4", "f8"),
+        (lambda conv, x: conv(x + torch.zeros(SHAPE)).half().double(), torch.float32, "f2", "f8"),
+        (lambda conv, x: conv(x).float().double(), torch.float64, "f4", "f8"),
+        (lambda conv, x: conv(torch.from_numpy(x.numpy().astype("f4"))).double(), torch.float32, "f4", "f4"),
+        (under_autocast, torch.float32, "f2", "f8"),
+    ],
+)
+def test_the_dtype_tells_the_precision(wrap, dtype, usual, precise):
+    model = Mixed(wrap).to(dtype)
+    exact = copy.deepcopy(model.conv).double()(torch.tensor(IMAGE)).detach()
+    for output, expected in ((run(model), usual), (run(model, precise=True), precise)):
+        assert output.dtype == expected
+        np.testing.assert_allclose(output, exact, rtol=0, atol=8 * np.finfo(expected).eps)
+
+
+def test_images_of_any_dtype_and_layout():
+    conv = nn.Conv2d(2, 2, 3)
+    image = np.arange(72).reshape(SHAPE)
+    for variant in (
+        image.astype(np.uint8),
+        image.astype(">f4"),
+        image.astype(object),
+        image[..., ::-1].copy()[..., ::-1],
+    ):
+        np.testing.assert_array_equal(run(conv, variant), run(conv, image.astype(np.float32)))
+
+
+@pytest.mark.parametrize("dtype", [np.float16, np.float32, np.float64])
+def test_a_module_without_weights_keeps_the_dtype_of_the_image(dtype):
+    assert run(nn.MaxPool2d(2), IMAGE.astype(dtype)).dtype == dtype
+
+
+@dataclasses.dataclass
+class Outputs:
+    first: object
+    second: object
+
+
+@pytest.mark.parametrize(
+    ("function", "output"),
+    [
+        (lambda x: (x, -x), 1),
+        (lambda x: {"out": -x}, None),
+        (lambda x: [-x, None], None),
+        (lambda x: {"a": x, "b": (x, -x)}, ("b", -1)),
+        (lambda x: Outputs(x, -x), "second"),
+    ],
+)
+def test_an_output_is_picked(function, output):
+    np.testing.assert_array_equal(evaluate(as_model(Lambda(function), output=output).graph(SHAPE), IMAGE), -IMAGE)
+    np.testing.assert_array_equal(run(Lambda(function), output=output), -IMAGE)
+
+
+class Conditioned(nn.Module):
+    def forward(self, scale, x, shift=0):
+        return x * scale + shift
+
+
+@pytest.mark.parametrize("inputs", [{"scale": 2, "shift": np.ones(1)}, {0: torch.tensor(2), 2: 1}])
+def test_other_inputs_are_fixed(inputs):
+    np.testing.assert_allclose(evaluate(as_model(Conditioned(), inputs=inputs).graph(SHAPE), IMAGE), IMAGE * 2 + 1)
+    np.testing.assert_allclose(run(Conditioned(), precise=True, inputs=inputs), IMAGE * 2 + 1)
+
+
+def insists(x):
+    if x.shape[-1] != 8:
+        raise ValueError("the side must be 8")
+    return x
+
+
+@pytest.mark.parametrize(
+    ("module", "shape", "options", "words"),
+    [
+        (nn.ReLU(), None, {}, "give the shape"),
+        (nn.Sequential(nn.Conv2d(3, 2, 3)), SHAPE, {}, r"rejects shape=\(1, 2, 6, 6\) at 0 \(Conv2d"),
+        (nn.Conv2d(2, 2, 7), SHAPE, {}, "rejects shape"),
+        (nn.Sequential(nn.Flatten(), nn.Linear(5, 2)), SHAPE, {}, r"at 1 \(Linear\)"),
+        (Lambda(insists), SHAPE, {}, "the side must be 8"),
+        (Conditioned(), SHAPE, {}, r"several inputs.*inputs=\{'x': ...\}"),
+        (Conditioned(), SHAPE, {"inputs": {"size": 1}}, "names 'size'"),
+        (nn.ReLU(), SHAPE, {"inputs": {"input": 1}}, "no argument left"),
+        (nn.ReLU(), SHAPE, {"inputs": [1]}, "give a dict"),
+        (Lambda(lambda x: (x, x)), SHAPE, {}, "pick one with output="),
+        (Lambda(lambda x: None), SHAPE, {}, "returns a NoneType"),
+        (nn.LazyConv2d(2, 3), SHAPE, {}, "lazy"),
+    ],
+)
+def test_bad_input(module, shape, options, words):
+    with pytest.raises(SymconvError, match=words):
+        as_model(module, **options).graph(shape)
+
+
+def test_a_module_on_the_meta_device_is_traced_but_not_run():
+    conv = nn.Conv2d(2, 2, 3, device="meta")
+    assert as_model(conv).graph(SHAPE).output.sides == (4, 4)
+    with pytest.raises(SymconvError, match="meta device"):
+        run(conv)
