@@ -87,13 +87,40 @@ def test_external_weights_that_are_short_or_missing(tmp_path):
         OnnxModel(path)
 
 
-def test_weights_outside_the_models_folder_are_not_read(tmp_path):
+@pytest.mark.parametrize("location", ["../weights.bin", "{folder}/weights.bin", "link.bin"])
+def test_weights_outside_the_models_folder_are_not_read(tmp_path, location):
     model = onnx.load(saved(conv(), tmp_path / "m.onnx", external=True), load_external_data=False)
-    model.graph.initializer[0].external_data[0].value = "../weights.bin"
+    model.graph.initializer[0].external_data[0].value = location.format(folder=tmp_path)
     (tmp_path / "inner").mkdir()
+    (tmp_path / "inner/link.bin").symlink_to(tmp_path / "weights.bin")
     (tmp_path / "inner/m.onnx").write_bytes(model.SerializeToString())
-    with pytest.raises(SymconvError, match="cannot be read"):
-        run(tmp_path / "inner/m.onnx", random(*IMAGE))
+    with pytest.raises(SymconvError, match=r"m\.onnx: .*lies outside"):
+        OnnxModel(tmp_path / "inner/m.onnx")
+
+
+def test_a_download_cache_that_links_to_the_model_and_its_weights(tmp_path):
+    (tmp_path / "blobs").mkdir()
+    saved(conv(), tmp_path / "blobs/1", external=True)
+    (tmp_path / "blobs/weights.bin").rename(tmp_path / "blobs/2")
+    (tmp_path / "snapshot").mkdir()
+    for name, blob in (("m.onnx", "1"), ("weights.bin", "2")):
+        (tmp_path / "snapshot" / name).symlink_to(tmp_path / "blobs" / blob)
+    assert_lowered(tmp_path / "snapshot/m.onnx")
+
+
+def test_a_damaged_file_is_read_or_refused_but_never_crashes(tmp_path):
+    net, rng = Net(), np.random.default_rng(0)
+    x = net.MaxPool(net.Conv("x", random(2, 4, 1, 1), pads=[1] * 4), kernel_shape=[2, 2])
+    net.Reshape(net.Resize(x, None, np.float32([1, 1, 2, 2]), mode="linear"), net.Concat([1], [-1], axis=0))
+    data, refused = net.model().SerializeToString(), 0
+    for place in range(len(data)):
+        (tmp_path / "m.onnx").write_bytes(data[:place] + rng.bytes(1) + data[place + 1 :])
+        try:
+            graph_of(tmp_path / "m.onnx")
+        except SymconvError as error:
+            assert "m.onnx: " in str(error)
+            refused += 1
+    assert refused > len(data) / 2
 
 
 def test_weights_are_not_read_from_a_file_that_has_changed(tmp_path):

@@ -45,6 +45,10 @@ def channels_last(net, x):
     return net.Transpose(net.Add(net.MatMul(x, random(4, 6)), random(6)), perm=[0, 3, 1, 2])
 
 
+def grid(*lines):
+    return np.stack(np.meshgrid(*lines, indexing="ij"), -1)
+
+
 def computed_crop(net, x):
     half = net.Div(net.Gather(net.Shape(x), [3]), [2])
     return net.Slice(x, net.Cast(net.ConstantOfShape([1]), to=onnx.TensorProto.INT64), half, [3])
@@ -98,6 +102,16 @@ CASES = [
     (20, call("Gather", [3, -4, 1], axis=1)),
     (20, call("Gather", np.int64(2), axis=1)),
     (20, call("Gather", [0, 0, 5, 2], axis=3)),
+    (20, call("Gather", [[0, 1, 2, 3], [2, 3, 4, 5]], axis=3)),
+    (20, call("Gather", [[0, 1], [2, 3], [4, 5]], axis=2)),
+    (20, call("GatherND", grid([0], [3, 1], [0, 0, 1, 6]))),
+    (20, call("GatherElements", np.broadcast_to([7, 0, 1], (1, 4, 7, 3)), axis=-1)),
+    (20, call("ScatterElements", np.full((1, 4, 7, 1), -1), np.zeros((1, 4, 7, 1), np.float32), axis=3)),
+    (20, call("ScatterND", grid([0], [1, 3], [2, 3, 4]), random(1, 2, 3, 8))),
+    (20, lambda net, x: net.ScatterND(random(1, 4, 9, 8), grid([0], range(4), range(1, 8)), x)),
+    (20, call("Einsum", random(3, 4), equation="bchw, oc -> bohw")),
+    (20, lambda net, x: net.Einsum(x, net.Tanh(x), equation="bchw,bdhw->bdc")),
+    (20, lambda net, x: net.Einsum(x, net.Tanh(x), equation="bc...,bc...->b...")),
     (11, lambda net, x: net.Mul(*net.Split(x, axis=1, outputs=2))),
     (11, lambda net, x: net.Split(x, axis=1, split=[1, 3], outputs=2)[1]),
     (20, lambda net, x: net.Split(x, axis=1, num_outputs=2, outputs=2)[1]),
@@ -174,6 +188,12 @@ def test_a_branch_on_data_is_opaque_but_runs():
         call("RandomNormalLike", name="it"),
         call("Dropout", 0.5, np.True_, name="it"),
         lambda net, x: net.Add(x, net.RandomNormal(shape=[1], name="it")),
+        call("GatherND", [[0, 0, 1], [0, 1, 2]], name="it"),
+        call("ScatterND", [[0, 0], [0, 0]], random(2, 7, 8), name="it"),
+        call("ScatterND", [[0, 0]], random(1, 7, 8), reduction="add", name="it"),
+        call("ArgMax", axis=1, select_last_index=1, name="it"),
+        call("Einsum", equation="bchw->bc", name="it"),
+        lambda net, x: net.Add(*[net.Cast(x, to=onnx.TensorProto.INT8)] * 2, name="it"),
         lambda net, x: net.Conv(x, x, name="it"),
         lambda net, x: net.Cast(net.NonZero(x, name="it"), to=FLOAT),
         lambda net, x: net.MaxPool(x, kernel_shape=[2, 2], outputs=2, name="it")[1],

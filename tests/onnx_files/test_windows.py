@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from symconv.errors import SymconvError
-from tests.onnx_files.building import Net, assert_lowered, assert_opaque, floats, graph_of, one_node, random
+from tests.onnx_files.building import Net, assert_lowered, assert_opaque, floats, graph_of, one_node, random, run
 
 SAME = ["SAME_UPPER", "SAME_LOWER"]
 COORDINATES = ["half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners", "asymmetric"]
@@ -142,6 +142,7 @@ def test_old_spellings_of_resize(mode):
         one_node("MaxPool", kernel_shape=[2, 2], strides=[2, 2], auto_pad="VALID", ceil_mode=1),
         one_node("ConvTranspose", random(4, 2, 3, 3), strides=[2, 2], output_shape=[16, 18]),
         one_node("Pad", [0, 0, -1, 0, 0, 0, 2, 0], mode="wrap"),
+        one_node("MaxPool", kernel_shape=[2, 2], pads=[2, 0, 0, 0]),
         resized((1.1, 1.1), mode="linear"),
         resized((0.5, 0.5), mode="linear", antialias=1),
         resized((2.0, 2.0), mode="cubic", exclude_outside=1),
@@ -150,6 +151,14 @@ def test_old_spellings_of_resize(mode):
 )
 def test_what_is_disputed_or_not_covered_is_opaque(model):
     assert_opaque(model, model.graph.node[0].name)
+
+
+@pytest.mark.parametrize("mode", ["linear", "cubic"])
+def test_a_float64_resize_keeps_no_trace_of_float32(mode):
+    model, image = resized((1 / 3, 1.5), mode=mode), random(1, 2, 6, 8).astype(float)
+    plain, mirrored = (run(model, x, precise=True) for x in (image, np.flip(image)))
+    assert plain.dtype == np.float64
+    np.testing.assert_allclose(np.flip(mirrored), plain, rtol=0, atol=1e-13)
 
 
 def test_dilated_same_padding_follows_the_specification():

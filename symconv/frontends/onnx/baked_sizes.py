@@ -20,7 +20,9 @@ Values = Mapping[str, Any]
 def may_hold_sizes(node: onnx.NodeProto) -> bool:
     if node.op_type == "ConvTranspose":
         return any(attribute.name == "output_shape" for attribute in node.attribute)
-    return node.op_type in ("Reshape", "Slice") or (node.op_type == "Resize" and any(node.input[3:]))
+    if node.op_type == "Resize":
+        return any(node.input[3:])
+    return node.op_type.startswith(("Gather", "Reshape", "Scatter", "Slice"))
 
 
 def refuse_baked_sizes(program: Program, exported: Values, shape: Shape, values: Values) -> None:
@@ -31,20 +33,22 @@ def refuse_baked_sizes(program: Program, exported: Values, shape: Shape, values:
             if all(isinstance(x, T.Traced) for x in tensors) and _is_baked(node.op_type, *tensors):
                 raise SymconvError(
                     f"it was exported for shape={exported[program.input.name].shape}, and {name} ({node.op_type}) has "
-                    f"that size built in, so it cannot take shape={shape}. Export it at that shape, or with dynamic axes."
+                    f"that size built in. To use shape={shape}, export it at that shape, or with dynamic axes."
                 )
 
 
 def _is_baked(op_type: str, old_input: Any, old_output: Any, new_input: Any, new_output: Any) -> bool:
     image_sides = [x.graph.input.sides for x in (old_input, new_input)]
     changed = {k for k, (old, new) in enumerate(zip(*image_sides, strict=False)) if old != new}
+    moved = {k for k in changed if old_input.node.sides[k] != new_input.node.sides[k]}
     stuck = [
         axis
         for axis, parts in enumerate(old_output.axes)
         if changed.intersection(spatial_in(parts)) and old_output.shape[axis] == new_output.shape[axis] > 1
     ]
-    if op_type == "Reshape":
-        moved = {k for k in changed if old_input.node.sides[k] != new_input.node.sides[k]}
+    if op_type.startswith("Scatter"):
+        return bool(moved)
+    if op_type in ("Gather", "GatherElements", "GatherND", "Reshape"):
         return any(moved.intersection(spatial_in(old_output.axes[axis])) for axis in stuck)
     if op_type == "Slice":
         # A crop keeps most of an axis. A strip for padding keeps little, and a stride half at most, rounded up.

@@ -1,12 +1,15 @@
 """Runs a float64 copy of a program under onnx.reference, since ONNX Runtime has no float64 convolution."""
 
 import math
+from typing import Any
 
 import numpy as np
 from onnx import TensorProto, numpy_helper
 from onnx.reference import ReferenceEvaluator
 from onnx.reference.op_run import OpRun
+from onnx.reference.ops import op_resize
 
+from symconv.frontends.onnx.operators.resizing import meant_scale
 from symconv.frontends.onnx.program import Program, all_nodes
 from symconv.frontends.onnx.runtime import Session, bare_model, inner_tensors
 
@@ -45,6 +48,17 @@ class LayerNormalization(OpRun):
     ) -> tuple[np.ndarray]:
         axes = tuple(range(axis % x.ndim, x.ndim))
         return ((x - x.mean(axes, keepdims=True)) / np.sqrt(x.var(axes, keepdims=True) + epsilon) * scale + bias,)
+
+
+class Resize(op_resize.Resize):
+    """The reference's own computes its weights from float32 settings, which makes them lopsided."""
+
+    op_domain = ""
+
+    def _run(self, x: np.ndarray, roi: Any, scales: Any = None, sizes: Any = None, **settings: Any) -> Any:
+        scales = None if scales is None or not scales.size else np.array([float(meant_scale(s)) for s in scales])
+        settings["cubic_coeff_a"] = float(settings["cubic_coeff_a"])
+        return super()._run(x, roi, scales, sizes, **settings)
 
 
 class PreciseSession:
@@ -90,7 +104,7 @@ def _float64_evaluator(program: Program) -> ReferenceEvaluator:
         for attribute in node.attribute:
             if attribute.name == "to" and "FLOAT" in TensorProto.DataType.Name(attribute.i):
                 attribute.i = TensorProto.DOUBLE
-    return ReferenceEvaluator(model, new_ops=[Erf, LayerNormalization])
+    return ReferenceEvaluator(model, new_ops=[Erf, LayerNormalization, Resize])
 
 
 def _widened(array: np.ndarray) -> np.ndarray:

@@ -24,6 +24,8 @@ class Program:
         self.output: str = pick_output({value.name: value.name for value in graph.output}, output)
         declared = {value.name: value for value in graph.input}
         self.nodes, self.read = _needed(graph.node, self.output, declared.keys() | storage.weights.keys())
+        if any(isinstance(node.name, bytes) or isinstance(node.op_type, bytes) for node in self.nodes):
+            raise SymconvError("it is damaged: the name of a node is not text. Download or export it again.")
         # Old files list their weights among the inputs too.
         true_inputs = [name for name in declared if name not in storage.weights]
         known = storage.weights | dict(_fixed(key, value, declared, true_inputs) for key, value in inputs.items())
@@ -45,7 +47,9 @@ class Program:
     def resolve_shape(self, shape: Shape | None) -> Shape:
         """``shape`` if it has the input's number of axes, or else the input's own."""
         tensor = self.input.type.tensor_type
-        sides = [side.dim_value if side.dim_value > 0 else side.dim_param or "?" for side in tensor.shape.dim]
+        sides: list[Any] = [
+            side.dim_value if side.dim_value > 0 else side.dim_param or "?" for side in tensor.shape.dim
+        ]
         described = f"its input {self.input.name!r} has the shape {shape_text(sides)}"
         if shape is not None:
             if sides and len(shape) != len(sides):

@@ -83,7 +83,9 @@ def _loaded(model: onnx.ModelProto, options: Any) -> Callable[[Feed, str], list[
     quiet = runtime.RunOptions()
     quiet.log_severity_level = _FATAL_ONLY
     try:
-        session = runtime.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
+        session = runtime.InferenceSession(
+            model.SerializeToString(), options, ["CPUExecutionProvider"], enable_fallback=False
+        )
     except Exception as error:  # ONNX Runtime's exceptions share no other base
         raise CannotRun(f"ONNX Runtime cannot load it: {error}") from None
 

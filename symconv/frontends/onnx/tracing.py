@@ -76,6 +76,10 @@ class Walk:
         except T.Unsupported as error:
             self._hide(step, error, 0)
             return
+        except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
+            # Files are not validated first, so a node may lack what its operator needs. ONNX Runtime will say so.
+            self._hide(step, Disputed(f"has inputs or settings that symconv cannot follow ({error})"), 0)
+            return
         for name, result in zip(outputs, results, strict=False):
             self._set(name, result, result.dtype if isinstance(result, Constant) else step.dtype)
         if any(name in self._program.read for name in outputs[len(results) :]):

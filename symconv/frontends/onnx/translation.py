@@ -8,7 +8,16 @@ import onnx
 from symconv.frontends import tensors as T
 from symconv.frontends.onnx.constants import Constant
 from symconv.frontends.onnx.folding import fold
-from symconv.frontends.onnx.operators import bookkeeping, layout, pointwise, products, reductions, resizing, windows
+from symconv.frontends.onnx.operators import (
+    bookkeeping,
+    indexing,
+    layout,
+    pointwise,
+    products,
+    reductions,
+    resizing,
+    windows,
+)
 from symconv.frontends.onnx.program import subgraphs
 from symconv.frontends.onnx.steps import Disputed, Step, Translation
 from symconv.frontends.onnx.upgrading import STANDARD_DOMAINS
@@ -18,10 +27,18 @@ NEWEST_OPSET = 29
 
 TRANSLATIONS: dict[str, Translation] = {
     name: translation
-    for module in (bookkeeping, layout, pointwise, products, reductions, resizing, windows)
+    for module in (bookkeeping, indexing, layout, pointwise, products, reductions, resizing, windows)
     for name, translation in module.TRANSLATIONS.items()
 }
-_FOR_ANY_DTYPE = {*layout.TRANSLATIONS, *pointwise.FOR_ANY_DTYPE, "ArgMax", "ArgMin", "ReduceMax", "ReduceMin"}
+_FOR_ANY_DTYPE = {
+    *indexing.TRANSLATIONS,
+    *layout.TRANSLATIONS,
+    *pointwise.FOR_ANY_DTYPE,
+    "ArgMax",
+    "ArgMin",
+    "ReduceMax",
+    "ReduceMin",
+}
 _RANDOM = ("Bernoulli", "Multinomial", "Random")
 
 
@@ -34,18 +51,14 @@ def translate(step: Step) -> list[Any]:
         raise T.Unsupported("draws random numbers")
     if step.opset > NEWEST_OPSET and not _is_unchanged(name, step.opset):
         raise T.Unsupported(f"may have changed after opset {NEWEST_OPSET}, the newest that symconv knows")
-    try:
-        if name == "CastLike" and isinstance(step.inputs[0], Constant):
-            value, dtype = step.inputs[0], step.dtypes[1]
-            return [Constant.lazy(value.shape, dtype, lambda: value.load().astype(dtype), value.learned)]
-        if name not in bookkeeping.TRANSLATIONS:
-            if all(value is None or isinstance(value, Constant) for value in step.inputs) and _can_fold(step):
-                return fold(step)
-            _check_covered(step)
-        result = TRANSLATIONS[name](step)
-    except (AttributeError, IndexError, KeyError, TypeError, ValueError, ZeroDivisionError) as error:
-        # Files are not validated first, so a node may lack what its operator needs. ONNX Runtime will say so.
-        raise Disputed(f"has inputs or settings that symconv cannot follow ({error})") from error
+    if name == "CastLike" and isinstance(step.inputs[0], Constant):
+        value, dtype = step.inputs[0], step.dtypes[1]
+        return [Constant.lazy(value.shape, dtype, lambda: value.load().astype(dtype), value.learned)]
+    if name not in bookkeeping.TRANSLATIONS:
+        if all(value is None or isinstance(value, Constant) for value in step.inputs) and _can_fold(step):
+            return fold(step)
+        _check_covered(step)
+    result = TRANSLATIONS[name](step)
     step.refuse_unread_attributes()
     return result if isinstance(result, list) else [result]
 

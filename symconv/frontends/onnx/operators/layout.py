@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from symconv.frontends import tensors as T
-from symconv.frontends.onnx.constants import Constant
 from symconv.frontends.onnx.steps import Disputed, Step, Translation
 
 _PAD_MODES = {"constant": "constant", "reflect": "reflect", "edge": "replicate", "wrap": "circular"}
@@ -57,14 +56,6 @@ def _unsqueeze(step: Step) -> T.Traced:
     return x
 
 
-def _gather(step: Step) -> T.Traced:
-    x = step.x
-    axis, indices = x.axis(step.attribute("axis", 0)), np.array(step.setting(1, "indices"))
-    if not indices.ndim:
-        return T.select(x, axis, int(indices))
-    return T.reshape(T.take(x, axis, indices.ravel()), (*x.shape[:axis], *indices.shape, *x.shape[axis + 1 :]))
-
-
 def _in_chunks(total: int, size: int) -> list[int]:
     return [min(size, total - start) for start in range(0, total, size)]
 
@@ -87,11 +78,13 @@ def _split_to_sequence(step: Step) -> tuple[T.Traced, ...]:
 
 
 def _concatenate(pieces: Sequence[Any], axis: int) -> T.Traced:
-    return T.concatenate([_as_padding(piece) if isinstance(piece, Constant) else piece for piece in pieces], axis)
+    return T.concatenate(list(map(as_padding, pieces)), axis)
 
 
-def _as_padding(piece: Constant) -> T.Constant:
-    """Exporters store a block of zeros as they do weights."""
+def as_padding(piece: Any) -> Any:
+    """``piece``, which counts as fixed if it is a block of zeros. Exporters store those as they do weights."""
+    if isinstance(piece, T.Traced):
+        return piece
     return T.Constant(piece.shape, piece.load, piece.learned and bool(piece.load().any()))
 
 
@@ -150,7 +143,6 @@ TRANSLATIONS: dict[str, Translation] = {
     "DepthToSpace": _depth_to_space,
     "Expand": lambda step: T.expand(step.x, step.setting(1, "shape")),
     "Flatten": _flatten,
-    "Gather": _gather,
     "Pad": _pad,
     "Reshape": lambda step: T.reshape(step.x, reshaped(step, step.x.shape)),
     "Slice": _slice,

@@ -1,9 +1,14 @@
 """Matrix products."""
 
+import math
+import string
+from collections.abc import Sequence
 from typing import Any
 
 from symconv.frontends import tensors as T
 from symconv.frontends.onnx.steps import Disputed, Step, Translation
+
+_ADD_SCALED = T.Function("add_scaled", lambda a, b, factor: a + b * factor)
 
 
 def _factor(step: Step, position: int) -> Any:
@@ -12,6 +17,8 @@ def _factor(step: Step, position: int) -> Any:
 
 
 def _permuted(x: Any, order: list[int]) -> Any:
+    if order == sorted(order):
+        return x  # attention scores stay known as such
     return T.permute(x, order) if isinstance(x, T.Traced) else x.transpose(order)
 
 
@@ -31,9 +38,47 @@ def _gemm(step: Step) -> T.Traced:
     return product if c is None else T.elementwise(_ADD_SCALED, product, c, beta)
 
 
-_ADD_SCALED = T.Function("add_scaled", lambda a, b, factor: a + b * factor)
+def _letters(equation: str, ranks: Sequence[int]) -> list[str]:
+    """One letter for each axis of the operands and of the result; digits stand for those of an ellipsis."""
+    left, _, result = equation.replace(" ", "").partition("->")
+    terms = left.split(",")
+    counts = [rank - len(term) + 3 if "..." in term else 0 for term, rank in zip(terms, ranks, strict=True)]
+    spare = zip([*terms, result], [*counts, max(counts)], strict=True)
+    return [term.replace("...", string.digits[:count][::-1]) for term, count in spare]
+
+
+def _einsum(step: Step) -> T.Traced:
+    """A product of two tensors, as one of matrices."""
+    *terms, result = _letters(step.attribute("equation"), [x.ndim for x in step.inputs])
+    sizes = {
+        (letter, size)
+        for term, x in zip(terms, step.inputs, strict=True)
+        for letter, size in zip(term, x.shape, strict=True)
+    }
+    side = dict(sizes)
+    is_plain = len(terms) == 2 and len(side) == len(sizes) and all(len(set(term)) == len(term) for term in terms)
+    if not is_plain or not result or not set(terms[0]) ^ set(terms[1]) <= set(result):
+        raise T.Unsupported("is not a plain product of two tensors")
+    first, second = terms
+    batch = [letter for letter in result if letter in first and letter in second]
+    rows, columns = ([letter for letter in result if letter not in other] for other in (second, first))
+    inner = [letter for letter in first if letter not in result]
+
+    def matrix(position: int, down: list[str], across: list[str]) -> Any:
+        x = _permuted(_factor(step, position), [terms[position].index(letter) for letter in batch + down + across])
+        shape = [
+            *(side[letter] for letter in batch),
+            *(math.prod(side[letter] for letter in run) for run in (down, across)),
+        ]
+        return T.reshape(x, shape) if isinstance(x, T.Traced) else x.reshape(shape)
+
+    order = batch + rows + columns
+    product = T.reshape(T.matmul(matrix(0, rows, inner), matrix(1, inner, columns)), [side[letter] for letter in order])
+    return _permuted(product, [order.index(letter) for letter in result])
+
 
 TRANSLATIONS: dict[str, Translation] = {
+    "Einsum": _einsum,
     "Gemm": _gemm,
     "MatMul": lambda step: T.matmul(_factor(step, 0), _factor(step, 1)),
 }

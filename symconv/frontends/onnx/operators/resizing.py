@@ -66,14 +66,14 @@ def _targets(step: Step) -> dict[int, tuple[Fraction, int]]:
         if any((scale * x.shape[axis]).denominator > 1 for axis, scale in zip(axes, scales, strict=True)):
             raise Disputed("keeps an aspect ratio that whole pixels cannot")
     else:
-        scales = [_meant(scale) for scale in step.setting(1 if step.opset < 11 else 2, "scales")]
+        scales = [meant_scale(scale) for scale in step.setting(1 if step.opset < 11 else 2, "scales")]
         for axis, scale in zip(axes, scales, strict=True):
             if int(np.float32(scale) * np.float32(x.shape[axis])) != math.floor(scale * x.shape[axis]):
                 raise Disputed("has an output size that depends on the rounding of its scale")
     return {axis: (scale, math.floor(scale * x.shape[axis])) for axis, scale in zip(axes, scales, strict=True)}
 
 
-def _meant(scale: float) -> Fraction:
+def meant_scale(scale: float) -> Fraction:
     """The fraction that was rounded to this float32."""
     simple = Fraction(scale).limit_denominator(_LARGEST_DENOMINATOR)
     return simple if np.float32(simple) == np.float32(scale) else Fraction(scale)

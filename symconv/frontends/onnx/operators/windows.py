@@ -108,13 +108,13 @@ def _pool(op: Any, step: Step, x: T.Traced | None = None) -> T.Traced:
     pads, ceil_mode = _sliding_pads(window), bool(step.attribute("ceil_mode"))
     if window.auto_pad in _SAME and window.spans != list(window.size):
         raise Disputed("has both auto_pad and a dilation")
-    if any(pad >= size for pad, size in zip(pads, [*window.size] * 2, strict=True)):
-        raise Disputed("pads by as much as its window")
-    count = len(window.size)
-    rooms = [n + a + b - k for n, a, b, k in zip(window.sides, pads, pads[count:], window.spans, strict=False)]
-    hangs_over = any(room % stride for room, stride in zip(rooms, window.stride, strict=True))
-    if ceil_mode and hangs_over and window.auto_pad == "VALID":
-        raise Disputed("has both auto_pad and ceil_mode")
+    for axis, (side, span, stride) in enumerate(zip(window.sides, window.spans, window.stride, strict=True)):
+        before, after = pads[axis :: len(window.size)]
+        steps, rest = divmod(side + before + after - span, stride)
+        if ceil_mode and rest and window.auto_pad == "VALID":
+            raise Disputed("has both auto_pad and ceil_mode")
+        if before >= span or steps * stride >= side + before or (window.dilation[axis] > side and before + after):
+            raise Disputed("may have a window that holds nothing but padding")
     return T.pool(
         x or step.x,
         op,

@@ -1,0 +1,116 @@
+"""Gathers and scatters whose indices treat each axis alone: what exporters make of indexing and in-place writes."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from symconv.frontends import tensors as T
+from symconv.frontends.onnx.operators.layout import as_padding
+from symconv.frontends.onnx.steps import Step, Translation
+
+_MOST_TAPS = 64
+_NO_GRID = "has indices that do not form a grid"
+
+
+def _indices(step: Step) -> np.ndarray:
+    if isinstance(step.inputs[1], T.Traced):
+        raise T.Unsupported("takes its indices from the input")
+    return step.inputs[1].load()
+
+
+def _gather(step: Step) -> T.Traced:
+    indices, x = _indices(step), step.x
+    axis = x.axis(step.attribute("axis", 0))
+    if not indices.ndim:
+        return T.select(x, axis, int(indices))
+    if indices.ndim == 2 and min(indices.shape) <= _MOST_TAPS:
+        # This is how unfold is exported: the shorter axis runs over the taps of a window.
+        taps = int(np.argmin(indices.shape))
+        return T.stack([T.take(x, axis, line) for line in np.moveaxis(indices, taps, 0)], axis + taps)
+    return T.reshape(T.take(x, axis, indices.ravel()), (*x.shape[:axis], *indices.shape, *x.shape[axis + 1 :]))
+
+
+def _grid_lines(points: np.ndarray) -> list[np.ndarray]:
+    """The lists of indices whose product, in order, is ``points`` of shape (..., axes)."""
+    lines, rest = [], points.reshape(-1, points.shape[-1])
+    while rest.shape[1] > 1:
+        # The later axes run through their whole grid before this one moves on.
+        changes = np.flatnonzero(np.diff(rest[:, 0])) + 1
+        block = int(np.gcd.reduce([len(rest), *changes]))
+        blocks = rest.reshape(-1, block, rest.shape[1])
+        if (blocks[..., 1:] != blocks[:1, :, 1:]).any():
+            raise T.Unsupported(_NO_GRID)
+        lines.append(blocks[:, 0, 0])
+        rest = blocks[0, :, 1:]
+    return [*lines, rest[:, 0]]
+
+
+def _gather_nd(step: Step) -> T.Traced:
+    points, x = _indices(step), step.x
+    for axis, line in enumerate(_grid_lines(points)):
+        x = T.take(x, axis, line)
+    return T.reshape(x, (*points.shape[:-1], *x.shape[points.shape[-1] :]))
+
+
+def _line_along(step: Step) -> tuple[int, np.ndarray]:
+    """The axis of an elementwise gather or scatter, and the indices that every row along it shares."""
+    shape, indices = step.inputs[0].shape, _indices(step)
+    axis = range(len(shape))[step.attribute("axis", 0)]
+    rows = np.moveaxis(indices, axis, -1)
+    line = rows[(0,) * (rows.ndim - 1)]
+    if rows.shape[:-1] != shape[:axis] + shape[axis + 1 :] or (rows != line).any():
+        raise T.Unsupported(_NO_GRID)
+    return axis, line
+
+
+def _gather_elements(step: Step) -> T.Traced:
+    axis, line = _line_along(step)
+    return T.take(step.x, axis, line)
+
+
+def _scatter_elements(step: Step) -> T.Traced:
+    axis, line = _line_along(step)
+    return _scatter(step, [*map(np.arange, step.inputs[0].shape[:axis]), line])
+
+
+def _scatter(step: Step, lines: Sequence[np.ndarray]) -> T.Traced:
+    x, _, updates = map(as_padding, step.inputs)
+    box = []
+    for line, size in zip(lines, x.shape, strict=False):
+        if line.min() < -size or line.max() >= size:
+            raise T.Misfit(f"an index is outside an axis of size {size}")
+        places = (line % size).tolist()
+        box.append(range(places[0], places[-1] + 1, max(1, places[:2][-1] - places[0])))
+        if places != list(box[-1]):
+            raise T.Unsupported("writes to places that are not evenly spaced")
+    shape = (*map(len, box), *x.shape[len(box) :])
+    updates = T.reshape(updates, shape) if isinstance(updates, T.Traced) else updates.reshape(shape)
+    result = _written(x, box, updates, 0)
+    return result if isinstance(result, T.Traced) else T.broadcast_like(result, x)
+
+
+def _written(x: Any, box: Sequence[range], updates: Any, axis: int) -> Any:
+    """``x`` with ``updates`` in the box, which spans it whole along the axes before ``axis``."""
+    if axis == len(box):
+        return updates
+    kept = box[axis]
+    if len(kept) == x.shape[axis]:
+        return _written(x, box, updates, axis + 1)
+    part: Any
+    if isinstance(x, T.Traced):
+        part = T.slice_axis(x, axis, kept.start, kept.stop, kept.step)
+    else:
+        part = T.Constant.of(
+            x.load()[(slice(None),) * axis + (slice(kept.start, kept.stop, kept.step),)], learned=x.learned
+        )
+    return T.overwrite(x, axis, kept, _written(part, box, updates, axis + 1))
+
+
+TRANSLATIONS: dict[str, Translation] = {
+    "Gather": _gather,
+    "GatherElements": _gather_elements,
+    "GatherND": _gather_nd,
+    "ScatterElements": _scatter_elements,
+    "ScatterND": lambda step: _scatter(step, _grid_lines(_indices(step))),
+}
