@@ -3,6 +3,7 @@
 from symconv.claims.groups import C4, D4, Group, O, Oh
 from symconv.claims.properties import Equivariance, Invariance
 from symconv.claims.symmetries import Flip, Roll, Rot90, Rotate, Shift, Transpose, Turn
+from symconv.counterexamples.counterexample import Counterexample
 from symconv.errors import SymconvError
 from symconv.geometry.analysis import analyze
 from symconv.geometry.mirror_sizes import MirrorSizes
@@ -14,16 +15,72 @@ from symconv.layers.formula import Formula
 from symconv.layers.group_convolutions import GroupConv, GroupPool, LiftConv, symmetric_kernel
 from symconv.layers.pools import AvgPool, GlobalPool, MaxPool, Upsample
 from symconv.layers.structure import AddCoords, Identity, Parallel, Sequential
-from symconv.tiling.plan import Tile, TilePlan
-from symconv.tiling.planning import plan_tiles
+from symconv.proofs.proof import Proof
+from symconv.proofs.steps import Step
+from symconv.results import Repair, Result
 from symconv.theory.floor import LossFloor, loss_floor
 from symconv.theory.parameters import parameter_count
+from symconv.tiling.plan import Tile, TilePlan
+from symconv.tiling.planning import plan_tiles
+from symconv.verbs import assert_holds, check, expression, prove, residual, search
 
 __all__ = [
-    "C4", "D4", "Abs", "AddCoords", "AvgPool", "Conv", "ConvTranspose", "Equivariance", "Flip", "Formula",
-    "GlobalPool", "Group", "GroupConv", "GroupPool", "Identity", "Invariance", "Layer", "LeakyReLU", "LiftConv",
-    "LocallyConnected", "MaxPool", "O", "Oh", "Parallel", "Pointwise", "ReLU", "Roll", "Rot90", "Rotate",
-    "Sequential", "Shift", "Sigmoid", "SymconvError", "Tanh", "Transpose", "Turn", "Upsample", "symmetric_kernel",
-    "Geometry", "MirrorSizes", "Tile", "TilePlan", "analyze", "plan_tiles",
-    "LossFloor", "loss_floor", "parameter_count",
+    "C4",
+    "D4",
+    "Abs",
+    "AddCoords",
+    "AvgPool",
+    "Conv",
+    "ConvTranspose",
+    "Counterexample",
+    "Equivariance",
+    "Flip",
+    "Formula",
+    "Geometry",
+    "GlobalPool",
+    "Group",
+    "GroupConv",
+    "GroupPool",
+    "Identity",
+    "Invariance",
+    "Layer",
+    "LeakyReLU",
+    "LiftConv",
+    "LocallyConnected",
+    "LossFloor",
+    "MaxPool",
+    "MirrorSizes",
+    "O",
+    "Oh",
+    "Parallel",
+    "Pointwise",
+    "Proof",
+    "ReLU",
+    "Repair",
+    "Result",
+    "Roll",
+    "Rot90",
+    "Rotate",
+    "Sequential",
+    "Shift",
+    "Sigmoid",
+    "Step",
+    "SymconvError",
+    "Tanh",
+    "Tile",
+    "TilePlan",
+    "Transpose",
+    "Turn",
+    "Upsample",
+    "analyze",
+    "assert_holds",
+    "check",
+    "expression",
+    "loss_floor",
+    "parameter_count",
+    "plan_tiles",
+    "prove",
+    "residual",
+    "search",
+    "symmetric_kernel",
 ]  # fmt: skip

@@ -25,6 +25,8 @@ def pick_output(result: Any, output: Any) -> Any:
             result = getattr(result, key)
         elif key in keys:
             result = result[key]
+        elif str(key) in keys:
+            result = result[str(key)]
         elif isinstance(key, int) and -len(keys) <= key < len(keys):
             result = result[keys[key]]
         else:

@@ -4,7 +4,18 @@ import sympy as sp
 
 from symconv.errors import SymconvError
 from symconv.graph.nodes import Graph, Node
-from symconv.graph.primitives import Broadcast, Combine, Input, Pad, Pointwise, Reduce, Resample, Spread, Stencil, Window
+from symconv.graph.primitives import (
+    Broadcast,
+    Combine,
+    Input,
+    Pad,
+    Pointwise,
+    Reduce,
+    Resample,
+    Spread,
+    Stencil,
+    Window,
+)
 
 
 def blank_nodes(graph: Graph) -> set[Node]:

@@ -75,15 +75,15 @@ class Conv(Weighted):
         set_fields(self, flip=bool(flip), groups=groups)
         if self.in_channels % groups or self.out_channels % groups:
             raise SymconvError(f"groups={groups} must divide in_channels={channels[0]} and out_channels={channels[1]}.")
-        self._check_weights(self._stored_shape)
+        self._check_weights(self.stored_shape)
 
     @property
-    def _stored_shape(self) -> tuple[int, ...]:
+    def stored_shape(self) -> tuple[int, ...]:
         return (*self._channel_axes(self.out_channels, self.in_channels // self.groups), *self.size)
 
     def lower(self, graph: Builder, x: Node, name: str) -> Node:
         shape = (self.out_channels, self.in_channels // self.groups, *self.size)
-        weights = self._weights_of(name, self._stored_shape, shape, flipped=self.flip)
+        weights = self._weights_of(name, self.stored_shape, shape, flipped=self.flip)
         x = self.frame.padded(graph, x)
         return lowerings.window(
             graph, x, self.size, self.stride, self.dilation, "conv", weights, self._bias_of(name), self.groups
@@ -116,16 +116,16 @@ class ConvTranspose(Weighted):
         self._configure(size, weights, bias, channels, stride, dilation, padding, "zeros")
         if isinstance(self.padding, str) or self.size_symbols():
             raise SymconvError(f"ConvTranspose ({self.settings()}) needs numbers as its size, stride and padding.")
-        self._check_weights(self._stored_shape)
+        self._check_weights(self.stored_shape)
 
     @property
-    def _stored_shape(self) -> tuple[int, ...]:
+    def stored_shape(self) -> tuple[int, ...]:
         return (*self._channel_axes(self.in_channels, self.out_channels), *self.size)
 
     def lower(self, graph: Builder, x: Node, name: str) -> Node:
         weights = self._weights_of(
             name,
-            self._stored_shape,
+            self.stored_shape,
             (self.out_channels, self.in_channels, *self.size),
             lambda kernel: lowerings.transposed_kernel(kernel.reshape(self.in_channels, self.out_channels, *self.size)),
         )

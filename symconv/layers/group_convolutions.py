@@ -73,14 +73,14 @@ class GroupWeighted(Weighted, ABC):
         self._configure(size, weights, bias, (in_channels, out_channels), stride, dilation, padding, mode)
         set_fields(self, group=as_group(group))
         _turns(self.group, size)
-        self._check_weights(self._stored_shape)
+        self._check_weights(self.stored_shape)
 
     @property
     def _orientations_read(self) -> int:
         return self.takes // self.in_channels
 
     @property
-    def _stored_shape(self) -> tuple[int, ...]:
+    def stored_shape(self) -> tuple[int, ...]:
         orientations = [self._orientations_read] * isinstance(self, GroupConv)
         return (*self._channel_axes(self.out_channels, self.in_channels), *orientations, *self.size)
 
@@ -93,7 +93,7 @@ class GroupWeighted(Weighted, ABC):
 
     def lower(self, graph: Builder, x: Node, name: str) -> Node:
         shape = (self.out_channels * len(self.group), self.takes, *self.size)
-        weights = self._weights_of(name, self._stored_shape, shape, self._bank)
+        weights = self._weights_of(name, self.stored_shape, shape, self._bank)
         bias = self._bias_of(name, repeats=len(self.group))
         x = self.frame.padded(graph, x)
         return lowerings.window(graph, x, self.size, self.stride, self.dilation, "conv", weights, bias)

@@ -7,14 +7,14 @@ from sympy.concrete.expr_with_limits import ExprWithLimits
 
 from symconv.proofs.steps import Step
 
-ALGEBRA, HYPOTHESIS, REINDEXING = "algebra", "hypothesis", "change of index"
+RULES = ALGEBRA, HYPOTHESIS, REINDEXING = "algebra", "hypothesis", "change of index"
 
 
 def follows(step: Step) -> bool:
     """Whether the step's rule and conditions lead from its left side to its right side."""
     left, right = step.equation.lhs, step.equation.rhs
     if step.rule == REINDEXING:
-        return follows_by_reindexing(left, right, {old: new for old, new in (c.args for c in step.conditions)})
+        return follows_by_reindexing(left, right, dict(condition.args for condition in step.conditions))
     return step.rule in (ALGEBRA, HYPOTHESIS) and follows_by_algebra(rewritten(left, step.conditions), right)
 
 

@@ -74,7 +74,7 @@ def _convolution(site: Site) -> ChannelMap:
     plain: Any = site.plain.op
     before, setting = site.inputs[0].channels, site.setting
     turned_axes = [axis for axis, size in enumerate(moved.size) if size != 1 and setting.turns(axis)]
-    if (moved is plain and before is None and not turned_axes) or site.faults:
+    if (moved is plain and before is None and not turned_axes) or any(f.kind == "anisotropy" for f in site.faults):
         return None
     alike = (moved.groups, moved.bias is None) == (plain.groups, plain.bias is None)
     if not site.require(alike and all(isinstance(size, int) for size in moved.size), "weights"):
@@ -140,7 +140,9 @@ def _pointwise(site: Site) -> ChannelMap:
     count = site.moved.channels
     inputs = [spelled_out(channels, x.channels) for channels, x in zip(maps, site.moved.inputs, strict=True)]  # type: ignore[arg-type]
     source = max((channels.source for channels in inputs), key=len) if any(maps) else np.arange(count)
-    site.require(not any(maps) or all(len(x.source) == 1 or np.array_equal(x.source, source) for x in inputs), "channels")
+    site.require(
+        not any(maps) or all(len(x.source) == 1 or np.array_equal(x.source, source) for x in inputs), "channels"
+    )
     for pair in zip(moved.parameters, plain.parameters, strict=True):
         own, other = (values.reshape(-1, 1) for values in _values(site, *pair))
         site.require(Comparison([(own, other)]).allows(permutation(source)), "parameters")
@@ -203,7 +205,9 @@ def _position(site: Site, tracks: tuple[Track, ...]) -> Permutation | Mixing | N
     plain: Any = site.plain.op
     setting = site.setting
     varying = [axis for axis, track in enumerate(tracks) if track.offset is not None]
-    if moved is plain and all(not setting.turns(j) and tracks[j].offset == 0 and not tracks[j].modulus for j in varying):
+    if moved is plain and all(
+        not setting.turns(j) and tracks[j].offset == 0 and not tracks[j].modulus for j in varying
+    ):
         return None
     sides = [(site.moved.sides[axis], site.plain.sides[k]) for axis, k in enumerate(setting.turning.source)]
     if setting.turns_kernels and plain.values.learned:

@@ -25,7 +25,9 @@ class Conclusion(NamedTuple):
 def conclude(setting: Setting, fact: Fact) -> Conclusion:
     moved, plain, claim = setting.moved, setting.plain, setting.claim
     problems: list[tuple[str, int | None]] = []
-    allowed = is_unsigned(fact.channels) if claim.channels == "any" else same_map(fact.channels, setting.output_channels)
+    allowed = (
+        is_unsigned(fact.channels) if claim.channels == "any" else same_map(fact.channels, setting.output_channels)
+    )
     if not allowed or fact.order is not None:
         problems.append(("channels", None))
     if _other_axes(moved) != _other_axes(plain):
@@ -66,9 +68,11 @@ def _invariance(setting: Setting, axis: int, track: Track) -> str | None:
 def travel(setting: Setting, axis: int, track: Track) -> Whole | None:
     """How far the claim moves the output along an axis: the shift over the stride, if there is one."""
     shift, stated = setting.shifts[axis], setting.claim.stride
-    if stated is not None and shift != 0:
-        return quotient(shift, stated[axis - len(setting.shifts)] if len(stated) > 1 else stated[0])
-    return 0 if shift == 0 else None if track.scale is None else quotient(shift * track.scale, 1)
+    if shift == 0 or not setting.plain.output.grid[axis]:
+        return 0
+    if stated is not None:
+        return quotient(shift, stated[axis % len(stated)])
+    return None if track.scale is None else quotient(shift * track.scale, 1)
 
 
 def _equivariance(setting: Setting, axis: int, track: Track, spoiled: tuple[Spans, Spans]) -> tuple[str | None, bool]:

@@ -50,7 +50,9 @@ def in_step(setting: Setting) -> Derivation | None:
     if len(setting.moved.nodes) != len(setting.plain.nodes):
         return None
     for moved, plain in zip(setting.moved.nodes, setting.plain.nodes, strict=True):
-        if moved is not plain and [attempt.numbers[x] for x in moved.inputs] != [attempt.numbers[x] for x in plain.inputs]:
+        if moved is not plain and [attempt.numbers[x] for x in moved.inputs] != [
+            attempt.numbers[x] for x in plain.inputs
+        ]:
             return None
         attempt.link(moved, plain, tuple(range(len(moved.inputs))), despite_faults=True)
     return attempt.derivation
@@ -62,7 +64,9 @@ def with_swapped_branches(setting: Setting) -> Derivation | None:
     for moved, plain in sorted(_candidates(setting), key=lambda pair: [attempt.numbers[node] for node in pair]):
         pairing: list[int] = []
         for number, x in enumerate(moved.inputs):
-            options = (k for k in _options(moved, number) if k not in pairing and (x, plain.inputs[k]) in attempt.linked)
+            options = (
+                k for k in _options(moved, number) if k not in pairing and (x, plain.inputs[k]) in attempt.linked
+            )
             pairing += list(options)[:1]
         if len(pairing) == len(moved.inputs):
             attempt.link(moved, plain, tuple(pairing), despite_faults=False)

@@ -7,6 +7,7 @@ import sympy as sp
 
 from symconv.graph.centres import mirror_centres
 from symconv.graph.primitives import Combine, Input, Opaque, Pad, Pointwise, Reduce, Resample, Spread, Stencil, Window
+from symconv.graph.weights import Known
 from symconv.proofs import lemmas
 from symconv.proofs.algebra import follows_by_algebra
 from symconv.proofs.axis_rules import infer_track
@@ -30,6 +31,8 @@ def infer(site: Site) -> Fact:
     elif isinstance(op, Pad | Spread | Window) and not isinstance(getattr(op, "op", None), Stencil):
         site.lemmas.append((lemmas.kind_of(op), lemmas.lemma(lemmas.kind_of(op), turning)))
     tracks = tuple([infer_track(site, axis) for axis in axes])
+    if site.setting.framed and isinstance(op, Window) and isinstance(op.bias, Known):
+        site.reads_weights |= op.bias.learned and site.moved in site.setting.blank
     order = None
     if isinstance(op, Reduce) and op.op == "bag":
         order = tuple((axis, site.inputs[0].tracks[axis].offset) for axis in op.axes)
@@ -62,7 +65,9 @@ def takes_any_order(op: Any, count: int) -> bool:
     if not isinstance(op, Pointwise) or op.symbolic is None or op.parameters:
         return isinstance(op, Combine)
     values = sp.symbols(f"x:{count}")
-    return all(follows_by_algebra(op.symbolic(*values), op.symbolic(*order)) for order in itertools.permutations(values))
+    return all(
+        follows_by_algebra(op.symbolic(*values), op.symbolic(*order)) for order in itertools.permutations(values)
+    )
 
 
 def _input_track(site: Site, axis: int) -> Track:

@@ -16,6 +16,7 @@ from symconv.graph.nodes import Graph, Layout
 from symconv.proofs.channels import ChannelMap, stated
 from symconv.proofs.facts import Setting
 from symconv.proofs.lemmas import Turning
+from symconv.proofs.question import Question
 
 
 class OtherShapeError(SymconvError):
@@ -49,13 +50,14 @@ def _channel_map(matrix: Matrix | None, layout: Layout, channels: int, name: str
     if len(matrix) not in (channels, *sizes[-1:], 1):
         where = "input" if name == "input_channels" else "output"
         raise SymconvError(
-            f"{name} acts on {len(matrix)} channels, but the {where} has {(sizes or [1])[-1]}. Use matrices of that size."
+            f"{name} acts on {len(matrix)} channels, but the {where} has {(sizes or [1])[-1]}. Resize the matrices."
         )
     return stated(matrix, channels // len(matrix))
 
 
-def settings_for(model: Model, claim: Property, shape: Shape | None, case: Case) -> Iterator[Setting]:
+def settings_for(question: Question, case: Case) -> Iterator[Setting]:
     """The readings of one case, any of which is enough to prove. A turn by an angle has none."""
+    model, claim, shape, _ = question
     plain, element = model.graph(shape), case.element
     assert plain is not None
     layout = plain.input_layout
@@ -87,8 +89,7 @@ def settings_for(model: Model, claim: Property, shape: Shape | None, case: Case)
     )
     if isinstance(claim, Invariance) and any(shifts) and not setting.wraps and not plain.infinite:
         # While the content stays in the frame, a shift is also a roll.
-        readings = [replace(setting, framed=True), replace(setting, wraps=True)]
-        yield from readings
+        yield from (replace(setting, framed=True), replace(setting, wraps=True))
     else:
         yield setting
 

@@ -1,0 +1,121 @@
+"""Says in a user's words why a side condition failed."""
+
+import math
+from fractions import Fraction
+from typing import Any
+
+from symconv.arguments import shape_text
+from symconv.claims.properties import Invariance
+from symconv.claims.symmetries import Flip, Translation
+from symconv.graph.primitives import Pad, Position, Spread, Window
+from symconv.graph.weights import Coordinates, Known
+from symconv.proofs.checker import Derivation
+from symconv.proofs.facts import Fault
+
+_OF_A_LAYER = {
+    "anisotropy": "does not treat alike the axes that {move} exchanges.",
+    "background": "spreads out a background that is not zero, so the frame's edge shows in its output.",
+    "branches": "joins branches that {move} moves differently along the {lines}.",
+    "centre": "has no pixel grid that {move} about the centre of its windows maps onto itself.",
+    "channels": "groups or mixes its channels in a way that does not follow their permutation under {move}.",
+    "cut": "drops the part of its response that lies beyond the frame; that part changes as the content moves.",
+    "flatten": "flattens the grid into channels, which ties each weight after it to one position.",
+    "formula": "changes under {move}, as far as SymPy can tell.",
+    "parameters": "has different parameters on channels that {move} exchanges.",
+    "path": "computes something else on the turned shape.",
+    "signs": "is not linear in channels that {move} negates or mixes.",
+    "skew": "is lopsided along the {lines}: its first and last outputs lie unequally far from the two ends.",
+    "table": "picks the {lines} that it reads by their position or by the image's size.",
+}
+_OF_THE_MODEL = {
+    "boundary": "the boundary reaches the compared positions.",
+    "channels": "the output's channels do not move as the claim states.",
+    "fraction": "the output would have to move by a fraction of a pixel along the {lines}.",
+    "moves": "the output has a grid that moves with the input; only pooling over all of it can give invariance.",
+    "shape": "the outputs for the plain and the moved input do not have matching shapes.",
+    "skew": "the two outputs do not line up along the {lines}.",
+}
+
+
+def cause(derivation: Derivation, fault: Fault) -> str:
+    """A sentence about the fault, which starts with its layer if it has one."""
+    setting = derivation.setting
+    element = setting.case.element
+    move = type(element).__name__.lower() if isinstance(element, Translation | Flip) else "turn"
+    words = {"move": f"a {move}", "lines": _lines(setting.plain.ndim, fault.axis)}
+    if fault.final:
+        return _OF_THE_MODEL[fault.kind].format(**words)
+    if fault.kind in _OF_A_LAYER:
+        subject = fault.node.origin if fault.kind != "centre" else "the model"
+        return f"{subject} {_OF_A_LAYER[fault.kind].format(**words)}"
+    return f"{fault.node.origin} {_with_details(derivation, fault, **words)}"
+
+
+def _lines(ndim: int, axis: int | None) -> str:
+    names = {1: ["samples"], 2: ["rows", "columns"], 3: ["slices", "rows", "columns"]}.get(ndim)
+    return "grid" if axis is None else names[axis] if names else f"positions of spatial axis {axis}"
+
+
+def _with_details(derivation: Derivation, fault: Fault, move: str, lines: str) -> str:
+    setting, node = derivation.setting, fault.node
+    op: Any = node.op
+    axis = fault.axis or 0
+    match fault.kind:
+        case "opaque":
+            return f"{op.reason.rstrip('.')}, which the prover cannot follow."
+        case "stride" if setting.turning.signs[axis] < 0:
+            return _off_centre(fault, move, lines)
+        case "stride":
+            site = next(site for site in derivation.sites if site.moved is node)
+            arrives = -site.inputs[0].tracks[axis].offset  # type: ignore[operator]
+            return f"steps {op.stride[axis]} {lines} at a time, and the input that it sees moves by {arrives}."
+        case "weights":
+            if not isinstance(op.weights, Known):
+                return f"may have any kernel, and {move} does not map every kernel onto itself."
+            return f"has filters that {move} maps neither onto themselves nor onto each other."
+        case "position":
+            fixed = isinstance(op, Position) and isinstance(op.values, Coordinates)
+            return "reads the position." if fixed else f"has values that vary with the position, and {move} moves them."
+        case "global":
+            if setting.framed or setting.wraps or setting.turns(axis):
+                return f"reads all {lines} at once, and they do not hold the same values after {move}."
+            return f"reads all {lines} at once, so whatever enters or leaves the frame changes its output everywhere."
+        case "seam":
+            before, after = (shape_text(x.sides) for x in (node.inputs[0], node))
+            return f"turns {before} pixels into {after}, which do not wrap around as the input does."
+        case "permutes":
+            if isinstance(setting.claim, Invariance):
+                return f"permutes its channels under {move}, and nothing pools over them."
+            return f"permutes or negates its channels under {move}, in a way that the claim does not allow for."
+    return _padding(op, setting.framed)
+
+
+def _padding(op: Any, framed: bool) -> str:
+    if not isinstance(op, Pad):
+        return "carries the effect of earlier padding into the compared positions."
+    if op.mode != "constant":
+        filler = f"in {op.mode} mode"
+    else:
+        filler = "with zeros" if op.fill == 0 else "its input" if math.isinf(op.fill) else f"with {op.fill:g}"
+    if framed:
+        return f"pads {filler} where the background or the response is something else."
+    return f"pads {filler}, so what it computes near the edge depends on where the edge is."
+
+
+def _off_centre(fault: Fault, move: str, lines: str) -> str:
+    """Where the windows lie, counted in the layer's own input."""
+    node, axis = fault.node, fault.axis or 0
+    op, x, before = node.op, node.inputs[0], 0
+    assert isinstance(op, Window)
+    if x.origin == node.origin and isinstance(x.op, Pad):
+        before, x = x.op.before[axis], x.inputs[0]
+    if x.sides[axis] is None or isinstance(x.op, Spread):
+        return f"samples a grid of {lines} that {move} does not map onto itself."
+    count, last = node.sides[axis], x.sides[axis] - 1
+    centre = Fraction(op.span(axis) - 1, 2) - before
+    if centre.denominator > 1:
+        end = op.read(axis, count - 1, op.size[axis] - 1) - before
+        return f"covers {lines} {-before}..{end} of 0..{last}, which {move} does not map onto themselves."
+    shown = [str(centre + op.read(axis, i)) for i in range(min(count, 5))]
+    shown = shown if count <= 5 else [*shown[:3], "...", str(centre + op.read(axis, count - 1))]
+    return f"samples {lines} {', '.join(shown)} of 0..{last}, which {move} does not map onto themselves."

@@ -1,0 +1,186 @@
+"""Writes single output pixels out as SymPy expressions."""
+
+import itertools
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import sympy as sp
+
+from symconv import limits
+from symconv.arguments import Whole, is_sequence, shape_text, wholes
+from symconv.errors import SymconvError
+from symconv.graph.formulas import Maximum, index_symbols, largest, pixel_formula, reads
+from symconv.graph.nodes import Graph, Layout, Node
+from symconv.graph.numbers import exact
+from symconv.graph.primitives import (
+    Broadcast,
+    Combine,
+    Input,
+    Pad,
+    Pointwise,
+    Position,
+    Reduce,
+    Resample,
+    Spread,
+    Window,
+    fold,
+)
+
+Place = tuple[Whole, ...]
+Image = Callable[[int, Place], sp.Expr]  # a value for each channel and position
+
+
+def input_pixels(layout: Layout) -> Image:
+    """The symbols ``X[...]``, indexed as the user's array is."""
+    sizes = [size for axis, size in enumerate(layout.shape) if axis not in layout.axes]
+
+    def pixel(channel: int, position: Place) -> sp.Expr:
+        channels, places = iter(np.unravel_index(channel, sizes)), iter(position)
+        index = (next(places) if axis in layout.axes else int(next(channels)) for axis in range(len(layout.shape)))
+        return sp.IndexedBase("X")[tuple(map(sp.expand, index))]
+
+    return pixel
+
+
+def output_place(graph: Graph, position: Any) -> tuple[int, Place]:
+    """A user's index into the output, as a channel and a position. Other axes of size 1 may be left out."""
+    layout = graph.output_layout
+    given = list(wholes(position, "position", symbolic=graph.infinite)) if np.size(position) else []
+    others = [axis for axis in range(len(layout.shape)) if axis not in layout.axes]
+    units = [axis for axis in others if layout.shape[axis] == 1]
+    for axis in units if len(given) + len(units) == len(layout.shape) else ():
+        given.insert(axis, 0)
+    fits = len(given) == len(layout.shape) and all(
+        size is None or (isinstance(index, int) and -size <= index < size)
+        for index, size in zip(given, layout.shape, strict=True)
+    )
+    if not fits:
+        shape = shape_text("any" if size is None else size for size in layout.shape) or "()"
+        index = tuple(position) if is_sequence(position) else position
+        raise SymconvError(f"position={index!r} is not an index into the output, whose shape is {shape}.")
+    given = [index if size is None else index % size for index, size in zip(given, layout.shape, strict=True)]
+    channel = np.ravel_multi_index([given[axis] for axis in others], [layout.shape[axis] for axis in others])
+    return int(channel), tuple(0 if axis is None else given[axis] for axis in layout.axes)
+
+
+class Expansion:
+    """The pixels of a graph, in terms of those of ``image``."""
+
+    def __init__(self, graph: Graph, image: Image) -> None:
+        way_out = "Use prove() for a whole network, or write out a part of it."
+        limits.refuse_above(limits.EXPRESSION_DEPTH, len(graph.nodes), "the number of operations to write out", way_out)
+        self._image, self._way_out, self._reads = image, way_out, 0
+        self._numbers = {node: number for number, node in enumerate(graph.nodes)}
+        self._written: dict[tuple[Node, int, Place], sp.Expr] = {}
+
+    def pixel(self, node: Node, channel: int, position: Place) -> sp.Expr:
+        self._reads += 1
+        limits.refuse_above(limits.EXPRESSION_TERMS, self._reads, "the number of terms to write out", self._way_out)
+        position = tuple(index if has_grid else 0 for index, has_grid in zip(position, node.grid, strict=True))
+        key = (node, channel if node.channels > 1 else 0, position)
+        if key not in self._written:
+            self._written[key] = sp.sympify(self._write(*key))
+        return self._written[key]
+
+    def _write(self, node: Node, channel: int, position: Place) -> sp.Expr:
+        match op := node.op:
+            case Input():
+                return self._image(channel, position)
+            case Position():
+                return op.values.entry((channel, *position))
+            case Broadcast():
+                return self.pixel(node.inputs[0], channel, position)
+            case Pad():
+                return self._padded(op, node.inputs[0], channel, reads(op, position))
+            case Spread():
+                read = reads(op, position)
+                on_a_pixel = sp.And(*(sp.Eq(sp.Mod(i, u), 0) for i, u in zip(position, op.factor, strict=True)))
+                value = 0 if on_a_pixel == sp.false else self.pixel(node.inputs[0], channel, read)
+                return sp.Piecewise((value, on_a_pixel), (0, True))
+            case Window():
+                return self._window(op, node, channel, position)
+            case Resample():
+                return self._resampled(op, node.inputs[0], channel, position)
+            case Pointwise():
+                return self._pointwise(op, node, channel, position)
+            case Combine():
+                joined = [(x, number) for x in node.inputs for number in range(x.channels)]
+                members = [channel] if op.members is None else op.members[channel]
+                return _reduced(op.op, [self.pixel(*joined[member], position) for member in members])
+            case Reduce():
+                return self._pooled(op, node, channel, position)
+        raise SymconvError(f"{node.origin} {op.reason.rstrip('.')}, so its output has no expression.")
+
+    def _padded(self, op: Pad, x: Node, channel: int, read: Place) -> sp.Expr:
+        if None not in x.sides and not all(0 <= index < side for index, side in zip(read, x.sides, strict=True)):
+            if op.mode == "constant":
+                return exact(op.fill)
+            read = tuple(int(fold(op.mode, np.array(int(i)), side)) for i, side in zip(read, x.sides, strict=True))
+        return self.pixel(x, channel, read)
+
+    def _indices(self, node: Node) -> tuple[sp.Symbol, ...]:
+        """Nested sums that share an index would capture it, so each layer has its own."""
+        return index_symbols(len(node.sides), "abcefg", f"_{self._numbers[node]}")
+
+    def _window(self, op: Window, node: Node, channel: int, position: Place) -> sp.Expr:
+        x, weights = node.inputs[0], op.weights
+        taps = None if all(isinstance(size, int) for size in op.size) else self._indices(node)
+        if weights is None:
+            return pixel_formula(op, lambda read: self.pixel(x, channel, read), position, None, taps)
+        width = weights.shape[1]
+        first = channel // (node.channels // op.groups) * width
+
+        def part(k: int) -> sp.Expr:
+            return pixel_formula(
+                op,
+                lambda at: self.pixel(x, first + k, at),
+                position,
+                lambda tap: weights.entry((channel, k, *tap)),
+                taps,
+            )
+
+        return sp.Add(*map(part, range(width)), 0 if op.bias is None else op.bias.entry((channel,)))
+
+    def _resampled(self, op: Resample, x: Node, channel: int, position: Place) -> sp.Expr:
+        rows = (
+            [(index, 1)] if table is None else zip(table.reads[index].tolist(), table.weights[index], strict=True)
+            for index, table in zip(position, op.tables, strict=True)
+        )
+        terms = [
+            sp.Mul(*map(exact, weights)) * self.pixel(x, channel, read)
+            for read, weights in (zip(*taps, strict=True) for taps in itertools.product(*rows))
+            if all(weights)
+        ]
+        return _reduced(op.op, terms)
+
+    def _pointwise(self, op: Pointwise, node: Node, channel: int, position: Place) -> sp.Expr:
+        if op.mixed_channels:
+            values = [self.pixel(x, k, position) for x in node.inputs for k in range(x.channels)]
+            return sp.Function(f"mix_{self._numbers[node]}")(channel, *values)
+        values = [self.pixel(x, channel, position) for x in node.inputs]
+        return (op.symbolic or sp.Function(op.name))(*values, *(p.entry((channel,)) for p in op.parameters))
+
+    def _pooled(self, op: Reduce, node: Node, channel: int, position: Place) -> sp.Expr:
+        x = node.inputs[0]
+
+        def at(channel: int, indices: Any) -> sp.Expr:
+            chosen = dict(zip(op.axes, indices, strict=True))
+            return self.pixel(x, channel, tuple(chosen.get(axis, index) for axis, index in enumerate(position)))
+
+        sides = [x.sides[axis] for axis in op.axes]
+        if None in sides:
+            indices = self._indices(node)[: len(sides)]
+            return (sp.Sum if op.op == "sum" else Maximum)(at(channel, indices), *((i, -sp.oo, sp.oo) for i in indices))
+        if op.op in ("flatten", "bag"):
+            channel, place = divmod(channel, math.prod(sides))
+            return at(channel, map(int, np.unravel_index(place, sides)))
+        limits.refuse_above(limits.EXPRESSION_TERMS, math.prod(sides), "the number of pooled pixels", self._way_out)
+        return _reduced(op.op, [at(channel, indices) for indices in np.ndindex(*sides)])
+
+
+def _reduced(reduction: str, terms: list[sp.Expr]) -> sp.Expr:
+    if reduction in ("max", "min"):
+        return largest(terms) if reduction == "max" else -largest([-term for term in terms])
+    return sp.Add(*terms) / (len(terms) if reduction == "mean" else 1)

@@ -1,0 +1,97 @@
+"""The difference between the two sides of a claim at one position."""
+
+from typing import Any
+
+import numpy as np
+import sympy as sp
+
+from symconv.claims.properties import Invariance
+from symconv.claims.symmetries import Roll
+from symconv.errors import SymconvError
+from symconv.proofs.channels import ChannelMap, Mixing, is_unsigned
+from symconv.proofs.conclusion import travel
+from symconv.proofs.expressions import Expansion, Image, Place, input_pixels, output_place
+from symconv.proofs.facts import Fact, Setting, aligned_offset
+from symconv.proofs.prover import in_step
+from symconv.proofs.rules import centred_offset
+from symconv.proofs.wholes import is_whole
+
+
+def residual_at(setting: Setting, position: Any) -> sp.Expr:
+    moved, plain = setting.moved, setting.plain
+    if not plain.infinite and not all(isinstance(shift, int) for shift in setting.shifts):
+        raise SymconvError(f"at a given shape, a residual needs numbers as offsets, not {setting.case.element!r}.")
+    channel, place = output_place(moved, position)
+    image = _content(setting) if setting.framed else input_pixels(plain.input_layout)
+    shown = _moved(setting, image, "input", setting.shifts, setting.input_channels)
+    actual = Expansion(moved, shown).pixel(moved.output, channel, place)
+    expansion = Expansion(plain, image)
+
+    def output(channel: int, place: Place) -> sp.Expr:
+        if any(side is not None and not 0 <= i < side for i, side in zip(place, plain.output.sides, strict=True)):
+            raise SymconvError(
+                f"position={position!r} has no partner in the other output; pick one where they overlap."
+            )
+        return expansion.pixel(plain.output, channel, place)
+
+    if isinstance(setting.claim, Invariance):
+        return _simplified(actual - output(channel, place))
+    derivation = in_step(setting)
+    if derivation is None:
+        raise SymconvError("the model is made of other operations at the turned shape; use a square one.")
+    fact = derivation.facts[-1]
+    discovered = setting.claim.channels == "any" and is_unsigned(fact.channels)
+    expected = _moved(
+        setting, output, "output", _steps(setting, fact), fact.channels if discovered else setting.output_channels
+    )
+    return _simplified(actual - expected(channel, place))
+
+
+def _steps(setting: Setting, fact: Fact) -> Place:
+    steps = tuple(travel(setting, axis, track) for axis, track in enumerate(fact.tracks))
+    if any(step is None or not is_whole(step) for step in steps):
+        raise SymconvError(
+            f"{setting.case.element!r} moves the output by ({', '.join(map(str, steps))}) pixels, so no position has "
+            "a partner. Use offsets that the stride divides."
+        )
+    return steps
+
+
+def _content(setting: Setting) -> Image:
+    """An image whose strips that would leave the frame are zero."""
+    image, sides = input_pixels(setting.plain.input_layout), setting.plain.input.sides
+
+    def pixel(channel: int, place: Place) -> sp.Expr:
+        stays = all(0 <= i < n and 0 <= i + d < n for i, d, n in zip(place, setting.shifts, sides, strict=True))
+        return image(channel, place) if stays else sp.S.Zero
+
+    return pixel
+
+
+def _moved(setting: Setting, image: Image, end: str, shifts: Place, channels: ChannelMap) -> Image:
+    """The symmetry applied to the "input" or the "output"."""
+    sides, turning = getattr(setting.plain, end).sides, setting.turning
+    offsets = [aligned_offset(sign, sides[k]) - shift for k, sign, shift in zip(*turning, shifts, strict=True)]
+    if setting.plain.infinite:
+        offsets = [centred_offset(setting, j, end) if setting.turns(j) else t for j, t in enumerate(offsets)]
+        if None in offsets:
+            raise SymconvError(f"about the centre of the model's windows, {setting.case.element!r} leaves the grid.")
+    wraps = isinstance(setting.case.element, Roll) and not setting.plain.infinite
+
+    def pixel(channel: int, place: Place) -> sp.Expr:
+        partner = turning.partner(place, offsets)
+        partner = tuple(i % side for i, side in zip(partner, sides, strict=True)) if wraps else partner
+        if isinstance(channels, Mixing):
+            row = channels.matrix[channel]
+            return sp.Add(*(row[k] * image(int(k), partner) for k in np.flatnonzero(row != 0)))
+        if channels is None:
+            return image(channel, partner)
+        return int(channels.signs[channel]) * image(int(channels.source[channel]), partner)
+
+    return pixel
+
+
+def _simplified(difference: sp.Expr) -> sp.Expr:
+    """Expanded so that shared terms cancel, but not inside maxima, which SymPy is slow to rebuild."""
+    hidden = {atom: sp.Dummy() for atom in difference.atoms(sp.Max, sp.Min)}
+    return sp.expand(difference.xreplace(hidden)).xreplace({dummy: atom for atom, dummy in hidden.items()})

@@ -1,0 +1,64 @@
+"""Tries changes one at a time and then together, and keeps those that the prover accepts."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+
+from symconv.errors import SymconvError
+from symconv.layers.base import Layer
+from symconv.proofs.attempt import Failure, Success, attempt
+from symconv.proofs.facts import Setting
+from symconv.proofs.question import Question
+from symconv.repairs import claims, models, sizes
+from symconv.repairs.changes import Change
+from symconv.results import Repair
+
+Proposer = Callable[[Question, Setting, set[str], Failure], Iterator[Change]]
+
+# A change is only combined with those after it.
+_PROPOSERS: tuple[Proposer, ...] = (
+    models.symmetric_kernels,
+    models.other_padding,
+    models.fitting_windows,
+    sizes.nearest_sizes,
+    claims.weaker_claims,
+    models.pooled,
+)
+
+
+def find_repairs(question: Question, failure: Failure) -> list[Repair]:
+    """The repairs of fewest changes; those that leave the model alone come first."""
+    source = question.model.source
+    if isinstance(source, Layer) and source.size_symbols():
+        return []
+    pending: list[tuple[tuple[Change, ...], Failure, Sequence[Proposer]]] = [((), failure, _PROPOSERS)]
+    repairs: list[Repair] = []
+    while pending and not repairs:
+        level, pending = pending, []
+        for made, left, proposers in level:
+            for number, proposer in enumerate(proposers):
+                for change, outcome in _tried(proposer, made[-1].question if made else question, left):
+                    if isinstance(outcome, Success):
+                        repairs.append(_repair(question, (*made, change), outcome))
+                    elif outcome.derivation is not None and not outcome.empty:
+                        pending.append(((*made, change), outcome, proposers[number + 1 :]))
+    return sorted(repairs, key=lambda repair: repair.model is not source)
+
+
+def _tried(proposer: Proposer, question: Question, failure: Failure) -> Iterator[tuple[Change, Success | Failure]]:
+    assert failure.derivation is not None
+    kinds = {fault.kind for fault in failure.faults}
+    # A change that the model rejects is simply no repair.
+    with suppress(SymconvError):
+        for change in () if "opaque" in kinds else proposer(question, failure.derivation.setting, kinds, failure):
+            with suppress(SymconvError):
+                yield change, attempt(change.question)
+
+
+def _repair(asked: Question, changes: Sequence[Change], success: Success) -> Repair:
+    model, claim, shape, _ = changes[-1].question
+    words = [change.words for change in changes if change.words]
+    if claim is not asked.claim and not any(change.kind == "claim" and change.words for change in changes):
+        words.insert(0, claim.describe())
+    kind = "+".join(change.kind for change in changes)
+    description = f"it is proved {', '.join(words)}."
+    return Repair(kind, description, None if shape == asked.shape else shape, model.source, claim, success.proof)

@@ -1,0 +1,88 @@
+"""A result as text, HTML and plain data: the answer first, then the cause, then the fix."""
+
+from __future__ import annotations
+
+import itertools
+import textwrap
+from typing import TYPE_CHECKING, Any
+
+from symconv.arguments import shape_text
+from symconv.reports.tables import html_table
+
+if TYPE_CHECKING:
+    from symconv.results import Result
+
+_WIDTH, _LABEL = 100, 9
+_MOST_SHOWN = 16  # channels of a permutation
+
+
+def _rows(result: Result) -> list[tuple[str, str]]:
+    witness = result.counterexample
+    where = f" at {shape_text(result.shape)}" if result.shape else " on the infinite grid" * result.infinite
+    claim = result.claim.describe(witness and witness.symmetry) + where
+    opening = {"proved": "", "refuted": "not ", "unknown": "neither proved nor refuted to be "}[result.verdict]
+    rows = [(result.verdict.capitalize(), f"{opening}{claim}.")]
+    rows += [finding for finding in result.findings if finding[0] != "Witness"]
+    for element, sources in itertools.islice((result.channel_map or {}).items(), 7):
+        shown = ", ".join([*map(str, sources[:_MOST_SHOWN]), *["..."] * (len(sources) > _MOST_SHOWN)])
+        rows.append(("Order", f"after {element.describe()}, the channels are the former ({shown})."))
+    if witness is not None:
+        rows.append(("Witness", witness.describe()))
+    sizes = [shape_text(repair.shape) for repair in result.repairs if repair.kind == "size" and repair.shape]
+    if sizes:
+        nearest = "sizes that work" if len(sizes) > 1 else "size that works"
+        rows.append(("Fix", f"it is proved at {' and at '.join(sizes)}, the nearest {nearest}."))
+    rows += [("Fix", repair.description) for repair in result.repairs if repair.kind != "size"]
+    labels = [None, *(label for label, _ in rows)]
+    return [("" if label == before else label, text) for before, (label, text) in zip(labels, rows, strict=False)]
+
+
+def as_text(result: Result) -> str:
+    paragraphs = (
+        textwrap.fill(
+            text,
+            _WIDTH,
+            initial_indent=(label and f"{label}:").ljust(_LABEL),
+            subsequent_indent=" " * _LABEL,
+            break_long_words=False,
+            break_on_hyphens=False,
+        )
+        for label, text in _rows(result)
+    )
+    return "\n".join(paragraphs)
+
+
+def as_html(result: Result) -> str:
+    return html_table(_rows(result))
+
+
+def as_data(result: Result) -> dict[str, Any]:
+    proof, witness, channels = result.proof, result.counterexample, result.channel_map
+    return {
+        "verdict": result.verdict,
+        "claim": repr(result.claim),
+        "shape": result.shape and list(result.shape),
+        "reason": result.reason,
+        "culprit": result.culprit,
+        "offenders": list(result.offenders),
+        "empty": result.empty,
+        "proof": proof and {"all_weights": proof.all_weights},
+        "counterexample": witness and witness.to_dict(),
+        "channel_map": channels and {repr(element): list(sources) for element, sources in channels.items()},
+        "repairs": [
+            {
+                "kind": repair.kind,
+                "description": repair.description,
+                "shape": repair.shape and list(repair.shape),
+                "property": repr(repair.property),
+            }
+            for repair in result.repairs
+        ],
+    }
+
+
+def listed(names: tuple[str, ...] | list[str], most: int = 6) -> str:
+    """Names of layers in a sentence."""
+    words = [name or "the model" for name in names[:most]]
+    words += [f"{len(names) - most} more"] * (len(names) > most)
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))

@@ -1,0 +1,120 @@
+"""What the verbs return."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Literal, NoReturn
+
+from symconv.claims.properties import Property
+from symconv.claims.symmetries import Symmetry
+from symconv.counterexamples.counterexample import Counterexample
+from symconv.errors import SymconvError
+from symconv.proofs.proof import Proof
+from symconv.reports import results as report
+
+
+class NotABooleanError(SymconvError, TypeError):
+    """A result was used as true or false."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Repair:
+    """A change after which the claim is proved.
+
+    Attributes
+    ----------
+    kind : str
+        ``"size"``, ``"claim"``, ``"padding"``, ``"window"``, ``"kernel"`` or ``"pool"``, or several joined by "+".
+    description : str
+    shape : tuple of int or None
+        The input shape to use instead, if the repair changes it.
+    model
+        The model that was proved: a changed copy, or the user's own if that needs no change.
+    property : Equivariance or Invariance
+        The claim that was proved.
+    proof : Proof
+    """
+
+    kind: str
+    description: str
+    shape: tuple[int, ...] | None
+    model: Any
+    property: Property
+    proof: Proof
+
+    def __str__(self) -> str:
+        return self.description
+
+    def __repr__(self) -> str:
+        return f"<Repair: {self.description}>"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Result:
+    """The answer to a claim. Print it, or compare its ``verdict``: ``bool(result)`` raises.
+
+    Attributes
+    ----------
+    verdict : "proved", "refuted" or "unknown"
+    reason : str
+        What the proof covers, what breaks the claim, or why neither is known.
+    culprit : str or None
+        The first layer after which the symmetry is lost for good; if the verdict is unknown, where the proof stops.
+        It is named as in ``named_modules()`` or by its position in a ``Sequential``; a lone layer's name is "".
+    offenders : tuple of str
+        The culprit and the other layers that break the symmetry.
+    proof : Proof or None
+    counterexample : Counterexample or None
+    channel_map : dict or None
+        If ``channels=`` was proved with permutations, a tuple for each group element g: channel c of f(g x) is channel
+        ``channel_map[g][c]`` of g f(x).
+    empty : bool
+        Whether the claim had nothing to compare.
+    claim, shape
+        What was asked.
+    """
+
+    verdict: Literal["proved", "refuted", "unknown"]
+    claim: Property
+    shape: tuple[int, ...] | None
+    findings: tuple[tuple[str, str], ...]
+    infinite: bool = False
+    offenders: tuple[str, ...] = ()
+    proof: Proof | None = None
+    counterexample: Counterexample | None = None
+    channel_map: dict[Symmetry, tuple[int, ...]] | None = None
+    empty: bool = False
+    _find_repairs: Callable[[], Iterable[Repair]] = field(default=tuple)
+
+    @property
+    def reason(self) -> str:
+        return " ".join(text for _, text in self.findings)
+
+    @property
+    def culprit(self) -> str | None:
+        return self.offenders[0] if self.offenders else None
+
+    @cached_property
+    def repairs(self) -> tuple[Repair, ...]:
+        """Changes after which the claim is proved. They are looked for when first read."""
+        return tuple(self._find_repairs())
+
+    def to_dict(self) -> dict[str, Any]:
+        """The result as plain data for JSON."""
+        return report.as_data(self)
+
+    def __bool__(self) -> NoReturn:
+        raise NotABooleanError(
+            f"a result is neither true nor false, since it may be unknown; this one is {self.verdict}. "
+            'Test result.verdict == "proved", or use assert_holds().'
+        )
+
+    def __str__(self) -> str:
+        return report.as_text(self)
+
+    __repr__ = __str__
+
+    def _repr_html_(self) -> str:
+        return report.as_html(self)

@@ -1,0 +1,160 @@
+"""The calls that settle a claim, and those that write a pixel out."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import sympy as sp
+
+from symconv import verdicts
+from symconv.claims.properties import Property
+from symconv.counterexamples.options import SearchOptions
+from symconv.errors import SymconvError
+from symconv.graph.background import check_pools_converge
+from symconv.graph.nodes import Graph
+from symconv.proofs.expressions import Expansion, input_pixels, output_place
+from symconv.proofs.question import Question, modelled
+from symconv.proofs.residuals import residual_at
+from symconv.proofs.settings import cases_of, settings_for
+from symconv.results import Result
+
+Inputs = Mapping[Any, Any] | None
+
+
+def prove(
+    model: Any, property: Property, shape: Any = None, *, output: Any = None, inputs: Inputs = None, ndim: Any = None
+) -> Result:
+    """Try to prove a claim for every input, without running the model. The verdict is "proved" or "unknown".
+
+    Parameters
+    ----------
+    model : layers, torch.nn.Module, ONNX path or ModelProto, or function
+        A plain function can only be searched.
+    property : Equivariance or Invariance
+    shape : tuple of int, optional
+        One input, exactly as the model takes it. Without it, layers live on the infinite grid and an ONNX model has
+        the shape that it declares.
+    output : int or str, optional
+        Which of a tuple or dict of outputs is meant.
+    inputs : mapping, optional
+        Values for the model's further inputs, by name.
+    ndim : int, optional
+        The number of spatial axes, for a model that does not tell.
+
+    Examples
+    --------
+    >>> sc.prove(sc.Conv((3, 3), stride=2), sc.Equivariance(sc.Shift(2, 0))).verdict
+    'proved'
+    """
+    return verdicts.by_proof(Question.of(model, property, shape, output=output, inputs=inputs, ndim=ndim))
+
+
+def search(model: Any, property: Property, shape: Any = None, **options: Any) -> Result:
+    """Look for a counterexample, and shrink it. The verdict is "refuted" or "unknown".
+
+    It takes the arguments of :func:`prove`. Without a shape, a function is tried at many sizes.
+
+    Other Parameters
+    ----------------
+    seed : int, default 0
+        The same seed and ``max_examples`` give the same result.
+    dtype : data-type, optional
+        Of the inputs: floating, integer, bool or complex. By default float64, or the model's own.
+    max_examples, max_seconds : optional
+        The budget, in inputs or in time.
+    bounds : (low, high), optional
+        The least and greatest value of a pixel.
+    images : array, list of arrays or Hypothesis strategy, optional
+        Arrays are tried first. A strategy replaces the built-in one.
+    progress : bool, optional
+        Force the progress bar on or off. By default a terminal shows it once the search runs long.
+
+    Examples
+    --------
+    >>> sc.search(lambda x: x.cumsum(-1), sc.Equivariance(sc.Flip())).counterexample.image.size
+    2
+    """
+    return verdicts.by_search(*_search_arguments(model, property, shape, **options))
+
+
+def check(model: Any, property: Property, shape: Any = None, **options: Any) -> Result:
+    """Prove a claim or, failing that, search for a counterexample. It takes the arguments of :func:`search`.
+
+    Examples
+    --------
+    >>> net = sc.Sequential(sc.Conv((3, 3)), sc.ReLU(), sc.MaxPool(2))
+    >>> result = sc.check(net, sc.Equivariance(sc.Shift(1, 0)))
+    >>> result.verdict, result.culprit
+    ('refuted', '2')
+    """
+    return verdicts.by_proof_or_search(*_search_arguments(model, property, shape, **options))
+
+
+def assert_holds(model: Any, property: Property, shape: Any = None, *, proof: bool = False, **options: Any) -> Result:
+    """:func:`check` for tests. It returns the result, or raises ``AssertionError`` with the result's text.
+
+    It raises if the claim is refuted, if there was nothing to compare, or if ``proof`` is true and it is not proved.
+    The error carries the result as its attribute ``result``.
+    """
+    __tracebackhide__ = True
+    result = check(model, property, shape, **options)
+    if result.verdict == "refuted" or result.empty or (proof and result.verdict != "proved"):
+        error = AssertionError(str(result))
+        error.result = result  # type: ignore[attr-defined]
+        raise error
+    return result
+
+
+def _search_arguments(
+    model: Any, claim: Property, shape: Any, *, output: Any = None, inputs: Inputs = None, **given: Any
+) -> tuple[Question, SearchOptions]:
+    known = SearchOptions.__dataclass_fields__
+    for name in given.keys() - known:
+        raise SymconvError(f"{name}= is not an option; use {', '.join(f'{k}=' for k in [*known, 'output', 'inputs'])}.")
+    options = SearchOptions(**given)
+    return Question.of(model, claim, shape, output=output, inputs=inputs, ndim=options.ndim), options
+
+
+def expression(model: Any, position: Any, shape: Any = None, *, output: Any = None, inputs: Inputs = None) -> sp.Expr:
+    """One output pixel, in terms of the input ``X``.
+
+    ``position`` indexes the output array, and may hold SymPy symbols on the infinite grid. The other arguments are
+    those of :func:`prove`.
+
+    Examples
+    --------
+    >>> sc.expression(sc.Conv((3,), padding="same"), 0, shape=5)
+    K[1]*X[0] + K[2]*X[1]
+    """
+    wrapped, shape = modelled(model, shape, output=output, inputs=inputs)
+    graph = _transparent(wrapped.graph(shape))
+    check_pools_converge(graph)
+    return Expansion(graph, input_pixels(graph.input_layout)).pixel(graph.output, *output_place(graph, position))
+
+
+def residual(
+    model: Any, property: Property, position: Any, shape: Any = None, *, output: Any = None, inputs: Inputs = None
+) -> sp.Expr:
+    """f(g x) - g f(x) at one position of f(g x), or f(g x) - f(x) for an invariance; simplified.
+
+    Under a shift, ``X`` at an index outside the frame is what enters from the larger scene. The arguments are those
+    of :func:`expression`. A residual that is not 0 may still be one that SymPy failed to simplify: use :func:`check`.
+
+    Examples
+    --------
+    >>> sc.residual(sc.Conv((3,), padding="same"), sc.Equivariance(sc.Shift(1)), 4, shape=5)
+    -K[2]*X[4]
+    """
+    question = Question.of(model, property, shape, output=output, inputs=inputs)
+    case, *others = cases_of(question.claim, _transparent(question.graph))
+    setting = None if others else next(settings_for(question, case), None)
+    if setting is None:
+        raise SymconvError(
+            f"property={property!r} has no single residual; give one shift, flip or quarter turn, such as Rot90()."
+        )
+    return residual_at(setting, position)
+
+
+def _transparent(graph: Graph | None) -> Graph:
+    if graph is None:
+        raise SymconvError("model is a plain function, which has no expression; write it as a Formula, or search it.")
+    return graph
