@@ -46,7 +46,7 @@ def _assertion(found: Counterexample) -> list[str]:
     terms = [f"{'' if share == 1 else f'{share!r} * '}output[{_index(at)}]" for share, at in found.sources]
     gap = abs(found.actual - found.expected)
     return [
-        f"actual, expected = moved_output[{_index(found.position)}], {' + '.join(terms) or 0}",
+        f"actual, expected = moved_output[{_index(found.position)}], {' + '.join(terms) or _literal(found.expected)}",
         f"np.testing.assert_allclose(actual, expected, rtol=0, atol={gap / 2 if np.isfinite(gap) else 0:.2g})",
     ]
 

@@ -1,0 +1,56 @@
+"""What Hypothesis draws and shrinks: a few small numbers, which stand for a batch of inputs."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+from hypothesis import strategies as st
+
+from symconv.counterexamples.engine import draw_number
+from symconv.counterexamples.textures import TEXTURES
+
+_MOST_PIXELS = 2**15
+_BLOCKS = (8, 16, 32, 64, 16, 32, 48, 96)
+
+
+class Recipe(NamedTuple):
+    """``picks`` choose among options, such as elements or values of symbols; ``image`` is from a user's strategy."""
+
+    picks: tuple[int, ...]
+    sides: tuple[int, ...]
+    texture: int
+    seed: int
+    image: Any = None
+
+
+def draw_sides(draw: Callable[[Any], Any], ndim: int) -> tuple[int, ...]:
+    """Sizes of every kind: tiny, odd and even, non-square, square, in whole blocks, large, and long and thin."""
+    if not ndim:
+        return ()
+    kind = draw_number(draw, 8)
+    numbers = [draw_number(draw, 64) for _ in range(ndim)]
+    if kind == 5:
+        sides = [_BLOCKS[numbers[0] % 8 if numbers[-1] < 32 else n % 8] for n in numbers]
+    elif kind == 6:
+        sides = [49 + n % 24 for n in numbers]
+    elif kind == 7:
+        sides = [1 + n % 12 for n in numbers]
+        sides[numbers[0] // 12 % ndim] = 65 + sum(numbers) % 64 * (17 if ndim == 1 else 4)
+    else:
+        least, count = ((2, 4), (1, 8), (3, 16), (1, 64), (1, 64))[kind]
+        sides = [least + (numbers[0] if kind == 4 else n) % count for n in numbers]
+    kept = numbers[0] % ndim if kind != 7 else sides.index(max(sides))
+    while math.prod(sides) > _MOST_PIXELS:
+        sides = [n if axis == kept and kind not in (4, 5) else (n + 1) // 2 for axis, n in enumerate(sides)]
+    return tuple(sides)
+
+
+@st.composite
+def recipes(draw: Any, counts: Sequence[int], ndim: int, images: st.SearchStrategy | None) -> Recipe:
+    """Recipes with a pick below each of ``counts``, and ``ndim`` sides."""
+    picks = tuple(draw_number(draw, count) for count in counts)
+    if images is not None:
+        return Recipe(picks, (), 0, draw_number(draw, 16), draw(images))
+    return Recipe(picks, draw_sides(draw, ndim), draw_number(draw, len(TEXTURES)), draw_number(draw, 256))

@@ -1,0 +1,149 @@
+"""Turns by any angle, without blaming the model for what the pixel grid does.
+
+The scene is a few round Gaussian blobs, which can be sampled exactly at any angle. Only the output is interpolated.
+How much that and the sampling cost is measured on the same scene, by moving it a fraction of a pixel without a turn.
+"""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from symconv.counterexamples.alignment import Alignment, NothingToCompare, Shape, mixed
+from symconv.counterexamples.comparison import Mismatch, as_inexact, compare, differences, largest, tolerance
+from symconv.counterexamples.plane import Plane
+from symconv.counterexamples.stages import Pair, Stage
+from symconv.counterexamples.textures import paint
+from symconv.counterexamples.unknowns import Weights
+from symconv.errors import SymconvError
+
+_BLOBS = 5  # along each axis
+_LEAST_SIDE = 12
+_CONTROLS = ((0.5, 0.5), (0.5, 0.0), (0.0, 0.5), (-0.3, 0.2), (0.15, -0.4), (-0.5, -0.25))
+_SAFETY = 4
+_LEAST_SHARE = 0.02  # of the output's range
+
+
+class RotationStage(Stage):
+    """The scene holds the heights of the blobs, which lie on a coarse grid well inside the frame."""
+
+    @staticmethod
+    def sides_for(sides: Shape) -> Shape:
+        return tuple(48 + n % 17 if axis >= len(sides) - 2 else min(n, 8) for axis, n in enumerate(sides))
+
+    def _set_scene(self) -> None:
+        self.axes = self.element.locate(len(self.shape))
+        self.side = min(self.shape[axis] for axis in self.axes)
+        if self.side < _LEAST_SIDE:
+            raise NothingToCompare(f"a turn by any angle needs at least {_LEAST_SIDE} pixels a side")
+        self.scene_shape = tuple(_BLOBS if axis in self.axes else n for axis, n in enumerate(self.shape))
+        angle = math.radians(self.element.angle)
+        self.matrix = np.array([[math.cos(angle), -math.sin(angle)], [math.sin(angle), math.cos(angle)]])
+
+    def cropped(self, scene_shape: Shape) -> Stage:
+        raise NothingToCompare("the scene has no frame to crop")
+
+    def paint(self, texture: int, random: np.random.Generator, *, plain: bool) -> np.ndarray:
+        return paint(texture, self.scene_shape, self.subject.spatial, self.subject.domain, random, plain=plain)
+
+    def scene_of(self, image: np.ndarray) -> np.ndarray:
+        raise SymconvError(f"images= cannot be turned exactly by {self.element!r}, which draws its own; drop it.")
+
+    def _sampled(self, scene: np.ndarray, matrix: np.ndarray, slide: Sequence[float] = (0, 0)) -> np.ndarray:
+        domain = self.subject.domain
+        places = np.linspace(-1, 1, _BLOBS) * self.side / 8
+        centres = np.array(list(itertools.product(places, places))) @ matrix.T + slide
+        rows, columns = (
+            np.exp(-0.5 * ((np.arange(n) - (n - 1) / 2 - along[:, None]) / (self.side / 14)) ** 2)
+            for n, along in zip((self.shape[axis] for axis in self.axes), centres.T, strict=True)
+        )
+        heights = np.moveaxis(as_inexact(scene) - domain.blank, self.axes, (-2, -1))
+        weighted = heights.reshape(*heights.shape[:-2], 1, -1) * rows.T
+        image = domain.blank + np.moveaxis(weighted @ columns, (-2, -1), self.axes)
+        return domain.cast(image) if scene.dtype == domain.dtype else image
+
+    def _spatial_frames(self, scene: np.ndarray) -> Pair:
+        return self._sampled(scene, np.eye(2)), self._sampled(scene, self.matrix)
+
+    def compare(self, outputs: Pair, scene: np.ndarray, *, rough: bool = False) -> Mismatch | None:
+        raise NothingToCompare("a turn is judged together with its controls")
+
+    def judge(self, scene: np.ndarray, weights: Weights, *, rough: bool = False) -> Mismatch | None:
+        subject = self.subject
+        output, actual = (subject.run(frame, weights, rough=rough) for frame in self.frames(scene))
+        if output.shape != actual.shape:
+            raise NothingToCompare("the shape of the output depends on where the pixels fall")
+        expected, alignment = self._expected(output, self.matrix, (0, 0))
+        if isinstance(self.channels, np.ndarray):
+            expected = mixed(expected, self.channels, alignment.spatial, "channels")
+        finite = as_inexact(output)[np.isfinite(output)]
+        spread = largest(finite - finite.mean()) if self.is_equivariance and finite.size else largest(output)
+        eps = subject.epsilon(scene, output)
+        allowed = max(_LEAST_SHARE * spread, tolerance(eps, largest(scene, output)))
+        channels = "any" if isinstance(self.channels, str) else None
+        found = None
+        for slide in (None, *_CONTROLS):
+            if slide is not None:
+                control = subject.run(self._sampled(scene, np.eye(2), slide), weights, rough=rough)
+                if control.shape != output.shape:
+                    return None
+                error = np.abs(differences(control, self._expected(output, np.eye(2), slide)[0]))
+                allowed = max(allowed, _SAFETY * float(error.max(initial=0, where=alignment.masks[0])))
+            if (found := compare((expected, actual), alignment, channels, eps, (), at_least=allowed)) is None:
+                return None
+        return found and Mismatch(output, actual, found.expected_output, alignment, found.fields, eps, found.scale)
+
+    def _expected(self, output: np.ndarray, matrix: np.ndarray, slide: Sequence[float]) -> tuple[np.ndarray, Alignment]:
+        """The output after the same motion, and the disc in which it is compared."""
+        shapes, subject = (output.shape, output.shape), self.subject
+        if not self.is_equivariance:
+            return output, Alignment(shapes, (), valid=(np.array(True), np.array(True)))
+        axes = self.output_axes(output.shape)
+        if not all(axis in axes for axis in self.axes):
+            raise NothingToCompare("the output keeps only one of the axes that turn")
+        along = [axes[axis] for axis in self.axes]
+        sides = np.array([output.shape[axis] for axis in along])
+        strides, centre = self._output_grid(output.shape, sides)
+        places = (np.indices(sides).reshape(2, -1).T - centre) * strides
+        sources = ((places - slide) @ matrix / strides + centre).T
+        inside = (np.hypot(*places.T) <= 0.4 * self.side) & ((sources.T >= 0) & (sides - 1 >= sources.T)).all(1)
+
+        def resampled(array: np.ndarray) -> np.ndarray:
+            planes = np.moveaxis(array, along, (-2, -1))
+            return np.moveaxis(_bilinear(planes, sources).reshape(planes.shape), (-2, -1), along)
+
+        disc = np.moveaxis(inside.reshape(*[1] * (output.ndim - 2), *sides), (-2, -1), along)
+        covered = np.broadcast_to(subject.covered(self.shape, output.shape), output.shape)
+        valid = disc & (resampled(covered.astype(float)) > 1 - 1e-9), covered
+        return resampled(as_inexact(output)), Alignment(shapes, tuple(axes.values()), valid=valid)
+
+    def _output_grid(self, output_shape: Shape, sides: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The strides along the two axes, and the place in the output that lies under the middle of the input."""
+        subject = self.subject
+        numbers = [subject.spatial.index(axis) for axis in self.axes]
+        known = subject.strides(self.shape, output_shape)
+        strides = np.array(
+            [float(known[n] or self.shape[a] / side) for n, a, side in zip(numbers, self.axes, sides, strict=True)]
+        )
+        if not isinstance(subject, Plane):
+            return strides, (sides - 1) / 2
+        middle = np.array(
+            [subject.corner(self.shape)[n] + (self.shape[a] - 1) / 2 for n, a in zip(numbers, self.axes, strict=True)]
+        )
+        inputs, outputs = np.array([subject.centres[n] for n in numbers]).T / 2
+        return strides, outputs + (middle - inputs) / strides - np.array(subject.part(self.shape)[1])[numbers]
+
+
+def _bilinear(planes: np.ndarray, places: np.ndarray) -> np.ndarray:
+    """The last two axes at ``places``, of shape (2, points)."""
+    last = np.array(planes.shape[-2:])[:, None] - 1
+    places = np.clip(places, 0, last)
+    corner, share = places.astype(int), places % 1
+    total = np.zeros((*planes.shape[:-2], places.shape[1]), planes.dtype)
+    for step in itertools.product((0, 1), repeat=2):
+        rows, columns = np.minimum(corner + np.array(step)[:, None], last)
+        total += planes[..., rows, columns] * np.where(np.array(step)[:, None], share, 1 - share).prod(0)
+    return total

@@ -1,0 +1,84 @@
+"""Values for unknown weights, and for the symbols in sizes and offsets."""
+
+import math
+from collections.abc import Iterable
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+import sympy as sp
+
+from symconv.graph.nodes import Graph
+from symconv.graph.primitives import Window
+
+Weights = dict[str, np.ndarray]
+
+_WHOLE = (1, 2, 3, 4, -1, 0, 5, -2, 6, 7, -3, 8, 9, -4, 12, 16)
+_OTHER = (sp.S.Half, -sp.S.Half, sp.Rational(3, 4), sp.Rational(-5, 2), sp.sqrt(2), -sp.sqrt(3), sp.pi, -sp.E, 100)
+_UNREAL = (sp.I, -2 * sp.I, 1 + sp.I)
+
+
+@lru_cache(maxsize=1024)
+def allowed_values(symbol: sp.Symbol) -> tuple[Any, ...]:
+    """Simple numbers that meet the symbol's assumptions, simplest first. They are real unless they cannot be."""
+
+    def among(numbers: Iterable[Any]) -> list[sp.Expr]:
+        facts = symbol.assumptions0.items()
+        return [n for n in map(sp.sympify, numbers) if all(getattr(n, f"is_{fact}") is want for fact, want in facts)]
+
+    numbers = among(_WHOLE + _OTHER) or among(_UNREAL)
+    return tuple(int(n) if n.is_Integer else float(n) if n.is_real else complex(n) for n in numbers)
+
+
+def draw_weights(graph: Graph, style: int, random: np.random.Generator) -> Weights:
+    """Values for the graph's unknowns, in one of several styles that each keep a signal alive through many layers.
+
+    Kernels of one tap give the simplest witnesses. Positive ones pass every ReLU. Signed ones, and biases, reach the
+    remaining cases; they are scaled by their number of taps, so that nothing overflows or saturates.
+    """
+    weights = {}
+    roles = _roles(graph)
+    for unknown in graph.unknowns:
+        if unknown.symbol is not None:
+            values = allowed_values(unknown.symbol)
+            weights[unknown.name] = np.array(values[random.integers(len(values))])
+        else:
+            own_style = style % 6 if style % 6 < 5 else int(random.integers(5))
+            taps = roles.get(unknown.name, 1)
+            array = _kernel(unknown.shape, taps, own_style, random) if taps else _bias(unknown.shape, own_style, random)
+            weights[unknown.name] = np.asarray(array, float)
+    return weights
+
+
+def _roles(graph: Graph) -> dict[str, int]:
+    """How many taps each convolution sums for one output; 0 for a bias."""
+    roles = {}
+    for node in graph.nodes:
+        if isinstance(node.op, Window):
+            for weights in node.weights():
+                taps = math.prod(weights.shape[1:]) if weights is node.op.weights else 0
+                roles |= {unknown.name: taps for unknown in weights.unknowns}
+    return roles
+
+
+def _kernel(shape: tuple[int, ...], taps: int, style: int, random: np.random.Generator) -> np.ndarray:
+    size = math.prod(shape)
+    if style == 0:
+        if taps == 1 and size > 1:
+            return random.integers(1, 4, shape)
+        rows = np.zeros((size // math.gcd(size, taps), math.gcd(size, taps)))
+        rows[np.arange(len(rows)), random.integers(rows.shape[1], size=len(rows))] = 1
+        return rows.reshape(shape)
+    if style == 1:
+        return (0.05 + random.random(shape) ** 3) * (3.5 / taps)
+    if style == 2:
+        return (random.normal(size=shape) + 1.5 / math.sqrt(taps)) / math.sqrt(taps)
+    if style == 3:
+        return random.normal(size=shape) * (1.4 / math.sqrt(taps))
+    return random.integers(-2, 3, shape)
+
+
+def _bias(shape: tuple[int, ...], style: int, random: np.random.Generator) -> np.ndarray:
+    if style == 0:
+        return np.full(shape, random.random() < 0.5)
+    return random.random(shape) if style == 1 else random.normal(0.3, 0.6, shape)
