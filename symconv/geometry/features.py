@@ -4,7 +4,7 @@ from symconv.arguments import shape_text
 from symconv.errors import SymconvError
 from symconv.frontends.model import Model, Shape
 from symconv.graph.nodes import Graph, Layout, Node
-from symconv.graph.primitives import Opaque, Position, Reduce, Window
+from symconv.graph.primitives import Opaque, Pad, Position, Reduce, Window
 
 
 def transparent_graph(model: Model, shape: Shape | None) -> Graph:
@@ -32,6 +32,7 @@ def feature_graph(graph: Graph) -> Graph:
     last = _last_map(graph)
     if (pool := _covering_pool(last)) is not None:
         last = pool.inputs[0]
+        last = last.inputs[0] if isinstance(last.op, Pad) and last.origin == pool.origin else last
     needed = {graph.input, last}
     for node in reversed(graph.nodes):
         if node in needed:
@@ -58,8 +59,8 @@ def _last_map(graph: Graph) -> Node:
 
 def _covering_pool(node: Node) -> Node | None:
     """The average over a whole map that ``node`` comes from: how older classifiers write their global pool."""
-    while len(node.inputs) == 1 and all(side == 1 for side in node.sides):
-        if isinstance(node.op, Window) and node.op.op == "mean" and node.inputs[0].sides != node.sides:
+    while node.inputs and all(side == 1 for side in node.sides):
+        if isinstance(node.op, Window) and node.op.op in ("mean", "sum") and node.op.size != node.sides:
             return node
         node = node.inputs[0]
     return None

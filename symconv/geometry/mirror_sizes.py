@@ -92,12 +92,12 @@ class MirrorSizes:
         return self._works(int(size), together=False)
 
     def _works(self, size: int, *, together: bool) -> bool:
-        """With ``together`` the other axes grow as much if the model allows it, so that one trace serves them all."""
+        """The other axes stay or grow as much, as the model allows. ``together``, one trace serves them all."""
         sides = self._resizer.graph.input.sides
         alone = tuple(size if axis == self._axis else side for axis, side in enumerate(sides))
         all_axes = tuple(max(1, side + size - self.analysed) for side in sides)
-        answers = together and self._resizer.mirrors(all_axes)
-        answers = answers or self._resizer.mirrors(alone)
+        first, second = (all_axes, alone) if together else (alone, all_axes)
+        answers = self._resizer.mirrors(first) or self._resizer.mirrors(second)
         return bool(answers and answers[self._axis])
 
     @cached_property
@@ -114,6 +114,13 @@ class MirrorSizes:
         else:
             tried = list(range(side, side + period * (max(2, _FEWEST_TRIED // period) if period <= 8 else 1)))
         work = [size for size in tried if self._works(size, together=True)]
+        if not work and period <= _MOST_TRIED:
+            # A dense head takes a narrow range of sizes, which may lie below.
+            below = range(max(1, side - period), side)
+            work = [size for size in below if self._works(size, together=True)]
+            return _Pattern([*below, *tried] if work else tried, work, None)
+        if work and not self._works(work[-1] + period, together=True):
+            return _Pattern(tried, work, None)
         for modulus in (d for d in range(1, period + 1) if period % d == 0 and (d == period or period <= _MOST_TRIED)):
             remainders = {size % modulus for size in work}
             if work == [size for size in tried if size % modulus in remainders]:

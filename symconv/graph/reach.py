@@ -38,11 +38,11 @@ class Reach(NamedTuple):
 
     def first(self, position: int) -> Any:
         cycle, phase = divmod(position, len(self.lows))
-        return self.lows[phase] + math.floor(cycle * self.pixels)
+        return self.lows[phase] + cycle * self.pixels.numerator // self.pixels.denominator
 
     def last(self, position: int) -> Any:
         cycle, phase = divmod(position, len(self.highs))
-        return self.highs[phase] + math.floor(cycle * self.pixels)
+        return self.highs[phase] + cycle * self.pixels.numerator // self.pixels.denominator
 
     def reading(self, reads: list[Any], pixels: int | Fraction) -> Reach:
         """The reach of a map whose position i reads the positions ``reads[i]`` of this one."""
@@ -74,7 +74,7 @@ def reaches(graph: Graph) -> dict[Node, tuple[Reach, ...]]:
         elif len(node.inputs) == 1:
             found[node] = found[node.inputs[0]]
         else:
-            found[node] = tuple([_joined([found[x][axis] for x in node.inputs]) for axis in axes])
+            found[node] = tuple([_joined([found[x][axis] for x in node.inputs], node.sides[axis]) for axis in axes])
     return found
 
 
@@ -120,16 +120,23 @@ def _through_table(table: Table, reach: Reach) -> Reach:
     return reach.reading(reads, pixels)._replace(regular=False)
 
 
-def _joined(inputs: list[Reach]) -> Reach:
+def _joined(inputs: list[Reach], side: Any) -> Reach:
     regular, whole = all(reach.regular for reach in inputs), any(reach.whole for reach in inputs)
     placed = [reach for reach in inputs if reach.lows]
     if not placed:
         return inputs[0]._replace(regular=regular, whole=whole)
-    first = placed[0]
-    if any(reach.pixels * len(first.lows) != first.pixels * len(reach.lows) for reach in placed):
-        return first._replace(regular=False, whole=True)  # branches of different scales drift apart without bound
+    first = max(placed, key=lambda reach: reach.regular)
     phases = math.lcm(*(len(reach.lows) for reach in placed))
-    placed = [reach.repeated(phases) for reach in placed]
+    drifts = any(reach.pixels * len(first.lows) != first.pixels * len(reach.lows) for reach in placed)
+    if isinstance(side, int) and (drifts or (not regular and phases > side)):
+        # As for a table, the whole axis serves as the cycle.
+        _check_cycle(side)
+        pixels, regular = Fraction(first.pixels * side, len(first.lows)), False
+        placed = [reach.reading([(i,) for i in range(side)], pixels) for reach in placed]
+    elif drifts:
+        return first._replace(regular=False, whole=True)  # branches of different scales part without bound
+    else:
+        placed = [reach.repeated(phases) for reach in placed]
     lows = tuple(map(min, zip(*(reach.lows for reach in placed), strict=True)))
     highs = tuple(map(max, zip(*(reach.highs for reach in placed), strict=True)))
     return Reach(placed[0].pixels, lows, highs, regular, whole)

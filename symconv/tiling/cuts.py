@@ -1,5 +1,6 @@
 """Where the tiles lie along one axis. Each is computed when asked for, so a plan does not grow with the image."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
@@ -33,7 +34,7 @@ class Cut:
 
     @cached_property
     def count(self) -> int:
-        return -(-min(self.side, self.outputs * self.stride) // self.tile)
+        return math.ceil(min(Fraction(self.side), self.outputs * self.stride) / self.tile)
 
     @cached_property
     def _lead(self) -> int:

@@ -10,40 +10,43 @@ _GLOBAL_ADVICE = {
     "attention": "Use attention within windows, or a convolution, in its place",
     "": "Use a pool over a window in its place (for a norm, stored statistics), or tile the part before it",
 }
+_READS_POSITION = (
+    "reads the position, which each tile would count from its own corner. "
+    "Use shared weights in its place, and give the coordinates as further channels of the input"
+)
 
 
-def obstacle(graph: Graph, reaches: dict[Node, tuple[Reach, ...]], axis: int) -> SymconvError | None:
-    """The error that says why the model cannot be cut along a spatial axis, if it cannot."""
+def refuse_obstacles(graph: Graph, axis: int, *, is_cut: bool) -> None:
+    """Raise if a layer reads all of a spatial axis, its positions or its size, or wraps around where it ``is_cut``."""
     for node in graph.nodes:
-        if found := _fault(node, reaches[node][axis], axis):
-            fault, advice = found
-            return SymconvError(
-                f"no halo is enough along axis {graph.input_layout.spatial[axis]}: {node.origin} {fault}. {advice}."
+        op = node.op
+        if isinstance(op, Reduce) and axis in op.axes:
+            kind = "attention" if op.op == "bag" else node.origin.kind.lower()
+            advice = next(advice for word, advice in _GLOBAL_ADVICE.items() if word in kind)
+            fault = f"reads the whole image. {advice}"
+        elif isinstance(op, Position) and node.grid[axis]:
+            fault = _READS_POSITION
+        elif isinstance(op, Resample) and op.tables[axis]:
+            fault = (
+                "samples at places that depend on the input's size, as align_corners=True and uneven resizing do. "
+                "Use align_corners=False and a whole scale factor in its place, at a shape that every stride divides"
             )
-    return None
+        elif is_cut and isinstance(op, Pad) and op.mode == "circular" and max(op.before[axis], op.after[axis]) > 0:
+            fault = (
+                "pads circularly, so a tile at one edge needs pixels from the other. Use another mode in its place, "
+                "and wrap the image once with numpy.pad(mode='wrap'); or give a tile as long as that axis"
+            )
+        else:
+            continue
+        raise _no_halo(graph, node, axis, fault)
 
 
-def _fault(node: Node, reach: Reach, axis: int) -> tuple[str, str] | None:
-    op = node.op
-    if isinstance(op, Reduce) and axis in op.axes:
-        kind = "attention" if op.op == "bag" else node.origin.kind.lower()
-        return "reads the whole image", next(advice for word, advice in _GLOBAL_ADVICE.items() if word in kind)
-    if isinstance(op, Pad) and op.mode == "circular" and max(op.before[axis], op.after[axis]) > 0:
-        return (
-            "pads circularly, so a tile at one edge needs pixels from the other",
-            "Use zero, reflect or replicate padding in its place, and wrap the image once with numpy.pad(mode='wrap'); "
-            "or give a tile as long as that axis",
-        )
-    if reach.regular and not reach.whole:
-        return None
-    if isinstance(op, Position | Window):
-        return (
-            "reads the position, which each tile would count from its own corner",
-            "In its place, give the coordinates as further channels of the input, and use shared weights",
-        )
-    if isinstance(op, Resample):
-        return (
-            "samples at places that depend on the input's size, as align_corners=True and uneven resizing do",
-            "Use align_corners=False and a whole scale factor in its place, at a shape that every stride divides",
-        )
-    return "joins maps of different scales", "Resize them to one scale by a whole factor first"
+def lost_period(graph: Graph, reaches: dict[Node, tuple[Reach, ...]], axis: int) -> SymconvError:
+    """The error for a model that has none of those obstacles, and yet no period along ``axis``."""
+    node = next(node for node in graph.nodes if not reaches[node][axis].regular)
+    scales = "joins maps of different scales. Resize them to one scale by a whole factor first"
+    return _no_halo(graph, node, axis, _READS_POSITION if isinstance(node.op, Window) else scales)
+
+
+def _no_halo(graph: Graph, node: Node, axis: int, fault: str) -> SymconvError:
+    return SymconvError(f"no halo is enough along axis {graph.input_layout.spatial[axis]}: {node.origin} {fault}.")

@@ -17,7 +17,7 @@ from symconv.graph.reach import Reach, reaches
 from symconv.tiling.cuts import Cut, round_up
 from symconv.tiling.exactness import culprit
 from symconv.tiling.matching import Mismatch, matched
-from symconv.tiling.obstacles import obstacle
+from symconv.tiling.obstacles import lost_period, refuse_obstacles
 from symconv.tiling.plan import TilePlan
 from symconv.tiling.runner import Runner
 
@@ -65,14 +65,16 @@ def plan_tiles(
     graph = transparent_graph(wrapped, shape)
     if has_symbols(graph):
         raise SymconvError("the model's sizes are symbols; give them numbers with model.with_sizes({symbol: number}).")
-    tile, found = _core(tile, graph), reaches(graph)
-    obstacles = [obstacle(graph, found, axis) for axis in range(graph.ndim)]
-    cuts, halo = [], []
-    for axis, (reach, error) in enumerate(zip(found[graph.output], obstacles, strict=True)):
+    tile = _core(tile, graph)
+    # An axis that is left whole beside a cut one may hold a global layer, such as a norm over frequencies.
+    cut_axes = [axis for axis, side in enumerate(graph.input.sides) if tile[axis] < side]
+    for axis in cut_axes or range(graph.ndim):
+        refuse_obstacles(graph, axis, is_cut=bool(cut_axes))
+    found, cuts, halo = reaches(graph), [], []
+    for axis, reach in enumerate(found[graph.output]):
+        if axis in cut_axes and not reach.regular:
+            raise lost_period(graph, found, axis)
         side, outputs = graph.input.sides[axis], graph.output.sides[axis]
-        # An axis that is left whole may hold a global layer, such as a norm over a spectrogram's frequencies.
-        if error and (tile[axis] < side or (all(obstacles) and (reach.whole or not reach.regular))):
-            raise error
         cut, margin = _cut(reach, side, outputs, tile[axis])
         cuts.append(cut)
         halo.append(margin)

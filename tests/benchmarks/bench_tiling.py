@@ -16,7 +16,7 @@ import symconv as sc
 from tests.benchmarks.timing import Row, best_time
 from tests.tiling.modules import unet
 
-SIDE, WINDOW, WIDTH = 2560, 512, 8
+SIDE, WINDOW, WIDTH = 2048, 512, 8
 
 
 def seeded_unet(depth):

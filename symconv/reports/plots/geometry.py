@@ -34,7 +34,10 @@ def _plane(geometry: Geometry, position: Sequence[int]) -> np.ndarray:
     sides = geometry.sides
     if math.prod(sides) <= _SAMPLES**2:
         return np.atleast_2d(geometry.spoiled.reshape(sides)[tuple(position[:-2])])
-    samples = [*position[:-2], *(np.linspace(0, side - 1, min(side, _SAMPLES)).round() for side in sides[-2:])]
+    samples: list[Any] = [
+        *position[:-2],
+        *(np.linspace(0, side - 1, min(side, _SAMPLES)).round() for side in sides[-2:]),
+    ]
     rows = (
         np.searchsorted(np.ravel(runs), places, "right") % 2 == 1
         for runs, places in zip(geometry.spoiled_runs, samples, strict=True)
@@ -57,7 +60,7 @@ def _spoiled(ax: Any, geometry: Geometry, position: Sequence[int], *, marked: bo
 
 
 def _field(ax: Any, sides: Sequence[int], position: Sequence[int], window: Sequence[Run]) -> None:
-    image = [(0, side) for side in sides]
+    image: list[Run] = [(0, side) for side in sides]
     handles = [box(ax, image, facecolor=PALE, edgecolor=GREY, label="input")]
     spans = "nothing"
     if all(start < stop for start, stop in window):
