@@ -1,14 +1,11 @@
 """Writes small ONNX models by hand, and compares their graphs with ONNX Runtime."""
 
 import numpy as np
-import pytest
+import onnx
+from onnx import helper
 
 from symconv.frontends.onnx import OnnxModel
 from symconv.graph.evaluation import evaluate
-
-onnx = pytest.importorskip("onnx")
-onnxruntime = pytest.importorskip("onnxruntime")
-helper = onnx.helper
 
 IMAGE = (1, 4, 7, 8)
 

@@ -7,12 +7,14 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
+from onnx import helper
 
 from symconv.errors import SymconvError
 from symconv.frontends.onnx import OnnxModel
 from symconv.graph.evaluation import evaluate
-from tests.onnx_files.building import IMAGE, Net, assert_lowered, graph_of, helper, one_node, onnx, random, run
+from tests.onnx_files.building import IMAGE, Net, assert_lowered, graph_of, one_node, random, run
 
 LIGHT = Path(onnx.__file__).parent / "backend/test/data/light"
 

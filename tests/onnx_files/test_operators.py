@@ -1,11 +1,17 @@
 """Pointwise, normalising, reducing and rearranging operators, and control flow, against ONNX Runtime."""
 
+import re
+from pathlib import Path
+
 import numpy as np
+import onnx
 import pytest
+from onnx import helper
 
 from symconv.frontends.onnx.precise import STAYS_IN_FLOAT64
+from symconv.frontends.onnx.translation import TRANSLATIONS
 from symconv.graph.evaluation import evaluate
-from tests.onnx_files.building import IMAGE, Net, assert_lowered, assert_opaque, graph_of, helper, onnx, random, run
+from tests.onnx_files.building import IMAGE, Net, assert_lowered, assert_opaque, graph_of, random, run
 
 FLOAT = onnx.TensorProto.FLOAT
 UNARY = """Abs Atan Ceil Celu Cos Cosh Dropout Elu Erf Exp Floor Gelu HardSigmoid HardSwish Identity LeakyRelu Mish Neg
@@ -147,6 +153,12 @@ def test_operator(model):
         # These hold constants that one side rounds to float32; that changes the function, but not from pixel to pixel.
         digits = 6 if model.graph.node[1].op_type in ("HardSwish", "Gelu", "BatchNormalization") else 11
         np.testing.assert_allclose(evaluate(graph, image), precise, rtol=0, atol=10**-digits * np.abs(precise).max())
+
+
+def test_the_reference_page_lists_the_operators_that_are_covered():
+    page = (Path(__file__).parents[2] / "docs/reference/onnx.rst").read_text(encoding="utf-8")
+    table = page[page.index("\nOperators\n") : page.index("\nWhat stays opaque\n")]
+    assert set(re.findall(r"``(\w+)``", table)) == {*TRANSLATIONS, "Constant", "If"}
 
 
 def test_a_keras_model_keeps_its_channels_last():
