@@ -5,6 +5,8 @@ from functools import partial
 from symconv.claims.symmetries import Translation
 from symconv.counterexamples.counterexample import Counterexample
 from symconv.counterexamples.options import SearchOptions
+from symconv.graph.weights import Symbolic
+from symconv.layers.base import Layer
 from symconv.proofs.attempt import Failure, Success, attempt, attempt_case
 from symconv.proofs.question import Question
 from symconv.proofs.settings import cases_of
@@ -42,7 +44,9 @@ def by_search(question: Question, options: SearchOptions, failure: Failure | Non
     outcome = find_counterexample(model, claim, shape, options, suspect)
     witness = outcome.counterexample
     if witness is None:
-        return _unproved(question, failure, [("Search", outcome.reason)], empty=outcome.empty)
+        return _unproved(
+            question, failure, [("Search", outcome.reason[:1].lower() + outcome.reason[1:])], empty=outcome.empty
+        )
     failure = _diagnosis(question, witness, failure)
     if failure is None:
         clash = f"it found {witness.describe()} Yet the prover proves that case, so one of them is at fault."
@@ -74,11 +78,16 @@ def _motion(element: object, rank: int) -> object:
 
 def _proved(question: Question, success: Success) -> Result:
     scope = "for every input, in exact arithmetic"
-    if success.has_weights and success.proof.all_weights:
+    if success.proof.all_weights and Symbolic in success.weights:
+        scope += ", and for all values of the symbols in its weights"
+    elif success.proof.all_weights and success.weights:
         scope += ", and for all weights, so it survives training"
-    elif success.has_weights:
+    elif success.weights:
         scope += ", but for these weights alone: training may break it"
     findings = [("Scope", f"it holds {scope}.")]
+    source = question.model.source
+    if symbols := sorted(map(str, source.size_symbols() if isinstance(source, Layer) else ())):
+        findings.append(("Scope", f"it covers every value of {', '.join(symbols)}."))
     if infinite := _is_infinite(question):
         findings.append(("Scope", "padding and image size are left out; give a shape to include them."))
     claim, shape = question.claim, question.shape

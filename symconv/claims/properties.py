@@ -53,17 +53,19 @@ class Property(ABC):
         set_fields(changed, **changes)
         return changed
 
-    def describe(self, element: Symmetry | None = None) -> str:
-        """The claim in words, for the whole symmetry or for one of its elements."""
+    def describe(self, element: Symmetry | None = None, where: str = "") -> str:
+        """The claim in words, for the whole symmetry or for one of its elements. ``where`` names the grid."""
         words = "equivariant" if isinstance(self, Equivariance) else "invariant"
         words += f" to {(element or self.symmetry).describe()}"
-        if self.channels is not None:
-            words += ", up to a channel permutation," if self.channels == "any" else ", with the given channel action,"
         if self.interior:
             words += " in the interior"
         if self.margin:
             words += f" inside a margin of {self.margin}"
-        return words.rstrip(",")
+        if where:
+            words += f" {where}"
+        if self.channels is not None:
+            words += ", up to a channel permutation" if self.channels == "any" else ", with the given channel action"
+        return words
 
     def __repr__(self) -> str:
         options = {name: getattr(self, name) for name in ("interior", "margin", "channels", "input_channels", "stride")}

@@ -36,7 +36,7 @@ class Origin(NamedTuple):
 
     def __str__(self) -> str:
         if self.name:
-            return f"{self.name} ({self.kind}{', ' if self.settings else ''}{self.settings})"
+            return f"{'layer ' * self.name[0].isdigit()}{self.name} ({self.kind}{', ' if self.settings else ''}{self.settings})"
         return f"{self.kind} ({self.settings})" if self.settings else self.kind
 
 

@@ -60,7 +60,7 @@ class Failure:
 class Success:
     proof: Proof
     channel_map: dict[Symmetry, tuple[int, ...]] | None
-    has_weights: bool
+    weights: set[type]  # the kinds of trainable weights in the model
 
 
 def attempt(question: Question) -> Success | Failure:
@@ -84,8 +84,8 @@ def attempt(question: Question) -> Success | Failure:
         tuple((number, tuple(derivation.links)) for number, derivation in proved),
         dict(options),
     )
-    has_weights = bool(graph.unknowns) or any(weights.learned for node in graph.nodes for weights in node.weights())
-    return Success(proof, _channel_map(claim, derivations), has_weights)
+    weights = {type(weights) for node in graph.nodes for weights in node.weights() if weights.learned}
+    return Success(proof, _channel_map(claim, derivations), weights)
 
 
 def attempt_case(question: Question, case: Case) -> tuple[int, Derivation] | Failure:

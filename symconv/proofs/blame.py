@@ -36,6 +36,9 @@ def offences(derivation: Derivation, final: list[Fault]) -> list[Fault]:
         signs_only = setting.claim.channels == "any"
         moves = lambda n: not is_unsigned(facts[n].channels) if signs_only else facts[n].channels is not None  # noqa: E731
         lingering += [Fault(sites[n].moved, "permutes") for n, first in _losing(derivation, [last], moves) if first]
+    # A global pool does no harm of its own where a layer before it has disturbed the values that it pools.
+    disturbed = {fault.axis for fault in lingering if setting.wraps or setting.framed or setting.turns(fault.axis or 0)}
+    failed = [fault for fault in failed if fault.kind != "global" or fault.axis not in disturbed]
     guilty = {fault.node.origin for fault in failed}
     place = {node: number for number, node in enumerate(setting.moved.nodes)}
     found = sorted(failed + [f for f in lingering if f.node.origin not in guilty], key=lambda fault: place[fault.node])

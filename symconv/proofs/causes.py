@@ -8,7 +8,7 @@ from symconv.arguments import shape_text
 from symconv.claims.properties import Invariance
 from symconv.claims.symmetries import Flip, Translation
 from symconv.graph.primitives import Pad, Position, Spread, Window
-from symconv.graph.weights import Coordinates, Known
+from symconv.graph.weights import Coordinates
 from symconv.proofs.checker import Derivation
 from symconv.proofs.facts import Fault
 
@@ -67,12 +67,18 @@ def _with_details(derivation: Derivation, fault: Fault, move: str, lines: str) -
             return _off_centre(fault, move, lines)
         case "stride":
             site = next(site for site in derivation.sites if site.moved is node)
+            move = move.replace("a ", "the ")
             arrives = -site.inputs[0].tracks[axis].offset  # type: ignore[operator]
-            return f"steps {op.stride[axis]} {lines} at a time, and the input that it sees moves by {arrives}."
+            steps = f"steps {op.stride[axis]} {lines} at a time"
+            if isinstance(arrives, int | Fraction):
+                return f"{steps}, but {move} reaches it as {arrives}, which is not a multiple of that."
+            return f"{steps}, so it keeps only what reaches it as a multiple of that."
         case "weights":
-            if not isinstance(op.weights, Known):
-                return f"may have any kernel, and {move} does not map every kernel onto itself."
-            return f"has filters that {move} maps neither onto themselves nor onto each other."
+            if node.channels == 1:
+                kernel = "may have a kernel" if op.weights.unknowns else "has a kernel"
+                return f"{kernel} that {move} does not map onto itself."
+            filters = "may have filters" if op.weights.unknowns else "has filters"
+            return f"{filters} that {move} maps neither onto themselves nor onto each other."
         case "position":
             fixed = isinstance(op, Position) and isinstance(op.values, Coordinates)
             return "reads the position." if fixed else f"has values that vary with the position, and {move} moves them."
@@ -84,6 +90,8 @@ def _with_details(derivation: Derivation, fault: Fault, move: str, lines: str) -
             before, after = (shape_text(x.sides) for x in (node.inputs[0], node))
             return f"turns {before} pixels into {after}, which do not wrap around as the input does."
         case "permutes":
+            if node.channels == 1:
+                return f"changes the sign of its output under {move}."
             if isinstance(setting.claim, Invariance):
                 return f"permutes its channels under {move}, and nothing pools over them."
             return f"permutes or negates its channels under {move}, in a way that the claim does not allow for."

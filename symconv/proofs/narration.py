@@ -37,7 +37,7 @@ def narrate(derivations: Sequence[Derivation]) -> tuple[Step, ...]:
                 steps += [replace(step, part=part) for step in chain]
         shape = setting.plain.input_layout.shape
         where = "on the infinite grid" if setting.plain.infinite else f"at {shape_text(shape)}"
-        part = f"The model is {setting.claim.describe(setting.case.element)} {where}."
+        part = f"The model is {setting.claim.describe(setting.case.element, where)}."
         for link, site, fact in zip(links, sites, facts, strict=True):
             statement, conditions = _statement(site, fact, link.moved, link.plain)
             rule = " and ".join(dict.fromkeys(f"lemma {numbers[chain]}" for _, chain in site.lemmas))
@@ -78,16 +78,15 @@ def _statement(site: Site, fact: Fact, moved: int, plain: int) -> tuple[sp.Eq, I
 
 def _conditions(site: Site, fact: Fact, position: Sequence[sp.Expr], partners: Sequence[sp.Expr]) -> Iterator[sp.Basic]:
     for a, t, b, u, c in site.conditions:
-        if a != b:
-            scaled = sp.Mul(b, sp.UnevaluatedExpr(u), evaluate=False) if b != 1 else u
-            yield equation(a * t, sp.Add(scaled, c, evaluate=False) if c != 0 else scaled)
+        if a != b and (t, c) != (0, 0):
+            yield equation(a * t, (sp.UnevaluatedExpr(b) * sp.UnevaluatedExpr(u) if b != 1 else u) + c)
     for axis, track in enumerate(fact.tracks):
         if not (track.clean or site.setting.plain.infinite):
             for index, (node, k), spans in zip(
                 (position[axis], partners[axis]), site.axes(axis), track.unknown, strict=True
             ):
-                known = sp.Union(*(sp.Range(*run) for run in complement(spans, node.sides[k])), evaluate=False)
-                yield sp.Contains(index, known, evaluate=False)
+                runs = complement(spans, node.sides[k])
+                yield sp.Contains(index, sp.Union(*(sp.Range(*run) for run in runs)), evaluate=False)
     if not any(fact.channels is other.channels for other in site.inputs):
         yield from _channel_tables(fact.channels)
 

@@ -57,7 +57,8 @@ class Proof:
     steps : sequence of Step
         SymPy equalities, each with its ``rule`` and ``conditions``. A prime marks the run on the moved input.
     all_weights : bool
-        Whether it holds whatever the weights are, and so survives training.
+        Whether it holds without regard to the numbers in the weights, and so survives training. Weights that the model
+        ties together, as a symmetric kernel's symbols do, stay tied.
     """
 
     model: Any

@@ -29,4 +29,6 @@ def equation(left: object, right: object) -> sp.Eq:
 
 
 def _text(statement: sp.Basic) -> str:
+    if isinstance(statement, sp.Contains) and isinstance(run := statement.args[1], sp.Range):
+        return f"{run.start} <= {statement.args[0]} < {run.stop}"
     return f"{statement.lhs} = {statement.rhs}" if isinstance(statement, sp.Eq) else str(statement)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 
+from symconv.claims.properties import Property
 from symconv.errors import SymconvError
 from symconv.layers.base import Layer
 from symconv.proofs.attempt import Failure, Success, attempt
@@ -32,16 +33,22 @@ def find_repairs(question: Question, failure: Failure) -> list[Repair]:
         return []
     pending: list[tuple[tuple[Change, ...], Failure, Sequence[Proposer]]] = [((), failure, _PROPOSERS)]
     repairs: list[Repair] = []
-    while pending and not repairs:
-        level, pending = pending, []
+    # Leaving the edge out mends nothing, so the search goes on for a repair that keeps it.
+    while pending and all(_leaves_the_edge_out(question, repair.property) for repair in repairs):
+        level, pending, edge_needed = pending, [], bool(repairs)
         for made, left, proposers in level:
             for number, proposer in enumerate(proposers):
                 for change, outcome in _tried(proposer, made[-1].question if made else question, left):
-                    if isinstance(outcome, Success):
+                    if not isinstance(outcome, Success):
+                        if outcome.derivation is not None and not outcome.empty:
+                            pending.append(((*made, change), outcome, proposers[number + 1 :]))
+                    elif not (edge_needed and _leaves_the_edge_out(question, change.question.claim)):
                         repairs.append(_repair(question, (*made, change), outcome))
-                    elif outcome.derivation is not None and not outcome.empty:
-                        pending.append(((*made, change), outcome, proposers[number + 1 :]))
     return sorted(repairs, key=lambda repair: repair.model is not source)
+
+
+def _leaves_the_edge_out(asked: Question, claim: Property) -> bool:
+    return (claim.interior, claim.margin) != (asked.claim.interior, asked.claim.margin)
 
 
 def _tried(proposer: Proposer, question: Question, failure: Failure) -> Iterator[tuple[Change, Success | Failure]]:
@@ -56,7 +63,7 @@ def _tried(proposer: Proposer, question: Question, failure: Failure) -> Iterator
 
 def _repair(asked: Question, changes: Sequence[Change], success: Success) -> Repair:
     model, claim, shape, _ = changes[-1].question
-    words = [change.words for change in changes if change.words]
+    words = [change.words for change in sorted(changes, key=lambda change: change.kind != "claim") if change.words]
     if claim is not asked.claim and not any(change.kind == "claim" and change.words for change in changes):
         words.insert(0, claim.describe())
     kind = "+".join(change.kind for change in changes)

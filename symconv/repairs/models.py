@@ -113,7 +113,7 @@ def fitting_windows(question: Question, setting: Setting, kinds: set[str], failu
         if window is None or edit is None or edit.size is None or edit.padding is None:
             break
         question = question.about(edited(question.model.source, {window.origin.name: edit}))
-        place = f" in {window.origin.name}" if window.origin.name else ""
+        place = f" in {listed([window.origin.name])}" if window.origin.name else ""
         words.append(f"kernel {per_axis_text(edit.size)} and padding {per_axis_text(edit.padding)}{place}")
         outcome = attempt(question)  # type: ignore[assignment]
     if words:

@@ -18,9 +18,9 @@ _MOST_SHOWN = 16  # channels of a permutation
 
 def _rows(result: Result) -> list[tuple[str, str]]:
     witness = result.counterexample
-    where = f" at {shape_text(result.shape)}" if result.shape else " on the infinite grid" * result.infinite
-    claim = result.claim.describe(witness and witness.symmetry) + where
-    opening = {"proved": "", "refuted": "not ", "unknown": "neither proved nor refuted to be "}[result.verdict]
+    where = f"at {shape_text(result.shape)}" if result.shape else "on the infinite grid" * result.infinite
+    claim = result.claim.describe(witness and witness.symmetry, where)
+    opening = {"proved": "", "refuted": "not ", "unknown": "may or may not be "}[result.verdict]
     rows = [(result.verdict.capitalize(), f"{opening}{claim}.")]
     rows += [finding for finding in result.findings if finding[0] != "Witness"]
     for element, sources in itertools.islice((result.channel_map or {}).items(), 7):
@@ -83,6 +83,7 @@ def as_data(result: Result) -> dict[str, Any]:
 
 def listed(names: tuple[str, ...] | list[str], most: int = 6) -> str:
     """Names of layers in a sentence."""
-    words = [name or "the model" for name in names[:most]]
-    words += [f"{len(names) - most} more"] * (len(names) > most)
-    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+    if list(names) == [""]:
+        return "the model"
+    words = [name or "the model itself" for name in names[:most]] + [f"{len(names) - most} more"] * (len(names) > most)
+    return f"layer{'s' * (len(names) > 1)} " + " and ".join(filter(None, [", ".join(words[:-1]), words[-1]]))

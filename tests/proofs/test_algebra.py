@@ -1,0 +1,41 @@
+import pytest
+import sympy as sp
+
+from symconv.graph.formulas import Maximum
+from symconv.proofs.algebra import follows_by_reindexing
+
+X = sp.IndexedBase("X")
+a, b, c, t = sp.symbols("a b c t", integer=True)
+n = sp.Symbol("n", integer=True, positive=True)
+TOTAL = sp.Sum(X[a], (a, 0, n - 1))
+
+
+@pytest.mark.parametrize(
+    ("value", "limits", "follows"),
+    [
+        (n - 1 - b, (0, n - 1), True),
+        (b - 2, (2, n + 1), True),
+        (sp.Mod(b + t, n), (0, n - 1), True),
+        (n - b, (0, n - 1), False),
+        (b, (0, n), False),
+        (2 * b, (0, (n - 1) / 2), False),
+        (b + sp.S.Half, (-sp.S.Half, n - sp.Rational(3, 2)), False),
+        (sp.Mod(b, n), (0, n), False),
+        (sp.Mod(b, n + 1), (0, n), False),
+        (b + b**2, (0, n - 1), False),
+    ],
+)
+def test_a_change_of_index_must_be_a_bijection_of_the_ranges(value, limits, follows):
+    assert follows_by_reindexing(TOTAL, sp.Sum(X[value], (b, *limits)), {a: value}) == follows
+
+
+def test_a_change_of_index_keeps_everything_else():
+    same = sp.Sum(X[b], (b, 0, n - 1))
+    assert follows_by_reindexing(TOTAL / n, same / n, {a: b})
+    assert not follows_by_reindexing(TOTAL / n, same, {a: b})
+    assert not follows_by_reindexing(TOTAL, Maximum(X[b], (b, 0, n - 1)), {a: b})
+    assert not follows_by_reindexing(TOTAL, sp.Sum(X[b + 1], (b, 0, n - 1)), {a: b})
+    assert not follows_by_reindexing(TOTAL, sp.Sum(X[b], (b, 0, n - 1), (c, 0, 1)), {a: b})
+    assert not follows_by_reindexing(sp.Sum(b * X[a], (a, 0, 3)), sp.Sum(b * X[b], (b, 0, 3)), {a: b})
+    diagonal = sp.Sum(X[b, b], (b, 0, 1), (c, 0, 1))
+    assert not follows_by_reindexing(sp.Sum(X[a, t], (a, 0, 1), (t, 0, 1)), diagonal, {a: b, t: b})

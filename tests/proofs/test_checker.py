@@ -1,0 +1,102 @@
+"""A proof that was tampered with is rejected."""
+
+import pickle
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import sympy as sp
+
+import symconv as sc
+from symconv.proofs.channels import permutation
+
+NET = sc.Sequential(sc.Conv((3, 3), padding="same"), sc.ReLU(), sc.MaxPool(2))
+LIFTED = sc.Sequential(sc.LiftConv((3, 3), sc.C4, stride=2), sc.ReLU(), sc.GroupConv((3, 3), sc.C4))
+
+
+def shift_proof():
+    return sc.prove(NET, sc.Equivariance(sc.Shift(2, 0), interior=True), shape=(12, 12)).proof
+
+
+def turn_proof():
+    return sc.prove(LIFTED, sc.Equivariance(sc.Rot90(), channels="any"), shape=(9, 9)).proof
+
+
+def assert_rejected(proof, **changes):
+    with pytest.raises(sc.SymconvError, match="does not hold"):
+        replace(proof, **changes).verify()
+
+
+@pytest.mark.parametrize("make", [shift_proof, turn_proof])
+def test_every_step_is_an_equality_that_cannot_be_altered_or_dropped(make):
+    proof = make()
+    proof.verify()
+    steps = list(proof.steps)
+    for number, step in enumerate(steps):
+        assert isinstance(step.equation, sp.Eq) and step.rule
+        wrong = replace(step, equation=sp.Eq(step.equation.lhs, step.equation.rhs + 1, evaluate=False))
+        assert_rejected(proof, steps=[*steps[:number], wrong, *steps[number + 1 :]])
+    assert_rejected(proof, steps=steps[:-1])
+    assert_rejected(proof, steps=[replace(steps[0], rule="algebra"), *steps[1:]])
+
+
+@pytest.mark.parametrize("make", [shift_proof, turn_proof])
+def test_no_side_condition_can_be_dropped(make):
+    proof = make()
+    steps = list(proof.steps)
+    conditional = [number for number, step in enumerate(steps) if step.conditions]
+    assert len(conditional) > 5
+    for number in conditional:
+        weaker = replace(steps[number], conditions=steps[number].conditions[1:])
+        assert_rejected(proof, steps=[*steps[:number], weaker, *steps[number + 1 :]])
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"model": sc.Sequential(NET[0], sc.ReLU(), sc.MaxPool(3))},
+        {"model": sc.Sequential(sc.Conv((5, 5), padding="same"), sc.ReLU(), sc.MaxPool(2))},
+        {"model": sc.Sequential(NET[0], sc.ReLU())},
+        {"model": sc.Sequential(*NET.layers, sc.AddCoords())},
+        {"model": np.abs},
+        {"claim": sc.Equivariance(sc.Shift(1, 0), interior=True)},
+        {"claim": sc.Equivariance(sc.Shift(4, 0), interior=True)},
+        {"claim": sc.Equivariance(sc.Shift(2, 0))},
+        {"claim": sc.Invariance(sc.Shift(2, 0))},
+        {"claim": sc.Equivariance(sc.D4)},
+        {"shape": (4, 4)},
+        {"shape": (14, 14)},
+    ],
+)
+def test_another_model_claim_or_shape_is_rejected(changes):
+    assert_rejected(shift_proof(), **changes)
+
+
+def test_the_checker_does_not_trust_the_certificate():
+    proof = turn_proof()
+    ((reading, links),) = proof.certificate
+    for wrong in (None, permutation(np.array([1, 2, 3, 0])), permutation(np.array([3, 3, 1, 2]))):
+        assert_rejected(proof, certificate=((reading, (links[0], links[1]._replace(channels=wrong), *links[2:])),))
+    assert_rejected(proof, certificate=((reading, links[:-1]),))
+    assert_rejected(proof, certificate=((reading, (*links[:-1], links[-1]._replace(inputs=(1,)))),))
+    assert_rejected(proof, certificate=((1, links),))
+
+
+def test_a_proof_about_these_weights_cannot_pass_for_one_about_all():
+    proof = sc.prove(sc.Conv(weights=[1, 2, 1]), sc.Equivariance(sc.Flip())).proof
+    assert not proof.all_weights
+    assert_rejected(proof, all_weights=True)
+    assert_rejected(proof, model=sc.Conv(weights=[1, 2, 3]))
+
+
+def test_a_proof_survives_pickling():
+    copy = pickle.loads(pickle.dumps(turn_proof()))
+    copy.verify()
+    assert list(copy.steps) == list(turn_proof().steps)
+
+
+def test_latex_derives_the_sum_and_keeps_names_as_text():
+    odd = sp.Symbol(r"\input{x}_1")
+    text = sc.prove(sc.Formula(lambda X, i: odd * X[i]), sc.Equivariance(sc.Shift(1))).proof.latex()
+    assert r"\input" not in text and text.count("{") - text.count(r"\{") == text.count("}") - text.count(r"\}")
+    assert r"\sum" in turn_proof().latex() and "change of index" in turn_proof().latex()
