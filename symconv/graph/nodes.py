@@ -36,7 +36,8 @@ class Origin(NamedTuple):
 
     def __str__(self) -> str:
         if self.name:
-            return f"{'layer ' * self.name[0].isdigit()}{self.name} ({self.kind}{', ' if self.settings else ''}{self.settings})"
+            name = f"layer {self.name}" if self.name[0].isdigit() else self.name
+            return f"{name} ({self.kind}{', ' if self.settings else ''}{self.settings})"
         return f"{self.kind} ({self.settings})" if self.settings else self.kind
 
 

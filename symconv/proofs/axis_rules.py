@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 from symconv.graph.primitives import Pad, Position, Reduce, Resample, Spread, Stencil, Table, Window
-from symconv.graph.spans import Spans, hull_of_readers, intersection, merged, padding_of
+from symconv.graph.spans import hull_of_readers, intersection, merged, padding_of
 from symconv.graph.spoiling import carried
 from symconv.proofs import lemmas
 from symconv.proofs.channels import is_unsigned
@@ -23,7 +23,7 @@ def infer_track(site: Site, axis: int) -> Track:
         return _reduce(site, axis, track)
     if isinstance(op, Resample):
         return _resample(site, axis, track)
-    if not isinstance(op, Pad | Spread | Window) or all(_is_idle(node.op, k) for node, k in site.axes(axis)):
+    if not isinstance(op, Pad | Spread | Window) or all(_is_idle(*run) for run in site.op_axes(axis)):
         return track
     if track.offset is None:
         track = Track(aligned_offset(site.setting.turning.signs[axis], site.input_sides(axis)[1]))
@@ -45,12 +45,12 @@ def reads_position(op: Window, axis: int) -> bool:
 def _slide(site: Site, axis: int, track: Track) -> Track:
     """Apply the lemma of a pad, spread or window: its side condition fixes the new offset."""
     (moved, _), (plain, k) = runs = site.axes(axis)
-    op: Any = moved.op
+    op, plain_op = site.ops
     sign = site.setting.turning.signs[axis]
-    values = lemmas.parameters(op, plain.op, axis, k)  # type: ignore[arg-type]
+    values = lemmas.parameters(op, plain_op, axis, k)
     if not site.require(values, "anisotropy", axis):
         return Track(aligned_offset(sign, plain.sides[k]), None, track.scale)
-    a, b, c = lemmas.side_condition(type(op), sign)(*values or ())
+    a, b, c = lemmas.side_condition(type(op).__name__, sign)(*values or ())
     offset = quotient(a * track.offset - c, b)
     site.conditions.append((a, track.offset, b, offset, c))
     # After a fault the rest is judged as if it had not happened, to find the other offenders.
@@ -73,8 +73,8 @@ def _pad(site: Site, axis: int, track: Track) -> Track:
     sides, sign = site.input_sides(axis), site.setting.turning.signs[axis]
     if sides[0] is None:
         return _slide(site, axis, track)
-    op: Any = site.moved.op
-    edges: list[Spans] = [padding_of(node.op, k, n) for (node, k), n in zip(site.axes(axis), sides, strict=True)]  # type: ignore[arg-type]
+    op, _ = site.ops
+    edges = [padding_of(*run, side) for run, side in zip(site.op_axes(axis), sides, strict=True)]
     aligned = track._replace(offset=aligned_offset(sign, sides[0]), modulus=None)
     if not any(edges):
         return _slide(site, axis, track)
@@ -112,19 +112,19 @@ def pooling_domain(track: Track, sign: int, sides: tuple[int, int]) -> str | Non
 
 
 def _reduce(site: Site, axis: int, track: Track) -> Track:
-    pooled = [k in node.op.axes for node, k in site.axes(axis)]  # type: ignore[union-attr]
+    pooled = [k in op.axes for op, k in site.op_axes(axis)]
     if not any(pooled):
         return track
     sign = site.setting.turning.signs[axis]
     domain = pooling_domain(track, sign, site.input_sides(axis))
     if site.require(all(pooled), "anisotropy", axis) and site.require(domain, "global", axis):
-        reduction = "max" if site.moved.op.op in ("max", "min") else "sum"  # type: ignore[union-attr]
+        reduction = "max" if site.ops[0].op in ("max", "min") else "sum"
         site.lemmas.append(("a whole axis", lemmas.pooling_lemma(reduction, sign, domain)))
     return Track()
 
 
 def _resample(site: Site, axis: int, track: Track) -> Track:
-    moved, plain = (node.op.tables[k] for node, k in site.axes(axis))  # type: ignore[union-attr]
+    moved, plain = (op.tables[k] for op, k in site.op_axes(axis))
     if moved is None and plain is None:
         return track
     sides, sign = site.input_sides(axis), site.setting.turning.signs[axis]
@@ -162,8 +162,7 @@ def _join(site: Site, axis: int) -> Track:
     placed = [track for track in tracks if track.offset is not None]
     if not placed:
         return Track()
-    moduli = [track.modulus for track in placed]
-    modulus = None if None in moduli else math.lcm(*moduli)  # type: ignore[arg-type]
+    modulus = math.lcm(*(track.modulus or 0 for track in placed)) or None
     offset = max(placed, key=lambda track: track.modulus or math.inf).offset
     site.require(all(track.covers(offset, modulus) for track in placed), "branches", axis)
     scales = {track.scale for track in placed} - {None}

@@ -19,7 +19,7 @@ def offences(derivation: Derivation, final: list[Fault]) -> list[Fault]:
     Padding and lopsided windows are no faults in themselves, since a later layer may undo or crop what they did. They
     count from the layer after which the claim never holds again.
     """
-    setting, links, sites, facts = derivation
+    setting, links, sites, _ = derivation
     failed = [fault for site in sites for fault in site.faults]
     axes, last = range(setting.plain.ndim), len(links) - 1
     starts = [number for link, site in zip(links, sites, strict=True) if site.faults for number in link.inputs]
@@ -33,9 +33,8 @@ def offences(derivation: Derivation, final: list[Fault]) -> list[Fault]:
             if kind and (is_first or (kind == "boundary" and pads and not setting.turns(axis))):
                 lingering.append(Fault(node, kind, axis))
     if any(fault.kind == "channels" for fault in final):
-        signs_only = setting.claim.channels == "any"
-        moves = lambda n: not is_unsigned(facts[n].channels) if signs_only else facts[n].channels is not None  # noqa: E731
-        lingering += [Fault(sites[n].moved, "permutes") for n, first in _losing(derivation, [last], moves) if first]
+        permutes = partial(_permutes, derivation)
+        lingering += [Fault(sites[n].moved, "permutes") for n, first in _losing(derivation, [last], permutes) if first]
     # A global pool does no harm of its own where a layer before it has disturbed the values that it pools.
     disturbed = {fault.axis for fault in lingering if setting.wraps or setting.framed or setting.turns(fault.axis or 0)}
     failed = [fault for fault in failed if fault.kind != "global" or fault.axis not in disturbed]
@@ -53,6 +52,11 @@ def _losing(derivation: Derivation, starts: list[int], lost: Callable[[int], obj
             inputs = derivation.links[number].inputs
             reached.update(inputs)
             yield number, not any(map(lost, inputs))
+
+
+def _permutes(derivation: Derivation, number: int) -> bool:
+    channels = derivation.facts[number].channels
+    return not is_unsigned(channels) if derivation.setting.claim.channels == "any" else channels is not None
 
 
 def _loss(derivation: Derivation, axis: int, number: int) -> str | None:

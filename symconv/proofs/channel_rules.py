@@ -1,7 +1,6 @@
 """The rules that carry a channel map through each primitive, by comparing the weights of the two runs."""
 
 import math
-from typing import Any
 
 import numpy as np
 import sympy as sp
@@ -14,7 +13,6 @@ from symconv.proofs.channels import (
     ChannelMap,
     Comparison,
     Mixing,
-    Permutation,
     comparable,
     is_unsigned,
     permutation,
@@ -70,8 +68,7 @@ def _turned(site: Site, array: np.ndarray) -> np.ndarray:
 
 def _convolution(site: Site) -> ChannelMap:
     """Each moved filter, written over the plain input's channels, must be a turned plain one."""
-    moved: Any = site.moved.op
-    plain: Any = site.plain.op
+    moved, plain = site.ops
     before, setting = site.inputs[0].channels, site.setting
     turned_axes = [axis for axis, size in enumerate(moved.size) if size != 1 and setting.turns(axis)]
     if (moved is plain and before is None and not turned_axes) or any(f.kind == "anisotropy" for f in site.faults):
@@ -82,7 +79,7 @@ def _convolution(site: Site) -> ChannelMap:
     count, width, *_ = shape = moved.weights.shape
     exact = Mixing in (type(before), type(setting.output_channels)) and math.prod(shape) <= _MOST_EXACT_WEIGHTS
     own, other = _values(site, moved.weights, plain.weights, exact=exact)
-    other = np.flip(_turned(site, other), [2 + axis for axis, sign in enumerate(setting.turning.signs) if sign < 0])
+    other = np.flip(_turned(site, other), tuple(2 + j for j, sign in enumerate(setting.turning.signs) if sign < 0))
     own, groups = own.reshape(moved.groups, count // moved.groups, width, -1), np.arange(moved.groups)
     if isinstance(before, Mixing):
         if not site.require(exact and moved.groups == 1, "signs"):
@@ -103,21 +100,21 @@ def _convolution(site: Site) -> ChannelMap:
 
 
 def _formula(site: Site, tracks: tuple[Track, ...]) -> ChannelMap:
-    moved: Any = site.moved.op
+    moved, plain = site.ops
     before, setting = site.inputs[0].channels, site.setting
     if site.faults or not site.require(not isinstance(before, Mixing), "signs"):
         return None
-    source, signs = spelled_out(before, site.moved.channels)  # type: ignore[arg-type]
+    source, signs = spelled_out(before, site.moved.channels)
     offsets = []
     for axis, track in enumerate(tracks):
         free = sp.Symbol(f"u_{axis}", integer=True)
-        if any(reads_position(node.op, k) for node, k in site.axes(axis)):  # type: ignore[arg-type]
+        if any(reads_position(*run) for run in site.op_axes(axis)):
             # On the infinite grid, nothing ties the position's origin to the centre of a turn.
             site.require(is_whole(track.offset) and not (setting.plain.infinite and setting.turns(axis)), "formula")
             offsets.append(track.offset + (track.modulus or 0) * free)
         else:
             offsets.append(free)
-    stencils, new_signs = (moved.op, site.plain.op.op), signs.copy()  # type: ignore[union-attr]
+    stencils, new_signs = (moved.op, plain.op), signs.copy()
     for sign in sorted(set(signs.tolist())):
         found = lemmas.formula_lemma(stencils, moved.size, moved.stride, setting.turning, tuple(offsets), sign)
         if site.faults or not site.require(found, "formula") or found is None:
@@ -128,8 +125,7 @@ def _formula(site: Site, tracks: tuple[Track, ...]) -> ChannelMap:
 
 
 def _pointwise(site: Site) -> ChannelMap:
-    moved: Any = site.moved.op
-    plain: Any = site.plain.op
+    moved, plain = site.ops
     maps = [fact.channels for fact in site.inputs]
     if not any(maps) and (moved is plain or not moved.parameters):
         return None
@@ -138,7 +134,7 @@ def _pointwise(site: Site) -> ChannelMap:
     if not site.require(Mixing not in map(type, maps), "signs"):
         return None
     count = site.moved.channels
-    inputs = [spelled_out(channels, x.channels) for channels, x in zip(maps, site.moved.inputs, strict=True)]  # type: ignore[arg-type]
+    inputs = [spelled_out(channels, x.channels) for channels, x in zip(maps, site.moved.inputs, strict=True)]
     source = max((channels.source for channels in inputs), key=len) if any(maps) else np.arange(count)
     site.require(
         not any(maps) or all(len(x.source) == 1 or np.array_equal(x.source, source) for x in inputs), "channels"
@@ -156,15 +152,14 @@ def _pointwise(site: Site) -> ChannelMap:
 
 
 def _combine(site: Site) -> ChannelMap:
-    moved: Any = site.moved.op
-    plain: Any = site.plain.op
+    moved, plain = site.ops
     maps = [fact.channels for fact in site.inputs]
     if moved is plain and not any(maps) and site.pairing == tuple(range(len(maps))):
         return None
     if not site.require(Mixing not in map(type, maps), "signs"):
         return None
     starts = np.cumsum([0, *(x.channels for x in site.plain.inputs)])
-    inputs = [spelled_out(channels, x.channels) for channels, x in zip(maps, site.moved.inputs, strict=True)]  # type: ignore[arg-type]
+    inputs = [spelled_out(channels, x.channels) for channels, x in zip(maps, site.moved.inputs, strict=True)]
     source = np.concatenate([x.source + starts[number] for x, number in zip(inputs, site.pairing, strict=True)])
     signs = np.concatenate([x.signs for x in inputs])
     if moved.members is None and plain.members is None:
@@ -184,25 +179,24 @@ def _partners(site: Site, axis: int, track: Track, sides: tuple[int, int]) -> np
 
 
 def _flatten(site: Site) -> ChannelMap:
-    before, axes = site.inputs[0], site.moved.op.axes  # type: ignore[union-attr]
+    before, axes = site.inputs[0], site.ops[0].axes
     tracks = [before.tracks[axis] for axis in axes]
     if site.faults or not site.require(all(isinstance(track.offset, int | None) for track in tracks), "flatten"):
         return None
     if not site.require(not isinstance(before.channels, Mixing), "signs"):
         return None
-    x, pooled = site.plain.inputs[0], site.plain.op.axes  # type: ignore[union-attr]
+    x, pooled = site.plain.inputs[0], site.ops[1].axes
     places = np.arange(math.prod(x.sides[k] for k in pooled))
     places = _turned(site, places.reshape([side if k in pooled else 1 for k, side in enumerate(x.sides)]))
     for axis, track in zip(axes, tracks, strict=True):
         places = places.take(_partners(site, axis, track, site.input_sides(axis)), axis, mode="wrap")
-    source, signs = spelled_out(before.channels, x.channels)  # type: ignore[arg-type]
+    source, signs = spelled_out(before.channels, x.channels)
     return permutation((source[:, None] * places.size + places.ravel()).ravel(), signs.repeat(places.size))
 
 
-def _position(site: Site, tracks: tuple[Track, ...]) -> Permutation | Mixing | None:
+def _position(site: Site, tracks: tuple[Track, ...]) -> ChannelMap:
     """A constant must hold the same values at the positions that its tracks pair."""
-    moved: Any = site.moved.op
-    plain: Any = site.plain.op
+    moved, plain = site.ops
     setting = site.setting
     varying = [axis for axis, track in enumerate(tracks) if track.offset is not None]
     if moved is plain and all(

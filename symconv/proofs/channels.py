@@ -34,7 +34,8 @@ def permutation(source: np.ndarray, signs: np.ndarray | int = 1) -> Permutation 
     return None if (signs == 1).all() and np.array_equal(source, np.arange(len(source))) else Permutation(source, signs)
 
 
-def spelled_out(channels: Permutation | None, count: int) -> Permutation:
+def spelled_out(channels: ChannelMap, count: int) -> Permutation:
+    assert not isinstance(channels, Mixing)
     return channels or Permutation(np.arange(count), np.ones(count, np.int8))
 
 

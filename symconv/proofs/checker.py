@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from symconv.errors import SymconvError
-from symconv.proofs.channels import ChannelMap
+from symconv.proofs.channels import ChannelMap, Comparison
 from symconv.proofs.conclusion import conclude
 from symconv.proofs.facts import Fact, Setting, Site, Track
 from symconv.proofs.rules import infer
@@ -19,6 +19,9 @@ class Link(NamedTuple):
     pairing: tuple[int, ...]
     channels: ChannelMap = None
     tracks: tuple[Track, ...] | None = None
+
+    def guess(self, comparison: Comparison) -> ChannelMap:
+        return self.channels
 
 
 class Derivation(NamedTuple):
@@ -43,7 +46,7 @@ def replay(setting: Setting, links: Sequence[Link]) -> Derivation:
         needed = [(x, plain.inputs[number]) for x, number in zip(moved.inputs, link.pairing, strict=False)]
         _insist(given == needed and len(given) == len(moved.inputs), f"{moved.origin} has other inputs")
         inputs = [facts[number] for number in link.inputs]
-        site = Site(setting, moved, plain, inputs, link.pairing, lambda _, link=link: link.channels, link.tracks)  # type: ignore[misc]
+        site = Site(setting, moved, plain, inputs, link.pairing, link.guess, link.tracks)
         facts.append(infer(site))
         sites.append(site)
         _insist(not site.faults, f"a side condition fails at {moved.origin}")

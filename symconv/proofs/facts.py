@@ -125,6 +125,13 @@ class Site:
         """Each run's node, with the axis that goes with the moved ``axis``."""
         return (self.moved, axis), (self.plain, self.setting.turning.source[axis])
 
+    @property
+    def ops(self) -> tuple[Any, Any]:
+        return self.moved.op, self.plain.op
+
+    def op_axes(self, axis: int) -> tuple[tuple[Any, int], tuple[Any, int]]:
+        return (self.moved.op, axis), (self.plain.op, self.setting.turning.source[axis])
+
     def input_sides(self, axis: int) -> tuple[Whole, Whole]:
         return self.moved.inputs[0].sides[axis], self.plain.inputs[0].sides[self.setting.turning.source[axis]]
 

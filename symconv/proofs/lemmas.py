@@ -44,33 +44,33 @@ def _numbered(letter: str, ndim: int, **assumptions: bool) -> tuple[sp.Symbol, .
     return tuple(sp.Symbol(f"{letter}_{axis}", integer=True, **assumptions) for axis in range(ndim))
 
 
-def _generic(kind: str, source: Sequence[int], prime: str) -> Local:
+def _generic(kind: Any, source: Sequence[int], prime: str) -> Any:
     """A primitive whose parameters are symbols. The two runs share all of them but the padding."""
     if kind == "pad":
         before = _numbered(f"p{prime}", len(source))
         return Pad(before, before)
     size, stride, dilation = (tuple(_numbered(c, len(source), positive=True)[k] for k in source) for c in "ksd")
-    return Spread(stride) if kind == "spread" else Window(size, stride, dilation, kind)  # type: ignore[arg-type]
+    return Spread(stride) if kind == "spread" else Window(size, stride, dilation, kind)
 
 
-def parameters(moved: Local, plain: Local, moved_axis: int, axis: int) -> tuple[Any, ...] | None:
+def parameters(moved: Any, plain: Any, moved_axis: int, axis: int) -> tuple[Any, ...] | None:
     """The values of a lemma's symbols along one axis, or ``None`` if the two runs do not share them."""
     if isinstance(moved, Pad) and isinstance(plain, Pad):
         return moved.before[moved_axis], plain.before[axis]
     own, other = (
-        (op.size[k], op.stride[k], op.dilation[k]) if isinstance(op, Window) else (op.factor[k],)  # type: ignore[union-attr]
+        (op.size[k], op.stride[k], op.dilation[k]) if isinstance(op, Window) else (op.factor[k],)
         for op, k in ((moved, moved_axis), (plain, axis))
     )
     return own if own == other else None
 
 
 @cache
-def side_condition(family: type[Local], sign: int) -> Callable[..., tuple[Any, Any, Any]]:
+def side_condition(family: str, sign: int) -> Callable[..., tuple[Any, Any, Any]]:
     """The function from :func:`parameters` to the (a, b, c) for which a lemma needs ``a t = b u + c``.
 
     It comes from equating what the moved output reads with what the plain output reads at the partner position.
     """
-    moved, plain = (_generic(family.__name__.lower(), [0], prime) for prime in ("'", ""))
+    moved, plain = (_generic(family.lower(), [0], prime) for prime in ("'", ""))
     i, tap, t, u = sp.symbols("i a t u", integer=True)
     partner_tap = plain.size[0] - 1 - tap if sign < 0 and isinstance(plain, Window) else tap
     gap = sign * reads(moved, [i], [tap])[0] + t - reads(plain, [sign * i + u], [partner_tap])[0]
@@ -78,7 +78,7 @@ def side_condition(family: type[Local], sign: int) -> Callable[..., tuple[Any, A
     a, b = gap.coeff(t), -gap.coeff(u)
     c = sp.expand(a * t - b * u - gap)
     if sp.Tuple(a, b, c).has(i, tap, t, u):
-        raise SymconvError(f"the index formula of {family.__name__} admits no lemma: {gap} is not zero throughout.")
+        raise SymconvError(f"the index formula of {family} admits no lemma: {gap} is not zero throughout.")
     return sp.lambdify(parameters(moved, plain, 0, 0), (a, b, c), "math", dummify=True)
 
 
@@ -106,11 +106,11 @@ def lemma(kind: str, turning: Turning) -> tuple[Step, ...]:
     chain.rewrite(HYPOTHESIS, hypothesis, *turned)
     if new_taps != taps:
         olds = [sign * new_taps[k] + end for k, sign, end in zip(*turning, ends, strict=True)]
-        ranges = [(tap, 0, size - 1) for tap, size in zip(new_taps, plain.size, strict=True)]  # type: ignore[union-attr]
+        ranges = [(tap, 0, size - 1) for tap, size in zip(new_taps, plain.size, strict=True)]
         chain.reindex(dict(zip(taps, olds, strict=True)), ranges)
     new_offsets, conditions = _numbered("u", ndim), []
     for axis, (k, sign) in enumerate(zip(*turning, strict=True)):
-        a, b, c = side_condition(type(moved), sign)(*parameters(moved, plain, axis, k) or ())
+        a, b, c = side_condition(type(moved).__name__, sign)(*parameters(moved, plain, axis, k) or ())
         conditions.append(equation(offsets[axis], (b * new_offsets[axis] + c) / a))
     partner = turning.partner(position, new_offsets)
     return chain.close(pixel_formula(plain, X.__getitem__, partner, kernels[1], new_taps), Y[partner], *conditions)
@@ -127,7 +127,9 @@ def formula_lemma(
     offsets = tuple(sp.sympify(offset).xreplace(apart) for offset in offsets)
     moved = Window(size, stride, ones, stencils[0])
     plain = Window(turning.placed(size), turning.placed(stride), ones, stencils[1])
-    conditions = (side_condition(Window, sign)(k, s, 1) for sign, k, s in zip(turning.signs, size, stride, strict=True))
+    conditions = (
+        side_condition("Window", sign)(k, s, 1) for sign, k, s in zip(turning.signs, size, stride, strict=True)
+    )
     read = turning.partner(position, [(b * u + c) / a for (a, b, c), u in zip(conditions, offsets, strict=True)])
     partner = turning.partner(position, offsets)
     chain = _Chain(MOVED_Y[position], pixel_formula(moved, MOVED_X.__getitem__, position))

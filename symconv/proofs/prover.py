@@ -82,7 +82,8 @@ def _options(node: Node, number: int) -> Iterator[int]:
 
 def _candidates(setting: Setting) -> set[Pair]:
     """The pairs of like nodes that the outputs may need, or none if that adds nothing or too much."""
-    pending, found = [(setting.moved.output, setting.plain.output)], set()
+    pending = [(setting.moved.output, setting.plain.output)]
+    found: set[Pair] = set()
     while pending and len(found) <= _MOST_PAIRS_PER_NODE * len(setting.plain.nodes):
         moved, plain = pair = pending.pop()
         likeness = [(signature(node.op), node.channels, len(node.inputs)) for node in pair]

@@ -19,7 +19,7 @@ from symconv.layers.framing import per_axis_text
 from symconv.layers.group_convolutions import symmetric_kernel
 from symconv.layers.pools import GlobalPool
 from symconv.layers.structure import Sequential
-from symconv.proofs.attempt import Failure, attempt
+from symconv.proofs.attempt import Failure, Success, attempt
 from symconv.proofs.facts import Setting
 from symconv.proofs.question import Question
 from symconv.repairs.changes import Change, moving_axes
@@ -104,18 +104,20 @@ def fitting_windows(question: Question, setting: Setting, kinds: set[str], failu
     """Layer by layer, a padding or a kernel one tap wider with which the windows overhang both ends equally."""
     if setting.plain.infinite or not isinstance(setting.case.element, Orthogonal) or "weights" in kinds:
         return
-    axes, words, outcome = moving_axes(question, setting), [], failure
+    axes = moving_axes(question, setting)
+    words: list[str] = []
+    outcome: Success | Failure = failure
     while isinstance(outcome, Failure) and outcome.derivation and len(words) < _MOST_REFITTED:
         origin = next((fault.node.origin for fault in outcome.faults if fault.kind in ("stride", "skew")), None)
         nodes = outcome.derivation.setting.plain.nodes
         window = next((node for node in nodes if node.origin == origin and isinstance(node.op, Window)), None)
-        edit = window and _fitted(window, axes)
+        edit = _fitted(window, axes) if window else None
         if window is None or edit is None or edit.size is None or edit.padding is None:
             break
         question = question.about(edited(question.model.source, {window.origin.name: edit}))
         place = f" in {listed([window.origin.name])}" if window.origin.name else ""
         words.append(f"kernel {per_axis_text(edit.size)} and padding {per_axis_text(edit.padding)}{place}")
-        outcome = attempt(question)  # type: ignore[assignment]
+        outcome = attempt(question)
     if words:
         yield Change("window", f"with {'; '.join(words)}", question)
 

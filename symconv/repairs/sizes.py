@@ -17,7 +17,7 @@ def nearest_sizes(question: Question, setting: Setting, kinds: set[str], failure
     element, graph = setting.case.element, setting.plain
     if graph.infinite or kinds & _AT_ANY_SIZE or not isinstance(element, Orthogonal | Roll):
         return
-    nearest = [(side,) for side in graph.input.sides]
+    nearest: list[tuple[int, ...]] = [(side,) for side in graph.input.sides]
     if isinstance(element, Roll):
         for axis, period in enumerate(periods(setting)):
             (side,) = nearest[axis]
@@ -26,7 +26,8 @@ def nearest_sizes(question: Question, setting: Setting, kinds: set[str], failure
     else:
         sizes = geometry_of(question.model, question.shape).mirror_sizes
         for axis in moving_axes(question, setting):
-            nearest[axis] = sizes[axis].nearest() or nearest[axis]
+            if (working := sizes[axis]) is not None:
+                nearest[axis] = working.nearest() or nearest[axis]
     for sides in dict.fromkeys(tuple(options[end] for options in nearest) for end in (0, -1)):
         if sides != graph.input.sides:
             shape = graph.input_layout.resized(sides)

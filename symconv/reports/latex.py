@@ -53,8 +53,9 @@ def typeset(steps: Iterable[Step], heading: str = "") -> str:
         lines += _paragraph(part)
         previous = None
         for step in members:
-            left, previous_right, previous = step.equation.lhs, previous, step.equation.rhs
-            lines.append(f"{'' if left == previous_right else formula(left)} &= {formula(step.equation.rhs)}")
+            left, right = step.equation.args
+            lines.append(f"{'' if left == previous else formula(left)} &= {formula(right)}")
+            previous = right
             reason = text(f"{step.layer}: {step.rule}" if step.layer else step.rule)
             conditions = r",\ ".join(map(formula, step.conditions))
             lines.append(rf"&\qquad {{\scriptstyle {reason}{text(', with ') + conditions if conditions else ''}}}")

@@ -19,7 +19,7 @@ _MOST_SHOWN = 16  # channels of a permutation
 def _rows(result: Result) -> list[tuple[str, str]]:
     witness = result.counterexample
     where = f"at {shape_text(result.shape)}" if result.shape else "on the infinite grid" * result.infinite
-    claim = result.claim.describe(witness and witness.symmetry, where)
+    claim = result.claim.describe(witness.symmetry if witness else None, where)
     opening = {"proved": "", "refuted": "not ", "unknown": "may or may not be "}[result.verdict]
     rows = [(result.verdict.capitalize(), f"{opening}{claim}.")]
     rows += [finding for finding in result.findings if finding[0] != "Witness"]
