@@ -28,6 +28,7 @@ class Conv(Weighted):
         Numbers or SymPy expressions, of shape ``size``. If channels or groups are given, the shape is
         ``(out_channels, in_channels / groups, *size)``.
     stride, dilation : int, SymPy symbol or tuple
+        The step from one window to the next, and from one tap to the next.
     padding : "valid", "same", "full", int or tuple
         A tuple holds a number or a pair (before, after) for each axis. ``"same"`` gives ceil(n / stride) outputs and
         pads an odd pixel after.
@@ -39,6 +40,7 @@ class Conv(Weighted):
     bias : bool or array_like
         ``True`` adds an unknown bias; a number, or one for each out channel, adds that.
     in_channels, out_channels, groups : int
+        As in PyTorch. Each defaults to 1, or to what ``weights`` implies.
 
     Examples
     --------
