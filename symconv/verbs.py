@@ -11,10 +11,10 @@ from symconv.counterexamples.options import SearchOptions
 from symconv.errors import SymconvError
 from symconv.graph.background import check_pools_converge
 from symconv.graph.nodes import Graph
+from symconv.proofs.checker.settings import cases_of, settings_for
 from symconv.proofs.expressions import Expansion, input_pixels, output_place
 from symconv.proofs.question import Question, modelled
 from symconv.proofs.residuals import residual_at
-from symconv.proofs.settings import cases_of, settings_for
 from symconv.results import Result
 
 Inputs = Mapping[Any, Any] | None

@@ -8,8 +8,8 @@ from symconv.counterexamples.options import SearchOptions
 from symconv.graph.weights import Symbolic
 from symconv.layers.base import Layer
 from symconv.proofs.attempt import Failure, Success, attempt, attempt_case
+from symconv.proofs.checker.settings import cases_of
 from symconv.proofs.question import Question
-from symconv.proofs.settings import cases_of
 from symconv.repairs import find_repairs
 from symconv.reports.results import listed
 from symconv.results import Result

@@ -1,1 +1,1 @@
-"""Proofs: lemmas that SymPy derives, the rules that apply them layer by layer, and a prover that guesses for them."""
+"""Proofs: a prover that guesses, a checker that it must convince, and the steps and causes that users read."""

@@ -11,15 +11,15 @@ from symconv.claims.properties import Case, Property
 from symconv.claims.symmetries import Symmetry
 from symconv.proofs.blame import offences
 from symconv.proofs.causes import cause
-from symconv.proofs.channels import Mixing, is_unsigned, spelled_out
-from symconv.proofs.checker import Derivation
-from symconv.proofs.conclusion import conclude
-from symconv.proofs.facts import Fault, Setting
+from symconv.proofs.checker.channels import Mixing, is_unsigned, spelled_out
+from symconv.proofs.checker.conclusion import conclude
+from symconv.proofs.checker.facts import Fault, Setting
+from symconv.proofs.checker.replay import Derivation
+from symconv.proofs.checker.settings import OtherShapeError, cases_of, settings_for
 from symconv.proofs.narration import narrate
 from symconv.proofs.proof import LazySteps, Proof
 from symconv.proofs.prover import in_step, with_swapped_branches
 from symconv.proofs.question import Question
-from symconv.proofs.settings import OtherShapeError, cases_of, settings_for
 
 _EMPTY = "there is nothing to compare: {}. Use a larger shape, or a smaller shift or margin."
 

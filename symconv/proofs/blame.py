@@ -6,11 +6,11 @@ from functools import partial
 from symconv.claims.properties import Invariance
 from symconv.graph.primitives import Pad
 from symconv.graph.spans import intersection, padding_of
-from symconv.proofs.axis_rules import pooling_domain
-from symconv.proofs.channels import is_unsigned
-from symconv.proofs.checker import Derivation
-from symconv.proofs.conclusion import inside_margin
-from symconv.proofs.facts import Fault, is_aligned
+from symconv.proofs.checker.axis_rules import pooling_domain
+from symconv.proofs.checker.channels import is_unsigned
+from symconv.proofs.checker.conclusion import inside_margin
+from symconv.proofs.checker.facts import Fault, is_aligned
+from symconv.proofs.checker.replay import Derivation
 
 
 def offences(derivation: Derivation, final: list[Fault]) -> list[Fault]:

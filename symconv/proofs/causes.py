@@ -9,8 +9,8 @@ from symconv.claims.properties import Invariance
 from symconv.claims.symmetries import Flip, Translation
 from symconv.graph.primitives import Pad, Position, Spread, Window
 from symconv.graph.weights import Coordinates
-from symconv.proofs.checker import Derivation
-from symconv.proofs.facts import Fault
+from symconv.proofs.checker.facts import Fault
+from symconv.proofs.checker.replay import Derivation
 
 _OF_A_LAYER = {
     "anisotropy": "does not treat alike the axes that {move} exchanges.",

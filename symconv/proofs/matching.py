@@ -6,7 +6,7 @@ from collections.abc import Hashable, Iterator, Sequence
 import numpy as np
 import sympy as sp
 
-from symconv.proofs.channels import ChannelMap, Comparison, permutation
+from symconv.proofs.checker.channels import ChannelMap, Comparison, permutation
 
 
 def match(comparison: Comparison, likely: Sequence[ChannelMap] = ()) -> ChannelMap:

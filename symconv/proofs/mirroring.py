@@ -3,9 +3,9 @@
 from symconv.claims.properties import Case, Equivariance
 from symconv.claims.symmetries import Flip
 from symconv.graph.nodes import Graph
-from symconv.proofs.conclusion import conclude
-from symconv.proofs.facts import Setting
-from symconv.proofs.lemmas import Turning
+from symconv.proofs.checker.conclusion import conclude
+from symconv.proofs.checker.facts import Setting
+from symconv.proofs.checker.lemmas import Turning
 from symconv.proofs.prover import in_step
 
 

@@ -9,9 +9,9 @@ from symconv.arguments import shape_text
 from symconv.graph.formulas import index_symbols
 from symconv.graph.primitives import Input, Position
 from symconv.graph.spans import complement
-from symconv.proofs.channels import ChannelMap, Mixing, is_unsigned
-from symconv.proofs.checker import Derivation
-from symconv.proofs.facts import Fact, Site
+from symconv.proofs.checker.channels import ChannelMap, Mixing, is_unsigned
+from symconv.proofs.checker.facts import Fact, Site
+from symconv.proofs.checker.replay import Derivation
 from symconv.proofs.steps import Step, equation
 
 _SUBJECTS = {

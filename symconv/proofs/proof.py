@@ -12,10 +12,10 @@ from symconv.claims.properties import Property
 from symconv.errors import SymconvError
 from symconv.frontends.model import Shape
 from symconv.proofs import algebra
-from symconv.proofs.checker import Link, replay
+from symconv.proofs.checker.replay import Link, replay
+from symconv.proofs.checker.settings import cases_of, settings_for
 from symconv.proofs.narration import narrate
 from symconv.proofs.question import Question
-from symconv.proofs.settings import cases_of, settings_for
 from symconv.proofs.steps import Step
 from symconv.reports import latex
 

@@ -5,10 +5,10 @@ from functools import partial
 
 from symconv.graph.nodes import Node
 from symconv.graph.primitives import Position
-from symconv.proofs.checker import Derivation, Link
-from symconv.proofs.facts import Setting, Site, Track
+from symconv.proofs.checker.facts import Setting, Site, Track
+from symconv.proofs.checker.replay import Derivation, Link
+from symconv.proofs.checker.rules import infer, signature, takes_any_order
 from symconv.proofs.matching import match
-from symconv.proofs.rules import infer, signature, takes_any_order
 
 _MOST_PAIRS_PER_NODE = 16
 

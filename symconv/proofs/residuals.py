@@ -8,13 +8,13 @@ import sympy as sp
 from symconv.claims.properties import Invariance
 from symconv.claims.symmetries import Roll
 from symconv.errors import SymconvError
-from symconv.proofs.channels import ChannelMap, Mixing, is_unsigned
-from symconv.proofs.conclusion import travel
+from symconv.proofs.checker.channels import ChannelMap, Mixing, is_unsigned
+from symconv.proofs.checker.conclusion import travel
+from symconv.proofs.checker.facts import Fact, Setting, aligned_offset
+from symconv.proofs.checker.rules import centred_offset
+from symconv.proofs.checker.wholes import is_whole
 from symconv.proofs.expressions import Expansion, Image, Place, input_pixels, output_place
-from symconv.proofs.facts import Fact, Setting, aligned_offset
 from symconv.proofs.prover import in_step
-from symconv.proofs.rules import centred_offset
-from symconv.proofs.wholes import is_whole
 
 
 def residual_at(setting: Setting, position: Any) -> sp.Expr:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from symconv.claims.symmetries import Translation
 from symconv.graph.reach import reaches
-from symconv.proofs.facts import Setting
+from symconv.proofs.checker.facts import Setting
 from symconv.proofs.question import Question
 
 

@@ -9,7 +9,7 @@ from symconv.claims.symmetries import Orthogonal, Shift, Translation
 from symconv.graph.spans import complement
 from symconv.graph.spoiling import spoiled_spans
 from symconv.proofs.attempt import Failure, Success, attempt
-from symconv.proofs.facts import Setting
+from symconv.proofs.checker.facts import Setting
 from symconv.proofs.question import Question
 from symconv.repairs.changes import Change, moving_axes, periods
 

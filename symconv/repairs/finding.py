@@ -7,7 +7,7 @@ from symconv.claims.properties import Property
 from symconv.errors import SymconvError
 from symconv.layers.base import Layer
 from symconv.proofs.attempt import Failure, Success, attempt
-from symconv.proofs.facts import Setting
+from symconv.proofs.checker.facts import Setting
 from symconv.proofs.question import Question
 from symconv.repairs import claims, models, sizes
 from symconv.repairs.changes import Change

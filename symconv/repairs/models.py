@@ -20,7 +20,7 @@ from symconv.layers.group_convolutions import symmetric_kernel
 from symconv.layers.pools import GlobalPool
 from symconv.layers.structure import Sequential
 from symconv.proofs.attempt import Failure, Success, attempt
-from symconv.proofs.facts import Setting
+from symconv.proofs.checker.facts import Setting
 from symconv.proofs.question import Question
 from symconv.repairs.changes import Change, moving_axes
 from symconv.repairs.editing import Edit, edited

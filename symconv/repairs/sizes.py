@@ -6,7 +6,7 @@ from symconv.arguments import shape_text
 from symconv.claims.symmetries import Orthogonal, Roll
 from symconv.geometry.analysis import geometry_of
 from symconv.proofs.attempt import Failure
-from symconv.proofs.facts import Setting
+from symconv.proofs.checker.facts import Setting
 from symconv.proofs.question import Question
 from symconv.repairs.changes import Change, moving_axes, periods
 

@@ -8,7 +8,7 @@ import pytest
 import sympy as sp
 
 import symconv as sc
-from symconv.proofs.channels import permutation
+from symconv.proofs.checker.channels import permutation
 
 NET = sc.Sequential(sc.Conv((3, 3), padding="same"), sc.ReLU(), sc.MaxPool(2))
 LIFTED = sc.Sequential(sc.LiftConv((3, 3), sc.C4, stride=2), sc.ReLU(), sc.GroupConv((3, 3), sc.C4))

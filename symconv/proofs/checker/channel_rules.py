@@ -7,9 +7,9 @@ import sympy as sp
 
 from symconv.graph.primitives import Combine, Pointwise, Position, Reduce, Resample, Stencil, Window
 from symconv.graph.weights import Known, Weights
-from symconv.proofs import lemmas
-from symconv.proofs.axis_rules import reads_position
-from symconv.proofs.channels import (
+from symconv.proofs.checker import lemmas
+from symconv.proofs.checker.axis_rules import reads_position
+from symconv.proofs.checker.channels import (
     ChannelMap,
     Comparison,
     Mixing,
@@ -18,8 +18,8 @@ from symconv.proofs.channels import (
     permutation,
     spelled_out,
 )
-from symconv.proofs.facts import Site, Track, aligned_offset, is_aligned
-from symconv.proofs.wholes import is_whole
+from symconv.proofs.checker.facts import Site, Track, aligned_offset, is_aligned
+from symconv.proofs.checker.wholes import is_whole
 
 _MOST_EXACT_WEIGHTS = 50_000  # a general matrix is applied in SymPy's numbers, one weight at a time
 

@@ -13,9 +13,9 @@ from symconv.errors import SymconvError
 from symconv.frontends.model import Model, Shape
 from symconv.graph.background import check_pools_converge
 from symconv.graph.nodes import Graph, Layout
-from symconv.proofs.channels import ChannelMap, stated
-from symconv.proofs.facts import Setting
-from symconv.proofs.lemmas import Turning
+from symconv.proofs.checker.channels import ChannelMap, stated
+from symconv.proofs.checker.facts import Setting
+from symconv.proofs.checker.lemmas import Turning
 from symconv.proofs.question import Question
 
 

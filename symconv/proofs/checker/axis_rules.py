@@ -6,10 +6,10 @@ from typing import Any
 from symconv.graph.primitives import Pad, Position, Reduce, Resample, Spread, Stencil, Table, Window
 from symconv.graph.spans import hull_of_readers, intersection, merged, padding_of
 from symconv.graph.spoiling import carried
-from symconv.proofs import lemmas
-from symconv.proofs.channels import is_unsigned
-from symconv.proofs.facts import Site, Track, aligned_offset, is_aligned
-from symconv.proofs.wholes import is_whole, quotient
+from symconv.proofs.checker import lemmas
+from symconv.proofs.checker.channels import is_unsigned
+from symconv.proofs.checker.facts import Site, Track, aligned_offset, is_aligned
+from symconv.proofs.checker.wholes import is_whole, quotient
 
 
 def infer_track(site: Site, axis: int) -> Track:

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from symconv.errors import SymconvError
-from symconv.proofs.channels import ChannelMap, Comparison
-from symconv.proofs.conclusion import conclude
-from symconv.proofs.facts import Fact, Setting, Site, Track
-from symconv.proofs.rules import infer
+from symconv.proofs.checker.channels import ChannelMap, Comparison
+from symconv.proofs.checker.conclusion import conclude
+from symconv.proofs.checker.facts import Fact, Setting, Site, Track
+from symconv.proofs.checker.rules import infer
 
 
 class Link(NamedTuple):

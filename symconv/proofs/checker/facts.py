@@ -16,10 +16,10 @@ from symconv.claims.properties import Case, Property
 from symconv.graph.background import blank_nodes
 from symconv.graph.nodes import Graph, Node
 from symconv.graph.spans import Spans
-from symconv.proofs.channels import ChannelMap, Comparison
-from symconv.proofs.lemmas import Turning
+from symconv.proofs.checker.channels import ChannelMap, Comparison
+from symconv.proofs.checker.lemmas import Turning
+from symconv.proofs.checker.wholes import congruent
 from symconv.proofs.steps import Step
-from symconv.proofs.wholes import congruent
 
 Run = tuple[int, int]
 

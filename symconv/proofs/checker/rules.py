@@ -8,12 +8,12 @@ import sympy as sp
 from symconv.graph.centres import mirror_centres
 from symconv.graph.primitives import Combine, Input, Opaque, Pad, Pointwise, Reduce, Resample, Spread, Stencil, Window
 from symconv.graph.weights import Known
-from symconv.proofs import lemmas
 from symconv.proofs.algebra import follows_by_algebra
-from symconv.proofs.axis_rules import infer_track
-from symconv.proofs.channel_rules import infer_channels
-from symconv.proofs.facts import Fact, Setting, Site, Track, aligned_offset
-from symconv.proofs.wholes import is_whole, quotient
+from symconv.proofs.checker import lemmas
+from symconv.proofs.checker.axis_rules import infer_track
+from symconv.proofs.checker.channel_rules import infer_channels
+from symconv.proofs.checker.facts import Fact, Setting, Site, Track, aligned_offset
+from symconv.proofs.checker.wholes import is_whole, quotient
 
 
 def infer(site: Site) -> Fact:

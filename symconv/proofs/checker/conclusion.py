@@ -9,10 +9,10 @@ from symconv.graph.nodes import Graph, Node
 from symconv.graph.primitives import Spread
 from symconv.graph.spans import Spans, complement, intersection, mapped, merged
 from symconv.graph.spoiling import spoiled_spans
-from symconv.proofs.channels import is_unsigned, same_map
-from symconv.proofs.facts import Fact, Fault, Setting, Track, aligned_offset
-from symconv.proofs.rules import centred_offset
-from symconv.proofs.wholes import is_whole, quotient
+from symconv.proofs.checker.channels import is_unsigned, same_map
+from symconv.proofs.checker.facts import Fact, Fault, Setting, Track, aligned_offset
+from symconv.proofs.checker.rules import centred_offset
+from symconv.proofs.checker.wholes import is_whole, quotient
 
 
 class Conclusion(NamedTuple):
