@@ -28,6 +28,8 @@ def exact(number: Any) -> sp.Expr:
 def _python_number(entry: Any) -> Any:
     if isinstance(entry, Integral | np.bool_):
         return int(entry)
+    if isinstance(entry, Fraction) and type(entry.numerator) is type(entry.denominator) is int:
+        return entry if entry.denominator > 1 else entry.numerator  # reducing it again is quadratic in its digits
     if isinstance(entry, Rational):
         numerator, denominator = int(entry.numerator), int(entry.denominator)
         return numerator if denominator == 1 else Fraction(numerator, denominator)
