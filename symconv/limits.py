@@ -16,8 +16,8 @@ EXPRESSION_DEPTH = 120  # operations that one pixel is written out through
 EXPRESSION_TERMS = 200_000
 SCORES = 100_000  # symbols in the loss of a loss floor
 FIT_VALUES = 2**27  # weights times targets in a best fit
-FIT = 4096  # weights that are fitted together, in floats
-EXACT_FIT = 200  # and in fractions
+FIT = 4096  # weights in a best fit; those that differ only in their position count once
+EXACT_FIT = 256  # weights that are solved for together in fractions, or as much work in smaller systems
 
 
 def refuse_above(limit: int, value: int, what: str, way_out: str) -> None:

@@ -1,7 +1,7 @@
-"""The best weights of layers that are linear in them. The layers themselves are run to find each weight's effect."""
+"""The best weights of a model that is linear in them. The model itself is run to find each weight's effect."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,47 +9,56 @@ import sympy as sp
 
 from symconv import limits
 from symconv.errors import SymconvError
+from symconv.frontends.model import Model
 from symconv.graph.evaluation import evaluate, from_tensor, to_tensor
 from symconv.graph.nodes import Graph
 from symconv.graph.numbers import as_numbers, exact
 from symconv.graph.primitives import Combine, Pointwise, Position
 from symconv.graph.weights import Unknown
-from symconv.layers.base import Layer
 from symconv.theory.dataset import Dataset
 from symconv.theory.labels import is_whole
 from symconv.theory.least_squares import Block, least_squares
 from symconv.theory.linearity import weighted_nodes
 from symconv.theory.sums import as_fractions
+from symconv.theory.trainable import Trainable, as_trainable, is_module
 
 _SHORT_BITS = 40  # a float that needs more was probably rounded
+_FEW = 64  # this many weights are solved for exactly in no time
 
 
 class Fit(NamedTuple):
-    """Layers with the best ``weights``, by name, and their ``loss``: a SymPy rational, or a float for float data."""
+    """A model with the best ``weights``, by name, and their ``loss``: a SymPy rational, or a float for float data."""
 
-    model: Layer
+    model: Any
     weights: dict[str, np.ndarray]
     loss: Any
 
 
-def best_fit(model: Layer, data: Dataset, groups: np.ndarray) -> Fit:
-    graph = data.batches[0].graph
-    unknowns = graph.unknowns
-    probes, per_position = _probes(graph)
+def best_fit(model: Any, wrap: Callable[[Any], Model], data: Dataset, groups: np.ndarray, *, roughly: bool) -> Fit:
+    """``wrap`` is the front end for the user's ``model``. With ``roughly``, many weights are solved for in floats."""
+    trainable = as_trainable(model, data.batches[0].graph)
+    unknowns = trainable.unknowns
+    for batch in data.batches[1:]:
+        weighted_nodes(batch.graph, trainable.varies)
+    probes, per_position = _probes(data.batches[0].graph, trainable, len(groups))
     count = sum(math.prod(unknown.shape) for unknown in unknowns)
-    size = len(probes) * len(groups)
-    limits.refuse_above(limits.FIT_VALUES, size, "the number of weights times targets", "Use .bound, or fewer images.")
 
     # One target of each group stands for the rest.
     first = np.sort(np.unique(groups, return_index=True)[1])
     column = np.zeros(groups.max() + 1, int)
     column[groups[first]] = np.arange(len(first))
-    outputs = []
-    for probe in [slice(0), *probes]:
+
+    def run(probe: slice, value: Any = 1) -> np.ndarray:
         weights = np.zeros(count, np.int64)
-        weights[probe] = 1
-        outputs.append(_outputs(model.with_weights(_named(weights, unknowns)), data, first))
-    table, exactly = _settled(np.array(outputs), data.targets)
+        weights[probe] = value
+        return _outputs(wrap(trainable.build(_named(weights, unknowns))), data, first)
+
+    table, exactly = _settled(np.array([run(probe) for probe in [slice(0), *probes]]), data.targets)
+    if is_module(model):  # what it computes from its parameters alone, such as their squares, is not in the graph
+        trial = np.random.default_rng(0).choice([-3, -2, 2, 3], count)
+        _check_linear(table.astype(complex), trial, run(slice(count), trial).astype(complex))
+    if roughly and exactly and count > _FEW:
+        table, exactly = table.astype(float), False
     targets = data.targets if exactly or data.targets.dtype != object else data.targets.astype(float)
 
     blocks = []
@@ -62,12 +71,12 @@ def best_fit(model: Layer, data: Dataset, groups: np.ndarray) -> Fit:
     weights, loss = least_squares(blocks, count, exactly=exactly)
     named = _named(weights, unknowns)
     _check_assumptions(unknowns, named)
-    return Fit(model.with_weights(named), named, exact(loss) if exactly else loss)
+    return Fit(trainable.build(named), named, exact(loss) if exactly else loss)
 
 
-def _probes(graph: Graph) -> tuple[list[slice], list[bool]]:
+def _probes(graph: Graph, trainable: Trainable, targets: int) -> tuple[list[slice], list[bool]]:
     """The runs of weights that are set to 1 in turn, and whether each run has one weight for each output position."""
-    weighted = weighted_nodes(graph)
+    weighted = weighted_nodes(graph, trainable.varies)
     readers = [node for node in graph.nodes if weighted.intersection(node.inputs)]
     stay = all(isinstance(node.op, Pointwise | Combine) for node in readers)
     local = {
@@ -77,9 +86,13 @@ def _probes(graph: Graph) -> tuple[list[slice], list[bool]]:
         for unknown in node.op.values.unknowns
         if unknown.symbol is None
     }
+    runs = {unknown: math.prod(graph.output.sides) if unknown in local else 1 for unknown in trainable.unknowns}
+    count = sum(math.prod(unknown.shape) // run for unknown, run in runs.items())
+    limits.refuse_above(limits.FIT, count, "the number of weights to fit", "Use .bound, or fewer channels.")
+    limits.refuse_above(limits.FIT_VALUES, count * targets, "weights times targets", "Use .bound, or fewer images.")
     probes, per_position, start = [], [], 0
-    for unknown in graph.unknowns:
-        run, stop = math.prod(graph.output.sides) if unknown in local else 1, start + math.prod(unknown.shape)
+    for unknown, run in runs.items():
+        stop = start + math.prod(unknown.shape)
         probes += [slice(index, index + run) for index in range(start, stop, run)]
         per_position += [unknown in local] * ((stop - start) // run)
         start = stop
@@ -91,11 +104,12 @@ def _named(weights: np.ndarray, unknowns: tuple[Unknown, ...]) -> dict[str, np.n
     return {unknown.name: piece.reshape(unknown.shape) for unknown, piece in zip(unknowns, pieces, strict=False)}
 
 
-def _outputs(model: Layer, data: Dataset, rows: np.ndarray) -> np.ndarray:
+def _outputs(model: Model, data: Dataset, rows: np.ndarray) -> np.ndarray:
     """What ``model`` gives at the targets ``rows``."""
     found = []
     for batch, images, places in data.locate(rows):
         graph = model.graph(batch.graph.input_layout.shape)
+        assert graph is not None
         numbers, starts = np.unique(images, return_index=True)
         for number, own in zip(numbers, np.split(places, starts[1:]), strict=False):
             image = from_tensor(batch.images[number], graph.input_layout)
@@ -137,6 +151,12 @@ def _blocks(data: Dataset, by_position: bool) -> Iterator[tuple[int, np.ndarray]
     order = np.argsort(key, kind="stable")
     for rows in np.split(order, np.flatnonzero(np.diff(key[order])) + 1):
         yield int(key[rows[0]]) % positions if by_position else 0, rows
+
+
+def _check_linear(table: np.ndarray, weights: np.ndarray, outputs: np.ndarray) -> None:
+    error = table[0] + weights @ (table[1:] - table[0]) - outputs
+    if not np.abs(error).max() <= 1e-5 * np.abs(table).sum(0).max():
+        raise SymconvError("the module is not linear in its weights, so they cannot be solved for. Use .bound.")
 
 
 def _check_assumptions(unknowns: tuple[Unknown, ...], values: dict[str, np.ndarray]) -> None:

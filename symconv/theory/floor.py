@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from functools import cached_property
+from collections.abc import Callable
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ import sympy as sp
 
 from symconv import limits
 from symconv.errors import SymconvError
+from symconv.frontends.model import Model
 from symconv.frontends.recognition import as_model
 from symconv.graph.evaluation import to_tensor
 from symconv.graph.numbers import exact
@@ -43,8 +45,8 @@ class LossFloor:
         The exact minimum of ``loss``, which no weights can beat.
     """
 
-    def __init__(self, model: Any, data: Dataset) -> None:
-        self._model, self._data = model, data
+    def __init__(self, model: Any, wrap: Callable[[Any], Model], data: Dataset) -> None:
+        self._model, self._wrap, self._data = model, wrap, data
         groups = output_groups(data.batches)
         self._groups = groups if len(groups) == len(data.targets) else groups[data.present]
         self._parts = [data.targets.real, data.targets.imag] if data.targets.dtype.kind == "c" else [data.targets]
@@ -78,8 +80,8 @@ class LossFloor:
         return [tuple(places) for places in conflicts.values()]
 
     @property
-    def best(self) -> Layer:
-        """The model with the weights of least loss. It must be layers that are linear in their unknown weights."""
+    def best(self) -> Any:
+        """A copy of the model with the weights of least loss. It must be linear in its unknown weights."""
         return self._fit.model
 
     @property
@@ -94,11 +96,7 @@ class LossFloor:
 
     @cached_property
     def _fit(self) -> Fit:
-        if not isinstance(self._model, Layer):
-            raise SymconvError(
-                "only symconv's own layers can be fitted exactly; write the model with them, or use .bound."
-            )
-        return best_fit(self._model, self._data, self._groups)
+        return best_fit(self._model, self._wrap, self._data, self._groups, roughly=False)
 
     @cached_property
     def _disagrees(self) -> np.ndarray:
@@ -136,7 +134,7 @@ class LossFloor:
 
     def _best_text(self) -> str:
         try:
-            loss = self.best_loss
+            loss = best_fit(self._model, self._wrap, self._data, self._groups, roughly=True).loss
         except SymconvError as error:
             return str(error)
         rounding = 1e-12 * float(np.sum(np.abs(self._data.targets) ** 2)) if isinstance(loss, float) else 0
@@ -190,7 +188,8 @@ def loss_floor(
     """
     if isinstance(model, Layer) and (symbols := model.size_symbols()):
         raise SymconvError(f"the sizes {sorted(map(str, symbols))} are symbols; call model.with_sizes(...) first.")
-    data = as_dataset(as_model(model, output=output, inputs=inputs), images, targets)
+    wrap = partial(as_model, output=output, inputs=inputs)
+    data = as_dataset(wrap(model), images, targets)
     if len({batch.graph.unknowns for batch in data.batches}) > 1:
         raise SymconvError("images differ in size, but the model has weights for each position; give one size.")
-    return LossFloor(model, data)
+    return LossFloor(model, wrap, data)

@@ -28,9 +28,11 @@ def least_squares(blocks: list[Block], count: int, *, exactly: bool) -> tuple[np
     """
     uses = Counter(unknown for block in blocks for unknown in block.unknowns.tolist())
     shared = np.array(sorted(unknown for unknown, number in uses.items() if number > 1), int)
-    largest = max(len(shared), *(len(block.unknowns) for block in blocks))
-    limit = limits.EXACT_FIT if exactly else limits.FIT
-    limits.refuse_above(limit, largest, "the number of weights to be fitted together", "Use .bound, or fewer channels.")
+    if exactly:
+        # Elimination takes n³ steps on fractions of about n digits.
+        work = len(shared) ** 4 + sum(sum(uses[u] == 1 for u in block.unknowns.tolist()) ** 4 for block in blocks)
+        size = round(work**0.25)
+        limits.refuse_above(limits.EXACT_FIT, size, "the size of the exact fit", "Use .bound, or fewer channels.")
     solve = _solve_exactly if exactly else _solve_in_floats
     dtype = object if exactly else np.result_type(float, *{part.dtype for block in blocks for part in block[1:]})
     # The normal equations of the shared unknowns, with the targets as one more row and column.

@@ -1,30 +1,32 @@
 """Tells whether a graph is linear in its unknown weights."""
 
+from collections.abc import Callable
+
 import sympy as sp
 
 from symconv.errors import SymconvError
 from symconv.graph.nodes import Graph, Node, stencil_unknowns
-from symconv.graph.primitives import Pointwise, Position, Stencil, Window
-from symconv.graph.weights import Symbolic
+from symconv.graph.primitives import Pointwise, Stencil, Window
+from symconv.graph.weights import Symbolic, Weights
 
 
-def weighted_nodes(graph: Graph) -> set[Node]:
+def weighted_nodes(graph: Graph, varies: Callable[[Weights], bool]) -> set[Node]:
     """The nodes that depend on the unknowns. Raises unless each is linear in them, but for a constant term."""
     weighted: set[Node] = set()
     for node in graph.nodes:
         fed = [source in weighted for source in node.inputs]
-        if not _is_linear(node, fed):
+        if not _is_linear(node, fed, varies):
             raise SymconvError(
-                f"there is no exact best fit, because the model is not linear in its weights from {node.origin} on. "
-                "Give the layers before the last their weights=, or use .bound, which holds for any model."
+                f"the model is not linear in its weights from {node.origin} on, so they cannot be solved for. "
+                "Use .bound, which holds for any model."
             )
         stencil = isinstance(node.op, Window) and isinstance(node.op.op, Stencil) and stencil_unknowns(node.op.op)
-        if any(fed) or stencil or any(weights.unknowns for weights in node.weights()):
+        if any(fed) or stencil or any(map(varies, node.weights())):
             weighted.add(node)
     return weighted
 
 
-def _is_linear(node: Node, fed: list[bool]) -> bool:
+def _is_linear(node: Node, fed: list[bool], varies: Callable[[Weights], bool]) -> bool:
     for weights in node.weights():
         if isinstance(weights, Symbolic) and not all(_affine(e, e.free_symbols) for e in weights.expressions.flat):
             return False
@@ -33,14 +35,12 @@ def _is_linear(node: Node, fed: list[bool]) -> bool:
             reads = {symbol for symbol, _ in stencil.reads if fed[0]}
             return _affine(stencil.expression, reads | {unknown.symbol for unknown in stencil_unknowns(stencil)})
         case Window(op="conv", weights=kernel) if kernel is not None:
-            return not (fed[0] and kernel.unknowns)
+            return not (fed[0] and varies(kernel))
         case Pointwise(symbolic=symbolic):
-            varies = [*fed, *(bool(parameter.unknowns) for parameter in op.parameters)]
-            symbols = [sp.Dummy() for _ in varies]
-            variables = {symbol for symbol, does in zip(symbols, varies, strict=True) if does}
+            varying = [*fed, *map(varies, op.parameters)]
+            symbols = [sp.Dummy() for _ in varying]
+            variables = {symbol for symbol, does in zip(symbols, varying, strict=True) if does}
             return not variables or (symbolic is not None and _affine(symbolic(*symbols), variables))
-        case Position():
-            return True
     return not any(fed) or getattr(op, "op", None) not in ("max", "min")
 
 

@@ -1,6 +1,5 @@
 """Counts a model's weights."""
 
-import math
 import sys
 from typing import Any
 
@@ -14,6 +13,7 @@ from symconv.layers.base import Layer
 from symconv.layers.convolutions import LocallyConnected
 from symconv.layers.formula import Formula
 from symconv.layers.weighted import Weighted
+from symconv.theory.trainable import is_module
 
 
 def parameter_count(model: Any, shape: Any = None) -> Whole:
@@ -38,7 +38,7 @@ def parameter_count(model: Any, shape: Any = None) -> Whole:
     if isinstance(model, Layer):
         count = sp.sympify(_in_layers(model, shape))
         return int(count) if count.is_Integer else count
-    if "torch" in sys.modules and isinstance(model, sys.modules["torch"].nn.Module):
+    if is_module(model):
         if any(map(sys.modules["torch"].nn.parameter.is_lazy, model.parameters())):
             raise SymconvError("model has lazy parameters, whose size is still open; run it once first.")
         return sum(parameter.numel() for parameter in model.parameters())
@@ -60,4 +60,4 @@ def _in_layers(model: Layer, shape: tuple[Whole, ...] | None) -> Whole:
     else:  # the number of input channels may be open, so each layer is lowered alone
         unknowns = [unknown for layer in layers for unknown in layer.graph(None).unknowns]
     symbols = {unknown.symbol for unknown in unknowns} - {None}
-    return numbers + len(symbols) + sum(math.prod(unknown.shape) for unknown in unknowns if unknown.symbol is None)
+    return numbers + len(symbols) + sum(sp.Mul(*unknown.shape) for unknown in unknowns if unknown.symbol is None)

@@ -54,11 +54,28 @@ def test_the_bound_against_what_the_module_tells_apart(name):
     assert bound == reachable if is_sharp else 0 < bound <= reachable
 
 
-def test_a_module_has_conflicts_but_no_best():
+def test_a_module_has_conflicts():
     floor = sc.loss_floor(conv(size=1), torch.ones(1, 1, 1, 2), torch.tensor([[[[1.0, -1.0]]]]))
     assert floor.conflicts == [((0, (0, 0, 0), 1), (0, (0, 0, 1), -1))]
-    with pytest.raises(sc.SymconvError, match="own layers"):
-        _ = floor.best
+
+
+def test_a_linear_module_is_fitted_as_a_copy():
+    torch.manual_seed(0)
+    teacher, student = (nn.Sequential(conv(2, 3, padding=1), nn.AvgPool2d(2)) for _ in range(2))
+    before = student[0].weight.clone()
+    images = torch.randn(6, 2, 7, 7)
+    floor = sc.loss_floor(student, images, teacher(images))
+    assert torch.allclose(floor.best[0].weight, teacher[0].weight, atol=1e-5)
+    assert torch.equal(student[0].weight, before)
+    assert floor.best_loss < 1e-10
+
+
+@pytest.mark.parametrize("function", [
+    lambda m, x: m.a(x).relu(), lambda m, x: m.a(m.b(x)), lambda m, x: functional.conv2d(x, m.a.weight**2),
+])  # fmt: skip
+def test_a_module_that_is_not_linear_has_no_best(function):
+    with pytest.raises(sc.SymconvError, match="not linear in its weights"):
+        _ = sc.loss_floor(Wrapped(function), [np.ones((1, 1, 2, 2))], [-np.ones((1, 1, 2, 2))]).best
 
 
 def test_an_opaque_layer_is_named():
