@@ -5,7 +5,7 @@ import dataclasses
 import pickle
 import random
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import nullcontext
 
 import numpy as np
 import pytest
@@ -62,7 +62,7 @@ def state_of(model):
 def test_the_module_and_the_random_state_are_left_as_they_were(use, fails):
     model = Restless(fails)
     before = state_of(model)
-    with pytest.raises(SymconvError) if fails else suppress():
+    with pytest.raises(SymconvError) if fails else nullcontext():
         use(model)
     assert state_of(model) == before
 
@@ -199,9 +199,9 @@ def insists(x):
     ("module", "shape", "options", "words"),
     [
         (nn.ReLU(), None, {}, "give the shape"),
-        (nn.Sequential(nn.Conv2d(3, 2, 3)), SHAPE, {}, r"rejects shape=\(1, 2, 6, 6\) at 0 \(Conv2d"),
+        (nn.Sequential(nn.Conv2d(3, 2, 3)), SHAPE, {}, r"rejects shape=\(1, 2, 6, 6\) at layer 0 \(Conv2d"),
         (nn.Conv2d(2, 2, 7), SHAPE, {}, "rejects shape"),
-        (nn.Sequential(nn.Flatten(), nn.Linear(5, 2)), SHAPE, {}, r"at 1 \(Linear\)"),
+        (nn.Sequential(nn.Flatten(), nn.Linear(5, 2)), SHAPE, {}, r"at layer 1 \(Linear\)"),
         (Lambda(insists), SHAPE, {}, "the side must be 8"),
         (Conditioned(), SHAPE, {}, r"several inputs.*inputs=\{'x': ...\}"),
         (Conditioned(), SHAPE, {"inputs": {"size": 1}}, "names 'size'"),

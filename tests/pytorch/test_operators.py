@@ -13,8 +13,8 @@ SHAPE = (2, 4, 5, 6)
 UNARY = """neg abs sign sgn square relu floor ceil trunc round reciprocal sqrt rsqrt exp exp2 expm1 log log2 log10 log1p
 erf erfc sigmoid sin cos tan sinh cosh tanh asin acos atan asinh acosh atanh isnan isinf isfinite logical_not logit
 nan_to_num clone"""
-BINARY = """add sub rsub mul div true_divide floor_divide pow remainder fmod atan2 hypot logaddexp maximum minimum max min
-eq ne lt le gt ge logical_and logical_or logical_xor"""
+BINARY = """add sub rsub mul div true_divide floor_divide pow remainder fmod atan2 hypot logaddexp maximum minimum
+max min eq ne lt le gt ge logical_and logical_or logical_xor"""
 ACTIVATIONS = [
     nn.ReLU(True), nn.ReLU6(), nn.LeakyReLU(0.2, True), nn.PReLU(), nn.PReLU(4), nn.RReLU(), nn.ELU(0.7), nn.SELU(),
     nn.CELU(0.6), nn.GELU(), nn.GELU("tanh"), nn.SiLU(True), nn.Mish(), nn.Hardswish(), nn.Hardsigmoid(),
@@ -63,6 +63,7 @@ FUNCTIONS = [
     lambda x: x.var(1) + x.std(1, unbiased=False) + x.var((1, 2), correction=2)[:, None] + sum(torch.std_mean(x, 1)),
     lambda x: x.norm(dim=1) + x.norm(1, 1) + torch.linalg.vector_norm(x, np.inf, 1) + x.logsumexp(1) + x.norm(),
     lambda x: F.normalize(x) + x.cumsum(1),
+    lambda x: F.normalize(x.flatten(2), dim=-1).view_as(x),
     lambda x: F.cosine_similarity(x, x.flip(1)),
     lambda x: x.flatten(1) @ randn(120, 3),
     lambda x: F.linear(x.permute(0, 2, 3, 1), randn(3, 4), randn(3)).permute(0, 3, 1, 2),

@@ -176,8 +176,8 @@ def test_origins_name_the_innermost_layer():
     pooled = Lambda(lambda x: F.max_pool2d(x, (2, 3)))
     model = nn.Sequential(nn.Sequential(nn.Conv2d(4, 2, 3, 2, 1, padding_mode="reflect")), pooled)
     assert [str(node.origin) for node in lowered(model, SHAPE).nodes if isinstance(node.op, Window)] == [
-        "0.0 (Conv2d, kernel 3, stride 2, padding 1, reflect)",
-        "1 (Lambda, max_pool2d, kernel (2, 3))",
+        "layer 0.0 (Conv2d, kernel 3, stride 2, padding 1, reflect)",
+        "layer 1 (Lambda, max_pool2d, kernel (2, 3))",
     ]
 
 

@@ -33,6 +33,9 @@ _TRACED, _PARAMETER = "x", "p"
 def elementwise(function: str | Function, *operands: Operand) -> Traced:
     """Apply a function to operands, at least one of them traced."""
     function = FUNCTIONS[function] if isinstance(function, str) else function
+    if full := [x.shape for x in operands if isinstance(x, Traced) and x.unexpanded is None]:
+        # The other operand tells where space lies, which an expansion could only guess.
+        operands = tuple((x.unexpanded or x) if isinstance(x, Traced) and x.shape in full else x for x in operands)
     arrays = [operand for operand in operands if isinstance(operand, Traced | Constant)]
     first = next(array for array in arrays if isinstance(array, Traced))
     graph, axes = first.graph, first.axes

@@ -148,6 +148,7 @@ def expand(x: Traced, shape: Sequence[int]) -> Traced:
     if shape == x.shape:
         return x
     x = Traced(x.graph, x.node, ((),) * (len(shape) - x.ndim) + x.axes)
+    unexpanded = x
     grown = [axis for axis, size in enumerate(shape) if size != x.shape[axis]]
     # A collapsed axis is taken to come back where the input has it. Any choice gives the same array.
     layout = x.graph.layout
@@ -158,6 +159,7 @@ def expand(x: Traced, shape: Sequence[int]) -> Traced:
     for axis in grown:
         if axis not in places:
             x = take(x, axis, np.zeros_like(positions(shape[axis])))
+    x.unexpanded = unexpanded
     return x
 
 

@@ -34,6 +34,11 @@ def concatenate(pieces: Sequence[Piece], axis: int) -> Traced:
         raise Misfit(f"tensors of shapes {' and '.join(str(p.shape) for p in pieces)} cannot be joined on axis {axis}")
     if len(pieces) == 1:
         return first
+    if any(
+        isinstance(piece, Traced) and sum(p.size > 1 for p in piece.axes[axis] if p.axis is not None) > 1
+        for piece in pieces
+    ):
+        raise Unsupported("joins further tokens to those of the image, which leaves them no grid")
     pieces = [one_kind(piece, axis)[0] if isinstance(piece, Traced) else piece for piece in pieces]
     spatial = {part.axis for piece in pieces if isinstance(piece, Traced) for part in piece.axes[axis]} - {None}
     if len(spatial) > 1:

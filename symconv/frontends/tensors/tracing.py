@@ -127,5 +127,5 @@ def _candidates(shape: tuple[int, ...], axes: Sequence[int] | None, ndim: int | 
         # Spatial axes are neighbours, and as far back as those that are known allow.
         start = min(rank - count, min(known, default=rank))
         yield tuple(range(start, start + count))
-        if count == rank - 2 and not known:
+        if count == rank - 2 and known <= set(range(1, rank - 1)) and start > 1:
             yield tuple(range(1, rank - 1))  # channels last, as TensorFlow has them
