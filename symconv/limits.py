@@ -2,18 +2,18 @@
 
 from symconv.errors import SymconvError
 
-SPATIAL_AXES = 6
-SIDE = 10**12
-KERNEL_SIDE = 10**6
-PRIMITIVES = 200_000
+SPATIAL_AXES = 6  # of an image
+SIDE = 10**12  # pixels along one axis of an image
+KERNEL_SIDE = 10**6  # and of a kernel
+PRIMITIVES = 200_000  # operations in one model
 NESTING = 100  # containers of layers, one inside the other
-CHANNELS = 10**7
+CHANNELS = 10**7  # of one layer
 PERIOD = 2**20  # positions in one period of a feature map
 ARRAY_VALUES = 2**31  # one array that symconv itself allocates
 LISTED_TILES = 10**6  # tiles written out as plain data, or as chunks of a Dask array
 SEARCH_VALUES = 2**27  # one input of a search
 EXPRESSION_DEPTH = 120  # operations that one pixel is written out through
-EXPRESSION_TERMS = 200_000
+EXPRESSION_TERMS = 200_000  # and the reads that this takes
 SCORES = 100_000  # symbols in the loss of a loss floor
 FIT_VALUES = 2**27  # weights times targets in a best fit
 FIT = 4096  # weights in a best fit; those that differ only in their position count once
