@@ -61,7 +61,7 @@ def beside_monai(depth, floors):
 
 
 def from_disk_to_disk(side):
-    """Seconds and peak resident MB for one run. Files are read and written as Zarr, since mapped pages would count."""
+    """Seconds, and the MB that one run adds to the resident peak. The files are Zarr, as mapped pages would count."""
     import zarr
 
     plan = plan_in_windows(seeded_unet(3), side)
@@ -72,8 +72,9 @@ def from_disk_to_disk(side):
         )
         for tile in plan:
             x[tile.write] = np.random.default_rng(0).random(x[tile.write].shape, np.float32)
+        before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
         seconds = best_time(lambda: plan.run(x, out=out), repeats=1)
-    return seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+    return seconds, (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before) / 1024
 
 
 def run():
@@ -81,7 +82,7 @@ def run():
     for side in (1280, 4048):
         with ProcessPoolExecutor(1, multiprocessing.get_context("forkserver")) as pool:
             seconds, peak = pool.submit(from_disk_to_disk, side).result()
-        yield Row(f"Tile {side}x{side} from disk to disk", seconds, note=f"peak memory {peak:.0f} MB, with PyTorch")
+        yield Row(f"Tile {side}x{side} from disk to disk", seconds, note=f"adds {peak:.0f} MB to the peak memory")
 
     yield from beside_monai(3, {0.25: 1, 0.5: 2})
     yield from beside_monai(4, {0.25: None, 0.5: None})
