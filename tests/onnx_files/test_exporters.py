@@ -3,7 +3,7 @@
 import pytest
 
 import symconv as sc
-from tests.onnx_files.building import assert_lowered
+from tests.onnx_files.building import assert_lowered, graph_of
 
 torch = pytest.importorskip("torch")
 pytest.importorskip("onnxscript")
@@ -48,3 +48,14 @@ def test_the_geometry_is_the_modules(exported, shape):
     assert [getattr(found, field) for field in FIELDS] == [getattr(expected, field) for field in FIELDS]
     assert found.spoiled.tolist() == expected.spoiled.tolist()
     assert [n for n in range(14, 20) if n in found.mirror_sizes[-1]] == [14, 16, 18]
+
+
+def test_layers_keep_the_names_that_the_module_gave_them(exported):
+    names = {node.origin.name for node in graph_of(exported[1], SHAPE).nodes}
+    assert names >= {"stem", "down.0", "down.1", "down.3", "up", "head.0", "head.1"}
+
+
+@pytest.mark.parametrize(("offset", "verdict", "culprit"), [(2, "proved", None), (1, "refuted", "down.0")])
+def test_verdicts(exported, offset, verdict, culprit):
+    result = sc.check(exported[1], sc.Equivariance(sc.Shift(0, offset), interior=True), shape=(1, 1, 24, 24))
+    assert (result.verdict, result.culprit) == (verdict, culprit)

@@ -8,6 +8,7 @@ import onnx
 import pytest
 from onnx import helper
 
+import symconv as sc
 from symconv.frontends.onnx.precise import STAYS_IN_FLOAT64
 from symconv.frontends.onnx.translation import TRANSLATIONS
 from symconv.graph.evaluation import evaluate
@@ -165,8 +166,16 @@ def test_a_keras_model_keeps_its_channels_last():
     net = Net((1, 9, 8, 3), opset=13)
     x = net.Transpose(net.Mul("x", random(3)), perm=[0, 3, 1, 2])
     net.Transpose(net.Conv(x, random(5, 3, 3, 3), strides=[2, 2], auto_pad="SAME_UPPER"), perm=[0, 2, 3, 1])
-    graph = assert_lowered(net.model())
+    graph = assert_lowered(net.model(), axes=())
     assert graph.input_layout.axes == graph.output_layout.axes == (1, 2)
+    assert all(assert_lowered(net.model(), axes=(axis,)).input_layout.axes == (1, 2) for axis in (1, 2, -2))
+
+
+def test_a_symmetry_without_axes_stays_on_the_trailing_ones():
+    net = Net((1, 6, 6, 6))
+    net.Transpose(net.Conv(net.Transpose("x", perm=[0, 3, 1, 2]), random(6, 6, 1, 1)), perm=[0, 2, 3, 1])
+    assert sc.check(net.model(), sc.Equivariance(sc.Roll(0, 1))).verdict == "refuted"
+    assert sc.check(net.model(), sc.Equivariance(sc.Roll(0, 1, axes=(1, 2)))).verdict == "proved"
 
 
 def branches(condition):

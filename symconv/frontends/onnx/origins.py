@@ -18,17 +18,18 @@ def layer_names(nodes: Sequence[onnx.NodeProto], weights: Container[str]) -> lis
     names = []
     for node, scope, step in zip(nodes, scopes, work, strict=True):
         first_call = _LATER_CALL.sub("", scope)
-        module = _scope_in_metadata(node) or (first_call if (first_call, step) in done else scope)
-        names.append(module or _owner_of_weights(node, step[1:]) or node.name or node.output[0])
+        module = _scope_in_metadata(node, step[1:]) or (first_call if (first_call, step) in done else scope)
+        names.append(module or node.name or node.output[0])
     return names
 
 
-def _scope_in_metadata(node: onnx.NodeProto) -> str:
+def _scope_in_metadata(node: onnx.NodeProto, weights: Sequence[str]) -> str:
     """The dynamo exporter lists the enclosing modules, and then the operator."""
-    for entry in node.metadata_props:
-        if entry.key == "pkg.torch.onnx.name_scopes":
-            return ["", "", *_QUOTED.findall(entry.value)][-2]
-    return ""
+    listed = next((entry.value for entry in node.metadata_props if entry.key == "pkg.torch.onnx.name_scopes"), "")
+    *_, module, operator = "", "", *_QUOTED.findall(str(listed))
+    # A convolution with its batch norm folded in has the norm's scopes or none, but it keeps its weights' name.
+    is_fused = node.op_type.startswith("Conv") and "conv" not in operator and not node.name.startswith("/")
+    return weights[0].removesuffix(".weight") if is_fused and weights and weights[0].endswith(".weight") else module
 
 
 def _scope_in_name(name: str) -> str:
@@ -39,9 +40,3 @@ def _scope_in_name(name: str) -> str:
             parts.pop()
         parts.append(part)
     return ".".join(parts)
-
-
-def _owner_of_weights(node: onnx.NodeProto, weights: Sequence[str]) -> str:
-    """A node that an optimiser made, such as a convolution with its batch norm folded in, keeps its weights' name."""
-    made_up = not node.name or node.name.startswith("node_")
-    return weights[0].removesuffix(".weight") if made_up and weights and weights[0].endswith(".weight") else ""

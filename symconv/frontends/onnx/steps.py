@@ -44,7 +44,7 @@ class Step:
             schema = onnx.defs.get_schema(self.node.op_type, self.opset).attributes.get(name)
             value = helper.get_attribute_value(self._attributes[name])
             if schema is None or value != helper.get_attribute_value(schema.default_value):
-                raise Disputed(f"sets {name}, which symconv does not cover")
+                raise Disputed(f"has the setting {name}")
 
     def optional(self, position: int) -> Any:
         return self.inputs[position] if position < len(self.inputs) else None

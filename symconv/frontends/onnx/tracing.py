@@ -64,7 +64,9 @@ class Walk:
                 self._take(step)
             except T.Misfit as error:
                 shape = self._tracing.input.shape
-                raise SymconvError(f"it rejects shape={shape} at {origin}: {error}. Use another shape.") from None
+                exported = self._program.exported_shape(shape)
+                way_out = f"It was exported for shape={exported}." if exported != shape else "Use another shape."
+                raise SymconvError(f"it rejects shape={shape} at {origin}: {error}. {way_out}") from None
 
     def _take(self, step: Step) -> None:
         outputs = step.node.output
@@ -78,12 +80,12 @@ class Walk:
             return
         except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
             # Files are not validated first, so a node may lack what its operator needs. ONNX Runtime will say so.
-            self._hide(step, Disputed(f"has inputs or settings that symconv cannot follow ({error})"), 0)
+            self._hide(step, Disputed(f"has unusual inputs or settings ({error})"), 0)
             return
         for name, result in zip(outputs, results, strict=False):
             self._set(name, result, result.dtype if isinstance(result, Constant) else step.dtype)
         if any(name in self._program.read for name in outputs[len(results) :]):
-            self._hide(step, T.Unsupported("has a further output that symconv has no rule for"), len(results))
+            self._hide(step, T.Unsupported("has a further output"), len(results))
 
     def _set(self, name: str, value: Any, dtype: np.dtype) -> None:
         if name:

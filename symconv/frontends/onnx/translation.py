@@ -46,11 +46,11 @@ def translate(step: Step) -> list[Any]:
     """The node's first outputs; there may be fewer than it has. Raises ``Unsupported`` if there are none."""
     node, name = step.node, step.node.op_type
     if node.domain not in STANDARD_DOMAINS:
-        raise Disputed(f"is an operator of the domain {node.domain}, which symconv does not know")
+        raise Disputed(f"is an operator of the domain {node.domain}")
     if name.startswith(_RANDOM):
         raise T.Unsupported("draws random numbers")
     if step.opset > NEWEST_OPSET and not _is_unchanged(name, step.opset):
-        raise T.Unsupported(f"may have changed after opset {NEWEST_OPSET}, the newest that symconv knows")
+        raise T.Unsupported(f"has a meaning that may be newer than opset {NEWEST_OPSET}")
     if name == "CastLike" and isinstance(step.inputs[0], Constant):
         value, dtype = step.inputs[0], step.dtypes[1]
         return [Constant.lazy(value.shape, dtype, lambda: value.load().astype(dtype), value.learned)]
@@ -77,8 +77,8 @@ def _can_fold(step: Step) -> bool:
 def _check_covered(step: Step) -> None:
     name, dtype = step.node.op_type, np.dtype(step.dtype)
     if name not in TRANSLATIONS:
-        raise T.Unsupported("is an operator that symconv has no rule for")
+        raise T.Unsupported("is an unknown operator")
     if dtype.kind == "f" or pointwise.is_float(dtype) or name in _FOR_ANY_DTYPE:
         return
     if not (name in pointwise.FOR_WIDE_INTEGERS and pointwise.is_wide_integer(dtype)):
-        raise T.Unsupported(f"computes in {dtype}, where results are cut off or wrap around")
+        raise T.Unsupported(f"does arithmetic in {dtype}")

@@ -100,7 +100,8 @@ def trace_graph(
 ) -> Graph:
     """Call ``trace`` with the likeliest spatial axes, and with others if the model's own layers disagree.
 
-    ``axes`` are input axes known to be spatial, and ``ndim`` is how many there are at least.
+    ``axes`` are input axes known to be spatial, and ``ndim`` is how many there are at least. With ``None`` they are
+    the trailing ones, on which a symmetry acts by default; with ``()`` the channels may come last too.
     """
     first = None
     for spatial in _candidates(shape, axes, ndim):
@@ -127,5 +128,5 @@ def _candidates(shape: tuple[int, ...], axes: Sequence[int] | None, ndim: int | 
         # Spatial axes are neighbours, and as far back as those that are known allow.
         start = min(rank - count, min(known, default=rank))
         yield tuple(range(start, start + count))
-        if count == rank - 2 and known <= set(range(1, rank - 1)) and start > 1:
+        if axes is not None and count == rank - 2 and known <= set(range(1, rank - 1)) and start > 1:
             yield tuple(range(1, rank - 1))  # channels last, as TensorFlow has them

@@ -135,7 +135,7 @@ def _dequantize(step: Step) -> T.Traced:
 
 def _dropout(step: Step) -> T.Traced:
     if step.setting(2, "training_mode"):
-        raise T.Unsupported("drops values at random; export the model in eval mode")
+        raise T.Unsupported("drops values at random (export the model in eval mode)")
     return step.x
 
 

@@ -59,7 +59,7 @@ def _softmax(step: Step) -> T.Traced:
 
 def _batch_norm(step: Step) -> T.Traced:
     if step.attribute("training_mode") or len(step.node.output) > 1:
-        raise T.Unsupported("uses the statistics of the batch; export the model in eval mode")
+        raise T.Unsupported("uses the statistics of the batch (export the model in eval mode)")
     _, scale, bias, mean, variance = step.inputs
     return T.batch_norm(step.x, mean, variance, scale, bias, step.attribute("epsilon", _EPSILON))
 
@@ -68,7 +68,7 @@ def _group_norm(step: Step) -> T.Traced:
     x, scale, bias = step.x, *step.inputs[1:]
     groups = step.attribute("num_groups", x.shape[1])
     if scale.shape != x.shape[1:2] and step.node.op_type == "GroupNormalization":
-        raise Disputed("has a scale for each group, a form that ONNX has withdrawn")
+        raise Disputed("has one scale for each group")
     return T.group_norm(x, groups, scale, bias, step.attribute("epsilon", _EPSILON))
 
 
