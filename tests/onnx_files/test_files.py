@@ -11,6 +11,7 @@ import onnx
 import pytest
 from onnx import helper
 
+import symconv as sc
 from symconv.errors import SymconvError
 from symconv.frontends.onnx import OnnxModel
 from symconv.graph.evaluation import evaluate
@@ -253,8 +254,21 @@ def test_the_dtype_returned_is_never_finer_than_the_computation():
     half, single, scale = onnx.TensorProto.FLOAT16, onnx.TensorProto.FLOAT, (0.1, np.int8(0))
     assert dtypes(lambda net, x: net.Relu(x)) == [np.float32, np.float64]
     assert dtypes(lambda net, x: net.Cast(net.Cast(x, to=half), to=single)) == [np.float16, np.float64]
-    assert dtypes(lambda net, x: net.DequantizeLinear(net.QuantizeLinear(x, *scale), *scale)) == [np.float16] * 2
+    assert dtypes(lambda net, x: net.DequantizeLinear(net.QuantizeLinear(x, *scale), *scale)) == [
+        np.float16,
+        np.float64,
+    ]
     assert dtypes(lambda net, x: net.Cast(net.LRN(x, size=3), to=onnx.TensorProto.DOUBLE)) == [np.float32] * 2
+
+
+def test_rounding_that_tips_a_quantiser_is_no_counterexample():
+    net, x, half = Net((1, 4, 16, 16)), "x", np.round(random(4, 4, 3, 3) * 4) / 10
+    for _ in range(3):
+        x = net.Conv(x, half + half[..., ::-1], pads=[1] * 4)
+        x = net.DequantizeLinear(net.QuantizeLinear(x, 0.3, np.int8(0)), 0.3, np.int8(0))
+    result = sc.search(net.model(), sc.Equivariance(sc.Flip()), max_examples=300)
+    assert result.verdict == "unknown" and "no counterexample" in str(result)
+    assert sc.search(net.model(), sc.Equivariance(sc.Flip(-2)), max_examples=300).verdict == "refuted"
 
 
 def test_the_float64_copy_is_dropped_where_it_disagrees_with_onnx_runtime():

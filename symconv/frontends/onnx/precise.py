@@ -1,19 +1,17 @@
 """Runs a float64 copy of a program under onnx.reference, since ONNX Runtime has no float64 convolution."""
 
 import math
-from typing import Any
 
 import numpy as np
 from onnx import TensorProto, numpy_helper
 from onnx.reference import ReferenceEvaluator
-from onnx.reference.op_run import OpRun
-from onnx.reference.ops import op_resize
 
-from symconv.frontends.onnx.operators.resizing import meant_scale
-from symconv.frontends.onnx.program import Program, all_nodes
+from symconv.errors import SymconvError
+from symconv.frontends.onnx.float64_operators import STAND_INS
+from symconv.frontends.onnx.program import Program, all_nodes, reads
 from symconv.frontends.onnx.runtime import Session, bare_model, inner_tensors
 
-_MOST_WORK = 2**21  # input values times nodes; the reference pools run one Python step for each output
+_MOST_WORK = 2**21  # input values times nodes; the reference is about a hundred times slower than ONNX Runtime
 _MOST_WEIGHTS = 2**25
 _AGREEMENT = 2**10  # in units of the session's rounding, relative to the largest value
 
@@ -25,47 +23,23 @@ STAYS_IN_FLOAT64 = frozenset(
     LayerNormalization LeakyRelu Less LessOrEqual Log LogSoftmax MatMul Max MaxPool Mean Min Mish Mod Mul Neg Not Or Pad
     Pow PRelu Range Reciprocal ReduceL1 ReduceMax ReduceMean ReduceMin ReduceSum ReduceSumSquare Relu Reshape Resize
     Round Selu Shape Sigmoid Sign Sin Size Slice Softmax Softplus Softsign SpaceToDepth Split Sqrt Squeeze Sub Sum Tanh
-    Tile Transpose Unsqueeze Where""".split()  # noqa: SIM905
+    Tile Transpose Unsqueeze Where DequantizeLinear QuantizeLinear Einsum GatherElements GatherND ScatterElements
+    ScatterND""".split()  # noqa: SIM905
+)
+_STEPS = frozenset(
+    "ArgMax ArgMin Ceil Equal Floor Greater GreaterOrEqual Less LessOrEqual Mod QuantizeLinear Round Sign".split()  # noqa: SIM905
 )
 
 
-class Erf(OpRun):
-    """The reference's own rounds to float32."""
-
-    op_domain = ""
-
-    def _run(self, x: np.ndarray) -> tuple[np.ndarray]:
-        return (np.vectorize(math.erf, otypes=[float])(x),)
-
-
-class LayerNormalization(OpRun):
-    """The reference's own rounds to float32."""
-
-    op_domain = ""
-
-    def _run(
-        self, x: np.ndarray, scale: np.ndarray, bias: np.ndarray | float = 0, *, axis: int, epsilon: float, **_: int
-    ) -> tuple[np.ndarray]:
-        axes = tuple(range(axis % x.ndim, x.ndim))
-        return ((x - x.mean(axes, keepdims=True)) / np.sqrt(x.var(axes, keepdims=True) + epsilon) * scale + bias,)
-
-
-class Resize(op_resize.Resize):
-    """The reference's own computes its weights from float32 settings, which makes them lopsided."""
-
-    op_domain = ""
-
-    def _run(self, x: np.ndarray, roi: Any, scales: Any = None, sizes: Any = None, **settings: Any) -> Any:
-        scales = None if scales is None or not scales.size else np.array([float(meant_scale(s)) for s in scales])
-        settings["cubic_coeff_a"] = float(settings["cubic_coeff_a"])
-        return super()._run(x, roi, scales, sizes, **settings)
-
-
 class PreciseSession:
-    """Refines what ``session`` computes, where that is affordable and the two agree; else returns it as it is."""
+    """Refines what ``session`` computes, where that is affordable and the two agree; else returns it as it is.
+
+    If they differ and the model has steps, rounding has probably tipped a value over one. Such an input is refused,
+    since the gap that it makes is of any size.
+    """
 
     def __init__(self, program: Program, session: Session) -> None:
-        self._program, self._session = program, session
+        self._program, self._session, self._has_steps = program, session, _has_steps(program)
         self._possible = (
             session.precision != np.float64
             and sum(math.prod(constant.shape) for constant in program.constants.values()) <= _MOST_WEIGHTS
@@ -75,16 +49,21 @@ class PreciseSession:
 
     def __call__(self, image: np.ndarray) -> np.ndarray:
         rough = self._session(image)
-        if not self._possible or image.size * len(self._program.nodes) > _MOST_WORK or rough.dtype.kind != "f":
+        if not self._possible or image.size * len(self._program.nodes) > _MOST_WORK:
             return rough
         try:
             fine = self._in_float64(image)
         except Exception:  # the reference lacks some versions and settings of operators
             return rough
+        if fine.shape != rough.shape or fine.dtype != _widened(rough).dtype:
+            return rough
         # ONNX Runtime is the judge of what the file means; the copy only adds digits.
-        allowed = min(_AGREEMENT * np.finfo(rough.dtype).eps, 2**-6) * np.abs(fine).max(initial=0)
-        agree = fine.dtype == np.float64 and fine.shape == rough.shape and (np.abs(fine - rough) <= allowed).all()
-        return fine if agree else rough
+        share = min(_AGREEMENT * np.finfo(rough.dtype).eps, 2**-9) if rough.dtype.kind == "f" else 0
+        if np.allclose(fine, rough, 0, share * np.abs(fine[np.isfinite(fine)]).max(initial=0), equal_nan=True):
+            return fine
+        if self._has_steps:
+            raise SymconvError("for this input, its output depends on which way float32 rounds. Use another input.")
+        return rough
 
     def _in_float64(self, image: np.ndarray) -> np.ndarray:
         if self._evaluator is None:
@@ -102,10 +81,26 @@ def _float64_evaluator(program: Program) -> ReferenceEvaluator:
         tensor.CopyFrom(numpy_helper.from_array(_widened(numpy_helper.to_array(tensor)), tensor.name))
     for node in all_nodes(model.graph.node):
         for attribute in node.attribute:
-            if attribute.name == "to" and "FLOAT" in TensorProto.DataType.Name(attribute.i):
+            if attribute.name == "to" and _is_float(attribute.i):
                 attribute.i = TensorProto.DOUBLE
-    return ReferenceEvaluator(model, new_ops=[Erf, LayerNormalization, Resize])
+    return ReferenceEvaluator(model, new_ops=STAND_INS)
 
 
 def _widened(array: np.ndarray) -> np.ndarray:
     return array.astype(float) if array.dtype.kind == "f" else array
+
+
+def _has_steps(program: Program) -> bool:
+    """Whether an operator whose result jumps is applied to the image's values, and not only to sizes."""
+    from_values = {program.input.name}
+    for node in program.nodes:
+        if node.op_type not in ("Shape", "Size") and from_values.intersection(reads(node)):
+            to_whole = any(entry.name == "to" and not _is_float(entry.i) for entry in node.attribute)
+            if node.op_type in _STEPS or to_whole:
+                return True
+            from_values.update(node.output)
+    return False
+
+
+def _is_float(element_type: int) -> bool:
+    return element_type in (TensorProto.FLOAT16, TensorProto.BFLOAT16, TensorProto.FLOAT, TensorProto.DOUBLE)
