@@ -182,8 +182,9 @@ class BlackBox(Subject):
         for growth in (lambda n: 2 * n, lambda n: n + 64):
             grown = self._output_shape(tuple(growth(n) if axis in axes else n for axis, n in enumerate(shape)))
             if grown is not None and len(grown) == len(output_shape):
-                if answer := [axis for axis, side in enumerate(grown) if side != output_shape[axis]]:
-                    break
+                answer = [axis for axis, side in enumerate(grown) if side != output_shape[axis]]
+            if answer:
+                break
         return answer
 
     def strides(self, shape: Shape, output_shape: Shape) -> tuple[Fraction | None, ...]:

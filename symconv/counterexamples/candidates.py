@@ -15,7 +15,7 @@ from symconv import limits
 from symconv.arguments import shape_text
 from symconv.claims.properties import Case, Property
 from symconv.claims.symmetries import Rotate, Shift, Translation
-from symconv.counterexamples.alignment import Shape
+from symconv.counterexamples.alignment import NothingToCompare, Shape
 from symconv.counterexamples.black_box import BlackBox
 from symconv.counterexamples.domain import Domain
 from symconv.counterexamples.options import SearchOptions, as_image
@@ -178,17 +178,23 @@ class Candidates:
         """Makers of ``size`` trials. They go through the textures, and the later ones vary the element and the size."""
         random = np.random.default_rng([seed, recipe.seed, recipe.texture])
         if recipe.image is not None:
-            image = self.own_image(recipe.image)
-            yield partial(self.from_image, image, recipe.picks, 0, random)
+            yield partial(self._drawn, recipe, random)
             return
         for member in range(size):
             yield partial(self._painted, recipe, member, member * 3 // size, random)
 
+    def _drawn(self, recipe: Recipe, random: np.random.Generator) -> Trial:
+        if not np.size(recipe.image):
+            raise NothingToCompare("the strategy in images= draws only empty arrays")
+        return self.from_image(self.own_image(recipe.image), recipe.picks, 0, random)
+
     def _painted(self, recipe: Recipe, member: int, turn: int, random: np.random.Generator) -> Trial:
         subject, case, sizes = self._setting(recipe.picks, turn)
-        sides = tuple(
-            n if turn < 2 else max(1, n - (recipe.seed >> 2 * axis) % 4) for axis, n in enumerate(recipe.sides)
-        )
+        sides = recipe.sides
+        if turn > 0 and member % 3 and isinstance(subject, BlackBox):
+            # Sizes nearby, which are as square as the recipe's.
+            nearby = {n: max(1, n + int(random.integers(-7, 8))) for n in sides}
+            sides = tuple(nearby[n] for n in sides)
         stage = self._stage(subject, case, self._frame(subject, case, sides, recipe.seed + turn // 2))
         plain = member < 2 and not recipe.texture
         scene = stage.paint(recipe.texture + member, random, plain=plain)

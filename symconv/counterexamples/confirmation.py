@@ -9,11 +9,13 @@ import numpy as np
 
 from symconv.counterexamples.alignment import NothingToCompare
 from symconv.counterexamples.comparison import Mismatch, differences, largest, tolerance
+from symconv.counterexamples.rotation import RotationStage
 from symconv.counterexamples.stages import Trial
 from symconv.counterexamples.subjects import Rejected, output_of
 from symconv.errors import SymconvError
 
 _LEAST_NUDGE = 2.0**-16  # also changes the rounding of any float32 inside the model
+_OVERFLOWS = 8  # past this input value, an infinite output is put down to overflow
 _TRUNCATION = 2  # how far the passes of an integer filter may lie from the same filter in floats
 
 
@@ -52,7 +54,9 @@ def is_beyond_rounding(trial: Trial, found: Mismatch, nudges: int) -> bool:
     Scaling keeps the zeros, the order and the exact ties of the input, and draws every rounding error afresh. An input
     may lie right on one of the model's thresholds, so it is enough that all the larger or all the smaller scenes agree.
     """
-    if not trial.scene.any():
+    if math.isinf(found.gap) and largest(trial.scene) > _OVERFLOWS and _has_infinity(found):
+        return False
+    if not trial.scene.any() or isinstance(trial.stage, RotationStage):  # whose controls have covered rounding
         return True
     if trial.scene.dtype.kind in "fc":
         return _survives(trial, found, nudges)
@@ -67,6 +71,10 @@ def is_beyond_rounding(trial: Trial, found: Mismatch, nudges: int) -> bool:
     if not _same_outputs(found, outputs, _TRUNCATION if truncates else tolerance(found.eps, found.scale)):
         return True
     return twin_found is not None and (_survives(twin, twin_found, nudges) or _tests_equality(twin, twin_found, nudges))
+
+
+def _has_infinity(found: Mismatch) -> bool:
+    return bool(found.fields) and bool(np.isinf(found.output).any() or np.isinf(found.moved_output).any())
 
 
 def _nudged(trial: Trial, eps: float, direction: int, count: int) -> Iterator[Trial]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import os
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -80,22 +81,24 @@ class Counterexample:
 
     def describe(self) -> str:
         """The witness in one sentence: the input, then where the output goes wrong."""
-        given = [self._image_text()]
-        if self.sizes:
-            given.append("with " + ", ".join(f"{name} = {value}" for name, value in self.sizes.items()))
-        if self.weights:
-            given.append(f"{'and' if self.sizes else 'with'} {_weights_text(self.weights)}")
-        return f"{', '.join(given)}; {self._gap_text()}{f', and {self.remark}' if self.remark else ''}."
+        values = [f"{name} = {value}" for name, value in self.sizes.items()] + _weights_words(self.weights)
+        given = self._image_text() + (f", with {_joined(values)}" if values else "")
+        return f"{given}; {self._gap_text()}{f', and {self.remark}' if self.remark else ''}."
 
     def _image_text(self) -> str:
-        whole = f"{shape_text(self.image.shape)} image"
-        if not self.image.any() and self.moved.any():
-            return f"a blank {whole}, into which {_pixels_text(self.moved, self.spatial)} enters"
-        if not self.image.any():
-            return f"a blank {whole}"
-        if self.image.size > 1 and (self.image == self.image.flat[0]).all():
-            return f"a {whole} filled with {_number_text(self.image.flat[0].item())}"
-        return f"{_pixels_text(self.image, self.spatial)} in a {whole}"
+        image, size = self.image, shape_text(self.image.shape)
+        frame = f"{size} image" if image.ndim > 1 else f"signal of length {size}"
+        if not image.any():
+            entering = f", after {_pixels_text(self.moved, 0, self.spatial)} moved in" if self.moved.any() else ""
+            return f"a blank {frame}{entering}"
+        frame = f"{'an' if re.match(r'8|1[18]x', frame) else 'a'} {frame}"
+        values, counts = np.unique(image, return_counts=True)
+        ground = values[counts.argmax()].item()
+        if len(values) == 1 and image.size > 1:
+            return f"{frame} filled with {_number_text(ground)}"
+        if ground and image.size - counts.max() <= _LISTED_PIXELS < np.count_nonzero(image):
+            return f"{_pixels_text(image, ground, self.spatial)} in {frame} that is otherwise {_number_text(ground)}"
+        return f"{_pixels_text(image, 0, self.spatial)} in {frame}"
 
     def _gap_text(self) -> str:
         if self.position is None:
@@ -158,12 +161,13 @@ def _place_text(index: tuple[int, ...], shape: tuple[int, ...], spatial: tuple[i
     return f"{place} of channel {channel}" if place and channel else place or channel
 
 
-def _pixels_text(image: np.ndarray, spatial: tuple[int, ...]) -> str:
-    count = np.count_nonzero(image)
+def _pixels_text(image: np.ndarray, ground: Any, spatial: tuple[int, ...]) -> str:
+    marked = image != ground
+    count = np.count_nonzero(marked)
     if count > _LISTED_PIXELS:
         return f"{count:,} non-zero pixels"
-    values = [_number_text(value) for value in image[image != 0].tolist()]
-    places = [_place_text(tuple(index), image.shape, spatial) for index in np.argwhere(image).tolist()]
+    values = [_number_text(value) for value in image[marked].tolist()]
+    places = [_place_text(tuple(index), image.shape, spatial) for index in np.argwhere(marked).tolist()]
     amounts = "" if set(values) <= {"1", "True"} else f" of {_joined(values if len(set(values)) > 1 else values[:1])}"
     return f"{('one pixel', 'two pixels', 'three pixels')[count - 1]}{amounts} at {_joined(places)}"
 
@@ -172,10 +176,10 @@ def _joined(words: list[str]) -> str:
     return " and ".join(filter(None, [", ".join(words[:-1]), words[-1]]))
 
 
-def _weights_text(weights: Mapping[str, np.ndarray]) -> str:
+def _weights_words(weights: Mapping[str, np.ndarray]) -> list[str]:
     count = sum(np.count_nonzero(array) for array in weights.values())
     if count > _LISTED_PIXELS:
-        return f"{count:,} non-zero weights"
+        return [f"{count:,} non-zero weights"]
     entries = [
         f"{name}{index or ''} = {_number_text(array[tuple(index)].item())}"
         for name, array in weights.items()
@@ -183,7 +187,7 @@ def _weights_text(weights: Mapping[str, np.ndarray]) -> str:
     ]
     if len(entries) < sum(array.size for array in weights.values()):
         entries.append(f"{'the other' if entries else 'all'} weights 0")
-    return _joined(entries)
+    return entries
 
 
 def _plain(value: Any) -> Any:

@@ -39,8 +39,8 @@ with ThreadPoolExecutor(1) as _pool:
 def draw_number(draw: Callable[[Any], Any], count: int) -> int:
     """A number below ``count`` that shrinks to 0.
 
-    It is drawn bit by bit. For integers, Hypothesis mixes in the constants of whatever modules are imported, so the same
-    seed would draw other numbers in the same program a moment later.
+    It is drawn bit by bit. For integers, Hypothesis mixes in the constants of whatever modules are imported, so the
+    same seed would draw other numbers in the same program a moment later.
     """
     number = 0
     for _ in range((count - 1).bit_length()):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from contextlib import suppress
 from fractions import Fraction
@@ -15,7 +16,7 @@ from symconv.claims.symmetries import Translation
 from symconv.counterexamples.alignment import Alignment, NothingToCompare, Shape, placed
 from symconv.counterexamples.comparison import Mismatch, compare
 from symconv.counterexamples.plane import Plane, last_grid
-from symconv.counterexamples.stages import Pair, Stage, offsets_of
+from symconv.counterexamples.stages import Pair, Stage, motion_of, offsets_of
 from symconv.counterexamples.subjects import Rejected, output_of
 from symconv.counterexamples.unknowns import Weights
 from symconv.errors import SymconvError
@@ -23,14 +24,16 @@ from symconv.graph.nodes import Graph
 from symconv.graph.primitives import Position
 from symconv.graph.reach import reaches
 
-_MOST_PADDING = 24
+_PADDINGS = 40  # how many rims are tried
 
 
 def least_sides(plane: Plane, case: Case) -> list[int]:
     """The sides of a frame in which a whole period of outputs can be compared."""
     offsets = offsets_of(case.element, len(plane.template))
     sides = zip(plane.field, plane.period, _margins(plane), plane.spatial, strict=True)
-    return [field + 2 * (period - 1 + margin) + abs(offsets[axis]) for field, period, margin, axis in sides]
+    least = {axis: field + 2 * (period - 1 + margin) + abs(offsets[axis]) for field, period, margin, axis in sides}
+    source = motion_of(case.element, len(plane.template))[0]
+    return [max(side, least[source.index(axis)]) for axis, side in least.items()]
 
 
 def _margins(plane: Plane) -> list[int]:
@@ -135,9 +138,9 @@ class PlaneStage(Stage):
         It is ``None`` if no small rim does; some models, such as one with an uncropped skip, fit no finite image.
         """
         plane = self.subject
-        for rim, extra in np.ndindex(min(2 * max(plane.period) + max(plane.field), _MOST_PADDING), 2):
-            if extra and not isinstance(self.element, Translation):
-                continue
+        rims = range(2 * max(plane.period) + max(plane.field))
+        extras = range(max(plane.period) if isinstance(self.element, Translation) else 1)  # a turn needs an even rim
+        for rim, extra in sorted(itertools.product(rims[:_PADDINGS], extras[:_PADDINGS]), key=sum)[:_PADDINGS]:
             widths = [(rim, rim + extra) if axis in plane.spatial else (0, 0) for axis in range(len(self.shape))]
             padded = np.pad(frames[0], widths), np.pad(frames[1], widths)
             with suppress(SymconvError, Rejected, NothingToCompare):

@@ -12,7 +12,7 @@ from symconv.counterexamples.engine import draw_number
 from symconv.counterexamples.textures import TEXTURES
 
 _MOST_PIXELS = 2**15
-_BLOCKS = (8, 16, 32, 64, 16, 32, 48, 96)
+_BLOCKS = (8, 16, 32, 64, 64, 32, 48, 128)
 
 
 class Recipe(NamedTuple):
@@ -38,8 +38,10 @@ def draw_sides(draw: Callable[[Any], Any], ndim: int) -> tuple[int, ...]:
     elif kind == 7:
         sides = [1 + n % 12 for n in numbers]
         sides[numbers[0] // 12 % ndim] = 65 + sum(numbers) % 64 * (17 if ndim == 1 else 4)
+    elif kind == 0:
+        sides = [(5 - (ndim - 1 - axis) % 2) + n % 4 for axis, n in enumerate(numbers)]
     else:
-        least, count = ((2, 4), (1, 8), (3, 16), (1, 64), (1, 64))[kind]
+        least, count = {1: (1, 6), 2: (3, 24), 3: (1, 64), 4: (1, 64)}[kind]
         sides = [least + (numbers[0] if kind == 4 else n) % count for n in numbers]
     kept = numbers[0] % ndim if kind != 7 else sides.index(max(sides))
     while math.prod(sides) > _MOST_PIXELS:

@@ -9,10 +9,11 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from symconv.counterexamples.alignment import Alignment, NothingToCompare, Shape, mixed
+from symconv.counterexamples.alignment import Alignment, NothingToCompare, Shape
 from symconv.counterexamples.comparison import Mismatch, as_inexact, compare, differences, largest, tolerance
 from symconv.counterexamples.plane import Plane
 from symconv.counterexamples.stages import Pair, Stage
@@ -22,7 +23,7 @@ from symconv.errors import SymconvError
 
 _BLOBS = 5  # along each axis
 _LEAST_SIDE = 12
-_CONTROLS = ((0.5, 0.5), (0.5, 0.0), (0.0, 0.5), (-0.3, 0.2), (0.15, -0.4), (-0.5, -0.25))
+_SLIDES = ((0.5, 0.5), (0.5, 0.0), (0.0, 0.5), (-0.3, 0.2), (0.15, -0.4), (-0.5, -0.25))
 _SAFETY = 4
 _LEAST_SHARE = 0.02  # of the output's range
 
@@ -62,48 +63,66 @@ class RotationStage(Stage):
         )
         heights = np.moveaxis(as_inexact(scene) - domain.blank, self.axes, (-2, -1))
         weighted = heights.reshape(*heights.shape[:-2], 1, -1) * rows.T
-        image = domain.blank + np.moveaxis(weighted @ columns, (-2, -1), self.axes)
+        # A round window takes the tails to zero before the frame cuts them.
+        down, across = (
+            np.arange(self.shape[a]) - (self.shape[a] - 1) / 2 - by for a, by in zip(self.axes, slide, strict=True)
+        )
+        window = np.maximum(1 - (np.hypot(down[:, None], across) / (self.side / 2 - 1)) ** 6, 0) ** 2
+        image = domain.blank + np.moveaxis(weighted @ columns * window, (-2, -1), self.axes)
         return domain.cast(image) if scene.dtype == domain.dtype else image
 
     def _spatial_frames(self, scene: np.ndarray) -> Pair:
         return self._sampled(scene, np.eye(2)), self._sampled(scene, self.matrix)
 
-    def compare(self, outputs: Pair, scene: np.ndarray, *, rough: bool = False) -> Mismatch | None:
-        raise NothingToCompare("a turn is judged together with its controls")
-
     def judge(self, scene: np.ndarray, weights: Weights, *, rough: bool = False) -> Mismatch | None:
         subject = self.subject
         output, actual = (subject.run(frame, weights, rough=rough) for frame in self.frames(scene))
-        if output.shape != actual.shape:
-            raise NothingToCompare("the shape of the output depends on where the pixels fall")
-        expected, alignment = self._expected(output, self.matrix, (0, 0))
-        if isinstance(self.channels, np.ndarray):
-            expected = mixed(expected, self.channels, alignment.spatial, "channels")
         finite = as_inexact(output)[np.isfinite(output)]
         spread = largest(finite - finite.mean()) if self.is_equivariance and finite.size else largest(output)
         eps = subject.epsilon(scene, output)
-        allowed = max(_LEAST_SHARE * spread, tolerance(eps, largest(scene, output)))
-        channels = "any" if isinstance(self.channels, str) else None
-        found = None
-        for slide in (None, *_CONTROLS):
-            if slide is not None:
-                control = subject.run(self._sampled(scene, np.eye(2), slide), weights, rough=rough)
-                if control.shape != output.shape:
-                    return None
-                error = np.abs(differences(control, self._expected(output, np.eye(2), slide)[0]))
-                allowed = max(allowed, _SAFETY * float(error.max(initial=0, where=alignment.masks[0])))
-            if (found := compare((expected, actual), alignment, channels, eps, (), at_least=allowed)) is None:
+        floor = _LEAST_SHARE**2 * largest(as_inexact(scene) - subject.domain.blank)
+        allowed = max(_LEAST_SHARE * spread, floor, tolerance(eps, largest(scene, output)))
+        if self._mismatch(output, actual, (0, 0), eps, allowed) is None:
+            return None
+        # The fault has to show wherever the pixels fall, and to stand out from what a slide alone does.
+        for slide in _SLIDES:
+            control, turned = (
+                subject.run(self._frame(scene, turns, slide), weights, rough=rough) for turns in (False, True)
+            )
+            if control.shape != output.shape:
                 return None
-        return found and Mismatch(output, actual, found.expected_output, alignment, found.fields, eps, found.scale)
+            expected, alignment = self._expected(output, np.eye(2), slide)
+            errors = np.abs(differences(control, expected))
+            allowed = max(allowed, _SAFETY * float(errors.max(initial=0, where=alignment.masks[0])))
+            if self._mismatch(output, turned, slide, eps, allowed) is None:
+                return None
+        return self._mismatch(output, actual, (0, 0), eps, allowed)
+
+    def _frame(self, scene: np.ndarray, turns: bool, slide: Sequence[float]) -> np.ndarray:
+        return (
+            self.on_channels(self._sampled(scene, self.matrix, slide))
+            if turns
+            else self._sampled(scene, np.eye(2), slide)
+        )
+
+    def _mismatch(
+        self, output: np.ndarray, actual: np.ndarray, slide: Sequence[float], eps: float, allowed: float
+    ) -> Mismatch | None:
+        if output.shape != actual.shape:
+            raise NothingToCompare("the shape of the output depends on where the pixels fall")
+        expected, alignment = self._expected(output, self.matrix if self.is_equivariance else np.eye(2), slide)
+        found = compare((expected, actual), alignment, self.channels, eps, (), at_least=allowed)
+        return found and replace(found, output=output)
 
     def _expected(self, output: np.ndarray, matrix: np.ndarray, slide: Sequence[float]) -> tuple[np.ndarray, Alignment]:
         """The output after the same motion, and the disc in which it is compared."""
         shapes, subject = (output.shape, output.shape), self.subject
-        if not self.is_equivariance:
+        has_grid = self.is_equivariance or output.ndim == len(self.shape)
+        axes = self.output_axes(output.shape) if has_grid else {}
+        if not all(axis in axes and output.shape[axes[axis]] > 1 for axis in self.axes):
+            if self.is_equivariance:
+                raise NothingToCompare("the output does not keep both of the axes that turn")
             return output, Alignment(shapes, (), valid=(np.array(True), np.array(True)))
-        axes = self.output_axes(output.shape)
-        if not all(axis in axes for axis in self.axes):
-            raise NothingToCompare("the output keeps only one of the axes that turn")
         along = [axes[axis] for axis in self.axes]
         sides = np.array([output.shape[axis] for axis in along])
         strides, centre = self._output_grid(output.shape, sides)

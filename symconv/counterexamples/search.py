@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import itertools
-import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from functools import partial
@@ -18,26 +17,26 @@ from symconv.counterexamples.alignment import NothingToCompare, Shape
 from symconv.counterexamples.black_box import BlackBox
 from symconv.counterexamples.candidates import Candidates
 from symconv.counterexamples.comparison import Mismatch
-from symconv.counterexamples.confirmation import check_repeats, is_beyond_rounding
+from symconv.counterexamples.confirmation import check_repeats
 from symconv.counterexamples.counterexample import Counterexample
 from symconv.counterexamples.engine import as_guest, explore
+from symconv.counterexamples.lead import CLEAR, Lead, confirmed
 from symconv.counterexamples.options import SearchOptions, as_image
 from symconv.counterexamples.recipes import Recipe, recipes
-from symconv.counterexamples.rotation import RotationStage
-from symconv.counterexamples.shrinking import Shrinker
 from symconv.counterexamples.stages import Trial
 from symconv.counterexamples.subjects import Rejected
 from symconv.counterexamples.tally import Spent, Tally, error_text
-from symconv.counterexamples.witnesses import permutes_channels, with_whole_weights, written_up
+from symconv.counterexamples.witnesses import permutes_channels, written_up
 from symconv.errors import SymconvError
 from symconv.frontends.layers import LayerModel
 from symconv.frontends.model import Model
 from symconv.reports.progress import progress_bar
 
-_BATCH = 16
+_EXAMPLES, _BLIND_EXAMPLES = 400, 2000  # a fault in a function may hide at one size or value; one in layers seldom does
+_BATCH, _HEAVY_BATCH = 16, 4
 _ROUND = 150  # recipes in one run of Hypothesis, which remembers them all
-_CLEAR = 4e-6  # a gap of this share of the values shows in any plain comparison
-_NUDGES = 24
+_NUDGES = 12
+_MOST_FALSE_LEADS = 6
 
 
 @dataclass(frozen=True)
@@ -58,9 +57,8 @@ def find_counterexample(
 ) -> Outcome:
     """Search for an input on which ``claim`` fails, trying the element ``suspect`` first."""
     with as_guest(), ExitStack() as stack:
-        tally = Tally(options)
         candidates = Candidates(model, claim, shape, options, suspect, _example(options, shape), stack)
-        return _Search(candidates, options, tally, stack).run()
+        return _Search(candidates, options, stack).run()
 
 
 def _own_images(options: SearchOptions, shape: Shape | None) -> list[np.ndarray]:
@@ -79,151 +77,116 @@ def _example(options: SearchOptions, shape: Shape | None) -> np.ndarray | None:
 
 
 class _Search:
-    def __init__(self, candidates: Candidates, options: SearchOptions, tally: Tally, stack: ExitStack) -> None:
-        self._candidates, self._options, self._tally = candidates, options, tally
+    def __init__(self, candidates: Candidates, options: SearchOptions, stack: ExitStack) -> None:
+        self._candidates, self._options = candidates, options
         subject = candidates.subject
-        self._is_heavy = subject.is_heavy
         self._screens = subject.is_heavy and not isinstance(subject.model, LayerModel)
-        self._nudges = 3 if subject.is_heavy else _NUDGES
-        tally.default_examples = 2000 if isinstance(subject, BlackBox) and not options.has_strategy else 400
-        self._bar = stack.enter_context(progress_bar(total=tally.examples, unit=" inputs", shown=options.progress))
-        self._first: tuple[Trial, Mismatch] | None = None
-        self._shrinker: Shrinker | None = None
-        self._attempts_left = 0
-        self._rough = False
+        is_blind = isinstance(subject, BlackBox) and not options.has_strategy
+        self._tally = Tally(options, _BLIND_EXAMPLES if is_blind else _EXAMPLES)
+        bar = progress_bar(total=self._tally.examples, unit=" inputs", shown=options.progress)
+        self._bar = stack.enter_context(bar)
+        self._lead: Lead | None = None
+        self._false_leads = 0
 
     def run(self) -> Outcome:
         if not isinstance(self._candidates.subject.model, LayerModel):
             with suppress(Rejected, NothingToCompare):
                 check_repeats(self._candidates.usual())
-        interrupted = False
         try:
-            with suppress(Spent):
-                self._explore()
-            self._shrink(self._still_fails)
+            witness = self._witness()
         except KeyboardInterrupt:
-            if self._first is None:
+            if self._lead is None:
                 raise
-            interrupted = True
-        if self._first is None:
+            witness = self._lead.first, self._lead.found
+            with suppress(KeyboardInterrupt):
+                witness = self._lead.best() or witness
+        if witness is None or self._lead is None:
             return self._nothing_found()
-        best = self._first
-        with suppress(KeyboardInterrupt):
-            best = self._confirm_best() or (None if interrupted else self._shrink_carefully()) or best
         reason = f"A counterexample turned up among {self._tally.tried:,} input{'s' * (self._tally.tried > 1)}."
-        permutes = permutes_channels(best[1], best[0]) and permutes_channels(self._first[1], self._first[0])
-        return Outcome(written_up(*best), reason, permutes_channels=permutes)
+        permutes = permutes_channels(*witness) and permutes_channels(self._lead.first, self._lead.found)
+        return Outcome(written_up(*witness), reason, permutes_channels=permutes)
 
-    def _explore(self) -> None:
+    def _witness(self) -> tuple[Trial, Mismatch] | None:
+        for explore_more in self._rounds():
+            try:
+                explore_more()
+            except Spent:
+                if self._lead is None:
+                    break
+            if self._lead is not None:
+                self._bar.set_description("shrinking", refresh=False)
+                if witness := self._lead.settle(shrink_scene=not self._options.has_strategy):
+                    return witness
+                self._bar.set_description(refresh=False)
+                self._lead, self._false_leads = None, self._false_leads + 1
+                self._tally.rounded += 1
+                if self._false_leads == _MOST_FALSE_LEADS:
+                    break
+        return None
+
+    def _rounds(self) -> Iterator[Callable[[], object]]:
+        """The user's own images, then runs of Hypothesis without end."""
         candidates, options = self._candidates, self._options
         random, simplest = np.random.default_rng(options.seed), (0,) * len(candidates.counts)
         template: Any = candidates.subject.template
-        images = [candidates.own_image(image) for image in _own_images(options, template)]
         turns = range(max(len(candidates.cases), 2 * candidates.has_symbols))
-        if self._hunt(partial(candidates.from_image, image, simplest, n, random) for image in images for n in turns):
-            return
+        for image in [candidates.own_image(image) for image in _own_images(options, template)]:
+            yield partial(self._hunt, [partial(candidates.from_image, image, simplest, turn, random) for turn in turns])
         strategy = recipes(candidates.counts, template.count(None), options.images if options.has_strategy else None)
-        for number in itertools.count():
-            seed = options.seed << 32 | number
-            explore(strategy, partial(self._recipe_fails, seed), seed=seed, examples=_ROUND)
-            if self._first is not None:
-                return
+        for seed in itertools.count(options.seed << 32):
+            yield partial(explore, strategy, partial(self._recipe_fails, seed), seed=seed, examples=_ROUND)
 
     def _recipe_fails(self, seed: int, recipe: Recipe) -> bool:
-        if recipe.image is not None and not np.size(recipe.image):
-            if self._first is None:
-                self._tally.spend()
-                self._tally.why_empty = "the strategy draws only empty arrays"
+        is_heavy = self._candidates.subject.is_heavy
+        batch = self._candidates.batch(recipe, seed, _HEAVY_BATCH if is_heavy else _BATCH)
+        if self._lead is not None:
+            for make in batch:
+                with suppress(Rejected, NothingToCompare):
+                    if self._lead.shrinker.attempt(make()):
+                        return True
             return False
-        batch = self._candidates.batch(recipe, seed, 4 if self._is_heavy else _BATCH)
-        if self._shrinker is None:
-            if not self._hunt(batch):
-                return False
-            # Hypothesis simplifies what the pixels cannot: the element, offsets and sizes, or a user's own images.
-            simplifies = any(recipe.picks) and self._candidates.has_symbols and not self._is_heavy
-            self._attempts_left = 5000 if self._options.has_strategy else 300 * simplifies
-            if not self._attempts_left:
-                raise Spent
-            return True
-        for make in batch:
-            with suppress(Rejected, NothingToCompare):
-                if self._shrinker.attempt(make()):
-                    return True
-        return False
+        if (lead := self._hunt(batch)) is None:
+            return False
+        # Hypothesis simplifies what cropping and blanking cannot: offsets and sizes, or the user's own strategy.
+        if self._options.has_strategy:
+            lead.attempts_left = 5000
+        elif any(recipe.picks[1:]) and not is_heavy:
+            lead.attempts_left = 300
+        else:
+            raise Spent
+        return True
 
-    def _hunt(self, makers: Iterable[Callable[[], Trial]]) -> bool:
+    def _hunt(self, makers: Iterable[Callable[[], Trial]]) -> Lead | None:
         """Try a batch until one trial fails clearly; a faint failure is kept unless a later one is clearer."""
         tally = self._tally
         for make in makers:
             tally.spend()
             self._bar.update()
             try:
-                trial = make()
-                found = trial.judge(rough=(rough := self._screens and tally.tried % 8 != 2))
-                tally.note_compared(trial.stage.shape)
-                if found is not None and (self._first is None or found.clarity > self._first[1].clarity):
-                    if confirmed := self._confirmed(trial, None if rough else found, self._nudges):
-                        self._first, self._rough = confirmed, rough
-                        self._shrinker = Shrinker(trial, self._still_fails)
-                    tally.rounded += not confirmed
+                self._try(make())
             except Rejected as rejection:
                 tally.rejected += 1
                 tally.error = tally.error or rejection.__cause__
             except NothingToCompare as why:
                 tally.why_empty = tally.why_empty or str(why)
-            if self._first is not None and self._first[1].clarity >= _CLEAR:
+            if self._lead is not None and self._lead.found.clarity >= CLEAR:
                 break
-        return self._first is not None
+        return self._lead
 
-    def _confirmed(self, trial: Trial, found: Mismatch | None, nudges: int) -> tuple[Trial, Mismatch] | None:
-        """The trial with its mismatch, if that repeats on the user's own model and is more than rounding."""
-        if (found := found or trial.judge()) is None:
-            return None
-        if not self._is_heavy:
-            check_repeats(trial, (found.output, found.moved_output))
-        is_real = isinstance(trial.stage, RotationStage) or is_beyond_rounding(trial, found, nudges)
-        return (trial, found) if is_real else None
+    def _try(self, trial: Trial) -> None:
+        # A large network runs in its own precision, but now and then in float64, where fainter faults show.
+        rough = self._screens and self._tally.tried % 16 != 2
+        found = trial.judge(rough=rough)
+        self._tally.note_compared(trial.stage.shape)
+        if found is not None and (self._lead is None or found.clarity > self._lead.found.clarity):
+            if found := confirmed(trial, None if rough else found, _NUDGES << self._false_leads):
+                self._lead = Lead(trial, found, self._goes_on_shrinking, rough=rough)
+            else:
+                self._tally.rounded += 1
 
-    def _still_fails(self, trial: Trial, nudges: int = 0) -> bool:
-        assert self._first is not None
-        self._attempts_left -= 1
-        if self._attempts_left < 0 or self._tally.is_late(shrinking=True):
-            raise Spent
+    def _goes_on_shrinking(self) -> bool:
         self._bar.update(0)
-        try:
-            found = trial.judge(rough=self._rough and not nudges)
-        except (Rejected, NothingToCompare):
-            return False
-        if found is None or found.clarity < min(_CLEAR, self._first[1].clarity / 16):
-            return False
-        return not nudges or is_beyond_rounding(trial, found, nudges)
-
-    def _shrink(self, fails: Callable[[Trial], bool]) -> None:
-        if self._shrinker is not None:
-            self._bar.set_description("shrinking", refresh=False)
-            self._attempts_left = 200 if self._is_heavy else 4000
-            self._shrinker = Shrinker(self._shrinker.best, fails)
-            is_small = math.prod(self._shrinker.best.stage.shape) <= 2**16 and not self._is_heavy
-            restarts = is_small and isinstance(self._candidates.subject, BlackBox)
-            with suppress(Spent):
-                self._shrinker.shrink(scene=not self._options.has_strategy, restarts=restarts)
-
-    def _confirm_best(self) -> tuple[Trial, Mismatch] | None:
-        assert self._first is not None and self._shrinker is not None
-        best = with_whole_weights(self._shrinker.best)
-        if self._shrinker.best is self._first[0] and not best.weights:
-            return self._first
-        with suppress(Rejected, NothingToCompare):
-            return self._confirmed(best, None, self._nudges // 2)
-        return None
-
-    def _shrink_carefully(self) -> tuple[Trial, Mismatch] | None:
-        """Shrinking slipped from the fault into rounding, so start again and check each step."""
-        assert self._first is not None
-        fails = partial(self._still_fails, nudges=self._nudges // 3)
-        self._shrinker = Shrinker(self._first[0], fails)
-        self._shrink(fails)
-        return self._confirm_best()
+        return not self._tally.is_late(shrinking=True)
 
     def _nothing_found(self) -> Outcome:
         tally, subject = self._tally, self._candidates.subject

@@ -49,6 +49,7 @@ class Stage:
         self.channels = "any" if subject.claim.channels == "any" else as_matrix(case.output_matrix)
         self._input_matrix = as_matrix(case.input_matrix)
         self._alignments: dict[tuple[Shape, Shape], Alignment] = {}
+        self._why_empty = ""
         self._set_scene()
         if math.prod(shape) > limits.SEARCH_VALUES:
             raise NothingToCompare(f"an input would need {math.prod(shape):,} values, past symconv's limit")
@@ -92,12 +93,16 @@ class Stage:
     def frames(self, scene: np.ndarray) -> Pair:
         """The input and the moved input."""
         image, moved = self._spatial_frames(scene)
-        if self._input_matrix is not None:
-            acted_on = mixed(moved, self._input_matrix, self.subject.spatial, "input_channels")
-            moved = acted_on.astype(image.dtype)
-            if image.dtype.kind in "biu" and not np.array_equal(moved, acted_on):
-                raise Rejected from SymconvError(f"input_channels leads out of dtype={image.dtype}; use a float.")
-        return image, moved
+        return image, self.on_channels(moved)
+
+    def on_channels(self, moved: np.ndarray) -> np.ndarray:
+        """A moved input, after the claim's action on its channels."""
+        if self._input_matrix is None:
+            return moved
+        acted_on = mixed(moved, self._input_matrix, self.subject.spatial, "input_channels")
+        if moved.dtype.kind in "biu" and not np.array_equal(acted_on.astype(moved.dtype), acted_on):
+            raise Rejected from SymconvError(f"input_channels leads out of dtype={moved.dtype}; use a float.")
+        return acted_on.astype(moved.dtype)
 
     def _spatial_frames(self, scene: np.ndarray) -> Pair:
         if isinstance(self.element, Shift):
@@ -110,7 +115,7 @@ class Stage:
 
     @cached_property
     def motion(self) -> Motion:
-        return _motion(self.element, len(self.shape))
+        return motion_of(self.element, len(self.shape))
 
     @property
     def moved_shape(self) -> Shape:
@@ -118,6 +123,8 @@ class Stage:
 
     def judge(self, scene: np.ndarray, weights: Weights, *, rough: bool = False) -> Mismatch | None:
         """How the model breaks the claim on this scene, if it does."""
+        if self._why_empty:
+            raise NothingToCompare(self._why_empty)
         frames = self.frames(scene)
         outputs = self.subject.run(frames[0], weights, rough=rough), self.subject.run(frames[1], weights, rough=rough)
         return self.compare(outputs, scene, rough=rough)
@@ -125,7 +132,11 @@ class Stage:
     def compare(self, outputs: Pair, scene: np.ndarray, *, rough: bool = False) -> Mismatch | None:
         shapes = outputs[0].shape, outputs[1].shape
         if shapes not in self._alignments:
-            self._alignments[shapes] = self._align(shapes)
+            try:
+                self._alignments[shapes] = self._align(shapes)
+            except NothingToCompare as why:
+                self._why_empty = str(why)
+                raise
         eps = max(self.subject.epsilon(scene, output) for output in outputs)
         # A rough look only picks what to run precisely, so it may be keener than the rule.
         return compare(outputs, self._alignments[shapes], self.channels, eps, () if rough else (scene,))
@@ -173,13 +184,13 @@ class Stage:
         return offsets
 
 
-def _motion(element: Any, ndim: int) -> Motion:
+def motion_of(element: Any, ndim: int) -> Motion:
     return element.motion(ndim) if isinstance(element, Orthogonal) else (tuple(range(ndim)), (1,) * ndim)
 
 
 def orbit(shape: Shape, cases: tuple[Case, ...]) -> list[Shape]:
     """The input shapes that the elements of a group make of ``shape``, itself first."""
-    turned = (tuple(shape[axis] for axis in _motion(case.element, len(shape))[0]) for case in cases)
+    turned = (tuple(shape[axis] for axis in motion_of(case.element, len(shape))[0]) for case in cases)
     return list(dict.fromkeys([shape, *turned]))
 
 

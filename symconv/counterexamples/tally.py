@@ -24,7 +24,7 @@ class Tally:
     """``default_examples`` and :data:`DEFAULT_SECONDS` hold if the options set no budget."""
 
     options: SearchOptions
-    default_examples: int = 0
+    default_examples: int
     tried: int = 0
     compared: int = 0
     rejected: int = 0
@@ -73,7 +73,7 @@ class Tally:
         text += f", the first with {error_text(self.error)}." if self.error else "."
         if self.rounded:
             text += f" On {self.rounded:,} the outputs differed, but only through rounding."
-        if self._is_default and self.tried < self.default_examples:
+        if self._is_default and self.tried < self.default_examples and self.is_late():
             text += f" The search stopped after {DEFAULT_SECONDS} s; max_examples= or max_seconds= lets it go on."
         return text
 

@@ -12,12 +12,6 @@ from symconv.counterexamples.rotation import RotationStage
 from symconv.counterexamples.stages import Trial
 
 
-def with_whole_weights(trial: Trial) -> Trial:
-    """The trial with integer arrays for the weights that are whole numbers."""
-    whole = {name for name, array in trial.weights.items() if array.dtype.kind == "f" and not (array % 1).any()}
-    return trial.but(weights={name: a.astype(int) if name in whole else a for name, a in trial.weights.items()})
-
-
 def written_up(trial: Trial, found: Mismatch) -> Counterexample:
     stage = trial.stage
     model, frames = stage.subject.runnable(trial.weights), stage.frames(trial.scene)
@@ -64,7 +58,7 @@ def _sources(trial: Trial, found: Mismatch) -> tuple[tuple[float, tuple[int, ...
     return tuple((share, tuple(map(int, np.unravel_index(numbers[k, column], shape)))) for k, share in shares.items())
 
 
-def permutes_channels(found: Mismatch, trial: Trial) -> bool:
+def permutes_channels(trial: Trial, found: Mismatch) -> bool:
     """Whether the trial would pass if the channels could be permuted."""
     stage = trial.stage
     if stage.channels is not None or not stage.is_equivariance or isinstance(stage, RotationStage):
