@@ -29,7 +29,8 @@ class Repair:
         ``"size"``, ``"claim"``, ``"padding"``, ``"window"``, ``"kernel"`` or ``"pool"``, or several joined by "+".
     description : str
     shape : tuple of int or None
-        The input shape to use instead, if the repair changes it.
+        An input shape at which the claim holds for the model as it is. Other repairs have ``None`` here, and the
+        shape that they were proved at in ``proof.shape``.
     model
         The model that was proved: a changed copy, or the user's own if that needs no change.
     property : Equivariance or Invariance
@@ -90,7 +91,7 @@ class Result:
 
     @property
     def reason(self) -> str:
-        return " ".join(text for _, text in self.findings)
+        return "; ".join(text.removesuffix(".") for _, text in self.findings) + "."
 
     @property
     def culprit(self) -> str | None:

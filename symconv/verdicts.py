@@ -2,9 +2,11 @@
 
 from functools import partial
 
-from symconv.claims.symmetries import Translation
+from symconv.claims.symmetries import Rotate, Translation
 from symconv.counterexamples.counterexample import Counterexample
 from symconv.counterexamples.options import SearchOptions
+from symconv.geometry.analysis import geometry_of
+from symconv.graph.primitives import Reduce
 from symconv.graph.weights import Symbolic
 from symconv.layers.base import Layer
 from symconv.proofs.attempt import Failure, Success, attempt, attempt_case
@@ -29,7 +31,7 @@ def by_proof_or_search(question: Question, options: SearchOptions) -> Result:
     outcome = attempt(question)
     if isinstance(outcome, Success):
         return _proved(question, outcome)
-    if outcome.empty and outcome.derivation is None:
+    if outcome.empty and not outcome.faults:
         return _unproved(question, outcome, [])
     return by_search(question, options, outcome)
 
@@ -58,7 +60,7 @@ def by_search(question: Question, options: SearchOptions, failure: Failure | Non
 def _diagnosis(question: Question, witness: Counterexample, failure: Failure | None) -> Failure | None:
     """Why the witness's own element fails, or ``None`` if the prover proves it after all."""
     graph, element = question.graph, witness.symmetry
-    if graph is None:
+    if graph is None or isinstance(element, Rotate):
         return Failure(None)
     cases = cases_of(question.claim, graph)
     if isinstance(element, Translation):
@@ -108,7 +110,9 @@ def _unproved(
     causes, others = failure.causes(_CAUSES_SPELLED_OUT) if failure else ([], ())
     findings = [(label, text) for text in causes if text]
     if others:
-        findings.append(("Also", f"{'it also breaks' if witness else 'it would also stop'} at {listed(others)}."))
+        findings.append(("Also", f"{'it also breaks' if witness else 'it would also stop'} at {listed(others, 6)}."))
+    if failure and (period := _period_left_unsaid(question, failure)):
+        findings.append(("Period", f"its feature maps move by whole pixels under multiples of {period} alone."))
     if witness and not findings:
         findings.append(("Witness", witness.describe()))
     if (infinite := _is_infinite(question)) and witness:
@@ -124,6 +128,22 @@ def _unproved(
         empty=not witness and (empty or bool(failure and failure.empty)),
         _find_repairs=partial(find_repairs, question, failure) if failure and failure.derivation else tuple,
     )
+
+
+def _period_left_unsaid(question: Question, failure: Failure) -> str | None:
+    """The period that a shift missed, where a global layer keeps any repair from telling it."""
+    graph, kinds = question.graph, {fault.kind for fault in failure.faults}
+    if (
+        graph is None
+        or failure.case is None
+        or "stride" not in kinds
+        or not isinstance(failure.case.element, Translation)
+    ):
+        return None
+    if graph.opaque or graph.infinite or not any(isinstance(node.op, Reduce) for node in graph.nodes):
+        return None
+    periods = geometry_of(question.model, question.shape).period
+    return None if None in periods else f"({', '.join(map(str, periods))})"
 
 
 def _is_infinite(question: Question) -> bool:

@@ -50,7 +50,7 @@ def analyze(
     """
     shape = None if shape is None else array_shape(shape, symbolic=isinstance(model, Layer))
     ndim = None if ndim is None else whole(ndim, "ndim", least=1)
-    wrapped = as_model(model, output=output, inputs=inputs, ndim=ndim)
+    wrapped = as_model(model, output=output, inputs=inputs, axes=(), ndim=ndim)
     return geometry_of(wrapped, wrapped.resolve_shape(shape))
 
 

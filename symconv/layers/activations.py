@@ -19,6 +19,7 @@ from symconv.layers.base import Layer
 from symconv.layers.tracing import Traced, check_no_branch, telling_numbers, traced
 
 _X = sp.Symbol("x")
+_POSITIVE_PART, _NEGATIVE_PART = sp.Max(_X, 0, evaluate=False), sp.Min(_X, 0, evaluate=False)
 
 
 def _rectified(x: np.ndarray) -> np.ndarray:
@@ -56,7 +57,7 @@ class ReLU(Activation):
     """max(x, 0)."""
 
     def definition(self) -> tuple[sp.Expr, Callable[[np.ndarray], np.ndarray]]:
-        return sp.Max(_X, 0, evaluate=False), _rectified
+        return _POSITIVE_PART, _rectified
 
 
 @dataclass(frozen=True, repr=False)
@@ -71,7 +72,7 @@ class LeakyReLU(Activation):
             raise SymconvError(f"slope={self.slope!r} is not allowed; use one finite real number.")
 
     def definition(self) -> tuple[sp.Expr, None]:
-        return sp.Max(_X, 0, evaluate=False) + exact(self.slope) * sp.Min(_X, 0, evaluate=False), None
+        return _POSITIVE_PART + exact(self.slope) * _NEGATIVE_PART, None
 
     def settings(self) -> str:
         return f"slope {self.slope}"

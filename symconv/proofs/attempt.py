@@ -26,7 +26,7 @@ _EMPTY = "there is nothing to compare: {}. Use a larger shape, or a smaller shif
 
 @dataclass(frozen=True, eq=False)
 class Failure:
-    """Why a case was not proved: a ``derivation`` with faults, or else a ``note``. ``empty`` claims need no search."""
+    """Why a case was not proved: a ``derivation`` with faults, or else a ``note``. An ``empty`` claim may have both."""
 
     case: Case | None
     note: str = ""
@@ -46,11 +46,12 @@ class Failure:
         return tuple(dict.fromkeys(f.node.origin.name for f in self.faults if not f.final and f.kind != "centre"))
 
     def causes(self, most: int) -> tuple[list[str], tuple[str, ...]]:
-        """Sentences on the first faults, and the names of the offenders that they leave out."""
+        """A sentence on the first fault of each kind, and the names of the offenders that those leave out."""
         if self.derivation is None:
             return [self.note], ()
+        first = {fault.kind: fault for fault in reversed(self.faults)}
         # An output that moves outweighs whatever else is wrong with an invariance.
-        leading = sorted(self.faults, key=lambda fault: fault.kind != "moves")[:most]
+        leading = sorted(first.values(), key=lambda fault: (fault.kind != "moves", self.faults.index(fault)))[:most]
         named = {fault.node.origin.name for fault in leading if not fault.final}
         sentences = [self.note, *(cause(self.derivation, fault) for fault in leading)]
         return sentences, tuple(name for name in self.offenders if name not in named)
@@ -114,11 +115,11 @@ def _judged(setting: Setting, derivation: Derivation | None) -> Derivation | Fai
     if derivation is None:
         return Failure(setting.case, "the model is made of other operations at the turned shape.")
     faults, empty = conclude(setting, derivation.facts[-1])
-    broken = bool(faults) or any(site.faults for site in derivation.sites)
     if empty and setting.plain.opaque is None:
         what = "the boundary spoils every shared position" if setting.claim.interior else "the frames do not overlap"
         note = _EMPTY.format("the margin leaves no shared position" if setting.claim.margin else what)
-        return Failure(setting.case, note, derivation if broken else None, tuple(faults), empty=True)
+        return Failure(setting.case, note, derivation, tuple(faults), empty=True)
+    broken = bool(faults) or any(site.faults for site in derivation.sites)
     return Failure(setting.case, "", derivation, tuple(faults)) if broken or empty else derivation
 
 

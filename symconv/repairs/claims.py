@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import sympy as sp
 
+from symconv.arguments import shape_text
 from symconv.claims.properties import Equivariance, Invariance, Property
 from symconv.claims.symmetries import Orthogonal, Shift, Translation
 from symconv.graph.spans import complement
@@ -12,6 +13,7 @@ from symconv.proofs.attempt import Failure, Success, attempt
 from symconv.proofs.checker.facts import Setting
 from symconv.proofs.question import Question
 from symconv.repairs.changes import Change, moving_axes, periods
+from symconv.repairs.sizes import with_room
 
 
 def weaker_claims(question: Question, setting: Setting, kinds: set[str], failure: Failure) -> Iterator[Change]:
@@ -25,12 +27,16 @@ def weaker_claims(question: Question, setting: Setting, kinds: set[str], failure
         return
     step = _on_the_period(question, setting, claim) if "stride" in kinds else claim
     for region in () if step is None else _regions(step, setting):
-        if region is not question.claim and isinstance(attempt(question._replace(claim=region)), Success):
-            yield (
-                _all_multiples(question, region)
-                if "stride" in kinds
-                else Change("claim", "", question._replace(claim=region))
-            )
+        weaker = question._replace(claim=region)
+        outcome = None if region is question.claim else attempt(weaker)
+        if isinstance(outcome, Failure) and outcome.empty and region.interior:
+            weaker = with_room(weaker, setting) or weaker
+            outcome = attempt(weaker)
+        if isinstance(outcome, Success):
+            words, general = _all_multiples(region) if "stride" in kinds else (region.describe(), region)
+            if weaker.shape and weaker.shape != question.shape:
+                words += f" once the input has one, as at {shape_text(weaker.shape)}"
+            yield Change("claim", words, weaker._replace(claim=general))
             if not region.interior or claim.interior:
                 return
 
@@ -45,7 +51,7 @@ def _on_the_period(question: Question, setting: Setting, claim: Property) -> Pro
     return None if None in offsets else claim.but(symmetry=symmetry.by(*offsets))
 
 
-def _all_multiples(question: Question, claim: Property) -> Change:
+def _all_multiples(claim: Property) -> tuple[str, Property]:
     step = claim.symmetry
     assert isinstance(step, Translation)
     factors = sp.symbols("m n p q r s", integer=True)
@@ -53,7 +59,7 @@ def _all_multiples(question: Question, claim: Property) -> Change:
     words = general.describe().replace(
         general.symmetry.describe(), step.describe().replace(" by ", " by multiples of ")
     )
-    return Change("claim", words, question._replace(claim=general))
+    return words, general
 
 
 def _regions(claim: Property, setting: Setting) -> Iterator[Property]:

@@ -21,6 +21,7 @@ _PROPOSERS: tuple[Proposer, ...] = (
     models.other_padding,
     models.fitting_windows,
     sizes.nearest_sizes,
+    sizes.large_enough,
     claims.weaker_claims,
     models.pooled,
 )
@@ -68,4 +69,4 @@ def _repair(asked: Question, changes: Sequence[Change], success: Success) -> Rep
         words.insert(0, claim.describe())
     kind = "+".join(change.kind for change in changes)
     description = f"it is proved {', '.join(words)}."
-    return Repair(kind, description, None if shape == asked.shape else shape, model.source, claim, success.proof)
+    return Repair(kind, description, shape if kind == "size" else None, model.source, claim, success.proof)

@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Iterator, Sequence
 from functools import partial
+from typing import Any
 
 import numpy as np
 import sympy as sp
@@ -82,7 +83,7 @@ def other_padding(question: Question, setting: Setting, kinds: set[str], failure
     if not kinds & {"boundary", "cut"} or isinstance(setting.case.element, Orthogonal):
         return
     source = question.model.source
-    pads = {
+    pads: dict[str, Any] = {
         node.inputs[0].origin.name: node.op
         for node in setting.plain.nodes
         if isinstance(node.op, Window) and _pad_before(node) is not None
@@ -105,21 +106,23 @@ def fitting_windows(question: Question, setting: Setting, kinds: set[str], failu
     if setting.plain.infinite or not isinstance(setting.case.element, Orthogonal) or "weights" in kinds:
         return
     axes = moving_axes(question, setting)
-    words: list[str] = []
+    words: dict[str, str] = {}
     outcome: Success | Failure = failure
     while isinstance(outcome, Failure) and outcome.derivation and len(words) < _MOST_REFITTED:
         origin = next((fault.node.origin for fault in outcome.faults if fault.kind in ("stride", "skew")), None)
         nodes = outcome.derivation.setting.plain.nodes
         window = next((node for node in nodes if node.origin == origin and isinstance(node.op, Window)), None)
         edit = _fitted(window, axes) if window else None
-        if window is None or edit is None or edit.size is None or edit.padding is None:
+        if window is None or edit is None or edit.size is None or edit.padding is None or window.origin.name in words:
             break
         question = question.about(edited(question.model.source, {window.origin.name: edit}))
-        place = f" in {listed([window.origin.name])}" if window.origin.name else ""
-        words.append(f"kernel {per_axis_text(edit.size)} and padding {per_axis_text(edit.padding)}{place}")
+        words[window.origin.name] = f"kernel {per_axis_text(edit.size)} and padding {per_axis_text(edit.padding)}"
         outcome = attempt(question)
-    if words:
-        yield Change("window", f"with {'; '.join(words)}", question)
+    if len(words) > 2:
+        yield Change("window", f"with a wider kernel or other padding in {listed(list(words))}", question)
+    elif words:
+        parts = (f"{text} in {listed([name])}" if name else text for name, text in words.items())
+        yield Change("window", f"with {'; '.join(parts)}", question)
 
 
 def _fitted(window: Node, axes: list[int]) -> Edit | None:

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import itertools
 import textwrap
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 from symconv.arguments import shape_text
 from symconv.reports.tables import html_table
 
 if TYPE_CHECKING:
-    from symconv.results import Result
+    from symconv.results import Repair, Result
 
 _WIDTH, _LABEL = 100, 9
 _MOST_SHOWN = 16  # channels of a permutation
@@ -28,13 +29,20 @@ def _rows(result: Result) -> list[tuple[str, str]]:
         rows.append(("Order", f"after {element.describe()}, the channels are the former ({shown})."))
     if witness is not None:
         rows.append(("Witness", witness.describe()))
-    sizes = [shape_text(repair.shape) for repair in result.repairs if repair.kind == "size" and repair.shape]
-    if sizes:
-        nearest = "sizes that work" if len(sizes) > 1 else "size that works"
-        rows.append(("Fix", f"it is proved at {' and at '.join(sizes)}, the nearest {nearest}."))
-    rows += [("Fix", repair.description) for repair in result.repairs if repair.kind != "size"]
+    rows += [("Fix", text) for text in _fixes(result.repairs)]
     labels = [None, *(label for label, _ in rows)]
     return [("" if label == before else label, text) for before, (label, text) in zip(labels, rows, strict=False)]
+
+
+def _fixes(repairs: Sequence[Repair]) -> Iterator[str]:
+    """Repairs that differ only in their size share a sentence."""
+    for (kind, start), group in itertools.groupby(repairs, lambda r: (r.kind, r.description.partition(" at ")[0])):
+        members = list(group)
+        if len(members) > 1 and kind.endswith("size"):
+            sizes = " and at ".join(shape_text(repair.proof.shape or ()) for repair in members)
+            yield f"{start} at {sizes}, the nearest sizes that work."
+        else:
+            yield from (repair.description for repair in members)
 
 
 def as_text(result: Result) -> str:
@@ -81,9 +89,9 @@ def as_data(result: Result) -> dict[str, Any]:
     }
 
 
-def listed(names: tuple[str, ...] | list[str], most: int = 6) -> str:
+def listed(names: Sequence[str], most: int = 3) -> str:
     """Names of layers in a sentence."""
-    if list(names) == [""]:
-        return "the model"
-    words = [name or "the model itself" for name in names[:most]] + [f"{len(names) - most} more"] * (len(names) > most)
-    return f"layer{'s' * (len(names) > 1)} " + " and ".join(filter(None, [", ".join(words[:-1]), words[-1]]))
+    shown = names if len(names) <= most + 1 else names[:most]
+    words = [name or "the model" for name in shown] + [f"{len(names) - most} more"] * (shown is not names)
+    numbered = f"layer{'s' * (len(names) > 1)} " * names[0][:1].isdigit()
+    return numbered + " and ".join(filter(None, [", ".join(words[:-1]), words[-1]]))

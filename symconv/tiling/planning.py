@@ -58,7 +58,7 @@ def plan_tiles(
     True
     """
     # Apart from the runner's, so that the plan does not keep the traces and their copies of the weights.
-    wrapped = as_model(model, output=output, inputs=inputs)
+    wrapped = as_model(model, output=output, inputs=inputs, axes=())
     shape = wrapped.resolve_shape(None if shape is None else array_shape(shape))
     if shape is None:
         raise SymconvError("shape=None is not allowed; give the shape of the whole input, as the model takes it.")

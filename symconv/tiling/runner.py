@@ -24,7 +24,7 @@ class Runner:
 
     @cached_property
     def _model(self) -> Model:
-        return as_model(self._source, output=self._output, inputs=self._inputs)
+        return as_model(self._source, output=self._output, inputs=self._inputs, axes=())
 
     @cached_property
     def _apply(self) -> Callable[[Function, np.ndarray], np.ndarray]:

@@ -23,6 +23,9 @@ LOPSIDED = np.random.default_rng(0).normal(size=(3, 3))
         (sc.LiftConv((3, 3), sc.C4), E(sc.C4), None, ["claim"], 'channels="any"'),
         (sc.Conv((3, 3)), I(sc.Shift()), None, ["claim", "pool"], "GlobalPool"),
         (sc.Sequential(SAME, sc.GlobalPool("max")), I(sc.Shift()), (8, 8), ["padding"], "circular"),
+        (NET, E(sc.Shift(2, 0), interior=True), (4, 4), ["size"], "at 8x8"),
+        (NET, E(sc.Shift(1, 0), interior=True), (4, 4), ["claim"], "once the input has one, as at 8x8"),
+        (sc.Sequential(NET, sc.GlobalPool()), I(sc.Shift(1, 0)), (8, 8), [], "multiples of (2, 2)"),
         (sc.AddCoords(), E(sc.Shift(1, 0)), (4, 4), [], ""),
     ],
 )
@@ -32,8 +35,8 @@ def test_each_repair_is_proved_and_survives_a_search(model, claim, shape, kinds,
     assert words in " ".join(str(result).split())
     for repair in result.repairs:
         repair.proof.verify()
-        assert (repair.shape is not None) == ("size" in repair.kind)
-        assert sc.search(repair.model, repair.property, repair.shape or shape, max_examples=20).verdict == "unknown"
+        assert (repair.shape is not None) == (repair.kind == "size")
+        assert sc.search(repair.model, repair.property, repair.proof.shape, max_examples=20).verdict == "unknown"
 
 
 def test_only_the_sides_that_fail_are_changed():
