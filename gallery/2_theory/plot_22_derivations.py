@@ -21,7 +21,7 @@ class Typeset:
         self.latex = theorem.latex()
 
     def _repr_html_(self):
-        return rf'<div class="math" style="overflow-x: auto">\[{html.escape(self.latex)}\]</div>'
+        return rf'<div class="math" style="overflow: auto hidden; font-size: 90%">\[{html.escape(self.latex)}\]</div>'
 
 
 # %%

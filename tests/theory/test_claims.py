@@ -120,6 +120,11 @@ def test_interpolation_is_not_blamed_on_the_model(model, expected):
     assert sc.check(model, claim, shape=(32, 32), max_examples=30).verdict == expected
 
 
+@pytest.mark.parametrize("pool", ["sum", "mean", "max"])
+def test_interpolation_is_not_blamed_on_a_global_pool(pool):
+    assert verdict(sc.GlobalPool(pool), sc.Invariance(sc.Rotate(45)), (32, 32)) == "unknown"
+
+
 @pytest.mark.parametrize("side", range(7, 11))
 @pytest.mark.parametrize(
     ("dilation", "stride", "before", "after"), [(2, 2, 1, 1), (1, 3, 2, 2), (1, 2, 0, 1), (2, 3, 1, 2)]
