@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from symconv.arguments import array_shape
 from symconv.claims.properties import Property, as_property
+from symconv.claims.symmetries import Symmetry, Translation
 from symconv.errors import SymconvError
 from symconv.frontends.model import Model, Shape
 from symconv.frontends.recognition import as_model
@@ -26,10 +27,8 @@ class Question(NamedTuple):
     def of(cls, source: Any, claim: Any, shape: Any, **options: Any) -> Question:
         claim = as_property(claim)
         symmetry = claim.symmetry
-        # Layers that fit any number of axes take it from the symmetry; one flipped axis says nothing of the others.
-        rank = symmetry.rank if symmetry.rank != 1 or getattr(symmetry, "offsets", ()) else None
-        if options.get("ndim") is None and shape is None and isinstance(source, Layer) and symmetry.axes is None:
-            options["ndim"] = rank
+        if options.get("ndim") is None and symmetry.axes is None:
+            options["ndim"] = _implied_ndim(source, symmetry, shape)
         model, shape = modelled(source, shape, **options, axes=symmetry.axes)
         return cls(model, claim, shape, options)
 
@@ -40,6 +39,20 @@ class Question(NamedTuple):
     def about(self, source: Any) -> Question:
         """The same question about another model."""
         return self.of(source, self.claim, self.shape, **self.options)
+
+
+def _implied_ndim(source: Any, symmetry: Symmetry, shape: Any) -> int | None:
+    """The number of spatial axes that a symmetry on the trailing axes takes for granted."""
+    if isinstance(source, Layer):
+        # One flipped axis says nothing of the others.
+        return (
+            None
+            if shape is not None or (symmetry.rank == 1 and not isinstance(symmetry, Translation))
+            else symmetry.rank
+        )
+    # A trace must not get round a layer that mixes rows by calling the rows channels.
+    after_channels = 0 if shape is None else len(array_shape(shape)) - 2
+    return (symmetry.rank or 2) if (symmetry.rank or 2) <= after_channels else None
 
 
 def modelled(source: Any, shape: Any, **options: Any) -> tuple[Model, Shape | None]:

@@ -25,7 +25,7 @@ LOPSIDED = np.random.default_rng(0).normal(size=(3, 3))
         (sc.Sequential(SAME, sc.GlobalPool("max")), I(sc.Shift()), (8, 8), ["padding"], "circular"),
         (NET, E(sc.Shift(2, 0), interior=True), (4, 4), ["size"], "at 8x8"),
         (NET, E(sc.Shift(1, 0), interior=True), (4, 4), ["claim"], "once the input has one, as at 8x8"),
-        (sc.Sequential(NET, sc.GlobalPool()), I(sc.Shift(1, 0)), (8, 8), [], "multiples of (2, 2)"),
+        (sc.Sequential(NET, sc.GlobalPool()), I(sc.Shift(1, 0)), (8, 8), ["padding+claim"], "of (2, 2) alone"),
         (sc.AddCoords(), E(sc.Shift(1, 0)), (4, 4), [], ""),
     ],
 )

@@ -118,3 +118,14 @@ def test_layer_names_stay_text_in_html():
 def test_mistakes_are_named(call, message):
     with pytest.raises(sc.SymconvError, match=message):
         call()
+
+
+@pytest.mark.parametrize("symmetry", [sc.Roll(), sc.Roll(1, 0), sc.Flip(-2)])
+def test_rows_that_a_module_mixes_are_not_taken_for_channels(symmetry):
+    torch = pytest.importorskip("torch")
+
+    class MixRows(torch.nn.Linear):
+        def forward(self, x):
+            return super().forward(x.mT).mT
+
+    assert sc.check(MixRows(4, 4), E(symmetry), (1, 2, 4, 4)).verdict == "refuted"
