@@ -12,9 +12,9 @@ SHAPE = (2, 4, 5, 6)
 
 UNARY = """neg abs sign sgn square relu floor ceil trunc round reciprocal sqrt rsqrt exp exp2 expm1 log log2 log10 log1p
 erf erfc sigmoid sin cos tan sinh cosh tanh asin acos atan asinh acosh atanh isnan isinf isfinite logical_not logit
-nan_to_num clone"""
+nan_to_num clone sinc frac i0 erfinv"""
 BINARY = """add sub rsub mul div true_divide floor_divide pow remainder fmod atan2 hypot logaddexp maximum minimum
-max min eq ne lt le gt ge logical_and logical_or logical_xor"""
+max min eq ne lt le gt ge logical_and logical_or logical_xor copysign xlogy"""
 ACTIVATIONS = [
     nn.ReLU(True), nn.ReLU6(), nn.LeakyReLU(0.2, True), nn.PReLU(), nn.PReLU(4), nn.RReLU(), nn.ELU(0.7), nn.SELU(),
     nn.CELU(0.6), nn.GELU(), nn.GELU("tanh"), nn.SiLU(True), nn.Mish(), nn.Hardswish(), nn.Hardsigmoid(),
@@ -209,7 +209,7 @@ def check_program(seed):
     if graph.opaque is None:
         assert_computes(graph, program, shape)
     else:
-        assert "could not" not in graph.opaque.op.reason
+        assert "trac" not in graph.opaque.op.reason
     return graph.opaque is None
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from symconv.graph.primitives import Window
-from tests.pytorch.lowering import Lambda, lowered, randn, torch, traced
+from tests.pytorch.lowering import Lambda, lowered, primitives, randn, torch, traced
 
 nn, F = torch.nn, torch.nn.functional
 SHAPE = (2, 4, 6, 6)
@@ -75,6 +75,16 @@ def into_integers(x):
 )  # fmt: skip
 def test_writes_in_place(function):
     lowered(function, SHAPE)
+
+
+def test_blanking_a_column_is_local():
+    def blank(x):
+        x[..., 0] = 0
+        x[..., 2, :] = 1
+        x[:, 1] = randn(6)
+        return x
+
+    assert "Reduce" not in primitives(lowered(blank, SHAPE))
 
 
 def test_hooks_are_seen():
@@ -153,6 +163,7 @@ def in_a_thread(x):
         (lambda x: x + x.transpose(-1, -2), "line up"),
         (lambda x: x.flatten(2).roll(1, -1).view_as(x), "mixes"),
         (lambda x: torch.zeros(3), "input"),
+        (lambda x: torch.cond(x.sum() > 0, torch.sin, torch.cos, (x,)), ""),
         (maybe_shared, "share"),
         (through_a_diagonal, "diagonal"),
         (sets_data, "data"),

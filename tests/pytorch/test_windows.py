@@ -110,6 +110,16 @@ def test_padding_made_by_hand_is_one_pad(function, pad):
     assert [node.op for node in lowered(function, (2, 2, 6, 7)).nodes[1:]] == [pad]
 
 
+def test_a_count_of_the_pixels_in_each_window_does_not_read_the_position():
+    def pool(x):
+        return F.avg_pool2d(F.pad(x, (0, 1, 0, 1)), 3, 2)
+
+    graph = lowered(lambda x: pool(x) / pool(x.new_ones(1, 1, 6, 8))[0, 0], (2, 3, 6, 8))
+    assert "Position" not in primitives(graph)
+    lowered(lambda x: pool(x) / pool(x.new_ones(1, 1, 7, 9)).add_(1), (2, 3, 6, 8))
+    lowered(lambda x: pool(x) * pool(x.new_ones(1, 1, 7, 9)), (2, 3, 6, 8))
+
+
 SMOOTH = {1: ["linear"], 2: ["bilinear", "bicubic"], 3: ["trilinear"]}
 
 

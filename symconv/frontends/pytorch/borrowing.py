@@ -46,9 +46,9 @@ class Loan:
     def _remember(self, values: Iterable[Any], package: str | None) -> None:
         """Walk containers, modules, and the helper objects that come from the ``package`` of their module."""
         for value in values:
-            if type(value) in _PLAIN:
+            if (cls := value.__class__) in _PLAIN:
                 continue
-            kind = _kind(type(value))
+            kind = _kind(cls)
             if kind == "container" and not value:
                 self._empty.append(value)
             elif kind == "tuple":

@@ -16,6 +16,8 @@ _UNDECLARED_WRITERS = ("native_batch_norm", "cudnn_batch_norm", "miopen_batch_no
 class Mode(TorchDispatchMode):
     """Sees every operator that runs in this thread."""
 
+    supports_higher_order_operators = True
+
     @classmethod
     def _should_skip_dynamo(cls) -> bool:
         return False  # or the first operator would import the compiler, which takes seconds
@@ -37,6 +39,7 @@ class Operator(NamedTuple):
     reshapes_in_place: bool
     is_composite: bool
     is_random: bool
+    is_pointwise: bool
 
     def targets(self, args: tuple, kwargs: dict) -> list[torch.Tensor]:
         """The tensors that a call writes to."""
@@ -69,6 +72,7 @@ def describe(func: Any) -> Operator:
         is_composite=torch._C._dispatch_has_kernel(func.name())
         and torch._C._dispatch_has_kernel_for_dispatch_key(func.name(), COMPOSITE),
         is_random=torch.Tag.nondeterministic_seeded in func.tags,
+        is_pointwise=torch.Tag.pointwise in func.tags and [str(r.type) for r in schema.returns] == ["Tensor"],
     )
 
 

@@ -19,7 +19,7 @@ _SETTINGS: dict[str, tuple[str, tuple[Any, ...]]] = {
     "padding_mode": ("", ("zeros",)),
     "scale_factor": ("scale ", ()),
     "upscale_factor": ("scale ", ()),
-    "mode": ("", ()),
+    "mode": ("", (0, 1, 2)),
     "ceil_mode": ("ceil_mode", (False,)),
     "align_corners": ("align_corners", (False,)),
 }

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch._ops import HigherOrderOperator
 
 from symconv.errors import SymconvError
 from symconv.frontends.pytorch.borrowing import Loan, borrowed, set_eval
@@ -39,7 +40,10 @@ class _Watch(Mode):
         self._loan, self._widening, self.itemsize = loan, widening, 8
 
     def __torch_dispatch__(self, func: Any, types: Any, args: tuple = (), kwargs: dict | None = None) -> Any:
-        operator, kwargs = describe(func), kwargs or {}
+        kwargs = kwargs or {}
+        if isinstance(func, HigherOrderOperator):  # such as torch.cond, whose branches run unwatched
+            return self._noted(func(*args, **kwargs))
+        operator = describe(func)
         targets = operator.targets(args, kwargs)
         if not operator.is_view and not any(target.dtype in self._widening for target in targets):
             args, kwargs = self._widened(args, kwargs)
@@ -54,6 +58,9 @@ class _Watch(Mode):
         if "dtype" in operator.arguments and not targets and getattr(result, "dtype", None) in self._widening:
             result = func(*args, **{**kwargs, "dtype": self._widening[result.dtype]})
         self._loan.after(operator, result)
+        return self._noted(result)
+
+    def _noted(self, result: Any) -> Any:
         for tensor in tensors_in([result]):
             if (tensor.is_floating_point() or tensor.is_complex()) and tensor.numel():
                 self.itemsize = min(self.itemsize, tensor.dtype.to_real().itemsize)
@@ -100,7 +107,7 @@ class Runner:
 
     def __call__(self, image: np.ndarray) -> np.ndarray:
         attempts = self._attempts(image)
-        errors = {}
+        errors: dict[torch.dtype, Exception] = {}
         for dtype, widening in attempts:
             try:
                 return self._run(image, widening.get(dtype, dtype), widening)
@@ -108,7 +115,7 @@ class Runner:
                 raise
             except Exception as error:
                 errors.setdefault(dtype, error)
-        cause = errors.get(self._call.dtype, errors[attempts[0][0]])
+        cause = errors.get(self._call.dtype) or errors[attempts[0][0]]
         raise self._call.rejection(image.shape, cause) from cause
 
     def _attempts(self, image: np.ndarray) -> list[tuple[torch.dtype, Widening]]:

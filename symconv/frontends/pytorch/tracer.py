@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any, NoReturn
 
 import torch
+from torch._ops import HigherOrderOperator
 from torch.overrides import TorchFunctionMode
 
 from symconv import limits
@@ -14,6 +15,7 @@ from symconv.frontends.pytorch import rules
 from symconv.frontends.pytorch.borrowing import Loan
 from symconv.frontends.pytorch.calling import gist
 from symconv.frontends.pytorch.constants import Constants
+from symconv.frontends.pytorch.counting import Counts
 from symconv.frontends.pytorch.operators import COMPOSITE, Mode, Operator, describe, memory_of, replaced, tensors_in
 from symconv.frontends.pytorch.origins import Origins
 from symconv.frontends.pytorch.standins import UNCERTAIN, Slot, StandIn, Value, hollow
@@ -41,6 +43,7 @@ class Tracer(Mode):
         super().__init__()
         self._tracing, self._origins, self._device = tracing, origins, device
         self.constants = Constants(loan)
+        self._counts = Counts(self.constants.of)
         self.escapes: list[str] = []
         self.stopped: Stopped | None = None
         self.rejected: tuple[Exception, Origin] | None = None
@@ -88,6 +91,8 @@ class Tracer(Mode):
         return slot
 
     def __torch_dispatch__(self, func: Any, types: Any, args: tuple = (), kwargs: dict | None = None) -> Any:
+        if isinstance(func, HigherOrderOperator):
+            self.stop(f"calls the unsupported operator {func.name()}")
         operator = describe(func)
         if not self._depth:
             self._tracing.graph.origin = self._origins.now(operator, args)
@@ -96,7 +101,7 @@ class Tracer(Mode):
             return self._dispatch(func, operator, args, kwargs or {})
         except Exception as error:
             if self.rejected is None or error is not self.rejected[0]:
-                self.stop(f"calls {operator.name}, which symconv could not follow ({gist(error)})")
+                self.stop(f"fails at {operator.name} under tracing ({gist(error)})")
             raise
         finally:
             self._depth -= 1
@@ -122,8 +127,10 @@ class Tracer(Mode):
                 return func._op_dk(COMPOSITE, *args, **kwargs)
         if operator.is_random:
             return self._opaque(func, operator, args, kwargs, f"draws random numbers ({operator.name})")
+        if traced and operator.is_pointwise and not operator.written and isinstance(args[0], torch.Tensor):
+            return self._lower(func, operator, rules.by_pytorch(func, operator), args, kwargs, tensors)
         if traced:
-            return self._opaque(func, operator, args, kwargs, f"calls {operator.name}, which symconv does not know")
+            return self._opaque(func, operator, args, kwargs, f"calls the unsupported operator {operator.name}")
         if "dtype" in operator.arguments and args:
             size = (
                 args[operator.arguments.index("size")]
@@ -131,7 +138,9 @@ class Tracer(Mode):
                 else getattr(args[0], "shape", ())
             )
             limits.refuse_above(limits.ARRAY_VALUES, math.prod(size), "the size of a constant", "Use a smaller shape.")
-        return self.constants.compute(func, operator, args, kwargs)
+        result = self.constants.compute(func, operator, args, kwargs)
+        self._counts.note(operator, args, kwargs, result)
+        return result
 
     def _lower(
         self, func: Any, operator: Operator, rule: rules.Rule, args: tuple, kwargs: dict, tensors: list[torch.Tensor]
@@ -142,7 +151,10 @@ class Tracer(Mode):
         options = {name: value for name, value in kwargs.items() if name != "out"}
         try:
             dtype = rule.dtype(args, options, tensors)
-            result = rule.lower(*replaced(args, self.value), **replaced(options, self.value))
+            values = replaced(args, self.value)
+            if operator.name in ("mul", "div") and [*map(type, values)] == [T.Traced, T.Constant]:
+                values = (values[0], self._counts.replayed(args[1], values[0]) or values[1])
+            result = rule.lower(*values, **replaced(options, self.value))
             if targets:
                 return self._assign(targets, result, dtype)
         except (T.Unsupported, SymconvError) as error:
@@ -178,7 +190,7 @@ class Tracer(Mode):
     def _reshape_in_place(self, operator: Operator, args: tuple) -> torch.Tensor:
         tensor, rule = args[0], rules.find(operator)
         if rule is None or type(tensor) is not StandIn:
-            self.stop(f"calls {operator.name}_, which symconv does not know")
+            self.stop(f"calls the unsupported operator {operator.name}_")
         value = rule.lower(self.value(tensor), *args[1:])
         tensor.slot = Slot(self._tracing, value, tensor.slot, rule.view(args[1:]))
         with torch._C._DisableTorchDispatch():
@@ -217,7 +229,7 @@ class Tracer(Mode):
             kwargs["device"] = _META
         if "generator" in kwargs:
             kwargs["generator"] = None
-        on_data = "reads a value of its input into Python, where it may branch on it"
+        on_data = "branches on its input or reads a value of it into Python"
         try:
             result = func(*args, **kwargs)
         except Exception as error:
@@ -226,7 +238,7 @@ class Tracer(Mode):
                 raise
             if torch.Tag.data_dependent_output in func.tags:
                 self.stop(on_data)
-            self.stop(f"makes a tensor whose shape symconv cannot tell ({operator.name})")
+            self.stop(f"calls {operator.name} for a result of unknown shape")
         if not tensors_in([result]) and not operator.written:
             self.stop(f"{on_data} ({operator.name})")
         return result, metas

@@ -27,11 +27,11 @@ A front end walks its model and calls these as it would call NumPy::
 - ``FUNCTIONS`` lists what :func:`elementwise` knows by name; it also takes a :class:`Function` of your own.
 """
 
-from symconv.frontends.tensors.elementwise import broadcast_like, elementwise, mix
+from symconv.frontends.tensors.elementwise import broadcast_like, elementwise, mix, ones_on_grid
 from symconv.frontends.tensors.functions import FUNCTIONS, Function
 from symconv.frontends.tensors.indexing import expand, flip, pad, roll, select, slice_axis, split, take
 from symconv.frontends.tensors.joining import concatenate, overwrite, stack
-from symconv.frontends.tensors.layout import moveaxis, permute, reshape, squeeze, unsqueeze
+from symconv.frontends.tensors.layout import moveaxis, permute, reshape, reshaped, squeeze, unsqueeze
 from symconv.frontends.tensors.products import attention, linear, matmul
 from symconv.frontends.tensors.reductions import (
     batch_norm,
@@ -47,16 +47,24 @@ from symconv.frontends.tensors.reductions import (
     variance,
     winner,
 )
-from symconv.frontends.tensors.resizing import adaptive_pool, pixel_shuffle, pixel_unshuffle, resample, resize
+from symconv.frontends.tensors.resizing import (
+    adaptive_pool,
+    antialias,
+    pixel_shuffle,
+    pixel_unshuffle,
+    resample,
+    resize,
+)
 from symconv.frontends.tensors.tracing import Tracing, trace_graph
 from symconv.frontends.tensors.values import Constant, Misfit, Operand, Traced, Unsupported, holds_space
 from symconv.frontends.tensors.windows import convolution, patches, pool, transposed_convolution
 
 __all__ = [
     "FUNCTIONS", "Constant", "Function", "Misfit", "Operand", "Traced", "Tracing", "Unsupported", "adaptive_pool",
-    "attention", "batch_norm", "broadcast_like", "concatenate", "convolution", "elementwise", "expand", "flip",
-    "group_norm", "holds_space", "layer_norm", "linear", "log_softmax", "log_sum_exp", "matmul", "mix", "moveaxis",
-    "norm", "overwrite", "pad", "patches", "permute", "pixel_shuffle", "pixel_unshuffle", "pool", "reduce", "resample",
-    "reshape", "resize", "roll", "scale_and_shift", "select", "slice_axis", "softmax", "split", "squeeze", "stack",
-    "standardize", "take", "trace_graph", "transposed_convolution", "unsqueeze", "variance", "winner",
+    "antialias", "attention", "batch_norm", "broadcast_like", "concatenate", "convolution", "elementwise", "expand",
+    "flip", "group_norm", "holds_space", "layer_norm", "linear", "log_softmax", "log_sum_exp", "matmul", "mix",
+    "moveaxis", "norm", "ones_on_grid", "overwrite", "pad", "patches", "permute", "pixel_shuffle", "pixel_unshuffle",
+    "pool", "reduce", "resample", "reshape", "reshaped", "resize", "roll", "scale_and_shift", "select", "slice_axis",
+    "softmax", "split", "squeeze", "stack", "standardize", "take", "trace_graph", "transposed_convolution",
+    "unsqueeze", "variance", "winner",
 ]  # fmt: skip

@@ -14,6 +14,7 @@ from symconv.frontends.tensors.values import (
     InputBuilder,
     Misfit,
     Operand,
+    Part,
     Parts,
     Traced,
     Unsupported,
@@ -22,6 +23,7 @@ from symconv.frontends.tensors.values import (
     merged,
     spatial_in,
 )
+from symconv.graph import lowerings
 from symconv.graph.nodes import Node
 from symconv.graph.numbers import exact
 from symconv.graph.primitives import Broadcast, Pointwise, Position, Space
@@ -209,7 +211,7 @@ def _parity(function: Function, pattern: tuple[Any, ...]) -> Any:
     match function.name, *pattern:
         case "pow", "x", int() | float() as power if float(power).is_integer():
             return "odd" if power % 2 else "even"
-        case "clamp", "x", int() | float() as low, high if -low == high >= 0:
+        case "clamp", "x", int() | float() as low, high if low <= 0 and -low == high:
             return "odd"
     return None
 
@@ -226,7 +228,12 @@ def broadcast_like(value: Operand, like: Traced) -> Traced:
     if not isinstance(value, Traced):
         if isinstance(value, Constant) and broadcast_shape(value.shape, like.shape) != like.shape:
             raise Misfit(f"a tensor of shape {value.shape} does not broadcast to {like.shape}")
-        return elementwise("second", like, value)
+        result, numbers = (
+            elementwise("second", like, value),
+            value if isinstance(value, Constant) else Constant.of(value),
+        )
+        result.constant = Constant(like.shape, lambda: np.broadcast_to(numbers.load(), like.shape), numbers.learned)
+        return result
     if broadcast_shape(value.shape, like.shape) != like.shape:
         raise Misfit(f"a tensor of shape {value.shape} does not broadcast to {like.shape}")
     (value, _), axes = aligned([value, like], like.shape)
@@ -240,6 +247,17 @@ def broadcast_like(value: Operand, like: Traced) -> Traced:
         return Traced(value.graph, value.node, axes)
     op = Broadcast(tuple(sides.get(k, 1) for k in range(len(grid))), grid)
     return Traced(value.graph, value.graph.add(op, value.node), axes)
+
+
+def ones_on_grid(shape: Sequence[int], x: Traced) -> Traced:
+    """Ones whose trailing axes lie on the nearest grid of their size that ``x`` comes from."""
+    node, count = x.node, len(x.node.sides)
+    while node.sides != tuple(shape[-count:]) or not all(node.grid):
+        if not node.inputs:
+            raise Unsupported("makes a map of a size that the image never has")
+        node = node.inputs[0]
+    node = lowerings.ones_like(x.graph, picked(x.graph, node, np.broadcast_to(0, math.prod(shape[:-count]))))
+    return Traced(x.graph, node, [*map(channels, shape[:-count]), *((Part(n, k),) for k, n in enumerate(node.sides))])
 
 
 def mix(name: str, function: Callable[..., np.ndarray], tensors: Sequence[Traced], axes: Sequence[Parts]) -> Traced:

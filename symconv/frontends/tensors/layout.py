@@ -7,6 +7,7 @@ import numpy as np
 
 from symconv import limits
 from symconv.frontends.tensors.values import (
+    Constant,
     Misfit,
     Part,
     Parts,
@@ -35,8 +36,9 @@ def picked(graph: Builder, node: Node, numbers: np.ndarray) -> Node:
     if numbers.size > limits.CHANNELS:
         raise Unsupported(f"makes more than {limits.CHANNELS:,} channels")
     numbers, earlier = numbers.ravel(), node.op
-    if isinstance(earlier, Combine) and len(node.inputs) == 1 and np.shape(earlier.members)[1:] == (1,):
-        node, numbers = node.inputs[0], np.ravel(earlier.members)[numbers]  # type: ignore[arg-type]
+    members = earlier.members if isinstance(earlier, Combine) and len(node.inputs) == 1 else None
+    if members is not None and members.shape[1] == 1:
+        node, numbers = node.inputs[0], members[numbers, 0]
     if len(numbers) == node.channels and (numbers == np.arange(len(numbers))).all():
         return node
     return graph.add(Combine(numbers[:, None]), node)
@@ -67,6 +69,10 @@ def unsqueeze(x: Traced, axis: int) -> Traced:
     return Traced(x.graph, x.node, (*x.axes[:axis], (), *x.axes[axis:]))
 
 
+def reshaped(value: Traced | Constant, shape: Sequence[int]) -> Traced | Constant:
+    return reshape(value, shape) if isinstance(value, Traced) else value.reshape(shape)
+
+
 def squeeze(x: Traced, axes: Iterable[int]) -> Traced:
     """Drop those of ``axes`` that have the size 1."""
     dropped = {x.axis(axis) for axis in axes if x.shape[x.axis(axis)] == 1}
@@ -84,7 +90,7 @@ def collapse(x: Traced, spatial: Iterable[int]) -> Traced:
         source = x.node.inputs[0]
         if pool.size == source.sides and spatial == tuple(range(len(pool.size))):
             # A pool as large as its input is a global one, and only as such is it seen to be invariant.
-            node = x.graph.add(Reduce(spatial, pool.op), source)  # type: ignore[arg-type]
+            node = x.graph.add(Reduce(spatial, pool.op), source)
             node.origin = x.node.origin
             return x.on(node)
     return x.on(x.graph.add(Reduce(spatial, "sum"), x.node))
@@ -196,7 +202,7 @@ def as_space(x: Traced, axes: Sequence[int], needed: Iterable[int] | None = None
     if places:
         held = spatial_in(*(x.axes[axis] for axis in axes))
         if len(axes) != len(x.node.sides) or any(x.node.sides[k] > 1 or k in held for k in places.values()):
-            raise WrongAxes("slides along an axis that holds channels")
+            raise WrongAxes("slides along an axis of channels (if the input has its channels last, give axes=)")
         x = with_grid(collapse(x, [k for k in places.values() if x.node.grid[k]]), places)
     for axis in needed:
         if x.axes[axis][0].axis is None or len(spatial_in(x.axes[axis])) > 1:

@@ -33,7 +33,8 @@ def linear(x: Traced, weight: Constant, bias: Constant | None = None) -> Traced:
     x = as_channels(x, x.ndim - 1, "applies a dense matrix")
     ones, copies = (1,) * len(x.node.sides), x.node.channels // inputs
     weights = tiled(weight.reshape((outputs, inputs, *ones)), copies)
-    node = lowerings.window(x.graph, x.node, ones, ones, ones, "conv", weights, bias and tiled(bias, copies), copies)
+    biases = tiled(bias, copies) if bias else None
+    node = lowerings.window(x.graph, x.node, ones, ones, ones, "conv", weights, biases, copies)
     return Traced(x.graph, node, x.with_axis(x.ndim - 1, channels(outputs)))
 
 

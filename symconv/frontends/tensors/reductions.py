@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from symconv.frontends.tensors.elementwise import elementwise, mix
-from symconv.frontends.tensors.layout import channel_numbers, collapse, reshape, squeeze
+from symconv.frontends.tensors.layout import channel_numbers, collapse, reshape, reshaped, squeeze
 from symconv.frontends.tensors.values import Constant, Misfit, Operand, Traced, Unsupported, holds_space, spatial_in
 from symconv.graph.primitives import Combine, Reduce
 
@@ -97,7 +97,7 @@ def _per_channel(x: Traced, values: Operand | None) -> Operand | None:
     if x.ndim < 2 or math.prod(values.shape) != x.shape[1]:
         raise Misfit(f"a norm of {math.prod(values.shape)} channels is given a tensor of shape {x.shape}")
     shape = (x.shape[1], *[1] * (x.ndim - 2))
-    return reshape(values, shape) if isinstance(values, Traced) else values.reshape(shape)
+    return reshaped(values, shape)
 
 
 def batch_norm(

@@ -1,17 +1,19 @@
 """Changes of resolution along the trailing axes: interpolation, adaptive pools and pixel shuffles."""
 
+import math
 from collections.abc import Sequence
 from fractions import Fraction
 from typing import Literal
 
 import numpy as np
 
-from symconv.frontends.tensors.indexing import positions
+from symconv.frontends.tensors.elementwise import elementwise
+from symconv.frontends.tensors.indexing import pad, positions
 from symconv.frontends.tensors.layout import as_space, per_spatial_axis, permute, reshape, with_grid
 from symconv.frontends.tensors.reductions import reduce
 from symconv.frontends.tensors.values import Misfit, Traced
 from symconv.frontends.tensors.windows import patches, pool
-from symconv.graph.interpolation import Sampling, interpolate
+from symconv.graph.interpolation import Kernel, Sampling, half_pixel, interpolate
 from symconv.graph.primitives import Resample, Table
 
 
@@ -41,6 +43,18 @@ def resize(x: Traced, samplings: Sequence[Sampling | None]) -> Traced:
     x, left = _spread_out(x, [sampling and sampling.outputs for sampling in samplings])
     chosen = [samplings[axis - x.ndim] for axis in left]
     return x.on(interpolate(x.graph, x.node, per_spatial_axis(x, left, chosen, None)))
+
+
+def antialias(kernel: Kernel, x: Traced, axis: int, size: int, step: Fraction) -> Traced:
+    """Resize one axis with a kernel that widens with the step, and whose weights inside the image sum to 1."""
+    width = max(float(step), 1)
+    wide = Kernel(lambda distance: kernel.weight(distance / width), math.ceil(kernel.radius * width))
+    # Zeros around the image take the place of the end pixels that a sampling repeats.
+    idle = [0] * (x.ndim - x.axis(axis) - 1)
+    sampling = half_pixel(size, step, wide)
+    samplings = [sampling._replace(start=sampling.start + 1), *[None] * len(idle)]
+    total, weight = (resize(pad(y, [1, *idle], [1, *idle]), samplings) for y in (x, elementwise("second", x, 1)))
+    return elementwise("div", total, weight)
 
 
 def resample(x: Traced, tables: Sequence[Table | None], op: Literal["sum", "max"] = "sum") -> Traced:

@@ -68,7 +68,7 @@ def _across_channels(
     if inner := any(part.axis is None for parts in x.axes[axis + 1 :] for part in parts):
         x = moveaxis(x, axis, -1)
     copies = x.node.channels // (kernel.shape[1] * groups)
-    node = lower(x.node, tiled(kernel, copies), bias and tiled(bias, copies), groups * copies)
+    node = lower(x.node, tiled(kernel, copies), tiled(bias, copies) if bias else None, groups * copies)
     result = x.on(node, x.with_axis(x.ndim - 1 if inner else axis, channels(outputs)))
     return moveaxis(result, -1, axis) if inner else result
 

@@ -2,10 +2,11 @@
 
 from symconv.frontends.pytorch.rules import arranging, pointwise, products, reductions, resizing, views, windows
 from symconv.frontends.pytorch.rules.dtypes import cast
+from symconv.frontends.pytorch.rules.pointwise import by_pytorch
 from symconv.frontends.pytorch.rules.registry import RULES, Indices, Rule, find
 from symconv.frontends.pytorch.rules.rewrites import REWRITES
 
 __all__ = [
-    "REWRITES", "RULES", "Indices", "Rule", "arranging", "cast", "find", "pointwise", "products", "reductions",
-    "resizing", "views", "windows",
+    "REWRITES", "RULES", "Indices", "Rule", "arranging", "by_pytorch", "cast", "find", "pointwise", "products",
+    "reductions", "resizing", "views", "windows",
 ]  # fmt: skip

@@ -134,9 +134,5 @@ def _put_by_mask(x: Value, indices: Sequence[Any], value: Value, accumulate: boo
     start, mask = next((axis, index) for axis, index in enumerate(indices) if index is not None)
     if accumulate or mask.shape != x.shape[start : start + mask.ndim]:
         raise T.Unsupported("writes to a list of positions")
-    mask, value = _reshaped(mask, (*mask.shape, *[1] * (x.ndim - start - mask.ndim))), _reshaped(value, ())
+    mask, value = T.reshaped(mask, (*mask.shape, *[1] * (x.ndim - start - mask.ndim))), T.reshaped(value, ())
     return T.elementwise("where", mask, value, x)
-
-
-def _reshaped(value: Value, shape: Sequence[int]) -> Value:
-    return T.reshape(value, shape) if isinstance(value, T.Traced) else value.reshape(shape)

@@ -43,7 +43,7 @@ def promoted(args: tuple, options: dict, tensors: list[torch.Tensor]) -> torch.d
         return dtype
     samples = [torch.zeros((1,) * min(tensor.ndim, 1), dtype=tensor.dtype) for tensor in tensors]
     numbers = [] if isinstance(args[0], list) else [value for value in args if isinstance(value, int | float)]
-    return reduce(torch.add, [*samples, *numbers]).dtype
+    return reduce(torch.add, [*samples[1:], *numbers], samples[0]).dtype
 
 
 def arithmetic(args: tuple, options: dict, tensors: list[torch.Tensor]) -> torch.dtype:

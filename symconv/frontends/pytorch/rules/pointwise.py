@@ -4,9 +4,12 @@ import math
 from functools import partial
 from typing import Any
 
+import numpy as np
 import torch
+from torch.utils._python_dispatch import _disable_current_modes
 
 from symconv.frontends import tensors as T
+from symconv.frontends.pytorch.operators import Operator, replaced, tensors_in
 from symconv.frontends.pytorch.rules import dtypes
 from symconv.frontends.pytorch.rules.registry import RULES, Rule, rule
 
@@ -26,6 +29,30 @@ def apply(name: str, *operands: Any) -> Any:
         lambda: T.FUNCTIONS[name].compute(*(array.load() for array in arrays)),
         any(array.learned for array in arrays),
     )
+
+
+def by_pytorch(func: Any, operator: Operator) -> Rule:
+    """The rule for any other operator that PyTorch marks as pointwise: PyTorch computes it."""
+
+    def policy(args: tuple, options: dict, tensors: list[torch.Tensor]) -> torch.dtype:
+        samples, keywords = replaced((args, options), lambda x: torch.ones((1,) * min(x.ndim, 1), dtype=x.dtype))
+        dtype = func(*samples, **keywords).dtype
+        if not {dtype, *(tensor.dtype for tensor in tensors)} <= dtypes.FLOATS or tensors_in(options.values()):
+            raise T.Unsupported(f"calls the unsupported operator {operator.name}")
+        return dtype
+
+    def lower(*args: Any, **options: Any) -> T.Traced:
+        places = [n for n, value in enumerate(args) if isinstance(value, T.Traced | T.Constant)]
+        settings = [None if n in places else value for n, value in enumerate(args)]
+
+        def compute(*arrays: Any) -> np.ndarray:
+            with _disable_current_modes():
+                given = {n: torch.from_numpy(np.array(array, float)) for n, array in zip(places, arrays, strict=True)}
+                return func(*(given.get(n, value) for n, value in enumerate(settings)), **options).numpy()
+
+        return T.elementwise(T.Function(f"{func}{settings}{options or ''}", compute), *(args[n] for n in places))
+
+    return Rule(lower, policy)
 
 
 def scaled(value: Any, factor: float) -> Any:
@@ -72,7 +99,7 @@ rule("hardshrink")(lambda x, level=0.5: apply("shrink", x, level, 0))
 rule("softshrink")(lambda x, level=0.5: apply("shrink", x, level, level))
 rule("_prelu_kernel")(partial(apply, "leaky_relu"))
 rule("masked_fill")(lambda x, mask, value: apply("where", mask, value, x))
-rule("floor_divide", dtypes.arithmetic)(lambda a, b: _divide(a, b, "floor"))
+rule("floor_divide", dtypes.arithmetic)(lambda a, b: apply("floor", apply("div", a, b)))
 
 
 @rule("div", dtypes.real)

@@ -39,7 +39,7 @@ def _additive_mask(args: tuple, options: dict, tensors: list[torch.Tensor]) -> t
     """Attention that hides keys is not global, and its reach has no lowering."""
     mask, _, is_causal = (*args[3:], None, None, None)[:3]
     if is_causal or (mask is not None and mask.dtype is torch.bool):
-        raise T.Unsupported("calls masked attention, which symconv does not know")
+        raise T.Unsupported("masks its attention")
     return dtypes.floating(args, options, tensors)
 
 

@@ -76,25 +76,13 @@ def _smooth(kernel: Kernel, x: T.Traced, sizes: Sequence[int], align_corners: bo
 def _antialiased(
     kernel: Kernel, x: T.Traced, sizes: Sequence[int], align_corners: bool, *scales: float | None
 ) -> T.Traced:
-    """The kernel widens with the step, and near the edge its weights inside the image are scaled to sum to 1."""
     if align_corners:
         raise T.Unsupported("resizes with both antialias and align_corners")
     for axis, (side, size, scale) in enumerate(_axes(x, sizes, scales), 2):
         step = _step(side, size, scale)
         if step != 1:
-            x = _antialiased_axis(kernel, x, axis, size, step)
+            x = T.antialias(kernel, x, axis, size, step)
     return x
-
-
-def _antialiased_axis(kernel: Kernel, x: T.Traced, axis: int, size: int, step: Fraction) -> T.Traced:
-    width = float(max(step, 1))
-    wide = Kernel(lambda distance: kernel.weight(distance / width), math.ceil(kernel.radius * width))
-    # Zeros around the image take the place of the end pixels that a sampling repeats.
-    idle = [0] * (x.ndim - axis - 1)
-    sampling = half_pixel(size, step, wide)
-    samplings = [sampling._replace(start=sampling.start + 1), *[None] * len(idle)]
-    total, weight = (T.resize(T.pad(y, [1, *idle], [1, *idle]), samplings) for y in (x, T.elementwise("second", x, 1)))
-    return T.elementwise("div", total, weight)
 
 
 for _n, _linear in enumerate(("linear", "bilinear", "trilinear"), 1):

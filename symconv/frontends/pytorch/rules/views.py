@@ -37,7 +37,6 @@ def _put_permuted(parent: Value, value: T.Traced, dims: Sequence[int]) -> T.Trac
 rule("permute", first, _put_permuted)(T.permute)
 
 
-@rule("transpose t", first, lambda parent, value, *dims: _transpose(value, *dims))
 def _transpose(x: T.Traced, dim0: int = 0, dim1: int = -1) -> T.Traced:
     order = list(range(x.ndim))
     if order:
@@ -45,10 +44,18 @@ def _transpose(x: T.Traced, dim0: int = 0, dim1: int = -1) -> T.Traced:
     return T.permute(x, order)
 
 
+rule("transpose t", first, lambda parent, value, *dims: _transpose(value, *dims))(_transpose)
+
+
+def _plainest(parent: Value, value: T.Traced) -> Value:
+    """A filling as the constant that it is, so that it does not seem to read what it replaces."""
+    return value.constant if value.constant and isinstance(parent, T.Traced) and parent.shape != value.shape else value
+
+
 def _put_sliced(
     parent: Value, value: T.Traced, dim: int = 0, start: int | None = None, end: int | None = None, step: int = 1
 ) -> T.Traced:
-    return T.overwrite(parent, dim % parent.ndim, range(parent.shape[dim])[start:end:step], value)
+    return T.overwrite(parent, dim % parent.ndim, range(parent.shape[dim])[start:end:step], _plainest(parent, value))
 
 
 @rule("slice", first, _put_sliced)
@@ -57,8 +64,12 @@ def _slice(x: T.Traced, dim: int = 0, start: int | None = None, end: int | None 
 
 
 def _put_selected(parent: Value, value: T.Traced, dim: int, index: int) -> T.Traced:
-    index %= parent.shape[dim]
-    return _put_sliced(parent, T.unsqueeze(value, dim % parent.ndim), dim, index, index + 1)
+    dim, index, column = dim % parent.ndim, index % parent.shape[dim], _plainest(parent, value)
+    if isinstance(column, T.Traced) or parent.shape[dim] == 1:
+        return _put_sliced(parent, T.unsqueeze(value, dim), dim, index, index + 1)
+    return T.overwrite(
+        parent, dim, range(index, index + 1), column.reshape((*value.shape[:dim], 1, *value.shape[dim:]))
+    )
 
 
 rule("select", first, _put_selected)(T.select)

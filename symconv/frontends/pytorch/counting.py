@@ -1,0 +1,54 @@
+"""Maps of ones that a model pads and pools to count the pixels in each window, as for TensorFlow's average pool.
+
+As a constant, such a count would seem to read the position. Replayed on the image's grid, it is a boundary effect.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import torch
+
+from symconv.frontends import tensors as T
+from symconv.frontends.pytorch import rules
+from symconv.frontends.pytorch.operators import Operator, replaced
+
+
+class _Count(NamedTuple):
+    """``tensor`` is what ``steps`` make of ones of ``shape``."""
+
+    tensor: torch.Tensor
+    shape: tuple[int, ...]
+    steps: tuple[Callable[[T.Traced], T.Traced], ...] = ()
+    has_window: bool = False
+
+
+class Counts:
+    def __init__(self, constant: Callable[[torch.Tensor], T.Constant]) -> None:
+        self._constant = constant
+        self._counts: dict[int, _Count] = {}
+
+    def note(self, operator: Operator, args: tuple, kwargs: dict, result: Any) -> None:
+        """Take note of an operator that ran on real tensors."""
+        if operator.written:
+            self._counts.clear()
+        elif operator.name in ("ones", "new_ones", "ones_like"):
+            self._counts[id(result)] = _Count(result, tuple(result.shape))
+        elif args and (count := self._counts.get(id(args[0]))) and (rule := rules.find(operator)):
+            if getattr(result, "dtype", None) is count.tensor.dtype and count.tensor.is_floating_point():
+                others, options = replaced((args[1:], kwargs), self._constant)
+                steps = (*count.steps, lambda x: rule.lower(x, *others, **options))
+                is_window = operator.name == "convolution" or operator.name.startswith("avg_pool")
+                self._counts[id(result)] = _Count(result, count.shape, steps, count.has_window or is_window)
+
+    def replayed(self, tensor: torch.Tensor, beside: T.Traced) -> T.Traced | None:
+        """The count that ``tensor`` holds, if it is one on a grid that ``beside`` comes from."""
+        count = self._counts.get(id(tensor))
+        if count is None or not count.has_window:
+            return None
+        try:
+            x = T.ones_on_grid(count.shape, beside)
+            for step in count.steps:
+                x = step(x)
+        except (T.Unsupported, T.Misfit):
+            return None
+        return x
