@@ -1,0 +1,94 @@
+"""An architecture and a claim about it, as plain data whose ``repr`` can be pasted back."""
+
+from dataclasses import dataclass, fields, replace
+
+WEIGHTED = ("conv", "transposed", "local", "lift", "group_conv")
+WINDOWED = (*WEIGHTED, "max", "avg", "formula", "upsample")
+
+
+class Record:
+    def __repr__(self):
+        given = [field.name for field in fields(self) if getattr(self, field.name) != field.default]
+        return f"{type(self).__name__}({', '.join(f'{name}={getattr(self, name)!r}' for name in given)})"
+
+    def but(self, **changes):
+        return replace(self, **changes)
+
+
+@dataclass(frozen=True, repr=False)
+class Layer(Record):
+    kind: str  # one of WINDOWED, or "activation", "coords", "group_pool", "global" or "parallel"
+    op: str = ""  # which activation, formula, reduction, interpolation or merge
+    size: tuple = ()
+    stride: tuple = ()  # or the factor of an upsampling; empty means ones
+    dilation: tuple = ()
+    padding: object = "valid"  # or "same", "full", or (before, after) for each axis
+    mode: str = "zeros"  # "ignore" leaves a maximum's padding out
+    start: int = 0  # a formula's least offset
+    filters: int = 1  # output channels, for each group and without orientations
+    groups: int = 1
+    flip: bool = False
+    bias: bool = False
+    group: str = ""  # of the orientations
+    unknown: bool = False  # whether claims are about all weights
+    tied: str = ""  # the group that leaves the kernel as it is
+    flaw: str = ""  # "untied" frees one tap from the group, and "sparse" zeroes about half of them
+    seed: int = 0
+    branches: tuple = ()
+    crop: bool = False
+
+    def step(self, axis):
+        return self.stride[axis] if self.stride else 1
+
+    def gap(self, axis):
+        return self.dilation[axis] if self.dilation else 1
+
+    def span(self, axis):
+        return self.gap(axis) * (self.size[axis] - 1) + 1
+
+
+@dataclass(frozen=True, repr=False)
+class Claim(Record):
+    symmetry: str  # "shift", "roll", or a name in reference.turns
+    offsets: tuple = ()  # empty means every one
+    invariance: bool = False
+    interior: bool = False
+    margin: int = 0
+    any_channels: bool = False
+
+    @property
+    def slides(self):
+        return self.symmetry in ("shift", "roll")
+
+
+@dataclass(frozen=True, repr=False)
+class Case(Record):
+    layers: tuple
+    claim: Claim
+    sides: tuple  # None for each axis of the infinite grid
+    channels: int = 1
+    front_end: str = "layers"
+
+    @property
+    def ndim(self):
+        return len(self.sides)
+
+    @property
+    def infinite(self):
+        return self.sides[0] is None
+
+
+def depth(layers):
+    """The number of layers on the longest path."""
+    return sum(max(1, *map(depth, layer.branches)) if layer.branches else 1 for layer in layers)
+
+
+def every_layer(layers):
+    for layer in layers:
+        yield layer
+        for branch in layer.branches:
+            yield from every_layer(branch)
+
+
+def rebuilt(layers, change):
+    return tuple(change(x.but(branches=tuple(rebuilt(b, change) for b in x.branches))) for x in layers)

@@ -1,0 +1,49 @@
+"""Every field of ``analyze``."""
+
+import numpy as np
+
+import symconv as sc
+from tests.oracle.cases import every_layer
+from tests.oracle.reference import geometry
+from tests.oracle.reference.evaluation import spoiled
+from tests.oracle.reference.placing import place, trunk
+from tests.oracle.reference.truth import mirrors
+from tests.oracle.renderings import model_shape, render
+
+
+def is_within(name, layer):
+    """A front end may name a part of one of our layers."""
+    return f"{name}.".startswith(f"{layer}.")
+
+
+def compare_mirror_sizes(case, found, counts):
+    rng = np.random.default_rng(case.sides)
+    axis = int(rng.integers(case.ndim))
+    if case.front_end != "layers" and any(layer.kind in ("formula", "local") for layer in every_layer(case.layers)):
+        return  # written with slices, these have no kernel to flip
+    fixed = any(layer.kind == "local" for layer in every_layer(case.layers))
+    for n in [case.sides[axis] + more for more in ([0] if fixed else [0, int(rng.integers(1, 5))])]:
+        sides = (*case.sides[:axis], n, *case.sides[axis + 1 :])
+        listed = n in found.mirror_sizes[axis]
+        counts["mirror sizes"] += 1
+        if listed != mirrors(case, sides, axis, 1) and listed != mirrors(case, sides, axis, 20):
+            yield f"wrong geometry: mirror size {'listed' if listed else 'left out'}", f"{n} on axis {axis}"
+
+
+def compare_geometry(case, counts):
+    found = sc.analyze(render(case), model_shape(case, case.sides), ndim=case.ndim if case.front_end == "layers" else None)
+    nodes = trunk(place(case))
+    counts["geometries"] += 1
+    for axis, side in enumerate(case.sides):
+        for field, expected in geometry.fields(nodes, axis, side).items():
+            actual = getattr(found, field)[axis]
+            if actual != expected:
+                yield f"wrong geometry: {field}", f"{actual} on axis {axis}, not {expected}"
+    expected = geometry.global_layers(place(case))
+    if len(found.global_layers) != len(expected) or not all(map(is_within, found.global_layers, expected)):
+        yield "wrong geometry: global_layers", f"{found.global_layers}, not {expected}"
+    if not case.infinite:
+        expected = spoiled(nodes, case.sides)
+        if not np.array_equal(found.spoiled, expected):
+            yield "wrong geometry: spoiled", f"{found.spoiled.astype(int).tolist()}, not {expected.astype(int).tolist()}"[:300]
+        yield from compare_mirror_sizes(case, found, counts)

@@ -1,0 +1,55 @@
+"""A tile plan's output, beside the reference's on the whole image."""
+
+import numpy as np
+
+import symconv as sc
+from tests.oracle.cases import every_layer
+from tests.oracle.comparisons.values import TOLERANCES, sample, with_numbers
+from tests.oracle.reference import geometry
+from tests.oracle.reference.placing import fits, place
+from tests.oracle.reference.truth import close
+from tests.oracle.renderings import model_shape, render
+
+
+def has_obstacle(case):
+    return any(
+        layer.kind in ("global", "coords", "local") or layer.op in ("ramp", "checker") or layer.mode == "circular"
+        for layer in every_layer(case.layers)
+    )
+
+
+def enlarged(case, axis, rng):
+    """The case with one axis long enough for tiles that do not read all of it."""
+    nodes = place(case)
+    if geometry.global_layers(nodes):
+        return case
+    period, spans = geometry.lattice(nodes, axis), geometry.extents(nodes, axis)
+    reach = max((high - low for _, low, high in spans), default=0)
+    longer = case.sides[axis] + (reach // period + 2) * period
+    for side in (longer + int(rng.integers(period)), longer):
+        if fits(larger := case.but(sides=(*case.sides[:axis], side, *case.sides[axis + 1 :]))):
+            return larger
+    return case
+
+
+def compare_tiles(case, counts):
+    if case.infinite or case.layers[-1].kind == "global":
+        return
+    rng = np.random.default_rng(case.sides)
+    axis = int(rng.integers(case.ndim))
+    case = enlarged(with_numbers(case), axis, rng)
+    tile = [n if rng.random() < 0.7 else n // 2 + 1 for n in case.sides]
+    tile[axis] = int(rng.integers(case.sides[axis] // 5, case.sides[axis] // 2 + 1)) + 1
+    shape = model_shape(case, case.sides)
+    try:
+        plan = sc.plan_tiles(render(case), shape, tile=tuple(tile))
+    except sc.SymconvError as error:
+        counts["tile plans refused"] += 1
+        if not has_obstacle(case):
+            yield "tiles refused needlessly", f"at {shape} with tile={tile}: {error}"
+        return
+    counts["tile plans"] += 1
+    x, whole = sample(case)
+    tiled = np.asarray(plan.run(x.reshape(shape).astype(np.float32 if case.front_end == "onnx" else float)))
+    if tiled.shape[-case.ndim :] != whole.shape[2:] or not close(whole, tiled.reshape(whole.shape), TOLERANCES[case.front_end]):
+        yield "wrong tiles", f"at {shape} with tile={tile}"

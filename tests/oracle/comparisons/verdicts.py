@@ -1,0 +1,72 @@
+"""The verdict of ``check``, with its proof, witness, culprit and repairs."""
+
+from zlib import crc32
+
+import numpy as np
+
+import symconv as sc
+from tests.oracle.comparisons.geometry import is_within
+from tests.oracle.comparisons.repairs import repair_faults
+from tests.oracle.comparisons.witnesses import witness_fault
+from tests.oracle.reference.truth import close, tries, truth
+from tests.oracle.renderings import model_shape, render
+from tests.oracle.renderings.claims import element_of, render_claim
+
+THOROUGH = 25  # rounds of brute force before a claim that was not proved is called true
+
+
+def sampled(case, one_in):
+    return crc32(repr(case).encode()) % one_in == 0
+
+
+def culprit(case):
+    """The layer after the longest start of the chain that keeps the symmetry, on its channels in any order."""
+    claim = case.claim.but(invariance=False, any_channels=True)
+    ends = range(len(case.layers) - 1, 0, -1)
+    return next((str(n) for n in ends if truth(case.but(layers=case.layers[:n], claim=claim), 2) == "true"), "0")
+
+
+def channel_map_holds(case, channel_map):
+    for symmetry, order in channel_map.items():
+        (readings,) = tries(case, [element_of(symmetry, case.ndim)], np.random.default_rng(0))
+        if not any(close(actual, expected[:, list(order)]) for actual, expected in readings.pairs):
+            return False
+    return True
+
+
+def proof_faults(case, result, counts):
+    answer = truth(case, 2)
+    if answer != "true":
+        yield "false proof", f"the claim is {answer}"
+    elif result.channel_map and not case.claim.slides and not channel_map_holds(case, result.channel_map):
+        yield "false proof: channel_map", str(result.channel_map)
+    if sampled(case, 8):
+        counts["proofs verified"] += 1
+        result.proof.verify()
+
+
+def refutation_faults(case, result, counts):
+    if fault := witness_fault(case, result.counterexample):
+        answer = truth(case, THOROUGH)
+        yield "false refutation" + ": witness only" * (answer == "false"), f"{fault}; the claim is {answer}"
+        return
+    chain = not any(layer.branches for layer in case.layers)
+    if chain and sampled(case, 3) and not (case.claim.invariance and case.claim.symmetry == "shift"):
+        counts["culprits"] += 1
+        if not is_within(result.culprit, expected := culprit(case)):
+            yield "culprit differs", f"{result.culprit}, not {expected}"
+    if sampled(case, 8):
+        yield from repair_faults(case, result.repairs, counts)
+
+
+def compare_verdict(case, counts):
+    options = {"ndim": case.ndim} if case.front_end == "layers" else {}
+    result = sc.check(render(case), render_claim(case.claim), model_shape(case, case.sides), **options)
+    if result.verdict == "unknown":
+        answer = truth(case, THOROUGH)
+        counts["empty" if answer == "empty" else "unknown"] += 1
+        if answer != "empty":
+            yield f"unknown: {'false but unrefuted' if answer == 'false' else 'true but unproved'}", f"({answer}) {result.reason}"
+        return
+    counts[result.verdict] += 1
+    yield from (proof_faults if result.verdict == "proved" else refutation_faults)(case, result, counts)

@@ -1,0 +1,57 @@
+"""Recheck a counterexample in the reference's own evaluation."""
+
+from itertools import product
+
+import numpy as np
+
+from tests.oracle.reference import turns
+from tests.oracle.reference.evaluation import box_of, moved_box
+from tests.oracle.reference.placing import place
+from tests.oracle.reference.truth import Plane, Readings, Reference, finite_readings, moved_images, shifted, truth
+from tests.oracle.reference.weights import witness_weights
+from tests.oracle.renderings.claims import element_of
+
+
+def is_claimed(claim, element):
+    if claim.slides:
+        return claim.offsets in ((), element)
+    return any(np.array_equal(element, g) for g in turns.claimed(claim.symmetry, len(element)))
+
+
+def is_moved(claim, element, x, moved):
+    kept, expected = moved_images(claim, element, x, np.random.default_rng(0))
+    if claim.symmetry == "shift" and not claim.invariance:
+        overlap = shifted(np.ones(x.shape[2:], bool), element)
+        return x.shape == moved.shape and np.array_equal(moved[:, :, overlap], expected[:, :, overlap])
+    return np.array_equal(kept, x) and np.array_equal(moved, expected)
+
+
+def breaks_on_plane(case, element, x, weights):
+    """A witness does not say where it lies on the grid, so each place in a period is tried."""
+    plane = Plane(case)
+    for corner in product(*map(range, plane.periods)):
+        box = moved_box(box_of(x.shape[2:]), corner)
+        readings = plane.readings(case.claim, element, x, box, plane.seeing(box), weights)
+        if not readings.agree(case.claim):
+            return True
+        if not case.claim.slides and not all(Readings([pair]).agree(case.claim) for pair in readings.pairs):
+            return truth(case, 4) == "false"  # about some centres only, so the others need other images
+    return False
+
+
+def witness_fault(case, witness):
+    """What is wrong with the witness, if anything."""
+    claim, element = case.claim, element_of(witness.symmetry, case.ndim)
+    x, moved = (np.asarray(a, float).reshape(1, case.channels, *a.shape[-case.ndim :]) for a in (witness.image, witness.moved))
+    weights = witness_weights(place(case), witness.weights)
+    if not is_claimed(claim, element):
+        return f"{witness.symmetry} is not claimed"
+    if case.infinite:
+        return None if breaks_on_plane(case, element, x, weights) else "it breaks nothing on the infinite grid"
+    shapes = [case.sides] if claim.slides else [tuple(abs(g) @ case.sides) for g in turns.closure(claim.symmetry, case.ndim)]
+    if x.shape[2:] not in shapes:
+        return f"it has the sides {x.shape[2:]}"
+    if not is_moved(claim, element, x, moved):
+        return "`moved` is not the image after the symmetry"
+    readings = finite_readings(Reference(case, weights), claim, element, x, moved)
+    return "it breaks nothing" if readings.empty or readings.agree(claim) else None

@@ -1,0 +1,1 @@
+"""Brute force with NumPy alone. Nothing in this folder imports symconv."""

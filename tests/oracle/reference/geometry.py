@@ -1,0 +1,110 @@
+"""The fields of a geometry along one axis, by following each output pixel back to the inputs that it reads."""
+
+from fractions import Fraction
+from math import floor, lcm
+
+import numpy as np
+
+from tests.oracle.cases import WINDOWED
+from tests.oracle.reference.maps import formula_taps
+from tests.oracle.reference.placing import every_node, taps
+
+
+def reads(nodes, axis, positions):
+    """The input pixels that the outputs at ``positions`` read, with no boundary in the way."""
+    for node in reversed(nodes):
+        if node.branches:
+            positions = np.concatenate([reads(chain, axis, positions + crop[axis]) for chain, crop in node.branches])
+        elif node.layer.kind in WINDOWED:
+            index, share = taps(node, axis, positions)
+            if node.layer.kind == "formula":
+                positions = index[[tap[axis] for tap in formula_taps(node.layer)]]
+            else:
+                positions = index[share != 0]
+        positions = np.unique(positions)
+    return positions
+
+
+def stride(nodes, axis):
+    return nodes[-1].target.stride[axis] if nodes else Fraction(1)
+
+
+def lattice(nodes, axis):
+    """The least shift that moves every map by whole pixels, and every checkerboard by two."""
+    steps = [1]
+    for node in every_node(nodes):
+        checkered = node.layer.op == "checker" and axis == len(node.target.stride) - 1
+        steps.append((node.target.stride[axis] * (1 + checkered)).numerator)
+    return lcm(*steps)
+
+
+def reads_position(nodes, axis):
+    return any(
+        node.layer.kind in ("coords", "local") or (node.layer.op == "ramp" and axis == len(node.target.stride) - 1)
+        for node in every_node(nodes)
+    )
+
+
+def global_layers(nodes):
+    return tuple(node.name for node in every_node(nodes) if node.layer.kind == "global")
+
+
+def extents(nodes, axis):
+    """For each output in one period that reads anything: its index, and its first and last input."""
+    outputs = range(int(lattice(nodes, axis) / stride(nodes, axis)))
+    found = [(i, reads(nodes, axis, np.array([i]))) for i in outputs]
+    return [(i, int(read[0]), int(read[-1])) for i, read in found if read.size]
+
+
+def centres(nodes, axis):
+    """Where the centre of output 0 lies in the input: one place for each way through the branches."""
+    places = {Fraction(0)}
+    for node in reversed(nodes):
+        layer, step = node.layer, node.layer.step(axis)
+        if node.branches:
+            scale = node.target.stride[axis] / node.source.stride[axis]
+            places = {
+                centre + scale * (place + crop[axis])
+                for chain, crop in node.branches
+                if crop
+                for centre in centres(chain, axis)
+                for place in places
+            }
+        elif layer.kind == "upsample":
+            places = {(place + Fraction(1, 2)) / step - Fraction(1, 2) for place in places}
+        elif layer.kind in WINDOWED:
+            middle = Fraction(layer.span(axis) - 1, 2) - node.before[axis]
+            places = {(p - middle) / step if layer.kind == "transposed" else p * step + middle for p in places}
+    return places
+
+
+def mirror_centres(nodes, axis):
+    """The places that a flip of the infinite grid may be about, each as twice (the output's, the input's) centre."""
+    spans, (centre, *others) = extents(nodes, axis), centres(nodes, axis)
+    step, period = stride(nodes, axis), lattice(nodes, axis)
+    own_window = [(2 * i, low + high) for i, low, high in spans[:1]]
+    if others:
+        return own_window
+    pairs = [(t, 2 * centre + step * t) for t in range(int(2 * period / step))]
+    return [(t, int(u)) for t, u in pairs if u.denominator == 1] or own_window
+
+
+def fields(nodes, axis, side):
+    """Those fields that the definitions fix, for the nodes up to the last grid."""
+    step, period = stride(nodes, axis), lattice(nodes, axis)
+    found = {"stride": step, "period": None if reads_position(nodes, axis) else period}
+    if global_layers(nodes):
+        found |= {"receptive_field": None, "context": None, "lookahead": None}
+    elif spans := extents(nodes, axis):
+        found["receptive_field"] = max(high - low + 1 for _, low, high in spans)
+        found["context"] = (max(0, *(-low for _, low, _ in spans)), max(0, *(high + 1 - period for *_, high in spans)))
+        found["lookahead"] = max(0, *(high - floor(i * step) for i, _, high in spans))
+    if found["period"] is None:
+        found["context"] = None
+    centre, *others = centres(nodes, axis)
+    if side is None:
+        found["mirror_offset"] = None
+    elif not others:
+        last = (nodes[-1].target.sides[axis] if nodes else side) - 1
+        found["mirror_offset"] = (side - 1 - 2 * centre) / step - last
+    return found

@@ -1,0 +1,84 @@
+"""A record for each seed, and the figures of a run."""
+
+import time
+from collections import Counter
+from random import Random
+
+from tests.oracle.cases import depth
+from tests.oracle.examination import ERRORS, examine
+from tests.oracle.strategy import draw_case
+
+VERDICTS = ("proved", "refuted", "unknown")
+COLUMNS = {
+    "unproved": "unknown: true",
+    "unrefuted": "unknown: false",
+    "geometry": "wrong geometry",
+    "false proof": "false proof",
+    "false refut.": "false refutation",
+    "tiles": "wrong tiles",
+    "crashes": "crash",
+}
+MOST_UNKNOWN = 0.01
+LEAST_OF_EACH = 0.25
+
+
+def record_of(seed, front_ends):
+    start, counts = time.process_time(), Counter()
+    case = draw_case(Random(seed), front_ends)
+    faults = examine(case, counts)
+    facts = {"seed": seed, "case": repr(case), "depth": depth(case.layers), "front end": case.front_end}
+    return facts | {"counts": counts, "faults": faults, "seconds": time.process_time() - start}
+
+
+def is_counted(record):
+    return "empty" not in record["counts"]
+
+
+def repro(record, kind):
+    part, detail = record["faults"][kind]
+    return (
+        f"# seed {record['seed']}: {kind}: {' '.join(detail.split())}\n"
+        "from tests.oracle.cases import Case, Claim, Layer; from tests.oracle.examination import shrink\n"
+        f"print(*shrink({record['case']}, {kind!r}, {part!r}))\n"
+    )
+
+
+def having(records, start):
+    return sum(any(kind.startswith(start) for kind in record["faults"]) for record in records)
+
+
+def total(records):
+    return sum((Counter(record["counts"]) for record in records), Counter())
+
+
+def row(title, cells):
+    return f"{title:<16}" + "".join(f"{cell:>13}" for cell in cells)
+
+
+def figures(title, records):
+    counts = total(records)
+    verdicts = [counts[verdict] for verdict in VERDICTS]
+    return row(title, [sum(map(is_counted, records)), *verdicts, *(having(records, start) for start in COLUMNS.values())])
+
+
+def report(records):
+    lines = [row("", ["claims", *VERDICTS, *COLUMNS]), figures("all", records)]
+    for key in ("front end", "depth"):
+        for value in sorted({record[key] for record in records}):
+            lines.append(figures(f"{key} {value}".removeprefix("front end "), [r for r in records if r[key] == value]))
+    kinds = Counter(kind for record in records for kind in record["faults"])
+    lines += ["", "Compared: " + ", ".join(f"{n} {name}" for name, n in sorted(total(records).items()))]
+    lines += [f"{n:>6}  {kind}" for kind, n in sorted(kinds.items())]
+    return "\n".join([*lines, f"CPU time: {sum(r['seconds'] for r in records) / len(records):.3f} s for each seed"])
+
+
+def shortcomings(records, most_unknown=MOST_UNKNOWN):
+    """Why the run fails, if it does."""
+    counts, claims = total(records), sum(map(is_counted, records))
+    if errors := having(records, ERRORS):
+        yield f"{errors} architectures show an error."
+    if counts["unknown"] >= most_unknown * claims:
+        yield f"{counts['unknown'] / claims:.1%} of the claims are unknown."
+    for verdict in ("proved", "refuted"):
+        if counts[verdict] < LEAST_OF_EACH * claims:
+            yield f"Only {counts[verdict] / claims:.1%} of the claims are {verdict}."
