@@ -19,6 +19,12 @@ from symconv.proofs.question import Question
 from symconv.proofs.steps import Step
 from symconv.reports import latex
 
+_LEGEND = (
+    "A prime marks the run on the moved input. In a lemma, a layer maps X to Y with the kernel K of size k, the stride "
+    "s, the dilation d and the padding p; its input moves by t, and its output by u. After the lemmas, the subscript "
+    "of X counts the model's operations."
+)
+
 #: For each case of the claim, the number of the setting that was proved, and its links.
 Certificate = tuple[tuple[int, tuple[Link, ...]], ...]
 
@@ -93,7 +99,7 @@ class Proof:
 
     def latex(self) -> str:
         """The derivation, as an ``aligned`` environment."""
-        return latex.typeset(self.steps, "A prime marks the run on the moved input.")
+        return latex.typeset(self.steps, _LEGEND)
 
     def _repr_latex_(self) -> str:
         return f"$${self.latex()}$$"

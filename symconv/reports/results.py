@@ -24,11 +24,11 @@ def _rows(result: Result) -> list[tuple[str, str]]:
     opening = {"proved": "", "refuted": "not ", "unknown": "may or may not be "}[result.verdict]
     rows = [(result.verdict.capitalize(), f"{opening}{claim}.")]
     rows += [finding for finding in result.findings if finding[0] != "Witness"]
+    if witness is not None:
+        rows.insert(len(rows) - result.infinite, ("Witness", witness.describe()))
     for element, sources in itertools.islice((result.channel_map or {}).items(), 7):
         shown = ", ".join([*map(str, sources[:_MOST_SHOWN]), *["..."] * (len(sources) > _MOST_SHOWN)])
         rows.append(("Order", f"after {element.describe()}, the channels are the former ({shown})."))
-    if witness is not None:
-        rows.append(("Witness", witness.describe()))
     rows += [("Fix", text) for text in _fixes(result.repairs)]
     labels = [None, *(label for label, _ in rows)]
     return [("" if label == before else label, text) for before, (label, text) in zip(labels, rows, strict=False)]
