@@ -8,15 +8,19 @@ from pathlib import Path
 
 from symconv.errors import SymconvError
 
-_KEYWORD = re.compile(r"(?<![\w(])(shape|output|tile|ndim|margin|seed|bounds|max_examples|max_seconds)=(?=([\w('-])?)")
+_OPTIONS = "shape|output|tile|ndim|interior|margin|seed|dtype|bounds|max_examples|max_seconds"
+# Not inside a call, as in array([1], dtype=int).
+_KEYWORD = re.compile(rf"(?<![\w(])({_OPTIONS})=(\([-\d, ]+\)|[-\w']*)(?![-\w']*\))")
 
 
 def explained(error: BaseException) -> str:
     """What went wrong, with the library's keywords written as the command's options."""
-    if isinstance(error, SymconvError):
-        text = str(error).replace("shape=None is not allowed", "--shape is missing")
-        return _KEYWORD.sub(lambda found: f"--{found[1].replace('_', '-')}{' ' if found[2] else ''}", text)
-    return _summary(error)
+    return _KEYWORD.sub(_as_option, str(error)) if isinstance(error, SymconvError) else _summary(error)
+
+
+def _as_option(keyword: re.Match[str]) -> str:
+    option, value = f"--{keyword[1].replace('_', '-')}", keyword[2].strip("(),").replace(" ", "")
+    return {"": option, "True": option, "None": f"leaving out {option}"}.get(value, f"{option} {value}")
 
 
 @contextmanager
