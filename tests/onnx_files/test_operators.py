@@ -47,6 +47,12 @@ def attention(net, x):
     return net.Reshape(net.Transpose(net.MatMul(scores, value), perm=[0, 2, 1]), net.Shape(x))
 
 
+def fused_attention(net, x, **options):
+    tokens = net.Transpose(net.Reshape(x, [1, 2, 2, -1]), perm=[0, 1, 3, 2])
+    mixed = net.Attention(tokens, net.Tanh(tokens), net.Abs(tokens), name="it", **options)
+    return net.Reshape(net.Transpose(mixed, perm=[0, 1, 3, 2]), net.Shape(x))
+
+
 def channels_last(net, x):
     x = net.LayerNormalization(net.Transpose(x, perm=[0, 2, 3, 1]), random(4), random(4, seed=1))
     return net.Transpose(net.Add(net.MatMul(x, random(4, 6)), random(6)), perm=[0, 3, 1, 2])
@@ -92,6 +98,8 @@ CASES = [
     (20, call("InstanceNormalization", random(4), random(4, seed=1), epsilon=0.5)),
     (21, call("GroupNormalization", random(4), random(4, seed=1), num_groups=2)),
     (20, call("LayerNormalization", random(4, 7, 8), axis=1)),
+    (23, fused_attention),
+    (23, lambda net, x: fused_attention(net, x, scale=0.25)),
     (23, call("RMSNormalization", random(4, 7, 8), axis=1)),
     *((20, call("LpNormalization", axis=1, p=p)) for p in (1, 2)),
     *((20, call("LRN", size=size, alpha=0.5, beta=0.6, bias=2.0)) for size in (3, 5)),
@@ -223,6 +231,11 @@ def test_a_branch_on_data_is_opaque_but_runs():
 )
 def test_what_is_not_understood_is_opaque(build):
     assert_opaque(after_a_convolution(lambda net, x: net.Abs(build(net, x))), "it")
+
+
+def test_an_attribute_that_no_translation_reads_is_opaque_unless_it_has_its_default():
+    assert_opaque(after_a_convolution(lambda net, x: fused_attention(net, x, is_causal=1), 23), "it")
+    assert_lowered(after_a_convolution(lambda net, x: fused_attention(net, x, is_causal=0), 23), tolerance=1e-4)
 
 
 def test_only_the_chosen_output_counts():

@@ -119,6 +119,14 @@ def test_nearest_resizes_are_right_or_opaque_where_rounding_picks_the_pixel(coor
     assert len(lowered) >= (0 if moves_every_axis else 5)
 
 
+@pytest.mark.parametrize("coordinates", ["half_pixel", "pytorch_half_pixel"])
+@pytest.mark.parametrize("options", [{"mode": "linear"}, {"mode": "cubic"}, {"mode": "cubic", "cubic_coeff_a": -0.5}])
+def test_antialiased_resizes(coordinates, options):
+    options = {"antialias": 1, "exclude_outside": 1, "coordinate_transformation_mode": coordinates, **options}
+    for target in [(0.5, 0.25), (0.5, 1.0), (2.0, 0.5), (4, 5), (9, 3), (0.75, 0.6), (2, 16)]:
+        assert_lowered(resized(target, **options))
+
+
 @pytest.mark.parametrize("mode", ["nearest", "linear"])
 def test_old_spellings_of_resize(mode):
     assert_lowered(one_node("Upsample", opset=7, scales=[1.0, 1.0, 2.0, 3.0], mode=mode))

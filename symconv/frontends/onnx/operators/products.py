@@ -1,4 +1,4 @@
-"""Matrix products."""
+"""Matrix products and attention."""
 
 import math
 import string
@@ -77,7 +77,15 @@ def _einsum(step: Step) -> T.Traced:
     return _permuted(product, [order.index(letter) for letter in result])
 
 
+def _attention(step: Step) -> T.Traced:
+    query, key, value = (_factor(step, position) for position in range(3))
+    if any(step.inputs[3:]) or query.ndim != 4 or query.shape[1] != key.shape[1]:
+        raise T.Unsupported("is attention with a mask, a cache, or heads that are packed or shared")
+    return T.attention(query, key, value, step.attribute("scale", query.shape[-1] ** -0.5))
+
+
 TRANSLATIONS: dict[str, Translation] = {
+    "Attention": _attention,
     "Einsum": _einsum,
     "Gemm": _gemm,
     "MatMul": lambda step: T.matmul(_factor(step, 0), _factor(step, 1)),

@@ -29,14 +29,18 @@ def _resize(step: Step) -> T.Traced:
     coordinates = "asymmetric" if is_old else step.attribute("coordinate_transformation_mode", "half_pixel")
     if coordinates == "tf_crop_and_resize" or (coordinates == "tf_half_pixel_for_nn" and mode != "nearest"):
         raise T.Unsupported(f"resizes with {coordinates}")
-    if step.attribute("antialias") or (step.attribute("exclude_outside") and mode == "cubic"):
-        raise T.Unsupported("resizes with antialias or exclude_outside")
+    antialias, stays_inside = step.attribute("antialias"), step.attribute("exclude_outside")
+    if antialias and not (stays_inside and mode != "nearest" and coordinates in ("half_pixel", "pytorch_half_pixel")):
+        raise T.Unsupported("resizes with antialias, but not between pixel centres with exclude_outside")
+    if stays_inside and mode == "cubic" and not antialias:
+        raise T.Unsupported("resizes with exclude_outside but no antialias")
     step.attribute("extrapolation_value")  # only crops reach outside
     kernel, offset = {
         "nearest": _ROUNDINGS["floor" if is_old else step.attribute("nearest_mode", "round_prefer_floor")],
         "linear": (LINEAR, Fraction(0)),
         "cubic": (cubic(step.attribute("cubic_coeff_a", -0.75)), Fraction(0)),
     }[mode]
+    x.graph.origin = x.graph.origin._replace(settings=f"{mode}, {coordinates}")
     targets = _targets(step)
     if any(scale != 1 for scale, _ in targets.values()) and all(x.shape[a] == n for a, (_, n) in targets.items()):
         raise Disputed("scales by so little that ONNX Runtime copies the input")
@@ -49,8 +53,12 @@ def _resize(step: Step) -> T.Traced:
         sampling = Sampling(size, second - start, start, kernel, coordinates == "align_corners")
         if mode == "nearest":
             _check_picks(step, sampling, scale, side, size)
-        samplings[axis] = None if scale == 1 else sampling
-    x.graph.origin = x.graph.origin._replace(settings=f"{mode}, {coordinates}")
+        if antialias and scale != 1:
+            if start != (1 / scale - 1) / 2:
+                raise T.Unsupported("resizes with antialias to a single pixel")
+            x = T.antialias(kernel, x, axis, size, 1 / scale)
+        elif scale != 1:
+            samplings[axis] = sampling
     return T.resize(x, samplings)
 
 
