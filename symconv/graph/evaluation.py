@@ -27,6 +27,8 @@ from symconv.graph.primitives import (
 )
 from symconv.graph.weights import Values
 
+_EXACT_IN_FLOATS = 2**53
+
 
 def evaluate(graph: Graph, image: np.ndarray, values: Values | None = None) -> np.ndarray:
     """The model's output for ``image``, both laid out as the user has them. ``values`` are those of the unknowns.
@@ -159,15 +161,20 @@ def _convolved(op: Window, x: np.ndarray, values: Values) -> np.ndarray:
     assert op.weights is not None
     kernel = like(op.weights.array(values), x)
     x = like(x, kernel)
-    if kernel.dtype.kind == "i":
-        x = widened(x, 2 * magnitude(kernel) * kernel[0].size)
+    dtype = np.result_type(x, kernel)
+    if dtype.kind == "i":
+        growth = magnitude(kernel) * kernel[0].size
+        x = widened(x, 2 * growth)
+        dtype = x.dtype if x.dtype == object else dtype
+        if kernel.shape[1] > 1 and dtype.kind == "i" and magnitude(x) * growth < _EXACT_IN_FLOATS:
+            x, kernel = x.astype(float), kernel.astype(float)  # BLAS has no integers, and is many times faster
     kernel = kernel.reshape(op.groups, len(kernel) // op.groups, kernel.shape[1], -1)
     sides = [op.side(axis, side) for axis, side in enumerate(x.shape[1:])]
     total = np.zeros((*kernel.shape[:2], math.prod(sides)), np.result_type(x, kernel))
     multiply = np.multiply if kernel.shape[2] == 1 else np.matmul
     for number, read in enumerate(_taps(op, x)):
         total += multiply(np.ascontiguousarray(kernel[..., number]), read.reshape(op.groups, kernel.shape[2], -1))
-    result = total.reshape(-1, *sides)
+    result = total.reshape(-1, *sides).astype(dtype, copy=False)
     return result if op.bias is None else result + like(op.bias.array(values), result).reshape(-1, *[1] * len(sides))
 
 

@@ -51,7 +51,7 @@ def test_channels_and_groups(inputs, outputs, groups, unit):
             for o in range(outputs)
         ]
         result = sc.Conv(weights=kernels, bias=bias, groups=groups, **options)(image if inputs > 1 else image[0])
-        np.testing.assert_array_equal(result, expected if outputs > 1 else expected[0])
+        np.testing.assert_array_equal(result, np.array(expected if outputs > 1 else expected[0]), strict=True)
 
 
 @pytest.mark.parametrize("ndim", [1, 2, 3])
