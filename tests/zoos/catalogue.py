@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Callable
 from contextlib import ExitStack
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 from unittest import mock
 
 import torch
@@ -17,7 +17,6 @@ class Entry(NamedTuple):
     name: str
     build: Callable[[], torch.nn.Module]
     shape: tuple[int, ...] | None = None  # or the one that the model declares
-    output: Any = None
 
 
 class _NoInitialisation(TorchFunctionMode):

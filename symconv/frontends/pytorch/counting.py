@@ -34,11 +34,12 @@ class Counts:
         elif operator.name in ("ones", "new_ones", "ones_like"):
             self._counts[id(result)] = _Count(result, tuple(result.shape))
         elif args and (count := self._counts.get(id(args[0]))) and (rule := rules.find(operator)):
-            if getattr(result, "dtype", None) is count.tensor.dtype and count.tensor.is_floating_point():
-                others, options = replaced((args[1:], kwargs), self._constant)
-                steps = (*count.steps, lambda x: rule.lower(x, *others, **options))
-                is_window = operator.name == "convolution" or operator.name.startswith("avg_pool")
-                self._counts[id(result)] = _Count(result, count.shape, steps, count.has_window or is_window)
+            if getattr(result, "dtype", None) is not count.tensor.dtype or not result.is_floating_point():
+                return
+            others, options = replaced((args[1:], kwargs), self._constant)
+            steps = (*count.steps, lambda x: rule.lower(x, *others, **options))
+            is_window = operator.name == "convolution" or operator.name.startswith("avg_pool")
+            self._counts[id(result)] = _Count(result, count.shape, steps, count.has_window or is_window)
 
     def replayed(self, tensor: torch.Tensor, beside: T.Traced) -> T.Traced | None:
         """The count that ``tensor`` holds, if it is one on a grid that ``beside`` comes from."""
