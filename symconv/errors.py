@@ -1,4 +1,4 @@
-"""The library's one exception, and the import of extras."""
+"""The library's exception, and the import of extras."""
 
 from importlib import import_module
 from typing import Any
@@ -6,6 +6,10 @@ from typing import Any
 
 class SymconvError(Exception):
     """Raised for every mistake that symconv detects. The message names the cause and the way out."""
+
+
+class CannotRun(SymconvError):
+    """A model's own runtime refuses it, whatever the input."""
 
 
 def import_extra(module: str, extra: str) -> Any:

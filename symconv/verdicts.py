@@ -5,6 +5,7 @@ from functools import partial
 from symconv.claims.symmetries import Rotate, Translation
 from symconv.counterexamples.counterexample import Counterexample
 from symconv.counterexamples.options import SearchOptions
+from symconv.errors import CannotRun
 from symconv.geometry.analysis import geometry_of
 from symconv.graph.primitives import Reduce
 from symconv.graph.weights import Symbolic
@@ -33,7 +34,10 @@ def by_proof_or_search(question: Question, options: SearchOptions) -> Result:
         return _proved(question, outcome)
     if outcome.empty and not outcome.faults:
         return _unproved(question, outcome, [])
-    return by_search(question, options, outcome)
+    try:
+        return by_search(question, options, outcome)
+    except CannotRun as error:
+        return _unproved(question, outcome, [("Search", f"there was none. {error}")])
 
 
 def by_search(question: Question, options: SearchOptions, failure: Failure | None = None) -> Result:

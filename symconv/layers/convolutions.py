@@ -115,6 +115,7 @@ class ConvTranspose(Weighted):
         size, counts = kernel_size(size, weights, (in_channels, out_channels) != (None, None))
         inputs, outputs = counts or (1, 1)
         channels = (inputs if in_channels is None else in_channels, outputs if out_channels is None else out_channels)
+        padding = 0 if isinstance(padding, str) and padding == "valid" else padding
         self._configure(size, weights, bias, channels, stride, dilation, padding, "zeros")
         if isinstance(self.padding, str) or self.size_symbols():
             raise SymconvError(f"ConvTranspose ({self.settings()}) needs numbers as its size, stride and padding.")

@@ -129,3 +129,14 @@ def test_rows_that_a_module_mixes_are_not_taken_for_channels(symmetry):
             return super().forward(x.mT).mT
 
     assert sc.check(MixRows(4, 4), E(symmetry), (1, 2, 4, 4)).verdict == "refuted"
+
+
+def test_a_model_that_nothing_can_run_is_unknown_and_names_its_layer():
+    helper = pytest.importorskip("onnx").helper
+    image, result = (helper.make_tensor_value_info(name, 1, (1, 1, 4, 4)) for name in "xy")
+    graph = helper.make_graph([helper.make_node("Mine", ["x"], ["y"], "mine", domain="own")], "g", [image], [result])
+    model = helper.make_model(
+        graph, ir_version=8, opset_imports=[helper.make_opsetid(*v) for v in [("", 13), ("own", 1)]]
+    )
+    result = sc.check(model, E(sc.Flip()))
+    assert (result.verdict, result.culprit) == ("unknown", "mine") and "cannot load" in result.reason

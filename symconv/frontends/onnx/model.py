@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from symconv import limits
-from symconv.errors import SymconvError, import_extra
+from symconv.errors import CannotRun, SymconvError, import_extra
 from symconv.frontends.model import Function, Model, Shape
 from symconv.graph.nodes import Graph
 
@@ -54,7 +54,7 @@ class OnnxModel(Model):
         try:
             yield
         except SymconvError as error:
-            raise SymconvError(f"{self._name}: {error}") from error.__cause__
+            raise type(error)(f"{self._name}: {error}") from error.__cause__
 
     @property
     def dtype(self) -> np.dtype:
@@ -91,8 +91,6 @@ class OnnxModel(Model):
         return exported if exported != shape and any(map(may_hold_sizes, self._program.nodes)) else None
 
     def _output_shape(self, shape: Shape) -> Shape:
-        from symconv.frontends.onnx.runtime import CannotRun
-
         limits.refuse_above(
             limits.SEARCH_VALUES, math.prod(shape), "the size of an input to run", "Use a smaller shape."
         )

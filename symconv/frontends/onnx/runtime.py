@@ -8,7 +8,7 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 
-from symconv.errors import SymconvError, import_extra
+from symconv.errors import CannotRun, SymconvError, import_extra
 from symconv.frontends.onnx.program import Program, all_nodes, subgraphs
 
 _FATAL_ONLY = 4
@@ -18,10 +18,6 @@ _ROUNDS_TO_FEW_LEVELS = {"QuantizeLinear", "DynamicQuantizeLinear", "QLinearConv
 
 
 Feed = dict[str, np.ndarray]
-
-
-class CannotRun(SymconvError):
-    """ONNX Runtime refuses a model, whatever its input."""
 
 
 class Session:
