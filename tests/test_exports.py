@@ -7,7 +7,7 @@ import pytest
 import symconv as sc
 
 
-@pytest.mark.parametrize("module", [sc, sc.theorems, sc.zoo], ids=lambda module: module.__name__)
+@pytest.mark.parametrize("module", [sc, sc.strategies, sc.theorems, sc.zoo], ids=lambda module: module.__name__)
 def test_every_public_name_is_in_the_reference(module):
     listed = (Path(__file__).parents[1] / "docs/reference/api.rst").read_text(encoding="utf-8").split()
     assert not set(module.__all__) - set(listed)
