@@ -1,43 +1,69 @@
 """What a model gives far from an image's content, where all that it reads is zero."""
 
+import itertools
+import math
+from typing import TypeAlias
+
 import sympy as sp
 
 from symconv.errors import SymconvError
 from symconv.graph.nodes import Graph, Node
-from symconv.graph.primitives import (
-    Broadcast,
-    Combine,
-    Input,
-    Pad,
-    Pointwise,
-    Reduce,
-    Resample,
-    Spread,
-    Stencil,
-    Window,
-)
+from symconv.graph.numbers import exact
+from symconv.graph.primitives import Combine, Input, Pad, Pointwise, Reduce, Resample, Spread, Stencil, Window
+from symconv.graph.weights import Free, Known, Weights
+
+#: A set that holds every value of a background, in any channel and at any position; ``None`` if none is known.
+Levels: TypeAlias = frozenset[sp.Expr] | None
+
+_BLANK = frozenset([sp.S.Zero])
+_MOST_LEVELS = 256  # each goes through SymPy
 
 
-def blank_nodes(graph: Graph) -> set[Node]:
-    """The nodes whose background is zero, whatever the unknowns."""
-    blank: set[Node] = set()
+def blank_nodes(graph: Graph, *, trained: bool = True) -> set[Node]:
+    """The nodes whose background is zero, whatever the unknowns and, unless ``trained``, whatever the biases."""
+    levels: dict[Node, Levels] = {}
     for node in graph.nodes:
-        if _is_blank(node, [source in blank for source in node.inputs], graph.infinite):
-            blank.add(node)
-    return blank
+        try:
+            levels[node] = _levels(node, [levels[source] for source in node.inputs], graph.infinite, trained)
+        except (TypeError, ValueError):  # SymPy refuses to compare what is not real, such as 0 / 0
+            levels[node] = None
+    return {node for node in graph.nodes if levels[node] == _BLANK}
 
 
-def _is_blank(node: Node, inputs: list[bool], infinite: bool) -> bool:
-    match op := node.op:
-        case Pad():
-            return inputs[0] and (infinite or op.mode != "constant" or op.fill == 0)
-        case Window(op=Stencil() as stencil):
-            return inputs[0] and stencil.expression.xreplace({symbol: sp.S.Zero for symbol, _ in stencil.reads}) == 0
-        case Window():
-            return inputs[0] and (op.bias is None or bool((op.bias.codes() == 0).all()))
-        case Pointwise():
-            return (op.keeps_zero and all(inputs)) or (op.parity == "product" and any(inputs))
-    return isinstance(op, Input | Spread | Resample | Combine | Broadcast) and all(inputs)
+def _levels(node: Node, inputs: list[Levels], infinite: bool, trained: bool) -> Levels:
+    op = node.op
+    if isinstance(op, Pointwise):
+        return _mapped(op, inputs)
+    if isinstance(op, Pad) and inputs[0] and op.mode == "constant" and not infinite:
+        return inputs[0] | {exact(op.fill)}
+    if isinstance(op, Pad) or (isinstance(op, Window) and op.op == "max"):
+        return inputs[0]
+    if any(levels != _BLANK for levels in inputs):
+        return None
+    if isinstance(op, Window) and isinstance(op.op, Stencil):
+        return _BLANK if op.op.expression.xreplace({symbol: sp.S.Zero for symbol, _ in op.op.reads}) == 0 else None
+    if isinstance(op, Window) and op.bias is not None:
+        return _bias_levels(op.bias, trained)
+    return _BLANK if isinstance(op, Input | Spread | Window | Resample | Combine) else None
+
+
+def _bias_levels(bias: Weights, trained: bool) -> Levels:
+    if isinstance(bias, Free) or (isinstance(bias, Known) and bias.learned and not trained):
+        return None
+    return _real({exact(value) for value in set(bias.codes().tolist())})
+
+
+def _mapped(op: Pointwise, inputs: list[Levels]) -> Levels:
+    if op.keeps_zero and all(levels == _BLANK for levels in inputs):
+        return _BLANK
+    options = [levels or [sp.Dummy()] for levels in inputs]
+    if op.symbolic is None or op.parameters or not any(inputs) or math.prod(map(len, options)) > _MOST_LEVELS:
+        return None
+    return _real({sp.sympify(op.symbolic(*values)).doit() for values in itertools.product(*options)})
+
+
+def _real(values: set[sp.Expr]) -> Levels:
+    return frozenset(values) if all(value.is_real and not value.has(sp.Dummy) for value in values) else None
 
 
 def check_pools_converge(graph: Graph) -> None:

@@ -47,14 +47,16 @@ def rewritten(expression: sp.Expr, equations: Iterable[sp.Eq]) -> sp.Expr:
 def follows_by_reindexing(left: sp.Expr, right: sp.Expr, change: dict[sp.Symbol, sp.Expr]) -> bool:
     """Whether the one sum or maximum in ``left`` becomes that in ``right`` when its indices ``change``.
 
-    Each old index must be one new index, maybe reversed, shifted or wrapped, and the ranges must correspond.
-    An infinite sum is taken to have finitely many terms that are not zero.
+    Each old index must be one new index, maybe reversed, shifted or wrapped, and the ranges must correspond
+    and depend on no index. An infinite sum is taken to have finitely many terms that are not zero.
     """
     totals = [side.atoms(ExprWithLimits) for side in (left, right)]
     if [len(found) for found in totals] != [1, 1]:
         return False
     old, new = totals[0].pop(), totals[1].pop()
     if old.func != new.func or set(change) != set(old.variables) or old.free_symbols & set(new.variables):
+        return False
+    if any(sp.Tuple(*limit[1:]).has(*old.variables, *new.variables) for limit in (*old.limits, *new.limits)):
         return False
     unused = list(new.limits)
     for index, low, high in old.limits:

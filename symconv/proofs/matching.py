@@ -1,12 +1,13 @@
 """Guesses how a layer permutes its channels, by matching the filters of the two runs."""
 
+import itertools
 from collections import defaultdict, deque
 from collections.abc import Hashable, Iterator, Sequence
 
 import numpy as np
 import sympy as sp
 
-from symconv.proofs.checker.channels import ChannelMap, Comparison, permutation
+from symconv.proofs.checker.channels import ChannelMap, Comparison, Permutation, applied, permutation
 
 
 def match(comparison: Comparison, likely: Sequence[ChannelMap] = ()) -> ChannelMap:
@@ -29,6 +30,18 @@ def match(comparison: Comparison, likely: Sequence[ChannelMap] = ()) -> ChannelM
         else:
             return permutation(*np.array(found).T)
     return None
+
+
+def wanted_order(comparison: Comparison, width: int) -> Permutation | None:
+    """How the ``width`` channels that some filters read would have to change places for the filters to match."""
+    numbers: dict[Hashable, int] = defaultdict(itertools.count(1).__next__)
+    moved, plain = (
+        np.array([[numbers[tuple(kernel)] for kernel in row] for row in rows.reshape(len(rows), width, -1).tolist()])
+        for rows in comparison.values[0]
+    )
+    filters = match(Comparison([(np.sort(moved), np.sort(plain))]))
+    order = match(Comparison([(moved.T, applied(filters, plain).T)]))
+    return order if isinstance(order, Permutation) else None
 
 
 def _first_filter_recurs(comparison: Comparison) -> bool:

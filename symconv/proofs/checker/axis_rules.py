@@ -3,8 +3,11 @@
 import math
 from typing import Any
 
+import numpy as np
+
+from symconv.graph.nodes import Node
 from symconv.graph.primitives import Pad, Position, Reduce, Resample, Spread, Stencil, Table, Window
-from symconv.graph.spans import hull_of_readers, intersection, merged, padding_of
+from symconv.graph.spans import hull_of_readers, intersection, mapped, merged, padding_of
 from symconv.graph.spoiling import carried
 from symconv.proofs.checker import lemmas
 from symconv.proofs.checker.channels import is_unsigned
@@ -44,7 +47,7 @@ def reads_position(op: Window, axis: int) -> bool:
 
 def _slide(site: Site, axis: int, track: Track) -> Track:
     """Apply the lemma of a pad, spread or window: its side condition fixes the new offset."""
-    (moved, _), (plain, k) = runs = site.axes(axis)
+    _, (plain, k) = runs = site.axes(axis)
     op, plain_op = site.ops
     sign = site.setting.turning.signs[axis]
     values = lemmas.parameters(op, plain_op, axis, k)
@@ -60,9 +63,9 @@ def _slide(site: Site, axis: int, track: Track) -> Track:
     support: Any = track.support
     if support is not None:
         # Zeros between the pixels of a background, like the position itself, make it vary.
-        varies = reads_position(op, axis) if isinstance(op, Window) else isinstance(op, Spread)
-        support = tuple(hull_of_readers(op, axis, *run) for run in support)
-        support = None if varies and moved not in site.setting.blank else support
+        varies = reads_position(plain_op, axis) if isinstance(op, Window) else isinstance(op, Spread)
+        support = tuple(hull_of_readers(own, axis, *run) for own, run in zip(site.ops, support, strict=True))
+        support = None if varies and not site.is_blank(plain) else support
     scale = track.scale if a == b or track.scale is None else quotient(track.scale * a, b)
     unknown = [carried(node, j, [spans]) for (node, j), spans in zip(runs, track.unknown, strict=True)]
     return Track(offset, modulus, scale, (unknown[0], unknown[1]), support)
@@ -87,7 +90,7 @@ def _pad(site: Site, axis: int, track: Track) -> Track:
         if is_aligned(track, sign, sides) and (sign > 0 or lemmas.boundary_mirrors(op.mode)):
             return _slide(site, axis, aligned._replace(modulus=sides[0] if lemmas.boundary_wraps(op.mode) else None))
     result = _slide(site, axis, track)
-    if result.support is not None and op.mode == "constant" and site.moved in site.setting.blank:
+    if result.support is not None and op.mode == "constant" and site.is_blank(site.plain):
         edges = [intersection(edge, (run,)) for edge, run in zip(edges, result.support, strict=True)]
     pairs = zip(site.axes(axis), result.unknown, edges, strict=True)
     moved, plain = (merged(spans + edge, node.sides[k]) for (node, k), spans, edge in pairs)
@@ -119,6 +122,8 @@ def _reduce(site: Site, axis: int, track: Track) -> Track:
     domain = pooling_domain(track, sign, site.input_sides(axis))
     if site.require(all(pooled), "anisotropy", axis) and site.require(domain, "global", axis):
         reduction = "max" if site.ops[0].op in ("max", "min") else "sum"
+        if domain == "infinite" and reduction == "sum":
+            site.require(site.is_blank(site.plain.inputs[0]), "background", axis)
         site.lemmas.append(("a whole axis", lemmas.pooling_lemma(reduction, sign, domain)))
     return Track()
 
@@ -142,6 +147,26 @@ def _entries(table: Table, sign: int, side: int) -> list[list[tuple[int, float]]
     reads = sign * table.reads + aligned_offset(sign, side)
     rows = zip(reads[::sign].tolist(), table.weights[::sign].tolist(), strict=True)
     return [sorted(entry for entry in zip(*row, strict=True) if entry[1]) for row in rows]
+
+
+def is_reversal(node: Node) -> bool:
+    """Whether all that a node does is to reverse some axes."""
+    return isinstance(node.op, Resample) and all(
+        table is None or (np.array_equal(table.reads, np.arange(side)[::-1, None]) and (table.weights == 1).all())
+        for table, side in zip(node.op.tables, node.inputs[0].sides, strict=True)
+    )
+
+
+def reversed_track(site: Site, axis: int, run: int) -> tuple[Track, int]:
+    """The track and its sign after one run, the moved (0) or the plain (1), has reversed some axes."""
+    track, sign = site.inputs[0].tracks[axis], site.inputs[0].signs[axis]
+    op, k = site.op_axes(axis)[run]
+    if op.tables[k] is None or track.offset is None:
+        return track, sign
+    side, unknown = len(op.tables[k].reads), list(track.unknown)
+    unknown[run] = mapped(unknown[run], -1, side - 1, side)
+    offset = side - 1 - track.offset if run else track.offset + sign * (side - 1)
+    return Track(offset, track.modulus, track.scale, (unknown[0], unknown[1])), -sign
 
 
 def _position(site: Site, axis: int) -> Track:

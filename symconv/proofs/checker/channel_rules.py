@@ -3,8 +3,8 @@
 import math
 
 import numpy as np
-import sympy as sp
 
+from symconv.arguments import Whole
 from symconv.graph.primitives import Combine, Pointwise, Position, Reduce, Resample, Stencil, Window
 from symconv.graph.weights import Known, Weights
 from symconv.proofs.checker import lemmas
@@ -19,7 +19,8 @@ from symconv.proofs.checker.channels import (
     spelled_out,
 )
 from symconv.proofs.checker.facts import Site, Track, aligned_offset, is_aligned
-from symconv.proofs.checker.wholes import is_whole
+from symconv.proofs.checker.regrouping import exchange_sign
+from symconv.proofs.checker.wholes import OwnSymbol, is_whole
 
 _MOST_EXACT_WEIGHTS = 50_000  # a general matrix is applied in SymPy's numbers, one weight at a time
 
@@ -36,7 +37,11 @@ def infer_channels(site: Site, tracks: tuple[Track, ...]) -> ChannelMap:
         case Window(op=Stencil()):
             return _formula(site, tracks)
         case Pointwise():
-            return _pointwise(site)
+            channels = _pointwise(site)
+            if site.in_place or exchange_sign(op, len(site.pairing)) > 0:
+                return channels
+            source, signs = spelled_out(channels, site.moved.channels)
+            return permutation(source, -signs)
         case Combine():
             return _combine(site)
         case Reduce(op="flatten"):
@@ -70,8 +75,9 @@ def _convolution(site: Site) -> ChannelMap:
     """Each moved filter, written over the plain input's channels, must be a turned plain one."""
     moved, plain = site.ops
     before, setting = site.inputs[0].channels, site.setting
-    turned_axes = [axis for axis, size in enumerate(moved.size) if size != 1 and setting.turns(axis)]
-    if (moved is plain and before is None and not turned_axes) or any(f.kind == "anisotropy" for f in site.faults):
+    turned = any(size != 1 and setting.turns(axis) for axis, size in enumerate(moved.size))
+    same_filters = moved is plain and before is None and not turned
+    if (same_filters and not site.renumbers) or any(fault.kind == "anisotropy" for fault in site.faults):
         return None
     alike = (moved.groups, moved.bias is None) == (plain.groups, plain.bias is None)
     if not site.require(alike and all(isinstance(size, int) for size in moved.size), "weights"):
@@ -107,7 +113,7 @@ def _formula(site: Site, tracks: tuple[Track, ...]) -> ChannelMap:
     source, signs = spelled_out(before, site.moved.channels)
     offsets = []
     for axis, track in enumerate(tracks):
-        free = sp.Symbol(f"u_{axis}", integer=True)
+        free = OwnSymbol(f"u_{axis}", integer=True)
         if any(reads_position(*run) for run in site.op_axes(axis)):
             # On the infinite grid, nothing ties the position's origin to the centre of a turn.
             site.require(is_whole(track.offset) and not (setting.plain.infinite and setting.turns(axis)), "formula")
@@ -154,7 +160,7 @@ def _pointwise(site: Site) -> ChannelMap:
 def _combine(site: Site) -> ChannelMap:
     moved, plain = site.ops
     maps = [fact.channels for fact in site.inputs]
-    if moved is plain and not any(maps) and site.pairing == tuple(range(len(maps))):
+    if moved is plain and not any(maps) and site.in_place:
         return None
     if not site.require(Mixing not in map(type, maps), "signs"):
         return None
@@ -172,12 +178,6 @@ def _combine(site: Site) -> ChannelMap:
     return _matched(site, Comparison([(signs, np.ones_like(signs))], labels), "channels")
 
 
-def _partners(site: Site, axis: int, track: Track, sides: tuple[int, int]) -> np.ndarray:
-    """The plain position for each moved one; it may lie outside."""
-    sign = site.setting.turning.signs[axis]
-    return sign * np.arange(sides[0]) + (aligned_offset(sign, sides[1]) if track.offset is None else track.offset)
-
-
 def _flatten(site: Site) -> ChannelMap:
     before, axes = site.inputs[0], site.ops[0].axes
     tracks = [before.tracks[axis] for axis in axes]
@@ -189,7 +189,10 @@ def _flatten(site: Site) -> ChannelMap:
     places = np.arange(math.prod(x.sides[k] for k in pooled))
     places = _turned(site, places.reshape([side if k in pooled else 1 for k, side in enumerate(x.sides)]))
     for axis, track in zip(axes, tracks, strict=True):
-        places = places.take(_partners(site, axis, track, site.input_sides(axis)), axis, mode="wrap")
+        sign, sides = site.setting.turning.signs[axis], site.input_sides(axis)
+        # The track's own offset may be off by its modulus, which need not divide the side of an aligned axis.
+        offset: Whole = aligned_offset(sign, sides[0]) if is_aligned(track, sign, sides) else track.offset
+        places = places.take(sign * np.arange(sides[0]) + offset, axis, mode="wrap")
     source, signs = spelled_out(before.channels, x.channels)
     return permutation((source[:, None] * places.size + places.ravel()).ravel(), signs.repeat(places.size))
 
@@ -213,7 +216,8 @@ def _position(site: Site, tracks: tuple[Track, ...]) -> ChannelMap:
     own, other = _values(site, moved.values, plain.values)
     other = _turned(site, other)
     for axis in varying:
-        partners = _partners(site, axis, tracks[axis], sides[axis])
+        offset: Whole = tracks[axis].offset
+        partners = setting.turning.signs[axis] * np.arange(sides[axis][0]) + offset
         kept = np.flatnonzero((partners >= 0) & (partners < sides[axis][1]) | bool(tracks[axis].modulus))
         own, other = own.take(kept, axis + 1), other.take(partners[kept], axis + 1, mode="wrap")
     rows = own.reshape(len(own), own.size // len(own)), other.reshape(len(own), own.size // len(own))

@@ -10,7 +10,7 @@ import sympy as sp
 
 from symconv.claims.actions import Matrix
 from symconv.graph.numbers import exact
-from symconv.graph.weights import Free, Known, Weights
+from symconv.graph.weights import Free, Weights
 
 
 class Permutation(NamedTuple):
@@ -83,7 +83,7 @@ class Comparison(NamedTuple):
                 return False
         else:
             source, signs = spelled_out(channels, count)
-            if not np.array_equal(np.sort(source), np.arange(count)) or (abs(signs) != 1).any():
+            if sorted(source.tolist()) != list(range(count)) or np.isin(signs, (1, -1)).tolist() != [True] * count:
                 return False
             if self.labels is not None and not np.array_equal(self.labels[0], self.labels[1][source]):
                 return False
@@ -93,18 +93,25 @@ class Comparison(NamedTuple):
 def _equal(a: np.ndarray, b: np.ndarray) -> bool:
     if a.shape != b.shape or object not in (a.dtype, b.dtype):
         return np.array_equal(a, b)
-    return all(x == y or sp.expand(x - y) == 0 for x, y in zip(a.flat, b.flat, strict=True))
+    # The difference of two infinities or NaNs is not 0, although SymPy calls them equal.
+    return all(gap == 0 or sp.expand(gap) == 0 for gap in (a - b).flat)
 
 
 def comparable(moved: Weights, plain: Weights, *, exact: bool = False) -> tuple[np.ndarray, np.ndarray]:
     """Two arrays whose entries are equal or opposite only where those of the weights are."""
     coded = [weights.unknown if isinstance(weights, Free) else None for weights in (moved, plain)]
-    if exact or coded[0] != coded[1]:
+    if coded[0] != coded[1]:
+        # Unknowns equal nothing but themselves, whatever a user's symbols are called.
+        return np.full(moved.shape, np.nan), np.full(plain.shape, np.nan)
+    own, other = moved.codes(), plain.codes()
+    if exact or own.dtype.kind != other.dtype.kind:
         return _entries(moved), _entries(plain)
-    own, other = (weights.codes() for weights in (moved, plain))
-    if isinstance(moved, Known) and own.dtype.kind in "biu":
-        own, other = own.astype(np.result_type(own, np.int64)), other.astype(np.result_type(other, np.int64))
-    return own, other
+    # Narrow and unsigned integers would wrap around when their sign changes.
+    return (own.astype(object), other.astype(object)) if own.dtype.kind in "bu" else (_wide(own), _wide(other))
+
+
+def _wide(array: np.ndarray) -> np.ndarray:
+    return array.astype(np.int64, copy=False) if array.dtype.kind == "i" else array
 
 
 def _entries(weights: Weights) -> np.ndarray:

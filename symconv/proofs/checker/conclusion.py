@@ -32,18 +32,20 @@ def conclude(setting: Setting, fact: Fact) -> Conclusion:
         problems.append(("channels", None))
     if _other_axes(moved) != _other_axes(plain):
         problems.append(("shape", None))
-    spoiled = [spoiled_spans(g)[g.output] for g in (moved, plain)] if claim.interior and not plain.infinite else None
+    spoiled = {g: spoiled_spans(g)[g.output] for g in {moved, plain} if claim.interior and not plain.infinite}
     empty = False
     for axis, track in enumerate(fact.tracks):
         if isinstance(claim, Invariance):
-            problem = _invariance(setting, axis, track)
+            problem = _invariance(setting.signed(fact.signs), axis, track)
             shift, side = setting.shifts[axis], plain.input.sides[axis]
             framed = side and isinstance(shift, int) and not isinstance(setting.case.element, Roll)
             empty |= bool(framed and abs(shift) >= side)
         else:
             source = setting.turning.source[axis]
-            hidden = (spoiled[0][axis], spoiled[1][source]) if spoiled else ((), ())
+            hidden = (spoiled[moved][axis], spoiled[plain][source]) if spoiled else ((), ())
             problem, compares = _equivariance(setting, axis, track, hidden)
+            if track.offset is not None and fact.signs[axis] != setting.turning.signs[axis]:
+                problem = "skew"
             empty |= not compares
         problems += [(problem, axis)] if problem else []
     return Conclusion([Fault(moved.output, kind, axis, final=True) for kind, axis in problems], empty)
@@ -92,7 +94,8 @@ def _equivariance(setting: Setting, axis: int, track: Track, spoiled: tuple[Span
     unknown = ((), ()) if claim.interior else track.unknown
     rolls = isinstance(setting.case.element, Roll)
     if not isinstance(steps, int):
-        compares = sum(stop - start for start, stop in plain) > 1
+        # A lone position meets itself only under the offset 0, which says something only if another axis moves.
+        compares = sum(stop - start for start, stop in plain) > (side > 1 or max(setting.plain.output.sides) == 1)
         if not track.covers(-steps, side if rolls else None):
             return "skew", compares
         return "boundary" if intersection(moved, unknown[0]) or intersection(plain, unknown[1]) else None, compares

@@ -7,7 +7,7 @@ tensors is ``moved[c, p] = plain[channels(c), q]``, for all positions p and q th
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -51,9 +51,13 @@ class Track(NamedTuple):
 
 
 class Fact(NamedTuple):
-    """``order`` is set for a bag, whose positions were shuffled by those tracks and then made channels."""
+    """``signs`` are those of the tracks: the claim's, until a run reverses an axis.
+
+    ``order`` is set for a bag, whose positions were shuffled by those tracks and then made channels.
+    """
 
     tracks: tuple[Track, ...]
+    signs: tuple[int, ...]
     channels: ChannelMap = None
     order: tuple[Any, ...] | None = None
 
@@ -80,8 +84,14 @@ class Setting:
     turns_kernels: bool = False
 
     @cached_property
-    def blank(self) -> set[Node]:
-        return blank_nodes(self.plain)
+    def blank(self) -> dict[Node, bool]:
+        """The plain nodes whose background is zero, and whether training could change that."""
+        always = blank_nodes(self.plain, trained=False)
+        return {node: node not in always for node in blank_nodes(self.plain)}
+
+    def signed(self, signs: tuple[int, ...]) -> Setting:
+        """The setting as it looks from a fact with these ``signs``."""
+        return self if signs == self.turning.signs else replace(self, turning=Turning(self.turning.source, signs))
 
     def turns(self, axis: int) -> bool:
         return (self.turning.source[axis], self.turning.signs[axis]) != (axis, 1)
@@ -100,8 +110,10 @@ class Fault(NamedTuple):
 class Site:
     """A rule's work on one pair of nodes. Moved input i goes with plain input ``pairing[i]``, by ``inputs[i]``.
 
-    ``guess`` proposes channel maps, and ``tracks`` the tracks of a constant; neither is trusted. The rule notes what
-    it relied on in ``lemmas``, ``conditions`` and ``reads_weights``, and what failed in ``faults``.
+    With ``alone``, only the moved (0) or the plain (1) run takes a step, which reverses axes. ``guess`` proposes
+    channel maps, with ``renumbers`` even where the identity would do, and ``tracks`` are those proposed for a
+    constant; none of them is trusted. The rule notes what it relied on in ``lemmas``, ``conditions`` and
+    ``reads_weights``, and what failed in ``faults``.
     """
 
     setting: Setting
@@ -111,6 +123,8 @@ class Site:
     pairing: tuple[int, ...]
     guess: Callable[[Comparison], ChannelMap]
     tracks: tuple[Track, ...] | None = None
+    renumbers: bool = False
+    alone: int | None = None
     faults: list[Fault] = field(default_factory=list)
     lemmas: list[tuple[str, tuple[Step, ...]]] = field(default_factory=list)
     conditions: list[tuple[Whole, ...]] = field(default_factory=list)
@@ -121,9 +135,18 @@ class Site:
             self.faults.append(Fault(self.moved, kind, axis))
         return bool(condition)
 
+    def is_blank(self, node: Node) -> bool:
+        """Whether the background of a plain node is zero, which the rule then relies on."""
+        self.reads_weights |= self.setting.blank.get(node, False)
+        return node in self.setting.blank
+
     def axes(self, axis: int) -> tuple[tuple[Node, int], tuple[Node, int]]:
         """Each run's node, with the axis that goes with the moved ``axis``."""
         return (self.moved, axis), (self.plain, self.setting.turning.source[axis])
+
+    @property
+    def in_place(self) -> bool:
+        return self.pairing == tuple(range(len(self.pairing)))
 
     @property
     def ops(self) -> tuple[Any, Any]:

@@ -14,6 +14,7 @@ from symconv.errors import SymconvError
 from symconv.graph.formulas import Maximum, index_symbols, pixel_formula, reads
 from symconv.graph.primitives import BOUNDARY_RULES, Pad, Sides, Spread, Stencil, Window
 from symconv.proofs.algebra import ALGEBRA, HYPOTHESIS, REINDEXING, follows, follows_by_algebra, rewritten
+from symconv.proofs.checker.wholes import OwnSymbol
 from symconv.proofs.steps import Step, equation
 
 DEFINITION = "definition"
@@ -123,7 +124,7 @@ def formula_lemma(
     """The lemma for a user's own formula at these output ``offsets``, and the sign that it gives the output."""
     position, ones = index_symbols(len(size)), (1,) * len(size)
     # A user's offset may be called i or j too.
-    apart = {index: sp.Symbol(f"{index}'", integer=True) for index in position}
+    apart = {index: OwnSymbol(f"{index}'", integer=True) for index in position}
     offsets = tuple(sp.sympify(offset).xreplace(apart) for offset in offsets)
     moved = Window(size, stride, ones, stencils[0])
     plain = Window(turning.placed(size), turning.placed(stride), ones, stencils[1])

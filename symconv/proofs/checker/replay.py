@@ -7,7 +7,7 @@ from symconv.errors import SymconvError
 from symconv.proofs.checker.channels import ChannelMap, Comparison
 from symconv.proofs.checker.conclusion import conclude
 from symconv.proofs.checker.facts import Fact, Setting, Site, Track
-from symconv.proofs.checker.rules import infer
+from symconv.proofs.checker.rules import infer, premises
 
 
 class Link(NamedTuple):
@@ -19,6 +19,7 @@ class Link(NamedTuple):
     pairing: tuple[int, ...]
     channels: ChannelMap = None
     tracks: tuple[Track, ...] | None = None
+    alone: int | None = None
 
     def guess(self, comparison: Comparison) -> ChannelMap:
         return self.channels
@@ -41,12 +42,12 @@ def replay(setting: Setting, links: Sequence[Link]) -> Derivation:
         in_range = link.moved < len(setting.moved.nodes) and link.plain < len(setting.plain.nodes)
         _insist(in_range and all(number < len(sites) for number in link.inputs), "it names a layer that is not there")
         moved, plain = setting.moved.nodes[link.moved], setting.plain.nodes[link.plain]
-        _insist(sorted(link.pairing) == list(range(len(plain.inputs))), f"it drops an input of {plain.origin}")
         given = [(sites[number].moved, sites[number].plain) for number in link.inputs]
-        needed = [(x, plain.inputs[number]) for x, number in zip(moved.inputs, link.pairing, strict=False)]
-        _insist(given == needed and len(given) == len(moved.inputs), f"{moved.origin} has other inputs")
+        _insist(given == premises(moved, plain, link.pairing, link.alone), f"{moved.origin} has other inputs")
         inputs = [facts[number] for number in link.inputs]
-        site = Site(setting, moved, plain, inputs, link.pairing, link.guess, link.tracks)
+        site = Site(
+            setting, moved, plain, inputs, link.pairing, link.guess, link.tracks, bool(link.channels), link.alone
+        )
         facts.append(infer(site))
         sites.append(site)
         _insist(not site.faults, f"a side condition fails at {moved.origin}")

@@ -1,29 +1,43 @@
 """One step of a proof: from the facts about a pair of nodes' inputs to the fact about the pair."""
 
-import itertools
 from typing import Any
 
-import sympy as sp
-
 from symconv.graph.centres import mirror_centres
+from symconv.graph.nodes import Node
 from symconv.graph.primitives import Combine, Input, Opaque, Pad, Pointwise, Reduce, Resample, Spread, Stencil, Window
-from symconv.graph.weights import Known
-from symconv.proofs.algebra import follows_by_algebra
 from symconv.proofs.checker import lemmas
-from symconv.proofs.checker.axis_rules import infer_track
+from symconv.proofs.checker.axis_rules import infer_track, is_reversal, reversed_track
 from symconv.proofs.checker.channel_rules import infer_channels
 from symconv.proofs.checker.facts import Fact, Setting, Site, Track, aligned_offset
+from symconv.proofs.checker.regrouping import exchange_sign
 from symconv.proofs.checker.wholes import is_whole, quotient
+
+
+def premises(moved: Node, plain: Node, pairing: tuple[int, ...], alone: int | None) -> list[tuple[Node, Node]] | None:
+    """The pairs of nodes whose facts a step needs, or ``None`` if there is no such step."""
+    if alone is not None:
+        if not is_reversal(plain if alone else moved):
+            return None
+        return [(moved, plain.inputs[0]) if alone else (moved.inputs[0], plain)]
+    if len(moved.inputs) != len(plain.inputs) or sorted(pairing) != list(range(len(plain.inputs))):
+        return None
+    return [(x, plain.inputs[number]) for x, number in zip(moved.inputs, pairing, strict=True)]
 
 
 def infer(site: Site) -> Fact:
     """The fact about the site's nodes. It holds if the facts about their inputs do and no fault was noted."""
-    op, turning = site.moved.op, site.setting.turning
-    axes = range(len(turning.source))
+    op, axes = site.moved.op, range(site.setting.plain.ndim)
+    if site.alone is not None:
+        tracks, signs = zip(*(reversed_track(site, axis, site.alone) for axis in axes), strict=True)
+        site.setting = site.setting.signed(signs)
+        return site.inputs[0]._replace(tracks=tracks, signs=signs)
+    if site.inputs:
+        site.setting = site.setting.signed(_shared_signs(site))
+    turning = site.setting.turning
     if not (site.require(not isinstance(op, Opaque), "opaque") and site.require(_corresponds(site), "path")):
-        return Fact((Track(),) * len(axes))
+        return Fact((Track(),) * len(axes), turning.signs)
     if isinstance(op, Input):
-        return Fact(tuple(_input_track(site, axis) for axis in axes), site.setting.input_channels)
+        return Fact(tuple(_input_track(site, axis) for axis in axes), turning.signs, site.setting.input_channels)
     if orders := {fact.order for fact in site.inputs} - {None}:
         site.require(len(orders) == 1 and isinstance(op, Pointwise) and op.mixed_channels, "channels")
     if isinstance(op, Pointwise | Combine):
@@ -31,12 +45,20 @@ def infer(site: Site) -> Fact:
     elif isinstance(op, Pad | Spread | Window) and not isinstance(getattr(op, "op", None), Stencil):
         site.lemmas.append((lemmas.kind_of(op), lemmas.lemma(lemmas.kind_of(op), turning)))
     tracks = tuple([infer_track(site, axis) for axis in axes])
-    if site.setting.framed and isinstance(op, Window) and isinstance(op.bias, Known):
-        site.reads_weights |= op.bias.learned and site.moved in site.setting.blank
     order = None
     if isinstance(op, Reduce) and op.op == "bag":
-        order = tuple((axis, site.inputs[0].tracks[axis].offset) for axis in op.axes)
-    return Fact(tracks, infer_channels(site, tracks), order)
+        order = tuple((j, site.input_sides(j), turning.signs[j], site.inputs[0].tracks[j].offset) for j in op.axes)
+    return Fact(tracks, turning.signs, infer_channels(site, tracks), order)
+
+
+def _shared_signs(site: Site) -> tuple[int, ...]:
+    """The direction in which the inputs run along each axis. One that is constant there fits either."""
+    signs = list(site.inputs[0].signs)
+    for axis in range(len(signs)) if any(fact.signs != site.inputs[0].signs for fact in site.inputs) else ():
+        if found := {fact.signs[axis] for fact in site.inputs if fact.tracks[axis].offset is not None}:
+            signs[axis] = found.pop()
+            site.require(not found, "branches", axis)
+    return tuple(signs)
 
 
 def signature(op: Any) -> tuple[Any, ...]:
@@ -45,7 +67,8 @@ def signature(op: Any) -> tuple[Any, ...]:
         case Pad():
             return Pad, op.mode, op.fill
         case Pointwise():
-            return Pointwise, op.name, len(op.parameters), op.mixed_channels
+            # Two functions of a user's can print alike.
+            return Pointwise, op.name, op.symbolic and op.function, len(op.parameters), op.mixed_channels
         case Window(op=Stencil()):
             return Window, Stencil
         case Window() | Resample() | Combine() | Reduce():
@@ -57,17 +80,7 @@ def _corresponds(site: Site) -> bool:
     moved, plain = site.moved, site.plain
     if moved is not plain and (signature(moved.op), moved.channels) != (signature(plain.op), plain.channels):
         return False
-    return site.pairing == tuple(range(len(site.pairing))) or takes_any_order(moved.op, len(site.pairing))
-
-
-def takes_any_order(op: Any, count: int) -> bool:
-    """Whether the rules can follow a primitive whose inputs change places."""
-    if not isinstance(op, Pointwise) or op.symbolic is None or op.parameters:
-        return isinstance(op, Combine)
-    values = sp.symbols(f"x:{count}")
-    return all(
-        follows_by_algebra(op.symbolic(*values), op.symbolic(*order)) for order in itertools.permutations(values)
-    )
+    return site.in_place or exchange_sign(moved.op, len(site.pairing)) != 0
 
 
 def _input_track(site: Site, axis: int) -> Track:
@@ -77,7 +90,7 @@ def _input_track(site: Site, axis: int) -> Track:
     if setting.turns(axis):
         offset = aligned_offset(setting.turning.signs[axis], side) if side else centred_offset(setting, axis, "input")
         return Track(offset if site.require(offset is not None, "centre", axis) else 0, None, 1)
-    if shift == 0 or (side and setting.wraps and is_whole(quotient(shift, side))):
+    if shift == 0 or (side and setting.wraps and isinstance(shift, int) and shift % side == 0):
         return Track(0, None, 1)
     if side and setting.framed:
         lead, trail = (max(0, shift), max(0, -shift)) if isinstance(shift, int) else (0, 0)

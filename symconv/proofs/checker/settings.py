@@ -3,8 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-import sympy as sp
-
 from symconv.arguments import shape_text
 from symconv.claims.actions import Matrix
 from symconv.claims.properties import Case, Equivariance, Invariance, Property
@@ -16,6 +14,8 @@ from symconv.graph.nodes import Graph, Layout
 from symconv.proofs.checker.channels import ChannelMap, stated
 from symconv.proofs.checker.facts import Setting
 from symconv.proofs.checker.lemmas import Turning
+from symconv.proofs.checker.regrouping import regrouped
+from symconv.proofs.checker.wholes import OwnSymbol
 from symconv.proofs.question import Question
 
 
@@ -65,7 +65,7 @@ def settings_for(question: Question, case: Case) -> Iterator[Setting]:
     source, signs, shifts = list(range(plain.ndim)), [1] * plain.ndim, [0] * plain.ndim
     moved: Graph | None = plain
     if isinstance(element, Translation):
-        every = [sp.Symbol(f"delta_{axis}", integer=True) for axis in axes]
+        every = [OwnSymbol(f"delta_{axis}", integer=True) for axis in axes]
         for axis, offset in zip(axes, element.offsets or every, strict=True):
             shifts[axis] = offset
     elif isinstance(element, Orthogonal):
@@ -90,8 +90,10 @@ def settings_for(question: Question, case: Case) -> Iterator[Setting]:
     if isinstance(claim, Invariance) and any(shifts) and not setting.wraps and not plain.infinite:
         # While the content stays in the frame, a shift is also a roll.
         yield from (replace(setting, framed=True), replace(setting, wraps=True))
-    else:
-        yield setting
+        return
+    yield setting
+    if isinstance(element, Orthogonal) and (flat := regrouped(plain)) is not plain:
+        yield replace(setting, moved=flat if moved is plain else regrouped(moved), plain=flat)
 
 
 def _turned_graph(model: Model, shape: Shape, layout: Layout, source: list[int]) -> Graph | None:

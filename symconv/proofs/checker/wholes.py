@@ -7,6 +7,10 @@ import sympy as sp
 from symconv.arguments import Whole
 
 
+class OwnSymbol(sp.Symbol):
+    """A symbol that equals none of a user's, whatever its name. Unlike a ``Dummy``, it is the same each time."""
+
+
 def quotient(dividend: Whole, divisor: Whole) -> Whole:
     """The exact quotient, as an int where it is one."""
     if isinstance(dividend, int | Fraction) and isinstance(divisor, int | Fraction):

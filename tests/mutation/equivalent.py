@@ -1,0 +1,3 @@
+"""Mutants that no test can catch, each under its reason."""
+
+EQUIVALENT = {}
