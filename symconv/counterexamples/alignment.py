@@ -77,13 +77,14 @@ class Alignment:
     ) -> None:
         self.spatial, self._motion, self._wraps = spatial, motion, wraps
         self._shape = shapes[1]
-        turned = shapes[0] if motion is None else tuple(shapes[0][axis] for axis in motion[0])
+        self.source_axes = tuple(range(len(shapes[0]))) if motion is None else motion[0]
+        turned = tuple(shapes[0][axis] for axis in self.source_axes)
         self.shapes_agree = offsets is not None or turned == self._shape
         neighbours = [sorted({math.floor(by), math.ceil(by)}) for by in offsets or [0] * len(turned)]
         self.shifts = list(itertools.product(*neighbours))
         self.masks: list[np.ndarray | None] = [None]
         if self.shapes_agree and (valid is not None or offsets is not None):
-            first, second = (np.broadcast_to(*pair) for pair in zip(valid or (True, True), shapes, strict=True))
+            first, second = map(np.broadcast_to, valid or (np.array(True),) * 2, shapes)
             self.masks = [self.carried(first, shift) & second for shift in self.shifts]
             if not all(np.any(mask) for mask in self.masks):
                 raise NothingToCompare("the two outputs share no position that the claim covers")

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, suppress
 from fractions import Fraction
-from functools import cache
+from functools import cache, cached_property
 
 import numpy as np
 
 from symconv.claims.properties import Property
-from symconv.claims.symmetries import Symmetry
+from symconv.claims.symmetries import Roll, Symmetry
 from symconv.counterexamples.alignment import NothingToCompare, Shape
 from symconv.counterexamples.comparison import epsilon, largest
 from symconv.counterexamples.domain import Domain
@@ -104,6 +104,24 @@ class BlackBox(Subject):
         self._found_axes: dict[int, tuple[int | None, ...]] = {}
         self._found_strides: dict[int, tuple[Fraction | None, ...]] = {}
 
+    @cached_property
+    def _is_picky(self) -> bool:
+        return not self._output_shape(tuple(n + (axis in self.spatial) for axis, n in enumerate(self.usual_shape)))
+
+    def vary(self, sides: Shape, member: int, random: np.random.Generator) -> Shape:
+        """The sides for a member of a batch: the recipe's first, then others nearby that are as square.
+
+        A model that takes few sizes also gets multiples of one that it is known to take.
+        """
+        if sides and member % 2 and self._is_picky:
+            usual = [self.usual_shape[axis] for axis in self.spatial]
+            most = 3 if math.prod(usual) <= 2**12 and member > 3 else 1
+            return tuple(n * int(random.integers(1, most + 1)) for n in usual)
+        if member < 6 or not member % 3:
+            return sides
+        nearby = {n: max(1, n + int(random.integers(-7, 8))) for n in sides}
+        return tuple(nearby[n] for n in sides)
+
     def _noise(self, shape: Shape, seed: int = 0) -> np.ndarray:
         return self.domain.scaled(np.random.default_rng(seed).random(shape), self.domain.amplitudes[0])
 
@@ -194,13 +212,19 @@ class BlackBox(Subject):
                 raise SymconvError(f"stride has {len(stated)} entries; give one, or one for each of {len(acted)} axes.")
             by_axis = dict(zip(acted if len(stated) == len(acted) else self.spatial, stated, strict=False))
             return tuple(by_axis.get(axis, stated[0]) for axis in self.spatial)
+        axes = self.output_axes(shape, output_shape)
         if len(output_shape) not in self._found_strides:
             start = self.usual_shape if self._output_shape(self.usual_shape) else shape
-            self._found_strides[len(output_shape)] = self._slopes(start, self.output_axes(shape, output_shape))
-        return self._found_strides[len(output_shape)]
+            self._found_strides[len(output_shape)] = self._slopes(start, axes)
+        strides = list(self._found_strides[len(output_shape)])
+        for number, (axis, along) in enumerate(zip(self.spatial, axes, strict=True)):
+            # Without a slope, the sides still tell the stride if they are equal, or go once round a torus.
+            if strides[number] is None and along is not None:
+                ratio = Fraction(shape[axis], output_shape[along] or 1)
+                strides[number] = ratio if ratio == 1 or isinstance(self.claim.symmetry, Roll) else None
+        return tuple(strides)
 
     def _slopes(self, shape: Shape, axes: tuple[int | None, ...]) -> tuple[Fraction | None, ...]:
-        """The slope of the output's size. A model that takes one size only has the stride 1 if it keeps that size."""
         # The slope is the same at any size, and a small one is cheaper.
         small = tuple(min(n, 32) if axis in self.spatial else n for axis, n in enumerate(shape))
         start = small if self._output_shape(small) else shape
@@ -208,24 +232,24 @@ class BlackBox(Subject):
         @cache
         def grown(by: int) -> Shape | None:
             larger = tuple(n + by if axis in self.spatial else n for axis, n in enumerate(start))
-            return None if math.prod(larger) > max(_LARGEST_PROBE, 8 * math.prod(start)) else self._output_shape(larger)
+            is_affordable = math.prod(larger) <= max(_LARGEST_PROBE, 8 * math.prod(start))
+            return self._output_shape(larger) if is_affordable else None
 
-        def slope(axis: int, along: int) -> Fraction | None:
-            def gain(begin: int, end: int) -> int | None:
-                first = grown(begin)
-                last = first and grown(end)
-                return last[along] - first[along] if first and last and len(first) == len(last) > along else None
+        return tuple(None if along is None else _slope(grown, along) for along in axes)
 
-            for period in range(1, _LONGEST_PERIOD + 1):
-                if (step := gain(0, period)) and step > 0:
-                    checks = [(begin, 1) for begin in (1, 2, 3, period // 2)] + [
-                        (0, n) for n in (2, 3, 7, 64 // period + 8)
-                    ]
-                    if all(gain(begin, begin + n * period) in (None, n * step) for begin, n in checks):
-                        return Fraction(period, step)
-            takes_others = any(grown(by) for by in range(1, _LONGEST_PERIOD + 1))
-            return Fraction(1) if not takes_others and (grown(0) or ())[along : along + 1] == (start[axis],) else None
 
-        return tuple(
-            None if along is None else slope(axis, along) for axis, along in zip(self.spatial, axes, strict=True)
-        )
+def _slope(grown: Callable[[int], Shape | None], along: int) -> Fraction | None:
+    """Input pixels per pixel of the output's axis ``along``, from its shape as the input has ``grown``."""
+
+    def gain(begin: int, end: int) -> int | None:
+        first = grown(begin)
+        last = first and grown(end)
+        return last[along] - first[along] if first and last and len(first) == len(last) > along else None
+
+    for period in range(1, _LONGEST_PERIOD + 1):
+        if (step := gain(0, period)) and step > 0:
+            # The same gain at other phases, and over enough periods to tell a zoom of 0.98 from 1.
+            checks = [(begin, 1) for begin in (1, 2, 3, period // 2)] + [(0, n) for n in (2, 3, 7, 64 // period + 8)]
+            if all(gain(begin, begin + n * period) in (None, n * step) for begin, n in checks):
+                return Fraction(period, step)
+    return None

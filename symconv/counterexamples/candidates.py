@@ -190,11 +190,7 @@ class Candidates:
 
     def _painted(self, recipe: Recipe, member: int, turn: int, random: np.random.Generator) -> Trial:
         subject, case, sizes = self._setting(recipe.picks, turn)
-        sides = recipe.sides
-        if turn > 0 and member % 3 and isinstance(subject, BlackBox):
-            # Sizes nearby, which are as square as the recipe's.
-            nearby = {n: max(1, n + int(random.integers(-7, 8))) for n in sides}
-            sides = tuple(nearby[n] for n in sides)
+        sides = subject.vary(recipe.sides, member, random) if isinstance(subject, BlackBox) else recipe.sides
         stage = self._stage(subject, case, self._frame(subject, case, sides, recipe.seed + turn // 2))
         plain = member < 2 and not recipe.texture
         scene = stage.paint(recipe.texture + member, random, plain=plain)

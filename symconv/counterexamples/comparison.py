@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, cached_property
 
@@ -83,13 +84,13 @@ def compare(
     alignment: Alignment,
     channels: np.ndarray | str | None,
     eps: float,
-    inputs: tuple[np.ndarray, ...],
+    input_size: Callable[[], float] = float,
     *,
     at_least: float = 0,
 ) -> Mismatch | None:
     """How the outputs break the claim, if they do, by more than rounding and ``at_least``.
 
-    ``inputs`` count towards the size of the values.
+    ``input_size`` gives what the input adds to the size of the values.
     """
     output, actual = outputs
     if not alignment.shapes_agree:
@@ -102,7 +103,7 @@ def compare(
         if not (unequal if mask is None else unequal & mask).any():
             return None
         exact = actual.dtype.kind in "biu" and expected.dtype.kind in "biu"
-        scale = largest(*outputs, *(() if exact else inputs)) if scale is None else scale
+        scale = max(largest(*outputs), 0 if exact else input_size()) if scale is None else scale
         allowed = max(0 if exact else tolerance(eps, scale), at_least)
         field = _masked(differences(actual, expected), mask)
         if isinstance(channels, str) and np.abs(field).max() > allowed:
@@ -126,9 +127,9 @@ def _pair_channels(
 ) -> np.ndarray:
     ours, theirs = (channel_rows(_masked(array, mask), spatial) for array in (actual, expected))
     # A weighted mean differs by no more than the widest gap, so it rules out most pairs at once.
-    shares = np.random.default_rng(0).random(ours.shape[1])
+    shares = np.random.default_rng(0).dirichlet(np.ones(ours.shape[1]))
     our_means, their_means = (
-        np.nan_to_num(rows.real.astype(float), posinf=0, neginf=0) @ (shares / shares.sum()) for rows in (ours, theirs)
+        np.nan_to_num(rows.real.astype(float), posinf=0, neginf=0) @ shares for rows in (ours, theirs)
     )
     slack = 2 * allowed + 1e-9 * largest(ours, theirs)
 

@@ -19,8 +19,8 @@ _OVERFLOWS = 8  # past this input value, an infinite output is put down to overf
 _TRUNCATION = 2  # how far the passes of an integer filter may lie from the same filter in floats
 
 
-def check_repeats(trial: Trial, known: tuple[np.ndarray, ...] | None = None) -> None:
-    """Raise if the user's own model gives one input two answers. ``known`` are earlier outputs for the frames."""
+def check_repeats(trial: Trial, known: tuple[np.ndarray, ...] | None = None) -> np.ndarray:
+    """Run the user's own model again, and raise unless it repeats the ``known`` outputs for the frames, or itself."""
     subject, frames = trial.stage.subject, trial.stage.frames(trial.scene)
     try:
         model = subject.runnable(trial.weights)
@@ -33,6 +33,7 @@ def check_repeats(trial: Trial, known: tuple[np.ndarray, ...] | None = None) -> 
                 "the model is not deterministic: it gave two different outputs for the same input, so no claim about "
                 "it can be judged. Seed its random numbers inside the function, or switch off what is random."
             )
+    return again
 
 
 def _close(first: np.ndarray, second: np.ndarray, allowed: float) -> bool:
@@ -102,7 +103,7 @@ def _resembles(found: Mismatch, other: Mismatch | None) -> bool:
         return False
     for field, nudged in zip(found.fields, other.fields, strict=True):
         gaps = np.abs(field)
-        notable = min(gaps.max(), max(found.scale, 1)) / 4
+        notable = min(gaps.max(), found.scale or 1) / 4
         if np.count_nonzero(np.abs(differences(field, nudged)) > notable) > np.count_nonzero(gaps > notable) / 10:
             return False
     return True

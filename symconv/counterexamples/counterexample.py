@@ -44,6 +44,8 @@ class Counterexample:
         What the claim makes of ``output``, and so what ``moved_output`` should be.
     sources : tuple of (share, index)
         The entries of ``output`` whose weighted sum is ``expected``.
+    source_axes : tuple of int
+        For each axis of ``expected_output``, the axis of ``output`` that it comes from.
     compared : numpy.ndarray
         True at the positions of ``moved_output`` that the claim covers.
     spatial, output_spatial : tuple of int
@@ -63,6 +65,7 @@ class Counterexample:
     spatial: tuple[int, ...]
     output_spatial: tuple[int, ...]
     sources: tuple[tuple[float, tuple[int, ...]], ...] = ()
+    source_axes: tuple[int, ...] = ()
     weights: Mapping[str, np.ndarray] = field(default_factory=dict)
     sizes: Mapping[str, int] = field(default_factory=dict)
     remark: str = ""

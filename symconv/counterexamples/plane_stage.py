@@ -168,7 +168,7 @@ class PlaneStage(Stage):
             corners.append(tuple(start - int(lead) for start, lead in zip(corner, leads, strict=True)))
             valid.append(shown)
         alignment = self._aligned((outputs[0].shape, outputs[1].shape), corners, (valid[0], valid[1]))
-        return compare((outputs[0], outputs[1]), alignment, self.channels, found.eps, padded)
+        return compare((outputs[0], outputs[1]), alignment, self.channels, found.eps, lambda: found.scale)
 
 
 def _first_reads(graph: Graph) -> list[Fraction]:

@@ -80,8 +80,8 @@ class RotationStage(Stage):
         finite = as_inexact(output)[np.isfinite(output)]
         spread = largest(finite - finite.mean()) if self.is_equivariance and finite.size else largest(output)
         eps = subject.epsilon(scene, output)
-        floor = _LEAST_SHARE**2 * largest(as_inexact(scene) - subject.domain.blank)
-        allowed = max(_LEAST_SHARE * spread, floor, tolerance(eps, largest(scene, output)))
+        floor = _LEAST_SHARE**2 * self.size_of(as_inexact(scene) - subject.domain.blank)
+        allowed = max(_LEAST_SHARE * spread, floor, tolerance(eps, max(self.size_of(scene), largest(output))))
         if self._mismatch(output, actual, (0, 0), eps, allowed) is None:
             return None
         # The fault has to show wherever the pixels fall, and to stand out from what a slide alone does.
@@ -111,7 +111,7 @@ class RotationStage(Stage):
         if output.shape != actual.shape:
             raise NothingToCompare("the shape of the output depends on where the pixels fall")
         expected, alignment = self._expected(output, self.matrix if self.is_equivariance else np.eye(2), slide)
-        found = compare((expected, actual), alignment, self.channels, eps, (), at_least=allowed)
+        found = compare((expected, actual), alignment, self.channels, eps, at_least=allowed)
         return found and replace(found, output=output)
 
     def _expected(self, output: np.ndarray, matrix: np.ndarray, slide: Sequence[float]) -> tuple[np.ndarray, Alignment]:
@@ -126,7 +126,7 @@ class RotationStage(Stage):
         along = [axes[axis] for axis in self.axes]
         sides = np.array([output.shape[axis] for axis in along])
         strides, centre = self._output_grid(output.shape, sides)
-        places = (np.indices(sides).reshape(2, -1).T - centre) * strides
+        places = (np.indices(sides.tolist()).reshape(2, -1).T - centre) * strides
         sources = ((places - slide) @ matrix / strides + centre).T
         inside = (np.hypot(*places.T) <= 0.4 * self.side) & ((sources.T >= 0) & (sides - 1 >= sources.T)).all(1)
 

@@ -71,8 +71,13 @@ def _example(options: SearchOptions, shape: Shape | None) -> np.ndarray | None:
     """The largest of a few of the user's images."""
     images = _own_images(options, shape)[:1]
     if options.has_strategy:
+
+        def keep(image: Any) -> bool:
+            images.extend([np.asarray(image)] if np.size(image) else [])
+            return False
+
         as_guest.write_nothing()
-        explore(options.images, lambda image: bool(images.append(np.asarray(image))), seed=0, examples=8)
+        explore(options.images, keep, seed=0, examples=8)
     return as_image(max(images, key=np.size)) if images else None
 
 
@@ -91,7 +96,8 @@ class _Search:
     def run(self) -> Outcome:
         if not isinstance(self._candidates.subject.model, LayerModel):
             with suppress(Rejected, NothingToCompare):
-                check_repeats(self._candidates.usual())
+                trial = self._candidates.usual()
+                trial.stage.subject.note_gain(trial.scene, check_repeats(trial))
         try:
             witness = self._witness()
         except KeyboardInterrupt:
@@ -169,7 +175,7 @@ class _Search:
                 tally.error = tally.error or rejection.__cause__
             except NothingToCompare as why:
                 tally.why_empty = tally.why_empty or str(why)
-            if self._lead is not None and self._lead.found.clarity >= CLEAR:
+            if self._lead is not None and (self._lead.found.clarity >= CLEAR or self._candidates.subject.is_heavy):
                 break
         return self._lead
 

@@ -40,8 +40,8 @@ def snippet(found: Counterexample) -> str:
 
 def _assertion(found: Counterexample) -> list[str]:
     if found.position is None:
-        sides = ", ".join(f"output.shape[{found.output.shape.index(side)}]" for side in found.expected)
-        expected = "output.shape" if found.expected == found.output.shape else f"({sides})"
+        sides = ", ".join(f"output.shape[{axis}]" for axis in found.source_axes)
+        expected = "output.shape" if list(found.source_axes) == sorted(found.source_axes) else f"({sides})"
         return [f"assert moved_output.shape == {expected}  # {found.actual} is not {found.expected}"]
     terms = [f"{'' if share == 1 else f'{share!r} * '}output[{_index(at)}]" for share, at in found.sources]
     gap = abs(found.actual - found.expected)
@@ -84,7 +84,7 @@ def _assignment(name: str, array: np.ndarray) -> list[str]:
     values, counts = np.unique(array, return_counts=True)
     background = values[counts.argmax()].item() if counts.max() > array.size - np.count_nonzero(array) + 8 else 0
     marked = array != background
-    if array.size <= min(_WRITTEN_OUT, 8 * np.count_nonzero(marked)):
+    if array.size <= min(_WRITTEN_OUT, 8 * int(marked.sum())):
         return [f"{name} = np.array({_literal(array.tolist())}, {dtype})"]
     if np.count_nonzero(marked) <= _WRITTEN_OUT:
         start = f"full({array.shape}, {_literal(background)}, " if background else f"zeros({array.shape}, "

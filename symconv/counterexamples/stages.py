@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,7 @@ from symconv import limits
 from symconv.claims.properties import Case, Equivariance
 from symconv.claims.symmetries import Orthogonal, Roll, Shift, Translation
 from symconv.counterexamples.alignment import Alignment, Motion, NothingToCompare, Shape, mixed, placed
-from symconv.counterexamples.comparison import Mismatch, compare
+from symconv.counterexamples.comparison import Mismatch, compare, largest
 from symconv.counterexamples.subjects import Rejected, Subject
 from symconv.counterexamples.textures import paint
 from symconv.counterexamples.unknowns import Weights
@@ -139,13 +139,18 @@ class Stage:
                 raise
         eps = max(self.subject.epsilon(scene, output) for output in outputs)
         # A rough look only picks what to run precisely, so it may be keener than the rule.
-        return compare(outputs, self._alignments[shapes], self.channels, eps, () if rough else (scene,))
+        return compare(
+            outputs, self._alignments[shapes], self.channels, eps, float if rough else partial(self.size_of, scene)
+        )
+
+    def size_of(self, scene: np.ndarray) -> float:
+        return largest(scene) * self.subject.input_share
 
     def _align(self, shapes: tuple[Shape, Shape]) -> Alignment:
         subject = self.subject
         if not self.is_equivariance or len(shapes[0]) != len(shapes[1]):
             graph = subject.graph(self.shape)
-            same_rank = len(shapes[0]) == len(self.shape)
+            same_rank = len(shapes[0]) == len(shapes[1]) == len(self.shape)
             return Alignment(shapes, graph.output_layout.spatial if graph else subject.spatial if same_rank else ())
         axes = self.output_axes(shapes[0])
         spatial = tuple(axes.values())

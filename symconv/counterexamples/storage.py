@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 FORMAT = "symconv counterexample"
 VERSION = 1
 _ARRAYS = ("image", "moved", "output", "moved_output", "expected_output", "compared")
+_AXES = {"spatial": "image", "output_spatial": "moved_output", "source_axes": "output"}  # and whose axes they are
 _SYMMETRIES = {kind.__name__: kind for kind in (Shift, Roll, Flip, Rot90, Transpose, Turn, Rotate)}
 
 
@@ -38,7 +39,7 @@ def save(found: Counterexample, path: Any) -> None:
         "symmetry": [type(found.symmetry).__name__, vars(found.symmetry)],
         "weights": list(found.weights),
         "sizes": dict(found.sizes),
-        **{name: getattr(found, name) for name in ("position", "sources", "spatial", "output_spatial", "remark")},
+        **{name: getattr(found, name) for name in ("position", "sources", "remark", *_AXES)},
     }
     arrays: dict[str, Any] = {name: getattr(found, name) for name in _ARRAYS}
     arrays |= {f"weights_{number}": array for number, array in enumerate(found.weights.values())}
@@ -106,7 +107,7 @@ def _fields(header: dict[str, Any], archive: zipfile.ZipFile) -> dict[str, Any]:
     fields["weights"] = {name: _read(archive, f"weights_{number}") for number, name in enumerate(header["weights"])}
     fields["sizes"] = {name: int(value) for name, value in header["sizes"].items()}
     fields["remark"] = str(header["remark"])
-    for name, array in (("spatial", "image"), ("output_spatial", "moved_output")):
+    for name, array in _AXES.items():
         fields[name] = tuple(range(fields[array].ndim)[axis] for axis in header[name])
     fields["sources"] = tuple((float(share), _index_into(fields["output"], at)) for share, at in header["sources"])
     fields["position"] = None

@@ -13,7 +13,7 @@ import numpy as np
 
 from symconv.claims.properties import Property
 from symconv.counterexamples.alignment import NothingToCompare, Shape
-from symconv.counterexamples.comparison import epsilon
+from symconv.counterexamples.comparison import epsilon, largest
 from symconv.counterexamples.domain import Domain
 from symconv.counterexamples.unknowns import Weights
 from symconv.errors import SymconvError
@@ -27,6 +27,7 @@ from symconv.graph.spoiling import spoiled_map
 
 Template = tuple[int | None, ...]  # the shape of an input, with None for the sides that the search chooses
 
+_FAINT = 1e-3
 _HEAVY_WORK = 5 * 10**7  # multiplications in one run
 
 
@@ -71,6 +72,7 @@ class Subject(ABC):
     template: Template
     spatial: tuple[int, ...]
     is_heavy = False
+    input_share = 1.0  # how much the input counts towards the size of the values
 
     def __init__(self, model: Model, claim: Property, domain: Domain, stack: ExitStack) -> None:
         self.model, self.claim, self.domain = model, claim, domain
@@ -79,6 +81,14 @@ class Subject(ABC):
     def run(self, image: np.ndarray, weights: Weights, *, rough: bool = False) -> np.ndarray:
         """The output for ``image``; a ``rough`` run is in the model's own precision, which is faster."""
         return output_of(self._function(not rough), image)
+
+    def note_gain(self, image: np.ndarray, output: np.ndarray) -> None:
+        """Learn from a dense image how faint the model is. An untrained network may shrink its input by 1e-12.
+
+        Its rounding shrinks with it, so against the full size of the input no fault would ever show.
+        """
+        if output.dtype.kind in "fc" and 0 < largest(output) < _FAINT * largest(image):
+            self.input_share = largest(output) / largest(image) / _FAINT
 
     def runnable(self, weights: Weights) -> Callable[[np.ndarray], np.ndarray]:
         """The user's own model, with these weights."""

@@ -52,7 +52,7 @@ def draw_weights(graph: Graph, style: int, random: np.random.Generator) -> Weigh
 
 def _roles(graph: Graph) -> dict[str, int]:
     """How many taps each convolution sums for one output; 0 for a bias."""
-    roles = {}
+    roles: dict[str, int] = {}
     for node in graph.nodes:
         if isinstance(node.op, Window):
             for weights in node.weights():

@@ -33,6 +33,7 @@ def written_up(trial: Trial, found: Mismatch) -> Counterexample:
         spatial=stage.subject.spatial,
         output_spatial=alignment.spatial,
         sources=() if isinstance(stage, RotationStage) and stage.is_equivariance else _sources(trial, found),
+        source_axes=alignment.source_axes,
         weights=trial.weights,
         sizes=trial.sizes,
         remark=f"{' and '.join(remarks)} fits either" if remarks else "",
@@ -53,6 +54,7 @@ def _sources(trial: Trial, found: Mismatch) -> tuple[tuple[float, tuple[int, ...
     if found.permutation is not None:
         shares = {found.permutation[row]: 1}
     else:
+        assert isinstance(channels, np.ndarray)
         first = row - row % len(channels)
         shares = {first + k: share for k, share in enumerate(channels[row - first].tolist()) if share}
     return tuple((share, tuple(map(int, np.unravel_index(numbers[k, column], shape)))) for k, share in shares.items())
@@ -63,4 +65,4 @@ def permutes_channels(trial: Trial, found: Mismatch) -> bool:
     stage = trial.stage
     if stage.channels is not None or not stage.is_equivariance or isinstance(stage, RotationStage):
         return False
-    return compare((found.output, found.moved_output), found.alignment, "any", found.eps, (trial.scene,)) is None
+    return compare((found.output, found.moved_output), found.alignment, "any", found.eps, lambda: found.scale) is None

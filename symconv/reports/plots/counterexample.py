@@ -1,0 +1,115 @@
+"""A counterexample as a row of pictures."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from symconv.errors import import_extra
+from symconv.reports.plots.canvas import BLUE, GREY, ORANGE, box, panels
+
+if TYPE_CHECKING:
+    from symconv.counterexamples.counterexample import Counterexample
+
+_LABELLED_SIDE = 6  # up to here, each pixel shows its number
+_RINGED_SIDE = 32  # from here on, a lone pixel gets a ring
+_FEW = 32
+
+
+def plot_counterexample(found: Counterexample, axes: Any = None) -> np.ndarray:
+    """Draw the input, the moved input, both outputs and the difference, on as many of five ``axes`` as are given.
+
+    Of several channels or slices, it shows those in which the witness lies.
+    """
+    is_new, is_line = axes is None, len(found.spatial) == 1
+    axes = panels(axes, 5, 1 if is_line else 2)
+    if is_new:
+        axes[0].figure.set_size_inches((7, 8) if is_line else (14, 3.4))
+        axes[0].figure.suptitle(f"A counterexample under {found.symmetry.describe()}")
+    input_limit, output_limit = _limit(found.image, found.moved), _limit(found.output, found.moved_output)
+    source = found.sources[0][1] if found.sources else None
+    views = [
+        ("input $x$", found.image, found.spatial, None, input_limit),
+        ("moved input $gx$", found.moved, found.spatial, None, input_limit),
+        ("output $f(x)$", found.output, found.output_spatial, source, output_limit),
+        ("output $f(gx)$", found.moved_output, found.output_spatial, found.position, output_limit),
+    ]
+    if found.position is not None:
+        with np.errstate(all="ignore"):
+            gap = _numbers(found.moved_output) - _numbers(found.expected_output)
+        same = (found.moved_output == found.expected_output) | (
+            np.isnan(found.moved_output) & np.isnan(found.expected_output)
+        )
+        gap = np.ma.masked_where(~found.compared, np.where(same, 0, gap))
+        views.append(("difference from the expected", gap, found.output_spatial, found.position, _limit(gap)))
+    for ax, view in zip(axes, views, strict=False):
+        _draw(ax, *view)
+    for ax in axes[len(views) :]:
+        ax.set_axis_off()
+        shapes = f"the shape is {found.actual},\nnot {found.expected}"
+        ax.text(0.5, 0.5, shapes, ha="center", va="center", transform=ax.transAxes)
+    return axes
+
+
+def _numbers(array: np.ndarray) -> np.ndarray:
+    return array.astype(np.result_type(array, float))
+
+
+def _limit(*arrays: np.ndarray) -> float:
+    return max(float(np.ma.masked_invalid(np.abs(_numbers(array))).filled(0).max(initial=0)) for array in arrays) or 1.0
+
+
+def _draw(ax: Any, title: str, array: np.ndarray, spatial: tuple[int, ...], marked: Any, limit: float) -> None:
+    if array.dtype.kind == "c":
+        array, title = np.abs(array), f"{title}, modulus"
+    values = np.ma.asarray(array).astype(float).reshape(array.shape or (1,))
+    if not values.size:
+        ax.set(title=f"{title}: empty", xticks=[], yticks=[])
+        return
+    through = marked or np.unravel_index(np.nan_to_num(np.abs(values).filled(0)).argmax(), values.shape)
+    shown = spatial[-2:] or (int(np.argmax(values.shape)),)
+    index = tuple(slice(None) if axis in shown else int(at) for axis, at in enumerate(through))
+    if values[index].size < values.size:
+        title += f" at [{', '.join(':' if isinstance(at, slice) else str(at) for at in index)}]"
+    ax.set_title(title, fontsize="medium")
+    place = None if marked is None else [through[axis] for axis in shown]
+    (_draw_line if len(shown) == 1 else _draw_image)(ax, values[index], place, limit)
+    ax.locator_params(integer=True, min_n_ticks=1, nbins=5, axis="x" if len(shown) == 1 else "both")
+
+
+def _draw_line(ax: Any, values: np.ndarray, place: list[int] | None, limit: float) -> None:
+    ax.axhline(0, color=GREY, linewidth=0.5)
+    ax.vlines(np.arange(len(values)), 0, values, color=BLUE)
+    if len(values) <= 4 * _RINGED_SIDE:
+        ax.plot(values, "o", color=BLUE, markersize=4)
+    if place is not None:
+        ax.axvspan(place[0] - 0.5, place[0] + 0.5, color=ORANGE, alpha=0.4, zorder=0)
+    ax.set(xlim=(-0.5, len(values) - 0.5), ylim=(-1.1 * limit, 1.1 * limit))
+
+
+def _draw_image(ax: Any, values: Any, place: list[int] | None, limit: float) -> None:
+    colours = import_extra("matplotlib", "plot").colormaps["RdBu"].with_extremes(bad="0.8")
+    aspect = "equal" if max(values.shape) <= 8 * min(values.shape) else "auto"
+    picture = ax.imshow(values, cmap=colours, vmin=-limit, vmax=limit, aspect=aspect, interpolation="nearest")
+    if max(values.shape) <= _LABELLED_SIDE:
+        for (row, column), value in np.ma.ndenumerate(values):
+            colour = "white" if limit / 2 < abs(value) < np.inf else "black"
+            ax.text(column, row, f"{value:.3g}", ha="center", va="center", fontsize="small", color=colour)
+    else:
+        ax.figure.colorbar(picture, cax=ax.inset_axes((1.03, 0, 0.04, 1))).ax.tick_params(labelsize="x-small")
+    if max(values.shape) >= _RINGED_SIDE:
+        lone = np.argwhere(values.filled(0))
+        rings = [place] if place is not None else lone if len(lone) <= _FEW else []
+        for row, column in rings:
+            ax.plot(column, row, "o", color=ORANGE, markersize=14, fillstyle="none", clip_on=False)
+    elif place is not None:
+        box(
+            ax,
+            [(at, at + 1) for at in place],
+            edgecolor=ORANGE,
+            facecolor="none",
+            linewidth=2.5,
+            clip_on=False,
+            zorder=3,
+        )
