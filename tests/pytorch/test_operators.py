@@ -124,6 +124,8 @@ def fused_attention(x):
         (lambda x: F.layer_norm(x.permute(0, 2, 3, 1), (4,), randn(4), randn(4)).permute(0, 3, 1, 2), False),
         (lambda x: x * F.conv2d(x.mean((2, 3), keepdim=True), randn(4, 4, 1, 1)).sigmoid(), True),
         (lambda x: x * F.conv1d(x.mean((2, 3))[:, None], randn(1, 1, 3), padding=1).view(2, 4, 1, 1), True),
+        (lambda x: F.conv2d(x, x.mean() * randn(6, 2, 3, 2), x.amax() * randn(6), 2, 1, groups=2), True),
+        (lambda x: x / x.view(2, 2, 2, 5, 6).std((2, 3, 4), keepdim=True).expand(2, 2, 2, 5, 6).reshape(x.shape), True),
         (Attention(), True),
         (fused_attention, True),
     ],

@@ -76,8 +76,8 @@ def operators():
         {name.partition(".")[0] for name, rule in RULES.items() if rule} | set(REWRITES), key=lambda n: n.strip("_")
     )
     text = (
-        "These ATen operators have lowerings, with their in-place variants. So do the operators that PyTorch composes of "
-        "them, and those that it marks as pointwise on floats: " + ", ".join(f"``{name}``" for name in names) + "."
+        "These ATen operators have lowerings, with their in-place variants. So do the operators that PyTorch composes "
+        "of them, and those that it marks as pointwise on floats: " + ", ".join(f"``{name}``" for name in names) + "."
     )
     return ["Operators\n---------\n", textwrap.fill(text, 120) + "\n"]
 

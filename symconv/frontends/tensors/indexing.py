@@ -152,7 +152,8 @@ def expand(x: Traced, shape: Sequence[int]) -> Traced:
     grown = [axis for axis, size in enumerate(shape) if size != x.shape[axis]]
     # A collapsed axis is taken to come back where the input has it. Any choice gives the same array.
     layout = x.graph.layout
-    usual = enumerate(layout.spatial) if len(shape) == len(layout.shape) else ()
+    extra = len(shape) - len(layout.shape)  # such as an axis of groups
+    usual = enumerate(axis + extra for axis in layout.spatial) if extra >= 0 else ()
     places = {axis: k for k, axis in usual if axis in grown and not x.axes[axis] and not x.node.grid[k]}
     if places:
         x = with_grid(x, places, {axis: shape[axis] for axis in places})

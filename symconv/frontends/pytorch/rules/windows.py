@@ -32,8 +32,8 @@ def _convolution(
     groups: int,
     *_: Any,
 ) -> T.Traced:
-    weight, bias, count = fixed(weight), fixed(bias), weight.ndim - 2
-    _check_rank(x, count)
+    count = weight.ndim - 2
+    _check_rank(traced(x), count)
     stride, dilation = each_axis(stride, count), each_axis(dilation, count)
     if isinstance(padding, str):
         if padding == "same" and max(stride) > 1:
@@ -44,8 +44,23 @@ def _convolution(
         before = after = each_axis(padding, count)
     if transposed:
         after = tuple(crop - extra for crop, extra in zip(after, each_axis(output_padding, count), strict=True))
+    settings: dict[str, Any] = {"stride": stride, "dilation": dilation, "before": before, "after": after}
+    if isinstance(weight, T.Traced) and not transposed:
+        y = _dynamic_convolution(x, weight, groups, settings)
+        return T.scale_and_shift(y, None, bias and T.reshaped(bias, (*bias.shape, *[1] * count)))
     lower = T.transposed_convolution if transposed else T.convolution
-    return lower(x, weight, bias, stride=stride, dilation=dilation, before=before, after=after, groups=groups)
+    return lower(x, fixed(weight), fixed(bias), groups=groups, **settings)
+
+
+def _dynamic_convolution(x: T.Traced, weight: T.Traced, groups: int, settings: dict[str, Any]) -> T.Traced:
+    """With filters that a head computes from the whole image, as in CondConv."""
+    if any(T.holds_space(weight, axis) for axis in range(weight.ndim)):
+        raise T.Unsupported("takes its weights from the input's pixels")
+    axis = x.ndim - weight.ndim + 1
+    patches = T.moveaxis(T.patches(x, weight.shape[2:], **settings), axis, -1)
+    columns = T.reshape(patches, (*patches.shape[:-1], groups, -1, 1))
+    products = T.matmul(T.reshape(weight, (groups, weight.shape[0] // groups, -1)), columns)
+    return T.moveaxis(T.reshape(products, (*patches.shape[:-1], -1)), -1, axis)
 
 
 def _plain_convolution(
