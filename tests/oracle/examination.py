@@ -11,7 +11,12 @@ from tests.oracle.comparisons.values import compare_values
 from tests.oracle.comparisons.verdicts import compare_verdict
 from tests.oracle.reference.placing import fits
 
-COMPARISONS = {"values": compare_values, "geometry": compare_geometry, "verdict": compare_verdict, "tiles": compare_tiles}
+COMPARISONS = {
+    "values": compare_values,
+    "geometry": compare_geometry,
+    "verdict": compare_verdict,
+    "tiles": compare_tiles,
+}
 NEEDS = {"layers": "symconv", "pytorch": "torch", "onnx": "onnxruntime"}
 ERRORS = ("wrong", "false", "crash")  # the other kinds are shortfalls, which are allowed
 
@@ -29,13 +34,21 @@ def examine(case, counts=None, parts=COMPARISONS):
                 faults.setdefault(kind, (part, detail))
         except Exception as error:
             frame = traceback.extract_tb(error.__traceback__)[-1]
-            faults[f"crash: {part}, {type(error).__name__} in {frame.name}"] = part, f"{frame.filename}:{frame.lineno}: {error}"
+            faults[f"crash: {part}, {type(error).__name__} in {frame.name}"] = (
+                part,
+                f"{frame.filename}:{frame.lineno}: {error}",
+            )
     return faults
 
 
 def with_defaults(record):
     for field in fields(record):
-        if field.default not in (MISSING, getattr(record, field.name)) and field.name not in ("op", "size", "branches", "group"):
+        if field.default not in (MISSING, getattr(record, field.name)) and field.name not in (
+            "op",
+            "size",
+            "branches",
+            "group",
+        ):
             yield record.but(**{field.name: field.default})
 
 
@@ -46,7 +59,9 @@ def simpler_chains(layers):
     for i, layer in enumerate(layers):
         options = [other for other in with_defaults(layer) if other.stride or layer.kind != "upsample"]
         for b, branch in enumerate(layer.branches):
-            options += [layer.but(branches=(*layer.branches[:b], c, *layer.branches[b + 1 :])) for c in simpler_chains(branch)]
+            options += [
+                layer.but(branches=(*layer.branches[:b], c, *layer.branches[b + 1 :])) for c in simpler_chains(branch)
+            ]
         yield from ((*layers[:i], option, *layers[i + 1 :]) for option in options)
 
 

@@ -46,6 +46,11 @@ class Draft:
     def turn(self):
         return "" if self.case.claim.slides else self.case.claim.symmetry
 
+    @property
+    def formulas(self):
+        """Most symmetric first. Terms that cancel are a test of how a Formula is simplified, and of nothing else."""
+        return [name for name in FORMULAS if name != "cancelled" or self.case.front_end == "layers"]
+
     def each_axis(self, *options):
         same = (self.careful and self.turn and turns.swaps_axes(self.turn)) or self.chance(0.5)
         first = self.pick(*options)
@@ -59,7 +64,9 @@ def draw_padding(draft, layer):
     claim, axes = draft.case.claim, range(draft.case.ndim)
     if layer.kind == "transposed":
         even = draft.careful or draft.chance(0.6)
-        return draft.pick("valid", draft.each_axis(*[(1, 1)] * 3, (0, 0), (2, 2), *[(0, 1), (1, 0), (2, 1)] * (not even)))
+        return draft.pick(
+            "valid", draft.each_axis(*[(1, 1)] * 3, (0, 0), (2, 2), *[(0, 1), (1, 0), (2, 1)] * (not even))
+        )
     centred = tuple((layer.span(axis) // 2,) * 2 for axis in axes)
     loose = draft.each_axis((0, 0), (1, 1), (1, 1), (2, 2), (0, 1), (1, 0), (2, 0), (1, 2), (0, 3))
     if draft.careful and claim.symmetry == "shift" and not draft.infinite:
@@ -110,7 +117,14 @@ def draw_parallel(draft, nodes, lifted, room):
     layer = Layer("parallel", draft.pick("add", "concat", "multiply", "add", "concat"), crop=draft.chance(0.35))
 
     def branch(length, start=(), keep_size=True):
-        return extend(replace(draft, nesting=draft.nesting + 1), nodes, start, min(length, room), lifted, keep_size and not layer.crop)
+        return extend(
+            replace(draft, nesting=draft.nesting + 1),
+            nodes,
+            start,
+            min(length, room),
+            lifted,
+            keep_size and not layer.crop,
+        )
 
     if style == "gate":
         pool = (Layer("global", draft.pick("mean", "max")), Layer("activation", "sigmoid"))
@@ -150,8 +164,8 @@ def draw_layer(draft, nodes, lifted, room, keep_size):
         return Layer(kind)
     layer = draw_window(draft, Layer(kind), keep_size)
     if kind == "formula":
-        fitting = list(FORMULAS)[: 1 if draft.turn and draft.case.ndim > 1 else 4 if draft.turn else 6]
-        return layer.but(op=draft.pick(*fitting if draft.careful else FORMULAS))
+        fitting = draft.formulas[: (1 if draft.case.ndim > 1 else 4) if draft.turn else -2]
+        return layer.but(op=draft.pick(*fitting if draft.careful else draft.formulas))
     if kind in ("lift", "group_conv"):
         layer = layer.but(group=lifted or (draft.turn if draft.careful else "") or draft.some_turn())
     channels = nodes[-1].target.channels if nodes else draft.case.channels
@@ -166,7 +180,9 @@ def keeps_claim(draft, node):
     if claim.symmetry == "shift":
         return bool(claim.offsets) or max(node.target.stride) <= 1
     if claim.symmetry == "roll":
-        rolls = all(m * s == n for m, s, n in zip(node.target.sides, node.target.stride, draft.case.sides, strict=False))
+        rolls = all(
+            m * s == n for m, s, n in zip(node.target.sides, node.target.stride, draft.case.sides, strict=False)
+        )
         clamps = layer.kind == "transposed" or layer.op == "linear"
         return (claim.interior or (rolls and not clamps)) and (bool(claim.offsets) or max(node.target.stride) <= 1)
     if draft.infinite or not layer.size or layer.kind == "transposed":
@@ -249,7 +265,7 @@ def with_one_change(draft, layers):
     elif layer.kind == "activation" and draft.chance(0.15):
         layer = draft.pick(Layer("coords"), Layer("formula", draft.pick("ramp", "checker"), (1,) * draft.case.ndim))
     elif layer.kind == "formula" and draft.chance(0.6):
-        layer = layer.but(op=draft.pick(*FORMULAS))
+        layer = layer.but(op=draft.pick(*draft.formulas))
     elif layer.kind == "upsample":
         layer = layer.but(op="linear") if draft.chance(0.5) else layer.but(stride=draft.each_axis(1, 2, 3))
     elif layer.tied and draft.chance(0.5):
@@ -300,7 +316,11 @@ def finished_claim(draft, layers, exact):
         if clean[0].size:
             rim = max(max(at.min(), n - 1 - at.max()) for at, n in zip(clean, nodes[-1].target.sides, strict=True))
             claim = claim.but(margin=max(1, int(rim) - (not exact)))
-    return claim.but(any_channels=True) if draft.turn and lifted_after(layers) and not claim.invariance and exact else claim
+    return (
+        claim.but(any_channels=True)
+        if draft.turn and lifted_after(layers) and not claim.invariance and exact
+        else claim
+    )
 
 
 def draw_head(draft, layers):
@@ -333,6 +353,8 @@ def draw_case(rng, front_ends=FRONT_ENDS):
     if pooled:
         layers = (*layers, draw_head(draft, layers))
     case = draft.case.but(layers=layers, claim=finished_claim(draft, layers, exact))
+    if own and not any(layer.size or layer.stride for layer in every_layer(layers)):
+        case = case.but(channels=1)  # nothing in such a model tells channels from a spatial axis
     if draft.infinite and not (pooled and geometry.reads_position(place(case), ndim - 1)):
         return case.but(sides=(None,) * ndim)  # a pool over all coordinates would be unbounded
     return case

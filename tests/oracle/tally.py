@@ -58,7 +58,9 @@ def row(title, cells):
 def figures(title, records):
     counts = total(records)
     verdicts = [counts[verdict] for verdict in VERDICTS]
-    return row(title, [sum(map(is_counted, records)), *verdicts, *(having(records, start) for start in COLUMNS.values())])
+    return row(
+        title, [sum(map(is_counted, records)), *verdicts, *(having(records, start) for start in COLUMNS.values())]
+    )
 
 
 def report(records):

@@ -6,7 +6,7 @@ import symconv as sc
 from tests.oracle.cases import every_layer
 from tests.oracle.reference import geometry
 from tests.oracle.reference.evaluation import spoiled
-from tests.oracle.reference.placing import place, trunk
+from tests.oracle.reference.placing import every_node, place, trunk
 from tests.oracle.reference.truth import mirrors
 from tests.oracle.renderings import model_shape, render
 
@@ -14,6 +14,14 @@ from tests.oracle.renderings import model_shape, render
 def is_within(name, layer):
     """A front end may name a part of one of our layers."""
     return f"{name}.".startswith(f"{layer}.")
+
+
+def hides_period(case, axis):
+    """Whether a trace holds a constant that does not show its period: a checkerboard, or a ramp of one pixel."""
+    return case.front_end != "layers" and any(
+        node.layer.op == "checker" or (geometry.reads_position([node], axis) and node.target.sides[axis] == 1)
+        for node in every_node(place(case))
+    )
 
 
 def compare_mirror_sizes(case, found, counts):
@@ -27,17 +35,20 @@ def compare_mirror_sizes(case, found, counts):
         listed = n in found.mirror_sizes[axis]
         counts["mirror sizes"] += 1
         if listed != mirrors(case, sides, axis, 1) and listed != mirrors(case, sides, axis, 20):
-            yield f"wrong geometry: mirror size {'listed' if listed else 'left out'}", f"{n} on axis {axis}"
+            # A size is listed if it is proved, so one that is left out is the geometry's "unknown".
+            yield "wrong geometry: mirror_sizes" if listed else "mirror size left out", f"{n} on axis {axis}"
 
 
 def compare_geometry(case, counts):
-    found = sc.analyze(render(case), model_shape(case, case.sides), ndim=case.ndim if case.front_end == "layers" else None)
+    found = sc.analyze(
+        render(case), model_shape(case, case.sides), ndim=case.ndim if case.front_end == "layers" else None
+    )
     nodes = trunk(place(case))
     counts["geometries"] += 1
     for axis, side in enumerate(case.sides):
         for field, expected in geometry.fields(nodes, axis, side).items():
             actual = getattr(found, field)[axis]
-            if actual != expected:
+            if actual != expected and not (field in ("period", "context") and hides_period(case, axis)):
                 yield f"wrong geometry: {field}", f"{actual} on axis {axis}, not {expected}"
     expected = geometry.global_layers(place(case))
     if len(found.global_layers) != len(expected) or not all(map(is_within, found.global_layers, expected)):
@@ -45,5 +56,8 @@ def compare_geometry(case, counts):
     if not case.infinite:
         expected = spoiled(nodes, case.sides)
         if not np.array_equal(found.spoiled, expected):
-            yield "wrong geometry: spoiled", f"{found.spoiled.astype(int).tolist()}, not {expected.astype(int).tolist()}"[:300]
+            yield (
+                "wrong geometry: spoiled",
+                f"{found.spoiled.astype(int).tolist()}, not {expected.astype(int).tolist()}"[:300],
+            )
         yield from compare_mirror_sizes(case, found, counts)

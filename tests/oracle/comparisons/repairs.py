@@ -17,7 +17,9 @@ class Changed:
         self.strides = self.geometry(case.sides).stride
 
     def geometry(self, sides):
-        return sc.analyze(self.model, model_shape(self.case, sides), ndim=len(sides) if self.case.front_end == "layers" else None)
+        return sc.analyze(
+            self.model, model_shape(self.case, sides), ndim=len(sides) if self.case.front_end == "layers" else None
+        )
 
     def __call__(self, x):
         return run(self.case, self.model, x)
@@ -40,7 +42,9 @@ def claim_of(case, repaired):
         return None
     if isinstance(repaired, sc.Invariance):
         return claim
-    return claim.but(invariance=False, interior=repaired.interior, margin=repaired.margin, any_channels=repaired.channels is not None)
+    return claim.but(
+        invariance=False, interior=repaired.interior, margin=repaired.margin, any_channels=repaired.channels is not None
+    )
 
 
 def repair_truth(case, repair):

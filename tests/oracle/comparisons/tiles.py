@@ -51,5 +51,7 @@ def compare_tiles(case, counts):
     counts["tile plans"] += 1
     x, whole = sample(case)
     tiled = np.asarray(plan.run(x.reshape(shape).astype(np.float32 if case.front_end == "onnx" else float)))
-    if tiled.shape[-case.ndim :] != whole.shape[2:] or not close(whole, tiled.reshape(whole.shape), TOLERANCES[case.front_end]):
+    if tiled.shape[-case.ndim :] != whole.shape[2:] or not close(
+        whole, tiled.reshape(whole.shape), TOLERANCES[case.front_end]
+    ):
         yield "wrong tiles", f"at {shape} with tile={tile}"

@@ -12,11 +12,19 @@ from tests.oracle.reference.truth import close, tries, truth
 from tests.oracle.renderings import model_shape, render
 from tests.oracle.renderings.claims import element_of, render_claim
 
-THOROUGH = 25  # rounds of brute force before a claim that was not proved is called true
+ROUNDS = 4  # of brute force against a proof
+THOROUGH = 25  # and before a claim that was not proved is called true
 
 
 def sampled(case, one_in):
     return crc32(repr(case).encode()) % one_in == 0
+
+
+def has_culprit(case):
+    """Whether the model is a plain chain, and the claim says what should hold after each of its layers."""
+    claim, pooled = case.claim, case.layers[-1].kind == "global"
+    carries_over = pooled and claim.symmetry != "shift" if claim.invariance else not claim.margin
+    return carries_over and not any(layer.branches for layer in case.layers)
 
 
 def culprit(case):
@@ -35,7 +43,7 @@ def channel_map_holds(case, channel_map):
 
 
 def proof_faults(case, result, counts):
-    answer = truth(case, 2)
+    answer = truth(case, ROUNDS)
     if answer != "true":
         yield "false proof", f"the claim is {answer}"
     elif result.channel_map and not case.claim.slides and not channel_map_holds(case, result.channel_map):
@@ -50,12 +58,14 @@ def refutation_faults(case, result, counts):
         answer = truth(case, THOROUGH)
         yield "false refutation" + ": witness only" * (answer == "false"), f"{fault}; the claim is {answer}"
         return
-    chain = not any(layer.branches for layer in case.layers)
-    if chain and sampled(case, 3) and not (case.claim.invariance and case.claim.symmetry == "shift"):
+    counts["refuted by brute force too"] += (
+        truth(case, 1) == "false" or truth(case, ROUNDS) == "false"
+    )  # how well it would see a false proof
+    if has_culprit(case) and sampled(case, 3):
         counts["culprits"] += 1
         if not is_within(result.culprit, expected := culprit(case)):
             yield "culprit differs", f"{result.culprit}, not {expected}"
-    if sampled(case, 8):
+    if sampled(case, 5):
         yield from repair_faults(case, result.repairs, counts)
 
 
@@ -66,7 +76,10 @@ def compare_verdict(case, counts):
         answer = truth(case, THOROUGH)
         counts["empty" if answer == "empty" else "unknown"] += 1
         if answer != "empty":
-            yield f"unknown: {'false but unrefuted' if answer == 'false' else 'true but unproved'}", f"({answer}) {result.reason}"
+            yield (
+                f"unknown: {'false but unrefuted' if answer == 'false' else 'true but unproved'}",
+                f"({answer}) {result.reason}",
+            )
         return
     counts[result.verdict] += 1
     yield from (proof_faults if result.verdict == "proved" else refutation_faults)(case, result, counts)

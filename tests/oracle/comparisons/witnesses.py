@@ -42,13 +42,17 @@ def breaks_on_plane(case, element, x, weights):
 def witness_fault(case, witness):
     """What is wrong with the witness, if anything."""
     claim, element = case.claim, element_of(witness.symmetry, case.ndim)
-    x, moved = (np.asarray(a, float).reshape(1, case.channels, *a.shape[-case.ndim :]) for a in (witness.image, witness.moved))
+    x, moved = (
+        np.asarray(a, float).reshape(1, case.channels, *a.shape[-case.ndim :]) for a in (witness.image, witness.moved)
+    )
     weights = witness_weights(place(case), witness.weights)
     if not is_claimed(claim, element):
         return f"{witness.symmetry} is not claimed"
     if case.infinite:
         return None if breaks_on_plane(case, element, x, weights) else "it breaks nothing on the infinite grid"
-    shapes = [case.sides] if claim.slides else [tuple(abs(g) @ case.sides) for g in turns.closure(claim.symmetry, case.ndim)]
+    shapes = (
+        [case.sides] if claim.slides else [tuple(abs(g) @ case.sides) for g in turns.closure(claim.symmetry, case.ndim)]
+    )
     if x.shape[2:] not in shapes:
         return f"it has the sides {x.shape[2:]}"
     if not is_moved(claim, element, x, moved):

@@ -50,7 +50,7 @@ def padding(layer, axis, side=None):
 
 
 def taps(node, axis, positions):
-    """For each tap and output position: the index read, ignoring the boundary, and its share (0 if it reads nothing)."""
+    """For each tap and output: the index read, ignoring the boundary, and its share (0 if it reads nothing)."""
     layer, step = node.layer, node.layer.step(axis)
     if layer.kind == "upsample":
         if layer.op == "nearest":

@@ -14,7 +14,7 @@ from tests.oracle.reference.placing import fits, place, trunk
 from tests.oracle.reference.weights import draw_weights
 
 TOLERANCE = 1e-11
-SCALES = (1, 0.3, 4)
+SCALES = (1, 0.2, 4)
 
 
 def close(a, b, tolerance=TOLERANCE):
@@ -38,7 +38,7 @@ def permutes(a, b):
 
 def random_images(rng, channels, sides):
     images = rng.normal(size=(len(SCALES), channels, *sides))
-    images[1] += rng.normal(0, 2)
+    images[1] += rng.normal(0, 2) * rng.integers(2)
     images[2] *= rng.random(images.shape[1:]) < rng.choice([0.1, 0.5, 1])
     return images * np.reshape(SCALES, (-1, *[1] * (1 + len(sides))))
 
@@ -111,9 +111,10 @@ def moved_images(claim, element, x, rng):
 
 def finite_readings(model, claim, element, x, moved, output=None):
     output, actual = model(x) if output is None else output, model(moved)
+    if claim.symmetry == "shift" and any(abs(d) >= n for d, n in zip(element, x.shape[2:], strict=True)):
+        return Readings([(actual[:0], output[:0])])
     if claim.invariance:
-        leaves = claim.symmetry == "shift" and any(abs(d) >= n for d, n in zip(element, x.shape[2:], strict=True))
-        return Readings([(actual[:0], output[:0]) if leaves else (actual, output)])
+        return Readings([(actual, output)])
     if claim.symmetry == "shift":
         moves = [lambda y, d=d: shifted(y, d) for d in neighbours(element, model.strides)]
     elif claim.symmetry == "roll":
@@ -203,7 +204,10 @@ def elements(claim, sides, rng):
         return [claim.offsets]
     units = [tuple(sign * unit) for unit in np.eye(len(sides), dtype=int) for sign in (1, -1)]
     others = [tuple(rng.integers(-reach, reach + 1, len(sides))) for reach in (1, 2, 3, 5)]
-    found = [tuple(int(np.sign(d)) * (abs(int(d)) % (n or 99)) for d, n in zip(e, sides, strict=True)) for e in units + others]
+    found = [
+        tuple(int(np.sign(d)) * (abs(int(d)) % (n or 99)) for d, n in zip(e, sides, strict=True))
+        for e in units + others
+    ]
     return [element for element in dict.fromkeys(found) if any(element)]
 
 

@@ -43,12 +43,13 @@ def drawn(node, rng=None):
     layer, labels = node.layer, orbits(node)
     count, biases = labels.size + 1, layer.filters * layer.groups
     if rng:
-        values, bias = rng.normal(rng.choice([0, 0.7]), size=count), rng.normal(size=biases)
+        scale = rng.choice([1, 0.4])  # the smaller one keeps sigmoids from saturating
+        values, bias = scale * rng.normal(rng.choice([0, 0.7]), size=count), scale * rng.normal(size=biases)
     else:
         own = np.random.default_rng(layer.seed)
         values, bias = own.choice(NUMBERS, count), own.choice(NUMBERS, biases) / 2
         if layer.flaw == "sparse":
-            values[own.random(count) < 0.5] = 0
+            values[own.permutation(np.unique(labels))[1::2]] = 0
     fan_in = prod(layer.size) * node.source.channels // layer.groups
     return values[labels] / 2 ** ceil(0.7 * log2(fan_in)), bias * layer.bias
 
@@ -88,5 +89,7 @@ def plain(node, kernel, bias):
     copies = [turns.turned(kernel, g) for g in group]
     if layer.kind == "group_conv":
         index = {g.tobytes(): i for i, g in enumerate(group)}
-        copies = [copy[:, :, [index[(g.T @ h).tobytes()] for h in group]] for g, copy in zip(group, copies, strict=True)]
+        copies = [
+            copy[:, :, [index[(g.T @ h).tobytes()] for h in group]] for g, copy in zip(group, copies, strict=True)
+        ]
     return np.stack(copies, 1).reshape(node.target.channels, -1, *layer.size), np.repeat(bias, len(group))

@@ -1,8 +1,10 @@
 """One case as symconv's layers, as a PyTorch module or as an ONNX model."""
 
+from functools import lru_cache
 from importlib import import_module
 
 
+@lru_cache(2)
 def render(case):
     return import_module(f"{__name__}.{case.front_end}").render(case)
 

@@ -37,7 +37,9 @@ class Tensor:
         """Other inputs are tensors, ``None`` to leave one out, or whole numbers."""
         inputs = ["" if x is None else (x if isinstance(x, Tensor) else self.constant(x)).name for x in others]
         name = f"t{len(self.graph.node)}"
-        self.graph.node.append(helper.make_node(kind, [self.name, *inputs], [name], f"{self.layer}.{name}", **attributes))
+        self.graph.node.append(
+            helper.make_node(kind, [self.name, *inputs], [name], f"{self.layer}.{name}", **attributes)
+        )
         return Tensor(name, self.graph, self.layer)
 
     def sides(self):
@@ -96,7 +98,9 @@ def pixels_at(layer, x, taps):
     x, axes = padded(layer, x), list(range(2, 2 + len(layer.size)))
     starts = np.array(taps) * per_axis(layer, "gap")
     ends = starts + 1 - per_axis(layer, "span")
-    return [x.op("Slice", a, np.where(b, b, END), axes, per_axis(layer, "step")) for a, b in zip(starts, ends, strict=True)]
+    return [
+        x.op("Slice", a, np.where(b, b, END), axes, per_axis(layer, "step")) for a, b in zip(starts, ends, strict=True)
+    ]
 
 
 def window(node, x):
@@ -111,7 +115,9 @@ def window(node, x):
     else:
         x = padded(layer, x)
     if is_pool:
-        return x.op("MaxPool", **options) if layer.kind == "max" else x.op("AveragePool", count_include_pad=1, **options)
+        return (
+            x.op("MaxPool", **options) if layer.kind == "max" else x.op("AveragePool", count_include_pad=1, **options)
+        )
     kernel, bias = plain(node, *drawn(node))
     kind = "ConvTranspose" if layer.kind == "transposed" else "Conv"
     return x.op(kind, x.floats(kernel), *[x.floats(bias)] * layer.bias, group=layer.groups, **options)
@@ -120,13 +126,18 @@ def window(node, x):
 def locally_connected(node, x):
     kernel, bias = drawn(node)
     taps = list(product(*map(range, node.layer.size)))
-    terms = [read.op("Unsqueeze", [1]) * kernel[:, :, *tap] for read, tap in zip(pixels_at(node.layer, x, taps), taps, strict=True)]
+    terms = [
+        read.op("Unsqueeze", [1]) * kernel[:, :, *tap]
+        for read, tap in zip(pixels_at(node.layer, x, taps), taps, strict=True)
+    ]
     return terms[0].op("Sum", *terms[1:]).op("ReduceSum", [2], keepdims=0) + bias.reshape(-1, *[1] * len(taps[0]))
 
 
 def with_coordinates(x, ndim):
     shape = x.constant([1, 1]).op("Concat", x.sides(), axis=0)
-    grids = [x.count(2 + axis).op("Reshape", [-1] + [1] * (ndim - 1 - axis)).op("Expand", shape) for axis in range(ndim)]
+    grids = [
+        x.count(2 + axis).op("Reshape", [-1] + [1] * (ndim - 1 - axis)).op("Expand", shape) for axis in range(ndim)
+    ]
     return x.op("Concat", *grids, axis=1)
 
 
@@ -135,7 +146,9 @@ def branches(node, x, ndim):
     if node.layer.crop:
         least = parts[0].sides().op("Min", *(part.sides() for part in parts[1:]))
         starts = [part.sides().op("Sub", least).op("Div", 2) for part in parts]
-        parts = [p.op("Slice", a, a.op("Add", least), list(range(2, 2 + ndim))) for p, a in zip(parts, starts, strict=True)]
+        parts = [
+            p.op("Slice", a, a.op("Add", least), list(range(2, 2 + ndim))) for p, a in zip(parts, starts, strict=True)
+        ]
     if node.layer.op == "concat":
         return parts[0].op("Concat", *parts[1:], axis=1)
     return reduce(Tensor.__add__ if node.layer.op == "add" else Tensor.__mul__, parts)
@@ -176,7 +189,9 @@ def render(case):
     source = helper.make_tensor_value_info("x", TensorProto.FLOAT, [1, case.channels, *"dhw"[-case.ndim :]])
     graph = helper.make_graph([], "case", [source], [])
     output = chain(nodes, Tensor("x", graph))
-    graph.output.append(helper.make_tensor_value_info(output.name, TensorProto.FLOAT, [None] * (2 + len(nodes[-1].target.sides))))
+    graph.output.append(
+        helper.make_tensor_value_info(output.name, TensorProto.FLOAT, [None] * (2 + len(nodes[-1].target.sides)))
+    )
     return helper.make_model(graph, opset_imports=[helper.make_opsetid("", 19)], ir_version=9)
 
 

@@ -79,7 +79,9 @@ def formula(layer, x):
 def locally_connected(node):
     kernel, bias = map(torch.tensor, drawn(node))
     kernel, bias = kernel.flatten(2, 1 + len(node.layer.size)), bias.reshape(-1, *[1] * len(node.layer.size))
-    return Lambda(lambda x: (torch.stack(pixels_at(node.layer, x, every_tap(node.layer)), 2)[:, None] * kernel).sum((2, 3)) + bias)
+    return Lambda(
+        lambda x: (torch.stack(pixels_at(node.layer, x, every_tap(node.layer)), 2)[:, None] * kernel).sum((2, 3)) + bias
+    )
 
 
 def convolution(node):

@@ -1,0 +1,121 @@
+"""A seeded slice of the long run, and evidence that the oracle sees faults."""
+
+import ast
+from collections import Counter
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, given, settings
+
+import symconv as sc
+from tests.oracle import reference
+from tests.oracle.cases import Case, Claim, Layer
+from tests.oracle.examination import ERRORS, examine, installed_front_ends, shrink
+from tests.oracle.reference import geometry
+from tests.oracle.reference.evaluation import spoiled
+from tests.oracle.reference.placing import place
+from tests.oracle.reference.truth import truth
+from tests.oracle.renderings import render
+from tests.oracle.strategy import cases
+from tests.oracle.tally import record_of, repro, shortcomings
+
+SEEDS = {"layers": range(120), "pytorch": range(1000, 1040), "onnx": range(2000, 2040)}
+RELU = Layer("activation", "relu")
+PADDED = Layer("conv", size=(3,), padding="same")
+POOL = Layer("max", size=(2,), stride=(2,))
+UP = Layer("upsample", "nearest", stride=(2,))
+
+
+@pytest.mark.parametrize("front_end", SEEDS)
+def test_symconv_agrees_with_brute_force(front_end):
+    if front_end not in installed_front_ends():
+        pytest.skip(f"{front_end} is not installed")
+    records = [record_of(seed, [front_end]) for seed in SEEDS[front_end]]
+    repros = "\n".join(repro(record, kind) for record in records for kind in record["faults"])
+    assert not list(shortcomings(records, most_unknown=0.1)), repros
+
+
+@settings(max_examples=30, derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck))
+@given(cases(["layers"]))
+def test_the_strategy_draws_models_that_compute_what_the_reference_does(case):
+    assert not examine(case, parts=["values"])
+
+
+@pytest.mark.parametrize(
+    ("layers", "claim", "side", "answer"),
+    [
+        ((PADDED,), Claim("shift", (1,)), 8, "false"),
+        ((PADDED,), Claim("shift", (1,), interior=True), 8, "true"),
+        ((PADDED,), Claim("shift", (1,), interior=True), 3, "empty"),
+        ((PADDED,), Claim("shift"), None, "true"),
+        ((PADDED.but(mode="circular"),), Claim("roll"), 8, "true"),
+        ((PADDED.but(unknown=True),), Claim("flip"), None, "false"),
+        ((PADDED.but(unknown=True, tied="flip"),), Claim("flip"), None, "true"),
+        ((PADDED.but(kind="lift", group="flip"),), Claim("flip"), 8, "false"),
+        ((PADDED.but(kind="lift", group="flip"),), Claim("flip", any_channels=True), 8, "true"),
+        ((POOL,), Claim("flip"), 8, "true"),
+        ((POOL,), Claim("flip"), 7, "false"),
+        ((POOL, UP), Claim("flip"), None, "true"),
+        ((POOL, UP), Claim("shift", (1,)), None, "false"),
+        ((POOL, Layer("global", "sum")), Claim("shift", (2,), invariance=True), None, "true"),
+        ((POOL, Layer("global", "sum")), Claim("shift", (1,), invariance=True), None, "false"),
+    ],
+)
+def test_the_reference_decides_known_claims(layers, claim, side, answer):
+    assert truth(Case(layers, claim, (side,)), rounds=4) == answer
+
+
+def test_the_reference_finds_a_known_geometry():
+    nodes = place(Case((PADDED, POOL, PADDED, UP), Claim("flip"), (16,)))
+    assert geometry.fields(nodes, 0, 16) == {
+        "stride": 1, "period": 2, "receptive_field": 8, "context": (3, 3), "lookahead": 4, "mirror_offset": 0,
+    }  # fmt: skip
+    assert spoiled(nodes, (16,)).tolist() == [True] * 4 + [False] * 8 + [True] * 4
+
+
+@pytest.mark.parametrize(
+    ("verb", "told", "meant", "kind"),
+    [
+        ("check", PADDED.but(tied="flip"), PADDED, "false proof"),
+        ("check", PADDED, PADDED.but(tied="flip"), "false refutation"),
+        ("analyze", PADDED.but(dilation=(2,)), PADDED, "wrong geometry: receptive_field"),
+        ("analyze", PADDED.but(padding=((2, 0),)), PADDED, "wrong geometry: spoiled"),
+        ("plan_tiles", PADDED.but(mode="reflect"), PADDED, "wrong tiles"),
+    ],
+)
+def test_an_answer_about_another_model_is_caught(monkeypatch, verb, told, meant, kind):
+    case, honest = Case((meant,), Claim("flip"), (9,)), getattr(sc, verb)
+    assert not examine(case)
+    other = render(case.but(layers=(told,)))
+    monkeypatch.setattr(sc, verb, lambda model, *arguments, **options: honest(other, *arguments, **options))
+    assert kind in examine(case) and kind.startswith(ERRORS)
+
+
+def test_a_fault_shrinks_to_the_layer_that_shows_it(monkeypatch):
+    proved = sc.check(sc.ReLU(), sc.Equivariance(sc.Flip()), (9,))
+    monkeypatch.setattr(sc, "check", lambda *arguments, **options: proved)
+    case = Case((RELU, PADDED.but(bias=True, filters=2), RELU), Claim("flip"), (9,))
+    assert shrink(case, "false proof", "verdict")[0].layers == (Layer("conv", size=(3,)),)
+
+
+def test_the_reference_imports_nothing_of_the_library():
+    folder = Path(reference.__file__).parent
+    nodes = [
+        node
+        for path in [*folder.glob("*.py"), folder.parent / "cases.py"]
+        for node in ast.walk(ast.parse(path.read_text()))
+    ]
+    modules = Counter(node.module for node in nodes if isinstance(node, ast.ImportFrom))
+    modules.update(alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names)
+    allowed = (
+        "numpy",
+        "tests.oracle.cases",
+        "tests.oracle.reference",
+        "dataclasses",
+        "fractions",
+        "functools",
+        "itertools",
+        "math",
+        "types",
+    )
+    assert modules and all(name.startswith(allowed) for name in modules)
