@@ -18,6 +18,9 @@ def through_a_slice(x):
     y = x.clone()
     y[..., 0] = 0
     y[:, 1::2] *= x[:, :2]
+    y[:, ::2] += y[:, 1::2]
+    y[..., -1] = y[..., 1]
+    y *= y
     return y
 
 
@@ -104,6 +107,11 @@ def through_a_diagonal(x):
     return x
 
 
+def onto_itself(x):
+    x[..., 1:] += x[..., :-1]
+    return x
+
+
 def sets_data(x):
     x.data = x.flip(-1)
     return x
@@ -164,6 +172,7 @@ def in_a_thread(x):
         (lambda x: x.flatten(2).roll(1, -1).view_as(x), "mixes"),
         (lambda x: torch.zeros(3), "input"),
         (lambda x: torch.cond(x.sum() > 0, torch.sin, torch.cos, (x,)), ""),
+        (onto_itself, "still reading"),
         (maybe_shared, "share"),
         (through_a_diagonal, "diagonal"),
         (sets_data, "data"),

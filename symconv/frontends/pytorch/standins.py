@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import torch
 
 from symconv.errors import SymconvError
+from symconv.frontends.pytorch.overlap import Step, may_overlap
 from symconv.frontends.tensors import Constant, Traced, Tracing, Unsupported
 
 Value = Traced | Constant
@@ -18,6 +19,8 @@ class View(NamedTuple):
 
     take: Callable[[Any], Value]
     put: Callable[[Any, Any], Value]
+    name: str = ""
+    args: tuple = ()
 
 
 def _unknown(*_: Any) -> Any:
@@ -31,12 +34,18 @@ UNCERTAIN = View(_unknown, _unknown)
 class Slot:
     """The value of one tensor. A write goes up to the owner of the memory, and other views catch up on demand."""
 
-    __slots__ = ("_parent", "_seen", "_value", "_view", "_writes", "tracing")
+    __slots__ = ("_parent", "_path", "_seen", "_value", "_view", "_writes", "tracing")
 
     def __init__(self, tracing: Tracing, value: Value, parent: Slot | None = None, view: View = UNCERTAIN) -> None:
         self.tracing, self._value, self._parent, self._view = tracing, value, parent, view
         self._writes: list[int] = [0] if parent is None else parent._writes
         self._seen = self._writes[0]
+        self._path: tuple[Step, ...] = () if parent is None else parent._path
+        if parent is not None and value is not parent._value:
+            self._path += (Step(view.name or str(id(self)), view.args, parent._value.shape),)
+
+    def overlaps(self, other: Slot) -> bool:
+        return self._writes is other._writes and may_overlap(self._path, other._path)
 
     def read(self) -> Value:
         if self._parent is not None and self._seen != self._writes[0]:

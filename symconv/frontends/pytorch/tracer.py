@@ -84,7 +84,7 @@ class Tracer(Mode):
             self._adopted_memory.add(memory)
             return Slot(self._tracing, self.constants.of(tensor))
         parent, rule = self._slot(viewing.args[0]), rules.find(viewing.operator)
-        view = UNCERTAIN if rule is None else rule.view(viewing.args[1:])
+        view = UNCERTAIN if rule is None else rule.view(viewing.operator.name, viewing.args[1:])
         slot = Slot(self._tracing, self.constants.of(tensor), parent, view)
         if is_stale:
             slot.outdate()
@@ -156,13 +156,13 @@ class Tracer(Mode):
                 values = (values[0], self._counts.replayed(args[1], values[0]) or values[1])
             result = rule.lower(*values, **replaced(options, self.value))
             if targets:
-                return self._assign(targets, result, dtype)
+                return self._assign(targets, result, dtype, tensors)
         except (T.Unsupported, SymconvError) as error:
             return self._opaque(func, operator, args, kwargs, error)
         if isinstance(result, tuple):
             return tuple(self._result(value, dtype) for value in result)
         if operator.is_view:
-            slot = Slot(self._tracing, result, self._slot(args[0]), rule.view(args[1:]))
+            slot = Slot(self._tracing, result, self._slot(args[0]), rule.view(operator.name, args[1:]))
             return self.stand_in(result, dtype, slot)
         return self.stand_in(result, dtype)
 
@@ -179,12 +179,16 @@ class Tracer(Mode):
         found = value.found or self._tracing.opaque("returns positions as values", value.like.shape, [value.like])
         return self.stand_in(found, torch.int64)
 
-    def _assign(self, targets: list[torch.Tensor], value: Any, dtype: torch.dtype) -> torch.Tensor:
+    def _assign(
+        self, targets: list[torch.Tensor], value: Any, dtype: torch.dtype, read: list[torch.Tensor]
+    ) -> torch.Tensor:
         target = targets[0]
         if len(targets) > 1 or value.shape != target.shape:
             raise T.Unsupported("writes a result into a tensor of another shape")
-        value = rules.cast(value, dtype, target.dtype)
-        self._slot(target).write(value)
+        slot = self._slot(target)
+        if any(slot.overlaps(self._slot(tensor)) for tensor in read if self.is_traced(tensor)):
+            raise T.Unsupported("writes in place to memory that it is still reading")
+        slot.write(rules.cast(value, dtype, target.dtype))
         return target
 
     def _reshape_in_place(self, operator: Operator, args: tuple) -> torch.Tensor:
@@ -192,7 +196,7 @@ class Tracer(Mode):
         if rule is None or type(tensor) is not StandIn:
             self.stop(f"calls the unsupported operator {operator.name}_")
         value = rule.lower(self.value(tensor), *args[1:])
-        tensor.slot = Slot(self._tracing, value, tensor.slot, rule.view(args[1:]))
+        tensor.slot = Slot(self._tracing, value, tensor.slot, rule.view(operator.name, args[1:]))
         with torch._C._DisableTorchDispatch():
             return tensor.as_strided_(value.shape, (0,) * value.ndim)
 

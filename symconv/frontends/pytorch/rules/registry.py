@@ -16,11 +16,13 @@ class Rule(NamedTuple):
     dtype: dtypes.Policy
     put: Callable[..., Any] | None = None
 
-    def view(self, args: tuple) -> View:
+    def view(self, name: str, args: tuple) -> View:
         put = self.put
         if put is None:
             return UNCERTAIN
-        return View(lambda parent: self.lower(parent, *args), lambda parent, value: put(parent, value, *args))
+        return View(
+            lambda parent: self.lower(parent, *args), lambda parent, value: put(parent, value, *args), name, args
+        )
 
 
 class Indices(NamedTuple):
