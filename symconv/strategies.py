@@ -19,7 +19,7 @@ from symconv.counterexamples.domain import Domain
 from symconv.counterexamples.options import as_bounds, as_dtype
 from symconv.counterexamples.recipes import draw_sides
 from symconv.counterexamples.textures import TEXTURES, paint
-from symconv.counterexamples.unknowns import draw_weights
+from symconv.counterexamples.unknowns import STYLES, draw_weights
 from symconv.errors import SymconvError
 from symconv.frontends.layers import LayerModel
 from symconv.layers.base import Layer
@@ -116,5 +116,5 @@ def weights(model: Layer, shape: Sequence[int] | None = None) -> st.SearchStrate
     if any(None in unknown.shape for unknown in graph.unknowns):
         raise SymconvError("the number of the model's weights depends on its input; give shape=.")
     return st.builds(
-        lambda style, seed: draw_weights(graph, style, np.random.default_rng(seed)), st.integers(0, 5), _SEEDS
+        lambda style, seed: draw_weights(graph, style, np.random.default_rng(seed)), st.integers(0, STYLES - 1), _SEEDS
     )

@@ -103,5 +103,8 @@ class Alignment:
 
     def source(self, shape: Shape, position: tuple[int, ...]) -> tuple[int, ...]:
         """The position in the first output, of ``shape``, that is carried to ``position``."""
-        numbers = self.carried(np.arange(math.prod(shape)).reshape(shape), self.shifts[0])
-        return tuple(map(int, np.unravel_index(numbers[position], shape)))
+        source = [0] * len(shape)
+        for axis, (at, by, origin) in enumerate(zip(position, self.shifts[0], self.source_axes, strict=True)):
+            is_reversed = self._motion is not None and self._motion[1][axis] < 0
+            source[origin] = (by - at - 1 if is_reversed else at - by) % shape[origin]
+        return tuple(source)

@@ -25,7 +25,8 @@ from symconv.counterexamples.recipes import Recipe
 from symconv.counterexamples.rotation import RotationStage
 from symconv.counterexamples.stages import Stage, Trial, offsets_of, orbit
 from symconv.counterexamples.subjects import Rejected, Subject, Traced
-from symconv.counterexamples.unknowns import allowed_values, draw_weights
+from symconv.counterexamples.textures import DENSE
+from symconv.counterexamples.unknowns import STYLES, allowed_values, draw_weights
 from symconv.errors import SymconvError
 from symconv.frontends.function import FunctionModel
 from symconv.frontends.layers import LayerModel
@@ -192,9 +193,9 @@ class Candidates:
         subject, case, sizes = self._setting(recipe.picks, turn)
         sides = subject.vary(recipe.sides, member, random) if isinstance(subject, BlackBox) else recipe.sides
         stage = self._stage(subject, case, self._frame(subject, case, sides, recipe.seed + turn // 2))
-        plain = member < 2 and not recipe.texture
+        plain = member <= DENSE and not recipe.texture
         scene = stage.paint(recipe.texture + member, random, plain=plain)
-        return Trial(stage, scene, _weights(stage, recipe.seed + max(member - 1, 0), random), sizes)
+        return Trial(stage, scene, _weights(stage, recipe.seed + max(member - DENSE, 0), random), sizes)
 
     def own_image(self, image: Any) -> np.ndarray:
         """One of the user's images, in the dtype and layout of the search."""
@@ -216,7 +217,7 @@ class Candidates:
             least = dict(zip(subject.spatial, least_sides(subject, case), strict=True))
             shape = tuple(n + least.get(axis, 0) for axis, n in enumerate(shape))
         stage = self._stage(subject, case, shape)
-        return Trial(stage, stage.scene_of(image), _weights(stage, int(random.integers(6)), random), sizes)
+        return Trial(stage, stage.scene_of(image), _weights(stage, int(random.integers(STYLES)), random), sizes)
 
     def usual(self) -> Trial:
         """A trial on dense noise at a size that the model is known to take."""
@@ -224,7 +225,7 @@ class Candidates:
         usual = subject.usual_shape if isinstance(subject, BlackBox) else (8,) * len(subject.template)
         stage = self._stage(subject, case, self._frame(subject, case, tuple(usual[a] for a in subject.spatial), 0))
         random = np.random.default_rng(0)
-        return Trial(stage, stage.paint(1, random, plain=True), _weights(stage, 1, random), sizes)
+        return Trial(stage, stage.paint(DENSE, random, plain=True), _weights(stage, 1, random), sizes)
 
 
 def _weights(stage: Stage, style: int, random: np.random.Generator) -> dict[str, np.ndarray]:

@@ -18,7 +18,7 @@ from symconv.counterexamples.tally import Spent
 
 CLEAR = 4e-6  # a gap of this share of the values shows in any plain comparison
 _ATTEMPTS, _HEAVY_ATTEMPTS = 4000, 200
-_FINAL_NUDGES, _CAREFUL_NUDGES, _HEAVY_NUDGES = 32, 4, 2
+_FINAL_NUDGES, _CAREFUL_NUDGES = 32, 4
 
 
 def confirmed(trial: Trial, found: Mismatch | None, nudges: int) -> Mismatch | None:
@@ -26,7 +26,7 @@ def confirmed(trial: Trial, found: Mismatch | None, nudges: int) -> Mismatch | N
     if (found := found or trial.judge()) is None:
         return None
     if trial.stage.subject.is_heavy:
-        nudges = _HEAVY_NUDGES if found.output.dtype.kind in "fc" else nudges // 2
+        nudges = max(nudges // 10, 1) if found.output.dtype.kind in "fc" else nudges // 2
     else:
         check_repeats(trial, (found.output, found.moved_output))
     return found if is_beyond_rounding(trial, found, nudges) else None
@@ -75,15 +75,16 @@ class Lead:
         self.attempts_left = _HEAVY_ATTEMPTS if stage.subject.is_heavy else _ATTEMPTS
         is_cheap = math.prod(stage.shape) <= 2**16 and not stage.subject.is_heavy
         with suppress(Spent):
+            if scene and self.shrinker.best is self.first and (spot := stage.spot(self.found)):
+                self.shrinker.aim(spot)
             self.shrinker.shrink(scene=scene, restarts=is_cheap and isinstance(stage.subject, BlackBox))
 
     def best(self) -> tuple[Trial, Mismatch] | None:
         """The simplest trial so far, if it can be confirmed."""
         trial = _with_whole_weights(self.shrinker.best)
-        if self.shrinker.best is self.first and not trial.weights and self.first.stage.subject.is_heavy:
-            return self.first, self.found
+        is_hurried = not self._go_on() and self.found.output.dtype.kind in "fc"
         with suppress(Rejected, NothingToCompare):
-            if found := confirmed(trial, None, _FINAL_NUDGES):
+            if found := confirmed(trial, None, _CAREFUL_NUDGES if is_hurried else _FINAL_NUDGES):
                 return trial, found
         return None
 

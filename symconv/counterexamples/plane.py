@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from fractions import Fraction
 from functools import lru_cache
@@ -16,7 +16,7 @@ from symconv.claims.properties import Property
 from symconv.claims.symmetries import Translation
 from symconv.counterexamples.alignment import Shape
 from symconv.counterexamples.domain import Domain
-from symconv.counterexamples.subjects import Rejected, Subject, run_graph
+from symconv.counterexamples.subjects import Rejected, Subject, is_heavy, run_graph
 from symconv.counterexamples.unknowns import Weights
 from symconv.errors import SymconvError
 from symconv.frontends.model import Model
@@ -133,6 +133,11 @@ class Plane(Subject):
             mirror_centres(graph, axis) or _first_centre(reach) for axis, reach in enumerate(last_grid(found))
         )
         self.part = lru_cache(maxsize=32)(self._part)
+        sides = {
+            axis: field + 2 * period for axis, field, period in zip(self.spatial, self.field, self.period, strict=True)
+        }
+        with suppress(Rejected):
+            self.is_heavy = is_heavy(self.graph(tuple(n or sides[axis] for axis, n in enumerate(self.template))))
 
     def corner(self, shape: Shape) -> tuple[int, ...]:
         """Where a frame lies. A model that reads the position has one centre to turn about, and the frame is on it."""

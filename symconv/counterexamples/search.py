@@ -181,7 +181,7 @@ class _Search:
 
     def _try(self, trial: Trial) -> None:
         # A large network runs in its own precision, but now and then in float64, where fainter faults show.
-        rough = self._screens and self._tally.tried % 16 != 2
+        rough = self._screens and self._tally.tried % 16 != 3
         found = trial.judge(rough=rough)
         self._tally.note_compared(trial.stage.shape)
         if found is not None and (self._lead is None or found.clarity > self._lead.found.clarity):

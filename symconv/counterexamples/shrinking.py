@@ -60,6 +60,20 @@ class Shrinker:
             return True
         return False
 
+    def aim(self, spot: dict[int, int]) -> None:
+        """Keep only what lies around ``spot``, which gives a place along some axes of the scene."""
+        slot, radius = Slot(self), 2
+        while len(slot.marked) > 2 and 4 * radius < max(slot.array.shape[axis] for axis in spot):
+            box = tuple(
+                slice(max(spot[axis] - radius, 0), spot[axis] + radius + 1) if axis in spot else slice(None)
+                for axis in range(slot.array.ndim)
+            )
+            scene = np.full_like(slot.array, slot.blank)
+            scene[box] = slot.array[box]
+            if self.attempt(self.best.but(scene=scene)):
+                return
+            radius *= 4
+
     def shrink(self, *, scene: bool, restarts: bool) -> None:
         """Simplify the weights, and the ``scene`` if allowed. ``restarts`` are for models that are cheap to run."""
         self._descend(scene)
@@ -73,7 +87,8 @@ class Shrinker:
         for _ in range(4):
             before = self.best
             if scene:
-                self._crop()
+                if not self.best.stage.subject.is_heavy:  # whose budget may not last for both
+                    self._crop()
                 _thin_out(Slot(self))
                 self._crop()
             for name, symbol in symbols.items():

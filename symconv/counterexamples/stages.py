@@ -143,6 +143,15 @@ class Stage:
             outputs, self._alignments[shapes], self.channels, eps, float if rough else partial(self.size_of, scene)
         )
 
+    def spot(self, found: Mismatch) -> dict[int, int]:
+        """Roughly where the cause of the widest gap lies, along each spatial axis of the scene that the output has."""
+        if found.position is None or len(found.alignment.spatial) != len(self.subject.spatial):
+            return {}
+        shape = found.output.shape
+        source = found.alignment.source(shape, found.position)
+        pairs = zip(self.subject.spatial, found.alignment.spatial, strict=True)
+        return {axis: int((source[along] + 0.5) / shape[along] * self.scene_shape[axis]) for axis, along in pairs}
+
     def size_of(self, scene: np.ndarray) -> float:
         return largest(scene) * self.subject.input_share
 

@@ -15,6 +15,7 @@ from symconv.claims.properties import Property
 from symconv.counterexamples.alignment import NothingToCompare, Shape
 from symconv.counterexamples.comparison import epsilon, largest
 from symconv.counterexamples.domain import Domain
+from symconv.counterexamples.sparse import evaluate_sparsely
 from symconv.counterexamples.unknowns import Weights
 from symconv.errors import SymconvError
 from symconv.frontends.layers import LayerModel
@@ -128,15 +129,15 @@ class Subject(ABC):
         return (slice(None),) * len(shape)
 
 
-def work_of(graph: Graph) -> int:
-    """About how many multiplications one run takes."""
+def is_heavy(graph: Graph) -> bool:
+    """Whether one run takes so many multiplications that runs have to be few."""
     total = 0
     for node in graph.nodes:
         taps = math.prod(node.op.size) if isinstance(node.op, Window) else 1
         if isinstance(node.op, Window) and node.op.weights is not None:
             taps *= node.op.weights.shape[1]
         total += node.channels * math.prod(node.sides) * taps
-    return total
+    return total > _HEAVY_WORK
 
 
 class Traced(Subject):
@@ -147,7 +148,7 @@ class Traced(Subject):
         graph = model.graph(shape)
         assert graph is not None
         self.template, self.spatial = shape, graph.input_layout.spatial
-        self.is_heavy = work_of(graph) > _HEAVY_WORK
+        self.is_heavy = is_heavy(graph)
         self._reach = cache(lambda shape: output_reach(self.graph(shape)))
         self._spoiled = cache(lambda shape: spoiled_map(self.graph(shape)))
 
@@ -206,4 +207,6 @@ class Traced(Subject):
 def run_graph(graph: Graph, image: np.ndarray, weights: Weights) -> np.ndarray:
     if any(weights[unknown.name].shape != unknown.shape for unknown in graph.unknowns):
         raise Rejected from SymconvError(f"at the shape {image.shape} the model needs weights of another shape.")
+    if weights and image.dtype.kind == "f":
+        return output_of(lambda copy: evaluate_sparsely(graph, copy, weights), image)
     return output_of(lambda copy: evaluate(graph, copy, weights), image)

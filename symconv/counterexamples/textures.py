@@ -1,5 +1,6 @@
 """What images are painted with. A texture gives values between 0 and 1 on a grid of ``sides``."""
 
+import itertools
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -33,6 +34,15 @@ def _slope(sides: Sides, random: Random) -> np.ndarray:
 def impulse(sides: Sides, random: Random) -> np.ndarray:
     pattern = np.zeros(sides)
     pattern[_place(sides, random)] = 1
+    return pattern
+
+
+def scatter(sides: Sides, random: Random) -> np.ndarray:
+    """Impulses in two opposite corners, on the edges and inside, which shrink at once however large the image."""
+    pattern = np.zeros(sides)
+    for axis, end in itertools.product(range(len(sides)), (0, -1)):
+        place = [int(random.random() * n) for n in sides]
+        pattern[tuple(place)] = pattern[(end,) * len(sides)] = pattern[(*place[:axis], end, *place[axis + 1 :])] = 1
     return pattern
 
 
@@ -95,9 +105,10 @@ def holes(sides: Sides, random: Random) -> np.ndarray:
 
 #: In the order that they are tried. Dense textures come back often, since they test every position at once.
 TEXTURES: tuple[Callable[[Sides, Random], np.ndarray], ...] = (
-    impulse, noise, impulse, binary, ties, cluster, step, noise, plateaus, binary, holes, stripes, ties, blobs, cluster,
+    impulse, scatter, noise, binary, ties, cluster, step, noise, plateaus, binary, holes, stripes, ties, blobs, cluster,
     noise,
 )  # fmt: skip
+DENSE = TEXTURES.index(noise)
 
 
 def paint(

@@ -8,11 +8,14 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from symconv.graph.nodes import Graph
-from symconv.graph.primitives import Window
+from symconv.graph.nodes import Graph, Node
+from symconv.graph.primitives import Combine, Window
+from symconv.graph.weights import Free
 
 Weights = dict[str, np.ndarray]
 
+STYLES = 7
+_THREADS = 3
 _WHOLE = (1, 2, 3, 4, -1, 0, 5, -2, 6, 7, -3, 8, 9, -4, 12, 16)
 _OTHER = (sp.S.Half, -sp.S.Half, sp.Rational(3, 4), sp.Rational(-5, 2), sp.sqrt(2), -sp.sqrt(3), sp.pi, -sp.E, 100)
 _UNREAL = (sp.I, -2 * sp.I, 1 + sp.I)
@@ -31,22 +34,44 @@ def allowed_values(symbol: sp.Symbol) -> tuple[Any, ...]:
 
 
 def draw_weights(graph: Graph, style: int, random: np.random.Generator) -> Weights:
-    """Values for the graph's unknowns, in one of several styles that each keep a signal alive through many layers.
+    """Values for the graph's unknowns, in one of :data:`STYLES` that each keep a signal alive through many layers.
 
-    Kernels of one tap give the simplest witnesses. Positive ones pass every ReLU. Signed ones, and biases, reach the
-    remaining cases; they are scaled by their number of taps, so that nothing overflows or saturates.
+    One thread of single taps gives the simplest witnesses, and a tap for each channel comes next. Positive kernels pass
+    every ReLU. Signed ones, and biases, reach the remaining cases. The last style mixes the others, layer by layer.
     """
-    weights = {}
-    roles = _roles(graph)
+    style %= STYLES
+    weights, roles = {} if style else _thread(graph, random), _roles(graph)
     for unknown in graph.unknowns:
         if unknown.symbol is not None:
             values = allowed_values(unknown.symbol)
             weights[unknown.name] = np.array(values[random.integers(len(values))])
-        else:
-            own_style = style % 6 if style % 6 < 5 else int(random.integers(5))
+        elif unknown.name not in weights:
+            kind = max(style - 1, 0) if style < STYLES - 1 else int(random.integers(STYLES - 2))
             taps = roles.get(unknown.name, 1)
-            array = _kernel(unknown.shape, taps, own_style, random) if taps else _bias(unknown.shape, own_style, random)
+            array = _kernel(unknown.shape, taps, kind, random) if taps else _bias(unknown.shape, kind, random)
             weights[unknown.name] = np.asarray(array, float)
+    return weights
+
+
+def _thread(graph: Graph, random: np.random.Generator) -> Weights:
+    """Kernels that write their first channel only, with one tap for each of a few channels that carry a signal."""
+    weights: Weights = {}
+    live: dict[Node, list[int]] = {}
+    for node in graph.nodes:
+        op, sources = node.op, [live[source] for source in node.inputs]
+        live[node] = list(range(node.channels))
+        if isinstance(op, Window) and isinstance(op.weights, Free):
+            kernel, codes = np.zeros(op.weights.unknown.shape), op.weights.codes()
+            for channel in [channel for channel in sources[0] if channel < codes.shape[1]][:_THREADS] or [0]:
+                kernel.flat[random.choice(codes[0, channel].ravel()) - 1] = 1
+            weights[op.weights.unknown.name], live[node] = kernel, [0]
+            if isinstance(op.bias, Free):
+                weights[op.bias.unknown.name] = np.zeros(op.bias.unknown.shape)
+        elif isinstance(op, Combine) and op.members is None:
+            starts = np.cumsum([0, *(source.channels for source in node.inputs)]).tolist()
+            live[node] = [start + channel for start, source in zip(starts, sources, strict=False) for channel in source]
+        elif sources and not isinstance(op, Combine) and all(x.channels == node.channels for x in node.inputs):
+            live[node] = sorted(set().union(*sources))
     return weights
 
 

@@ -111,3 +111,15 @@ def test_a_large_float32_network_gets_a_one_pixel_witness_in_float64():
     found = witness(net, sc.Invariance(sc.Flip()), (1, 3, 224, 224))
     assert np.count_nonzero(found.image) == 1
     assert (found.image.dtype, found.output.dtype) == (np.float32, np.float64)
+
+
+def test_a_wide_network_gets_one_thread_of_weights():
+    wide = {"padding": "same", "out_channels": 32, "bias": True}
+    net = sc.Sequential(sc.Conv((3, 3), **wide), sc.ReLU(), sc.MaxPool(2), sc.Conv((3, 3), in_channels=32, **wide))
+    found = witness(net, shifted(0, 1, interior=True), (16, 16))
+    assert sum(map(np.count_nonzero, found.weights.values())) == 2
+
+
+def test_a_large_image_is_never_left_dense():
+    found = witness(SAME, shifted(1, 1), (500, 500), max_examples=2)
+    assert np.count_nonzero(found.image) + np.count_nonzero(found.moved) == 1

@@ -69,6 +69,8 @@ def _draw(ax: Any, title: str, array: np.ndarray, spatial: tuple[int, ...], mark
         return
     through = marked or np.unravel_index(np.nan_to_num(np.abs(values).filled(0)).argmax(), values.shape)
     shown = spatial[-2:] or (int(np.argmax(values.shape)),)
+    if len(shown) == 2 and min(values.shape[axis] for axis in shown) == 1 and max(values.shape) > 2 * _LABELLED_SIDE:
+        shown = (max(shown, key=values.shape.__getitem__),)  # a long single row reads best as a line
     index = tuple(slice(None) if axis in shown else int(at) for axis, at in enumerate(through))
     if values[index].size < values.size:
         title += f" at [{', '.join(':' if isinstance(at, slice) else str(at) for at in index)}]"
