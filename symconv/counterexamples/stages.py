@@ -139,9 +139,9 @@ class Stage:
                 raise
         eps = max(self.subject.epsilon(scene, output) for output in outputs)
         # A rough look only picks what to run precisely, so it may be keener than the rule.
-        return compare(
-            outputs, self._alignments[shapes], self.channels, eps, float if rough else partial(self.size_of, scene)
-        )
+        input_size = float if rough else partial(self.size_of, scene)
+        at_least = self.subject.weight_rounding(scene, outputs)
+        return compare(outputs, self._alignments[shapes], self.channels, eps, input_size, at_least=at_least)
 
     def spot(self, found: Mismatch) -> dict[int, int]:
         """Roughly where the cause of the widest gap lies, along each spatial axis of the scene that the output has."""

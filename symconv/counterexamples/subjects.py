@@ -29,6 +29,7 @@ from symconv.graph.spoiling import spoiled_map
 Template = tuple[int | None, ...]  # the shape of an input, with None for the sides that the search chooses
 
 _FAINT = 1e-3
+_WEIGHT_ULPS = 32
 _HEAVY_WORK = 5 * 10**7  # multiplications in one run
 
 
@@ -73,6 +74,7 @@ class Subject(ABC):
     template: Template
     spatial: tuple[int, ...]
     is_heavy = False
+    _gain = 1.0
     input_share = 1.0  # how much the input counts towards the size of the values
 
     def __init__(self, model: Model, claim: Property, domain: Domain, stack: ExitStack) -> None:
@@ -88,8 +90,19 @@ class Subject(ABC):
 
         Its rounding shrinks with it, so against the full size of the input no fault would ever show.
         """
-        if output.dtype.kind in "fc" and 0 < largest(output) < _FAINT * largest(image):
-            self.input_share = largest(output) / largest(image) / _FAINT
+        if output.dtype.kind not in "fc" or not largest(output) or not largest(image):
+            return
+        self.input_share = min(largest(output) / largest(image) / _FAINT, 1)
+        if epsilon(self.model.dtype) > epsilon(output.dtype):
+            self._gain = largest(output) / largest(image)
+            if (blank := self.run(np.zeros_like(image), {})).shape == output.shape:
+                self._gain = largest(output - blank) / largest(image)
+
+    def weight_rounding(self, scene: np.ndarray, outputs: tuple[np.ndarray, np.ndarray]) -> float:
+        """The gap that the rounding of a network's stored weights can open, however precisely it is run."""
+        if outputs[0].dtype.kind not in "fc" or epsilon(self.model.dtype) <= epsilon(outputs[0].dtype):
+            return 0
+        return _WEIGHT_ULPS * epsilon(self.model.dtype) * max(largest(*outputs), self._gain * largest(scene))
 
     def runnable(self, weights: Weights) -> Callable[[np.ndarray], np.ndarray]:
         """The user's own model, with these weights."""

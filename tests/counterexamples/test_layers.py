@@ -123,3 +123,14 @@ def test_a_wide_network_gets_one_thread_of_weights():
 def test_a_large_image_is_never_left_dense():
     found = witness(SAME, shifted(1, 1), (500, 500), max_examples=2)
     assert np.count_nonzero(found.image) + np.count_nonzero(found.moved) == 1
+
+
+def test_weights_that_are_symmetric_up_to_their_own_rounding_do_not_refute():
+    torch = pytest.importorskip("torch")
+    torch.manual_seed(0)
+    conv, claim = torch.nn.Conv2d(1, 4, 5, padding=2), sc.Equivariance(sc.C4)
+    conv.weight.data = sum(conv.weight.data.rot90(k, (2, 3)) for k in range(4)) / 4
+    assert not torch.equal(conv.weight, conv.weight.rot90(1, (2, 3)))
+    assert holds(conv, claim, (1, 1, 9, 9))
+    conv.weight.data[0, 0, 0, 1] += 1e-4
+    witness(conv, claim, (1, 1, 9, 9))
