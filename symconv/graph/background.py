@@ -16,7 +16,7 @@ from symconv.graph.weights import Free, Known, Weights
 Levels: TypeAlias = frozenset[sp.Expr] | None
 
 _BLANK = frozenset([sp.S.Zero])
-_MOST_LEVELS = 256  # each goes through SymPy
+_MOST_LEVELS = 4096  # each goes through SymPy
 
 
 def blank_nodes(graph: Graph, *, trained: bool = True) -> set[Node]:

@@ -11,9 +11,12 @@ from tests.proofs.building import (
     E,
     P,
     S,
+    by_shape,
+    constant,
     conv,
     crop,
     dense,
+    every,
     fixed,
     gather,
     pad,
@@ -23,6 +26,7 @@ from tests.proofs.building import (
     spread,
     stretch,
     table,
+    two_runs,
 )
 from tests.proofs.cases import Claim as C
 
@@ -30,7 +34,7 @@ k, s = sp.symbols("k s", integer=True, positive=True)
 MAX, SUM = GlobalPool("max"), GlobalPool("sum")
 BLUR, SKEWED, RING = [1, 2, 1], [1, 2, 4], same([1, 2, 4], mode="circular")
 BOX = np.ones((3, 3), int)
-FLIP, ONE = E(Flip()), E(Shift(1))
+FLIP, ONE, TRANSPOSE = E(Flip()), E(Shift(1)), E(Transpose())
 ID = Identity()
 # A function of five pixels that no roll changes, but that minds which are neighbours.
 AROUND_FIVE = S(pool("flatten"), dense(np.eye(5) - np.roll(np.eye(5), 1, 0)), sc.Abs(), dense([[1] * 5]))
@@ -40,6 +44,7 @@ def plus(bias):
     return conv([1], bias=bias)
 
 
+GAPPED = S(same([1, 2, 3, 4, 5]), sc.ConvTranspose(weights=[1], stride=2))
 WINDOWS = {
     "shift": C(Conv((3,)), ONE, 5),
     "shift by the stride": C(Conv((3,), stride=2), E(Shift(2)), 7),
@@ -65,6 +70,8 @@ WINDOWS = {
     "turn on the infinite grid": C(conv(BOX, padding=((2, 0), (1, 1))), E(sc.D4)),
     "unequal strides": C(conv(BOX, stride=(1, 2)), E(Transpose()), (5, 5), "anisotropy shape"),
     "unequal sizes": C(conv([[1, 1, 1]], padding="same"), E(Rot90()), (3, 3), "anisotropy"),
+    "unequal sizes and weights": C(same([SKEWED]), E(Rot90()), (3, 3), "anisotropy"),
+    "one symbolic size": C(Conv((k, 3)), FLIP, None, "weights"),
     "unequal dilations": C(MaxPool((2, 2), stride=1, dilation=(1, 3)), E(Transpose()), None, "anisotropy"),
     "a turn off the grid": C(conv([[1, 1]]), E(Rot90()), None, "centre anisotropy"),
     "upsampling": C(sc.Upsample((2,)), ONE, 3),
@@ -72,6 +79,12 @@ WINDOWS = {
     "upsampling, flipped on the infinite grid": C(S(MaxPool((2,)), sc.Upsample(2, mode="linear")), FLIP),
     "zeros after each pixel": C(spread(2), FLIP, 3, "skew"),
     "unequal upsampling": C(spread(1, 2), E(Transpose()), (2, 2), "anisotropy shape"),
+    "gaps across a roll": C(sc.ConvTranspose((1, 1), stride=(2, 1)), E(Roll(0, 1), interior=True), (2, 3)),
+    "gaps between spoiled pixels": C(GAPPED, E(Roll(3), interior=True), 10, "skew"),
+    "gaps within a margin": C(GAPPED, E(Roll(3), margin=4), 10),
+    "no gaps between spoiled pixels": C(S(same(BLUR), sc.Upsample(2), crop(0, 1)), E(Roll(1), interior=True), 6),
+    "interior of the infinite grid": C(same(SKEWED), E(Shift(1), interior=True)),
+    "centred on the first branch": C(P(pad(1, 0), pad(0, 1)), FLIP, None, "branches"),
     "gaps": C(sc.ConvTranspose((1,), stride=2), E(Shift(1), interior=True), 4),
     "lopsided gaps": C(S(sc.ConvTranspose(weights=[1], stride=2), crop(1, 0)), E(Flip(), interior=True), 4, "skew"),
 }
@@ -95,6 +108,15 @@ PADDING = {
     "padding one axis under a turn": C(pad((1, 0), (1, 0)), E(Transpose()), (2, 2), "shape"),
     "a fill under a change of sign": C(S(conv([1, -1]), pad(1, 1, fill=1)), E(Flip(), channels=[[-1]]), 4, "boundary"),
     "zeros under a change of sign": C(S(conv([1, -1]), pad(1, 1)), E(Flip(), channels=[[-1]]), 4),
+    "padding in the moved run": C(two_runs([(-1, 0), (1, 0)], [(0, 0), (0, 0)]), TRANSPOSE, (1, 3), "boundary"),
+    "padding in the plain run": C(two_runs([(0, 0), (0, 0)], [(-1, 0), (1, 0)]), TRANSPOSE, (1, 3), "boundary"),
+    "padding of unequal sides": C(two_runs([(0, -1), (0, 2)], [(0, 0), (0, 1)]), TRANSPOSE, (1, 3), "boundary"),
+    "wrapping of unequal sides": C(
+        two_runs([(0, 3, "circular"), (0, 2, "circular")], [(0, 4, "circular"), (0, 1, "circular")]),
+        TRANSPOSE,
+        (1, 3),
+        "boundary",
+    ),
     "a fill under a flip": C(pad(1, 1, fill=1), FLIP, 3),
     "wrapping what is unknown": C(S(crop(1, 0), pad(1, 0), pad(4, 4, "circular"), crop(0, 8)), FLIP, 4, "skew"),
 }
@@ -117,12 +139,20 @@ ROLLS = {
     "roll, tiled": C(S(pad(0, 3, "circular"), RING), E(Roll(1)), 3),
     "circular padding under a shift": C(RING, ONE, 5, "boundary"),
     "circular padding after a crop": C(S(crop(0, 1), RING, SUM), INV(Roll(1)), 5, "global"),
+    "tiles, cropped to whole ones": C(S(pad(3, 3, "circular"), crop(0, 3)), FLIP, 3),
+    "tiles and a mask": C(S(pad(0, 3, "circular"), P(ID, constant([[1, 2, 1, 3, 4, 3]])), crop(1, 1)), FLIP, 3, "skew"),
     "flip after a roll": C(S(pad(0, 3, "circular"), conv([1, 1]), SUM), INV(Flip()), 3),
     "flip after a lopsided reflection": C(S(pad(0, 3, "reflect"), SUM), INV(Flip()), 3, "global"),
 }
 
 POOLS = {
     "pool of a roll": C(S(RING, ReLU(), MAX), INV(Roll()), 4),
+    "pool of a long roll": C(S(RING, MAX), INV(Roll(5)), 4),
+    "pool of padding in the moved run": C(
+        two_runs([(-1, 0), (1, 0)], [(0, 0), (0, 0)], SUM), INV(Transpose()), (1, 3), "global"
+    ),
+    "pool across a margin": C(pool("max", 1), E(Shift(1, 0), margin=1), (4, 2)),
+    "pool, then a stride and bins": C(S(pool("max"), stretch(3), every(2), gather(table([0, 1]))), FLIP, 3),
     "pool of a flip": C(S(same(BLUR), GlobalPool("mean")), INV(Flip()), 4),
     "pool of a lopsided map": C(S(crop(1, 0), MAX), INV(Flip()), 4, "global"),
     "pool of unknown padding": C(S(crop(1, 0), pad(1, 0), MAX), INV(Flip()), 4, "global"),
@@ -172,6 +202,9 @@ BACKGROUNDS = {
         S(sc.Formula(lambda X, i: X[i] + sp.Mod(i, 2)), AROUND_FIVE), INV(Shift(2)), 5, "global"
     ),
     "a level background, flattened": C(S(plus(1), AROUND_FIVE), INV(Shift(2)), 5),
+    "a bias and a stride": C(S(plus(1), every(2), MAX), INV(Shift(2)), 5),
+    "a shift of one axis": C(S(pad((1, 0), (1, 0)), SUM), INV(Shift(1, 0)), (3, 2)),
+    "a later branch": C(S(P(pad(0, 1), pad(1, 0)), crop(0, 1), SUM), INV(Shift(1)), 4, "global"),
     "a wider branch": C(S(P(pad(1, 0), conv([1, 2], padding=1)), crop(0, 1), SUM), INV(Shift(1)), 4, "global"),
     "an earlier branch": C(S(P(pad(1, 0), conv([1], padding=(0, 1))), crop(1, 0), SUM), INV(Shift(1)), 4, "global"),
     "branches in the frame": C(S(P(pad(1, 0), conv([1, 2], padding=1)), pad(1, 1), SUM), INV(Shift(1)), 4),
@@ -210,6 +243,13 @@ TABLES = {
     "bins on both axes": C(gather(HALVES, HALVES), E(sc.D4), (4, 4)),
     "other bins on each axis": C(gather(table([0, 1]), table([0, 2])), E(Transpose()), (3, 3), "table"),
     "bins on one axis": C(gather(None, table([1, 1, 1])), E(Transpose()), (3, 3), "anisotropy"),
+    "bins in the moved run": C(
+        by_shape(gather(table([0, 0, 0]), None), gather(None, None)), TRANSPOSE, (1, 3), "anisotropy"
+    ),
+    "bins in the plain run": C(
+        by_shape(gather(None, None), gather(None, table([0, 0, 0]))), TRANSPOSE, (1, 3), "anisotropy"
+    ),
+    "bins under every roll": C(gather(table([0, 0, 2])), E(Roll()), 3, "table skew"),
     "bins under a roll by the side": C(gather(HALVES), E(Roll(4)), 4),
 }
 
@@ -219,14 +259,26 @@ def both_ways(model, *axes):
 
 
 EDGE = same(SKEWED)
+SCORE = P(S(EDGE, pool("max")), S(reverse(0), EDGE, pool("max")))
 REVERSALS = {
+    "a reversal between crops": C(S(crop(1, 0), reverse(0), crop(1, 0)), FLIP, 5),
+    "a reversal of unknown padding": C(S(crop(1, 0), pad(1, 0), reverse(0)), FLIP, 4, "boundary"),
+    "a reversal of padding that is cropped": C(
+        S(crop(1, 0), pad(1, 0), reverse(0), crop(1, 0), reverse(0), crop(1, 0)), FLIP, 5
+    ),
+    "a reversal with weights": C(
+        P(EDGE, S(gather(table([2, 1, 0], [[1], [1], [2]])), EDGE, reverse(0))), FLIP, 3, "weights table"
+    ),
+    "a reversal and bins": C(gather(table([1, 0]), table([0, 0])), FLIP, (2, 2), "table"),
+    "a score, spread and reversed": C(S(SCORE, stretch(4), reverse(0)), FLIP, 4),
+    "a score as a gate": C(P(SCORE, ID, merge="multiply"), FLIP, 4),
     "averaged over flips": C(P(EDGE, both_ways(EDGE, 0)), FLIP, 4),
     "averaged with a stride": C(P(conv([1, 2], stride=2), both_ways(conv([1, 2], stride=2), 0)), FLIP, 5),
     "averaged with another model": C(P(EDGE, both_ways(same([1, 3, 5]), 0)), FLIP, 4, "weights"),
     "not flipped back": C(P(EDGE, S(reverse(0), EDGE)), FLIP, 4, "weights"),
     "not flipped back is invariant": C(P(EDGE, S(reverse(0), EDGE)), INV(Flip()), 4),
     "an image and its reversal": C(S(P(ID, reverse(0)), plus(1)), INV(Flip()), 4),
-    "scores averaged over flips": C(P(S(EDGE, pool("max")), S(reverse(0), EDGE, pool("max"))), INV(Flip()), 4),
+    "scores averaged over flips": C(SCORE, INV(Flip()), 4),
     "averaged over the wrong axis": C(P(conv([SKEWED]), both_ways(conv([SKEWED]), 0)), FLIP, (3, 4), "weights"),
     "averaged over two axes": C(
         P(*(both_ways(conv([[1, 2], [4, 8]]), *axes) for axes in ((), (0,), (1,), (0, 1)))), FLIP, (3, 4)

@@ -66,6 +66,11 @@ def crop(before, after):
     return pad(-np.array(before), -np.array(after))
 
 
+def every(*steps, size=1, op="sum"):
+    ones = (1,) * len(steps)
+    return fixed(primitives.Window((size,) * len(steps), steps, ones, op), rank=len(steps))
+
+
 def spread(*factor):
     return fixed(primitives.Spread(factor), rank=len(factor))
 
@@ -130,6 +135,13 @@ def by_shape(tall, wide):
             return (tall if x.sides[0] > x.sides[1] else wide).add_to(graph, x, child_name(name, 0))
 
     return ByShape()
+
+
+def two_runs(moved, plain, *layers):
+    """A model that pads a column by each of ``moved`` and a row by each of ``plain``: one transposes to the other."""
+    column = [pad((before, 0), (after, 0), *mode) for before, after, *mode in moved]
+    row = [pad((0, before), (0, after), *mode) for before, after, *mode in plain]
+    return S(by_shape(S(*column), S(*row)), *layers)
 
 
 SUBTRACT = primitives.Pointwise("subtract", np.subtract, parity="odd", keeps_zero=True, symbolic=lambda a, b: a - b)

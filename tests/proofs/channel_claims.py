@@ -39,6 +39,7 @@ from tests.proofs.building import (
     conv,
     crop,
     dense,
+    every,
     fixed,
     gather,
     pad,
@@ -59,6 +60,7 @@ EVEN_AND_ODD = bank([[[1, 1]], [[1, -1]]])
 SHEAR = [[1, 1], [0, -1]]  # how a flip mixes the two channels of SHEARED
 SHEARED = bank([[[0, 1]], [[1, -1]]])
 a, b = sp.symbols("a b")
+n = sp.Symbol("n", integer=True)
 
 FILTERS = {
     "symmetric kernel": C(conv([1, 2, 1], bias=True), FLIP),
@@ -104,6 +106,14 @@ FILTERS = {
     "mixed output": C(SHEARED, E(Flip(), channels=SHEAR), 3),
     "wrongly mixed output": C(SHEARED, E(Flip(), channels=[[1, 0], [1, -1]]), 3, "weights channels"),
     "mixed unknowns": C(Conv((2,), out_channels=2), E(Flip(), channels=SHEAR), 3, "weights channels"),
+    "mixed output of a second layer": C(S(conv([1, 1]), SHEARED), E(Flip(), channels=SHEAR), 4),
+    "one of two channels negated": C(EVEN_AND_ODD, ANY, 3, "channels"),
+    "a doubling is no sign": C(
+        S(sc.AvgPool((1,)), Abs()),
+        E(Flip(), input_channels=[[0, 1], [2, 0]], channels=[1, 0]),
+        (2, 2),
+        "signs channels",
+    ),
     "mixed input": C(bank([[[2], [1]]]), E(Flip(), input_channels=SHEAR), (2, 3)),
     "wrongly mixed input": C(bank([[[1], [2]]]), E(Flip(), input_channels=SHEAR), (2, 3), "weights"),
     "mixed input to groups": C(bank([[[1]], [[2]]], groups=2), E(Flip(), input_channels=SHEAR), (2, 3), "signs"),
@@ -119,10 +129,16 @@ FILTERS = {
         sc.AvgPool((1,)), E(Flip(), input_channels=[[0, 1], [2, 0]], channels="any"), (2, 2), "channels"
     ),
     "two rows that read one channel": C(
-        sc.AvgPool((1,)), E(Flip(), input_channels=[[1, 0], [1, 0]], channels="any"), (2, 2), "channels"
+        sc.AvgPool((1,)),
+        E(Flip(), input_channels=[[1, 0, 0], [1, 0, 0], [0, 0, 1]], channels="any"),
+        (3, 2),
+        "channels",
     ),
     "one row that reads two channels": C(
-        sc.AvgPool((1,)), E(Flip(), input_channels=[[1, 1], [0, 0]], channels="any"), (2, 2), "channels"
+        sc.AvgPool((1,)),
+        E(Flip(), input_channels=[[1, 1, 0], [0, 0, 0], [0, 0, 1]], channels="any"),
+        (3, 2),
+        "channels",
     ),
 }
 
@@ -155,6 +171,17 @@ COMBINATIONS = {
     "a pair, reordered": C(S(PAIR, pick([[1], [0]])), E(Flip(), channels=[1, 0]), 3),
     "sum of negated channels": C(pick([[0, 1]], "sum", ODD, conv([2, -2])), NEGATED, 3),
     "maximum of negated channels": C(pick([[0, 1]], "max", ODD, conv([2, -2])), NEGATED, 3, "signs"),
+    "maxima of plain and of negated channels": C(
+        pick([[0, 1], [2, 3]], "max", conv([1, 1]), conv([2, 2]), ODD, conv([2, -2])),
+        E(Flip(), channels=[[1, 0], [0, -1]]),
+        3,
+        "signs",
+    ),
+    "flattened rows under a turn": C(
+        S(conv([[1]]), pool("flatten", 1), pool("sum", 0)), INV(Transpose()), (2, 2), "anisotropy"
+    ),
+    "flattened rolls of one axis": C(S(conv([[1]]), pool("flatten", 0, 1)), INV(Roll(1, n)), (2, 3), "flatten"),
+    "flattened shift": C(S(conv([1]), pool("flatten")), E(Shift(1), channels=[0, 1, 2]), 3, "global"),
     "maximum of one negated channel": C(S(EVEN_AND_ODD, pick([[1]], "max")), NEGATED, 3),
     "sum of one negated channel and another": C(S(EVEN_AND_ODD, pick([[0, 1]])), FLIP, 3, "channels"),
     "flattened flip": C(S(conv([1]), pool("flatten"), dense([[1, 2, 1]])), INV(Flip()), 3),
@@ -199,6 +226,19 @@ BRANCHES = {
         fixed(DIVIDE, S(LEFT, sc.Sigmoid()), S(RIGHT, sc.Sigmoid())), NEGATED, 3, "weights channels"
     ),
     "four corners": C(P(*(crop((r, c), (1 - r, 1 - c)) for r in (0, 1) for c in (0, 1))), E(D4), (3, 4)),
+    "even and odd pixels": C(fixed(LARGER, every(2), S(crop(1, 0), every(2))), FLIP, 4),
+    "even and odd pixels that leave one out": C(
+        fixed(LARGER, S(crop(0, 1), every(2)), S(crop(1, 0), every(2))), FLIP, 5, "branches skew"
+    ),
+    "slices of slices": C(P(S(every(2), crop(1, 0), every(2)), S(crop(1, 0), every(4))), FLIP, 8),
+    "slices beside a sum": C(P(every(2, size=2), S(crop(1, 0), every(2))), FLIP, 4, "stride"),
+    "slices beside a weight": C(P(conv([2], stride=2), S(crop(1, 0), every(2))), FLIP, 4, "stride"),
+    "slices beside padding": C(P(S(crop(0, 1), pad(1, 0)), S(crop(1, 0), pad(0, 1))), FLIP, 4),
+    "four strided corners": C(
+        P(*(S(crop((r, 0), (0, 0)), every(2, 1), crop((0, c), (0, 0)), every(1, 2)) for r in (0, 1) for c in (0, 1))),
+        E(D4),
+        (2, 4),
+    ),
     "exchanged crops": C(P(crop(1, 0), crop(0, 1)), FLIP, 3),
     "gradient magnitude": C(P(S(same([[1, 0, -1]]), Abs()), S(same([[1], [0], [-1]]), Abs())), E(D4), (3, 4)),
     "other functions": C(P(S(LEFT, ReLU()), S(RIGHT, Abs())), FLIP, 3, "weights"),
@@ -216,6 +256,18 @@ BRANCHES = {
     ),
     "unknowns in each branch": C(P(S(Conv((1,)), LEFT), S(Conv((1,)), RIGHT)), FLIP, 3, "weights"),
     "whole numbers beside floats": C(P(S(LEFT, ReLU()), S(conv([2.0, 1.0]), ReLU())), FLIP, 3),
+    "masks across the flip in each branch": C(
+        P(
+            *(
+                P(conv([taps]), constant([mask]), merge="multiply")
+                for taps, mask in (([1, 2], [[1], [2]]), ([2, 1], [[1], [3]]))
+            )
+        ),
+        FLIP,
+        (2, 3),
+        "weights",
+    ),
+    "product of four turned branches": C(S(P(*TURNED, merge="multiply"), pool("max", 0, 1)), INV(C4), (3, 3)),
     "fractions beside floats": C(P(conv([Fraction(1, 2), 2]), conv([2.0, 0.5])), FLIP, 3),
     "sum of four turned branches": C(P(*(S(turned, ReLU()) for turned in TURNED)), E(C4), (3, 4)),
     "sum of three of them": C(P(*(S(turned, ReLU()) for turned in TURNED[:3])), E(C4), (3, 3), "weights"),
@@ -239,9 +291,7 @@ BRANCHES = {
         by_shape(bank([[[[1]]], [[[1]]]], groups=2), bank([[[[1]], [[1]]]] * 2)), E(Transpose()), (2, 2, 3), "weights"
     ),
     "other channels at the turned shape": C(by_shape(pick([[0]]), pick([[1]])), E(Transpose()), (2, 2, 3), "channels"),
-    "more channels at the turned shape": C(
-        by_shape(pick([[0]]), pick([[0, 1]])), E(Transpose()), (2, 2, 3), "channels"
-    ),
+    "more channels at the turned shape": C(by_shape(pick([[0]]), pick([[0, 1]])), E(Transpose()), (2, 2, 3), "path"),
     "other sides at the turned shape": C(
         by_shape(
             S(pool("max", 0, 1), stretch(2, 2), pool("sum", 0, 1)),
@@ -268,6 +318,14 @@ CONSTANTS = {
     "periodic mask, rolled": C(P(ID, constant([[1, 2, 1, 2]])), E(Roll(2)), 4),
     "mask that does not wrap": C(P(ID, constant([[1, 2, 1, 2, 1]])), E(Roll(2)), 5, "position"),
     "mask beside a pool": C(P(pool("max"), constant([[1, 2, 1]])), FLIP, 3),
+    "lopsided mask beside a pool": C(P(pool("max"), constant([[1, 2, 2]])), FLIP, 3, "position"),
+    "a mask alone": C(constant([[1, 2, 1]]), FLIP, 3),
+    "infinite mask": C(fixed(LARGER, ID, constant([[-np.inf, 0, -np.inf]])), FLIP, 3),
+    "mask of bytes": C(cat(ID, constant(np.array([[1, 2], [2, 1], [0, 255]], np.uint8))), ANY, 2, "position"),
+    "mask that varies along and across the shift": C(
+        P(ID, constant([[[1, 2], [3, 4]]])), E(Shift(0, 1)), (2, 2), "position"
+    ),
+    "mask under every shift of one axis": C(P(ID, constant([[[1, 1, 2]] * 2])), E(Shift(0, n)), (2, 3), "position"),
     "masks that change places": C(cat(ID, constant([[1, 2], [2, 1]])), ANY, 2),
     "mask on content in the frame": C(
         S(P(ID, constant([[1, 2, 1, 2, 1]]), merge="multiply"), pool("sum")), INV(Shift(1)), 5, "position global"
@@ -278,7 +336,7 @@ CONSTANTS = {
     "unshared weights": C(sc.LocallyConnected((1,)), E(Shift(1)), 3, "position"),
 }
 
-i, u = sp.symbols("i u_0", integer=True)
+i = sp.Symbol("i", integer=True)
 CHECKERED = Formula(lambda X, i: X[i] * sp.Mod(i, 2))
 FORMULAS = {
     "formula under a shift": C(Formula(lambda X, i: X[i] * X[i + 1] ** 2), E(Shift())),
@@ -305,6 +363,8 @@ FORMULAS = {
     "position under a flip": C(CHECKERED, FLIP, 5),
     "position off centre": C(CHECKERED, FLIP, 4, "formula"),
     "position after a pool": C(S(pool("max"), stretch(4), CHECKERED), FLIP, 4, "formula"),
+    "position across a roll": C(Formula(lambda X, i, j: X[i, j] * i), E(Roll(0, 1)), (2, 3)),
+    "formula that has to be expanded": C(Formula(lambda X, i: (X[i] + 1) * X[i + 1] + X[i]), FLIP),
     "position across a flip": C(Formula(lambda X, i, j: X[i, j] * i), FLIP),
     "position under a transposition": C(Formula(lambda X, i, j: X[i, j] * i), E(Transpose()), (2, 2), "formula"),
     "offset named as the index": C(Formula(lambda X, i: X[i] * sp.Mod(i, 3)), E(Shift(3 * i))),

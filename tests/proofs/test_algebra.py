@@ -2,7 +2,8 @@ import pytest
 import sympy as sp
 
 from symconv.graph.formulas import Maximum
-from symconv.proofs.algebra import follows_by_reindexing
+from symconv.proofs.algebra import follows, follows_by_algebra, follows_by_reindexing
+from symconv.proofs.steps import Step, equation
 
 X = sp.IndexedBase("X")
 a, b, c, t = sp.symbols("a b c t", integer=True)
@@ -23,6 +24,9 @@ TOTAL = sp.Sum(X[a], (a, 0, n - 1))
         (sp.Mod(b, n), (0, n), False),
         (sp.Mod(b, n + 1), (0, n), False),
         (b + b**2, (0, n - 1), False),
+        (sp.Mod(b + b**2, n), (0, n - 1), False),
+        (sp.Mod(b, n), (2, n + 1), True),
+        (t, (0, n - 1), False),
     ],
 )
 def test_a_change_of_index_must_be_a_bijection_of_the_ranges(value, limits, follows):
@@ -39,3 +43,17 @@ def test_a_change_of_index_keeps_everything_else():
     assert not follows_by_reindexing(sp.Sum(b * X[a], (a, 0, 3)), sp.Sum(b * X[b], (b, 0, 3)), {a: b})
     diagonal = sp.Sum(X[b, b], (b, 0, 1), (c, 0, 1))
     assert not follows_by_reindexing(sp.Sum(X[a, t], (a, 0, 1), (t, 0, 1)), diagonal, {a: b, t: b})
+
+
+def test_a_change_of_index_needs_one_total_over_a_box():
+    assert not follows_by_reindexing(TOTAL, X[b], {a: b})
+    assert not follows_by_reindexing(TOTAL, sp.Sum(X[b], (b, 0, n - 1)), {a: b, n: c})
+    triangle, box = sp.Sum(X[a], (a, 0, t), (t, 0, n)), sp.Sum(X[b], (b, 0, t), (c, 0, n))
+    assert not follows_by_reindexing(triangle, box, {a: b, t: c})
+
+
+def test_a_step_needs_a_known_rule_and_equal_sides():
+    assert follows(Step("algebra", equation(t * (t + 1), t**2 + t)))
+    assert not follows(Step("algebra", equation(t, t + 1)))
+    assert not follows(Step("definition", equation(t, t)))
+    assert follows_by_algebra(sp.oo * X[t * (t + 1)], sp.oo * X[t**2 + t])

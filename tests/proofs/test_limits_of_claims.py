@@ -7,7 +7,7 @@ import sympy as sp
 import symconv as sc
 from symconv import Conv, Flip, GlobalPool, Roll, Shift, Transpose
 from symconv.graph.centres import mirror_centres
-from symconv.graph.primitives import Opaque
+from symconv.graph.primitives import Opaque, Pad
 from symconv.proofs.mirroring import mirrors
 from tests.proofs.building import (
     DIVIDE,
@@ -22,6 +22,7 @@ from tests.proofs.building import (
     constant,
     conv,
     crop,
+    every,
     fixed,
     pad,
     pool,
@@ -62,6 +63,10 @@ def test_a_claim_with_nothing_to_compare_is_empty(model, claim, shape):
     ("model", "claim", "shape", "cause"),
     [
         (conv([1], stride=2), E(Shift(2), stride=1), 8, "lopsided|line up"),
+        (conv([1], stride=2), E(Shift(2), stride=1), None, "line up"),
+        (S(spread(2), conv([1, 1]), every(2)), E(Flip()), None, "no pixel grid"),
+        (S(spread(2, 1), conv([[1], [1]]), every(2, 1)), E(Transpose()), None, "no pixel grid"),
+        (P(conv([2**53 + 1, 1]), conv([1.0, 2.0**53])), E(Flip()), 3, "has a kernel"),
         (pad(0, 4), E(Shift(4)), 4, "pads"),
         (UNSEEN, E(Shift(1, 0)), (3, 3), "is closed"),
         (UNSEEN, E(Flip(), channels=[1, 0], stride=(1, 1, 1)), (3, 3), "is closed"),
@@ -152,6 +157,11 @@ def test_with_the_kernels_flipped_too_only_the_grids_matter(model, side, lines_u
     assert mirrors(model.graph((side,)), 0) == lines_up
 
 
+def test_a_learned_constant_has_to_line_up_along_every_axis():
+    model = S(P(crop((0, 1), (0, 0)), constant(np.ones((1, 2, 3)), learned=True)), crop((0, 0), (0, 1)))
+    assert not mirrors(model.graph((2, 4)), 1)
+
+
 @pytest.mark.parametrize(
     ("model", "centres"),
     [
@@ -167,3 +177,12 @@ def test_with_the_kernels_flipped_too_only_the_grids_matter(model, side, lines_u
 )
 def test_the_declared_sizes_fix_the_centre_of_a_flip(model, centres):
     assert mirror_centres(model.graph((4,) if isinstance(model, Op) else None), 0) == centres
+
+
+def test_a_pool_along_one_axis_leaves_the_centre_of_the_other():
+    centres = mirror_centres(S(pool("max", 1), fixed(Pad((1, 0), (0, 0)))).graph(None), 0)
+    assert centres == (-2, 0) and type(centres.input) is int
+
+
+def test_a_layer_that_only_passes_a_fraction_on_is_not_blamed():
+    assert sc.prove(S(Conv((1,), stride=2), Conv((3,))), E(Shift(1))).offenders == ("0",)

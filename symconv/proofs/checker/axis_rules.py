@@ -53,7 +53,7 @@ def _slide(site: Site, axis: int, track: Track) -> Track:
     values = lemmas.parameters(op, plain_op, axis, k)
     if not site.require(values, "anisotropy", axis):
         return Track(aligned_offset(sign, plain.sides[k]), None, track.scale)
-    a, b, c = lemmas.side_condition(type(op).__name__, sign)(*values or ())
+    a, b, c = lemmas.side_condition(type(op).__name__, sign)(*values)
     offset = quotient(a * track.offset - c, b)
     site.conditions.append((a, track.offset, b, offset, c))
     # After a fault the rest is judged as if it had not happened, to find the other offenders.
@@ -66,7 +66,7 @@ def _slide(site: Site, axis: int, track: Track) -> Track:
         varies = reads_position(plain_op, axis) if isinstance(op, Window) else isinstance(op, Spread)
         support = tuple(hull_of_readers(own, axis, *run) for own, run in zip(site.ops, support, strict=True))
         support = None if varies and not site.is_blank(plain) else support
-    scale = track.scale if a == b or track.scale is None else quotient(track.scale * a, b)
+    scale = track.scale and quotient(track.scale * a, b)
     unknown = [carried(node, j, [spans]) for (node, j), spans in zip(runs, track.unknown, strict=True)]
     return Track(offset, modulus, scale, (unknown[0], unknown[1]), support)
 
@@ -172,9 +172,9 @@ def reversed_track(site: Site, axis: int, run: int) -> tuple[Track, int]:
 def _position(site: Site, axis: int) -> Track:
     """The track that was guessed. The rule for channels compares the values along it."""
     (moved, _), (plain, k) = site.axes(axis)
-    if not (moved.grid[axis] or plain.grid[k]):
-        return Track()
     site.require(moved.grid[axis] == plain.grid[k], "position", axis)
+    if not moved.grid[axis]:
+        return Track()
     guess = site.tracks[axis] if site.tracks else Track()
     if guess.offset is None:
         return Track(aligned_offset(site.setting.turning.signs[axis], plain.sides[k]))
@@ -197,8 +197,8 @@ def _join(site: Site, axis: int) -> Track:
         carried(site.moved, axis, [track.unknown[0] for track in tracks]),
         carried(site.plain, site.setting.turning.source[axis], [track.unknown[1] for track in plain_order]),
     )
+    supports: Any = [track.support for track in placed]
     support: Any = None
-    if all(track.support for track in placed):
-        runs = zip(*(track.support or () for track in placed), strict=True)
-        support = tuple((min(start for start, _ in run), max(stop for _, stop in run)) for run in runs)
+    if all(supports):
+        support = tuple((min(a for a, _ in runs), max(b for _, b in runs)) for runs in zip(*supports, strict=True))
     return Track(offset, modulus, scale, unknown, support)

@@ -1,6 +1,7 @@
 """The rules that carry a channel map through each primitive, by comparing the weights of the two runs."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -20,7 +21,7 @@ from symconv.proofs.checker.channels import (
 )
 from symconv.proofs.checker.facts import Site, Track, aligned_offset, is_aligned
 from symconv.proofs.checker.regrouping import exchange_sign
-from symconv.proofs.checker.wholes import OwnSymbol, is_whole
+from symconv.proofs.checker.wholes import OwnSymbol
 
 _MOST_EXACT_WEIGHTS = 50_000  # a general matrix is applied in SymPy's numbers, one weight at a time
 
@@ -114,40 +115,40 @@ def _formula(site: Site, tracks: tuple[Track, ...]) -> ChannelMap:
     offsets = []
     for axis, track in enumerate(tracks):
         free = OwnSymbol(f"u_{axis}", integer=True)
-        if any(reads_position(*run) for run in site.op_axes(axis)):
-            # On the infinite grid, nothing ties the position's origin to the centre of a turn.
-            site.require(is_whole(track.offset) and not (setting.plain.infinite and setting.turns(axis)), "formula")
-            offsets.append(track.offset + (track.modulus or 0) * free)
-        else:
-            offsets.append(free)
+        offsets.append(track.offset + (track.modulus or 0) * free if reads_position(moved, axis) else free)
+        # On the infinite grid, nothing ties the position's origin to the centre of a turn.
+        site.require(not (reads_position(moved, axis) and setting.plain.infinite and setting.turns(axis)), "formula")
     stencils, new_signs = (moved.op, plain.op), signs.copy()
     for sign in sorted(set(signs.tolist())):
-        found = lemmas.formula_lemma(stencils, moved.size, moved.stride, setting.turning, tuple(offsets), sign)
-        if site.faults or not site.require(found, "formula") or found is None:
+        found: Any = lemmas.formula_lemma(stencils, moved.size, moved.stride, setting.turning, tuple(offsets), sign)
+        if not site.require(found, "formula"):
             return None
         new_signs[signs == sign] = found[0]
         site.lemmas.append(("a formula", found[1]))
     return permutation(source, new_signs)
 
 
+def _compare_parameters(site: Site, channels: ChannelMap) -> None:
+    for pair in zip(*(op.parameters for op in site.ops), strict=True):
+        own, other = (values.reshape(-1, 1) for values in _values(site, *pair))
+        site.require(Comparison([(own, other)]).allows(channels), "parameters")
+
+
 def _pointwise(site: Site) -> ChannelMap:
     moved, plain = site.ops
-    maps = [fact.channels for fact in site.inputs]
-    if not any(maps) and (moved is plain or not moved.parameters):
+    maps, count = [fact.channels for fact in site.inputs], site.moved.channels
+    if not any(maps):
+        if moved is not plain:
+            _compare_parameters(site, None)
         return None
-    if not site.require(not any(maps) or not moved.mixed_channels, "channels"):
+    if not (
+        site.require(not moved.mixed_channels, "channels") and site.require(Mixing not in map(type, maps), "signs")
+    ):
         return None
-    if not site.require(Mixing not in map(type, maps), "signs"):
-        return None
-    count = site.moved.channels
     inputs = [spelled_out(channels, x.channels) for channels, x in zip(maps, site.moved.inputs, strict=True)]
-    source = max((channels.source for channels in inputs), key=len) if any(maps) else np.arange(count)
-    site.require(
-        not any(maps) or all(len(x.source) == 1 or np.array_equal(x.source, source) for x in inputs), "channels"
-    )
-    for pair in zip(moved.parameters, plain.parameters, strict=True):
-        own, other = (values.reshape(-1, 1) for values in _values(site, *pair))
-        site.require(Comparison([(own, other)]).allows(permutation(source)), "parameters")
+    source = max((channels.source for channels in inputs), key=len)
+    site.require(all(len(x.source) == 1 or np.array_equal(x.source, source) for x in inputs), "channels")
+    _compare_parameters(site, permutation(source))
     if all(map(is_unsigned, maps)):
         return permutation(source)
     signs = np.array([np.broadcast_to(channels.signs, count) for channels in inputs])
@@ -168,10 +169,8 @@ def _combine(site: Site) -> ChannelMap:
     inputs = [spelled_out(channels, x.channels) for channels, x in zip(maps, site.moved.inputs, strict=True)]
     source = np.concatenate([x.source + starts[number] for x, number in zip(inputs, site.pairing, strict=True)])
     signs = np.concatenate([x.signs for x in inputs])
-    if moved.members is None and plain.members is None:
+    if moved.members is None:
         return permutation(source, signs)
-    if not site.require(np.shape(moved.members) == np.shape(plain.members), "channels"):
-        return None
     signs = signs[moved.members]
     site.require((signs == 1).all() or moved.op in ("sum", "mean") or signs.shape[1] == 1, "signs")
     labels = np.sort(source[moved.members], axis=1), np.sort(plain.members, axis=1)
@@ -202,9 +201,7 @@ def _position(site: Site, tracks: tuple[Track, ...]) -> ChannelMap:
     moved, plain = site.ops
     setting = site.setting
     varying = [axis for axis, track in enumerate(tracks) if track.offset is not None]
-    if moved is plain and all(
-        not setting.turns(j) and tracks[j].offset == 0 and not tracks[j].modulus for j in varying
-    ):
+    if moved is plain and all(not setting.turns(j) and tracks[j].offset == 0 for j in varying):
         return None
     sides = [(site.moved.sides[axis], site.plain.sides[k]) for axis, k in enumerate(setting.turning.source)]
     if setting.turns_kernels and plain.values.learned:

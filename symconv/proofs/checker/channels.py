@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import sympy as sp
@@ -44,10 +44,8 @@ def is_unsigned(channels: ChannelMap) -> bool:
     return channels is None or (isinstance(channels, Permutation) and bool((channels.signs == 1).all()))
 
 
-def stated(matrix: Matrix | None, copies: int = 1) -> ChannelMap:
+def stated(matrix: Matrix, copies: int) -> ChannelMap:
     """A user's matrix, for each of ``copies`` images in a batch."""
-    if matrix is None:
-        return None
     array = np.kron(np.eye(copies, dtype=int), np.array(matrix, dtype=object))
     used = array != 0
     if (used.sum(0) == 1).all() and (used.sum(1) == 1).all() and (abs(array[used]) == 1).all():
@@ -91,10 +89,10 @@ class Comparison(NamedTuple):
 
 
 def _equal(a: np.ndarray, b: np.ndarray) -> bool:
-    if a.shape != b.shape or object not in (a.dtype, b.dtype):
+    if object not in (a.dtype, b.dtype):
         return np.array_equal(a, b)
     # The difference of two infinities or NaNs is not 0, although SymPy calls them equal.
-    return all(gap == 0 or sp.expand(gap) == 0 for gap in (a - b).flat)
+    return all(sp.expand(gap) == 0 for gap in (a - b).flat)
 
 
 def comparable(moved: Weights, plain: Weights, *, exact: bool = False) -> tuple[np.ndarray, np.ndarray]:
@@ -107,11 +105,8 @@ def comparable(moved: Weights, plain: Weights, *, exact: bool = False) -> tuple[
     if exact or own.dtype.kind != other.dtype.kind:
         return _entries(moved), _entries(plain)
     # Narrow and unsigned integers would wrap around when their sign changes.
-    return (own.astype(object), other.astype(object)) if own.dtype.kind in "bu" else (_wide(own), _wide(other))
-
-
-def _wide(array: np.ndarray) -> np.ndarray:
-    return array.astype(np.int64, copy=False) if array.dtype.kind == "i" else array
+    wide: Any = {"b": np.int64, "i": np.int64, "u": object}.get(own.dtype.kind)
+    return (own.astype(wide), other.astype(wide)) if wide else (own, other)
 
 
 def _entries(weights: Weights) -> np.ndarray:

@@ -90,16 +90,15 @@ def _equivariance(setting: Setting, axis: int, track: Track, spoiled: tuple[Span
         return None if offset is not None and track.covers(offset) else "skew", True
     framed = inside_margin(setting.moved.output, axis, claim.margin)
     moved, plain = (intersection(framed, complement(spans, side)) for spans in spoiled)
-    # By induction over the layers, a position that is not spoiled reads no padding and so is not unknown.
-    unknown = ((), ()) if claim.interior else track.unknown
-    rolls = isinstance(setting.case.element, Roll)
+    unknown, rolls = track.unknown, isinstance(setting.case.element, Roll)
     if not isinstance(steps, int):
         # A lone position meets itself only under the offset 0, which says something only if another axis moves.
         compares = sum(stop - start for start, stop in plain) > (side > 1 or max(setting.plain.output.sides) == 1)
         if not track.covers(-steps, side if rolls else None):
             return "skew", compares
-        return "boundary" if intersection(moved, unknown[0]) or intersection(plain, unknown[1]) else None, compares
-    # Where a transposed convolution steps over pixels, the interior is more than its rows and columns tell.
+        return "boundary" if intersection(moved, unknown[0] + unknown[1]) else None, compares
+    # Where a transposed convolution steps over pixels, the interior is more than its rows and columns tell. Those
+    # further positions read no padding, so by induction over the layers they agree wherever the track pairs them.
     gaps = claim.interior and any(isinstance(node.op, Spread) and node.op.gaps for node in setting.plain.nodes)
     problem, compares = None, False
     for offset in (-steps % side, -steps % side - side) if rolls else (aligned_offset(sign, side) - steps,):

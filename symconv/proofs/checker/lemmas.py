@@ -54,15 +54,15 @@ def _generic(kind: Any, source: Sequence[int], prime: str) -> Any:
     return Spread(stride) if kind == "spread" else Window(size, stride, dilation, kind)
 
 
-def parameters(moved: Any, plain: Any, moved_axis: int, axis: int) -> tuple[Any, ...] | None:
-    """The values of a lemma's symbols along one axis, or ``None`` if the two runs do not share them."""
-    if isinstance(moved, Pad) and isinstance(plain, Pad):
+def parameters(moved: Any, plain: Any, moved_axis: int, axis: int) -> tuple[Any, ...]:
+    """The values of a lemma's symbols along one axis; none if the two runs do not share them."""
+    if isinstance(moved, Pad):
         return moved.before[moved_axis], plain.before[axis]
     own, other = (
         (op.size[k], op.stride[k], op.dilation[k]) if isinstance(op, Window) else (op.factor[k],)
         for op, k in ((moved, moved_axis), (plain, axis))
     )
-    return own if own == other else None
+    return own if own == other else ()
 
 
 @cache
@@ -111,7 +111,7 @@ def lemma(kind: str, turning: Turning) -> tuple[Step, ...]:
         chain.reindex(dict(zip(taps, olds, strict=True)), ranges)
     new_offsets, conditions = _numbered("u", ndim), []
     for axis, (k, sign) in enumerate(zip(*turning, strict=True)):
-        a, b, c = side_condition(type(moved).__name__, sign)(*parameters(moved, plain, axis, k) or ())
+        a, b, c = side_condition(type(moved).__name__, sign)(*parameters(moved, plain, axis, k))
         conditions.append(equation(offsets[axis], (b * new_offsets[axis] + c) / a))
     partner = turning.partner(position, new_offsets)
     return chain.close(pixel_formula(plain, X.__getitem__, partner, kernels[1], new_taps), Y[partner], *conditions)
@@ -191,7 +191,7 @@ class _Chain:
         self._add(REINDEXING, self.end.xreplace({old: new}), [equation(*pair) for pair in change.items()])
 
     def close(self, definition: sp.Expr, pixel: sp.Expr, *conditions: sp.Eq) -> tuple[Step, ...]:
-        if conditions or definition != self.end:
+        if definition != self.end:
             self._add(ALGEBRA, definition, conditions)
         return (*self.steps, Step(DEFINITION, equation(definition, pixel)))
 

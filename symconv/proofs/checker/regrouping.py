@@ -1,14 +1,15 @@
-"""Which operands may change places. A chain of sums, products, maxima or minima is read as one operation for that."""
+"""Which operands may change places, and a form of the graph in which more of them can."""
 
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
 from functools import lru_cache, reduce
+from typing import Any
 
 import sympy as sp
 
-from symconv.graph.nodes import Graph, Node
-from symconv.graph.primitives import Combine, Pointwise, Primitive
+from symconv.graph.nodes import Builder, Graph, Node
+from symconv.graph.primitives import Combine, Pad, Pointwise, Primitive, Window
 from symconv.proofs.algebra import follows_by_algebra
 
 _A, _B = sp.symbols("a b")
@@ -32,27 +33,53 @@ def _exchange_sign(function: Callable[..., sp.Expr], count: int) -> int:
 
 
 def regrouped(graph: Graph) -> Graph:
-    """The same function without inner brackets, and without the ``0 + x`` that Python's ``sum`` starts with.
+    """The same function, written so that its operands look alike; ``graph`` itself if there is nothing to do.
 
-    It is ``graph`` itself if there are none.
+    Inner brackets go, as does the ``0 + x`` that Python's ``sum`` starts with. A run of slices becomes one crop and
+    one subsampling.
     """
     readers = Counter(x for node in graph.nodes for x in node.inputs)
-    new: dict[Node, Node] = {}
-    dropped: set[Node] = set()
-    for node in graph.nodes:
-        op, inputs = node.op, [new[x] for x in node.inputs]
+    builder = Builder(graph.input.channels, graph.input.sides)
+    new, changed = {graph.input: builder.input}, False
+    for node in graph.nodes[1:]:
+        op, inputs, builder.origin = node.op, [new[x] for x in node.inputs], node.origin
         meaning = _meaning(op, len(inputs)) if isinstance(op, Pointwise) else None
-        if meaning == _A and len(inputs) == 1 and node is not graph.output:
+        if meaning == _A and len(inputs) == 1:
             new[node] = inputs[0]
-            continue
-        if isinstance(op, Pointwise) and meaning in _associative():
-            op, operands = _folded(op), inputs
-            inner = [new[x] for x in node.inputs if readers[x] == 1 and x.op is node.op]
-            inputs = [y for x in operands for y in (x.inputs if x in inner else [x])]
-            dropped.update(inner)
-        new[node] = Node(op, tuple(inputs), node.space, node.origin)
-    nodes = tuple(node for node in dict.fromkeys(new.values()) if node not in dropped)
-    return graph if len(nodes) == len(graph.nodes) else replace(graph, nodes=nodes)
+        elif meaning in _associative():
+            inputs = [y for x in node.inputs for y in (new[x].inputs if x.op is op and readers[x] == 1 else [new[x]])]
+            new[node] = builder.add(_folded(op), *inputs)
+            changed |= len(inputs) > 2
+        elif not graph.infinite and _is_slice(node):
+            source, kept = _slices(node)
+            before = tuple(-run[0] for run in kept)
+            after = tuple(run[-1] + 1 - side for run, side in zip(kept, source.sides, strict=True))
+            steps, ones = tuple(run.step for run in kept), (1,) * graph.ndim
+            new[node] = builder.add(Window(ones, steps, ones, "sum"), builder.add(Pad(before, after), new[source]))
+            changed = True
+        else:
+            new[node] = builder.add(op, *inputs)
+    return builder.finish(new[graph.output], graph.input_layout, graph.output_layout) if changed else graph
+
+
+def _is_slice(node: Node) -> bool:
+    op = node.op
+    if isinstance(op, Window):
+        return op.op == "sum" and set(op.size) == {1}
+    return isinstance(op, Pad) and max(*op.before, *op.after) <= 0
+
+
+def _slices(node: Node) -> tuple[Node, list[range]]:
+    """The node from which a run of slices starts, and the positions that it keeps along each axis."""
+    kept = [range(side) for side in node.sides]
+    while _is_slice(node):
+        op: Any = node.op
+        reads = [range(op.read(j, 0), op.read(j, n), op.read(j, 1) - op.read(j, 0)) for j, n in enumerate(node.sides)]
+        kept, node = (
+            [own[run.start : run.stop : run.step] for own, run in zip(reads, kept, strict=True)],
+            node.inputs[0],
+        )
+    return node, kept
 
 
 @lru_cache(maxsize=1)

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from symconv.graph.centres import mirror_centres
 from symconv.graph.nodes import Node
 from symconv.graph.primitives import Combine, Input, Opaque, Pad, Pointwise, Reduce, Resample, Spread, Stencil, Window
@@ -32,7 +34,7 @@ def infer(site: Site) -> Fact:
         site.setting = site.setting.signed(signs)
         return site.inputs[0]._replace(tracks=tracks, signs=signs)
     if site.inputs:
-        site.setting = site.setting.signed(_shared_signs(site))
+        site.setting = site.setting.signed(_shared_signs(site) if site.inputs[1:] else site.inputs[0].signs)
     turning = site.setting.turning
     if not (site.require(not isinstance(op, Opaque), "opaque") and site.require(_corresponds(site), "path")):
         return Fact((Track(),) * len(axes), turning.signs)
@@ -54,7 +56,7 @@ def infer(site: Site) -> Fact:
 def _shared_signs(site: Site) -> tuple[int, ...]:
     """The direction in which the inputs run along each axis. One that is constant there fits either."""
     signs = list(site.inputs[0].signs)
-    for axis in range(len(signs)) if any(fact.signs != site.inputs[0].signs for fact in site.inputs) else ():
+    for axis in range(len(signs)):
         if found := {fact.signs[axis] for fact in site.inputs if fact.tracks[axis].offset is not None}:
             signs[axis] = found.pop()
             site.require(not found, "branches", axis)
@@ -68,10 +70,12 @@ def signature(op: Any) -> tuple[Any, ...]:
             return Pad, op.mode, op.fill
         case Pointwise():
             # Two functions of a user's can print alike.
-            return Pointwise, op.name, op.symbolic and op.function, len(op.parameters), op.mixed_channels
+            return Pointwise, op.name, op.symbolic, len(op.parameters), op.mixed_channels
         case Window(op=Stencil()):
             return Window, Stencil
-        case Window() | Resample() | Combine() | Reduce():
+        case Combine():
+            return Combine, op.op, np.shape(op.members)
+        case Window() | Resample() | Reduce():
             return type(op), op.op
     return (type(op),)
 
@@ -90,12 +94,8 @@ def _input_track(site: Site, axis: int) -> Track:
     if setting.turns(axis):
         offset = aligned_offset(setting.turning.signs[axis], side) if side else centred_offset(setting, axis, "input")
         return Track(offset if site.require(offset is not None, "centre", axis) else 0, None, 1)
-    if shift == 0 or (side and setting.wraps and isinstance(shift, int) and shift % side == 0):
-        return Track(0, None, 1)
-    if side and setting.framed:
-        lead, trail = (max(0, shift), max(0, -shift)) if isinstance(shift, int) else (0, 0)
-        return Track(-shift, None, 1, support=((lead, side - trail), (trail, side - lead)))
-    return Track(-shift, side if setting.wraps else None, 1)
+    modulus = side if setting.wraps and shift != 0 else None
+    return Track(-shift, modulus, 1, support=((0, side), (0, side)) if setting.framed else None)
 
 
 def centred_offset(setting: Setting, axis: int, end: str) -> Any:

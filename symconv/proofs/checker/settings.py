@@ -63,7 +63,7 @@ def settings_for(question: Question, case: Case) -> Iterator[Setting]:
     layout = plain.input_layout
     axes = [layout.axes.index(axis) for axis in element.locate(len(layout.shape), layout.spatial)]
     source, signs, shifts = list(range(plain.ndim)), [1] * plain.ndim, [0] * plain.ndim
-    moved: Graph | None = plain
+    moved = plain
     if isinstance(element, Translation):
         every = [OwnSymbol(f"delta_{axis}", integer=True) for axis in axes]
         for axis, offset in zip(axes, element.offsets or every, strict=True):
@@ -74,7 +74,6 @@ def settings_for(question: Question, case: Case) -> Iterator[Setting]:
         moved = plain if shape is None else _turned_graph(model, shape, layout, source)
     else:
         return
-    assert moved is not None
     traced = plain.opaque is None
     setting = Setting(
         claim,
@@ -93,10 +92,10 @@ def settings_for(question: Question, case: Case) -> Iterator[Setting]:
         return
     yield setting
     if isinstance(element, Orthogonal) and (flat := regrouped(plain)) is not plain:
-        yield replace(setting, moved=flat if moved is plain else regrouped(moved), plain=flat)
+        yield replace(setting, moved=regrouped(moved), plain=flat)
 
 
-def _turned_graph(model: Model, shape: Shape, layout: Layout, source: list[int]) -> Graph | None:
+def _turned_graph(model: Model, shape: Shape, layout: Layout, source: list[int]) -> Graph:
     sizes = list(shape)
     for axis, origin in zip(layout.spatial, source, strict=True):
         sizes[axis] = shape[layout.spatial[origin]]
@@ -104,6 +103,7 @@ def _turned_graph(model: Model, shape: Shape, layout: Layout, source: list[int])
         graph = model.graph(tuple(sizes))
     except SymconvError as error:
         raise OtherShapeError(f"the model rejects the turned shape {shape_text(sizes)}: {error}") from error
-    if graph is not None and graph.input_layout.axes != layout.axes:
+    assert graph is not None
+    if graph.input_layout.axes != layout.axes:
         raise OtherShapeError(f"the model takes other axes for space at the turned shape {shape_text(sizes)}.")
     return graph
