@@ -130,7 +130,9 @@ def _unproved(
         failure.offenders if failure else (),
         counterexample=witness,
         empty=not witness and (empty or bool(failure and failure.empty)),
-        _find_repairs=partial(find_repairs, question, failure) if failure and failure.derivation else tuple,
+        _find_repairs=partial(find_repairs, question, failure)
+        if failure and failure.derivation and not failure.only
+        else tuple,
     )
 
 

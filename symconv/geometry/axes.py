@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import math
+from collections.abc import Callable
 from fractions import Fraction
 from typing import Any, NamedTuple
 
@@ -10,9 +10,10 @@ import sympy as sp
 
 from symconv.arguments import Whole
 from symconv.errors import SymconvError
+from symconv.graph.boxes import Box, boxes
 from symconv.graph.nodes import Graph, Node
 from symconv.graph.primitives import Pad, Position, Reduce, Spread, Stencil, Window
-from symconv.graph.reach import Reach
+from symconv.graph.reach import Reach, reaches
 
 
 class Axis(NamedTuple):
@@ -26,11 +27,11 @@ class Axis(NamedTuple):
     mirror_offset: Any = None
 
 
-def measured(reach: Reach, side: Whole, outputs: Whole) -> Axis:
-    """The numbers for a map of ``outputs`` positions with this reach into an input of ``side`` pixels."""
+def measured(reach: Reach, offset: Fraction | None = None) -> Axis:
+    """The numbers for a map with this reach and this mirror offset."""
     if (stride := reach.stride) is None:
         return Axis()
-    period, offset = reach.period, _mirror_offset(reach, stride, side, outputs)
+    period = reach.period
     if reach.whole:
         return Axis(stride, period, mirror_offset=offset)
     reads = [(i, low, high) for i, (low, high) in enumerate(zip(reach.lows, reach.highs, strict=True)) if low <= high]
@@ -40,15 +41,15 @@ def measured(reach: Reach, side: Whole, outputs: Whole) -> Axis:
     return Axis(stride, period, field, context, lookahead, offset)
 
 
-def _mirror_offset(reach: Reach, stride: Fraction, side: Whole, outputs: Whole) -> Fraction | None:
-    if not isinstance(side, int):
-        return None
-    # The outermost outputs may lie between the taps of a transposed convolution, and read nothing.
-    for i in range(len(reach.lows)):
-        ends = [end(position) for position in (i, outputs - 1 - i) for end in (reach.first, reach.last)]
-        if all(map(math.isfinite, ends)):
-            return (side - 1 - Fraction(sum(ends), 2)) / stride
-    return None
+def numbers(graph: Graph) -> Callable[[Node], list[Axis]]:
+    """The numbers of any node, for each axis."""
+    found, by_axis = reaches(graph), [boxes(graph, axis) for axis in range(graph.ndim)]
+
+    def along(node: Node, axis: int) -> Axis:
+        box, side = by_axis[axis].get(node), graph.input.sides[axis]
+        return measured(found[node][axis], box.mirror_offset(side, node.sides[axis]) if box and side else None)
+
+    return lambda node: [along(node, axis) for axis in range(graph.ndim)]
 
 
 def has_symbols(graph: Graph) -> bool:
@@ -56,49 +57,35 @@ def has_symbols(graph: Graph) -> bool:
     for node in graph.nodes:
         op = node.op
         if isinstance(op, Window):
-            numbers = op.size + op.stride + op.dilation
+            sizes = op.size + op.stride + op.dilation
         elif isinstance(op, Pad):
-            numbers = op.before + op.after
+            sizes = op.before + op.after
         else:
             continue
-        if not all(isinstance(number, int) for number in numbers):
+        if not all(isinstance(size, int) for size in sizes):
             return True
     return False
 
 
-class _Box(NamedTuple):
-    """Position i reads from ``low + i * stride`` to ``high + i * stride``."""
-
-    stride: sp.Expr
-    low: sp.Expr
-    high: sp.Expr
-
-
-def formulas(graph: Graph, axis: int) -> dict[Node, Axis]:
-    """The numbers as SymPy expressions, for graphs of pads, windows and pointwise maps with symbols in their sizes."""
-    boxes = {graph.input: _Box(sp.S.One, sp.S.Zero, sp.S.Zero)}
+def formulas(graph: Graph) -> Callable[[Node], list[Axis]]:
+    """:func:`numbers` as SymPy expressions, for pads, windows and pointwise maps with symbols in their sizes."""
+    by_axis = [boxes(graph, axis) for axis in range(graph.ndim)]
     for node in graph.nodes[1:]:
-        op, inputs = node.op, [boxes[source] for source in node.inputs]
+        op = node.op
         if (
             isinstance(op, Spread | Reduce | Position)
             or (isinstance(op, Window) and isinstance(op.op, Stencil) and op.op.expression.has(*op.op.position))
-            or len({box.stride for box in inputs}) > 1
+            or any(len({found[x].stride for x in node.inputs}) > 1 for found in by_axis)
         ):
             raise SymconvError(
                 f"the geometry behind {node.origin} has no formula in the symbols among the model's sizes. "
                 "Give them numbers with model.with_sizes({symbol: number}), and give shape in numbers."
             )
-        stride, low, high = inputs[0].stride, sp.Min(*(b.low for b in inputs)), sp.Max(*(b.high for b in inputs))
-        if isinstance(op, Pad):
-            low, high = low - stride * op.before[axis], high - stride * op.before[axis]
-        elif isinstance(op, Window):
-            stride, high = stride * op.stride[axis], high + stride * (op.span(axis) - 1)
-        boxes[node] = _Box(stride, sp.expand(low), sp.expand(high))
-    return {node: _from_box(box, graph.input.sides[axis], node.sides[axis]) for node, box in boxes.items()}
+    return lambda node: list(map(_from_box, (found[node] for found in by_axis), graph.input.sides, node.sides))
 
 
-def _from_box(box: _Box, side: Whole, outputs: Whole) -> Axis:
-    stride, low, high = box
+def _from_box(box: Box, side: Whole, outputs: Whole) -> Axis:
+    stride, low, high = map(sp.expand, box)
     context = (sp.Max(0, -low), sp.Max(0, high + 1 - stride))
-    offset = None if side is None else sp.expand((side - 1 - low - high) / stride - (outputs - 1))
+    offset = None if side is None else sp.expand(box.mirror_offset(side, outputs))
     return Axis(stride, stride, high - low + 1, context, sp.Max(0, high), offset)

@@ -44,10 +44,11 @@ def feature_graph(graph: Graph) -> Graph:
 def global_nodes(graph: Graph) -> list[Node]:
     """The nodes that read a whole axis of the image."""
     head = None if any(graph.output.grid) else _covering_pool(_last_map(graph))
+    long_axes = {axis for axis, side in enumerate(graph.input.sides) if side != 1} or set(range(graph.ndim))
     found = [
         node
         for node in graph.nodes
-        if node is head or (isinstance(node.op, Reduce) and any(graph.input.sides[axis] != 1 for axis in node.op.axes))
+        if node is head or (isinstance(node.op, Reduce) and not long_axes.isdisjoint(node.op.axes))
     ]
     # What flattens the single pixel that such a pool leaves reads nothing more.
     return found if head is None else found[: found.index(head) + 1]

@@ -13,6 +13,7 @@ from symconv.errors import SymconvError
 from symconv.frontends.model import Model
 from symconv.geometry.axes import measured
 from symconv.geometry.features import feature_graph
+from symconv.graph.boxes import boxes
 from symconv.graph.nodes import Graph
 from symconv.graph.reach import reaches
 
@@ -35,7 +36,7 @@ class Resizer:
         if all(isinstance(side, int) for side in self._given.input.sides):
             return self._given
         found = [reach for axes in reaches(self._given).values() for reach in axes if reach.lows]
-        least = max(measured(reach._replace(whole=False), None, None).receptive_field for reach in found)
+        least = max(measured(reach._replace(whole=False)).receptive_field for reach in found)
         period = max(math.ceil(reach.pixels) for reach in found)
         start = -(-2 * least // period) * period
         for side in range(start, start + period):
@@ -107,8 +108,8 @@ class MirrorSizes:
         period = math.lcm(*(int(reach.pixels) for reach in placed.values()))
         if period > _MOST_TRIED:
             coarsest = max(placed, key=lambda node: placed[node].stride or 0)
-            numbers = measured(placed[coarsest], side, coarsest.sides[axis])
-            centred = side - int((numbers.mirror_offset or 0) * numbers.stride)
+            box = boxes(graph, axis)[coarsest]
+            centred = side - int(box.mirror_offset(side, coarsest.sides[axis]) * box.stride)
             tried = sorted({side + (size - side) % period for size in (side, centred, 0, 1)})
             tried += [size + period for size in tried]
         else:

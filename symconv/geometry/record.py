@@ -13,12 +13,12 @@ import numpy as np
 from symconv.arguments import Whole, shape_text, wholes
 from symconv.errors import SymconvError
 from symconv.frontends.model import Model
-from symconv.geometry.axes import Axis, formulas, has_symbols, measured
+from symconv.geometry.axes import Axis, formulas, has_symbols, numbers
 from symconv.geometry.features import feature_graph, global_nodes
 from symconv.geometry.mirror_sizes import MirrorSizes, Resizer
 from symconv.graph.nodes import Graph, Node
 from symconv.graph.primitives import Position
-from symconv.graph.reach import output_reach, reaches
+from symconv.graph.reach import output_reach
 from symconv.graph.spans import Spans
 from symconv.graph.spoiling import spoiled_map, spoiled_spans
 from symconv.reports import geometry as wording
@@ -83,12 +83,7 @@ class Geometry:
 
     @cached_property
     def _measure(self) -> Callable[[Node], list[Axis]]:
-        graph = self._graph
-        if self._symbolic:
-            by_axis = [formulas(graph, axis) for axis in range(graph.ndim)]
-            return lambda node: [found[node] for found in by_axis]
-        found = reaches(graph)
-        return lambda node: list(map(measured, found[node], graph.input.sides, node.sides))
+        return formulas(self._graph) if self._symbolic else numbers(self._graph)
 
     @property
     def has_size(self) -> bool:

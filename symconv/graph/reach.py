@@ -128,7 +128,7 @@ def _joined(inputs: list[Reach], side: Any) -> Reach:
     first = max(placed, key=lambda reach: reach.regular)
     phases = math.lcm(*(len(reach.lows) for reach in placed))
     drifts = any(reach.pixels * len(first.lows) != first.pixels * len(reach.lows) for reach in placed)
-    if isinstance(side, int) and (drifts or (not regular and phases > side)):
+    if isinstance(side, int) and (drifts or (phases > side and not all(reach.regular for reach in placed))):
         # As for a table, the whole axis serves as the cycle.
         _check_cycle(side)
         pixels, regular = Fraction(first.pixels * side, len(first.lows)), False

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -33,11 +33,13 @@ class Failure:
     derivation: Derivation | None = None
     final: tuple[Fault, ...] = ()
     empty: bool = False
+    only: str | None = None  # the one kind of fault that the derivation can tell
 
     @cached_property
     def faults(self) -> list[Fault]:
         """One fault of each kind for each layer, the culprit's first."""
         found = [] if self.derivation is None else offences(self.derivation, list(self.final))
+        found = [fault for fault in found if self.only in (None, fault.kind)]
         first = {(fault.final or fault.node.origin, fault.kind): fault for fault in reversed(found)}
         return [fault for fault in found if first[fault.final or fault.node.origin, fault.kind] is fault]
 
@@ -113,7 +115,13 @@ def attempt_case(question: Question, case: Case) -> tuple[int, Derivation] | Fai
 
 def _judged(setting: Setting, derivation: Derivation | None) -> Derivation | Failure:
     if derivation is None:
-        return Failure(setting.case, "the model is made of other operations at the turned shape.")
+        # Held against itself, the plain trace still shows which layers treat the exchanged axes differently.
+        alone = Failure(setting.case, "", in_step(replace(setting, moved=setting.plain)), only="anisotropy")
+        return (
+            alone
+            if alone.faults
+            else Failure(setting.case, "the model is made of other operations at the turned shape.")
+        )
     faults, empty = conclude(setting, derivation.facts[-1])
     if empty and setting.plain.opaque is None:
         what = "the boundary spoils every shared position" if setting.claim.interior else "the frames do not overlap"

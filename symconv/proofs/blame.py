@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 from symconv.claims.properties import Invariance
-from symconv.graph.primitives import Pad
+from symconv.graph.primitives import Pad, Position
 from symconv.graph.spans import intersection, padding_of
 from symconv.proofs.checker.axis_rules import pooling_domain
 from symconv.proofs.checker.channels import is_unsigned
@@ -64,7 +64,7 @@ def _loss(derivation: Derivation, axis: int, number: int) -> str | None:
     setting, site, track = derivation.setting, derivation.sites[number], derivation.facts[number].tracks[axis]
     claim, sign = setting.claim, setting.turning.signs[axis]
     sides = tuple(node.sides[k] for node, k in site.axes(axis))
-    if track.offset is None:
+    if track.offset is None or isinstance(site.moved.op, Position):
         return None
     compared = inside_margin(site.moved, axis, claim.margin)
     if not claim.interior and any(intersection(spans, compared) for spans in track.unknown):

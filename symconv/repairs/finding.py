@@ -41,7 +41,7 @@ def find_repairs(question: Question, failure: Failure) -> list[Repair]:
             for number, proposer in enumerate(proposers):
                 for change, outcome in _tried(proposer, made[-1].question if made else question, left):
                     if not isinstance(outcome, Success):
-                        if outcome.derivation is not None and not outcome.empty:
+                        if outcome.derivation is not None and not (outcome.empty or outcome.only):
                             pending.append(((*made, change), outcome, proposers[number + 1 :]))
                     elif not (edge_needed and _leaves_the_edge_out(question, change.question.claim)):
                         repairs.append(_repair(question, (*made, change), outcome))

@@ -88,6 +88,8 @@ def other_padding(question: Question, setting: Setting, kinds: set[str], failure
         for node in setting.plain.nodes
         if isinstance(node.op, Window) and _pad_before(node) is not None
     }
+    if not pads:
+        return
     if setting.wraps or setting.framed:
         model = edited(source, dict.fromkeys(pads, Edit(mode="circular")))
         yield Change("padding", f"with circular padding in {listed(list(pads))}", question.about(model))

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from symconv.arguments import array_shape, is_sequence, shape_text, wholes
+from symconv.arguments import array_shape, is_sequence, shape_text, whole, wholes
 from symconv.errors import SymconvError
 from symconv.frontends.model import Model
 from symconv.frontends.recognition import as_model
@@ -25,7 +25,13 @@ _MOST_SLACK = 64  # pixels added to each side of a tile, beyond a halo's worth, 
 
 
 def plan_tiles(
-    model: Any, shape: Any = None, tile: Any = 512, *, output: Any = None, inputs: Mapping[Any, Any] | None = None
+    model: Any,
+    shape: Any = None,
+    tile: Any = 512,
+    *,
+    output: Any = None,
+    inputs: Mapping[Any, Any] | None = None,
+    ndim: int | None = None,
 ) -> TilePlan:
     """Plan to run a model tile by tile, with the same output as on the whole image.
 
@@ -38,7 +44,7 @@ def plan_tiles(
         The whole input, exactly as the model takes it.
     tile : int or tuple of int
         The core of a tile in input pixels, for each spatial axis. It is rounded up to the period.
-    output, inputs
+    output, inputs, ndim
         As for :func:`analyze`.
 
     Raises
@@ -57,8 +63,14 @@ def plan_tiles(
     >>> np.allclose(plan.run(image), blur(image))
     True
     """
+    options: dict[str, Any] = {
+        "output": output,
+        "inputs": inputs,
+        "axes": (),
+        "ndim": ndim and whole(ndim, "ndim", least=1),
+    }
     # Apart from the runner's, so that the plan does not keep the traces and their copies of the weights.
-    wrapped = as_model(model, output=output, inputs=inputs, axes=())
+    wrapped = as_model(model, **options)
     shape = wrapped.resolve_shape(None if shape is None else array_shape(shape))
     if shape is None:
         raise SymconvError("shape=None is not allowed; give the shape of the whole input, as the model takes it.")
@@ -83,7 +95,7 @@ def plan_tiles(
         graph.output_layout,
         _exact(wrapped, graph, cuts),
         tuple(halo),
-        Runner(model, output, inputs),
+        Runner(model, options),
     )
 
 
@@ -99,7 +111,7 @@ def _core(tile: Any, graph: Graph) -> tuple[int, ...]:
 
 def _cut(reach: Reach, side: int, outputs: int, tile: int) -> tuple[Cut, int]:
     """The tightest cut that the geometry allows, and the halo."""
-    stride, period, _, context, *_ = measured(reach, side, outputs)
+    stride, period, _, context, *_ = measured(reach)
     if context is None:
         return Cut.whole(side, outputs), 0
     # A tile's output falls as short of its input as the whole one does, also if that is by a crop.

@@ -16,15 +16,15 @@ from symconv.tiling.arrays import as_numpy, is_module
 class Runner:
     """A model as the user gave it. Traces and sessions are not pickled, but made anew where it runs."""
 
-    def __init__(self, source: Any, output: Any, inputs: Mapping[Any, Any] | None) -> None:
-        self._source, self._output, self._inputs = source, output, inputs
+    def __init__(self, source: Any, options: Mapping[str, Any]) -> None:
+        self._source, self._options = source, options
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Runner, (self._source, self._output, self._inputs)
+        return Runner, (self._source, self._options)
 
     @cached_property
     def _model(self) -> Model:
-        return as_model(self._source, output=self._output, inputs=self._inputs, axes=())
+        return as_model(self._source, **self._options)
 
     @cached_property
     def _apply(self) -> Callable[[Function, np.ndarray], np.ndarray]:
@@ -32,7 +32,7 @@ class Runner:
             return operator.call
         from symconv.tiling.channels_last import ChannelsLast
 
-        return ChannelsLast(self._source, self._output, self._inputs)
+        return ChannelsLast(self._source, self._options["output"], self._options["inputs"])
 
     def output_dtype(self, shape: tuple[int, ...], dtype: np.dtype) -> np.dtype:
         """Found on a black tile, since a trace does not tell."""

@@ -138,3 +138,15 @@ def test_the_plot_shows_the_spoiled_map_and_a_receptive_field(shape):
     assert (axes[1].patches[-1].get_x(), axes[1].patches[-1].get_width()) == (2.5, 3)
     with pytest.raises(sc.SymconvError, match="position="):
         found.plot(axes, position=shape)
+
+
+@pytest.mark.parametrize(
+    ("layers", "side", "offset"),
+    [
+        ([sc.Upsample(3), sc.Conv(2, padding="same")], 7, -1),
+        ([sc.Upsample(2, mode="linear"), sc.Conv(3, stride=2)], 3, Fraction(1, 2)),
+        ([sc.ConvTranspose(4, stride=2), sc.MaxPool((2,), stride=1, dilation=2, padding=((1, 0),))], 37, 1),
+    ],
+)
+def test_mirror_offset_after_upsampling_follows_the_centres_and_not_the_reads(layers, side, offset):
+    assert sc.analyze(sc.Sequential(*layers), (side,)).mirror_offset == (offset,)

@@ -78,6 +78,6 @@ def test_zarr_directly(plan, tmp_path):
 def test_zarr_to_zarr_on_a_local_cluster(plan, tmp_path):
     distributed, zarr, da = map(pytest.importorskip, ("distributed", "zarr", "dask.array"))
     da.from_array(IMAGE, chunks=20).to_zarr(tmp_path / "in.zarr")
-    with distributed.Client(n_workers=1, threads_per_worker=2, host="127.0.0.1", dashboard_address=None):
+    with distributed.Client(n_workers=1, threads_per_worker=2, host="127.0.0.1", dashboard_address="127.0.0.1:0"):
         plan.run(da.from_zarr(tmp_path / "in.zarr")).to_zarr(tmp_path / "out.zarr")
     np.testing.assert_allclose(zarr.load(tmp_path / "out.zarr"), NET(IMAGE))

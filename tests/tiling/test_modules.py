@@ -137,7 +137,7 @@ def test_a_module_in_training_runs_in_eval_mode_on_a_cluster_and_stays_as_it_was
     distributed, da = map(pytest.importorskip, ("distributed", "dask.array"))
     model, x = nn.Sequential(conv(), nn.BatchNorm2d(1), nn.Dropout(), conv()), torch.randn(1, 1, 40, 40)
     lazy = sc.plan_tiles(model, x.shape, tile=16).run(da.from_array(x.numpy()))
-    with distributed.Client(n_workers=1, threads_per_worker=2, host="127.0.0.1", dashboard_address=None):
+    with distributed.Client(n_workers=1, threads_per_worker=2, host="127.0.0.1", dashboard_address="127.0.0.1:0"):
         tiled = lazy.compute()
     assert model.training
     np.testing.assert_allclose(tiled, model.eval()(x).detach(), atol=1e-6)

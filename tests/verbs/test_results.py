@@ -44,6 +44,7 @@ def test_a_refutation_gives_the_answer_the_cause_the_witness_and_the_fix():
         ([RING, SAME, sc.ReLU(), sc.GlobalPool()], I(sc.Roll()), (8, 8), ("1",)),
         ([sc.ReLU(), LIFT, sc.ReLU()], E(sc.C4), None, ("1",)),
         ([LIFT, sc.GroupConv((2, 2), sc.C4, stride=2), sc.GroupPool(sc.C4)], E(sc.C4), (9, 9), ("1",)),
+        ([sc.Conv((4, 3)), sc.Conv((2, 2), stride=2, padding="same")], E(sc.C4), (8, 15), ("0",)),
         ([SAME], I(sc.Shift(1, 0)), None, ()),
     ],
 )
@@ -140,3 +141,11 @@ def test_a_model_that_nothing_can_run_is_unknown_and_names_its_layer():
     )
     result = sc.check(model, E(sc.Flip()))
     assert (result.verdict, result.culprit) == ("unknown", "mine") and "cannot load" in result.reason
+
+
+def test_flips_on_the_infinite_grid_are_about_the_centre_of_all_branches():
+    u_shape = sc.Parallel(sc.Identity(), sc.Sequential(sc.MaxPool(2), sc.Upsample(2)), merge="concat")
+    assert sc.check(u_shape, E(sc.D4)).verdict == "proved"
+    box = sc.Parallel(sc.Identity(), sc.Conv(weights=[0, 1, 1]))
+    for model in (u_shape, box):
+        assert sc.search(model, E(sc.Flip()), max_examples=50).verdict == "unknown"
