@@ -23,7 +23,7 @@ def check(options: Namespace) -> tuple[Any, int]:
 
 
 def tiles(options: Namespace) -> tuple[Any, int]:
-    return sc.plan_tiles(load_model(options.model), **_given(options, "shape", "output", "tile")), 0
+    return sc.plan_tiles(load_model(options.model), **_given(options, "shape", "output", "ndim", "tile")), 0
 
 
 def _given(options: Namespace, *names: str) -> dict[str, Any]:

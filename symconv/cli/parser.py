@@ -63,7 +63,7 @@ def _build_parser() -> ArgumentParser:
     analyze = add(commands.analyze, "find the stride, period, receptive field and spoiled border")
     check = add(commands.check, "prove a symmetry, or find a counterexample", _SYMMETRIES)
     tiles = add(commands.tiles, "plan tiles whose joined output equals the whole one")
-    for subparser in (analyze, check):
+    for subparser in (analyze, check, tiles):
         subparser.add_argument("--ndim", type=int, help="the number of spatial axes, if the model does not tell")
     _add_claim(check)
     _add_search(check)
