@@ -164,7 +164,7 @@ def draw_layer(draft, nodes, lifted, room, keep_size):
         return Layer(kind)
     layer = draw_window(draft, Layer(kind), keep_size)
     if kind == "formula":
-        fitting = draft.formulas[: (1 if draft.case.ndim > 1 else 4) if draft.turn else -2]
+        fitting = draft.formulas[: (1 if draft.case.ndim > 1 else 5) if draft.turn else -2]
         return layer.but(op=draft.pick(*fitting if draft.careful else draft.formulas))
     if kind in ("lift", "group_conv"):
         layer = layer.but(group=lifted or (draft.turn if draft.careful else "") or draft.some_turn())

@@ -6,6 +6,7 @@ import symconv as sc
 from tests.oracle.cases import every_layer
 from tests.oracle.reference import geometry
 from tests.oracle.reference.evaluation import spoiled
+from tests.oracle.reference.maps import formula_first
 from tests.oracle.reference.placing import every_node, place, trunk
 from tests.oracle.reference.truth import mirrors
 from tests.oracle.renderings import model_shape, render
@@ -16,12 +17,14 @@ def is_within(name, layer):
     return f"{name}.".startswith(f"{layer}.")
 
 
-def hides_period(case, axis):
-    """Whether a trace holds a constant that does not show its period: a checkerboard, or a ramp of one pixel."""
-    return case.front_end != "layers" and any(
-        node.layer.op == "checker" or (geometry.reads_position([node], axis) and node.target.sides[axis] == 1)
-        for node in every_node(place(case))
-    )
+def open_fields(case, axis):
+    """The fields that the definitions do not fix for this case."""
+    for node in every_node(place(case)):
+        if case.infinite and node.layer.kind == "formula" and formula_first(node.layer, axis):
+            yield from ("context", "lookahead")  # the plane has no first output to count from
+        lone_position = geometry.reads_position([node], axis) and node.target.sides[axis] == 1
+        if case.front_end != "layers" and (node.layer.op == "checker" or lone_position):
+            yield from ("period", "context")  # a trace holds just a constant, which does not show how it would go on
 
 
 def compare_mirror_sizes(case, found, counts):
@@ -48,7 +51,7 @@ def compare_geometry(case, counts):
     for axis, side in enumerate(case.sides):
         for field, expected in geometry.fields(nodes, axis, side).items():
             actual = getattr(found, field)[axis]
-            if actual != expected and not (field in ("period", "context") and hides_period(case, axis)):
+            if actual != expected and field not in open_fields(case, axis):
                 yield f"wrong geometry: {field}", f"{actual} on axis {axis}, not {expected}"
     expected = geometry.global_layers(place(case))
     if len(found.global_layers) != len(expected) or not all(map(is_within, found.global_layers, expected)):

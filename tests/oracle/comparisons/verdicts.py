@@ -27,9 +27,9 @@ def has_culprit(case):
     return carries_over and not any(layer.branches for layer in case.layers)
 
 
-def culprit(case):
-    """The layer after the longest start of the chain that keeps the symmetry, on its channels in any order."""
-    claim = case.claim.but(invariance=False, any_channels=True)
+def culprit(case, any_channels):
+    """The layer after the longest start of the chain that keeps the symmetry."""
+    claim = case.claim.but(invariance=False, any_channels=any_channels)
     ends = range(len(case.layers) - 1, 0, -1)
     return next((str(n) for n in ends if truth(case.but(layers=case.layers[:n], claim=claim), 2) == "true"), "0")
 
@@ -63,7 +63,9 @@ def refutation_faults(case, result, counts):
     )  # how well it would see a false proof
     if has_culprit(case) and sampled(case, 3):
         counts["culprits"] += 1
-        if not is_within(result.culprit, expected := culprit(case)):
+        expected = culprit(case, any_channels=True)
+        # If all that is wrong is the channels' order, the layer that brought it is to blame.
+        if not is_within(result.culprit, expected) and not is_within(result.culprit, culprit(case, any_channels=False)):
             yield "culprit differs", f"{result.culprit}, not {expected}"
     if sampled(case, 5):
         yield from repair_faults(case, result.repairs, counts)

@@ -19,7 +19,7 @@ NUMPY = SimpleNamespace(
     abs=np.abs,
     tanh=np.tanh,
     sigmoid=lambda x: (1 + np.tanh(x / 2)) / 2,
-    maximum=lambda *x: reduce(np.maximum, x),
+    maximum=np.maximum,
     alternating=lambda j: 1 - 2 * (j % 2),
 )
 MERGES = {"add": sum, "multiply": lambda parts: reduce(np.multiply, parts), "concat": lambda p: np.concatenate(p, 1)}
@@ -107,7 +107,7 @@ def slide(node, x, box, wanted, weights, mirrored):
     if layer.kind in ("max", "avg"):
         return read.max(2) if layer.kind == "max" else read.mean(2)
     if layer.kind == "formula":
-        j = np.resize(np.array(wanted[-1]), read.shape[-1]) + formula_first(layer, -1) * (not node.source.infinite)
+        j = np.resize(np.array(wanted[-1]), read.shape[-1]) + formula_first(layer, -1)
         return FORMULAS[layer.op]([read[:, :, tap] for tap in formula_reads(layer, mirrored)], j, NUMPY)
     kernel, bias = plain(node, *weights[node.name])
     if mirrored is not None:

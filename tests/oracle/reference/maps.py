@@ -14,7 +14,8 @@ SLOPE = 0.25
 
 # Each takes the pixels at `formula_taps`, the index along the last axis, and the library.
 FORMULAS = {
-    "corners": lambda x, j, lib: lib.maximum(*x),
+    "corners": lambda x, j, lib: lib.abs(sum(x[1:], x[0])),
+    "larger": lambda x, j, lib: lib.maximum(x[0], x[-1]),
     "ends": lambda x, j, lib: x[0] + x[-1],
     "gap": lambda x, j, lib: lib.abs(x[0] - x[-1]) + x[0] * x[-1],
     "energy": lambda x, j, lib: x[1] * x[1] - x[0] * x[-1] * 2,

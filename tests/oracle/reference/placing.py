@@ -73,8 +73,6 @@ def window_axis(layer, axis, source):
     before, after = padding(layer, axis, None if source.infinite else side)
     if layer.kind == "transposed":
         return before, (side - 1) * step + layer.span(axis) - before - after, Fraction(1, step)
-    if layer.kind == "formula" and source.infinite:  # where output i is the formula at i
-        return -layer.start, Fraction(side + before - layer.span(axis), step) + 1, step
     room = side + before + after - layer.span(axis)
     if source.infinite:
         return before, Fraction(side, step) if layer.padding == "same" else Fraction(room, step) + 1, step

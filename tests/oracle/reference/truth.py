@@ -208,7 +208,7 @@ def elements(claim, sides, rng):
         tuple(int(np.sign(d)) * (abs(int(d)) % (n or 99)) for d, n in zip(e, sides, strict=True))
         for e in units + others
     ]
-    return [element for element in dict.fromkeys(found) if any(element)]
+    return [element for element in dict.fromkeys(found) if any(element) or claim.symmetry == "roll"]
 
 
 def joined(tries):

@@ -1,6 +1,5 @@
 """A case as symconv's own layers."""
 
-from functools import partial
 from types import SimpleNamespace
 
 import numpy as np
@@ -13,7 +12,7 @@ from tests.oracle.reference.placing import orientations, place
 from tests.oracle.reference.weights import drawn, orbits, symbol_name
 from tests.oracle.renderings.claims import TURNS
 
-SYMPY = SimpleNamespace(abs=sp.Abs, maximum=partial(sp.Max, evaluate=False), alternating=lambda j: (-1) ** j)
+SYMPY = SimpleNamespace(abs=sp.Abs, maximum=sp.Max, alternating=lambda j: (-1) ** j)
 ACTIVATIONS = {
     "relu": sc.ReLU(),
     "leaky": sc.LeakyReLU(SLOPE),

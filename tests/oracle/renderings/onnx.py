@@ -66,7 +66,7 @@ ONNX = SimpleNamespace(
     abs=lambda x: x.op("Abs"),
     tanh=lambda x: x.op("Tanh"),
     sigmoid=lambda x: x.op("Sigmoid"),
-    maximum=lambda x, *others: x.op("Max", *others),
+    maximum=lambda x, y: x.op("Max", y),
     alternating=lambda j: j.op("Mod", j.floats(2), fmod=1).op("Abs") * -2 + 1,
 )
 

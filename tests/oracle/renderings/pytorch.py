@@ -11,9 +11,7 @@ from tests.oracle.reference.maps import FORMULAS, SLOPE, formula_first, formula_
 from tests.oracle.reference.placing import padding, place
 from tests.oracle.reference.weights import drawn, plain
 
-TORCH = SimpleNamespace(
-    abs=torch.abs, maximum=lambda *x: reduce(torch.maximum, x), alternating=lambda j: 1 - 2 * (j % 2)
-)
+TORCH = SimpleNamespace(abs=torch.abs, maximum=torch.maximum, alternating=lambda j: 1 - 2 * (j % 2))
 MERGES = {"add": torch.add, "multiply": torch.mul, "concat": lambda a, b: torch.cat([a, b], 1)}
 REDUCTIONS = {"max": torch.amax, "mean": torch.mean, "sum": torch.sum}
 
