@@ -52,6 +52,7 @@ WINDOWS = {
     "stride that upsampling hides": C(S(Conv((1,), stride=2), sc.Upsample(2)), ONE, 8, "stride"),
     "stated stride": C(conv([1], stride=2), E(Shift(2), stride=2), 8),
     "symbolic sizes": C(Conv((k,), stride=s), E(Shift(2 * s))),
+    "symbolic stride under a flip": C(conv(BLUR, stride=s), FLIP),
     "symbolic stride": C(Conv((k,), stride=s), E(Shift(s + 1)), None, "stride fraction"),
     "stride named as our offset": C(
         Conv((1,), stride=sp.Symbol("delta_0", integer=True)), E(Shift()), None, "stride fraction"
@@ -84,7 +85,7 @@ WINDOWS = {
     "gaps within a margin": C(GAPPED, E(Roll(3), margin=4), 10),
     "no gaps between spoiled pixels": C(S(same(BLUR), sc.Upsample(2), crop(0, 1)), E(Roll(1), interior=True), 6),
     "interior of the infinite grid": C(same(SKEWED), E(Shift(1), interior=True)),
-    "centred on the first branch": C(P(pad(1, 0), pad(0, 1)), FLIP, None, "branches"),
+    "centred between two branches": C(P(pad(1, 0), pad(0, 1)), FLIP),
     "gaps": C(sc.ConvTranspose((1,), stride=2), E(Shift(1), interior=True), 4),
     "lopsided gaps": C(S(sc.ConvTranspose(weights=[1], stride=2), crop(1, 0)), E(Flip(), interior=True), 4, "skew"),
 }
@@ -171,6 +172,9 @@ POOLS = {
     "a grid that rolls": C(plus(1), INV(Roll(1)), 3, "moves"),
     "a transposed grid": C(conv([[1]]), INV(Transpose()), (2, 2), "moves"),
     "a transposed oblong": C(conv([[1]]), INV(Transpose()), (2, 3), "shape"),
+    "one pixel to begin with": C(pad((1, 1), (0, 0)), INV(Rot90()), (1, 1)),
+    "one pixel, padded on one side": C(pad(1, 0), FLIP, 1, "skew"),
+    "one row under a half turn": C(conv([[1]]), INV(Rot90(2)), (1, 2), "moves"),
     "one pixel left": C(conv(BLUR), INV(Flip()), 3),
     "one pixel left, off centre": C(crop(2, 0), INV(Flip()), 3, "moves"),
     "one unknown pixel left": C(S(crop(2, 0), pad(1, 0, "replicate"), crop(0, 1)), INV(Flip()), 3, "boundary"),

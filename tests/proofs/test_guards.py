@@ -16,7 +16,7 @@ from symconv.graph.weights import Known
 from symconv.layers.base import Layer
 from symconv.proofs.checker import channel_rules
 from symconv.proofs.checker.axis_rules import pooling_domain
-from symconv.proofs.checker.channels import Comparison, Permutation, comparable, permutation
+from symconv.proofs.checker.channels import Comparison, Mixing, Permutation, comparable, permutation
 from symconv.proofs.checker.conclusion import conclude
 from symconv.proofs.checker.facts import Fact, Site, Track
 from symconv.proofs.checker.regrouping import exchange_sign, regrouped
@@ -81,6 +81,11 @@ def test_a_forged_certificate_is_rejected(model, claim, links, complaint):
 def test_a_guess_must_be_a_signed_permutation(source, signs):
     zeros = np.zeros((2, 1))
     assert not Comparison([(zeros, zeros)]).allows(Permutation(np.array(source), np.array(signs)))
+
+
+def test_a_matrix_is_never_applied_to_the_codes_of_unknowns():
+    codes, doubling = [(np.array([[2]]), np.array([[1]]))], Mixing(np.array([[2]]))
+    assert [Comparison(codes, exact=exact).allows(doubling) for exact in (True, False)] == [True, False]
 
 
 def test_a_narrow_integer_is_not_its_own_opposite():

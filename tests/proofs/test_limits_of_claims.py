@@ -45,6 +45,8 @@ UNSEEN = Op(lambda x: Opaque(x.space, "is closed"), rank=2)
         (BLUR, E(Shift(), interior=True), 3),
         (same([[1, 2, 1]]), E(Shift(), interior=True), (3, 1)),
         (same([[1, 2, 1]]), E(Shift(), interior=True), (1, 3)),
+        (S(conv([[1, 1]]), sc.Upsample(3)), E(Shift()), (1, 2)),
+        (conv([[1, 1]]), E(Shift(0, sp.Symbol("n", integer=True))), (3, 2)),
         (BLUR, E(Shift(2), interior=True), 4),
         (BLUR, E(Flip(), interior=True), 2),
         (conv([1]), E(Flip(), margin=2), 4),
@@ -148,6 +150,10 @@ def test_a_proof_tells_whether_it_read_weights_that_training_changes(model, clai
     [
         (Conv((3,), stride=2), 7, True),
         (Conv((3,), stride=2), 8, False),
+        (sc.Formula(lambda X, i: X[i] - 2 * X[i + 1]), 4, True),
+        (sc.Formula(lambda X, i: (-1) ** i * X[i]), 4, False),
+        (sc.Formula(lambda X, i: sp.Mod(i, 2) * X[i]), 4, False),
+        (sc.Formula(lambda X, i: sp.Mod(i, 2) * X[i]), 5, True),
         (P(conv([1]), constant([[1, 2, 3]], learned=True)), 3, True),
         (P(conv([1]), constant([[1, 2, 3]])), 3, False),
         (S(P(crop(1, 0), constant([[1, 2, 3]], learned=True)), crop(0, 1)), 4, False),
@@ -155,6 +161,11 @@ def test_a_proof_tells_whether_it_read_weights_that_training_changes(model, clai
 )
 def test_with_the_kernels_flipped_too_only_the_grids_matter(model, side, lines_up):
     assert mirrors(model.graph((side,)), 0) == lines_up
+
+
+def test_only_the_position_along_the_flipped_axis_stands_in_the_way():
+    graph = sc.Formula(lambda X, i, j: i * X[i, j] + X[i, j + 1]).graph((3, 3))
+    assert [mirrors(graph, axis) for axis in (0, 1)] == [False, True]
 
 
 def test_a_learned_constant_has_to_line_up_along_every_axis():

@@ -31,6 +31,9 @@ def infer_channels(site: Site, tracks: tuple[Track, ...]) -> ChannelMap:
     if isinstance(op, Position):
         return _position(site, tracks)
     if site.setting.turns_kernels:
+        # Turning a formula's taps does not turn what it reads off the position.
+        if isinstance(op, Window) and any(reads_position(op, j) and site.setting.turns(j) for j in range(len(tracks))):
+            site.require(_formula(site, tracks) is None, "formula")
         return None
     match op:
         case Window(op="conv"):

@@ -33,7 +33,7 @@ def conclude(setting: Setting, fact: Fact) -> Conclusion:
     if _other_axes(moved) != _other_axes(plain):
         problems.append(("shape", None))
     spoiled = {g: spoiled_spans(g)[g.output] for g in {moved, plain} if claim.interior and not plain.infinite}
-    empty = False
+    empty, moving = False, []
     for axis, track in enumerate(fact.tracks):
         if isinstance(claim, Invariance):
             problem = _invariance(setting.signed(fact.signs), axis, track)
@@ -46,9 +46,12 @@ def conclude(setting: Setting, fact: Fact) -> Conclusion:
             problem, compares = _equivariance(setting, axis, track, hidden)
             if track.offset is not None and fact.signs[axis] != setting.turning.signs[axis]:
                 problem = "skew"
-            empty |= not compares
+            empty |= compares is False
+            moving += [compares] if setting.shifts[axis] != 0 else []
         problems += [(problem, axis)] if problem else []
-    return Conclusion([Fault(moved.output, kind, axis, final=True) for kind, axis in problems], empty)
+    return Conclusion(
+        [Fault(moved.output, kind, axis, final=True) for kind, axis in problems], empty or set(moving) == {None}
+    )
 
 
 def _other_axes(graph: Graph) -> tuple[object, ...]:
@@ -77,8 +80,10 @@ def travel(setting: Setting, axis: int, track: Track) -> Whole | None:
     return None if track.scale is None else quotient(shift * track.scale, 1)
 
 
-def _equivariance(setting: Setting, axis: int, track: Track, spoiled: tuple[Spans, Spans]) -> tuple[str | None, bool]:
-    """What stands in the way along one axis, and whether anything is compared there."""
+def _equivariance(
+    setting: Setting, axis: int, track: Track, spoiled: tuple[Spans, Spans]
+) -> tuple[str | None, bool | None]:
+    """What stands in the way along one axis, and whether anything is compared there (``None``: only at offset 0)."""
     sign, claim = setting.turning.signs[axis], setting.claim
     side, steps = setting.moved.output.sides[axis], travel(setting, axis, track)
     if side != setting.plain.output.sides[setting.turning.source[axis]]:
@@ -92,8 +97,8 @@ def _equivariance(setting: Setting, axis: int, track: Track, spoiled: tuple[Span
     moved, plain = (intersection(framed, complement(spans, side)) for spans in spoiled)
     unknown, rolls = track.unknown, isinstance(setting.case.element, Roll)
     if not isinstance(steps, int):
-        # A lone position meets itself only under the offset 0, which says something only if another axis moves.
-        compares = sum(stop - start for start, stop in plain) > (side > 1 or max(setting.plain.output.sides) == 1)
+        least_step = steps.as_content_primitive()[0]
+        compares = (bool(plain[-1][1] - plain[0][0] > least_step) or None) if plain else False
         if not track.covers(-steps, side if rolls else None):
             return "skew", compares
         return "boundary" if intersection(moved, unknown[0] + unknown[1]) else None, compares

@@ -38,7 +38,7 @@ class Turning(NamedTuple):
 
 
 def kind_of(op: Local) -> str:
-    return op.op if isinstance(op, Window) and isinstance(op.op, str) else type(op).__name__.lower()
+    return str(op.op) if isinstance(op, Window) else type(op).__name__.lower()
 
 
 def _numbered(letter: str, ndim: int, **assumptions: bool) -> tuple[sp.Symbol, ...]:

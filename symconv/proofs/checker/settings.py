@@ -91,7 +91,12 @@ def settings_for(question: Question, case: Case) -> Iterator[Setting]:
         yield from (replace(setting, framed=True), replace(setting, wraps=True))
         return
     yield setting
-    if isinstance(element, Orthogonal) and (flat := regrouped(plain)) is not plain:
+    if not isinstance(element, Orthogonal):
+        return
+    if isinstance(claim, Invariance) and all(plain.input.sides[k] == 1 for k in axes):
+        # Turning axes of one pixel moves nothing.
+        yield replace(setting, turning=Turning(tuple(range(plain.ndim)), (1,) * plain.ndim))
+    if (flat := regrouped(plain)) is not plain:
         yield replace(setting, moved=regrouped(moved), plain=flat)
 
 
