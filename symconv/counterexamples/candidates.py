@@ -34,7 +34,7 @@ from symconv.frontends.model import Model
 
 Values = tuple[tuple[sp.Symbol, int], ...]
 
-_OFFSETS = (1, 0, -1, 2, 0, 3, -2, 4, 1, -3, 5, 8, 0, 6, 16, 32)
+_OFFSETS = (1, 0, -1, 2, 0, 3, -2, 4, -3, 5, 8, 6, 16, 32)
 _SYMBOLIC_SIDE = 5  # the least value of a symbol in the shape that the search starts from
 
 
@@ -71,7 +71,7 @@ class Candidates:
     @property
     def counts(self) -> list[int]:
         """How many options each pick of a recipe has."""
-        return [len(self.cases), *map(len, self._pools.values()), *[len(_OFFSETS)] * self._free_offsets]
+        return [len(self.cases), *map(len, self._pools.values()), *[len(_OFFSETS) + 2] * self._free_offsets]
 
     @property
     def has_symbols(self) -> bool:
@@ -151,7 +151,7 @@ class Candidates:
         if not any(picks):  # one pixel along one axis, the last first
             return [int(axis == (-1 - turn) % len(picks)) for axis in range(len(picks))]
         sides = [subject.template[axis] for axis in element.locate(len(subject.template))]
-        offsets = [int(math.fmod(_OFFSETS[pick], side or 64)) for pick, side in zip(picks, sides, strict=True)]
+        offsets = [_offset(pick + 5 * turn, side) for pick, side in zip(picks, sides, strict=True)]
         return offsets if any(offsets) else [*offsets[:-1], 1]
 
     def _frame(self, subject: Subject, case: Case, sides: tuple[int, ...], turn: int) -> Shape:
@@ -163,8 +163,9 @@ class Candidates:
         if isinstance(case.element, Rotate):
             sides = RotationStage.sides_for(sides)
         if isinstance(subject, Plane):
-            # The model repeats itself, so a larger frame shows nothing new.
-            extras = [(n - 2) % 4 if subject.is_regular and not isinstance(case.element, Rotate) else n for n in sides]
+            # Where the model repeats itself, a much larger frame shows nothing new.
+            repeats = subject.is_regular and not isinstance(case.element, Rotate)
+            extras = [n % 4 + min(n // 16, 4) * p if repeats else n for n, p in zip(sides, subject.period, strict=True)]
             sides = tuple(least + n for least, n in zip(least_sides(subject, case), extras, strict=True))
         else:
             offsets = (
@@ -226,6 +227,12 @@ class Candidates:
         stage = self._stage(subject, case, self._frame(subject, case, tuple(usual[a] for a in subject.spatial), 0))
         random = np.random.default_rng(0)
         return Trial(stage, stage.paint(DENSE, random, plain=True), _weights(stage, 1, random), sizes)
+
+
+def _offset(pick: int, side: int | None) -> int:
+    """A small offset, a usual period, or one that goes half or nearly all the way across a given ``side``."""
+    options = (*_OFFSETS, (side or 14) // 2, (side or 1) - 1)
+    return int(math.fmod(options[pick % len(options)], side or 64))
 
 
 def _weights(stage: Stage, style: int, random: np.random.Generator) -> dict[str, np.ndarray]:

@@ -94,8 +94,11 @@ def finite_part(graph: Graph, corner: tuple[int, ...], sides: Shape) -> tuple[Gr
                 patches[node] = Patch(x.node, tuple(at + by for at, by in zip(x.corner, op.before, strict=True)))
             case Spread():
                 x = patches[node.inputs[0]]
-                spread = tuple(at * factor for at, factor in zip(x.corner, op.factor, strict=True))
-                patches[node] = Patch(builder.add(op, x.node), spread)
+                gap = tuple(factor - 1 for factor in op.factor)  # the zeros before the first pixel are known too
+                spread = lowerings.pad(builder, builder.add(op, x.node), gap, (0,) * len(gap))
+                patches[node] = Patch(
+                    spread, tuple((at - 1) * f + 1 for at, f in zip(x.corner, op.factor, strict=True))
+                )
             case Window():
                 patches[node] = _window(builder, op, patches[node.inputs[0]])
             case _:

@@ -33,7 +33,10 @@ def least_sides(plane: Plane, case: Case) -> list[int]:
     sides = zip(plane.field, plane.period, _margins(plane), plane.spatial, strict=True)
     least = {axis: field + 2 * (period - 1 + margin) + abs(offsets[axis]) for field, period, margin, axis in sides}
     source = motion_of(case.element, len(plane.template))[0]
-    return [max(side, least[source.index(axis)]) for axis, side in least.items()]
+    # Outputs of different strides drift apart when their axes are swapped, so they need more room to overlap.
+    strides = dict(zip(plane.spatial, plane.stride, strict=True))
+    drifts = not plane.is_global and any(strides[axis] != strides[source[axis]] for axis in strides)
+    return [(1 + drifts) * max(side, least[source.index(axis)]) for axis, side in least.items()]
 
 
 def _margins(plane: Plane) -> list[int]:

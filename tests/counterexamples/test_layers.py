@@ -66,6 +66,7 @@ def test_a_witness_from_the_infinite_grid_runs_on_the_users_own_layer(model):
     ("model", "claim"),
     [
         (sc.Parallel(sc.Identity(), sc.Conv((3, 3))), FLIP),
+        (sc.Sequential(sc.Conv((4, 4)), sc.MaxPool(4), sc.Upsample(2), sc.AvgPool(2)), FLIP),
         (sc.Conv((3, 2)), sc.Equivariance(sc.Rot90())),
         (sc.Conv(weights=np.ones((3, 3)), stride=(1, 3)), sc.Equivariance(sc.Transpose())),
         (sc.Formula(lambda X, i, j: j * X[i, j]), FLIP),
