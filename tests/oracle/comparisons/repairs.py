@@ -3,7 +3,7 @@
 import numpy as np
 
 import symconv as sc
-from tests.oracle.cases import every_layer
+from tests.oracle.cases import Layer, every_layer
 from tests.oracle.reference.truth import decide, elements, finite_tries, truth
 from tests.oracle.renderings import model_shape, run
 from tests.oracle.renderings.claims import TURNS, element_of
@@ -51,11 +51,14 @@ def repair_truth(case, repair):
     claim = claim_of(case, repair.property)
     if claim is None:
         return None
-    case = case.but(claim=claim, sides=repair.shape[-case.ndim :] if repair.shape else case.sides)
+    shape = repair.shape or repair.proof.shape
+    case = case.but(claim=claim, sides=tuple(shape[-case.ndim :]) if shape else case.sides)
     if set(repair.kind.split("+")) <= {"size", "claim"}:
         return truth(case, 2)
     if case.infinite or case.front_end == "onnx" or any(layer.unknown for layer in every_layer(case.layers)):
         return None
+    if claim.invariance:  # which compares whole outputs, and which a repair may get by adding a pool
+        case = case.but(layers=(*case.layers, Layer("global")))
     rng = np.random.default_rng(0)
     chosen = elements(claim, case.sides, rng)
     return decide(claim, [finite_tries(Changed(case, repair.model), claim, chosen, case.channels, case.sides, rng)])
