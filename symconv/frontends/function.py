@@ -23,10 +23,8 @@ def pick_output(result: Any, output: Any) -> Any:
         key = path.pop(0)
         if isinstance(key, str) and key in getattr(result, "_fields", ()):
             result = getattr(result, key)
-        elif key in keys:
-            result = result[key]
-        elif str(key) in keys:
-            result = result[str(key)]
+        elif named := [own for own in keys if own in (key, str(key))]:
+            result = result[named[0]]
         elif isinstance(key, int) and -len(keys) <= key < len(keys):
             result = result[keys[key]]
         else:

@@ -55,6 +55,7 @@ class Formula(Layer):
     expression: sp.Expr
     stride: tuple[int, ...]
     box: tuple[tuple[int, int], ...]
+    framed: bool = False  # whether it is numbered as on a finite image on the infinite grid too
 
     def __init__(self, function: Callable[..., Any], *, ndim: int | None = None) -> None:
         ndim = _count_indices(function) if ndim is None else whole(ndim, "ndim", least=1)
@@ -82,7 +83,9 @@ class Formula(Layer):
     def lower(self, graph: Builder, x: Node, name: str) -> Node:
         indices, lows = index_symbols(self.ndim), [low for low, _ in self.box]
         # On a finite image, output 0 is the first index at which the box fits.
-        first = [0 if n is None else -(low // s) for n, low, s in zip(x.sides, lows, self.stride, strict=True)]
+        first = [
+            -(low // s) if self.framed or None not in x.sides else 0 for low, s in zip(lows, self.stride, strict=True)
+        ]
         before = tuple(-(s * start + low) for s, start, low in zip(self.stride, first, lows, strict=True))
         taps = {
             read: tuple(_parse(read, indices, axis)[1] - low for axis, low in enumerate(lows))

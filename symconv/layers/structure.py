@@ -15,6 +15,7 @@ from symconv.graph.nodes import Builder, Node
 from symconv.graph.primitives import Combine, Pad, Position, Space, Spread, Window
 from symconv.graph.weights import Coordinates
 from symconv.layers.base import Layer, child_name
+from symconv.layers.formula import Formula
 
 
 class Container(Layer):
@@ -124,8 +125,13 @@ class Parallel(Container):
         return max(layer.needs_channels or int(self.merge == "concat") for layer in self.layers) or None
 
     def lower(self, graph: Builder, x: Node, name: str) -> Node:
-        origin = graph.origin
-        results = [layer.add_to(graph, x, child_name(name, number)) for number, layer in enumerate(self.layers)]
+        origin, layers = graph.origin, self.layers
+        if self.crop and None in x.sides:
+            # Crops must line the branches up as they do at every size.
+            layers = self.rebuilt(
+                lambda _, part: part.but(framed=True) if isinstance(part, Formula) else part
+            ).children()
+        results = [layer.add_to(graph, x, child_name(name, number)) for number, layer in enumerate(layers)]
         graph.origin = origin
         if self.crop:
             results = _cropped(graph, x, results)

@@ -100,7 +100,7 @@ def attempt_case(question: Question, case: Case) -> tuple[int, Derivation] | Fai
     failures = []
     for number, setting in enumerate(settings):
         outcome = _judged(setting, in_step(setting))
-        if isinstance(outcome, Failure) and any(map(setting.turns, range(setting.plain.ndim))):
+        if isinstance(outcome, Failure):
             swapped = _judged(setting, with_swapped_branches(setting))
             outcome = outcome if isinstance(swapped, Failure) else swapped
         if not isinstance(outcome, Failure):

@@ -146,6 +146,8 @@ def test_a_model_that_nothing_can_run_is_unknown_and_names_its_layer():
 def test_flips_on_the_infinite_grid_are_about_the_centre_of_all_branches():
     u_shape = sc.Parallel(sc.Identity(), sc.Sequential(sc.MaxPool(2), sc.Upsample(2)), merge="concat")
     assert sc.check(u_shape, E(sc.D4)).verdict == "proved"
+    wide = sc.Formula(lambda X, i: X[i - 2] + X[i + 2])
+    assert sc.check(sc.Parallel(sc.Identity(), wide, crop=True), E(sc.Flip())).verdict == "proved"
     box = sc.Parallel(sc.Identity(), sc.Conv(weights=[0, 1, 1]))
     for model in (u_shape, box):
         assert sc.search(model, E(sc.Flip()), max_examples=50).verdict == "unknown"
