@@ -2,8 +2,11 @@
 
 import inspect
 import itertools
+from collections import defaultdict
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import sympy as sp
@@ -74,6 +77,13 @@ class Formula(Layer):
             at = tuple(sp.Integer(number if axis in (-1, other) else 5 + other) for other in range(ndim))
             symbolic = expression.xreplace(dict(zip(indices, at, strict=True)))
             check_no_branch(symbolic, traced(function, _Image(), *at), at)
+        at = tuple(sp.Integer(5 + axis) for axis in range(ndim))
+        for value in map(sp.Integer, [-1, *telling_numbers(function)]):
+            # Where the formula itself has no value, there is nothing to compare.
+            with suppress(TypeError, ValueError, ZeroDivisionError):
+                symbolic = expression.xreplace({**dict(zip(indices, at, strict=True)), **dict.fromkeys(reads, value)})
+                flat: defaultdict[Any, sp.Expr] = defaultdict(partial(sp.Integer, value))
+                check_no_branch(symbolic, traced(function, flat, *at), f"an image of {value}s")
         set_fields(self, expression=expression, stride=tuple(strides), box=tuple(box))
 
     @property

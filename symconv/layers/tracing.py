@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from types import CodeType, FrameType
 from typing import Any, NoReturn
 
+import numpy as np
 import sympy as sp
 
 from symconv.errors import SymconvError
@@ -97,8 +98,23 @@ def traced(function: Callable[..., Any], *arguments: Any) -> sp.Expr:
 
 def check_no_branch(symbolic: sp.Expr, concrete: sp.Expr, where: object) -> None:
     """Raise unless a trace on symbols, with numbers put in, agrees with a trace on those numbers."""
-    if symbolic != concrete and sp.simplify(symbolic - concrete) not in (0, sp.nan):
+    if symbolic != concrete and not _agree(symbolic, concrete):
         raise SymconvError(f"the function gives {concrete} at {where}, but {symbolic} by its trace. {_ADVICE}")
+
+
+def _agree(a: sp.Expr, b: sp.Expr) -> bool:
+    """Equal but for rounding, which floats in the user's code cause in another place on numbers than on symbols."""
+    unknowns = sorted(sp.Tuple(a, b).atoms(sp.Indexed) | sp.Tuple(a, b).free_symbols, key=str)
+    if sp.Tuple(a, b).has(sp.nan, sp.zoo):
+        return True
+    try:
+        for sign in (1, -1):
+            values = {unknown: sign * sp.Rational(3 + 2 * n, 7) for n, unknown in enumerate(unknowns)}
+            if not np.isclose(*(complex(side.xreplace(values)) for side in (a, b)), 1e-9, 1e-12, equal_nan=True):
+                return False
+    except (TypeError, ValueError):
+        return sp.simplify(a - b) in (0, sp.nan)
+    return True
 
 
 def telling_numbers(function: Callable[..., Any]) -> list[int]:

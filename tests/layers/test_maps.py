@@ -26,6 +26,7 @@ IMAGE = np.random.default_rng(0).integers(-5, 6, (6, 7))
         ),
         (sc.Pointwise(lambda x: sp.Min(sp.Max(x, 0), 3)), lambda x: x.clip(0, 3)),
         (sc.Pointwise(lambda x: x % 3 + x // 2), lambda x: x % 3 + x // 2),
+        (sc.Pointwise(lambda x: 0.1 * x + 0.3 * x**2), lambda x: 0.1 * x + 0.3 * x**2),
         (sc.Pointwise(sp.sign), np.sign),
         (sc.Pointwise(sp.Heaviside), lambda x: np.heaviside(x, 0.5)),
         (sc.Pointwise(lambda x: 7), lambda x: np.full_like(x, 7)),
@@ -98,3 +99,8 @@ def test_coordinates_are_appended():
 )
 def test_the_input_channels_follow_from_the_first_layer_that_cares(first, then, channels):
     assert sc.Sequential(first, sc.Conv((3, 3), in_channels=then)).graph(None).input.channels == channels
+
+
+def test_floats_in_a_formula_are_not_taken_for_a_branch():
+    layer = sc.Formula(lambda X, i: 0.1 * i * 3 / 7 * X[i] + 1.7 * sp.exp(-0.3 * X[i + 1]) + X[i] ** 0.5)
+    np.testing.assert_allclose(layer(np.array([1.0, 4, 0])), [1.7 * np.exp(-1.2) + 1, 1.2 / 7 + 1.7 + 2])

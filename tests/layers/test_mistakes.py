@@ -76,6 +76,8 @@ REAL, WHOLE = sp.Symbol("r"), sp.Symbol("n", integer=True, positive=True)
         (lambda: sc.Formula(lambda X, i, j: 0 if sp.Abs(X[i, j]) == 1 else X[i, j]), r"Piecewise"),
         (lambda: sc.Formula(lambda X, i, j: X[i, j] if sp.floor(j / 10) != 3 else 0), r"Piecewise"),
         (lambda: sc.Formula(lambda X, i, j: X[i, j] if sp.Mod(j, 2) else 0), r"Piecewise"),
+        (lambda: sc.Formula(lambda X, i: X[i] if sp.sign(X[i + 1]) else 7), r"Piecewise"),
+        (lambda: sc.Formula(lambda X, i: 1 if sp.Abs(X[i] - X[i + 1]) else X[i]), r"Piecewise"),
         (lambda: sc.Formula(lambda X, i, j: X[j, i]), r"reads X\[j, i\].*such as X\[i \+ 1, j \+ 1\]"),
         (lambda: sc.Formula(lambda X, i, j: X[i]), r"reads X\[i\].*such as X\[i \+ 1, j \+ 1\]"),
         (lambda: sc.Formula(lambda X, i: X[i] + X[2 * i]), r"strides \{1, 2\}; use one"),
