@@ -12,6 +12,7 @@ EQUIVALENT = {
         "facts.Setting.signed: signs == self.turning.signs => False",
         "rules._corresponds: moved is not plain and (signature(moved.op), moved.channels) != (signature(plain.op), "
         "plain.channels) => (signature(moved.op), moved.channels) != (signature(plain.op), plain.channels)",
+        "rules.infer: site.inputs[1:] => True",
         "wholes.congruent: a == b or (is_whole(quotient(a - b, modulus)) if modulus else quotient(a - b, 1) == 0) => "
         "is_whole(quotient(a - b, modulus)) if modulus else quotient(a - b, 1) == 0",
     ],
@@ -26,7 +27,6 @@ EQUIVALENT = {
         " > _MOST_LEVELS) => op.parameters or not any(inputs) or math.prod(map(len, options)) > _MOST_LEVELS",
     ],
     "The symbol stands for every whole number, and so does its opposite.": [
-        "channel_rules._formula: track.offset + (track.modulus or 0) * free => "
-        "track.offset - (track.modulus or 0) * free",
+        "channel_rules._formula: offset + (track.modulus or 0) * free => offset - (track.modulus or 0) * free",
     ],
 }

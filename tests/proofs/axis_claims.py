@@ -152,11 +152,15 @@ POOLS = {
     "pool of padding in the moved run": C(
         two_runs([(-1, 0), (1, 0)], [(0, 0), (0, 0)], SUM), INV(Transpose()), (1, 3), "global"
     ),
+    "pool of padding in the plain run": C(
+        two_runs([(0, 0), (0, 0)], [(-1, 0), (1, 0)], SUM), INV(Transpose()), (1, 3), "global"
+    ),
     "pool across a margin": C(pool("max", 1), E(Shift(1, 0), margin=1), (4, 2)),
     "pool, then a stride and bins": C(S(pool("max"), stretch(3), every(2), gather(table([0, 1]))), FLIP, 3),
     "pool of a flip": C(S(same(BLUR), GlobalPool("mean")), INV(Flip()), 4),
     "pool of a lopsided map": C(S(crop(1, 0), MAX), INV(Flip()), 4, "global"),
     "pool of unknown padding": C(S(crop(1, 0), pad(1, 0), MAX), INV(Flip()), 4, "global"),
+    "pool of a padded roll": C(S(conv([1, -1], padding=1), sc.Abs(), SUM), INV(Roll(1)), 4, "global"),
     "pool of a cropped roll": C(S(crop(1, 0), MAX), INV(Roll(1)), 4, "global"),
     "pool on the infinite grid": C(S(Conv((3,), bias=True), MAX), INV(Shift())),
     "pool under a sliding frame": C(P(ID, pool("max")), ONE, 4, "global"),
@@ -174,6 +178,9 @@ POOLS = {
     "a transposed oblong": C(conv([[1]]), INV(Transpose()), (2, 3), "shape"),
     "one pixel to begin with": C(pad((1, 1), (0, 0)), INV(Rot90()), (1, 1)),
     "one pixel, padded on one side": C(pad(1, 0), FLIP, 1, "skew"),
+    "one column under a half turn": C(same([SKEWED] * 3), E(Rot90(2)), (3, 1)),
+    "one pixel in and out": C(same([[1, 2], [4, 8]]), E(sc.D4), (1, 1)),
+    "one row, transposed": C(S(same([[1, 2]]), MAX), INV(Transpose()), (1, 3), "anisotropy"),
     "one row under a half turn": C(conv([[1]]), INV(Rot90(2)), (1, 2), "moves"),
     "one pixel left": C(conv(BLUR), INV(Flip()), 3),
     "one pixel left, off centre": C(crop(2, 0), INV(Flip()), 3, "moves"),

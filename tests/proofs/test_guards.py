@@ -120,9 +120,9 @@ def test_tracks_in_opposite_directions_neither_join_nor_conclude():
     assert [[fault.kind for fault in conclude(setting, fact).faults] for fact in (along, against)] == [[], ["skew"]]
 
 
-def test_content_in_frames_of_two_sizes_does_not_pool_alike():
+def test_content_pools_alike_only_inside_two_frames_of_one_size():
     track = Track(-1, support=((1, 3), (0, 2)))
-    assert [pooling_domain(track, 1, sides) for sides in ((3, 3), (3, 4))] == ["torus", None]
+    assert [pooling_domain(track, 1, sides) for sides in ((3, 3), (3, 4), (2, 2))] == ["torus", None, None]
 
 
 def laid_out(channels, ends):

@@ -118,7 +118,8 @@ def _formula(site: Site, tracks: tuple[Track, ...]) -> ChannelMap:
     offsets = []
     for axis, track in enumerate(tracks):
         free = OwnSymbol(f"u_{axis}", integer=True)
-        offsets.append(track.offset + (track.modulus or 0) * free if reads_position(moved, axis) else free)
+        offset: Whole = track.offset
+        offsets.append(offset + (track.modulus or 0) * free if reads_position(moved, axis) else free)
         # On the infinite grid, nothing ties the position's origin to the centre of a turn.
         site.require(not (reads_position(moved, axis) and setting.plain.infinite and setting.turns(axis)), "formula")
     stencils, new_signs = (moved.op, plain.op), signs.copy()

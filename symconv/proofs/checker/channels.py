@@ -92,7 +92,7 @@ def _equal(a: np.ndarray, b: np.ndarray) -> bool:
     if object not in (a.dtype, b.dtype):
         return np.array_equal(a, b)
     # The difference of two infinities or NaNs is not 0, although SymPy calls them equal.
-    return all(sp.expand(gap) == 0 for gap in (a - b).flat)
+    return all(sp.expand(x - y) == 0 for x, y in zip(a.flat, b.flat, strict=True))
 
 
 def comparable(moved: Weights, plain: Weights, *, exact: bool = False) -> tuple[np.ndarray, np.ndarray]:

@@ -74,7 +74,7 @@ def signature(op: Any) -> tuple[Any, ...]:
         case Window(op=Stencil()):
             return Window, Stencil
         case Combine():
-            return Combine, op.op, np.shape(op.members)
+            return Combine, op.op, np.asarray(op.members).shape
         case Window() | Resample() | Reduce():
             return type(op), op.op
     return (type(op),)

@@ -93,11 +93,20 @@ def settings_for(question: Question, case: Case) -> Iterator[Setting]:
     yield setting
     if not isinstance(element, Orthogonal):
         return
-    if isinstance(claim, Invariance) and all(plain.input.sides[k] == 1 for k in axes):
-        # Turning axes of one pixel moves nothing.
-        yield replace(setting, turning=Turning(tuple(range(plain.ndim)), (1,) * plain.ndim))
+    if (turning := _without_single_pixels(setting)) != setting.turning:
+        yield replace(setting, turning=turning)
     if (flat := regrouped(plain)) is not plain:
         yield replace(setting, moved=regrouped(moved), plain=flat)
+
+
+def _without_single_pixels(setting: Setting) -> Turning:
+    """The same turn, less what it does to axes of one pixel, where it moves nothing."""
+    source, signs = setting.turning
+    ends = [setting.plain.input, *[setting.plain.output] * isinstance(setting.claim, Equivariance)]
+    single = [all(node.sides[k] == 1 for node in ends) for k in source]
+    stays = all(single[axis] or k == axis for axis, k in enumerate(source))
+    signs = tuple(1 if is_single else sign for is_single, sign in zip(single, signs, strict=True))
+    return Turning(tuple(sorted(source)) if stays else source, signs)
 
 
 def _turned_graph(model: Model, shape: Shape, layout: Layout, source: list[int]) -> Graph:
