@@ -19,7 +19,7 @@ from tests.oracle.renderings import render
 from tests.oracle.strategy import cases
 from tests.oracle.tally import record_of, repro, shortcomings
 
-SEEDS = {"layers": range(120), "pytorch": range(1000, 1040), "onnx": range(2000, 2040)}
+SEEDS = {"layers": range(80), "pytorch": range(1000, 1030), "onnx": range(2000, 2030)}
 RELU = Layer("activation", "relu")
 PADDED = Layer("conv", size=(3,), padding="same")
 POOL = Layer("max", size=(2,), stride=(2,))

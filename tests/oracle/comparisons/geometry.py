@@ -20,7 +20,7 @@ def is_within(name, layer):
 def open_fields(case, axis):
     """The fields that the definitions do not fix for this case."""
     for node in every_node(place(case)):
-        if case.infinite and node.layer.kind == "formula" and formula_first(node.layer, axis):
+        if case.infinite and node.source.cropped and node.layer.kind == "formula" and formula_first(node.layer, axis):
             yield from ("context", "lookahead")  # the plane has no first output to count from
         lone_position = geometry.reads_position([node], axis) and node.target.sides[axis] == 1
         if case.front_end != "layers" and (node.layer.op == "checker" or lone_position):

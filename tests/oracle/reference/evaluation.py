@@ -9,7 +9,7 @@ from types import SimpleNamespace
 import numpy as np
 
 from tests.oracle.cases import WINDOWED
-from tests.oracle.reference.maps import ACTIVATIONS, FORMULAS, SLOPE, formula_first, formula_taps
+from tests.oracle.reference.maps import ACTIVATIONS, FORMULAS, SLOPE, formula_taps
 from tests.oracle.reference.placing import taps
 from tests.oracle.reference.weights import plain
 
@@ -107,7 +107,7 @@ def slide(node, x, box, wanted, weights, mirrored):
     if layer.kind in ("max", "avg"):
         return read.max(2) if layer.kind == "max" else read.mean(2)
     if layer.kind == "formula":
-        j = np.resize(np.array(wanted[-1]), read.shape[-1]) + formula_first(layer, -1)
+        j = np.resize(np.array(wanted[-1]), read.shape[-1]) - (node.before[-1] + layer.start) // layer.step(-1)
         return FORMULAS[layer.op]([read[:, :, tap] for tap in formula_reads(layer, mirrored)], j, NUMPY)
     kernel, bias = plain(node, *weights[node.name])
     if mirrored is not None:

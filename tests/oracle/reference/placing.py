@@ -1,6 +1,6 @@
 """Sizes, padding and crops of each layer, at one input size or on the infinite grid."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import lru_cache
 
@@ -21,6 +21,7 @@ class Map:
     sides: tuple  # empty without a grid; on the infinite grid, how far each side is from input / stride
     stride: tuple
     infinite: bool
+    cropped: bool = False  # whether it is on a branch that will be cropped
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,6 +74,8 @@ def window_axis(layer, axis, source):
     before, after = padding(layer, axis, None if source.infinite else side)
     if layer.kind == "transposed":
         return before, (side - 1) * step + layer.span(axis) - before - after, Fraction(1, step)
+    if layer.kind == "formula" and source.infinite and not source.cropped:  # it keeps the index that it was written in
+        return -layer.start, Fraction(side + before - layer.span(axis), step) + 1, step
     room = side + before + after - layer.span(axis)
     if source.infinite:
         return before, Fraction(side, step) if layer.padding == "same" else Fraction(room, step) + 1, step
@@ -101,7 +104,7 @@ def place_window(name, layer, source):
         for matrix in turns.closure(layer.group or layer.tied, ndim):
             require(all(layer.size[axis] == k for k, (axis, _) in zip(layer.size, turns.sources(matrix), strict=True)))
     stride = tuple(s * f for s, f in zip(source.stride, factors, strict=True))
-    target = Map(channels_after(layer, source.channels, ndim), sides, stride, source.infinite)
+    target = replace(source, channels=channels_after(layer, source.channels, ndim), sides=sides, stride=stride)
     node = Node(name, layer, source, target, before)
     if layer.mode == "ignore" and not source.infinite:
         for axis in range(ndim):  # a window of nothing but padding has no maximum
@@ -111,7 +114,8 @@ def place_window(name, layer, source):
 
 
 def place_parallel(name, layer, source):
-    chains = [place_chain(branch, source, f"{name}.{i}.") for i, branch in enumerate(layer.branches)]
+    start = replace(source, cropped=source.cropped or layer.crop)
+    chains = [place_chain(branch, start, f"{name}.{i}.") for i, branch in enumerate(layer.branches)]
     ends = [chain[-1].target if chain else source for chain in chains]
     grids = [end for end in ends if end.sides]
     require(grids and len({end.stride for end in grids}) == 1)
@@ -121,7 +125,7 @@ def place_parallel(name, layer, source):
     sides = tuple(map(min, zip(*(end.sides for end in grids), strict=True)))
     crops = [tuple((n - m) // 2 * layer.crop for n, m in zip(end.sides, sides, strict=False)) for end in ends]
     channels = sum(end.channels for end in ends) if layer.op == "concat" else ends[0].channels
-    target = Map(channels, sides, grids[0].stride, source.infinite)
+    target = replace(source, channels=channels, sides=sides, stride=grids[0].stride)
     return Node(name, layer, source, target, branches=tuple(zip(chains, crops, strict=True)))
 
 
@@ -133,7 +137,7 @@ def place_layer(name, layer, source):
         return place_parallel(name, layer, source)
     channels = channels_after(layer, source.channels, len(source.stride))
     sides = () if layer.kind == "global" else source.sides
-    return Node(name, layer, source, Map(channels, sides, source.stride, source.infinite))
+    return Node(name, layer, source, replace(source, channels=channels, sides=sides))
 
 
 def place_chain(layers, source, prefix=""):
