@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import sympy as sp
 
-from symconv import limits
 from symconv.arguments import Whole
 from symconv.graph.boxes import boxes
 from symconv.graph.nodes import Graph
@@ -31,11 +30,23 @@ def mirror_centres(graph: Graph, axis: int) -> Centres | None:
         for stride, ends in dict.fromkeys((s, a + b) for s, a, b in found.values())
     ]
     stride, low, high = found[next(reversed(found))]
-    ratios = [own / stride for own, _ in grids]
-    phases = math.lcm(*(ratio.p for ratio in ratios if ratio.is_Rational))
-    candidates = [sp.expand(stride * output + low + high) for output in range(min(phases, limits.PERIOD))]
     for fitted in (grids, grids[:1]):
-        for output, doubled in enumerate(candidates):
-            if all(sp.expand((doubled - ends) / own).is_integer for own, ends in fitted):
-                return Centres(int(doubled) if doubled.is_Integer else doubled, output)
+        # Each grid admits one remainder of the output, so the candidates thin out from grid to grid.
+        output, step = 0, 1
+        for own, ends in sorted(fitted, key=lambda grid: _phases(grid[0] / stride)):
+            cycle = math.lcm(step, _phases(own / stride))
+            places = (
+                n for n in range(output, cycle, step) if sp.expand((stride * n + low + high - ends) / own).is_integer
+            )
+            output, step = next(places, -1), cycle
+            if output < 0:
+                break
+        else:
+            doubled = sp.expand(stride * output + low + high)
+            return Centres(int(doubled) if doubled.is_Integer else doubled, output)
     return None
+
+
+def _phases(ratio: sp.Expr) -> int:
+    """After how many outputs a grid whose pixels are ``ratio`` outputs wide repeats."""
+    return int(ratio.p) if ratio.is_Rational else 1

@@ -96,6 +96,8 @@ def _through(op: Pad | Spread | Window | Resample | Reduce, axis: int, reach: Re
     if isinstance(op, Spread):
         factor = op.factor[axis]
         _check_cycle(phases * factor)
+        if reach.regular:
+            limits.refuse_above(limits.UPSAMPLING, phases * factor, "the upsampling", "Analyse the model in parts.")
         return reach.reading([() if i % factor else (i // factor,) for i in range(phases * factor)], reach.pixels)
     if isinstance(op, Resample):
         return reach if (table := op.tables[axis]) is None else _through_table(table, reach)

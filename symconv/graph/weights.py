@@ -170,6 +170,9 @@ class Coordinates(Weights):
         return self.codes()
 
     def codes(self) -> np.ndarray:
+        limits.refuse_above(
+            limits.SEARCH_VALUES, self.shape[self.axis], "a side with coordinates", "Use a smaller shape."
+        )
         return np.arange(self.shape[self.axis]).reshape(self.shape)
 
     def entry(self, index: tuple[Whole, ...]) -> sp.Expr:

@@ -13,6 +13,7 @@ from symconv.arguments import set_fields
 from symconv.errors import SymconvError
 from symconv.graph import primitives
 from symconv.graph.compilation import compiled
+from symconv.graph.formulas import largest
 from symconv.graph.nodes import Builder, Node
 from symconv.graph.numbers import as_numbers, exact, ordered
 from symconv.layers.base import Layer
@@ -36,7 +37,9 @@ def _primitive(expression: sp.Expr, function: Callable[[np.ndarray], np.ndarray]
         function or (lambda x: compiled(expression, (_X,))(x)),
         parity="even" if mirrored == expression else parity,
         keeps_zero=(function(np.zeros(1))[0] if function else expression.subs(_X, 0)) == 0,
-        symbolic=lambda value: expression.xreplace({_X: value}),
+        symbolic=lambda value: (
+            largest([value, sp.S.Zero]) if expression == _POSITIVE_PART else expression.xreplace({_X: value})
+        ),
     )
 
 

@@ -26,6 +26,7 @@ class Container(Layer):
 
     def _hold(self, layers: tuple[Any, ...]) -> None:
         layers = tuple(layers[0]) if len(layers) == 1 and is_sequence(layers[0]) else layers
+        limits.refuse_above(limits.PRIMITIVES, len(layers), "the number of layers", "Check them in parts.")
         for number, layer in enumerate(layers):
             if not isinstance(layer, Layer):
                 hint = "call it" if isinstance(layer, type) else "wrap a function in Formula or Pointwise"

@@ -71,18 +71,21 @@ class Expansion:
     def __init__(self, graph: Graph, image: Image) -> None:
         way_out = "Use prove() for a whole network, or write out a part of it."
         limits.refuse_above(limits.EXPRESSION_DEPTH, len(graph.nodes), "the number of operations to write out", way_out)
-        self._image, self._way_out, self._reads = image, way_out, 0
+        self._image, self._way_out, self._terms = image, way_out, 0
         self._numbers = {node: number for number, node in enumerate(graph.nodes)}
-        self._written: dict[tuple[Node, int, Place], sp.Expr] = {}
+        self._written: dict[tuple[Node, int, Place], tuple[sp.Expr, int]] = {}
 
     def pixel(self, node: Node, channel: int, position: Place) -> sp.Expr:
-        self._reads += 1
-        limits.refuse_above(limits.EXPRESSION_TERMS, self._reads, "the number of terms to write out", self._way_out)
         position = tuple(index if has_grid else 0 for index, has_grid in zip(position, node.grid, strict=True))
         key = (node, channel if node.channels > 1 else 0, position)
+        before = self._terms
         if key not in self._written:
-            self._written[key] = sp.sympify(self._write(*key))
-        return self._written[key]
+            self._written[key] = sp.sympify(self._write(*key)), max(1, self._terms - before)
+        # A shared part counts each time that it is used, as it does when the result is printed or expanded.
+        value, terms = self._written[key]
+        self._terms = before + terms
+        limits.refuse_above(limits.EXPRESSION_TERMS, self._terms, "the number of terms to write out", self._way_out)
+        return value
 
     def _write(self, node: Node, channel: int, position: Place) -> sp.Expr:
         match op := node.op:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 
+from symconv import limits
 from symconv.claims.properties import Property
 from symconv.errors import SymconvError
 from symconv.layers.base import Layer
@@ -30,7 +31,8 @@ _PROPOSERS: tuple[Proposer, ...] = (
 def find_repairs(question: Question, failure: Failure) -> list[Repair]:
     """The repairs of fewest changes; those that leave the model alone come first."""
     source = question.model.source
-    if isinstance(source, Layer) and source.size_symbols():
+    is_large = question.graph is not None and len(question.graph.nodes) > limits.REPAIRED
+    if is_large or (isinstance(source, Layer) and source.size_symbols()):
         return []
     pending: list[tuple[tuple[Change, ...], Failure, Sequence[Proposer]]] = [((), failure, _PROPOSERS)]
     repairs: list[Repair] = []
