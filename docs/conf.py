@@ -1,6 +1,9 @@
 """The Sphinx site. It builds without PyTorch, ONNX or a network."""
 
 from importlib.util import find_spec
+from textwrap import indent
+
+from sphinx.util.docutils import SphinxDirective
 
 import symconv
 
@@ -29,9 +32,8 @@ html_show_sourcelink = False
 autodoc_member_order = "bysource"
 autodoc_inherit_docstrings = False
 autodoc_typehints = "none"
-autodoc_preserve_defaults = True
 napoleon_google_docstring = False
-napoleon_use_ivar = True
+napoleon_custom_sections = [("Attributes", "params_style")]  # lets several attributes share an entry
 napoleon_use_param = False  # types are prose, which must not be linked to whatever has the same name
 napoleon_use_rtype = False
 
@@ -56,11 +58,27 @@ sphinx_gallery_conf = {
     "within_subsection_order": "FileNameSortKey",
     "backreferences_dir": "reference/generated/examples",
     "doc_module": ("symconv",),
-    "reference_url": {"symconv": None},
     "prefer_full_module": {r"symconv\.(strategies|theorems|zoo)\..*"},
     "download_all_examples": False,
     "remove_config_comments": True,
     "min_reported_time": float("inf"),
     "write_computation_times": False,
     "image_srcset": ["2x"],
+    "capture_repr": (),
 }
+
+
+class Typeset(SphinxDirective):
+    """``.. typeset:: EXPRESSION`` verifies the proof or theorem that it gives, and shows its ``latex()``."""
+
+    required_arguments = 1
+    final_argument_whitespace = True
+
+    def run(self):
+        derivation = eval(self.arguments[0], {"sc": symconv})
+        derivation.verify()
+        return self.parse_text_to_nodes(f".. math::\n\n{indent(derivation.latex(), '   ')}")
+
+
+def setup(app):
+    app.add_directive("typeset", Typeset)

@@ -41,7 +41,8 @@ spoiled = sc.analyze(blur, photo.shape).spoiled
 predicted = overlap & (spoiled | shift(spoiled))
 
 print("\n2. A 9x9 blur of a 128x128 photograph\n")
-print(f"Largest gap at the {predicted.sum():,} spoiled pixels: {gap[predicted].max():.3g} grey levels")
+print("It is blurred with zero padding, before and after a shift of the frame.")
+print(f"Largest gap at the {predicted.sum():,} pixels that read padding: {gap[predicted].max():.3g} grey levels")
 print(f"Largest gap at the {(overlap & ~predicted).sum():,} others: {gap[overlap & ~predicted].max():.3g}")
 print(sc.prove(blur, sc.Equivariance(shift, interior=True), photo.shape))
 
@@ -65,9 +66,7 @@ def peak(image):
 
 print("\n3. The peak of scipy.ndimage.gaussian_filter\n")
 print(sc.check(peak, sc.Invariance(sc.Shift(0, 1))))
-
-# %%
-# SciPy reflects the image at its edge, so a pixel there is counted twice.
+print("SciPy reflects the image at its edge, so a pixel there is counted twice.")
 
 figure.savefig("tour.png", dpi=150)
 print("\nThe picture of part 2 is in tour.png, in the working folder.")

@@ -39,7 +39,6 @@ print(sc.expression(any_kernel, (i, j)).doit())
 
 # %%
 # So shifting before the convolution and shifting after it give the same sum, for every kernel and every offset.
+# :ref:`Proofs` shows the steps of such a proof.
 
-result = sc.prove(any_kernel, sc.Equivariance(sc.Shift(d, e)))
-print(result)
-print(result.proof)
+print(sc.prove(any_kernel, sc.Equivariance(sc.Shift(d, e))))

@@ -29,6 +29,12 @@ figure.colorbar(picture, ax=panels, shrink=0.8, label="gap in grey levels")
 plt.show()
 
 # %%
+# :func:`~symconv.analyze` finds that band without an image: it holds the outputs whose receptive field overhangs.
+
+sc.analyze(blur, image.shape).plot(position=(1, 20))
+plt.show()
+
+# %%
 # The residual f(g x) - g f(x) shows the very terms that are to blame. Here it is at the last of five pixels, for any
 # kernel of three taps. The kernel should have read ``X[4]``, which has left the frame, and reads the padding instead.
 # ``X[-1]`` is the pixel that has entered on the other side.

@@ -34,7 +34,7 @@ for rows, columns in np.ndindex(proved.shape):
 figure, (left, right) = plt.subplots(1, 2, figsize=(8, 3.6), layout="constrained")
 left.imshow(proved, cmap="gray_r")
 figure.colorbar(right.imshow(gap / np.linalg.norm(output), cmap="gray"), label="relative error")
-for panel, title in [(left, "Proved for all weights"), (right, "Measured with random weights")]:
+for panel, title in [(left, "Black: proved for all weights"), (right, "Measured with random weights")]:
     ticks = {"xticks": range(0, 13, 4), "yticks": range(0, 13, 6)}
     panel.set(title=title, xlabel="shift in columns", ylabel="shift in rows", **ticks)
 plt.show()
@@ -43,7 +43,10 @@ plt.show()
 # Any other shift is refuted, and the result names the layer that loses it. The pool lets a shift by 2 pass, as one
 # pixel of its output, and the last layer does not.
 
-print(sc.check(net, sc.Equivariance(sc.Shift(0, 2))))
+result = sc.check(net, sc.Equivariance(sc.Shift(0, 2)))
+print(result)
+result.counterexample.plot()
+plt.show()
 
 # %%
 # The rule holds for every stride and every kernel size at once.

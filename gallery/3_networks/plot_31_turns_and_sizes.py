@@ -2,8 +2,8 @@
 Why a rotation-equivariant network holds at 33 pixels and fails at 32
 =====================================================================
 
-Every filter of this network comes in four orientations, as e2cnn builds them. Its second layer has a stride of 2, and
-whether a quarter turn maps the sampled pixels onto themselves depends on the image's size.
+Every filter of this network comes in four orientations, as e2cnn builds them. Its second convolution has a stride of
+2, and whether a quarter turn maps the sampled pixels onto themselves depends on the image's size.
 """
 
 import warnings

@@ -53,7 +53,7 @@ for ax, upsampling in zip(maps, ("linear", "nearest"), strict=True):
     outputs, inputs = torch.autograd.functional.jacobian(stack(upsampling), signal).squeeze().nonzero().T
     for chosen, colour, label in ((inputs <= outputs, "0.65", "past and present"), (inputs > outputs, "C3", "future")):
         ax.scatter(inputs[chosen], outputs[chosen], s=7, marker="s", color=colour, label=label)
-    ax.set(title=f"What outputs read, {upsampling} upsampling", xlabel="input sample", ylabel="output sample")
+    ax.set(title=f"What outputs read: {upsampling}", xlabel="input sample", ylabel="output sample")
     ax.set(aspect="equal", ylim=(64, -1))
 maps[0].legend(frameon=False, loc="upper right")
 plt.show()

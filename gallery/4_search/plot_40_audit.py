@@ -2,8 +2,8 @@
 An audit of SciPy, scikit-image and OpenCV filters
 ==================================================
 
-Which everyday filters give the same answer when the image is flipped or turned? The table has a verdict for each
-filter and symmetry, and the smallest witness. A search proves nothing, so the best verdict is "unknown".
+Which everyday filters give the same answer when the image is flipped, turned by a quarter or transposed? The
+table has each verdict, and the smallest witness. A search proves nothing, so the best verdict is "unknown".
 """
 
 import cv2
@@ -48,7 +48,7 @@ FILTERS = {
     "cv2.pyrDown": (cv2.pyrDown, np.uint8, "Documented: every other row and column goes"),
     "cv2.Canny(50, 100)": (lambda x: cv2.Canny(x, 50, 100), np.uint8, "Not documented: which of two tied edges stays"),
 }
-SYMMETRIES = {"Flip": sc.Flip(), "Quarter turn": sc.Rot90(), "Transpose": sc.Transpose()}
+SYMMETRIES = {"Flip": sc.Flip(), "Turn": sc.Rot90(), "Transpose": sc.Transpose()}
 
 results = {
     name: [sc.search(f, sc.Equivariance(g), dtype=dtype, max_examples=500) for g in SYMMETRIES.values()]
@@ -61,7 +61,7 @@ results = {
 
 HEADINGS = ["", *SYMMETRIES, "Witness", "Expected", "Actual", "Why"]
 figure, table = plt.subplots(
-    len(FILTERS), len(HEADINGS), figsize=(13, 9.5), width_ratios=[2.3, 1, 1, 1, 1, 1, 1, 3.8], layout="constrained"
+    len(FILTERS), len(HEADINGS), figsize=(12, 10), width_ratios=[2.4, 1, 1, 1, 1.2, 1.2, 1.2, 4], layout="constrained"
 )
 for cell, heading in zip(table[0], HEADINGS, strict=True):
     cell.set_title(heading, fontsize="medium", fontweight="bold", loc="left" if heading == "Why" else "center")
@@ -84,6 +84,6 @@ for row, (name, verdicts) in zip(table, results.items(), strict=True):
             rows, columns = picture.shape
             cell.set(aspect="equal", xlim=(-0.1, max(columns, 3) + 0.1), ylim=(-0.1, rows + 0.1))
             for (i, j), value in np.ndenumerate(picture[::-1]):
-                cell.text(j + 0.5, i + 0.5, f"{value:.3g}", ha="center", va="center", fontsize="x-small")
+                cell.text(j + 0.5, i + 0.5, f"{value:.3g}", ha="center", va="center", fontsize="small")
 figure.suptitle("Equivariance of common filters; the witness drawn belongs to the verdict in bold")
 plt.show()

@@ -3,7 +3,7 @@ Why 225 pixels suit a ResNet better than 224
 ============================================
 
 At an even size, a 3x3 window of stride 2 uses the padding before the image and never that after it. ResNet-18 halves
-its maps five times, so its grid of outputs leans towards the upper left. :func:`symconv.analyze` finds the sizes at
+its maps five times, so its grid of outputs leans towards the upper left. :func:`~symconv.analyze` finds the sizes at
 which it does not.
 """
 
@@ -11,9 +11,8 @@ import matplotlib.pyplot as plt
 import numpy as np
 
 import symconv as sc
-from symconv import zoo
 
-net = zoo.resnet18()
+net = sc.zoo.resnet18()
 print(sc.analyze(net, (3, 224, 224)))
 
 # %%

@@ -4,7 +4,7 @@ How much overlap removes the seams?
 
 A network that runs tile by tile pads each tile as if the image ended there, and seams appear. Overlap hides them only
 if it covers all that an output reads, and only if each tile starts on the grid of the network's pools.
-:func:`symconv.plan_tiles` works out both.
+:func:`~symconv.plan_tiles` works out both.
 
 The network here is a small hourglass that evens out the lighting of a photograph: it subtracts a smooth copy,
 computed at a quarter of the resolution.
@@ -26,6 +26,7 @@ net = sc.Parallel(sc.Identity(), smooth)
 plan = sc.plan_tiles(net, photo.shape, tile=64)
 print(plan)
 plan.plot()
+plt.show()
 
 # %%
 # Guessed overlaps, beside the plan. An overlap of 22 pixels is more than the 20 that the plan reads and still fails,
@@ -55,5 +56,5 @@ for (title, result), (above, below) in zip(results.items(), axes.T, strict=True)
     below.set_title(f"Worst error: {error.max():.2g}")
 for ax in axes.flat:
     ax.set_axis_off()
-figure.colorbar(shown, ax=axes[1], label="difference from the whole image's output")
+figure.colorbar(shown, ax=axes[1], label="error")
 plt.show()
