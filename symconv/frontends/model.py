@@ -51,3 +51,8 @@ class Model(ABC):
         With ``precise`` it computes in float64 where it can. The dtype of what it returns is never finer than the
         precision that it really computed in, so that a caller can bound the rounding.
         """
+
+    def inference(self) -> Function:
+        """The model as a function whose outputs are not rounded to the precision that it computed in."""
+        with self.running() as function:
+            return function

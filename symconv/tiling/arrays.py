@@ -1,5 +1,6 @@
 """The kinds of array that a plan reads and writes. Their libraries are recognised, never imported."""
 
+import os
 import sys
 from typing import Any
 
@@ -10,10 +11,6 @@ from symconv.errors import SymconvError
 
 def is_tensor(array: Any) -> bool:
     return "torch" in sys.modules and isinstance(array, sys.modules["torch"].Tensor)
-
-
-def is_module(model: Any) -> bool:
-    return "torch" in sys.modules and isinstance(model, sys.modules["torch"].nn.Module)
 
 
 def is_dask(array: Any) -> bool:
@@ -42,22 +39,62 @@ def check_out(out: Any, x: Any, shape: tuple[int, ...]) -> None:
         raise SymconvError(f"out has the shape {tuple(out.shape)}; give one of plan.output_shape, which is {shape}.")
     if isinstance(out, np.ndarray) and not out.flags.writeable:
         raise SymconvError("out is read-only; open it for writing, as with mode='r+'.")
-    if _overlap(out, x):
+    if is_tensor(out) and out.requires_grad:
+        raise SymconvError("out requires gradients, which tiles do not carry; give out.detach().")
+    if any(_overlap(_in_memory(out), _in_memory(source)) for source in _sources(x)):
         raise SymconvError("out shares its data with x, whose pixels later tiles still read; give a separate array.")
+
+
+def _sources(x: Any) -> list[Any]:
+    """The arrays that ``x`` is read from."""
+    if not is_dask(x):
+        return [x]
+    return [value for name, layer in x.dask.layers.items() if name.startswith("original-") for value in layer.values()]
+
+
+def _in_memory(array: Any) -> Any:
+    """A tensor on the CPU as a NumPy array of the same memory."""
+    if not is_tensor(array) or not array.is_cpu:
+        return array
+    torch = sys.modules["torch"]
+    return (array.view(torch.int16) if array.dtype == torch.bfloat16 else array).numpy(force=True)
 
 
 def _overlap(a: Any, b: Any) -> bool:
     if is_tensor(a) and is_tensor(b):
         return a.untyped_storage().data_ptr() == b.untyped_storage().data_ptr()
-    if isinstance(a, np.memmap) and isinstance(b, np.memmap) and a.filename and a.filename == b.filename:
-        return a.offset == b.offset
     if isinstance(a, np.ndarray) and isinstance(b, np.ndarray):
-        return np.shares_memory(a, b)
-    return a is b or (hasattr(a, "store_path") and a.store_path == getattr(b, "store_path", None))  # Zarr's place
+        first, second = _mapping(a), _mapping(b)
+        if first is None or second is None or first is second:
+            return np.shares_memory(a, b)
+        same_file = os.path.realpath(str(first.filename)) == os.path.realpath(str(second.filename))
+        return same_file and -first.nbytes < first.offset - second.offset < second.nbytes
+    if hasattr(a, "store_path") and hasattr(b, "store_path"):
+        return _zarr_place(a) == _zarr_place(b)
+    return a is b or (hasattr(a, "id") and a.id == getattr(b, "id", None))  # HDF5's
 
 
-def check_cast(result: np.dtype, out: Any) -> None:
-    """Raise if writing to ``out`` would drop the fractions or the imaginary parts of the results."""
+def _zarr_place(array: Any) -> str:
+    """Its folder, which Zarr's own store calls ``root`` and the one that Dask opens ``path``."""
+    folder = getattr(array.store, "root", None) or getattr(array.store, "path", array.store)
+    return os.path.realpath(os.path.join(str(folder), array.path))
+
+
+def _mapping(array: np.ndarray) -> np.memmap | None:
+    """The map of a named file that ``array`` is a view of."""
+    while isinstance(array.base, np.ndarray):
+        array = array.base
+    return array if isinstance(array, np.memmap) and array.filename else None
+
+
+def check_cast(values: np.ndarray, out: Any) -> None:
+    """Raise if writing to ``out`` would drop fractions or imaginary parts, or wrap whole numbers around."""
     dtype = as_numpy(out.new_empty(0)).dtype if is_tensor(out) else np.dtype(out.dtype)
-    if result.kind in "fc" and not np.can_cast(result, dtype, "same_kind"):
-        raise SymconvError(f"out has the dtype {dtype}, which cannot hold the model's {result}; give out that dtype.")
+    if values.dtype.kind in "fc":
+        fits = np.can_cast(values.dtype, dtype, "same_kind")
+    else:
+        fits = dtype.kind not in "biu" or values.dtype == object or np.array_equal(values.astype(dtype), values)
+    if not fits:
+        raise SymconvError(
+            f"out has the dtype {dtype}, which cannot hold the model's {values.dtype}; give out that dtype."
+        )

@@ -28,7 +28,8 @@ def lazy_output(x: Any, runner: Runner, cuts: Sequence[Cut], source: Layout, tar
     inner, outer = labels(source, "in"), labels(target, "out")
     numbers = [part for k, cut in enumerate(cuts) for part in (da.arange(cut.count, chunks=1), [f"cut{k}"])]
     writes = {f"cut{k}": [cut.write(number) for number in range(cut.count)] for k, cut in enumerate(cuts)}
-    dtype = runner.output_dtype(source.resized(tuple(min(cut.sizes()) for cut in cuts)), x.dtype)
+    # A trace does not tell the dtype, so a black tile does.
+    dtype = runner(np.zeros(source.resized(tuple(min(cut.sizes()) for cut in cuts)), x.dtype)).dtype
     return da.blockwise(
         partial(_tile, tuple(cuts), target, dtype),
         outer,
@@ -49,5 +50,4 @@ def _tile(
     cuts: Sequence[Cut], target: Layout, dtype: np.dtype, runner: Runner, pixels: np.ndarray, *numbers: np.ndarray
 ) -> np.ndarray:
     keep = index_of(target, [cut.keep(number.item()) for cut, number in zip(cuts, numbers, strict=True)])
-    with runner.running() as function:
-        return function(pixels)[keep].astype(dtype)
+    return runner(pixels)[keep].astype(dtype)

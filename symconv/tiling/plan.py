@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import operator
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -58,8 +57,10 @@ class TilePlan:
     def __len__(self) -> int:
         return math.prod(self.counts)
 
-    def __getitem__(self, number: int) -> Tile:
-        rest, places = range(math.prod(self.counts))[operator.index(number)], []
+    def __getitem__(self, number: Any) -> Any:
+        rest, places = range(math.prod(self.counts))[number], []
+        if isinstance(rest, range):
+            return [self[one] for one in rest]
         for cut in reversed(self.cuts):
             rest, place = divmod(rest, cut.count)
             places.append((cut.read(place), cut.keep(place), cut.write(place)))
@@ -97,13 +98,13 @@ class TilePlan:
             self._refuse_to_list()
             return lazy_output(x, self._runner, self.cuts, self._source, self._target)
         result = out
-        with self._runner.running() as model, progress_bar(self, unit="tile", shown=progress) as tiles:
+        with progress_bar(self, unit="tile", shown=progress) as tiles:
             for read, keep, write in tiles:
-                values = model(x[read])[keep]
+                values = self._runner(x[read])[keep]
                 if out is None:
                     result = self._room_for(values, result)
                 else:
-                    arrays.check_cast(values.dtype, out)
+                    arrays.check_cast(values, out)
                 result[write] = arrays.as_tensor(values, result) if arrays.is_tensor(result) else values
         return arrays.as_tensor(result, x) if out is None and arrays.is_tensor(x) else result
 

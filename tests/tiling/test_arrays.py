@@ -81,3 +81,28 @@ def test_zarr_to_zarr_on_a_local_cluster(plan, tmp_path):
     with distributed.Client(n_workers=1, threads_per_worker=2, host="127.0.0.1", dashboard_address="127.0.0.1:0"):
         plan.run(da.from_zarr(tmp_path / "in.zarr")).to_zarr(tmp_path / "out.zarr")
     np.testing.assert_allclose(zarr.load(tmp_path / "out.zarr"), NET(IMAGE))
+
+
+def test_out_may_lie_beside_the_input_but_not_over_it(tmp_path):
+    blur = sc.Conv(weights=np.ones((3, 3)), padding=1)
+    plan = sc.plan_tiles(blur, IMAGE.shape, tile=16)
+    np.save(tmp_path / "pair.npy", [IMAGE, IMAGE])
+    pair, again = (np.load(tmp_path / "pair.npy", mmap_mode="r+") for _ in range(2))
+    np.testing.assert_allclose(plan.run(pair[0], out=pair[1]), blur(IMAGE))
+    with pytest.raises(sc.SymconvError, match="shares its data"):
+        plan.run(np.asarray(pair[0]), out=again[0])
+    zarr, da = pytest.importorskip("zarr"), pytest.importorskip("dask.array")
+    stored = zarr.create_array(str(tmp_path / "image.zarr"), data=IMAGE)
+    with pytest.raises(sc.SymconvError, match="shares its data"):
+        plan.run(da.from_zarr(str(tmp_path / "image.zarr")), out=stored)
+
+
+def test_whole_numbers_never_wrap_around_in_out():
+    plan, ones = sc.plan_tiles(sc.MaxPool((2, 2)), (8, 8), tile=4), np.ones((8, 8), int)
+    assert (plan.run(255 * ones, out=np.zeros((4, 4), np.uint8)) == 255).all()
+    with pytest.raises(sc.SymconvError, match="cannot hold"):
+        plan.run(256 * ones, out=np.zeros((4, 4), np.uint8))
+
+
+def test_a_plan_can_be_sliced_to_share_out_the_work(plan):
+    assert plan[1::5] == [plan[1], plan[6], plan[11]]

@@ -141,3 +141,36 @@ def test_a_module_in_training_runs_in_eval_mode_on_a_cluster_and_stays_as_it_was
         tiled = lazy.compute()
     assert model.training
     np.testing.assert_allclose(tiled, model.eval()(x).detach(), atol=1e-6)
+
+
+def under_autocast(x, layer):
+    with torch.autocast("cpu", torch.float16):
+        return layer(x).float() * 1e7
+
+
+@pytest.mark.parametrize(
+    ("forward", "dtype"),
+    [
+        (under_autocast, torch.float32),
+        (lambda x, layer: layer(x / 255 if x.dtype == torch.uint8 else x), torch.uint8),
+        (lambda x, layer: F.max_pool2d(x * 2**40 + 1, 3, 1, 1), torch.int64),
+        (lambda x, layer: F.embedding(x[:, 0], torch.linspace(0, 1, 256)[:, None]).movedim(-1, 1), torch.int64),
+    ],
+)
+def test_tiles_have_the_dtype_and_the_values_of_a_plain_call(forward, dtype):
+    model, x = Around(forward), torch.randint(256, (1, 1, 13, 11)).to(dtype)
+    with torch.no_grad():
+        whole = model(x)
+    tolerance = 1e-2 * whole.abs().max().item() if whole.is_floating_point() else 0
+    torch.testing.assert_close(sc.plan_tiles(model, x.shape, tile=4).run(x), whole, rtol=0, atol=tolerance)
+
+
+def test_tensors_and_arrays_that_share_memory_are_refused_as_out():
+    pair = torch.rand(2, 1, 1, 9, 9)
+    plan = sc.plan_tiles(conv(), pair[0].shape, tile=4)
+    torch.testing.assert_close(plan.run(pair[0], out=pair[1]), plan.run(pair[0]))
+    for x, out in [(pair[0], pair[0].numpy()), (pair[0].numpy(), pair[0])]:
+        with pytest.raises(sc.SymconvError, match="shares its data"):
+            plan.run(x, out=out)
+    with pytest.raises(sc.SymconvError, match="detach"):
+        plan.run(pair[0], out=pair[1].clone().requires_grad_())

@@ -31,3 +31,13 @@ def test_tiles_equal_onnx_runtime_on_the_whole(tmp_path, shape):
 def test_aligned_corners_are_refused():
     with pytest.raises(sc.SymconvError, match=r"Resize.*align_corners=False"):
         sc.plan_tiles(onnx.parser.parse_model(TEXT % "align_corners"), (1, 1, 64, 64), tile=16)
+
+
+def test_a_model_that_computes_in_half_precision_keeps_its_output_dtype():
+    model = onnx.parser.parse_model("""
+        <ir_version: 9, opset_import: ["" : 18]>
+        net (float[1, 1, H, W] x) => (float[1, 1, H, W] y) <float gain = {1000000}>
+        { half = Cast <to = 10> (x)  full = Cast <to = 1> (half)  y = Mul (full, gain) }
+    """)
+    output = sc.plan_tiles(model, (1, 1, 8, 8), tile=4).run(np.ones((1, 1, 8, 8), np.float32))
+    assert output.dtype == np.float32 and (output == 1e6).all()

@@ -106,11 +106,15 @@ class OnnxModel(Model):
             self._function(precise)  # a model that cannot load fails here, not as a crash on some input
         yield partial(self._run, precise)
 
-    def _run(self, precise: bool, image: np.ndarray) -> np.ndarray:
+    def inference(self) -> Function:
+        return partial(self._run, False, rounded=False)
+
+    def _run(self, precise: bool, image: np.ndarray, *, rounded: bool = True) -> np.ndarray:
         if self._other_exported_shape(self.resolve_shape(image.shape)):
             self.graph(image.shape)  # refuses sizes that are built in
         with self._naming_the_file():
-            return self._function(precise)(image)
+            function = self._function(precise)
+            return function(image) if rounded else function.unrounded(image)
 
     def _function(self, precise: bool) -> Any:
         from symconv.frontends.onnx.precise import PreciseSession

@@ -38,11 +38,15 @@ class Session:
             options.add_external_initializers(list(self._large), list(self._large.values()))
         self._run = _loaded(model, options)
 
-    def __call__(self, image: np.ndarray) -> np.ndarray:
+    def unrounded(self, image: np.ndarray) -> np.ndarray:
         feed = {self._input: np.ascontiguousarray(image, self._dtype)}
         (result,) = self._run(feed, f"it rejects shape={image.shape}")
         if not isinstance(result, np.ndarray):
             raise SymconvError("its output is not one tensor; pick another with output=.")
+        return result
+
+    def __call__(self, image: np.ndarray) -> np.ndarray:
+        result = self.unrounded(image)
         if result.dtype.kind == "f" and result.dtype.itemsize > self.precision.itemsize:
             with np.errstate(over="ignore"):
                 return result.astype(self.precision)

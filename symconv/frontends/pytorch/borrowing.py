@@ -13,6 +13,7 @@ from operator import is_
 from types import SimpleNamespace
 from typing import Any
 
+import numpy as np
 import torch
 
 from symconv.frontends.pytorch.operators import Operator, memory_of, tensors_in
@@ -21,6 +22,7 @@ from symconv.frontends.pytorch.randomness import GENERATOR_TYPES, RandomState
 # One for all modules, since they share the random generators and may share layers.
 _LOCK = threading.RLock()
 _PLAIN = frozenset((bool, int, float, str, type(None)))
+_LARGEST_ARRAY = 2**16  # values; a larger NumPy array is data, which is too slow to back up for each call
 
 
 class Loan:
@@ -30,7 +32,8 @@ class Loan:
         self._seen: set[int] = set()
         self._empty: list[Any] = []
         self._filled: list[tuple[Any, Any]] = []
-        self._tensors: list[tuple[torch.Tensor, torch.Tensor]] = []
+        self._tensors: list[tuple[torch.Tensor, torch.Tensor, bool]] = []
+        self._arrays: list[tuple[np.ndarray, np.ndarray]] = []
         self._scripted: list[tuple[Any, dict[str, Any]]] = []
         self._backups: dict[int, tuple[Any, Any]] = {}
         self._temporary: set[int] = set()
@@ -64,7 +67,12 @@ class Loan:
             self._remember(value.values() if is_dict else value, package)
         elif kind == "tensor":
             if value.layout is torch.strided:
-                self._tensors.append((value, value.data))
+                self._tensors.append((value, value.data, value.requires_grad))
+                if value.is_leaf and value.grad is not None:
+                    self._remember([value.grad], package)
+        elif kind == "array":
+            if value.flags.writeable and value.size <= _LARGEST_ARRAY:
+                self._arrays.append((value, value.copy()))
         elif kind in ("module", "script"):
             self._remember([vars(value)], _package(type(value)))
             self.is_training |= getattr(value, "training", False)
@@ -102,9 +110,13 @@ class Loan:
                 setattr(module, name, value)
         for storage, backup in self._backups.values():
             storage.copy_(backup)
-        for tensor, data in self._tensors:
+        for array, backup in self._arrays:
+            array[...] = backup
+        for tensor, data, requires_grad in self._tensors:
             if tensor.data_ptr() != data.data_ptr() or tensor.shape != data.shape:
                 tensor.data = data
+            if tensor.requires_grad != requires_grad:
+                tensor.requires_grad = requires_grad
         self.randomness.restore()
 
 
@@ -114,6 +126,7 @@ def _kind(cls: type) -> str:
         ("container", (dict, list, set, deque)),
         ("tuple", tuple),
         ("tensor", torch.Tensor),
+        ("array", np.ndarray),
         ("script", torch.jit.ScriptModule),
         ("module", torch.nn.Module),
         ("generator", GENERATOR_TYPES),

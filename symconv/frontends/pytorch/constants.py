@@ -51,6 +51,8 @@ class Constants:
         """The numbers that ``tensor`` holds now."""
         memory, reference = memory_of(tensor), _Reference(tensor.data)
         self._references[memory].append(reference)
+        if memory in self._fixed and tensor.layout is torch.strided and not tensor.untyped_storage().resizable():
+            self._copy_out(memory)  # it is shared with NumPy, whose writes no operator sees
         return Constant(tuple(tensor.shape), reference, learned=memory not in self._fixed)
 
     def compute(self, func: Any, operator: Operator, args: tuple, kwargs: dict) -> Any:
@@ -81,7 +83,8 @@ class Constants:
 
     def _copy_out(self, memory: int) -> None:
         for reference in self._references.pop(memory, ()):
-            reference.tensor = reference.tensor.clone()
+            with _disable_current_modes():
+                reference.tensor = reference.tensor.clone()
 
     def outlast_the_loan(self) -> None:
         """Keep what the trace read from memory that is about to be restored."""

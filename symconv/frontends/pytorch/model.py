@@ -11,7 +11,7 @@ import torch
 from symconv.errors import SymconvError
 from symconv.frontends.model import Function, Model, Shape
 from symconv.frontends.pytorch.calling import Call
-from symconv.frontends.pytorch.running import Runner
+from symconv.frontends.pytorch.running import Inference, Runner
 from symconv.frontends.pytorch.tracing import trace
 from symconv.frontends.tensors import trace_graph
 from symconv.graph.nodes import Graph
@@ -58,3 +58,6 @@ class TorchModel(Model):
     @contextmanager
     def running(self, *, precise: bool = False) -> Iterator[Function]:
         yield Runner(self._call, precise=precise)
+
+    def inference(self) -> Function:
+        return Inference(self._call)

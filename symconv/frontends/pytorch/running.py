@@ -95,6 +95,10 @@ def _native(image: np.ndarray) -> np.ndarray:
     return np.array(image, float if image.dtype == object else image.dtype.newbyteorder("="), order="C")
 
 
+def _dtype_of(image: np.ndarray) -> torch.dtype:
+    return torch.from_numpy(_native(image[(slice(0),) * image.ndim])).dtype
+
+
 class Runner:
     """The module as a function of arrays. Each call finds the module as the user left it."""
 
@@ -106,6 +110,8 @@ class Runner:
         self._stream: RandomState | None = None
 
     def __call__(self, image: np.ndarray) -> np.ndarray:
+        if image.dtype.kind not in "biufcO":
+            raise SymconvError(f"the image has the dtype {image.dtype}; give an array of numbers.")
         attempts = self._attempts(image)
         errors: dict[torch.dtype, Exception] = {}
         for dtype, widening in attempts:
@@ -120,7 +126,7 @@ class Runner:
 
     def _attempts(self, image: np.ndarray) -> list[tuple[torch.dtype, Widening]]:
         """The ways to run the module, best first. One with no weights takes the image's own dtype."""
-        own = torch.from_numpy(_native(image[(slice(0),) * image.ndim])).dtype
+        own = _dtype_of(image)
         usual, precise = [(self._call.dtype, _USUAL)], [(torch.float64, _PRECISE)]
         if own.is_complex:
             return [(own, _PRECISE if self._precise else _USUAL)]
@@ -131,7 +137,7 @@ class Runner:
     def _run(self, image: np.ndarray, dtype: torch.dtype, widening: Widening) -> np.ndarray:
         call = self._call
         with borrowed(call.module, call.device) as loan, _true_float32(call.device):
-            tensor = torch.from_numpy(_native(image)).to(call.device, dtype)
+            tensor = self._tensor(image, dtype)
             if self._stream is not None:
                 self._stream.restore()
             # Weights must be widened before an operator compares their dtype with its input's.
@@ -141,7 +147,43 @@ class Runner:
             if loan.randomness.has_moved():
                 self._stream = loan.random_state()
             output = np.array(to_numpy(result) if isinstance(result, torch.Tensor) else result)
-        itemsize = min(watch.itemsize, dtype.itemsize if dtype.is_floating_point else 8)
+        return self._rounded(output, min(watch.itemsize, dtype.itemsize if dtype.is_floating_point else 8))
+
+    def _tensor(self, image: np.ndarray, dtype: torch.dtype) -> torch.Tensor:
+        return torch.from_numpy(_native(image)).to(self._call.device, dtype)
+
+    def _rounded(self, output: np.ndarray, itemsize: int) -> np.ndarray:
+        """``output`` in a dtype that tells the precision that it was computed in."""
         if output.dtype.kind == "f" and output.itemsize > itemsize:
             return output.astype(f"f{max(itemsize, 2)}")
         return output.astype(np.complex64) if output.dtype.kind == "c" and itemsize < 8 else output
+
+
+class Inference(Runner):
+    """Gives what a plain call of the module would, and converts only an image whose dtype the module rejects."""
+
+    def __init__(self, call: Call) -> None:
+        super().__init__(call, precise=False)
+        # PyTorch's CPU convolutions are fastest with the channels last in memory, but a view of such a map can fail.
+        self._channels_last = (call.device.type, call.dtype) == ("cpu", torch.float32)
+
+    def __call__(self, image: np.ndarray) -> np.ndarray:
+        if self._channels_last:
+            try:
+                return super().__call__(image)
+            except SymconvError:
+                self._channels_last = False
+        return super().__call__(image)
+
+    def _attempts(self, image: np.ndarray) -> list[tuple[torch.dtype, Widening]]:
+        own = _dtype_of(image)
+        return [(dtype, _USUAL) for dtype in dict.fromkeys((own, own if own.is_complex else self._call.dtype))]
+
+    def _tensor(self, image: np.ndarray, dtype: torch.dtype) -> torch.Tensor:
+        tensor = super()._tensor(image, dtype)
+        if self._channels_last and image.ndim in (4, 5):
+            return tensor.clone(memory_format=torch.channels_last if image.ndim == 4 else torch.channels_last_3d)
+        return tensor
+
+    def _rounded(self, output: np.ndarray, itemsize: int) -> np.ndarray:
+        return output

@@ -113,6 +113,8 @@ class Tracer(Mode):
             args, traced = replaced(args, hollow), False
         if traced and operator.name.startswith("_assert"):
             return None
+        if traced and operator.name in ("gru", "lstm", "rnn_relu", "rnn_tanh"):
+            self.stop("is a recurrent layer")  # PyTorch would unroll it, step by step
         if traced and operator.reshapes_in_place:
             return self._reshape_in_place(operator, args)
         if traced and operator.name == "_to_copy":
@@ -147,6 +149,8 @@ class Tracer(Mode):
     ) -> Any:
         targets = operator.targets(args, kwargs)
         if targets and not targets[0].numel():
+            if "out" in kwargs:
+                self.stop(f"resizes a tensor in place ({operator.name})")
             return targets[0]
         options = {name: value for name, value in kwargs.items() if name != "out"}
         try:
@@ -177,6 +181,7 @@ class Tracer(Mode):
         if not isinstance(value, rules.Indices):
             return self.stand_in(value, dtype)
         found = value.found or self._tracing.opaque("returns positions as values", value.like.shape, [value.like])
+        found.blocks = value.blocks
         return self.stand_in(found, torch.int64)
 
     def _assign(
@@ -255,6 +260,8 @@ class Fence(TorchFunctionMode):
         "numpy", "tolist", "data_ptr", "untyped_storage", "storage", "_typed_storage", "apply_", "map_", "map2_",
         "backward", "grad", "__array__", "__dlpack__", "__deepcopy__", "__reduce_ex__", "__set__",
     })  # fmt: skip
+    # A stand-in's strides are not the real ones, so its answer could send the model down another branch.
+    _LAYOUTS = frozenset({"is_contiguous", "stride", "storage_offset", "dim_order"})
 
     def __init__(self, tracer: Tracer) -> None:
         super().__init__()
@@ -262,7 +269,10 @@ class Fence(TorchFunctionMode):
 
     def __torch_function__(self, func: Any, types: Any, args: Sequence = (), kwargs: dict | None = None) -> Any:
         name = getattr(func, "__name__", "")
-        if name in self._EXITS and not self._tracer._depth and any(map(self._tracer.is_traced, tensors_in(args))):
+        is_watched = (name in self._EXITS or name in self._LAYOUTS) and not self._tracer._depth
+        if is_watched and any(map(self._tracer.is_traced, tensors_in(args))):
+            if name in self._LAYOUTS:
+                self._tracer.stop(f"asks how a tensor lies in memory ({name})")
             if name == "__set__":
                 self._tracer.stop(f"sets a tensor's {func.__self__.__name__}")
             self._tracer.stop(f"takes its values out of PyTorch ({name.strip('_')})")

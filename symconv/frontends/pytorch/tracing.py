@@ -6,6 +6,7 @@ import numpy as np
 import torch
 
 from symconv import limits
+from symconv.errors import SymconvError
 from symconv.frontends import tensors as T
 from symconv.frontends.pytorch.borrowing import borrowed, set_eval
 from symconv.frontends.pytorch.calling import Call, gist
@@ -58,5 +59,12 @@ def _output_shape(call: Call, shape: tuple[int, ...]) -> tuple[int, ...]:
     """Found by running the module, which also tells whether it takes the shape at all."""
     if call.device.type == "meta" or math.prod(shape) > limits.SEARCH_VALUES:
         return shape  # nothing can be run, so nothing will be compared
-    output = Runner(call, precise=False)(np.random.default_rng(0).random(shape, np.float32))
+    run = Runner(call, precise=False)
+    try:
+        output = run(np.random.default_rng(0).random(shape, np.float32))
+    except SymconvError as error:
+        try:
+            output = run(np.zeros(shape, np.int64))  # the module may take tokens
+        except SymconvError:
+            raise error from error.__cause__
     return output.shape if output.size else ()

@@ -7,7 +7,7 @@ import numpy as np
 
 from symconv import limits
 from symconv.frontends.tensors.elementwise import broadcast_shape, elementwise
-from symconv.frontends.tensors.layout import as_space, channel_numbers, collapse, picked, squeeze, with_grid
+from symconv.frontends.tensors.layout import as_space, channel_numbers, collapse, enlarged, picked, squeeze, with_grid
 from symconv.frontends.tensors.values import Misfit, Traced, Unsupported, channels, spatial_in
 from symconv.graph import lowerings
 from symconv.graph.nodes import Builder, Node
@@ -115,8 +115,7 @@ def gathered(graph: Builder, node: Node, axis: int, reads: np.ndarray, fill: flo
         return lowerings.pad(graph, node, *amounts, mode, fill if mode == "constant" else 0)
     copies = len(reads) // side
     if copies and len(reads) == copies * side and np.array_equal(reads, places // copies):
-        repeated = picked(graph, node, np.arange(node.channels).repeat(copies))
-        return lowerings.pixel_shuffle(graph, repeated, along(node, axis, copies, 1))
+        return enlarged(graph, node, along(node, axis, copies, 1))
     if (reads == FILL).any():
         node = lowerings.pad(graph, node, along(node, axis, 1, 0), along(node, axis, 1, 0), "constant", fill)
         reads = reads + 1

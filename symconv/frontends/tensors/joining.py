@@ -8,6 +8,7 @@ import numpy as np
 from symconv.frontends.tensors.elementwise import aligned, broadcast_like, elementwise
 from symconv.frontends.tensors.indexing import (
     FILL,
+    along,
     as_padding,
     expand,
     gathered,
@@ -18,11 +19,14 @@ from symconv.frontends.tensors.indexing import (
     take,
 )
 from symconv.frontends.tensors.layout import channel_numbers, unsqueeze
-from symconv.frontends.tensors.values import Constant, Misfit, Part, Traced, Unsupported, channels
+from symconv.frontends.tensors.values import Constant, Misfit, Part, Traced, Unsupported, channels, holds_space
+from symconv.graph import lowerings
 from symconv.graph.nodes import Node
 from symconv.graph.primitives import Combine, Pad, Reduce, Resample, Window, fold
 
 Piece = Traced | Constant
+#: The pixels to read along the axis of a join, and along each other spatial axis that is rearranged.
+Reads = dict[int, np.ndarray]
 
 
 def concatenate(pieces: Sequence[Piece], axis: int) -> Traced:
@@ -62,9 +66,24 @@ def overwrite(x: Piece, axis: int, kept: range, values: Piece) -> Traced:
     size = x.shape[axis]
     if kept.step == 1 or len(kept) == 1:
         return concatenate([_cut(x, axis, 0, kept[0]), values, _cut(x, axis, kept[-1] + 1, size)], axis)
+    if isinstance(values, Constant) and isinstance(x, Traced):
+        values = broadcast_like(values, slice_axis(x, axis, kept.start, kept.stop, kept.step))
+    if isinstance(values, Traced) and holds_space(values, axis):
+        spread = _spread(values, axis, kept, size)
+        if isinstance(x, Constant) and _fill(x) == 0:
+            return spread
+        return elementwise("where", _spread(elementwise("second", values, 1), axis, kept, size), spread, x)
     order = positions(size)
     order[kept.start : kept.stop : kept.step] = size + np.arange(len(kept))
     return take(concatenate([x, values], axis), axis, order)
+
+
+def _spread(x: Traced, axis: int, kept: range, size: int) -> Traced:
+    """``x`` at the positions ``kept`` among ``size`` zeros, along an axis that holds space."""
+    x, k = one_kind(x, axis)
+    assert k is not None
+    amounts = along(x.node, k, kept.start, 0), along(x.node, k, size - 1 - kept[-1], 0)
+    return x.on(lowerings.spread_and_pad(x.graph, x.node, along(x.node, k, kept.step, 1), *amounts, gaps=True))
 
 
 def _cut(x: Piece, axis: int, start: int, stop: int) -> Piece:
@@ -103,22 +122,36 @@ def _along_channels(pieces: Sequence[Piece], axis: int) -> Traced:
 def _along_space(pieces: Sequence[Piece], axis: int, k: int) -> Traced:
     traced = [piece for piece in pieces if isinstance(piece, Traced)]
     first = traced[0]
-    fills = [_fill(piece) for piece in pieces if isinstance(piece, Constant)]
-    if None not in fills and len(set(fills)) < 2 and len({x.with_axis(axis, ()) for x in traced}) == 1:
-        fill = (fills or [0])[0] or 0
-        sources = [_sources(x.node, k, fill) for x in traced]
-        options = {}
-        for base in sources[0]:
-            if base.grid[k] and all(base in found for found in sources):
-                own = iter(sources)
-                reads = [next(own)[base] if isinstance(p, Traced) else np.full(p.shape[axis], FILL) for p in pieces]
-                if (joined := np.concatenate(reads)).max() > FILL:
-                    options[base] = joined
-        if options and all(x.shape[axis] == x.node.sides[k] for x in traced):
-            pads = (node for node in reversed(options) if as_padding(options[node], node.sides[k]))
-            base = next(pads, next(iter(options)))
-            return first.on(gathered(first.graph, base, k, options[base], fill), first.with_axis(axis, (Part(1, k),)))
-    return _summed(pieces, axis)
+    fills = {_fill(piece) for piece in pieces if isinstance(piece, Constant)}
+    is_alike = all(x.with_axis(axis, ()) == first.with_axis(axis, ()) for x in traced)
+    if None in fills or len(fills) > 1 or not is_alike or any(x.shape[axis] != x.node.sides[k] for x in traced):
+        return _summed(pieces, axis)
+    fill = next(iter(fills), 0) or 0
+    sources = {x: _sources(x.node, k, fill) for x in traced}
+    options = {}
+    for base in sources[first]:
+        if base.grid[k] and all(base in found for found in sources.values()):
+            parts = [sources[p][base] if isinstance(p, Traced) else {k: np.full(p.shape[axis], FILL)} for p in pieces]
+            if reads := _joined(parts, k):
+                options[base] = reads
+    pads = (node for node in reversed(options) if all(as_padding(r, node.sides[a]) for a, r in options[node].items()))
+    node = next(pads, next((node for node in options if len(options[node]) == 1), None))
+    if node is None:
+        return _summed(pieces, axis)
+    for a, line in sorted(options[node].items()):
+        node = gathered(first.graph, node, a, line, fill)
+    return first.on(node, first.with_axis(axis, (Part(1, k),)))
+
+
+def _joined(parts: list[Reads], k: int) -> Reads | None:
+    """What pieces of one node read when joined along axis ``k``, if those that read any pixel agree on the others."""
+    live = [part for part in parts if all(line.max() > FILL for line in part.values())]
+    if not live or any(part.keys() != live[0].keys() for part in live):
+        return None
+    if any(a != k and not np.array_equal(line, live[0][a]) for part in live for a, line in part.items()):
+        return None
+    is_live = set(map(id, live))
+    return live[0] | {k: np.concatenate([p[k] if id(p) in is_live else np.full_like(p[k], FILL) for p in parts])}
 
 
 def _fill(constant: Constant) -> float | None:
@@ -127,32 +160,38 @@ def _fill(constant: Constant) -> float | None:
     return values.item() if values.size == 1 and not constant.learned else None
 
 
-def _sources(node: Node, k: int, fill: float) -> dict[Node, np.ndarray]:
-    """The nodes of which ``node`` only rearranges the pixels along axis ``k``, nearest first, with those pixels."""
-    reads = positions(node.sides[k])
+def _sources(node: Node, k: int, fill: float) -> dict[Node, Reads]:
+    """The nodes of which ``node`` only rearranges the pixels, nearest first, with those pixels."""
+    reads = {k: positions(node.sides[k])}
     found = {node: reads}
-    while len(node.inputs) == 1:
-        op, source = node.op, node.inputs[0]
-        side, others = source.sides[k], [axis for axis in range(len(node.sides)) if axis != k]
-        if isinstance(op, Pad) and not any(op.before[axis] or op.after[axis] for axis in others):
-            step = op.read(k, positions(node.sides[k]))
-            outside = (step < 0) | (step >= side)
-            if op.mode == "constant" and op.fill != fill and outside.any():
-                break
-            step = np.where(outside, FILL, step) if op.mode == "constant" else fold(op.mode, step, side)
-        elif isinstance(op, Window) and op.op == "sum" and max(*op.size, *(op.stride[a] for a in others), 1) == 1:
-            step = op.read(k, positions(node.sides[k]))
-        elif isinstance(op, Resample) and not any(op.tables[axis] for axis in others) and (table := op.tables[k]):
-            if table.weights.shape[1] > 1 or (table.weights != 1).any():
-                break
-            step = table.reads[:, 0]
-        elif op == Reduce((k,), "sum") and side == 1:
-            step = positions(1)
-        else:
-            break
-        node, reads = source, np.where(reads == FILL, FILL, step[reads])
-        found[node] = reads
+    while len(node.inputs) == 1 and (steps := _steps(node, k, fill)) is not None:
+        moved = {a: np.where(reads[a] == FILL, FILL, step[reads[a]]) for a, step in steps.items() if a in reads}
+        node = node.inputs[0]
+        found[node] = reads = {
+            a: line
+            for a, line in (reads | steps | moved).items()
+            if a == k or not np.array_equal(line, np.arange(node.sides[a]))
+        }
     return found
+
+
+def _steps(node: Node, k: int, fill: float) -> Reads | None:
+    """The pixels of its input that ``node`` reads, if it does nothing else."""
+    op, sides = node.op, node.inputs[0].sides
+    if isinstance(op, Pad):
+        if op.mode == "constant" and op.fill != fill and max(*op.before, *op.after) > 0:
+            return None
+        lines = {a: op.read(a, positions(n)) for a, n in enumerate(node.sides) if op.before[a] or op.after[a]}
+        if op.mode == "constant":
+            return {a: np.where((line < 0) | (line >= sides[a]), FILL, line) for a, line in lines.items()}
+        return {a: fold(op.mode, line, sides[a]) for a, line in lines.items()}
+    if isinstance(op, Window) and op.op == "sum" and max(op.size) == 1:
+        return {a: op.read(a, positions(n)) for a, n in enumerate(node.sides) if op.stride[a] > 1}
+    if isinstance(op, Resample):
+        tables = {a: table for a, table in enumerate(op.tables) if table}
+        only_picks = all(table.weights.shape[1] == 1 and (table.weights == 1).all() for table in tables.values())
+        return {a: table.reads[:, 0] for a, table in tables.items()} if only_picks else None
+    return {} if op == Reduce((k,), "sum") and sides[k] == 1 else None
 
 
 def _summed(pieces: Sequence[Piece], axis: int) -> Traced:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from fractions import Fraction
 
 import numpy as np
 
@@ -18,6 +19,7 @@ from symconv.frontends.tensors.values import (
     spatial_in,
 )
 from symconv.graph import lowerings
+from symconv.graph.interpolation import FLOOR, Sampling, interpolate
 from symconv.graph.nodes import Builder, Node
 from symconv.graph.primitives import Broadcast, Combine, Reduce, Window
 
@@ -53,7 +55,10 @@ def permute(x: Traced, order: Sequence[int]) -> Traced:
     order = [x.axis(axis) for axis in order]
     if sorted(order) != list(range(x.ndim)):
         raise Misfit(f"{order} is no order of the axes of a tensor of shape {x.shape}")
-    return Traced(x.graph, _transposed(x.graph, x.node, x.channel_shape, order), [x.axes[axis] for axis in order])
+    result = Traced(x.graph, _transposed(x.graph, x.node, x.channel_shape, order), [x.axes[axis] for axis in order])
+    if x.scores is not None and order == [*range(x.ndim - 2), x.ndim - 1, x.ndim - 2]:
+        result.unswapped = x
+    return result
 
 
 def moveaxis(x: Traced, source: int, destination: int) -> Traced:
@@ -221,7 +226,17 @@ def _shuffled(x: Traced, axes: list[int]) -> Traced:
     if math.prod(factor) ** 2 > limits.ARRAY_VALUES // 64:
         raise Unsupported(f"lays {math.prod(factor):,} channels out as positions")
     kept = [parts[:1] if axis in axes else parts for axis, parts in enumerate(x.axes)]
+    if isinstance(node.op, Combine) and len(node.inputs) == 1 and (members := node.op.members) is not None:
+        runs = members.reshape(-1, math.prod(factor) * members.shape[1])
+        if members.shape[1] == 1 and (runs == runs[:, :1]).all():
+            return x.on(enlarged(x.graph, picked(x.graph, node.inputs[0], runs[:, 0]), factor), kept)
     return x.on(lowerings.pixel_shuffle(x.graph, node, factor), kept)
+
+
+def enlarged(graph: Builder, node: Node, factor: Sequence[int]) -> Node:
+    """Each pixel as a block of copies. Unlike a shuffle of repeated channels, this is seen to commute with flips."""
+    samplings = [Sampling(n * u, Fraction(1, u), Fraction(0), FLOOR) for n, u in zip(node.sides, factor, strict=True)]
+    return interpolate(graph, node, samplings)
 
 
 def per_spatial_axis(x: Traced, axes: Sequence[int], values: Sequence, default: object) -> tuple:

@@ -74,6 +74,8 @@ def _batch(a: Traced, b: Traced) -> tuple[Traced, Traced, tuple[Parts, ...]]:
 
 
 def _product(a: Traced, b: Traced) -> Traced:
+    if b.unswapped is not None:  # values times transposed scores, as attention with the channels first has it
+        return moveaxis(_product(b.unswapped, moveaxis(a, -1, -2)), -1, -2)
     a, b, batch = _batch(a, b)
     rows, inner, columns = spatial_in(a.axes[-2]), spatial_in(b.axes[-2]), spatial_in(b.axes[-1])
     if a.scores is not None and inner and not columns and a.scores.key.axes[-1] == b.axes[-2]:

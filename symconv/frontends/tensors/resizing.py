@@ -13,7 +13,7 @@ from symconv.frontends.tensors.layout import as_space, per_spatial_axis, permute
 from symconv.frontends.tensors.reductions import reduce
 from symconv.frontends.tensors.values import Misfit, Traced
 from symconv.frontends.tensors.windows import patches, pool
-from symconv.graph.interpolation import Kernel, Sampling, half_pixel, interpolate
+from symconv.graph.interpolation import Kernel, Sampling, interpolate
 from symconv.graph.primitives import Resample, Table
 
 
@@ -45,16 +45,21 @@ def resize(x: Traced, samplings: Sequence[Sampling | None]) -> Traced:
     return x.on(interpolate(x.graph, x.node, per_spatial_axis(x, left, chosen, None)))
 
 
-def antialias(kernel: Kernel, x: Traced, axis: int, size: int, step: Fraction) -> Traced:
-    """Resize one axis with a kernel that widens with the step, and whose weights inside the image sum to 1."""
-    width = max(float(step), 1)
-    wide = Kernel(lambda distance: kernel.weight(distance / width), math.ceil(kernel.radius * width))
+def antialias(x: Traced, samplings: Sequence[Sampling | None]) -> Traced:
+    """:func:`resize` with kernels that widen with the step, and whose weights inside the image sum to 1."""
+    if not any(samplings):
+        return x
     # Zeros around the image take the place of the end pixels that a sampling repeats.
-    idle = [0] * (x.ndim - x.axis(axis) - 1)
-    sampling = half_pixel(size, step, wide)
-    samplings = [sampling._replace(start=sampling.start + 1), *[None] * len(idle)]
-    total, weight = (resize(pad(y, [1, *idle], [1, *idle]), samplings) for y in (x, elementwise("second", x, 1)))
+    zeros = [int(sampling is not None) for sampling in samplings]
+    wide = [sampling and _widened(sampling) for sampling in samplings]
+    total, weight = (resize(pad(y, zeros, zeros), wide) for y in (x, elementwise("second", x, 1)))
     return elementwise("div", total, weight)
+
+
+def _widened(sampling: Sampling) -> Sampling:
+    kernel, width = sampling.kernel, max(float(sampling.step), 1)
+    wide = Kernel(lambda distance: kernel.weight(distance / width), math.ceil(kernel.radius * width))
+    return sampling._replace(start=sampling.start + 1, kernel=wide)
 
 
 def resample(x: Traced, tables: Sequence[Table | None], op: Literal["sum", "max"] = "sum") -> Traced:

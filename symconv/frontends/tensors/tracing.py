@@ -130,3 +130,5 @@ def _candidates(shape: tuple[int, ...], axes: Sequence[int] | None, ndim: int | 
         yield tuple(range(start, start + count))
         if axes is not None and count == rank - 2 and known <= set(range(1, rank - 1)) and start > 1:
             yield tuple(range(1, rank - 1))  # channels last, as TensorFlow has them
+    if axes is not None and least < rank <= limits.SPATIAL_AXES + 1 and rank - 1 not in known:
+        yield tuple(range(rank - 1))  # channels last without a batch, as images are read

@@ -62,16 +62,19 @@ class Traced:
 
     ``axes`` holds the parts of each array axis, outermost first. Every spatial axis of ``node`` that has a grid is
     one part, and the other parts, in order, are its channels. ``unexpanded`` is a tensor that this one only repeats,
-    and ``constant`` holds its numbers if it takes nothing but its shape from the input.
+    and ``constant`` holds its numbers if it takes nothing but its shape from the input. ``unswapped`` are attention
+    scores that this one is the transpose of, and ``blocks`` those whose largest entries it holds the places of.
     """
 
-    __slots__ = ("axes", "constant", "graph", "node", "scores", "shape", "unexpanded")
+    __slots__ = ("axes", "blocks", "constant", "graph", "node", "scores", "shape", "unexpanded", "unswapped")
 
     def __init__(self, graph: InputBuilder, node: Node, axes: Iterable[Parts], scores: Scores | None = None) -> None:
         self.graph, self.node, self.scores = graph, node, scores
         self.axes = tuple(axes)
         self.constant: Constant | None = None
         self.unexpanded: Traced | None = None
+        self.unswapped: Traced | None = None
+        self.blocks: tuple[Traced, tuple[int, ...]] | None = None
         self.shape = tuple([parts[0].size if len(parts) == 1 else extent(parts) for parts in self.axes])
 
     @property

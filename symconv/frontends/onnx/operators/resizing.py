@@ -10,7 +10,7 @@ from symconv import limits
 from symconv.frontends import tensors as T
 from symconv.frontends.onnx.runtime import run_node
 from symconv.frontends.onnx.steps import Disputed, Step, Translation
-from symconv.graph.interpolation import CEILING, FLOOR, LINEAR, Sampling, cubic
+from symconv.graph.interpolation import CEILING, FLOOR, LINEAR, Sampling, cubic, half_pixel
 
 _HALF = Fraction(1, 2)
 _LARGEST_DENOMINATOR = 10_000
@@ -53,13 +53,11 @@ def _resize(step: Step) -> T.Traced:
         sampling = Sampling(size, second - start, start, kernel, coordinates == "align_corners")
         if mode == "nearest":
             _check_picks(step, sampling, scale, side, size)
-        if antialias and scale != 1:
-            if start != (1 / scale - 1) / 2:
+        if scale != 1:
+            if antialias and start != (1 / scale - 1) / 2:
                 raise T.Unsupported("resizes with antialias to a single pixel")
-            x = T.antialias(kernel, x, axis, size, 1 / scale)
-        elif scale != 1:
-            samplings[axis] = sampling
-    return T.resize(x, samplings)
+            samplings[axis] = half_pixel(size, 1 / scale, kernel) if antialias else sampling
+    return (T.antialias if antialias else T.resize)(x, samplings)
 
 
 def _targets(step: Step) -> dict[int, tuple[Fraction, int]]:

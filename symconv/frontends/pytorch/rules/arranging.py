@@ -13,6 +13,7 @@ from symconv.frontends.pytorch.rules import dtypes
 from symconv.frontends.pytorch.rules.dtypes import first
 from symconv.frontends.pytorch.rules.registry import fixed, rule, traced
 from symconv.frontends.pytorch.standins import Value
+from symconv.frontends.tensors.values import channels
 
 rule("clone", first)(lambda x, memory_format=None: x)
 rule("cat concat concatenate", dtypes.promoted)(lambda pieces, dim=0: T.concatenate(pieces, dim))
@@ -96,6 +97,17 @@ def _channel_shuffle(x: T.Traced, groups: int) -> T.Traced:
 @rule("index_select", first)
 def _index_select(x: Value, dim: int, index: Value) -> T.Traced:
     return T.take(traced(x), dim, fixed(index, "indices").load().ravel())
+
+
+@rule("embedding", first)
+def _embedding(table: Value, tokens: Value, *_: Any) -> T.Traced:
+    table, x = fixed(table), T.unsqueeze(traced(tokens), -1)
+    rows, width = table.shape
+
+    def look_up(pixels: np.ndarray) -> np.ndarray:
+        return table.load()[pixels[..., 0].astype(np.int64) % rows]
+
+    return T.mix(f"embedding {table.digest()}", look_up, [x], x.with_axis(x.ndim - 1, channels(width)))
 
 
 def _whole_indices(args: tuple, options: dict, tensors: list[torch.Tensor]) -> torch.dtype:

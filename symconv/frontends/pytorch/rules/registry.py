@@ -30,6 +30,7 @@ class Indices(NamedTuple):
 
     like: T.Traced
     found: T.Traced | None = None
+    blocks: tuple[T.Traced, tuple[int, ...]] | None = None
 
 
 #: By name, or by name and overload. ``None`` marks an overload that does something else than the others.

@@ -78,11 +78,8 @@ def _antialiased(
 ) -> T.Traced:
     if align_corners:
         raise T.Unsupported("resizes with both antialias and align_corners")
-    for axis, (side, size, scale) in enumerate(_axes(x, sizes, scales), 2):
-        step = _step(side, size, scale)
-        if step != 1:
-            x = T.antialias(kernel, x, axis, size, step)
-    return x
+    steps = [(size, _step(side, size, scale)) for side, size, scale in _axes(x, sizes, scales)]
+    return T.antialias(x, [None if step == 1 else half_pixel(size, step, kernel) for size, step in steps])
 
 
 for _n, _linear in enumerate(("linear", "bilinear", "trilinear"), 1):

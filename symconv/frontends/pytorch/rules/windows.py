@@ -123,18 +123,42 @@ def _adaptive_pool(count: int, op: Any, x: T.Traced, sizes: Sizes) -> T.Traced:
     return T.adaptive_pool(x, op, each_axis(sizes, count))
 
 
-def _with_indices(lower: Any, *args: Any) -> tuple[T.Traced, Indices]:
-    values = lower(*args)
+def _adaptive_max_pool(count: int, x: T.Traced, sizes: Sizes) -> tuple[T.Traced, Indices]:
+    values = _adaptive_pool(count, "max", x, sizes)
     return values, Indices(values)
+
+
+def _max_pool_with_indices(
+    count: int, x: T.Traced, size: Sizes, stride: Sizes = (), padding: Sizes = (0,), dilation: Sizes = (1,), *rest: Any
+) -> tuple[T.Traced, Indices]:
+    values, size = _max_pool(count, x, size, stride, padding, dilation, *rest), each_axis(size, count)
+    has_blocks = each_axis(stride or size, count) == size and not any((*padding, *rest)) and max(dilation) == 1
+    return values, Indices(values, blocks=(x, size) if has_blocks else None)
+
+
+@rule("max_unpool2d max_unpool3d", first)
+def _max_unpool(values: Any, indices: Any, sides: Sizes, *_: Any) -> T.Traced:
+    """Each value goes to the place in its block where the pool found the first of its largest entries."""
+    blocks, count = getattr(indices, "blocks", None), len(sides)
+    if blocks is None or blocks[0].shape[-count:] != tuple(sides) or values.shape != indices.shape:
+        raise T.Unsupported("unpools with indices that are not those of a pool over blocks at that size")
+    (x, size), lead, pooled = blocks, values.shape[:-count], values.shape[-count:]
+    if len(size) != count:
+        raise T.Unsupported("unpools along other axes than it pooled")
+    winners = T.winner(T.reshape(T.patches(x, size, stride=size), (*lead, -1, *pooled)), "argmax", len(lead))
+    is_winner = T.elementwise("eq", winners, T.Constant.of(np.arange(math.prod(size)).reshape(-1, *[1] * count)))
+    placed = T.elementwise("where", is_winner, T.unsqueeze(traced(values), len(lead)), 0)
+    unpooled = T.pixel_shuffle(T.reshape(placed, (*lead[:-1], -1, *pooled)), size)
+    return T.pad(unpooled, [0] * count, [side % taps for side, taps in zip(sides, size, strict=True)])
 
 
 for _n in (1, 2, 3):
     rule(f"conv{_n}d")(partial(_plain_convolution, _n))
     rule(f"max_pool{_n}d", first)(partial(_max_pool, _n))
-    rule(f"max_pool{_n}d_with_indices", first)(partial(_with_indices, _max_pool, _n))
+    rule(f"max_pool{_n}d_with_indices", first)(partial(_max_pool_with_indices, _n))
     rule(f"avg_pool{_n}d")(partial(_average_pool, _n))
     rule(f"adaptive_avg_pool{_n}d _adaptive_avg_pool{_n}d")(partial(_adaptive_pool, _n, "mean"))
-    rule(f"adaptive_max_pool{_n}d")(partial(_with_indices, _adaptive_pool, _n, "max"))
+    rule(f"adaptive_max_pool{_n}d")(partial(_adaptive_max_pool, _n))
 
 
 @rule("im2col")
