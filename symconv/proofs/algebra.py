@@ -1,5 +1,6 @@
 """Decides whether one equality follows by expansion, by substitution, or by a change of summation index."""
 
+import math
 from collections.abc import Iterable
 
 import sympy as sp
@@ -8,6 +9,7 @@ from sympy.concrete.expr_with_limits import ExprWithLimits
 from symconv.proofs.steps import Step
 
 RULES = ALGEBRA, HYPOTHESIS, REINDEXING = "algebra", "hypothesis", "change of index"
+_MOST_TERMS = 20_000  # a few seconds of SymPy's
 
 
 def follows(step: Step) -> bool:
@@ -23,7 +25,20 @@ def follows_by_algebra(left: sp.Expr, right: sp.Expr) -> bool:
     if left == right:
         return True
     left, right = _indices_expanded(left), _indices_expanded(right)
-    return bool(left == right or sp.expand(left - right) == 0)
+    return bool(left == right or (_terms(gap := left - right) <= _MOST_TERMS and sp.expand(gap) == 0))
+
+
+def _terms(expression: sp.Expr) -> int:
+    """About how many terms expanding it writes, inside functions too."""
+    if isinstance(expression, sp.Indexed):
+        return 1
+    counts = [min(_terms(argument), _MOST_TERMS + 1) for argument in expression.args]
+    if expression.is_Add:
+        return sum(counts)
+    if expression.is_Pow:
+        power = min(abs(int(expression.exp.as_coeff_Add(rational=True)[0])), _MOST_TERMS)
+        return max(*counts, math.comb(counts[0] + power - 1, power))
+    return math.prod(counts) if expression.is_Mul else max(counts, default=1)
 
 
 def _indices_expanded(expression: sp.Expr) -> sp.Expr:

@@ -180,6 +180,8 @@ POOLS = {
     "one pixel, padded on one side": C(pad(1, 0), FLIP, 1, "skew"),
     "one column under a half turn": C(same([SKEWED] * 3), E(Rot90(2)), (3, 1)),
     "one pixel in and out": C(same([[1, 2], [4, 8]]), E(sc.D4), (1, 1)),
+    "one pixel in each slice": C(same([[[1, 2], [4, 8]]]), TRANSPOSE, (2, 1, 1)),
+    "a volume, transposed": C(same([[[1, 2], [4, 8]]], mode="circular"), TRANSPOSE, (2, 2, 2), "weights"),
     "one row, transposed": C(S(same([[1, 2]]), MAX), INV(Transpose()), (1, 3), "anisotropy"),
     "one row under a half turn": C(conv([[1]]), INV(Rot90(2)), (1, 2), "moves"),
     "one pixel left": C(conv(BLUR), INV(Flip()), 3),

@@ -1,7 +1,10 @@
+from unittest.mock import patch
+
 import pytest
 import sympy as sp
 
 from symconv.graph.formulas import Maximum
+from symconv.proofs import algebra
 from symconv.proofs.algebra import follows, follows_by_algebra, follows_by_reindexing
 from symconv.proofs.steps import Step, equation
 
@@ -50,6 +53,30 @@ def test_a_change_of_index_needs_one_total_over_a_box():
     assert not follows_by_reindexing(TOTAL, sp.Sum(X[b], (b, 0, n - 1)), {a: b, n: c})
     triangle, box = sp.Sum(X[a], (a, 0, t), (t, 0, n)), sp.Sum(X[b], (b, 0, t), (c, 0, n))
     assert not follows_by_reindexing(triangle, box, {a: b, t: c})
+
+
+@pytest.mark.parametrize(
+    ("expression", "terms"),
+    [
+        ((a + b + c) ** 2, 6),
+        ((a + b + c) ** -2, 6),
+        ((a + b + c) * (t + X[a + 1]), 6),
+        (sp.tanh((a + b) ** 3), 4),
+        (sp.atan2((a + b) ** 3, t + 1), 4),
+        (2 ** ((a + b) ** 3), 4),
+    ],
+)
+def test_nothing_is_expanded_past_a_number_of_terms(expression, terms):
+    assert algebra._terms(expression) == terms
+    with patch.object(algebra, "_MOST_TERMS", 3):
+        assert algebra._terms(expression) > 3
+
+
+def test_an_identity_that_is_too_long_to_expand_is_not_shown():
+    left, right = (a + b) ** 2, a**2 + 2 * a * b + b**2
+    for most, shown in ((6, True), (5, False)):
+        with patch.object(algebra, "_MOST_TERMS", most):
+            assert follows_by_algebra(left, right) == shown
 
 
 def test_a_step_needs_a_known_rule_and_equal_sides():
