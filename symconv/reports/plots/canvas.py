@@ -16,8 +16,8 @@ def panels(axes: Any, count: int, ndim: int) -> np.ndarray:
     """The user's ``axes`` as a flat array, or ``count`` new ones for a grid of ``ndim`` axes."""
     pyplot = import_extra("matplotlib.pyplot", "plot")
     if axes is None:
-        layout, size = ((count, 1), (8, 1.9 * count)) if ndim == 1 else ((1, count), (4.8 * count, 5.2))
-        axes = pyplot.subplots(*layout, figsize=size, layout="constrained")[1]
+        layout, size = ((count, 1), (8, 1.9 * count)) if ndim == 1 else ((1, count), (4.8 * count, 5.6))
+        axes = pyplot.subplots(*layout, figsize=size, layout="compressed")[1]
     found = np.ravel(axes)
     if not 1 <= len(found) <= count or not all(isinstance(ax, pyplot.Axes) for ax in found):
         raise SymconvError(f"axes={axes!r} is not allowed; give up to {count} Matplotlib axes, or none for new ones.")

@@ -22,10 +22,11 @@ def plot_counterexample(found: Counterexample, axes: Any = None) -> np.ndarray:
 
     Of several channels or slices, it shows those in which the witness lies.
     """
-    is_new, is_line = axes is None, len(found.spatial) == 1
+    sides = [found.image.shape[axis] for axis in found.spatial[-2:]]
+    is_new, is_line = axes is None, len(sides) == 1 or _is_long_row(sides)
     axes = panels(axes, 5, 1 if is_line else 2)
     if is_new:
-        axes[0].figure.set_size_inches((7, 8) if is_line else (14, 3.4))
+        axes[0].figure.set_size_inches((7, 8) if is_line else (12, 3))
         axes[0].figure.suptitle(f"A counterexample under {found.symmetry.describe()}")
     input_limit, output_limit = _limit(found.image, found.moved), _limit(found.output, found.moved_output)
     source = found.sources[0][1] if found.sources else None
@@ -42,7 +43,7 @@ def plot_counterexample(found: Counterexample, axes: Any = None) -> np.ndarray:
             np.isnan(found.moved_output) & np.isnan(found.expected_output)
         )
         gap = np.ma.masked_where(~found.compared, np.where(same, 0, gap))
-        views.append(("difference from the expected", gap, found.output_spatial, found.position, _limit(gap)))
+        views.append(("difference", gap, found.output_spatial, found.position, _limit(gap)))
     for ax, view in zip(axes, views, strict=False):
         _draw(ax, *view)
     for ax in axes[len(views) :]:
@@ -50,6 +51,11 @@ def plot_counterexample(found: Counterexample, axes: Any = None) -> np.ndarray:
         shapes = f"the shape is {found.actual},\nnot {found.expected}"
         ax.text(0.5, 0.5, shapes, ha="center", va="center", transform=ax.transAxes)
     return axes
+
+
+def _is_long_row(sides: list[int]) -> bool:
+    """Whether a plane is one long row or column, which reads best as a line."""
+    return len(sides) == 2 and min(sides) == 1 and max(sides) > 2 * _LABELLED_SIDE
 
 
 def _numbers(array: np.ndarray) -> np.ndarray:
@@ -69,8 +75,8 @@ def _draw(ax: Any, title: str, array: np.ndarray, spatial: tuple[int, ...], mark
         return
     through = marked or np.unravel_index(np.nan_to_num(np.abs(values).filled(0)).argmax(), values.shape)
     shown = spatial[-2:] or (int(np.argmax(values.shape)),)
-    if len(shown) == 2 and min(values.shape[axis] for axis in shown) == 1 and max(values.shape) > 2 * _LABELLED_SIDE:
-        shown = (max(shown, key=values.shape.__getitem__),)  # a long single row reads best as a line
+    if _is_long_row([values.shape[axis] for axis in shown]):
+        shown = (max(shown, key=values.shape.__getitem__),)
     index = tuple(slice(None) if axis in shown else int(at) for axis, at in enumerate(through))
     if values[index].size < values.size:
         title += f" at [{', '.join(':' if isinstance(at, slice) else str(at) for at in index)}]"
