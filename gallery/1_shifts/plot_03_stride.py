@@ -41,7 +41,8 @@ plt.show()
 
 # %%
 # Any other shift is refuted, and the result names the layer that loses it. The pool lets a shift by 2 pass, as one
-# pixel of its output, and the last layer does not.
+# pixel of its output, and the last layer does not. The orange frames mark
+# two outputs that should be equal.
 
 result = sc.check(net, sc.Equivariance(sc.Shift(0, 2)))
 print(result)
