@@ -35,6 +35,10 @@ def as_model(
         from symconv.frontends.pytorch import TorchModel
 
         return TorchModel(source, output=output, inputs=inputs, axes=axes, ndim=ndim)
+    if "torch" in sys.modules and isinstance(getattr(source, "__self__", None), sys.modules["torch"].nn.Module):
+        raise SymconvError(
+            f"model is the method {source.__name__} of a module; give the module itself, or wrap the method in one."
+        )
     is_proto = "onnx" in sys.modules and isinstance(source, sys.modules["onnx"].ModelProto)
     if is_proto or isinstance(source, str | os.PathLike):
         from symconv.frontends.onnx import OnnxModel

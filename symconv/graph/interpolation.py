@@ -94,9 +94,9 @@ def _by_window(graph: Builder, x: Node, samplings: list[Sampling]) -> Node:
         first, last = np.flatnonzero(weights)[[0, -1]]
         kernels.append(weights[first : last + 1])
         before.append(-int(taps[first]))
-        overhang = (
-            0 if side is None or sampling.outputs is None else stride * (sampling.outputs - 1) - factor * (side - 1)
-        )
+        # The infinite grid counts as a side that the step divides.
+        pixels, outputs = (stride, factor) if side is None or sampling.outputs is None else (side, sampling.outputs)
+        overhang = stride * (outputs - 1) - factor * (pixels - 1)
         after.append(overhang + int(taps[last]))
     factors = tuple(sampling.step.denominator for sampling in samplings)
     x = lowerings.spread_and_pad(graph, x, factors, tuple(before), tuple(after), mode="replicate")

@@ -100,8 +100,8 @@ def attempt_case(question: Question, case: Case) -> tuple[int, Derivation] | Fai
     failures = []
     for number, setting in enumerate(settings):
         outcome = _judged(setting, in_step(setting))
-        if isinstance(outcome, Failure):
-            swapped = _judged(setting, with_swapped_branches(setting))
+        if isinstance(outcome, Failure) and (other := with_swapped_branches(setting)):
+            swapped = _judged(setting, other)
             outcome = outcome if isinstance(swapped, Failure) else swapped
         if not isinstance(outcome, Failure):
             return number, outcome

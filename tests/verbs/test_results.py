@@ -106,6 +106,7 @@ def test_layer_names_stay_text_in_html():
 @pytest.mark.parametrize(
     ("call", "message"),
     [
+        (lambda: sc.check(SAME, E(sc.Flip()), np.zeros((4, 5))), r"give its shape instead, \(4, 5\)"),
         (lambda: sc.check(SAME, sc.Flip()), r"use Equivariance\(Flip\(\)\)"),
         (lambda: sc.check(SAME, E(sc.Shift(1, 0, 0))), "acts on 3 axes"),
         (lambda: sc.check(SAME, E(sc.Flip()), sead=1), "sead= is not an option"),
@@ -146,8 +147,15 @@ def test_a_model_that_nothing_can_run_is_unknown_and_names_its_layer():
 def test_flips_on_the_infinite_grid_are_about_the_centre_of_all_branches():
     u_shape = sc.Parallel(sc.Identity(), sc.Sequential(sc.MaxPool(2), sc.Upsample(2)), merge="concat")
     assert sc.check(u_shape, E(sc.D4)).verdict == "proved"
+    longer = sc.Sequential(sc.AvgPool(2), sc.AvgPool(2, stride=1, padding="full"), sc.Upsample(2, mode="linear"))
+    assert sc.check(sc.Parallel(sc.Identity(), longer, crop=True), E(sc.Flip())).verdict == "proved"
     wide = sc.Formula(lambda X, i: X[i - 2] + X[i + 2])
     assert sc.check(sc.Parallel(sc.Identity(), wide, crop=True), E(sc.Flip())).verdict == "proved"
     box = sc.Parallel(sc.Identity(), sc.Conv(weights=[0, 1, 1]))
     for model in (u_shape, box):
         assert sc.search(model, E(sc.Flip()), max_examples=50).verdict == "unknown"
+
+
+@pytest.mark.parametrize(("shape", "verdict"), [((1, 1), "unknown"), ((1, 2), "proved")])
+def test_every_shift_of_a_single_pixel_is_an_empty_claim(shape, verdict):
+    assert sc.check(sc.GlobalPool("sum"), I(sc.Shift()), shape).verdict == verdict

@@ -40,6 +40,7 @@ def conclude(setting: Setting, fact: Fact) -> Conclusion:
             shift, side = setting.shifts[axis], plain.input.sides[axis]
             framed = side and isinstance(shift, int) and not isinstance(setting.case.element, Roll)
             empty |= bool(framed and abs(shift) >= side)
+            moving += [None if side == 1 and not isinstance(shift, int) else True] if shift != 0 else []
         else:
             source = setting.turning.source[axis]
             hidden = (spoiled[moved][axis], spoiled[plain][source]) if spoiled else ((), ())
