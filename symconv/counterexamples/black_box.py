@@ -50,6 +50,8 @@ def _templates(claim: Property, ndim: int | None) -> list[Template]:
     layouts: list[Template] = [] if claim.input_channels else [free]
     for batch, count in itertools.product([(), (1,)], channels):
         layouts += [(*batch, count, *free), (*batch, *free, count)]
+    if not claim.input_channels and not ndim:
+        layouts += [(None,), (None,) * 3]
     fitting = [layout for layout in layouts if _fits(symmetry, layout)]
     if not fitting:
         symmetry.locate(len(free))
@@ -109,7 +111,7 @@ class BlackBox(Subject):
         return not self._output_shape(tuple(n + (axis in self.spatial) for axis, n in enumerate(self.usual_shape)))
 
     def vary(self, sides: Shape, member: int, random: np.random.Generator) -> Shape:
-        """The sides for a member of a batch: the recipe's first, then others nearby that are as square.
+        """The sides for a member of a batch: the recipe's first, then others nearby, and squares of any size.
 
         A model that takes few sizes also gets multiples of one that it is known to take.
         """
@@ -117,8 +119,11 @@ class BlackBox(Subject):
             usual = [self.usual_shape[axis] for axis in self.spatial]
             most = 3 if math.prod(usual) <= 2**12 and member > 3 else 1
             return tuple(n * int(random.integers(1, most + 1)) for n in usual)
-        if member < 6 or not member % 3:
+        if member < 6 or not sides:
             return sides
+        if not member % 3:
+            side, long = int(random.integers(1, 65)), random.integers(len(sides))
+            return tuple(side if len(sides) < 3 or axis == long else min(side, 12) for axis in range(len(sides)))
         nearby = {n: max(1, n + int(random.integers(-7, 8))) for n in sides}
         return tuple(nearby[n] for n in sides)
 

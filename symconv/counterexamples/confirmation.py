@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 
 import numpy as np
 
@@ -14,6 +15,10 @@ from symconv.counterexamples.stages import Trial
 from symconv.counterexamples.subjects import Rejected, output_of
 from symconv.errors import SymconvError
 
+Nudged = Callable[..., Iterator[Trial]]
+
+_HURRIED_NUDGES = 4
+_FAR_NUDGE = 2.0**-5
 _LEAST_NUDGE = 2.0**-16  # also changes the rounding of any float32 inside the model
 _OVERFLOWS = 8  # past this input value, an infinite output is put down to overflow
 _TRUNCATION = 2  # how far the passes of an integer filter may lie from the same filter in floats
@@ -49,57 +54,94 @@ def _outputs(trial: Trial) -> tuple[np.ndarray, np.ndarray]:
     return trial.stage.subject.run(image, trial.weights), trial.stage.subject.run(moved, trial.weights)
 
 
-def is_beyond_rounding(trial: Trial, found: Mismatch, nudges: int) -> bool:
+def is_beyond_rounding(trial: Trial, found: Mismatch, nudges: int, go_on: Callable[[], bool]) -> bool:
     """Whether the mismatch stays as it is when the whole scene is scaled, ``nudges`` times, by factors close to 1.
 
     Scaling keeps the zeros, the order and the exact ties of the input, and draws every rounding error afresh. An input
     may lie right on one of the model's thresholds, so it is enough that all the larger or all the smaller scenes agree.
+    After the first few factors, ``go_on`` is asked before each.
     """
-    if math.isinf(found.gap) and largest(trial.scene) > _OVERFLOWS and _has_infinity(found):
+    if math.isinf(found.gap) and found.fields and _overflows(trial, found):
         return False
     if not trial.scene.any() or isinstance(trial.stage, RotationStage):  # whose controls have covered rounding
         return True
+    least = _HURRIED_NUDGES * (1 if found.output.dtype.kind in "fc" else 2)
+
+    def nudged(trial: Trial, step: float, count: int = nudges) -> Iterator[Trial]:
+        for number, share in enumerate(np.random.default_rng(count).uniform(0.25, 1, count)):
+            if number >= least * count / nudges and not go_on():
+                return
+            yield trial.but(scene=(trial.scene * (1 + step * share)).astype(trial.scene.dtype))
+
     if trial.scene.dtype.kind in "fc":
-        return _survives(trial, found, nudges)
+        return _survives(trial, found, nudged, nudges)
     # Integers have no neighbours to try, but the model may take the same values as floats.
-    twin = trial.but(scene=trial.scene.astype(float))
+    for twin in _twins(trial):
+        with suppress(Rejected, NothingToCompare):
+            outputs = _outputs(twin)
+            truncates = found.output.dtype.kind in "biu" and outputs[0].dtype.kind == "f"
+            if _same_outputs(found, outputs, _TRUNCATION if truncates else tolerance(found.eps, found.scale)):
+                same = trial.stage.compare(outputs, twin.scene)
+                return same is not None and (
+                    _survives(twin, same, nudged, nudges) or _tests_equality(twin, same, nudged)
+                )
+    return True
+
+
+def _twins(trial: Trial) -> list[Trial]:
+    """The trial in floats: as it is, as OpenCV takes it, and with the range of 1 that scikit-image gives it."""
+    scene = trial.scene
+    top = 1 if scene.dtype.kind == "b" else np.iinfo(scene.dtype).max
+    return [trial.but(scene=twin) for twin in (scene.astype(float), scene.astype(np.float32), scene * (1 / top))]
+
+
+def _overflows(trial: Trial, found: Mismatch) -> bool:
+    """Whether NumPy reports an overflow, or large values give an infinite output."""
     try:
-        outputs = _outputs(twin)
-        twin_found = trial.stage.compare(outputs, twin.scene)
-    except (Rejected, NothingToCompare):
+        with np.errstate(over="raise"):
+            outputs = _outputs(trial)
+    except Rejected:
         return True
-    truncates = found.output.dtype.kind in "biu" and outputs[0].dtype.kind == "f"
-    if not _same_outputs(found, outputs, _TRUNCATION if truncates else tolerance(found.eps, found.scale)):
-        return True
-    return twin_found is not None and (_survives(twin, twin_found, nudges) or _tests_equality(twin, twin_found, nudges))
+    return largest(trial.scene) > _OVERFLOWS and any(np.isinf(output).any() for output in outputs)
 
 
-def _has_infinity(found: Mismatch) -> bool:
-    return bool(found.fields) and bool(np.isinf(found.output).any() or np.isinf(found.moved_output).any())
+def _step(trial: Trial, found: Mismatch) -> float:
+    return max(math.sqrt(found.eps), math.sqrt(np.finfo(trial.scene.dtype).eps), _LEAST_NUDGE)
 
 
-def _nudged(trial: Trial, eps: float, direction: int, count: int) -> Iterator[Trial]:
-    size = max(math.sqrt(eps), math.sqrt(np.finfo(trial.scene.dtype).eps), _LEAST_NUDGE)
-    factors = 1 + direction * size * np.random.default_rng(count).uniform(0.5, 1, count)
-    return (trial.but(scene=(trial.scene * factor).astype(trial.scene.dtype)) for factor in factors)
+def _survives(trial: Trial, found: Mismatch, nudged: Nudged, nudges: int) -> bool:
+    refusals, pixels = 0, np.count_nonzero(trial.scene)
 
+    def survives(sign: int) -> bool:
+        is_unfelt = False
+        for near in nudged(trial, sign * _step(trial, found)):
+            if (other := near.judge()) is None or not _resembles(found, other):
+                return False
+            is_unfelt = is_unfelt or _same_outputs(found, (other.output, other.moved_output), 0)
+        # A model that first rounds its input to a few bits may never have felt the nudge.
+        far = nudged(trial, sign * _FAR_NUDGE, math.ceil(nudges / 4))
+        return pixels == 1 or not is_unfelt or all(_stays(found, other) for other in far)
 
-def _survives(trial: Trial, found: Mismatch, nudges: int) -> bool:
-    refusals = 0
-    for direction in (1, -1):
+    for sign in (1, -1):
         try:
-            if all(_resembles(found, other.judge()) for other in _nudged(trial, found.eps, direction, nudges)):
+            if survives(sign):
                 return True
         except (Rejected, NothingToCompare):
             refusals += 1
-    return refusals == 2 or (np.count_nonzero(trial.scene) == 1 and _tests_equality(trial, found, nudges))
+    return refusals == 2 or (pixels == 1 and _tests_equality(trial, found, nudged))
 
 
-def _resembles(found: Mismatch, other: Mismatch | None) -> bool:
-    if other is None or (other.output.shape, other.moved_output.shape) != (
-        found.output.shape,
-        found.moved_output.shape,
-    ):
+def _stays(found: Mismatch, trial: Trial) -> bool:
+    """Whether ``trial`` still fails where the widest gap was."""
+    if (other := trial.judge()) is None:
+        return False
+    if not found.fields or not other.fields or found.fields[0].shape != other.fields[0].shape:
+        return True
+    return bool(abs(other.fields[0][found.position]) >= min(found.gap, found.scale or 1) / 4)
+
+
+def _resembles(found: Mismatch, other: Mismatch) -> bool:
+    if (other.output.shape, other.moved_output.shape) != (found.output.shape, found.moved_output.shape):
         return False
     for field, nudged in zip(found.fields, other.fields, strict=True):
         gaps = np.abs(field)
@@ -109,11 +151,11 @@ def _resembles(found: Mismatch, other: Mismatch | None) -> bool:
     return True
 
 
-def _tests_equality(trial: Trial, found: Mismatch, nudges: int) -> bool:
+def _tests_equality(trial: Trial, found: Mismatch, nudged: Nudged) -> bool:
     """Whether the model picks out exact values, as ``x == 1`` does: every nudge gives one and the same other answer."""
     allowed = 4 * math.sqrt(max(found.eps, _LEAST_NUDGE**2)) * found.scale
     try:
-        answers = (_outputs(other) for direction in (1, -1) for other in _nudged(trial, found.eps, direction, nudges))
+        answers = (_outputs(other) for sign in (1, -1) for other in nudged(trial, sign * _step(trial, found)))
         first = next(answers)
         if _close(found.output, first[0], allowed) or _close(found.moved_output, first[1], allowed):
             return False

@@ -48,6 +48,18 @@ def draw_number(draw: Callable[[Any], Any], count: int) -> int:
     return number % count
 
 
+_thread = threading.local()
+
+
+class _OfASearch(type):
+    def __subclasscheck__(cls, subclass: type) -> bool:
+        return getattr(_thread, "searches", 0) > 0
+
+
+class _SearchWarning(Warning, metaclass=_OfASearch):
+    """As the category of a filter, it matches every warning of a thread that searches, and none of other threads."""
+
+
 class _Guests:
     """Process-wide state is put aside by the first search that starts, and put back by the last that ends."""
 
@@ -61,11 +73,13 @@ class _Guests:
             if self._count == 1:
                 self._undo.callback(random.setstate, random.getstate())
                 self._undo.callback(np.random.set_state, np.random.get_state(legacy=False))  # noqa: NPY002
-                self._undo.enter_context(warnings.catch_warnings(action="ignore"))
+                self._undo.enter_context(warnings.catch_warnings(action="ignore", category=_SearchWarning))
+        _thread.searches = getattr(_thread, "searches", 0) + 1
         try:
             with np.errstate(all="ignore"):
                 yield
         finally:
+            _thread.searches -= 1
             with self._lock:
                 self._count -= 1
                 if not self._count:

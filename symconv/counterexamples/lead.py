@@ -21,15 +21,18 @@ _ATTEMPTS, _HEAVY_ATTEMPTS = 4000, 200
 _FINAL_NUDGES, _CAREFUL_NUDGES = 32, 4
 
 
-def confirmed(trial: Trial, found: Mismatch | None, nudges: int) -> Mismatch | None:
+def confirmed(trial: Trial, found: Mismatch | None, nudges: int, go_on: Callable[[], bool]) -> Mismatch | None:
     """The trial's mismatch, if it repeats on the user's own model and is more than rounding."""
-    if (found := found or trial.judge()) is None:
+    if (found := found or trial.judge()) is not None and trial.stage.subject.finds_jitter(found.clarity):
+        check_repeats(trial)
+        found = trial.judge()
+    if found is None:
         return None
     if trial.stage.subject.is_heavy:
         nudges = max(nudges // 10, 1) if found.output.dtype.kind in "fc" else nudges // 2
     else:
         check_repeats(trial, (found.output, found.moved_output))
-    return found if is_beyond_rounding(trial, found, nudges) else None
+    return found if is_beyond_rounding(trial, found, nudges, go_on) else None
 
 
 class Lead:
@@ -53,7 +56,7 @@ class Lead:
             return False
         if found is None or found.clarity < min(CLEAR, self.found.clarity / 16):
             return False
-        return not nudges or is_beyond_rounding(trial, found, nudges)
+        return not nudges or is_beyond_rounding(trial, found, nudges, self._go_on)
 
     def settle(self, *, shrink_scene: bool) -> tuple[Trial, Mismatch] | None:
         """The shrunk witness, or ``None`` if the failure turns out to be rounding.
@@ -82,9 +85,10 @@ class Lead:
     def best(self) -> tuple[Trial, Mismatch] | None:
         """The simplest trial so far, if it can be confirmed."""
         trial = _with_whole_weights(self.shrinker.best)
-        is_hurried = not self._go_on() and self.found.output.dtype.kind in "fc"
+        if self.shrinker.best is self.first and not self.first.weights and not self._go_on():
+            return self.first, self.found
         with suppress(Rejected, NothingToCompare):
-            if found := confirmed(trial, None, _CAREFUL_NUDGES if is_hurried else _FINAL_NUDGES):
+            if found := confirmed(trial, None, _FINAL_NUDGES, self._go_on):
                 return trial, found
         return None
 

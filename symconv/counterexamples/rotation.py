@@ -89,11 +89,12 @@ class RotationStage(Stage):
             control, turned = (
                 subject.run(self._frame(scene, turns, slide), weights, rough=rough) for turns in (False, True)
             )
-            if control.shape != output.shape:
+            if not control.shape == turned.shape == output.shape:
                 return None
-            expected, alignment = self._expected(output, np.eye(2), slide)
-            errors = np.abs(differences(control, expected))
-            allowed = max(allowed, _SAFETY * float(errors.max(initial=0, where=alignment.masks[0])))
+            for still, slid in (output, control), (actual, turned):  # an edge along the grid is sampled more kindly
+                expected, alignment = self._expected(still, np.eye(2), slide)
+                errors = np.abs(differences(slid, expected))
+                allowed = max(allowed, _SAFETY * float(errors.max(initial=0, where=alignment.masks[0])))
             if self._mismatch(output, turned, slide, eps, allowed) is None:
                 return None
         return self._mismatch(output, actual, (0, 0), eps, allowed)

@@ -97,7 +97,7 @@ class _Search:
         if not isinstance(self._candidates.subject.model, LayerModel):
             with suppress(Rejected, NothingToCompare):
                 trial = self._candidates.usual()
-                trial.stage.subject.note_gain(trial.scene, check_repeats(trial))
+                trial.stage.subject.note_gain(trial.stage.frames(trial.scene)[0], check_repeats(trial))
         try:
             witness = self._witness()
         except KeyboardInterrupt:
@@ -185,12 +185,12 @@ class _Search:
         found = trial.judge(rough=rough)
         self._tally.note_compared(trial.stage.shape)
         if found is not None and (self._lead is None or found.clarity > self._lead.found.clarity):
-            if found := confirmed(trial, None if rough else found, _NUDGES << self._false_leads):
-                self._lead = Lead(trial, found, self._goes_on_shrinking, rough=rough)
+            if found := confirmed(trial, None if rough else found, _NUDGES << self._false_leads, self._goes_on):
+                self._lead = Lead(trial, found, self._goes_on, rough=rough)
             else:
                 self._tally.rounded += 1
 
-    def _goes_on_shrinking(self) -> bool:
+    def _goes_on(self) -> bool:
         self._bar.update(0)
         return not self._tally.is_late(shrinking=True)
 

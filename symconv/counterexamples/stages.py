@@ -140,7 +140,7 @@ class Stage:
         eps = max(self.subject.epsilon(scene, output) for output in outputs)
         # A rough look only picks what to run precisely, so it may be keener than the rule.
         input_size = float if rough else partial(self.size_of, scene)
-        at_least = self.subject.weight_rounding(scene, outputs)
+        at_least = self.subject.hidden_rounding(scene, outputs)
         return compare(outputs, self._alignments[shapes], self.channels, eps, input_size, at_least=at_least)
 
     def spot(self, found: Mismatch) -> dict[int, int]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import math
 import os
+import shutil
 import uuid
 import zipfile
 from pathlib import Path
@@ -27,7 +28,7 @@ _SYMMETRIES = {kind.__name__: kind for kind in (Shift, Roll, Flip, Rot90, Transp
 
 
 def _as_path(path: Any) -> Path:
-    if not isinstance(path, str | os.PathLike):
+    if not isinstance(path, str | os.PathLike) or "\0" in str(path):
         raise SymconvError(f"path={path!r} is not allowed; give the name of a file.")
     return Path(path).expanduser()
 
@@ -51,6 +52,8 @@ def save(found: Counterexample, path: Any) -> None:
                 np.savez_compressed(file, header=np.frombuffer(json.dumps(header).encode(), np.uint8), **arrays)
                 file.flush()
                 os.fsync(file.fileno())
+            if target.is_file():
+                shutil.copymode(target, draft)
             draft.replace(target)
         finally:
             draft.unlink(missing_ok=True)

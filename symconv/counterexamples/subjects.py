@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from fractions import Fraction
 from functools import cache, reduce
 
@@ -15,9 +15,11 @@ from symconv.claims.properties import Property
 from symconv.counterexamples.alignment import NothingToCompare, Shape
 from symconv.counterexamples.comparison import epsilon, largest
 from symconv.counterexamples.domain import Domain
+from symconv.counterexamples.jitter import jitter
 from symconv.counterexamples.sparse import evaluate_sparsely
 from symconv.counterexamples.unknowns import Weights
 from symconv.errors import SymconvError
+from symconv.frontends.function import FunctionModel
 from symconv.frontends.layers import LayerModel
 from symconv.frontends.model import Function, Model
 from symconv.graph.evaluation import evaluate
@@ -30,6 +32,8 @@ Template = tuple[int | None, ...]  # the shape of an input, with None for the si
 
 _FAINT = 1e-3
 _WEIGHT_ULPS = 32
+_JITTERS = 8
+_MOST_JITTER = 1 / 8  # of the size of the values
 _HEAVY_WORK = 5 * 10**7  # multiplications in one run
 
 
@@ -75,6 +79,8 @@ class Subject(ABC):
     spatial: tuple[int, ...]
     is_heavy = False
     _gain = 1.0
+    _dense: np.ndarray | None = None  # an image on which the jitter is yet to be measured
+    _jitter, _dense_input, _dense_output = 0.0, 1.0, 1.0
     input_share = 1.0  # how much the input counts towards the size of the values
 
     def __init__(self, model: Model, claim: Property, domain: Domain, stack: ExitStack) -> None:
@@ -93,16 +99,32 @@ class Subject(ABC):
         if output.dtype.kind not in "fc" or not largest(output) or not largest(image):
             return
         self.input_share = min(largest(output) / largest(image) / _FAINT, 1)
+        if isinstance(self.model, FunctionModel) or epsilon(output.dtype) > epsilon(np.dtype(float)):
+            self._dense, self._dense_input, self._dense_output = image, largest(image), largest(output)
         if epsilon(self.model.dtype) > epsilon(output.dtype):
             self._gain = largest(output) / largest(image)
             if (blank := self.run(np.zeros_like(image), {})).shape == output.shape:
                 self._gain = largest(output - blank) / largest(image)
 
-    def weight_rounding(self, scene: np.ndarray, outputs: tuple[np.ndarray, np.ndarray]) -> float:
-        """The gap that the rounding of a network's stored weights can open, however precisely it is run."""
-        if outputs[0].dtype.kind not in "fc" or epsilon(self.model.dtype) <= epsilon(outputs[0].dtype):
-            return 0
-        return _WEIGHT_ULPS * epsilon(self.model.dtype) * max(largest(*outputs), self._gain * largest(scene))
+    def finds_jitter(self, clarity: float) -> bool:
+        """Measure the jitter, the first time that a gap is so faint that it could be the cause."""
+        if self._dense is None or clarity > _MOST_JITTER:
+            return False
+        image, self._dense = self._dense, None
+        with suppress(Rejected):
+            self._jitter = jitter(lambda faded: self.run(faded, {}), image)
+        return self._jitter > 0
+
+    def hidden_rounding(self, scene: np.ndarray, outputs: tuple[np.ndarray, np.ndarray]) -> float:
+        """The gap that the model's jitter, or the rounding of its stored weights, can open whatever the dtype."""
+        gap = 0.0
+        if outputs[0].dtype.kind in "fc" and self._jitter:
+            size = max(largest(*outputs), self.input_share * max(largest(scene), self._dense_input))
+            gap = min(_JITTERS * self._jitter * max(largest(*outputs) / self._dense_output, 1), _MOST_JITTER * size)
+        if outputs[0].dtype.kind in "fc" and epsilon(self.model.dtype) > epsilon(outputs[0].dtype):
+            size = max(largest(*outputs), self._gain * largest(scene))
+            gap = max(gap, _WEIGHT_ULPS * epsilon(self.model.dtype) * size)
+        return gap
 
     def runnable(self, weights: Weights) -> Callable[[np.ndarray], np.ndarray]:
         """The user's own model, with these weights."""

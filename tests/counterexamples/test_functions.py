@@ -25,11 +25,23 @@ def on_the_left(change):
     return lambda x: np.hstack([change(x[:, :1]), x[:, 1:]])
 
 
+def in_half(x):
+    x = x.astype(np.float16)
+    for axis in (0, 1):
+        x = (np.roll(x, 1, axis) + 2 * x + np.roll(x, -1, axis)) / 4
+    return x.astype(float)
+
+
 # function, options, non-zero pixels in the witness
 FAULTS = {
     "even median": (lambda x: ndimage.median_filter(x, 4), {}, 1),
     "odd widths": (lambda x: lopsided(x) if x.shape[1] % 2 else x, {}, 1),
     "one width": (lambda x: lopsided(x) if x.shape[1] == 37 else x, {}, 1),
+    "one square": (lambda x: lopsided(x) if x.shape == (28, 28) else x, {}, 1),
+    "signals only": (lambda x: np.convolve(x, [1, 1], "same"), {}, 1),
+    "volumes only": (lambda x: lopsided(x) if x.ndim == 3 and min(x.shape) > 3 else None, {}, 1),
+    "half precision inside": (lambda x: lopsided(in_half(x)), {}, 1),
+    "faint after a kink": (lambda x: np.tanh(np.maximum(mean(x), 0.5)) + 1e-7 * lopsided(x), {}, 1),
     "wide images": (in_blocks, {}, 1),
     "whole blocks only": (lambda x: lopsided(x.reshape(len(x) // 32, 32, -1, 32).max((1, 3))), {}, 1),
     "one corner": (lambda x: x * (np.arange(x.size) > 0).reshape(x.shape), {"shape": (150, 150)}, 1),
@@ -79,6 +91,13 @@ ROUNDING = {
     "fft": (by_fft, np.float32),
     "float32 inside": (lambda x: 0.3 * by_fft(x.astype(np.float32)).astype(float), float),
     "half precision": (lambda x: x - x.mean(), np.float16),
+    "float16 inside": (in_half, float),
+    "float16 on a side branch": (lambda x: x + in_half(x), np.float32),
+    "float16 behind integers": (lambda x: in_half(x / 255), np.uint8),
+    "threshold on float16": (lambda x: in_half(x) > 0.3, float),
+    "a large offset inside": (lambda x: ndimage.gaussian_filter(x + 1e4, 1.5) - 1e4, np.float32),
+    "integers scaled to 1": (lambda x: (255 * mean(x * (1 / 255 if x.dtype == "u1" else 1))).astype("u1"), np.uint8),
+    "overflow times zero": (lambda x: np.prod(x) + 0 * x, float),
     "threshold at zero": (lambda x: by_fft(x) > 0, float),
     "threshold at a tie": (lambda x: mean(x) >= 1 / 3, float),
     "residue of a running sum": (lambda x: mean(x) != 0, float),
@@ -202,13 +221,14 @@ def test_channel_actions():
         (lambda x: ndimage.gaussian_filter(x, 2), sc.Equivariance),
         (ndimage.laplace, sc.Equivariance),
         (lambda x: x > 0.5, sc.Equivariance),
+        (lambda x: np.log(np.abs(x)), sc.Equivariance),
         (np.sum, sc.Invariance),
         (np.max, sc.Invariance),
         (lambda x: (x > 0.5).sum(), sc.Invariance),
     ],
 )
 def test_interpolation_is_not_blamed_on_the_model(function, kind):
-    assert holds(function, kind(sc.Rotate(30)), max_examples=100)
+    assert holds(function, kind(sc.Rotate(30)), max_examples=150)
 
 
 def test_a_direction_shows_under_any_turn():

@@ -54,6 +54,20 @@ def test_threads_get_the_same_witness_and_leave_global_state_alone():
     assert state() == before
 
 
+@pytest.mark.filterwarnings("error")
+def test_only_the_warnings_of_the_searching_thread_are_silenced():
+    raised = []
+
+    def noisy(x):
+        warnings.warn("from the model", stacklevel=1)
+        raised.append(pool.submit(warnings.warn, "from elsewhere").exception())
+        return x
+
+    with ThreadPoolExecutor(1) as pool:
+        assert "rejected none" in sc.search(noisy, FLIP, max_examples=2).reason
+    assert raised and all(isinstance(error, UserWarning) for error in raised)
+
+
 @settings(max_examples=2, deadline=None, database=None, derandomize=True)
 @given(st.booleans())
 def test_inside_the_users_own_test(transposed):
@@ -98,6 +112,13 @@ def test_an_interrupt_before_any_witness_is_passed_on():
 def test_budgets():
     assert "among 37 " in sc.search(np.abs, FLIP, max_examples=37).reason
     assert "among 1 " in sc.search(np.abs, FLIP, max_seconds=1e-9).reason
+
+
+@pytest.mark.parametrize(("dtype", "most"), [(float, 24), (bool, 36)])
+def test_a_confirmation_is_cut_short_when_the_time_is_up(dtype, most):
+    calls = []
+    result = sc.search(lambda x: calls.append(x) or lopsided(x).astype(dtype), FLIP, max_seconds=1e-9)
+    assert result.verdict == "refuted" and len(calls) <= most
 
 
 def test_memory_does_not_grow_with_the_budget():

@@ -117,3 +117,17 @@ def test_plots_take_and_return_axes(name):
     assert axes[1].get_title().startswith("moved input")
     if name == "flip":
         assert np.array_equal(axes[4].images[0].get_array(), example(name).moved_output - example(name).expected_output)
+
+
+def test_saving_again_keeps_the_files_permissions(tmp_path):
+    found, path = witness(lopsided, FLIP), tmp_path / "private.npz"
+    found.save(path)
+    path.chmod(0o600)
+    mode = path.stat().st_mode
+    found.save(path)
+    assert path.stat().st_mode == mode
+
+
+def test_a_name_that_no_file_can_have_is_refused():
+    with pytest.raises(sc.SymconvError, match="path="):
+        sc.Counterexample.load("a\0b")
