@@ -13,7 +13,7 @@ import numpy as np
 from symconv.arguments import Whole, shape_text, wholes
 from symconv.errors import SymconvError
 from symconv.frontends.model import Model
-from symconv.geometry.axes import Axis, formulas, has_symbols, numbers
+from symconv.geometry.axes import Axis, formulas, has_symbols, measured, numbers
 from symconv.geometry.features import feature_graph, global_nodes
 from symconv.geometry.mirror_sizes import MirrorSizes, Resizer
 from symconv.graph.nodes import Graph, Node
@@ -63,8 +63,6 @@ class Geometry:
         [a - before, b + after).
     lookahead : tuple of int
         How far past its own place an output pixel reads; 0 means causal.
-    mirror_offset : tuple of Fraction
-        How far the output grid of the flipped input, flipped back, lies from the plain one, in output pixels.
     global_layers : tuple of str
         The names of the layers that read the whole image.
     """
@@ -72,9 +70,8 @@ class Geometry:
     def __init__(self, model: Model, graph: Graph) -> None:
         self._model, self._whole, self._graph = model, graph, feature_graph(graph)
         self.shape, self.sides = graph.input_layout.shape, self._graph.output.sides
-        self.stride, self.period, self.receptive_field, self.context, self.lookahead, self.mirror_offset = zip(
-            *self._measure(self._graph.output), strict=True
-        )
+        axes = self._measure(self._graph.output) if self._symbolic else map(measured, output_reach(self._graph))
+        self.stride, self.period, self.receptive_field, self.context, self.lookahead, _ = zip(*axes, strict=True)
         self.global_layers = tuple(dict.fromkeys(node.origin.name or node.origin.kind for node in global_nodes(graph)))
 
     @cached_property
@@ -112,6 +109,11 @@ class Geometry:
         """For each axis, the runs (start, stop) of spoiled outputs: :attr:`spoiled` without an array of that size."""
         self._need_size()
         return spoiled_spans(self._graph)[self._graph.output]
+
+    @cached_property
+    def mirror_offset(self) -> tuple[Fraction | None, ...]:
+        """How far the output grid of the flipped input, flipped back, lies from the plain one, in output pixels."""
+        return tuple(axis.mirror_offset for axis in self._measure(self._graph.output))
 
     @cached_property
     def mirror_sizes(self) -> tuple[MirrorSizes | None, ...]:

@@ -28,8 +28,9 @@ def refuse_obstacles(graph: Graph, axis: int, *, is_cut: bool) -> None:
             fault = _READS_POSITION
         elif isinstance(op, Resample) and op.tables[axis]:
             fault = (
-                "samples at places that depend on the input's size, as align_corners=True and uneven resizing do. "
-                "Use align_corners=False and a whole scale factor in its place, at a shape that every stride divides"
+                "samples at places that depend on the input's size, as align_corners=True, uneven resizing and "
+                "flips do. Use align_corners=False and a whole scale factor in its place, at a shape that every "
+                "stride divides; flip outside the model"
             )
         elif is_cut and isinstance(op, Pad) and op.mode == "circular" and max(op.before[axis], op.after[axis]) > 0:
             fault = (

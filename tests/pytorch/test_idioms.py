@@ -31,6 +31,11 @@ def segnet(x):
     return F.max_unpool2d(values + 1, indices, (2, 3), output_size=x.shape)
 
 
+def partial_convolution(x):
+    ones = x.new_ones(1, 2, 3, 3)
+    return F.conv2d(x, ones, padding=1) * 9 / F.conv2d(torch.ones_like(x), ones, padding=1)
+
+
 def repeat_pixels(x):
     return x[:, :, :, None, :, None].expand(-1, -1, -1, 2, -1, 2).reshape(1, 2, 16, 16)
 
@@ -42,7 +47,12 @@ def attend_with_channels_first(x):
 
 @pytest.mark.parametrize(
     ("forward", "stride", "period", "field"),
-    [(insert_zeros, Fraction(1, 2), 1, 1), (inverse_haar, Fraction(1, 2), 1, 1), (segnet, 1, 3, 3)],
+    [
+        (insert_zeros, Fraction(1, 2), 1, 1),
+        (inverse_haar, Fraction(1, 2), 1, 1),
+        (segnet, 1, 3, 3),
+        (partial_convolution, 1, 1, 3),
+    ],
 )
 def test_geometry(forward, stride, period, field):
     lowered(forward, SHAPE)
@@ -168,3 +178,18 @@ def test_arrays_gradients_and_their_flags_are_restored():
     sc.search(model, sc.Equivariance(sc.Flip()), SHAPE, max_examples=2)
     assert model.calls == 0 and weight.requires_grad
     torch.testing.assert_close(weight.grad, torch.full_like(weight, 1 / 3), rtol=0, atol=0)
+
+
+def test_buffers_that_grow_and_inputs_that_keep_state_are_restored():
+    class Streaming(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.register_buffer("peaks", torch.empty(0))
+
+        def forward(self, x, history):
+            history.append(self.peaks.resize_(2).copy_(x.amax((0, 2, 3))))
+            return x * len(history)
+
+    model, history = Streaming(), []
+    result = sc.search(model, sc.Equivariance(sc.Flip()), SHAPE, inputs={"history": history}, max_examples=3)
+    assert (result.verdict, model.peaks.shape, history) == ("unknown", (0,), [])

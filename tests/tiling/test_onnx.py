@@ -41,3 +41,10 @@ def test_a_model_that_computes_in_half_precision_keeps_its_output_dtype():
     """)
     output = sc.plan_tiles(model, (1, 1, 8, 8), tile=4).run(np.ones((1, 1, 8, 8), np.float32))
     assert output.dtype == np.float32 and (output == 1e6).all()
+
+
+@pytest.mark.parametrize("dtype", [complex, str])
+def test_what_is_not_real_numbers_is_refused(dtype):
+    plan = sc.plan_tiles(onnx.parser.parse_model(TEXT % "half_pixel"), (1, 1, 32, 32), tile=16)
+    with pytest.raises(sc.SymconvError, match="real numbers"):
+        plan.run(np.ones(plan.shape, dtype))

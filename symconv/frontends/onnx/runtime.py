@@ -39,6 +39,8 @@ class Session:
         self._run = _loaded(model, options)
 
     def unrounded(self, image: np.ndarray) -> np.ndarray:
+        if image.dtype.kind not in "biufO" + self._dtype.kind:
+            raise SymconvError(f"it takes {self._dtype}, not {image.dtype}; give an array of real numbers.")
         feed = {self._input: np.ascontiguousarray(image, self._dtype)}
         (result,) = self._run(feed, f"it rejects shape={image.shape}")
         if not isinstance(result, np.ndarray):

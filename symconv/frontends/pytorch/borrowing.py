@@ -16,6 +16,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from symconv.frontends.pytorch.calling import Call
 from symconv.frontends.pytorch.operators import Operator, memory_of, tensors_in
 from symconv.frontends.pytorch.randomness import GENERATOR_TYPES, RandomState
 
@@ -26,9 +27,9 @@ _LARGEST_ARRAY = 2**16  # values; a larger NumPy array is data, which is too slo
 
 
 class Loan:
-    """What a module holds now. Whoever runs operators reports them to ``before`` and ``after``."""
+    """What a module and its fixed inputs hold now. Whoever runs operators reports them to ``before`` and ``after``."""
 
-    def __init__(self, module: torch.nn.Module, device: torch.device) -> None:
+    def __init__(self, call: Call) -> None:
         self._seen: set[int] = set()
         self._empty: list[Any] = []
         self._filled: list[tuple[Any, Any]] = []
@@ -38,9 +39,9 @@ class Loan:
         self._backups: dict[int, tuple[Any, Any]] = {}
         self._temporary: set[int] = set()
         self._generators: list[Any] = []
-        self._device = device
+        self._device = call.device
         self.is_training = False
-        self._remember([module], None)
+        self._remember([call.module, call.inputs], None)
         self.randomness = self.random_state()
 
     def random_state(self) -> RandomState:
@@ -109,6 +110,8 @@ class Loan:
             for name, value in attributes.items():
                 setattr(module, name, value)
         for storage, backup in self._backups.values():
+            if storage.nbytes() != backup.nbytes():  # as when a quantisation observer sees its first input
+                storage.resize_(backup.nbytes())
             storage.copy_(backup)
         for array, backup in self._arrays:
             array[...] = backup
@@ -150,13 +153,13 @@ def _refill(container: Any, content: Any) -> None:
 
 
 @contextmanager
-def borrowed(module: torch.nn.Module, device: torch.device) -> Iterator[Loan]:
+def borrowed(call: Call) -> Iterator[Loan]:
     """Have the module run operator by operator, without gradients, and restore it afterwards."""
     with _LOCK, torch.inference_mode(False), torch.no_grad(), ExitStack() as stack:
         stack.enter_context(torch.jit.optimized_execution(False))
         if "torch._dynamo" in sys.modules:
             stack.enter_context(torch.compiler.set_stance("force_eager"))
-        loan = Loan(module, device)
+        loan = Loan(call)
         stack.callback(loan.restore)
         yield loan
 

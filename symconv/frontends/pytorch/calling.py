@@ -21,8 +21,9 @@ class Call:
 
     def __init__(self, module: torch.nn.Module, output: Any, inputs: Mapping[Any, Any]) -> None:
         self.module, self.name, self._output = module, type(module).__name__, output
-        self.names = {id(layer): name for name, layer in module.named_modules()}
+        self.names: dict[int, str] = {}
         for name, layer in module.named_modules():
+            self.names[id(layer)] = name
             if isinstance(layer, torch.nn.modules.lazy.LazyModuleMixin) and layer.has_uninitialized_params():
                 raise SymconvError(
                     f"{name or self.name} is a lazy layer with no weights yet; call the model once on an input first."
@@ -31,7 +32,8 @@ class Call:
         first = next((tensor for tensor in held if tensor.is_floating_point()), None)
         self.has_weights, like = first is not None, torch.empty(0) if first is None else first
         self.dtype, self.device = like.dtype, like.device
-        self._before, self._after, self._keywords = self._bound({k: self._as_input(v) for k, v in inputs.items()})
+        self.inputs = {key: self._as_input(value) for key, value in inputs.items()}
+        self._before, self._after, self._keywords = self._bound(self.inputs)
 
     def _as_input(self, value: Any) -> Any:
         if not isinstance(value, np.ndarray):

@@ -28,7 +28,8 @@ _SETTINGS: dict[str, tuple[str, tuple[Any, ...]]] = {
 def _settings(values: Mapping[str, Any]) -> list[str]:
     words = []
     for name, (word, usual) in _SETTINGS.items():
-        value = values.get(name)
+        if (value := values.get(name)) is None:
+            continue
         if isinstance(value, tuple | list) and value and all(isinstance(entry, int | float) for entry in value):
             value = value[0] if len(set(value)) == 1 else str(tuple(value))
         if isinstance(value, int | float | str) and value not in usual:

@@ -136,7 +136,7 @@ class Runner:
 
     def _run(self, image: np.ndarray, dtype: torch.dtype, widening: Widening) -> np.ndarray:
         call = self._call
-        with borrowed(call.module, call.device) as loan, _true_float32(call.device):
+        with borrowed(call) as loan, _true_float32(call.device):
             tensor = self._tensor(image, dtype)
             if self._stream is not None:
                 self._stream.restore()

@@ -28,7 +28,7 @@ def trace(call: Call, tracing: T.Tracing) -> Graph:
 
 def _follow(call: Call, tracing: T.Tracing) -> T.Traced:
     whole = Origin("", call.name)
-    with borrowed(call.module, call.device) as loan:
+    with borrowed(call) as loan:
         tracer = Tracer(tracing, Origins(call.module, call.names), loan, call.device)
         image = tracer.stand_in(tracing.input, call.dtype)
         try:

@@ -26,7 +26,7 @@ from symconv.frontends.tensors.values import (
 from symconv.graph import lowerings
 from symconv.graph.nodes import Node
 from symconv.graph.numbers import exact
-from symconv.graph.primitives import Broadcast, Pointwise, Position, Space
+from symconv.graph.primitives import Broadcast, Pointwise, Position, Space, Window
 from symconv.graph.weights import Known
 
 _TRACED, _PARAMETER = "x", "p"
@@ -250,12 +250,12 @@ def broadcast_like(value: Operand, like: Traced) -> Traced:
 
 
 def ones_on_grid(shape: Sequence[int], x: Traced) -> Traced:
-    """Ones whose trailing axes lie on the nearest grid of their size that ``x`` comes from."""
-    node, count = x.node, len(x.node.sides)
-    while node.sides != tuple(shape[-count:]) or not all(node.grid):
+    """Ones whose trailing axes lie on the nearest grid of their size before the last window that ``x`` comes from."""
+    node, count, is_before = x.node, len(x.node.sides), False
+    while not is_before or node.sides != tuple(shape[-count:]) or not all(node.grid):
         if not node.inputs:
-            raise Unsupported("makes a map of a size that the image never has")
-        node = node.inputs[0]
+            raise Unsupported("makes a map of a size that no window reads")
+        node, is_before = node.inputs[0], is_before or isinstance(node.op, Window)
     node = lowerings.ones_like(x.graph, picked(x.graph, node, np.broadcast_to(0, math.prod(shape[:-count]))))
     return Traced(x.graph, node, [*map(channels, shape[:-count]), *((Part(n, k),) for k, n in enumerate(node.sides))])
 
