@@ -63,4 +63,4 @@ def typeset(steps: Iterable[Step], heading: str = "") -> str:
 
 
 def _paragraph(words: str) -> list[str]:
-    return [f"&{text(line)}" for line in textwrap.wrap(words, 80)]
+    return [f"&{text(line)}" for line in textwrap.wrap(words, 84)]
