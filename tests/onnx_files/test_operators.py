@@ -120,6 +120,7 @@ CASES = [
     (20, call("Gather", [[0, 1, 2, 3], [2, 3, 4, 5]], axis=3)),
     (20, call("Gather", [[0, 1], [2, 3], [4, 5]], axis=2)),
     (20, call("GatherND", grid([0], [3, 1], [0, 0, 1, 6]))),
+    (20, call("GatherND", grid([0], [3, 1], [0, 0, 0, 1, 1, 1], [2, 2, 3, 3]))),
     (20, call("GatherElements", np.broadcast_to([7, 0, 1], (1, 4, 7, 3)), axis=-1)),
     (20, call("ScatterElements", np.full((1, 4, 7, 1), -1), np.zeros((1, 4, 7, 1), np.float32), axis=3)),
     (20, call("ScatterND", grid([0], [1, 3], [2, 3, 4]), random(1, 2, 3, 8))),

@@ -1,5 +1,6 @@
 """Gathers and scatters whose indices treat each axis alone: what exporters make of indexing and in-place writes."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -37,7 +38,9 @@ def _grid_lines(points: np.ndarray) -> list[np.ndarray]:
     while rest.shape[1] > 1:
         # The later axes run through their whole grid before this one moves on.
         changes = np.flatnonzero(np.diff(rest[:, 0])) + 1
-        block = int(np.gcd.reduce([len(rest), *changes]))
+        # Where an index repeats, as in upsampling, only the shape of the points tells where a row ends.
+        row = math.prod(points.shape[len(lines) + 1 : -1]) if points.ndim - 1 == points.shape[-1] else 1
+        block = int(np.gcd.reduce([len(rest), *changes, row if row > 1 else 0]))
         blocks = rest.reshape(-1, block, rest.shape[1])
         if (blocks[..., 1:] != blocks[:1, :, 1:]).any():
             raise T.Unsupported(_NO_GRID)
