@@ -167,7 +167,8 @@ def spread_spoiling(nodes, x):
         box, wanted = box_of(node.source.sides), box_of(node.target.sides)
         if node.layer.kind in WINDOWED:
             read, _ = windows(node, x, box, wanted, "zeros", True)
-            read = read[:, :, formula_reads(node.layer)] if node.layer.kind == "formula" else read
+            if node.layer.kind == "formula" and node.source.sliced:
+                read = read[:, :, formula_reads(node.layer)]
             x = read.any(2).reshape(1, 1, *node.target.sides)
         elif node.layer.kind == "global":
             x = np.ones((1, 1), bool)

@@ -17,7 +17,7 @@ def reads(nodes, axis, positions):
             positions = np.concatenate([reads(chain, axis, positions + crop[axis]) for chain, crop in node.branches])
         elif node.layer.kind in WINDOWED:
             index, share = taps(node, axis, positions)
-            if node.layer.kind == "formula":
+            if node.layer.kind == "formula" and node.source.sliced:
                 positions = index[[tap[axis] for tap in formula_taps(node.layer)]]
             else:
                 positions = index[share != 0]

@@ -22,6 +22,7 @@ class Map:
     stride: tuple
     infinite: bool
     cropped: bool = False  # whether it is on a branch that will be cropped
+    sliced: bool = False  # whether formulas are slices, which read just their taps; a Formula's window is their box
 
 
 @dataclass(frozen=True, eq=False)
@@ -153,7 +154,8 @@ def entrance(channels, sides):
 
 @lru_cache(64)
 def place(case, sides=None):
-    return place_chain(case.layers, entrance(case.channels, sides or case.sides))
+    source = entrance(case.channels, sides or case.sides)
+    return place_chain(case.layers, replace(source, sliced=case.front_end != "layers"))
 
 
 def fits(case, sides=None):
