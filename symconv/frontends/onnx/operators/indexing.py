@@ -34,7 +34,8 @@ def _gather(step: Step) -> T.Traced:
 
 def _grid_lines(points: np.ndarray) -> list[np.ndarray]:
     """The lists of indices whose product, in order, is ``points`` of shape (..., axes)."""
-    lines, rest = [], points.reshape(-1, points.shape[-1])
+    lines: list[np.ndarray] = []
+    rest = points.reshape(-1, points.shape[-1])
     while rest.shape[1] > 1:
         # The later axes run through their whole grid before this one moves on.
         changes = np.flatnonzero(np.diff(rest[:, 0])) + 1
