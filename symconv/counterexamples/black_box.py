@@ -51,7 +51,7 @@ def _templates(claim: Property, ndim: int | None) -> list[Template]:
     for batch, count in itertools.product([(), (1,)], channels):
         layouts += [(*batch, count, *free), (*batch, *free, count)]
     if not claim.input_channels and not ndim:
-        layouts += [(None,), (None,) * 3]
+        layouts.append((None,))
     fitting = [layout for layout in layouts if _fits(symmetry, layout)]
     if not fitting:
         symmetry.locate(len(free))

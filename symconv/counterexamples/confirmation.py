@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -82,9 +83,7 @@ def is_beyond_rounding(trial: Trial, found: Mismatch, nudges: int, go_on: Callab
             truncates = found.output.dtype.kind in "biu" and outputs[0].dtype.kind == "f"
             if _same_outputs(found, outputs, _TRUNCATION if truncates else tolerance(found.eps, found.scale)):
                 same = trial.stage.compare(outputs, twin.scene)
-                return same is not None and (
-                    _survives(twin, same, nudged, nudges) or _tests_equality(twin, same, nudged)
-                )
+                return same is not None and _survives(twin, same, nudged, nudges)
     return True
 
 
@@ -96,9 +95,9 @@ def _twins(trial: Trial) -> list[Trial]:
 
 
 def _overflows(trial: Trial, found: Mismatch) -> bool:
-    """Whether NumPy reports an overflow, or large values give an infinite output."""
+    """Whether NumPy reports an overflow or underflow, or large values give an infinite output."""
     try:
-        with np.errstate(over="raise"):
+        with np.errstate(over="raise", under="raise"):
             outputs = _outputs(trial)
     except Rejected:
         return True
@@ -110,7 +109,7 @@ def _step(trial: Trial, found: Mismatch) -> float:
 
 
 def _survives(trial: Trial, found: Mismatch, nudged: Nudged, nudges: int) -> bool:
-    refusals, pixels = 0, np.count_nonzero(trial.scene)
+    refusals = 0
 
     def survives(sign: int) -> bool:
         is_unfelt = False
@@ -120,7 +119,7 @@ def _survives(trial: Trial, found: Mismatch, nudged: Nudged, nudges: int) -> boo
             is_unfelt = is_unfelt or _same_outputs(found, (other.output, other.moved_output), 0)
         # A model that first rounds its input to a few bits may never have felt the nudge.
         far = nudged(trial, sign * _FAR_NUDGE, math.ceil(nudges / 4))
-        return pixels == 1 or not is_unfelt or all(_stays(found, other) for other in far)
+        return np.count_nonzero(trial.scene) == 1 or not is_unfelt or all(_stays(found, other) for other in far)
 
     for sign in (1, -1):
         try:
@@ -128,7 +127,7 @@ def _survives(trial: Trial, found: Mismatch, nudged: Nudged, nudges: int) -> boo
                 return True
         except (Rejected, NothingToCompare):
             refusals += 1
-    return refusals == 2 or (pixels == 1 and _tests_equality(trial, found, nudged))
+    return refusals == 2 or _tests_equality(trial, found, nudged, nudges)
 
 
 def _stays(found: Mismatch, trial: Trial) -> bool:
@@ -151,11 +150,22 @@ def _resembles(found: Mismatch, other: Mismatch) -> bool:
     return True
 
 
-def _tests_equality(trial: Trial, found: Mismatch, nudged: Nudged) -> bool:
-    """Whether the model picks out exact values, as ``x == 1`` does: every nudge gives one and the same other answer."""
+def _tests_equality(trial: Trial, found: Mismatch, nudged: Nudged, nudges: int) -> bool:
+    """Whether the model picks out exact values, as ``x == 1`` does: every nudge gives one and the same other answer.
+
+    That holds even for nudges in the last bit, after which a rounded sum, as in ``blur(x) == 1``, would hit it again.
+    """
+    scene, random = trial.scene, np.random.default_rng(0)
+    bit = np.finfo(scene.dtype).eps * np.where(scene, scene, largest(scene))
+    below = np.where(scene - bit / 2 == scene, scene - bit, scene - bit / 2)
+    neighbours = scene - 2 * bit, scene - bit, below, scene + bit, scene + 2 * bit
+    others = itertools.chain(
+        *(nudged(trial, sign * _step(trial, found)) for sign in (1, -1)),
+        (trial.but(scene=random.integers(5, size=scene.shape).choose(neighbours)) for _ in range(nudges)),
+    )
     allowed = 4 * math.sqrt(max(found.eps, _LEAST_NUDGE**2)) * found.scale
     try:
-        answers = (_outputs(other) for sign in (1, -1) for other in nudged(trial, sign * _step(trial, found)))
+        answers = map(_outputs, others)
         first = next(answers)
         if _close(found.output, first[0], allowed) or _close(found.moved_output, first[1], allowed):
             return False

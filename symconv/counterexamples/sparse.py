@@ -22,10 +22,10 @@ def evaluate_sparsely(graph: Graph, image: np.ndarray, values: Values) -> np.nda
         kernel = op.weights.array(values)
         rows = np.union1d(np.flatnonzero(kernel.reshape(len(kernel), -1).any(1)), [0])
         columns = np.union1d(np.nonzero(kernel[rows].any(0))[0], [0])
-        kernel, read = kernel[np.ix_(rows, columns)], inputs[0][columns]
-        result = np.zeros((node.channels, *node.sides), np.result_type(read, kernel))
-        for tap in np.argwhere(kernel.any((0, 1))).tolist():
-            result[rows] += np.tensordot(kernel[:, :, *tap], at_tap(op, read, tap), 1)
+        taps, read = kernel[np.ix_(rows, columns)], inputs[0][columns]
+        result = np.zeros((node.channels, *node.sides), np.result_type(read, taps))
+        for tap in np.argwhere(taps.any((0, 1))).tolist():
+            result[rows] += np.tensordot(np.moveaxis(taps, (0, 1), (-2, -1))[tuple(tap)], at_tap(op, read, tap), 1)
         return result if op.bias is None else result + op.bias.array(values).reshape(-1, *[1] * len(node.sides))
 
     return from_tensor(run(graph, to_tensor(image, graph.input_layout), step), graph.output_layout)

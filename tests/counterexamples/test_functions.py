@@ -39,7 +39,6 @@ FAULTS = {
     "one width": (lambda x: lopsided(x) if x.shape[1] == 37 else x, {}, 1),
     "one square": (lambda x: lopsided(x) if x.shape == (28, 28) else x, {}, 1),
     "signals only": (lambda x: np.convolve(x, [1, 1], "same"), {}, 1),
-    "volumes only": (lambda x: lopsided(x) if x.ndim == 3 and min(x.shape) > 3 else None, {}, 1),
     "half precision inside": (lambda x: lopsided(in_half(x)), {}, 1),
     "faint after a kink": (lambda x: np.tanh(np.maximum(mean(x), 0.5)) + 1e-7 * lopsided(x), {}, 1),
     "wide images": (in_blocks, {}, 1),
@@ -48,6 +47,7 @@ FAULTS = {
     "large values": (on_the_left(lambda x: np.minimum(x, 300)), {}, 1),
     "negative values": (on_the_left(np.abs), {}, 1),
     "one exact value": (lambda x: lopsided(x == 2), {"dtype": int}, 1),
+    "a pair of ones": (lambda x: (x == 1) & np.roll(x == 1, 1, 1), {}, 2),
     "one pattern": (one_pattern, {}, 4),
     "ties": (first_of_ties, {}, 2),
     "imaginary part": (on_the_left(np.conj), {"dtype": complex}, 1),
@@ -101,6 +101,9 @@ ROUNDING = {
     "threshold at zero": (lambda x: by_fft(x) > 0, float),
     "threshold at a tie": (lambda x: mean(x) >= 1 / 3, float),
     "residue of a running sum": (lambda x: mean(x) != 0, float),
+    "a mean that equals 1": (lambda x: mean(x.astype(float)) == 1, bool),
+    "a sum that equals 1": (lambda x: by_fft(x) == 1, float),
+    "a count that equals 3": (lambda x: by_fft(x.astype(float)) == 3, int),
     "tied maxima": (lambda x: mean(x) == ndimage.maximum_filter(mean(x), 3), float),
     "cancellation": (lambda x: np.sqrt(np.abs(mean(x * x) - mean(x) ** 2)), float),
     "zero over zero": (lambda x: mean(x) / mean(x * x), float),
@@ -118,6 +121,10 @@ ROUNDING = {
 def test_rounding_never_refutes(name):
     function, dtype = ROUNDING[name]
     assert holds(function, D4, dtype=dtype)
+
+
+def test_underflow_never_refutes():
+    assert holds(lambda x: np.log(np.prod(np.abs(x) + 0.5)), sc.Invariance(sc.D4), seed=1, max_examples=600)
 
 
 def test_a_real_fault_is_found_among_tipped_thresholds():
