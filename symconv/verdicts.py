@@ -21,7 +21,7 @@ _CAUSES_SPELLED_OUT = 3
 
 
 def by_proof(question: Question) -> Result:
-    outcome = attempt(question)
+    outcome = attempt(question, thorough=True)
     if isinstance(outcome, Success):
         return _proved(question, outcome)
     hint = [] if outcome.empty else [("Next", "check() also searches for a counterexample.")]
@@ -29,7 +29,7 @@ def by_proof(question: Question) -> Result:
 
 
 def by_proof_or_search(question: Question, options: SearchOptions) -> Result:
-    outcome = attempt(question)
+    outcome = attempt(question, thorough=True)
     if isinstance(outcome, Success):
         return _proved(question, outcome)
     if outcome.empty and not outcome.faults:
@@ -83,14 +83,14 @@ def _motion(element: object, rank: int) -> object:
 
 
 def _proved(question: Question, success: Success) -> Result:
-    scope = "for every input, in exact arithmetic"
+    scope = "every input, in exact arithmetic"
     if success.proof.all_weights and Symbolic in success.weights:
-        scope += ", and for all values of the symbols in its weights"
+        scope = "every input and all values of the symbols in its weights, in exact arithmetic"
     elif success.proof.all_weights and success.weights:
-        scope += ", and for all weights, so it survives training"
+        scope = "every input and all weights, in exact arithmetic, so it survives training"
     elif success.weights:
-        scope += ", but for these weights alone: training may break it"
-    findings = [("Scope", f"it holds {scope}.")]
+        scope += ", but for these weights alone"
+    findings = [("Scope", f"it holds for {scope}.")]
     source = question.model.source
     if symbols := sorted(map(str, source.size_symbols() if isinstance(source, Layer) else ())):
         findings.append(("Scope", f"it covers every value of {', '.join(symbols)}."))

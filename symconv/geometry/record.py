@@ -100,13 +100,13 @@ class Geometry:
 
     @cached_property
     def spoiled(self) -> np.ndarray:
-        """A boolean array over the output grid: true where the value relies on the boundary rule."""
+        """A boolean array over the output grid, true where the value relies on the boundary rule."""
         self._need_size()
         return spoiled_map(self._graph)
 
     @cached_property
     def spoiled_runs(self) -> tuple[Spans, ...]:
-        """For each axis, the runs (start, stop) of spoiled outputs: :attr:`spoiled` without an array of that size."""
+        """For each axis, the runs (start, stop) of spoiled outputs. Unlike :attr:`spoiled`, it needs no large array."""
         self._need_size()
         return spoiled_spans(self._graph)[self._graph.output]
 

@@ -133,8 +133,9 @@ def pixel_shuffle(graph: Builder, x: Node, factor: Sides) -> Node:
 
 def ones_like(graph: Builder, x: Node) -> Node:
     """Ones on the grid of ``x``: padded and summed, they count the pixels in a window."""
-    return graph.add(Pointwise("ones", np.ones_like, parity="even"), x)
+    return graph.add(_ONES, x)
 
 
+_ONES = Pointwise("ones", np.ones_like, parity="even", symbolic=lambda _: sp.S.One)
 ADD = Pointwise("add", lambda a, b: widened(a, 2) + widened(b, 2), parity="odd", keeps_zero=True, symbolic=sp.Add)
 MULTIPLY = Pointwise("multiply", exact_product, parity="product", keeps_zero=True, symbolic=sp.Mul)

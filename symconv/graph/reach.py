@@ -27,6 +27,7 @@ class Reach(NamedTuple):
     highs: tuple[Any, ...] = (0,)
     regular: bool = True
     whole: bool = False
+    tabled: bool = False  # whether its cycle is a whole axis, and so does not really repeat
 
     @property
     def stride(self) -> Fraction | None:
@@ -48,7 +49,7 @@ class Reach(NamedTuple):
         """The reach of a map whose position i reads the positions ``reads[i]`` of this one."""
         lows = tuple([min(map(self.first, taps), default=math.inf) for taps in reads])
         highs = tuple([max(map(self.last, taps), default=-math.inf) for taps in reads])
-        return Reach(pixels, lows, highs, self.regular, self.whole)
+        return Reach(pixels, lows, highs, self.regular, self.whole, self.tabled)
 
     def repeated(self, phases: int) -> Reach:
         """The same reads, written out for a multiple of their cycle."""
@@ -119,7 +120,7 @@ def _through_table(table: Table, reach: Reach) -> Reach:
     _check_cycle(len(table.reads))
     reads = [row[weights != 0].tolist() for row, weights in zip(table.reads, table.weights, strict=True)]
     pixels = Fraction(reach.pixels, len(reach.lows)) * table.stride * len(reads)
-    return reach.reading(reads, pixels)._replace(regular=False)
+    return reach.reading(reads, pixels)._replace(regular=False, tabled=True)
 
 
 def _joined(inputs: list[Reach], side: Any) -> Reach:
@@ -130,7 +131,8 @@ def _joined(inputs: list[Reach], side: Any) -> Reach:
     first = max(placed, key=lambda reach: reach.regular)
     phases = math.lcm(*(len(reach.lows) for reach in placed))
     drifts = any(reach.pixels * len(first.lows) != first.pixels * len(reach.lows) for reach in placed)
-    if isinstance(side, int) and (drifts or (phases > side and not all(reach.regular for reach in placed))):
+    tabled = drifts or any(reach.tabled for reach in placed)
+    if isinstance(side, int) and (drifts or (phases > side and tabled)):
         # As for a table, the whole axis serves as the cycle.
         _check_cycle(side)
         pixels, regular = Fraction(first.pixels * side, len(first.lows)), False
@@ -141,7 +143,7 @@ def _joined(inputs: list[Reach], side: Any) -> Reach:
         placed = [reach.repeated(phases) for reach in placed]
     lows = tuple(map(min, zip(*(reach.lows for reach in placed), strict=True)))
     highs = tuple(map(max, zip(*(reach.highs for reach in placed), strict=True)))
-    return Reach(placed[0].pixels, lows, highs, regular, whole)
+    return Reach(placed[0].pixels, lows, highs, regular, whole, tabled)
 
 
 @lru_cache(maxsize=256)

@@ -25,7 +25,15 @@ def follows_by_algebra(left: sp.Expr, right: sp.Expr) -> bool:
     if left == right:
         return True
     left, right = _indices_expanded(left), _indices_expanded(right)
-    return bool(left == right or (_terms(gap := left - right) <= _MOST_TERMS and sp.expand(gap) == 0))
+    return bool(left == right or (_terms(gap := left - right) <= _MOST_TERMS and _signs_reduced(sp.expand(gap)) == 0))
+
+
+def _signs_reduced(expression: sp.Expr) -> sp.Expr:
+    """With (-1)**n for (-1)**-n, which SymPy keeps apart even for a whole n."""
+    signs = [power for power in expression.atoms(sp.Pow) if power.base == -1 and power.exp.is_integer]
+    return expression.xreplace(
+        {power: power.base**-power.exp for power in signs if power.exp.could_extract_minus_sign()}
+    )
 
 
 def _terms(expression: sp.Expr) -> int:

@@ -17,6 +17,7 @@ from symconv.proofs.checker.facts import Fault, Setting
 from symconv.proofs.checker.replay import Derivation
 from symconv.proofs.checker.settings import OtherShapeError, cases_of, settings_for
 from symconv.proofs.narration import narrate
+from symconv.proofs.probing import by_writing_out
 from symconv.proofs.proof import LazySteps, Proof
 from symconv.proofs.prover import in_step, with_swapped_branches
 from symconv.proofs.question import Question
@@ -66,7 +67,8 @@ class Success:
     weights: set[type]  # the kinds of trainable weights in the model
 
 
-def attempt(question: Question) -> Success | Failure:
+def attempt(question: Question, *, thorough: bool = False) -> Success | Failure:
+    """With ``thorough``, a small case that the rules do not prove is written out."""
     model, claim, shape, options = question
     graph = model.graph(shape)
     if graph is None:
@@ -74,6 +76,9 @@ def attempt(question: Question) -> Success | Failure:
     proved: list[tuple[int, Derivation]] = []
     for case in cases_of(claim, graph):
         outcome = attempt_case(question, case)
+        if thorough and isinstance(outcome, Failure) and outcome.derivation is not None:
+            derivation = by_writing_out(next(settings_for(question, case)))
+            outcome = (0, derivation) if derivation else outcome
         if isinstance(outcome, Failure):
             return outcome
         proved.append(outcome)
@@ -83,8 +88,8 @@ def attempt(question: Question) -> Success | Failure:
         claim,
         shape,
         LazySteps(lambda: narrate(derivations)),
-        not any(site.reads_weights for derivation in derivations for site in derivation.sites),
-        tuple((number, tuple(derivation.links)) for number, derivation in proved),
+        not any(derivation.reads_weights for derivation in derivations),
+        tuple((number, tuple(derivation.links) or [derivation.facts[0].channels]) for number, derivation in proved),
         dict(options),
     )
     weights = {type(weights) for node in graph.nodes for weights in node.weights() if weights.learned}

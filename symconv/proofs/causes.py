@@ -106,7 +106,7 @@ def _padding(op: Any, framed: bool) -> str:
     else:
         filler = "with zeros" if op.fill == 0 else "its input" if math.isinf(op.fill) else f"with {op.fill:g}"
     if framed:
-        return f"pads {filler} where the background or the response is something else."
+        return f"pads {filler} where a larger frame would hold something else, so the place of the content shows."
     return f"pads {filler}, so what it computes near the edge depends on where the edge is."
 
 

@@ -6,11 +6,12 @@ from dataclasses import replace
 import sympy as sp
 
 from symconv.arguments import shape_text
+from symconv.claims.properties import Invariance
 from symconv.graph.formulas import index_symbols
 from symconv.graph.primitives import Input, Position
 from symconv.graph.spans import complement
 from symconv.proofs.checker.channels import ChannelMap, Mixing, is_unsigned
-from symconv.proofs.checker.facts import Fact, Site
+from symconv.proofs.checker.facts import Fact, Setting, Site
 from symconv.proofs.checker.replay import Derivation
 from symconv.proofs.steps import Step, equation
 
@@ -38,12 +39,22 @@ def narrate(derivations: Sequence[Derivation]) -> tuple[Step, ...]:
         shape = setting.plain.input_layout.shape
         where = "on the infinite grid" if setting.plain.infinite else f"at {shape_text(shape)}"
         part = f"The model is {setting.claim.describe(setting.case.element, where)}."
-        for link, site, fact in zip(links, sites, facts, strict=True):
+        if not links:
+            steps.append(_written_out(setting, facts[0], part))
+        for link, site, fact in zip(links, sites, facts, strict=False):
             statement, conditions = _statement(site, fact, link.moved, link.plain)
             rule = " and ".join(dict.fromkeys(f"lemma {numbers[chain]}" for _, chain in site.lemmas))
             layer = "" if isinstance(site.moved.op, Input) else str(site.moved.origin)
             steps.append(Step(rule or _rule_without_lemma(site), statement, tuple(conditions), layer, part))
     return tuple(steps)
+
+
+def _written_out(setting: Setting, fact: Fact, part: str) -> Step:
+    f, g, x = sp.Function("f"), sp.Function("g"), sp.Symbol("x")
+    statement = equation(f(g(x)), f(x) if isinstance(setting.claim, Invariance) else g(f(x)))
+    rule = "written out, both sides have the same terms at every compared position"
+    layers = "; ".join(dict.fromkeys(str(node.origin) for node in setting.plain.nodes[1:]))
+    return Step(rule, statement, tuple(_channel_tables(fact.channels)), layers, part)
 
 
 def _rule_without_lemma(site: Site) -> str:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import groupby
 from typing import Any
 
 from symconv.arguments import shape_text
@@ -12,11 +13,12 @@ from symconv.claims.properties import Property
 from symconv.errors import SymconvError
 from symconv.frontends.model import Shape
 from symconv.proofs import algebra
-from symconv.proofs.checker.replay import Link, replay
+from symconv.proofs.checker.channels import ChannelMap
+from symconv.proofs.checker.replay import Link, replay, written_out
 from symconv.proofs.checker.settings import cases_of, settings_for
 from symconv.proofs.narration import narrate
 from symconv.proofs.question import Question
-from symconv.proofs.steps import Step
+from symconv.proofs.steps import Step, chain_text
 from symconv.reports import latex
 
 _LEGEND = (
@@ -25,8 +27,9 @@ _LEGEND = (
     "of X counts the model's operations."
 )
 
-#: For each case of the claim, the number of the setting that was proved, and its links.
-Certificate = tuple[tuple[int, tuple[Link, ...]], ...]
+#: For each case of the claim, the number of the setting that was proved, and its links; or, if the case was written
+#: out, a list that holds its channel map.
+Certificate = tuple[tuple[int, tuple[Link, ...] | list[ChannelMap]], ...]
 
 
 class LazySteps(Sequence[Step]):
@@ -75,8 +78,8 @@ class Proof:
     certificate: Certificate
     options: Mapping[str, Any] = field(default_factory=dict)
 
-    def verify(self) -> None:
-        """Trace the model again and recheck everything; raise :class:`SymconvError` if anything does not hold."""
+    def verify(self) -> bool:
+        """Trace the model again and recheck everything. Returns True, or raises :class:`SymconvError`."""
         question = Question.of(self.model, self.claim, self.shape, **self.options)
         graph = question.graph
         cases = () if graph is None else cases_of(self.claim, graph)
@@ -87,8 +90,10 @@ class Proof:
             settings = list(settings_for(question, case))
             if number >= len(settings):
                 raise SymconvError("the proof does not hold: it is about another kind of claim.")
-            derivations.append(replay(settings[number], links))
-        if self.all_weights and any(site.reads_weights for derivation in derivations for site in derivation.sites):
+            derivations.append(
+                written_out(settings[number], *links) if isinstance(links, list) else replay(settings[number], links)
+            )
+        if self.all_weights and any(derivation.reads_weights for derivation in derivations):
             raise SymconvError("the proof does not hold for all weights: it compares the present ones.")
         expected = narrate(derivations)
         if len(self.steps) != len(expected):
@@ -96,6 +101,7 @@ class Proof:
         for number, (step, wanted) in enumerate(zip(self.steps, expected, strict=True)):
             if step != wanted or (step.rule in algebra.RULES and not algebra.follows(step)):
                 raise SymconvError(f"the proof does not hold: step {number} does not follow: {step}")
+        return True
 
     def latex(self) -> str:
         """The derivation, as an ``aligned`` environment."""
@@ -105,11 +111,9 @@ class Proof:
         return f"$${self.latex()}$$"
 
     def __str__(self) -> str:
-        parts = [None, *(step.part for step in self.steps)]
-        lines = (
-            f"{step.part}\n  {step}" if step.part != before else f"  {step}"
-            for before, step in zip(parts, self.steps, strict=False)
-        )
+        lines = []
+        for part, steps in groupby(self.steps, lambda step: step.part):
+            lines += [part, *chain_text(steps)]
         return "\n".join(lines)
 
     def __repr__(self) -> str:

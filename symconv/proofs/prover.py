@@ -50,7 +50,7 @@ class _Attempt:
             links.append(Link(self.numbers[moved], self.numbers[plain], inputs, pairing, fact.channels, tracks, alone))
             sites.append(site)
             facts.append(fact)
-        elif compared and moved is plain and isinstance(moved.op, Window):
+        elif compared and moved.origin == plain.origin and isinstance(moved.op, Window):
             self.mismatch = self.mismatch or (site, compared[0])
         compared.clear()
 

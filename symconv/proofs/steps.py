@@ -1,5 +1,6 @@
 """One line of a derivation."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import sympy as sp
@@ -18,9 +19,23 @@ class Step:
     layer: str = ""
     part: str = ""
 
-    def __str__(self) -> str:
+    @property
+    def reason(self) -> str:
         given = f", where {' and '.join(map(_text, self.conditions))}" if self.conditions else ""
-        return f"{_text(self.equation)}    [{self.layer}{': ' if self.layer else ''}{self.rule}{given}]"
+        return f"[{self.layer}{': ' if self.layer else ''}{self.rule}{given}]".replace("\n", " ")
+
+    def __str__(self) -> str:
+        return f"{_text(self.equation)}    {self.reason}"
+
+
+def chain_text(steps: Iterable[Step]) -> Iterator[str]:
+    """Lines for a terminal. A left side is not repeated where the step before ended on it."""
+    previous = None
+    for step in steps:
+        left, right = step.equation.args
+        yield from [f"  {left}"] * (left != previous)
+        yield from (f"    = {right}", f"        {step.reason}")
+        previous = right
 
 
 def equation(left: object, right: object) -> sp.Eq:

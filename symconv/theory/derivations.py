@@ -10,7 +10,7 @@ from sympy.core.function import AppliedUndef
 
 from symconv.errors import SymconvError
 from symconv.proofs.algebra import REINDEXING, follows, follows_by_algebra
-from symconv.proofs.steps import Step, equation
+from symconv.proofs.steps import Step, chain_text, equation
 from symconv.reports.latex import typeset
 
 DEFINITION, SUBSTITUTION, SIFTING = "definition", "change of variables", "only one term is not zero"
@@ -68,11 +68,7 @@ class Theorem:
         return f"$${self.latex()}$$"
 
     def __repr__(self) -> str:
-        lines = [self.title, str(self.statement.lhs)]
-        for step in self.steps:
-            reasons = ", ".join(f"{old} = {new}".replace("\n", " ") for old, new in (c.args for c in step.conditions))
-            lines += [f"  = {step.equation.rhs}", f"      [{step.rule}{': ' if reasons else ''}{reasons}]"]
-        return "\n".join(lines)
+        return "\n".join([self.title, *chain_text(self.steps)])
 
 
 def _parts(value: sp.Expr) -> tuple[sp.Basic, tuple[sp.Expr, ...]]:

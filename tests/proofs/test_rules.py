@@ -15,9 +15,7 @@ MISSES = [parameter for parameter in CLAIMS if parameter.values[0].faults]
 
 @pytest.mark.parametrize("case", TRUE)
 def test_a_true_claim_is_proved_and_its_proof_checks(case):
-    result = sc.prove(*case[:3])
-    assert result.verdict == "proved"
-    result.proof.verify()
+    attempt(Question.of(*case[:3])).proof.verify()
 
 
 @pytest.mark.parametrize("case", MISSES)

@@ -4,10 +4,12 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from symconv.errors import SymconvError
+from symconv.graph.weights import Known
 from symconv.proofs.checker.channels import ChannelMap, Comparison
 from symconv.proofs.checker.conclusion import conclude
 from symconv.proofs.checker.facts import Fact, Setting, Site, Track
 from symconv.proofs.checker.rules import infer, premises
+from symconv.proofs.checker.writing_out import holds_written_out
 
 
 class Link(NamedTuple):
@@ -26,12 +28,28 @@ class Link(NamedTuple):
 
 
 class Derivation(NamedTuple):
-    """The links of one setting, with what the rules made of each. The last is for the two outputs."""
+    """The links of one setting, with what the rules made of each. The last is for the two outputs.
+
+    Without links, both sides were written out, and the one fact tells only how the output's channels move.
+    """
 
     setting: Setting
     links: list[Link]
     sites: list[Site]
     facts: list[Fact]
+
+    @property
+    def reads_weights(self) -> bool:
+        """Whether it rests on the numbers in trainable weights."""
+        if self.links:
+            return any(site.reads_weights for site in self.sites)
+        return any(isinstance(w, Known) and w.learned for node in self.setting.plain.nodes for w in node.weights())
+
+
+def written_out(setting: Setting, channels: ChannelMap) -> Derivation:
+    """Raise unless the two sides of the setting's case have the same terms."""
+    _insist(holds_written_out(setting, channels), "the two sides differ when they are written out")
+    return Derivation(setting, [], [], [Fact((), (), channels)])
 
 
 def replay(setting: Setting, links: Sequence[Link]) -> Derivation:

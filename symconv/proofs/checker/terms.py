@@ -1,0 +1,133 @@
+"""Exact values in a normal form: polynomials with rational coefficients in atoms, which stand for everything else.
+
+Equal terms have equal values. The converse is not needed. SymPy's own expressions are too slow for whole images.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Hashable, Iterable, Mapping
+from fractions import Fraction
+from functools import cached_property, reduce
+from operator import add, mul
+from typing import Any
+
+import sympy as sp
+
+Monomial = tuple[int, ...]  # the numbers of its atoms, in order
+
+
+class Intractable(Exception):
+    """The terms grow too large, or hold a number that is not rational."""
+
+
+class Terms:
+    """Makes terms that can be compared with each other, and gives up after ``budget`` operations on coefficients."""
+
+    def __init__(self, budget: int) -> None:
+        self._budget = budget
+        self._numbers: dict[Hashable, int] = {}
+        self._maxima: dict[Term, frozenset[Term]] = {}
+
+    def spend(self, work: int) -> None:
+        self._budget -= work
+        if self._budget < 0:
+            raise Intractable
+
+    def atom(self, *key: Hashable) -> Term:
+        return Term(self, {(self._numbers.setdefault(key, len(self._numbers)),): Fraction(1)})
+
+    def coerced(self, value: Any) -> Term:
+        if isinstance(value, Term):
+            return value
+        if not math.isfinite(value):
+            raise Intractable
+        return Term(self, {(): Fraction(value)} if value else {})
+
+    def largest(self, values: Iterable[Any]) -> Term:
+        """A maximum of maxima is one maximum, in which order and repeats do not count."""
+        terms = [self.coerced(value) for value in values if value != -math.inf]
+        members = frozenset().union(*(self._maxima.get(term, [term]) for term in terms))
+        self.spend(len(members))
+        if numbers := [term.constant for term in members if term.constant is not None]:
+            floor = max(numbers)
+            members = frozenset([self.coerced(floor), *(term for term in members if not term.is_at_most(floor))])
+        if len(members) < 2:
+            return self.coerced(next(iter(members), -math.inf))
+        result = self.atom(sp.Max, members)
+        self._maxima[result] = members
+        return result
+
+    def of(self, expression: sp.Basic, values: Mapping[sp.Basic, Any]) -> Term:
+        """A SymPy expression, with ``values`` for some of its symbols."""
+        if expression in values:
+            return self.coerced(values[expression])
+        if expression.is_Rational:
+            return self.coerced(Fraction(expression.p, expression.q))
+        if expression.is_Atom or isinstance(expression, sp.Indexed):
+            return self.atom(expression)
+        function, arguments = expression.func, [self.of(argument, values) for argument in expression.args]
+        if function in (sp.Add, sp.Mul):
+            return reduce(add if function is sp.Add else mul, arguments)
+        if function is sp.Max:
+            return self.largest(arguments)
+        if isinstance(expression, sp.Expr) and all(argument.constant is not None for argument in arguments):
+            value = function(*(sp.Rational(argument.constant) for argument in arguments))
+            return self.of(value, {}) if value.is_Rational else self.atom(value)
+        if function is sp.Pow and expression.exp == 2:
+            return arguments[0].unsigned() * arguments[0].unsigned()
+        if function is sp.Abs or (function is sp.Pow and expression.exp.is_even):
+            arguments[0] = arguments[0].unsigned()
+        return self.atom(function, *arguments)
+
+
+class Term:
+    """Immutable. It adds and multiplies like a number, so NumPy can compute with arrays of terms."""
+
+    def __init__(self, terms: Terms, coefficients: dict[Monomial, Fraction]) -> None:
+        self._terms, self._coefficients = terms, coefficients
+
+    @property
+    def constant(self) -> Fraction | None:
+        """Its value, if it is a number."""
+        return self._coefficients.get((), Fraction(0)) if self._coefficients.keys() <= {()} else None
+
+    def is_at_most(self, bound: Fraction) -> bool:
+        """Whether it is a number up to ``bound``, less some squares. Only real values have a maximum."""
+        squares = (value < 0 and atoms[::2] == atoms[1::2] for atoms, value in self._coefficients.items() if atoms)
+        return all(squares) and self._coefficients.get((), 0) <= bound
+
+    def unsigned(self) -> Term:
+        """The same one of the term and its negative for both."""
+        return self * -1 if self._coefficients and self._coefficients[min(self._coefficients)] < 0 else self
+
+    def __add__(self, other: Any) -> Term:
+        small, large = sorted((self._coefficients, self._terms.coerced(other)._coefficients), key=len)
+        self._terms.spend(1 + len(small) + len(large) // 64)
+        total = dict(large)
+        for monomial, coefficient in small.items():
+            if summed := coefficient + total.pop(monomial) if monomial in total else coefficient:
+                total[monomial] = summed
+        return Term(self._terms, total)
+
+    def __mul__(self, other: Any) -> Term:
+        other = self._terms.coerced(other)
+        small, large = sorted((self._coefficients, other._coefficients), key=len)
+        if len(small) > 1:
+            # Sums are not multiplied out.
+            return self._terms.atom(sp.Add, self) * self._terms.atom(sp.Add, other)
+        self._terms.spend(1 + len(large))
+        products = {tuple(sorted(m + n)): a * b for m, a in small.items() for n, b in large.items()}
+        return Term(self._terms, products)
+
+    __radd__, __rmul__ = __add__, __mul__
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Term) and self._coefficients == other._coefficients
+
+    @cached_property
+    def _hash(self) -> int:
+        return hash(frozenset((monomial, value.numerator) for monomial, value in self._coefficients.items()))
+
+    def __hash__(self) -> int:
+        return self._hash
