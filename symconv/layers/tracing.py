@@ -110,7 +110,8 @@ def _agree(a: sp.Expr, b: sp.Expr) -> bool:
     try:
         for sign in (1, -1):
             values = {unknown: sign * sp.Rational(3 + 2 * n, 7) for n, unknown in enumerate(unknowns)}
-            if not np.isclose(*(complex(side.xreplace(values)) for side in (a, b)), 1e-9, 1e-12, equal_nan=True):
+            own, other = (complex(side.xreplace(values)) for side in (a, b))
+            if not np.isclose(own, other, 1e-9, 1e-12, equal_nan=True):
                 return False
     except (TypeError, ValueError):
         return sp.simplify(a - b) in (0, sp.nan)

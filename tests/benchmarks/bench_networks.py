@@ -53,3 +53,9 @@ def run():
     yield row("analyze", "MobileNetV2 trunk", models.mobilenet_v2().features, (1, 3, 224, 224), 32)
     yield row("analyze", "DenseNet-201 trunk", models.densenet201().features, (1, 3, 224, 224), 32)
     yield row("analyze", "3-D SegResNet", SegResNetDS(init_filters=8), (1, 1, 64, 64, 64), 8)
+
+    classifier, claim = models.resnet18(), sc.Invariance(sc.Flip())
+    seconds = best_time(lambda: sc.check(classifier, claim, (1, 3, 224, 224)).counterexample.image, 2)
+    yield Row("check, a shrunk witness for ResNet-18 at 224x224", seconds)
+    result = sc.prove(classifier, claim, (1, 3, 224, 224))
+    yield Row("repairs for that", best_time(lambda: result.repairs, 1))

@@ -49,3 +49,7 @@ def run():
     proof = sc.prove(stack(100), INTERIOR, (512, 512)).proof
     yield Row("verify a proof, 100 layers", best_time(proof.verify))
     yield Row("residual, 4 layers", best_time(lambda: sc.residual(stack(4), INTERIOR, (1, 1), (8, 8))))
+    for depth, side in ((2, 8), (20, 128)):
+        net, claim = stack(depth), sc.Equivariance(sc.Flip())
+        seconds = best_time(lambda net=net, claim=claim, n=side: sc.check(net, claim, (n, n)).counterexample.image, 2)
+        yield Row(f"check, a shrunk image and kernels for {depth} layers at {side}x{side}", seconds)

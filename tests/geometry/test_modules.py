@@ -54,3 +54,11 @@ def test_names_stay_text_in_html():
     model.add_module("<script>", nn.GroupNorm(1, 2))
     html = sc.analyze(model, (1, 2, 8, 8))._repr_html_()
     assert html.count("&lt;script&gt;") == 2 and "<script>" not in html
+
+
+def test_a_stepped_slice_of_one_pixel_still_has_its_stride():
+    class EveryOther(torch.nn.Module):
+        def forward(self, x):
+            return x[..., ::2]
+
+    assert sc.analyze(EveryOther(), (1, 1, 4, 1)).stride == (1, 2)

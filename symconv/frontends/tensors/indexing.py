@@ -42,7 +42,7 @@ def slice_axis(x: Traced, axis: int, start: int | None, stop: int | None, step: 
     """``x[start:stop:step]`` along one axis, as in Python."""
     axis = x.axis(axis)
     kept = range(x.shape[axis])[start:stop:step]
-    if kept == range(x.shape[axis]):
+    if kept == range(x.shape[axis]) and step <= 1:
         return x
     if not kept:
         raise Unsupported("makes an empty tensor")
