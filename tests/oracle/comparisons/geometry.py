@@ -43,9 +43,14 @@ def compare_mirror_sizes(case, found, counts):
 
 
 def compare_geometry(case, counts):
-    found = sc.analyze(
-        render(case), model_shape(case, case.sides), ndim=case.ndim if case.front_end == "layers" else None
-    )
+    ndim = case.ndim if case.front_end == "layers" else None
+    try:
+        found = sc.analyze(render(case), model_shape(case, case.sides), ndim=ndim)
+    except sc.SymconvError as error:
+        if "is not known" not in str(error):
+            raise
+        yield "geometry unknown", str(error)
+        return
     nodes = trunk(place(case))
     counts["geometries"] += 1
     for axis, side in enumerate(case.sides):

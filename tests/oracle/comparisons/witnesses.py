@@ -4,7 +4,7 @@ from itertools import product
 
 import numpy as np
 
-from tests.oracle.reference import turns
+from tests.oracle.reference import geometry, turns
 from tests.oracle.reference.evaluation import box_of, moved_box
 from tests.oracle.reference.placing import place
 from tests.oracle.reference.truth import Plane, Readings, Reference, finite_readings, moved_images, shifted, truth
@@ -36,7 +36,9 @@ def breaks_on_plane(case, element, x, weights):
             return True
         if not case.claim.slides and not all(Readings([pair]).agree(case.claim) for pair in readings.pairs):
             return truth(case, 4) == "false"  # about some centres only, so the others need other images
-    return False
+    # Upsampled branches with different centres leave open which is meant, and a witness is about one centre.
+    ambiguous = geometry.upsamples(plane.trunk) and any(len(geometry.centres(plane.trunk, a)) > 1 for a in plane.axes)
+    return ambiguous and not case.claim.slides and truth(case, 4) == "false"
 
 
 def witness_fault(case, witness):

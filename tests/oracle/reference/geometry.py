@@ -78,6 +78,11 @@ def centres(nodes, axis):
     return places
 
 
+def upsamples(nodes):
+    """Only then may the centre of a flip lie between two outputs."""
+    return any(np.less(node.target.stride, node.source.stride).any() for node in every_node(nodes))
+
+
 def mirror_centres(nodes, axis):
     """The places that a flip of the infinite grid may be about, each as twice (the output's, the input's) centre."""
     spans, (centre, *others) = extents(nodes, axis), centres(nodes, axis)
@@ -85,7 +90,7 @@ def mirror_centres(nodes, axis):
     own_window = [(2 * i, low + high) for i, low, high in spans[:1]]
     if others:
         return own_window
-    pairs = [(t, 2 * centre + step * t) for t in range(int(2 * period / step))]
+    pairs = [(t, 2 * centre + step * t) for t in range(0, int(2 * period / step), 1 if upsamples(nodes) else 2)]
     return [(t, int(u)) for t, u in pairs if u.denominator == 1] or own_window
 
 
