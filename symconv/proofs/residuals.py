@@ -6,11 +6,10 @@ import numpy as np
 import sympy as sp
 
 from symconv.claims.properties import Invariance
-from symconv.claims.symmetries import Roll
 from symconv.errors import SymconvError
 from symconv.proofs.checker.channels import ChannelMap, Mixing, is_unsigned
 from symconv.proofs.checker.conclusion import travel
-from symconv.proofs.checker.facts import Fact, Setting, aligned_offset
+from symconv.proofs.checker.facts import Fact, Setting
 from symconv.proofs.checker.rules import centred_offset
 from symconv.proofs.checker.wholes import is_whole
 from symconv.proofs.expressions import Expansion, Image, Place, input_pixels, output_place
@@ -70,17 +69,14 @@ def _content(setting: Setting) -> Image:
 
 def _moved(setting: Setting, image: Image, end: str, shifts: Place, channels: ChannelMap) -> Image:
     """The symmetry applied to the "input" or the "output"."""
-    sides, turning = getattr(setting.plain, end).sides, setting.turning
-    offsets = [aligned_offset(sign, sides[k]) - shift for k, sign, shift in zip(*turning, shifts, strict=True)]
     if setting.plain.infinite:
-        offsets = [centred_offset(setting, j, end) if setting.turns(j) else t for j, t in enumerate(offsets)]
+        offsets = [centred_offset(setting, j, end) if setting.turns(j) else -t for j, t in enumerate(shifts)]
         if None in offsets:
             raise SymconvError(f"about the centre of the model's windows, {setting.case.element!r} leaves the grid.")
-    wraps = isinstance(setting.case.element, Roll) and not setting.plain.infinite
+        shifts = tuple(-offset for offset in offsets)
 
     def pixel(channel: int, place: Place) -> sp.Expr:
-        partner = turning.partner(place, offsets)
-        partner = tuple(i % side for i, side in zip(partner, sides, strict=True)) if wraps else partner
+        partner = setting.partner(end, place, shifts)
         if isinstance(channels, Mixing):
             row = channels.matrix[channel]
             return sp.Add(*(row[k] * image(int(k), partner) for k in np.flatnonzero(row != 0)))

@@ -26,6 +26,12 @@ EQUIVALENT = {
         "background._mapped: op.symbolic is None or op.parameters or (not any(inputs)) or (math.prod(map(len, options))"
         " > _MOST_LEVELS) => op.parameters or not any(inputs) or math.prod(map(len, options)) > _MOST_LEVELS",
     ],
+    "Either of a term and its negative may stand for both.": [
+        "terms.Term.unsigned: min(self._coefficients.items(), default=((), 0))[1] < 0 => "
+        "min(self._coefficients.items(), default=((), 0))[1] >= 0",
+        "terms.Term.unsigned: min(self._coefficients.items(), default=((), 0)) => "
+        "max(self._coefficients.items(), default=((), 0))",
+    ],
     "The symbol stands for every whole number, and so does its opposite.": [
         "channel_rules._formula: offset + (track.modulus or 0) * free => offset - (track.modulus or 0) * free",
     ],

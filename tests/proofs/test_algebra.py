@@ -84,3 +84,10 @@ def test_a_step_needs_a_known_rule_and_equal_sides():
     assert not follows(Step("algebra", equation(t, t + 1)))
     assert not follows(Step("definition", equation(t, t)))
     assert follows_by_algebra(sp.oo * X[t * (t + 1)], sp.oo * X[t**2 + t])
+
+
+@pytest.mark.parametrize(
+    ("base", "exponent", "equal"), [(-1, a, True), (2, a, False), (-1, sp.Symbol("x", real=True), False)]
+)
+def test_only_a_whole_power_of_minus_one_is_its_own_inverse(base, exponent, equal):
+    assert follows_by_algebra(base**exponent * X[a], base**-exponent * X[a]) == equal

@@ -83,3 +83,7 @@ def test_channel_actions_enter_the_residual():
 def test_mistakes_are_named(call, message):
     with pytest.raises(sc.SymconvError, match=message):
         call()
+
+
+def test_a_roll_of_the_infinite_grid_is_a_shift():
+    assert sc.residual(sc.Conv(3), sc.Equivariance(sc.Roll(2)), (0,)) == 0

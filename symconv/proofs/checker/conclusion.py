@@ -30,7 +30,7 @@ def conclude(setting: Setting, fact: Fact) -> Conclusion:
     )
     if not allowed or fact.order is not None:
         problems.append(("channels", None))
-    if other_axes(moved) != other_axes(plain):
+    if _other_axes(moved) != _other_axes(plain):
         problems.append(("shape", None))
     spoiled = {g: spoiled_spans(g)[g.output] for g in {moved, plain} if claim.interior and not plain.infinite}
     empty, moving = False, []
@@ -55,7 +55,7 @@ def conclude(setting: Setting, fact: Fact) -> Conclusion:
     )
 
 
-def other_axes(graph: Graph) -> tuple[object, ...]:
+def _other_axes(graph: Graph) -> tuple[object, ...]:
     """The output's layout, but for the sides of its spatial axes."""
     layout = graph.output_layout
     return layout.axes, [size for axis, size in enumerate(layout.shape) if axis not in layout.axes]

@@ -93,6 +93,13 @@ class Setting:
         """The setting as it looks from a fact with these ``signs``."""
         return self if signs == self.turning.signs else replace(self, turning=Turning(self.turning.source, signs))
 
+    def partner(self, end: str, position: Any, shifts: Any) -> tuple[Any, ...]:
+        """The plain position of the "input" or "output" that a moved one shows, if that end moves by ``shifts``."""
+        sides, turning = getattr(self.plain, end).sides, self.turning
+        offsets = [aligned_offset(sign, sides[k]) - shift for k, sign, shift in zip(*turning, shifts, strict=True)]
+        found = turning.partner(position, offsets)
+        return tuple(i % side if self.wraps and side else i for i, side in zip(found, sides, strict=True))
+
     def turns(self, axis: int) -> bool:
         return (self.turning.source[axis], self.turning.signs[axis]) != (axis, 1)
 

@@ -43,7 +43,8 @@ class Derivation(NamedTuple):
         """Whether it rests on the numbers in trainable weights."""
         if self.links:
             return any(site.reads_weights for site in self.sites)
-        return any(isinstance(w, Known) and w.learned for node in self.setting.plain.nodes for w in node.weights())
+        nodes = (*self.setting.moved.nodes, *self.setting.plain.nodes)
+        return any(isinstance(weights, Known) and weights.learned for node in nodes for weights in node.weights())
 
 
 def written_out(setting: Setting, channels: ChannelMap) -> Derivation:

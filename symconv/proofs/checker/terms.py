@@ -6,19 +6,40 @@ Equal terms have equal values. The converse is not needed. SymPy's own expressio
 from __future__ import annotations
 
 import math
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from fractions import Fraction
 from functools import cached_property, reduce
-from operator import add, mul
+from numbers import Rational
+from operator import add, attrgetter, mul
 from typing import Any
 
 import sympy as sp
+from sympy.core.function import Application
+from sympy.core.relational import Relational
 
 Monomial = tuple[int, ...]  # the numbers of its atoms, in order
 
+#: What depends on the values of its arguments alone, unlike a sum over an index or a derivative.
+_OPERATIONS = (sp.Add, sp.Mul, sp.Pow, Application, Relational, sp.Tuple)
+# Repeated squares double the degree and the digits each time.
+_MOST_DEGREE = 64
+_MOST_BITS = 4096
+_LARGEST_ARGUMENT = 1000  # SymPy would work out any power or factorial
+
 
 class Intractable(Exception):
-    """The terms grow too large, or hold a number that is not rational."""
+    """The terms grow too large, or hold something that does not add and multiply like a number."""
+
+
+def defined(function: Callable[..., Any], *arguments: sp.Basic) -> sp.Basic:
+    """What SymPy makes of a call, unless it has no finite value."""
+    try:
+        value = sp.sympify(function(*arguments))
+    except (ArithmeticError, TypeError, ValueError) as error:
+        raise Intractable from error
+    if value.has(sp.nan, sp.zoo, sp.oo, -sp.oo):
+        raise Intractable
+    return value
 
 
 class Terms:
@@ -40,7 +61,7 @@ class Terms:
     def coerced(self, value: Any) -> Term:
         if isinstance(value, Term):
             return value
-        if not math.isfinite(value):
+        if not isinstance(value, Rational) and not (isinstance(value, float) and math.isfinite(value)):
             raise Intractable
         return Term(self, {(): Fraction(value)} if value else {})
 
@@ -49,11 +70,12 @@ class Terms:
         terms = [self.coerced(value) for value in values if value != -math.inf]
         members = frozenset().union(*(self._maxima.get(term, [term]) for term in terms))
         self.spend(len(members))
-        if numbers := [term.constant for term in members if term.constant is not None]:
-            floor = max(numbers)
-            members = frozenset([self.coerced(floor), *(term for term in members if not term.is_at_most(floor))])
-        if len(members) < 2:
-            return self.coerced(next(iter(members), -math.inf))
+        numbers = sorted((term for term in members if term.constant is not None), key=attrgetter("constant"))
+        members = members.difference(numbers[:-1])
+        if not members:
+            raise Intractable
+        if len(members) == 1:
+            return next(iter(members))
         result = self.atom(sp.Max, members)
         self._maxima[result] = members
         return result
@@ -64,15 +86,19 @@ class Terms:
             return self.coerced(values[expression])
         if expression.is_Rational:
             return self.coerced(Fraction(expression.p, expression.q))
-        if expression.is_Atom or isinstance(expression, sp.Indexed):
-            return self.atom(expression)
+        if expression.is_Atom:
+            return self.atom(defined(sp.sympify, expression))
+        if not isinstance(expression, _OPERATIONS):
+            raise Intractable
+        self.spend(len(expression.args))
         function, arguments = expression.func, [self.of(argument, values) for argument in expression.args]
         if function in (sp.Add, sp.Mul):
             return reduce(add if function is sp.Add else mul, arguments)
         if function is sp.Max:
             return self.largest(arguments)
-        if isinstance(expression, sp.Expr) and all(argument.constant is not None for argument in arguments):
-            value = function(*(sp.Rational(argument.constant) for argument in arguments))
+        numbers = [argument.constant for argument in arguments]
+        if all(number is not None and abs(number) <= _LARGEST_ARGUMENT for number in numbers):
+            value = defined(function, *map(sp.Rational, numbers))
             return self.of(value, {}) if value.is_Rational else self.atom(value)
         if function is sp.Pow and expression.exp == 2:
             return arguments[0].unsigned() * arguments[0].unsigned()
@@ -92,14 +118,9 @@ class Term:
         """Its value, if it is a number."""
         return self._coefficients.get((), Fraction(0)) if self._coefficients.keys() <= {()} else None
 
-    def is_at_most(self, bound: Fraction) -> bool:
-        """Whether it is a number up to ``bound``, less some squares. Only real values have a maximum."""
-        squares = (value < 0 and atoms[::2] == atoms[1::2] for atoms, value in self._coefficients.items() if atoms)
-        return all(squares) and self._coefficients.get((), 0) <= bound
-
     def unsigned(self) -> Term:
         """The same one of the term and its negative for both."""
-        return self * -1 if self._coefficients and self._coefficients[min(self._coefficients)] < 0 else self
+        return self * -1 if min(self._coefficients.items(), default=((), 0))[1] < 0 else self
 
     def __add__(self, other: Any) -> Term:
         small, large = sorted((self._coefficients, self._terms.coerced(other)._coefficients), key=len)
@@ -118,6 +139,9 @@ class Term:
             return self._terms.atom(sp.Add, self) * self._terms.atom(sp.Add, other)
         self._terms.spend(1 + len(large))
         products = {tuple(sorted(m + n)): a * b for m, a in small.items() for n, b in large.items()}
+        for monomial, value in products.items():
+            if len(monomial) > _MOST_DEGREE or max(map(int.bit_length, value.as_integer_ratio())) > _MOST_BITS:
+                raise Intractable
         return Term(self._terms, products)
 
     __radd__, __rmul__ = __add__, __mul__

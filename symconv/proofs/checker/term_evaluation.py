@@ -1,0 +1,90 @@
+"""Runs a graph on an image of terms. What only adds, scales or moves values is left to the evaluator."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import sympy as sp
+from sympy.core.function import AppliedUndef
+
+from symconv.graph import evaluation
+from symconv.graph.nodes import Graph, Node
+from symconv.graph.primitives import Combine, Pad, Pointwise, Position, Reduce, Resample, Stencil, Window
+from symconv.graph.weights import Free, Known, Weights
+from symconv.proofs.checker.rules import signature
+from symconv.proofs.checker.terms import Intractable, Term, Terms, defined
+
+
+def unknown_pixels(terms: Terms, shape: tuple[int, ...]) -> np.ndarray:
+    """An array of atoms that equal no others."""
+    return _mapped(terms, shape, lambda _: terms.atom(object()), 0)
+
+
+def run(terms: Terms, graph: Graph, image: np.ndarray) -> np.ndarray:
+    return _coerced(terms, evaluation.run(graph, image, partial(_step, terms)))
+
+
+def _step(terms: Terms, node: Node, inputs: list[np.ndarray]) -> np.ndarray:
+    op: Any = node.op
+    shape = (node.channels, *node.sides)
+    mapped, largest = partial(_mapped, terms, shape), partial(_mapped, terms, shape, terms.largest)
+    match op:
+        case Position():
+            return _entries(terms, op.values).reshape(shape)
+        case Pointwise(mixed_channels=None):
+            arrays = [*inputs, *(_entries(terms, p).reshape(-1, *[1] * len(node.sides)) for p in op.parameters)]
+            return mapped(_function(terms, op, len(arrays)), *arrays)
+        case Window(op=Stencil() as stencil):
+            symbols = [*(symbol for symbol, _ in stencil.reads), *stencil.position]
+            reads = (evaluation.at_tap(op, inputs[0], tap) for _, tap in stencil.reads)
+            return mapped(_substituting(terms, stencil.expression, symbols), *reads, *np.indices(node.sides))
+        case Window(op="max"):
+            return largest(*(evaluation.at_tap(op, inputs[0], tap) for tap in np.ndindex(*op.size)))
+        case Reduce(op="max"):
+            rows = np.moveaxis(inputs[0], [axis + 1 for axis in op.axes], range(len(op.axes)))
+            return largest(*rows.reshape(-1, *shape))
+        case Combine(op="max") if op.members is not None:
+            joined = np.concatenate([np.broadcast_to(x, (len(x), *node.sides)) for x in inputs])
+            return largest(*joined[op.members].swapaxes(0, 1))
+        case Pointwise() | Resample(op="max") | Reduce(op="min") | Combine(op="min"):
+            raise Intractable
+        case Window(op="conv"):
+            weights, bias = (w and Known.of(_entries(terms, w)) for w in (op.weights, op.bias))
+            op = replace(op, weights=weights, bias=bias)
+        case Pad():
+            return evaluation.padded(op, inputs[0])
+    # Padding leaves plain numbers, and two floats would round where they meet.
+    return evaluation.apply(replace(node, op=op), [_coerced(terms, x) for x in inputs], {})
+
+
+def _mapped(terms: Terms, shape: tuple[int, ...], function: Callable[[Any], Term], *arrays: Any) -> np.ndarray:
+    """``function`` of the values that the arrays hold at each place."""
+    terms.spend(math.prod(shape) * len(arrays))
+    rows = zip(*(np.broadcast_to(array, shape).ravel().tolist() for array in arrays), strict=True)
+    return np.fromiter(map(function, rows), object).reshape(shape)
+
+
+def _coerced(terms: Terms, array: np.ndarray) -> np.ndarray:
+    return np.frompyfunc(terms.coerced, 1, 1)(array)
+
+
+def _entries(terms: Terms, weights: Weights) -> np.ndarray:
+    if isinstance(weights, Free):  # by their own names, since a user's symbol may print like one
+        return _mapped(terms, weights.shape, lambda code: terms.atom(weights.unknown, code), weights.codes())
+    indices = np.indices(weights.shape, sparse=True)
+    return _mapped(terms, weights.shape, lambda index: terms.of(weights.entry(index), {}), *indices)
+
+
+def _function(terms: Terms, op: Pointwise, count: int) -> Callable[[Any], Term]:
+    symbols = [sp.Dummy() for _ in range(count)]
+    expression = op.symbolic and defined(op.symbolic, *symbols)
+    if expression is None or expression.atoms(AppliedUndef):  # a name alone does not tell functions apart
+        return lambda row: terms.atom(signature(op), *map(terms.coerced, row))
+    return _substituting(terms, expression, symbols)
+
+
+def _substituting(terms: Terms, expression: sp.Expr, symbols: list[sp.Symbol]) -> Callable[[Any], Term]:
+    return lambda row: terms.of(expression, dict(zip(symbols, row, strict=True)))
