@@ -119,7 +119,7 @@ UNPROVED = {
     "too many weights": (
         S(sc.Conv(1, out_channels=1300), sc.Conv(1, in_channels=1300, out_channels=1300)), E(sc.Flip()), (1,)
     ),
-    "too many reads": (S(every(1, size=1300, op="max"), ZERO), E(sc.Flip()), (2600,)),
+    "too many reads": (S(ZERO, every(1, size=1300, op="max")), E(sc.Flip()), (2600,)),
     "a general matrix coming in": (ZERO, E(sc.Roll(1), input_channels=[[2]]), (3,)),
     "a general matrix going out": (ZERO, E(sc.Roll(1), channels=[[2]]), (3,)),
     "an opaque layer": (HIDDEN, E(sc.Flip()), (3,)),
