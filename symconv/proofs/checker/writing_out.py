@@ -54,9 +54,11 @@ def is_writable(setting: Setting, channels: ChannelMap) -> bool:
 
 def compared(setting: Setting, pixels: Pixels, run: Runner) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """The moved output and the plain one where a writable claim compares them, each as (channels, positions)."""
-    tracks = _tracks(setting.plain)
+    tracks, steps = _tracks(setting.plain), _steps(setting)
+    if not any(_paired(step, "input", step.shifts)[0].size for step in steps):
+        return  # frames that share no pixel show nothing of a symmetry
     here, there = (_covered(setting, graph) for graph in _graphs(setting))
-    for step in _steps(setting):
+    for step in steps:
         if isinstance(setting.claim, Invariance):
             p = q = np.array(here.nonzero())
         else:
