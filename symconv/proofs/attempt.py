@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from symconv.claims.properties import Case, Property
-from symconv.claims.symmetries import Symmetry
+from symconv.claims.symmetries import Orthogonal, Symmetry
 from symconv.proofs.blame import offences
 from symconv.proofs.causes import cause
 from symconv.proofs.checker.channels import Mixing, is_unsigned, spelled_out
@@ -111,11 +111,14 @@ def attempt_case(question: Question, case: Case) -> tuple[int, Derivation] | Fai
         if not isinstance(outcome, Failure):
             return number, outcome
         failures.append(outcome)
-    return (
-        failures[0]
-        if failures
-        else Failure(case, f"{case.element.describe()} interpolates, so it can only be searched.")
-    )
+    if not failures:
+        return Failure(case, f"{case.element.describe()} interpolates, so it can only be searched.")
+    flattest = next((setting for setting in settings if setting.plain is not settings[0].plain), settings[0])
+    if isinstance(case.element, Orthogonal) and any(node.inputs[1:] for node in flattest.plain.nodes):
+        derivation = in_step(flattest, exchanging=True)
+        if derivation and isinstance(outcome := _judged(flattest, derivation), Failure):
+            return outcome
+    return failures[0]
 
 
 def _judged(setting: Setting, derivation: Derivation | None) -> Derivation | Failure:

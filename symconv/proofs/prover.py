@@ -91,18 +91,34 @@ class _Attempt:
         return next((self.derivation.facts[number].tracks for number in found), None)
 
 
-def in_step(setting: Setting) -> Derivation | None:
-    """Pair each node with itself in the other run, going on past faults; ``None`` if the runs differ in structure."""
+def in_step(setting: Setting, *, exchanging: bool = False) -> Derivation | None:
+    """Pair each node with itself in the other run, going on past faults; ``None`` if the runs differ in structure.
+
+    With ``exchanging``, parts that hold once their branches change places are linked so, and take no blame.
+    """
     attempt = _Attempt(setting)
     if len(setting.moved.nodes) != len(setting.plain.nodes):
         return None
-    for moved, plain in zip(setting.moved.nodes, setting.plain.nodes, strict=True):
-        if moved is not plain and [attempt.numbers[x] for x in moved.inputs] != [
-            attempt.numbers[x] for x in plain.inputs
-        ]:
+    if exchanging:
+        attempt.link_all(_candidates(setting), turned=True)
+    for pair in zip(setting.moved.nodes, setting.plain.nodes, strict=True):
+        own, other = ([attempt.numbers[x] for x in node.inputs] for node in pair)
+        if own != other:
             return None
-        attempt.link((moved, plain), tuple(range(len(moved.inputs))), despite_faults=True)
-    return attempt.derivation
+        if pair not in attempt.linked:
+            attempt.link(pair, tuple(range(len(own))), despite_faults=True)
+    return _needed(attempt.derivation, attempt.linked[pair]) if exchanging else attempt.derivation
+
+
+def _needed(derivation: Derivation, last: int) -> Derivation:
+    """The links that the one numbered ``last`` rests on."""
+    setting, links, sites, facts = derivation
+    needed = {last}
+    for number in reversed(range(last + 1)):
+        needed.update(links[number].inputs if number in needed else ())
+    places = {number: place for place, number in enumerate(sorted(needed))}
+    kept = [links[number]._replace(inputs=tuple(places[x] for x in links[number].inputs)) for number in places]
+    return Derivation(setting, kept, [sites[number] for number in places], [facts[number] for number in places])
 
 
 def with_swapped_branches(setting: Setting) -> Derivation | None:

@@ -288,7 +288,7 @@ REVERSALS = {
     "averaged over flips": C(P(EDGE, both_ways(EDGE, 0)), FLIP, 4),
     "averaged with a stride": C(P(conv([1, 2], stride=2), both_ways(conv([1, 2], stride=2), 0)), FLIP, 5),
     "averaged with another model": C(P(EDGE, both_ways(same([1, 3, 5]), 0)), FLIP, 4, "weights"),
-    "not flipped back": C(P(EDGE, S(reverse(0), EDGE)), FLIP, 4, "weights"),
+    "not flipped back": C(P(EDGE, S(reverse(0), EDGE)), FLIP, 4, "skew"),
     "not flipped back is invariant": C(P(EDGE, S(reverse(0), EDGE)), INV(Flip()), 4),
     "an image and its reversal": C(S(P(ID, reverse(0)), plus(1)), INV(Flip()), 4),
     "scores averaged over flips": C(SCORE, INV(Flip()), 4),

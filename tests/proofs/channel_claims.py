@@ -219,7 +219,7 @@ BRANCHES = {
     "exchanged on the infinite grid": C(P(S(LEFT, ReLU()), S(RIGHT, ReLU()), merge="multiply"), FLIP),
     "exchanged and concatenated": C(cat(LEFT, RIGHT), E(Flip(), channels=[1, 0]), 3),
     "exchanged and pooled": C(pick([[0, 1]], "max", LEFT, RIGHT), FLIP, 3),
-    "exchanged and subtracted": C(fixed(SUBTRACT, LEFT, RIGHT), FLIP, 3, "weights"),
+    "exchanged and subtracted": C(fixed(SUBTRACT, LEFT, RIGHT), FLIP, 3, "channels"),
     "exchanged and subtracted is odd": C(fixed(SUBTRACT, LEFT, RIGHT), NEGATED, 3),
     "total variation": C(S(fixed(SUBTRACT, crop(1, 0), crop(0, 1)), Abs(), pool("sum")), INV(Flip()), 3),
     "exchanged and divided": C(

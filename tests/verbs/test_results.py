@@ -12,6 +12,8 @@ NET = sc.Sequential(SAME, sc.ReLU(), sc.MaxPool(2))
 SYMMETRIC = np.array([[0, 1, 0], [1, 2, 1], [0, 1, 0]])
 EVEN = sc.Conv(weights=np.ones((2, 2)), padding="same")
 RING = sc.Conv((3, 3), padding=1, mode="circular")
+SOBEL = np.outer([1, 0, -1], [1, 2, 1])
+EDGES = sc.Parallel(*(sc.Sequential(sc.Conv(weights=kernel), sc.Abs()) for kernel in (SOBEL, SOBEL.T)))
 LIFT = sc.LiftConv((3, 3), sc.C4)
 
 
@@ -45,6 +47,7 @@ def test_a_refutation_gives_the_answer_the_cause_the_witness_and_the_fix():
         ([sc.ReLU(), LIFT, sc.ReLU()], E(sc.C4), None, ("1",)),
         ([LIFT, sc.GroupConv((2, 2), sc.C4, stride=2), sc.GroupPool(sc.C4)], E(sc.C4), (9, 9), ("1",)),
         ([sc.Conv((4, 3)), sc.Conv((2, 2), stride=2, padding="same")], E(sc.C4), (8, 15), ("0",)),
+        ([EDGES, sc.MaxPool(2)], E(sc.C4), (7, 7), ("1",)),
         ([SAME], I(sc.Shift(1, 0)), None, ()),
     ],
 )
