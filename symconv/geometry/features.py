@@ -30,7 +30,7 @@ def feature_graph(graph: Graph) -> Graph:
     if any(graph.output.grid):
         return graph
     last = _last_map(graph)
-    if (pool := _covering_pool(last)) is not None:
+    if (pool := _covering_pool(graph)) is not None:
         last = pool.inputs[0]
         last = last.inputs[0] if isinstance(last.op, Pad) and last.origin == pool.origin else last
     needed = {graph.input, last}
@@ -43,7 +43,7 @@ def feature_graph(graph: Graph) -> Graph:
 
 def global_nodes(graph: Graph) -> list[Node]:
     """The nodes that read a whole axis of the image."""
-    head = None if any(graph.output.grid) else _covering_pool(_last_map(graph))
+    head = None if any(graph.output.grid) else _covering_pool(graph)
     long_axes = {axis for axis, side in enumerate(graph.input.sides) if side != 1} or set(range(graph.ndim))
     found = [
         node
@@ -58,8 +58,12 @@ def _last_map(graph: Graph) -> Node:
     return next(node for node in reversed(graph.nodes) if all(node.grid) and not isinstance(node.op, Position))
 
 
-def _covering_pool(node: Node) -> Node | None:
-    """The average over a whole map that ``node`` comes from: how older classifiers write their global pool."""
+def _covering_pool(graph: Graph) -> Node | None:
+    """The average over a whole map that the last one comes from: how older classifiers write their global pool."""
+    node = _last_map(graph)
+    # A flatten or a squeeze, which is a sum over one pixel, may follow it; a global pool of its own may not.
+    if any(isinstance(x.op, Reduce) and x.op.op in ("max", "min", "mean") and node in x.inputs for x in graph.nodes):
+        return None
     while node.inputs and all(side == 1 for side in node.sides):
         if isinstance(node.op, Window) and node.op.op in ("mean", "sum") and node.op.size != node.sides:
             return node

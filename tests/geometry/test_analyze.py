@@ -150,3 +150,8 @@ def test_the_plot_shows_the_spoiled_map_and_a_receptive_field(shape):
 )
 def test_mirror_offset_after_upsampling_follows_the_centres_and_not_the_reads(layers, side, offset):
     assert sc.analyze(sc.Sequential(*layers), (side,)).mirror_offset == (offset,)
+
+
+def test_a_local_average_that_leaves_one_pixel_is_not_the_global_pool_after_it():
+    found = sc.analyze(sc.Sequential(sc.AvgPool(2), sc.GlobalPool("max")), (2, 2))
+    assert (found.stride, found.global_layers) == ((2, 2), ("1",))
