@@ -9,9 +9,11 @@ import sympy as sp
 import symconv as sc
 from symconv.graph.formulas import Maximum
 from symconv.graph.primitives import BOUNDARY_RULES, Window
+from symconv.proofs.attempt import Failure, Success, attempt
 from symconv.proofs.checker import lemmas
 from symconv.proofs.checker.lemmas import MOVED_K, MOVED_X, MOVED_Y, K, Turning, X, Y
 from symconv.proofs.checker.wholes import OwnSymbol
+from symconv.proofs.question import Question
 from symconv.proofs.steps import Step, equation
 from tests.proofs.building import (
     INV,
@@ -98,5 +100,5 @@ def test_a_step_that_does_not_follow_never_enters_a_lemma():
 def test_a_boundary_rule_is_asked_whether_it_mirrors_and_wraps():
     model = pad((0, 1), (0, 1), "lopsided")
     claims = [E(sc.Flip(0)), E(sc.Flip(1)), E(sc.Roll(0, 1))]
-    verdicts = [sc.prove(S(model, conv([[1, 1, 1]])), claim, (2, 4)).verdict for claim in claims]
-    assert verdicts == ["proved", "unknown", "unknown"]
+    outcomes = [attempt(Question.of(S(model, conv([[1, 1, 1]])), claim, (2, 4))) for claim in claims]
+    assert list(map(type, outcomes)) == [Success, Failure, Failure]
