@@ -5,7 +5,6 @@ EQUIVALENT = {
         "algebra.follows_by_algebra: left == right => False",
         "axis_rules._resample: moved is plain and sign > 0 or _entries(moved, sign, sides[0]) == "
         "_entries(plain, 1, sides[1]) => _entries(moved, sign, sides[0]) == _entries(plain, 1, sides[1])",
-        "background.check_pools_converge: pools => True",
         "channel_rules._combine: moved is plain and (not any(maps)) and site.in_place => False",
         "channel_rules._convolution: Mixing in (type(before), type(setting.output_channels)) and math.prod(shape) <= "
         "_MOST_EXACT_WEIGHTS => math.prod(shape) <= _MOST_EXACT_WEIGHTS",
