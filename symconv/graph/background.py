@@ -9,8 +9,8 @@ import sympy as sp
 from symconv.errors import SymconvError
 from symconv.graph.nodes import Graph, Node
 from symconv.graph.numbers import exact
-from symconv.graph.primitives import Combine, Input, Pad, Pointwise, Reduce, Resample, Spread, Stencil, Window
-from symconv.graph.weights import Free, Known, Weights
+from symconv.graph.primitives import Combine, Input, Join, Pad, Pointwise, Reduce, Resample, Spread, Stencil, Window
+from symconv.graph.weights import Free, Weights, unit_and_copies
 
 #: A set that holds every value of a background, in any channel and at any position; ``None`` if none is known.
 Levels: TypeAlias = frozenset[sp.Expr] | None
@@ -44,11 +44,12 @@ def _levels(node: Node, inputs: list[Levels], infinite: bool, trained: bool) -> 
         return _BLANK if op.op.expression.xreplace({symbol: sp.S.Zero for symbol, _ in op.op.reads}) == 0 else None
     if isinstance(op, Window) and op.bias is not None:
         return _bias_levels(op.bias, trained)
-    return _BLANK if isinstance(op, Input | Spread | Window | Resample | Combine) else None
+    return _BLANK if isinstance(op, Input | Spread | Window | Resample | Combine | Join) else None
 
 
 def _bias_levels(bias: Weights, trained: bool) -> Levels:
-    if isinstance(bias, Free) or (isinstance(bias, Known) and bias.learned and not trained):
+    bias, _ = unit_and_copies(bias)
+    if isinstance(bias, Free) or (bias.trained and not trained):
         return None
     return _real({exact(value) for value in set(bias.codes().tolist())})
 

@@ -15,6 +15,7 @@ from symconv.graph.numbers import LARGEST_SAFE_INTEGER, as_numbers, divided, lik
 from symconv.graph.primitives import (
     Broadcast,
     Combine,
+    Join,
     Pad,
     Pointwise,
     Position,
@@ -95,6 +96,8 @@ def apply(node: Node, inputs: list[np.ndarray], values: Values) -> np.ndarray:
         case Combine(members, kind):
             joined = np.concatenate([np.broadcast_to(x, (len(x), *node.sides)) for x in inputs])
             return joined if members is None else _reduced(joined[members], (1,), kind)[:, 0]
+        case Join(axis):
+            return np.concatenate(inputs, axis + 1)
         case Reduce(axes, "flatten" | "bag"):
             return np.moveaxis(inputs[0], [axis + 1 for axis in axes], range(1, len(axes) + 1)).reshape(shape)
         case Reduce(axes, kind):

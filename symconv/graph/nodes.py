@@ -14,6 +14,7 @@ from symconv.arguments import Whole, shape_text
 from symconv.errors import SymconvError
 from symconv.graph.primitives import (
     Input,
+    Join,
     Opaque,
     Pointwise,
     Position,
@@ -69,6 +70,17 @@ class Node:
             yield from self.op.parameters
         elif isinstance(self.op, Position):
             yield self.op.values
+
+
+def ancestors(*nodes: Node) -> set[Node]:
+    """``nodes`` and every node that they depend on."""
+    found, pending = set(nodes), list(nodes)
+    while pending:
+        for source in pending.pop().inputs:
+            if source not in found:
+                found.add(source)
+                pending.append(source)
+    return found
 
 
 class Layout(NamedTuple):
@@ -149,10 +161,22 @@ class Builder:
     def add(self, op: Primitive, *inputs: Node) -> Node:
         limits.refuse_above(limits.PRIMITIVES, len(self._nodes), "the number of operations", "Check it in parts.")
         node = Node(op, inputs, result_space(op, [source.space for source in inputs]), self.origin)
-        if inputs and not isinstance(op, Opaque):
+        if isinstance(op, Join):
+            self._check_alike(node, op.axis)
+        elif inputs and not isinstance(op, Opaque):
             self._check_fit(node)
         self._nodes.append(node)
         return node
+
+    def _check_alike(self, node: Node, axis: int) -> None:
+        for piece in node.inputs:
+            sides = (*piece.sides[:axis], node.sides[axis], *piece.sides[axis + 1 :])
+            if not piece.grid[axis] or piece.space._replace(sides=sides) != node.space:
+                shapes = " and ".join(shape_text((x.channels, *x.sides)) for x in node.inputs)
+                raise SymconvError(
+                    f"at shape={shape_text(self.input.sides)}, {self.origin} joins maps of {shapes} values along "
+                    f"spatial axis {axis}. Use a shape at which they agree along the others."
+                )
 
     def _check_fit(self, node: Node) -> None:
         first = node.inputs[0]
@@ -175,8 +199,5 @@ class Builder:
 
     def finish(self, output: Node, input_layout: Layout, output_layout: Layout) -> Graph:
         """The graph of what ``output`` depends on."""
-        needed = {self.input, output}
-        for node in reversed(self._nodes):
-            if node in needed:
-                needed.update(node.inputs)
+        needed = ancestors(output) | {self.input}
         return Graph(tuple(node for node in self._nodes if node in needed), input_layout, output_layout)

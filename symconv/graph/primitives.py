@@ -9,7 +9,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias, assert_never
 
 import numpy as np
 import sympy as sp
@@ -176,6 +176,13 @@ class Combine:
 
 
 @dataclass(frozen=True, slots=True)
+class Join:
+    """Concatenate the inputs along the spatial ``axis``. They are finite along it, and alike in all else."""
+
+    axis: int
+
+
+@dataclass(frozen=True, slots=True)
 class Reduce:
     """Collapse whole axes.
 
@@ -212,7 +219,7 @@ class Opaque:
 
 
 Primitive: TypeAlias = (
-    Input | Pad | Spread | Window | Resample | Pointwise | Combine | Reduce | Broadcast | Position | Opaque
+    Input | Pad | Spread | Window | Resample | Pointwise | Combine | Join | Reduce | Broadcast | Position | Opaque
 )
 
 
@@ -239,6 +246,11 @@ def result_space(op: Primitive, inputs: list[Space]) -> Space:
             channels = op.mixed_channels or max(space.channels for space in inputs)
         case Combine(members):
             channels = sum(space.channels for space in inputs) if members is None else len(members)
+        case Join(along):
+            total = sum(space.sides[along] for space in inputs)
+            sides = tuple(total if axis == along else side for axis, side in enumerate(sides))
+        case _:
+            assert_never(op)
     for other in inputs[1:]:
         if other.grid != grid:
             sides = tuple(a if has else b for a, b, has in zip(sides, other.sides, grid, strict=True))

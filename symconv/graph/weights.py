@@ -6,7 +6,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -47,6 +47,11 @@ class Weights(ABC):
     def unknowns(self) -> tuple[Unknown, ...]:
         return ()
 
+    @property
+    def trained(self) -> bool:
+        """Whether these are numbers that further training may change."""
+        return False
+
     @abstractmethod
     def array(self, values: Values) -> np.ndarray:
         """The numbers, once the unknowns have ``values``."""
@@ -71,6 +76,13 @@ class Known(Weights):
     @classmethod
     def of(cls, array: np.ndarray, *, learned: bool = True) -> Known:
         return cls(array.shape, lambda: array, learned)
+
+    @property
+    def trained(self) -> bool:
+        return self.learned
+
+    def __reduce__(self) -> tuple[Callable[[np.ndarray], Known], tuple[np.ndarray]]:
+        return partial(Known.of, learned=self.learned), (self._loaded,)
 
     @cached_property
     def _loaded(self) -> np.ndarray:
@@ -147,6 +159,9 @@ class Symbolic(Weights):
     def _compiled(self) -> Callable[..., list[Any]]:
         return sp.lambdify([unknown.symbol for unknown in self.unknowns], list(self.expressions.flat), dummify=True)
 
+    def __reduce__(self) -> tuple[type[Symbolic], tuple[np.ndarray]]:
+        return Symbolic, (self.expressions,)  # without the compiled function
+
     def array(self, values: Values) -> np.ndarray:
         entries = self._compiled(*(unknown.value(values)[()] for unknown in self.unknowns))
         return as_numbers(entries, "weights").reshape(self.shape)
@@ -177,6 +192,56 @@ class Coordinates(Weights):
 
     def entry(self, index: tuple[Whole, ...]) -> sp.Expr:
         return sp.sympify(index[self.axis])
+
+
+@dataclass(frozen=True, eq=False)
+class Repeated(Weights):
+    """``copies`` of ``unit`` along axis 0, for runs of channels that are treated alike, as the images of a batch are.
+
+    :meth:`array` and :meth:`codes` make every copy, so whatever must be cheap reads ``unit`` instead.
+    """
+
+    unit: Weights
+    copies: int
+
+    @property
+    def shape(self) -> tuple[Whole, ...]:  # type: ignore[override]
+        return (self.copies * self.unit.shape[0], *self.unit.shape[1:])
+
+    @property
+    def learned(self) -> bool:  # type: ignore[override]
+        return self.unit.learned
+
+    @property
+    def trained(self) -> bool:
+        return self.unit.trained
+
+    @property
+    def unknowns(self) -> tuple[Unknown, ...]:
+        return self.unit.unknowns
+
+    def _copied(self, unit: np.ndarray) -> np.ndarray:
+        return np.broadcast_to(unit, (self.copies, *unit.shape)).reshape(self.shape)
+
+    def array(self, values: Values) -> np.ndarray:
+        return self._copied(self.unit.array(values))
+
+    def codes(self) -> np.ndarray:
+        return self._copied(self.unit.codes())
+
+    def entry(self, index: tuple[Whole, ...]) -> sp.Expr:
+        return self.unit.entry((index[0] % self.unit.shape[0], *index[1:]))
+
+
+def repeated(unit: Weights, copies: int) -> Weights:
+    """``copies`` of ``unit`` along axis 0. The result's own unit is never :class:`Repeated`."""
+    unit, inner = unit_and_copies(unit)
+    return unit if inner * copies == 1 else Repeated(unit, inner * copies)
+
+
+def unit_and_copies(weights: Weights) -> tuple[Weights, int]:
+    """The inverse of :func:`repeated`."""
+    return (weights.unit, weights.copies) if isinstance(weights, Repeated) else (weights, 1)
 
 
 def symbol_unknowns(expression: sp.Basic) -> tuple[Unknown, ...]:
