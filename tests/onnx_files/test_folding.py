@@ -5,10 +5,10 @@ import onnx
 import pytest
 from onnx import helper
 
+from symconv.frontends.onnx.calls import Call
 from symconv.frontends.onnx.constants import Constant
 from symconv.frontends.onnx.folding import _SIZE_ARITHMETIC, fold
 from symconv.frontends.onnx.runtime import run_node
-from symconv.frontends.onnx.steps import Step
 
 A, B, REAL = np.array([7, -7, 7, -7, 0]), np.array([2, 2, -2, -2, 3]), np.float32([2.5, -2.5, 0.3, 7, -0.9])
 TABLE = np.arange(6).reshape(1, 2, 3)
@@ -37,7 +37,7 @@ def test_arithmetic_on_sizes(op_type, inputs, attributes):
     arrays = {f"input {number}": np.asarray(value) for number, value in enumerate(inputs)}
     node = helper.make_node(op_type, arrays, ["output"], **attributes)
     constants = [Constant.known(array) for array in arrays.values()]
-    (found,) = fold(Step(node, 20, constants, [constant.dtype for constant in constants]))
+    (found,) = fold(Call(node, 20, constants, [constant.dtype for constant in constants]))
     np.testing.assert_array_equal(found.load(), run_node(node, 20, arrays)[0], strict=True)
 
 

@@ -77,7 +77,7 @@ class OnnxModel(Model):
             return graph
 
     def _walk(self, shape: Shape) -> tuple[Graph, dict[str, Any]]:
-        from symconv.frontends.onnx.tracing import Walk
+        from symconv.frontends.onnx.walking import Walk
         from symconv.frontends.tensors import trace_graph
 
         walk = Walk(self._program, partial(self._output_shape, shape))

@@ -13,7 +13,7 @@ from onnx import numpy_helper
 
 from symconv.errors import SymconvError
 from symconv.frontends.onnx.constants import Constant, numpy_dtype
-from symconv.frontends.onnx.skimming import skim
+from symconv.frontends.onnx.parsing import parse_without_weights
 from symconv.frontends.onnx.upgrading import standard_opset, upgraded
 
 _EXPORT_AGAIN = "Download or export it again; a PyTorch checkpoint must first go through torch.onnx.export."
@@ -64,7 +64,7 @@ class Storage:
             self._version = _version(path)
             if not self._version.size:
                 raise SymconvError(f"the file is empty. {_EXPORT_AGAIN}")
-            return skim(path)
+            return parse_without_weights(path)
         except DecodeError as error:
             raise SymconvError(f"it is cut short or not an ONNX model ({error}). {_EXPORT_AGAIN}") from None
         except (OSError, ValueError) as error:

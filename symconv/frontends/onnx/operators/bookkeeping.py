@@ -6,16 +6,16 @@ import numpy as np
 from onnx import numpy_helper
 
 from symconv.frontends import tensors as T
+from symconv.frontends.onnx.calls import Call, Translation
 from symconv.frontends.onnx.constants import Constant
-from symconv.frontends.onnx.steps import Step, Translation
 
 
-def _shape(step: Step) -> Constant:
-    return Constant.known(np.array(step.inputs[0].shape[step.attribute("start") : step.attribute("end")], np.int64))
+def _shape(call: Call) -> Constant:
+    return Constant.known(np.array(call.inputs[0].shape[call.attribute("start") : call.attribute("end")], np.int64))
 
 
-def _constant_of_shape(step: Step) -> Constant:
-    value, shape = step.attribute("value"), step.setting(0, "shape")
+def _constant_of_shape(call: Call) -> Constant:
+    value, shape = call.attribute("value"), call.setting(0, "shape")
     if min(shape, default=0) < 0:
         raise T.Misfit(f"no tensor has the shape {tuple(shape)}")
     fill = np.float32(0) if value is None else numpy_helper.to_array(value).reshape(())
@@ -24,9 +24,9 @@ def _constant_of_shape(step: Step) -> Constant:
 
 TRANSLATIONS: dict[str, Translation] = {
     "ConstantOfShape": _constant_of_shape,
-    "Identity": lambda step: step.inputs[0],
-    "SequenceAt": lambda step: step.inputs[0][step.setting(1, "position")],
-    "SequenceConstruct": lambda step: tuple(step.inputs),
+    "Identity": lambda call: call.inputs[0],
+    "SequenceAt": lambda call: call.inputs[0][call.setting(1, "position")],
+    "SequenceConstruct": lambda call: tuple(call.inputs),
     "Shape": _shape,
-    "Size": lambda step: Constant.known(np.int64(math.prod(step.inputs[0].shape))),
+    "Size": lambda call: Constant.known(np.int64(math.prod(call.inputs[0].shape))),
 }

@@ -7,22 +7,22 @@ from typing import Any
 import numpy as np
 
 from symconv.frontends import tensors as T
+from symconv.frontends.onnx.calls import Call, Translation
 from symconv.frontends.onnx.operators.layout import as_padding
-from symconv.frontends.onnx.steps import Step, Translation
 
 _MOST_TAPS = 64
 _NO_GRID = "has indices that do not form a grid"
 
 
-def _indices(step: Step) -> np.ndarray:
-    if isinstance(step.inputs[1], T.Traced):
+def _indices(call: Call) -> np.ndarray:
+    if isinstance(call.inputs[1], T.Traced):
         raise T.Unsupported("takes its indices from the input")
-    return step.inputs[1].load()
+    return call.inputs[1].load()
 
 
-def _gather(step: Step) -> T.Traced:
-    indices, x = _indices(step), step.x
-    axis = x.axis(step.attribute("axis", 0))
+def _gather(call: Call) -> T.Traced:
+    indices, x = _indices(call), call.x
+    axis = x.axis(call.attribute("axis", 0))
     if not indices.ndim:
         return T.select(x, axis, int(indices))
     if indices.ndim == 2 and min(indices.shape) <= _MOST_TAPS:
@@ -50,17 +50,17 @@ def _grid_lines(points: np.ndarray) -> list[np.ndarray]:
     return [*lines, rest[:, 0]]
 
 
-def _gather_nd(step: Step) -> T.Traced:
-    points, x = _indices(step), step.x
+def _gather_nd(call: Call) -> T.Traced:
+    points, x = _indices(call), call.x
     for axis, line in enumerate(_grid_lines(points)):
         x = T.take(x, axis, line)
     return T.reshape(x, (*points.shape[:-1], *x.shape[points.shape[-1] :]))
 
 
-def _line_along(step: Step) -> tuple[int, np.ndarray]:
+def _line_along(call: Call) -> tuple[int, np.ndarray]:
     """The axis of an elementwise gather or scatter, and the indices that every row along it shares."""
-    shape, indices = step.inputs[0].shape, _indices(step)
-    axis = range(len(shape))[step.attribute("axis", 0)]
+    shape, indices = call.inputs[0].shape, _indices(call)
+    axis = range(len(shape))[call.attribute("axis", 0)]
     rows = np.moveaxis(indices, axis, -1)
     line = rows[(0,) * (rows.ndim - 1)]
     if rows.shape[:-1] != shape[:axis] + shape[axis + 1 :] or (rows != line).any():
@@ -68,18 +68,18 @@ def _line_along(step: Step) -> tuple[int, np.ndarray]:
     return axis, line
 
 
-def _gather_elements(step: Step) -> T.Traced:
-    axis, line = _line_along(step)
-    return T.take(step.x, axis, line)
+def _gather_elements(call: Call) -> T.Traced:
+    axis, line = _line_along(call)
+    return T.take(call.x, axis, line)
 
 
-def _scatter_elements(step: Step) -> T.Traced:
-    axis, line = _line_along(step)
-    return _scatter(step, [*map(np.arange, step.inputs[0].shape[:axis]), line])
+def _scatter_elements(call: Call) -> T.Traced:
+    axis, line = _line_along(call)
+    return _scatter(call, [*map(np.arange, call.inputs[0].shape[:axis]), line])
 
 
-def _scatter(step: Step, lines: Sequence[np.ndarray]) -> T.Traced:
-    x, _, updates = map(as_padding, step.inputs)
+def _scatter(call: Call, lines: Sequence[np.ndarray]) -> T.Traced:
+    x, _, updates = map(as_padding, call.inputs)
     box = []
     for line, size in zip(lines, x.shape, strict=False):
         if line.min() < -size or line.max() >= size:
@@ -116,5 +116,5 @@ TRANSLATIONS: dict[str, Translation] = {
     "GatherElements": _gather_elements,
     "GatherND": _gather_nd,
     "ScatterElements": _scatter_elements,
-    "ScatterND": lambda step: _scatter(step, _grid_lines(_indices(step))),
+    "ScatterND": lambda call: _scatter(call, _grid_lines(_indices(call))),
 }

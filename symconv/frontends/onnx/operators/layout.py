@@ -7,21 +7,21 @@ from typing import Any
 import numpy as np
 
 from symconv.frontends import tensors as T
-from symconv.frontends.onnx.steps import Disputed, Step, Translation
+from symconv.frontends.onnx.calls import Call, Disputed, Translation
 
 _PAD_MODES = {"constant": "constant", "reflect": "reflect", "edge": "replicate", "wrap": "circular"}
 
 
-def reshaped(step: Step, shape: Sequence[int]) -> list[int]:
+def reshaped(call: Call, shape: Sequence[int]) -> list[int]:
     """The target of a Reshape, where a zero stands for the input's own size."""
-    copies = not step.attribute("allowzero")
-    return [shape[axis] if size == 0 and copies else size for axis, size in enumerate(step.setting(1, "shape"))]
+    copies = not call.attribute("allowzero")
+    return [shape[axis] if size == 0 and copies else size for axis, size in enumerate(call.setting(1, "shape"))]
 
 
-def slices(step: Step, shape: Sequence[int]) -> Iterator[tuple[int, range]]:
+def slices(call: Call, shape: Sequence[int]) -> Iterator[tuple[int, range]]:
     """Each axis that a Slice names, and the positions that it keeps."""
-    starts, ends = step.setting(1, "starts"), step.setting(2, "ends")
-    axes, strides = step.setting(3, "axes", range(len(starts))), step.setting(4, "steps", [1] * len(starts))
+    starts, ends = call.setting(1, "starts"), call.setting(2, "ends")
+    axes, strides = call.setting(3, "axes", range(len(starts))), call.setting(4, "steps", [1] * len(starts))
     for axis, start, end, stride in zip(axes, starts, ends, strides, strict=True):
         if stride < 0 and end in (2**31 - 1, 2**63 - 1):
             raise Disputed("slices backwards up to the largest integer")
@@ -29,19 +29,19 @@ def slices(step: Step, shape: Sequence[int]) -> Iterator[tuple[int, range]]:
         yield axis, range(shape[axis])[max(start, -shape[axis]) : end : stride]
 
 
-def _slice(step: Step) -> T.Traced:
-    x = step.x
-    for axis, kept in slices(step, x.shape):
+def _slice(call: Call) -> T.Traced:
+    x = call.x
+    for axis, kept in slices(call, x.shape):
         x = T.slice_axis(x, axis, kept.start, kept.stop if kept.stop >= 0 else None, kept.step)
     return x
 
 
-def _flatten(step: Step) -> T.Traced:
-    return T.reshape(step.x, (math.prod(step.x.shape[: step.attribute("axis", 1)]), -1))
+def _flatten(call: Call) -> T.Traced:
+    return T.reshape(call.x, (math.prod(call.x.shape[: call.attribute("axis", 1)]), -1))
 
 
-def _squeeze(step: Step) -> T.Traced:
-    x, axes = step.x, step.setting(1, "axes")
+def _squeeze(call: Call) -> T.Traced:
+    x, axes = call.x, call.setting(1, "axes")
     if axes == []:
         raise Disputed("squeezes an empty list of axes")
     if axes is not None and any(x.shape[x.axis(axis)] != 1 for axis in axes):
@@ -49,8 +49,8 @@ def _squeeze(step: Step) -> T.Traced:
     return T.squeeze(x, axes or range(x.ndim))
 
 
-def _unsqueeze(step: Step) -> T.Traced:
-    x, axes = step.x, np.ravel(step.setting(1, "axes")).tolist()
+def _unsqueeze(call: Call) -> T.Traced:
+    x, axes = call.x, np.ravel(call.setting(1, "axes")).tolist()
     for axis in sorted(range(x.ndim + len(axes))[axis] for axis in axes):
         x = T.unsqueeze(x, axis)
     return x
@@ -60,19 +60,19 @@ def _in_chunks(total: int, size: int) -> list[int]:
     return [min(size, total - start) for start in range(0, total, size)]
 
 
-def _split(step: Step) -> list[T.Traced]:
-    x, axis, count = step.x, step.attribute("axis", 0), len(step.node.output)
-    total, sizes = x.shape[x.axis(axis)], step.setting(1, "split")
+def _split(call: Call) -> list[T.Traced]:
+    x, axis, count = call.x, call.attribute("axis", 0), len(call.node.output)
+    total, sizes = x.shape[x.axis(axis)], call.setting(1, "split")
     if not sizes:
-        sizes = _in_chunks(total, -(-total // count)) if step.attribute("num_outputs") else [total // count] * count
+        sizes = _in_chunks(total, -(-total // count)) if call.attribute("num_outputs") else [total // count] * count
     if len(sizes) != count:
         raise T.Misfit(f"an axis of size {total} cannot be split into {count} parts")
     return T.split(x, axis, sizes)
 
 
-def _split_to_sequence(step: Step) -> tuple[T.Traced, ...]:
-    x, axis, sizes = step.x, step.attribute("axis", 0), step.setting(1, "split")
-    total, keep = x.shape[x.axis(axis)], step.attribute("keepdims", 1) or sizes is not None
+def _split_to_sequence(call: Call) -> tuple[T.Traced, ...]:
+    x, axis, sizes = call.x, call.attribute("axis", 0), call.setting(1, "split")
+    total, keep = x.shape[x.axis(axis)], call.attribute("keepdims", 1) or sizes is not None
     pieces = T.split(x, axis, sizes if isinstance(sizes, list) else _in_chunks(total, sizes or 1))
     return tuple(piece if keep else T.squeeze(piece, [axis]) for piece in pieces)
 
@@ -88,13 +88,13 @@ def as_padding(piece: Any) -> Any:
     return T.Constant(piece.shape, piece.load, piece.learned and bool(piece.load().any()))
 
 
-def _concatenate_sequence(step: Step) -> T.Traced:
-    return (T.stack if step.attribute("new_axis") else _concatenate)(step.inputs[0], step.attribute("axis"))
+def _concatenate_sequence(call: Call) -> T.Traced:
+    return (T.stack if call.attribute("new_axis") else _concatenate)(call.inputs[0], call.attribute("axis"))
 
 
-def _tile(step: Step) -> T.Traced:
-    x = step.x
-    for axis, count in zip(range(x.ndim), step.setting(1, "repeats"), strict=True):
+def _tile(call: Call) -> T.Traced:
+    x = call.x
+    for axis, count in zip(range(x.ndim), call.setting(1, "repeats"), strict=True):
         if x.shape[axis] == 1:
             x = T.expand(x, [count, *[1] * (x.ndim - axis - 1)])
         elif count != 1:
@@ -102,10 +102,10 @@ def _tile(step: Step) -> T.Traced:
     return x
 
 
-def _pad(step: Step) -> T.Traced:
-    x, pads, mode = step.x, step.setting(1, "pads"), _PAD_MODES[step.attribute("mode", "constant")]
-    (fill,) = np.ravel(step.setting(2, "value", 0)).tolist() or [0]
-    axes, before, after = step.setting(3, "axes", range(x.ndim)), [0] * x.ndim, [0] * x.ndim
+def _pad(call: Call) -> T.Traced:
+    x, pads, mode = call.x, call.setting(1, "pads"), _PAD_MODES[call.attribute("mode", "constant")]
+    (fill,) = np.ravel(call.setting(2, "value", 0)).tolist() or [0]
+    axes, before, after = call.setting(3, "axes", range(x.ndim)), [0] * x.ndim, [0] * x.ndim
     for axis, lead, trail in zip(axes, pads[: len(axes)], pads[len(axes) :], strict=True):
         before[axis], after[axis] = lead, trail
         # ONNX Runtime crops first and mirrors once at most; the specification does neither.
@@ -116,18 +116,18 @@ def _pad(step: Step) -> T.Traced:
     return T.pad(x, before, after, mode, fill)
 
 
-def _depth_to_space(step: Step) -> T.Traced:
-    x, size = step.x, step.attribute("blocksize")
-    if {"DCR": True, "CRD": False}[step.attribute("mode", "DCR")]:
+def _depth_to_space(call: Call) -> T.Traced:
+    x, size = call.x, call.attribute("blocksize")
+    if {"DCR": True, "CRD": False}[call.attribute("mode", "DCR")]:
         x = _channels_transposed(x, size * size)
     return T.pixel_shuffle(x, (size, size))
 
 
-def _space_to_depth(step: Step) -> T.Traced:
-    size = step.attribute("blocksize")
-    x = T.pixel_unshuffle(step.x, (size, size))
-    if {"DCR": True, "CRD": False}[step.attribute("mode", "DCR")]:
-        x = _channels_transposed(x, step.x.shape[1])
+def _space_to_depth(call: Call) -> T.Traced:
+    size = call.attribute("blocksize")
+    x = T.pixel_unshuffle(call.x, (size, size))
+    if {"DCR": True, "CRD": False}[call.attribute("mode", "DCR")]:
+        x = _channels_transposed(x, call.x.shape[1])
     return x
 
 
@@ -138,19 +138,19 @@ def _channels_transposed(x: T.Traced, rows: int) -> T.Traced:
 
 
 TRANSLATIONS: dict[str, Translation] = {
-    "Concat": lambda step: _concatenate(step.inputs, step.attribute("axis")),
+    "Concat": lambda call: _concatenate(call.inputs, call.attribute("axis")),
     "ConcatFromSequence": _concatenate_sequence,
     "DepthToSpace": _depth_to_space,
-    "Expand": lambda step: T.expand(step.x, step.setting(1, "shape")),
+    "Expand": lambda call: T.expand(call.x, call.setting(1, "shape")),
     "Flatten": _flatten,
     "Pad": _pad,
-    "Reshape": lambda step: T.reshape(step.x, reshaped(step, step.x.shape)),
+    "Reshape": lambda call: T.reshape(call.x, reshaped(call, call.x.shape)),
     "Slice": _slice,
     "SpaceToDepth": _space_to_depth,
     "Split": _split,
     "SplitToSequence": _split_to_sequence,
     "Squeeze": _squeeze,
     "Tile": _tile,
-    "Transpose": lambda step: T.permute(step.x, step.attribute("perm", range(step.x.ndim)[::-1])),
+    "Transpose": lambda call: T.permute(call.x, call.attribute("perm", range(call.x.ndim)[::-1])),
     "Unsqueeze": _unsqueeze,
 }

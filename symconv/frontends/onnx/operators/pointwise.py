@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from symconv.frontends import tensors as T
+from symconv.frontends.onnx.calls import Call, Translation
 from symconv.frontends.onnx.constants import Constant, numpy_dtype
-from symconv.frontends.onnx.steps import Step, Translation
 
 _PLAIN = {
     name: name.lower()
@@ -31,70 +31,70 @@ _QUANTIZE = T.Function("quantize", lambda x, scale, zero, low, high: np.clip(np.
 _DEQUANTIZE = T.Function("dequantize", lambda x, scale, zero: (x - zero) * scale)
 
 
-def _plain(function: str, step: Step) -> T.Traced:
-    return T.elementwise(function, *step.inputs)
+def _plain(function: str, call: Call) -> T.Traced:
+    return T.elementwise(function, *call.inputs)
 
 
-def _test(function: str, step: Step) -> T.Traced:
-    step.dtype = np.dtype(bool)
-    return _plain(function, step)
+def _test(function: str, call: Call) -> T.Traced:
+    call.dtype = np.dtype(bool)
+    return _plain(function, call)
 
 
 def _with_attributes(function: str, **defaults: float) -> Translation:
     # Attributes are float32, and so are their defaults.
     settings = [(name, float(np.float32(default))) for name, default in defaults.items()]
-    return lambda step: T.elementwise(function, step.x, *(step.attribute(*setting) for setting in settings))
+    return lambda call: T.elementwise(function, call.x, *(call.attribute(*setting) for setting in settings))
 
 
-def _of_many(function: str, step: Step) -> T.Traced:
-    return reduce(partial(T.elementwise, function), sorted(step.inputs, key=lambda x: isinstance(x, Constant)))
+def _of_many(function: str, call: Call) -> T.Traced:
+    return reduce(partial(T.elementwise, function), sorted(call.inputs, key=lambda x: isinstance(x, Constant)))
 
 
-def _celu(step: Step) -> T.Traced:
-    if (alpha := step.attribute("alpha", 1.0)) <= 0:
+def _celu(call: Call) -> T.Traced:
+    if (alpha := call.attribute("alpha", 1.0)) <= 0:
         raise T.Unsupported("has an alpha that is not positive")
-    return T.elementwise("elu", step.x, alpha, 1, 1 / alpha)
+    return T.elementwise("elu", call.x, alpha, 1, 1 / alpha)
 
 
-def _shrink(step: Step) -> T.Traced:
-    if (level := step.attribute("lambd", 0.5)) < 0:
+def _shrink(call: Call) -> T.Traced:
+    if (level := call.attribute("lambd", 0.5)) < 0:
         raise T.Unsupported("has a negative threshold")
-    return T.elementwise("shrink", step.x, level, step.attribute("bias", 0.0))
+    return T.elementwise("shrink", call.x, level, call.attribute("bias", 0.0))
 
 
-def _gelu(step: Step) -> T.Traced:
-    return T.elementwise({"none": "gelu", "tanh": "gelu_tanh"}[step.attribute("approximate", "none")], step.x)
+def _gelu(call: Call) -> T.Traced:
+    return T.elementwise({"none": "gelu", "tanh": "gelu_tanh"}[call.attribute("approximate", "none")], call.x)
 
 
-def _clip(step: Step) -> T.Traced:
-    low, high = (step.optional(n) or step.attribute(name) for n, name in ((1, "min"), (2, "max")))
+def _clip(call: Call) -> T.Traced:
+    low, high = (call.optional(n) or call.attribute(name) for n, name in ((1, "min"), (2, "max")))
     if low is not None and high is not None:
-        return T.elementwise("clamp", step.inputs[0], low, high)
+        return T.elementwise("clamp", call.inputs[0], low, high)
     if low is None and high is None:
-        return step.x
-    return T.elementwise("maximum" if high is None else "minimum", step.inputs[0], high if low is None else low)
+        return call.x
+    return T.elementwise("maximum" if high is None else "minimum", call.inputs[0], high if low is None else low)
 
 
-def _divide(step: Step) -> T.Traced:
-    quotient = _plain("div", step)
-    return T.elementwise("trunc", quotient) if step.dtype.kind in "iu" else quotient
+def _divide(call: Call) -> T.Traced:
+    quotient = _plain("div", call)
+    return T.elementwise("trunc", quotient) if call.dtype.kind in "iu" else quotient
 
 
-def _where(step: Step) -> T.Traced:
-    step.dtype = step.dtypes[1]
-    return _plain("where", step)
+def _where(call: Call) -> T.Traced:
+    call.dtype = call.dtypes[1]
+    return _plain("where", call)
 
 
-def _cast(step: Step) -> T.Traced:
-    source = step.dtype
-    step.dtype = target = numpy_dtype(step.attribute("to")) if len(step.inputs) == 1 else step.dtypes[1]
+def _cast(call: Call) -> T.Traced:
+    source = call.dtype
+    call.dtype = target = numpy_dtype(call.attribute("to")) if len(call.inputs) == 1 else call.dtypes[1]
     if target.kind == "b":
-        return T.elementwise("ne", step.x, 0)
+        return T.elementwise("ne", call.x, 0)
     if is_float(target) or np.can_cast(source, target):
-        return step.x
+        return call.x
     if target.kind not in "iu":
         raise T.Unsupported(f"casts to {target}")
-    return T.elementwise("trunc" if is_wide_integer(target) else _wrapping(target), step.x)
+    return T.elementwise("trunc" if is_wide_integer(target) else _wrapping(target), call.x)
 
 
 @cache
@@ -111,32 +111,32 @@ def is_wide_integer(dtype: np.dtype) -> bool:
     return dtype.kind == "i" and dtype.itemsize >= 4
 
 
-def _scale_and_zero(step: Step) -> list[Any]:
-    after = step.x.ndim - 1 - step.attribute("axis", 1) % step.x.ndim
+def _scale_and_zero(call: Call) -> list[Any]:
+    after = call.x.ndim - 1 - call.attribute("axis", 1) % call.x.ndim
     settings: list[Any] = []
-    for value in (step.weights(1), step.weights(2)):
+    for value in (call.weights(1), call.weights(2)):
         array = np.zeros(()) if value is None else value.load().astype(float)
         settings.append(array.item() if array.size == 1 else T.Constant.of(array.reshape(-1, *[1] * after)))
     return settings
 
 
-def _quantize(step: Step) -> T.Traced:
-    step.dtype = np.dtype(np.uint8) if step.optional(2) is None else step.dtypes[2]
-    if step.dtype.kind not in "iu":
-        raise T.Unsupported(f"quantises to {step.dtype}")
-    levels = np.iinfo(step.dtype)
-    return T.elementwise(_QUANTIZE, step.x, *_scale_and_zero(step), levels.min, levels.max)
+def _quantize(call: Call) -> T.Traced:
+    call.dtype = np.dtype(np.uint8) if call.optional(2) is None else call.dtypes[2]
+    if call.dtype.kind not in "iu":
+        raise T.Unsupported(f"quantises to {call.dtype}")
+    levels = np.iinfo(call.dtype)
+    return T.elementwise(_QUANTIZE, call.x, *_scale_and_zero(call), levels.min, levels.max)
 
 
-def _dequantize(step: Step) -> T.Traced:
-    step.dtype = step.dtypes[1]
-    return T.elementwise(_DEQUANTIZE, step.x, *_scale_and_zero(step))
+def _dequantize(call: Call) -> T.Traced:
+    call.dtype = call.dtypes[1]
+    return T.elementwise(_DEQUANTIZE, call.x, *_scale_and_zero(call))
 
 
-def _dropout(step: Step) -> T.Traced:
-    if step.setting(2, "training_mode"):
+def _dropout(call: Call) -> T.Traced:
+    if call.setting(2, "training_mode"):
         raise T.Unsupported("drops values at random (export the model in eval mode)")
-    return step.x
+    return call.x
 
 
 #: Those that mean the same on integers and truth values of any width.
@@ -162,12 +162,12 @@ TRANSLATIONS: dict[str, Translation] = {
     "Gelu": _gelu,
     "HardSigmoid": _with_attributes("hardsigmoid", alpha=0.2, beta=0.5),
     "LeakyRelu": _with_attributes("leaky_relu", alpha=0.01),
-    "Mean": lambda step: T.elementwise("div", _of_many("add", step), len(step.inputs)),
-    "Mod": lambda step: _plain("fmod" if step.attribute("fmod") else "remainder", step),
+    "Mean": lambda call: T.elementwise("div", _of_many("add", call), len(call.inputs)),
+    "Mod": lambda call: _plain("fmod" if call.attribute("fmod") else "remainder", call),
     "QuantizeLinear": _quantize,
     "Selu": _with_attributes("elu", alpha=1.6732632423543772, gamma=1.0507009873554805),
     "Shrink": _shrink,
     "Sum": partial(_of_many, "add"),
-    "Swish": lambda step: T.elementwise("silu", step.x),
-    "ThresholdedRelu": lambda step: T.elementwise("threshold", step.x, step.attribute("alpha", 1.0), 0),
+    "Swish": lambda call: T.elementwise("silu", call.x),
+    "ThresholdedRelu": lambda call: T.elementwise("threshold", call.x, call.attribute("alpha", 1.0), 0),
 }

@@ -6,14 +6,14 @@ from collections.abc import Sequence
 from typing import Any
 
 from symconv.frontends import tensors as T
-from symconv.frontends.onnx.steps import Disputed, Step, Translation
+from symconv.frontends.onnx.calls import Call, Disputed, Translation
 
 _ADD_SCALED = T.Function("add_scaled", lambda a, b, factor: a + b * factor)
 
 
-def _factor(step: Step, position: int) -> Any:
-    value = step.inputs[position]
-    return value if isinstance(value, T.Traced) else step.weights(position)
+def _factor(call: Call, position: int) -> Any:
+    value = call.inputs[position]
+    return value if isinstance(value, T.Traced) else call.weights(position)
 
 
 def _permuted(x: Any, order: list[int]) -> Any:
@@ -22,18 +22,18 @@ def _permuted(x: Any, order: list[int]) -> Any:
     return T.permute(x, order) if isinstance(x, T.Traced) else x.transpose(order)
 
 
-def _gemm(step: Step) -> T.Traced:
-    if step.inputs[0].ndim != 2:
+def _gemm(call: Call) -> T.Traced:
+    if call.inputs[0].ndim != 2:
         raise Disputed("multiplies a tensor that is not a matrix")
     a, b = (
-        _permuted(_factor(step, n), [1, 0]) if step.attribute(name) else _factor(step, n)
+        _permuted(_factor(call, n), [1, 0]) if call.attribute(name) else _factor(call, n)
         for n, name in enumerate(("transA", "transB"))
     )
-    alpha, beta, c = step.attribute("alpha", 1), step.attribute("beta", 1), step.optional(2)
+    alpha, beta, c = call.attribute("alpha", 1), call.attribute("beta", 1), call.optional(2)
     if not isinstance(a, T.Traced) and not isinstance(b, T.Traced):
         raise T.Unsupported("takes only its bias from the input")
     if isinstance(b, T.Constant) and isinstance(c, T.Constant) and c.shape == b.shape[1:] and alpha == beta == 1:
-        return T.linear(a, b.transpose([1, 0]), step.weights(2))
+        return T.linear(a, b.transpose([1, 0]), call.weights(2))
     product = T.scale_and_shift(T.matmul(a, b), None if alpha == 1 else alpha, None)
     return product if c is None else T.elementwise(_ADD_SCALED, product, c, beta)
 
@@ -47,12 +47,12 @@ def _letters(equation: str, ranks: Sequence[int]) -> list[str]:
     return [term.replace("...", string.digits[:count][::-1]) for term, count in spare]
 
 
-def _einsum(step: Step) -> T.Traced:
+def _einsum(call: Call) -> T.Traced:
     """A product of two tensors, as one of matrices."""
-    *terms, result = _letters(step.attribute("equation"), [x.ndim for x in step.inputs])
+    *terms, result = _letters(call.attribute("equation"), [x.ndim for x in call.inputs])
     sizes = {
         (letter, size)
-        for term, x in zip(terms, step.inputs, strict=True)
+        for term, x in zip(terms, call.inputs, strict=True)
         for letter, size in zip(term, x.shape, strict=True)
     }
     side = dict(sizes)
@@ -65,7 +65,7 @@ def _einsum(step: Step) -> T.Traced:
     inner = [letter for letter in first if letter not in result]
 
     def matrix(position: int, down: list[str], across: list[str]) -> Any:
-        x = _permuted(_factor(step, position), [terms[position].index(letter) for letter in batch + down + across])
+        x = _permuted(_factor(call, position), [terms[position].index(letter) for letter in batch + down + across])
         shape = [
             *(side[letter] for letter in batch),
             *(math.prod(side[letter] for letter in run) for run in (down, across)),
@@ -77,16 +77,16 @@ def _einsum(step: Step) -> T.Traced:
     return _permuted(product, [order.index(letter) for letter in result])
 
 
-def _attention(step: Step) -> T.Traced:
-    query, key, value = (_factor(step, position) for position in range(3))
-    if any(step.inputs[3:]) or query.ndim != 4 or query.shape[1] != key.shape[1]:
+def _attention(call: Call) -> T.Traced:
+    query, key, value = (_factor(call, position) for position in range(3))
+    if any(call.inputs[3:]) or query.ndim != 4 or query.shape[1] != key.shape[1]:
         raise T.Unsupported("is attention with a mask, a cache, or heads that are packed or shared")
-    return T.attention(query, key, value, step.attribute("scale", query.shape[-1] ** -0.5))
+    return T.attention(query, key, value, call.attribute("scale", query.shape[-1] ** -0.5))
 
 
 TRANSLATIONS: dict[str, Translation] = {
     "Attention": _attention,
     "Einsum": _einsum,
     "Gemm": _gemm,
-    "MatMul": lambda step: T.matmul(_factor(step, 0), _factor(step, 1)),
+    "MatMul": lambda call: T.matmul(_factor(call, 0), _factor(call, 1)),
 }

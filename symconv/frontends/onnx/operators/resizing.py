@@ -8,8 +8,8 @@ from onnx import helper
 
 from symconv import limits
 from symconv.frontends import tensors as T
+from symconv.frontends.onnx.calls import Call, Disputed, Translation
 from symconv.frontends.onnx.runtime import run_node
-from symconv.frontends.onnx.steps import Disputed, Step, Translation
 from symconv.graph.interpolation import CEILING, FLOOR, LINEAR, Sampling, cubic, half_pixel
 
 _HALF = Fraction(1, 2)
@@ -23,25 +23,25 @@ _ROUNDINGS = {
 }
 
 
-def _resize(step: Step) -> T.Traced:
-    x, is_old = step.x, step.opset < 11
-    mode = step.attribute("mode", "nearest")
-    coordinates = "asymmetric" if is_old else step.attribute("coordinate_transformation_mode", "half_pixel")
+def _resize(call: Call) -> T.Traced:
+    x, is_old = call.x, call.opset < 11
+    mode = call.attribute("mode", "nearest")
+    coordinates = "asymmetric" if is_old else call.attribute("coordinate_transformation_mode", "half_pixel")
     if coordinates == "tf_crop_and_resize" or (coordinates == "tf_half_pixel_for_nn" and mode != "nearest"):
         raise T.Unsupported(f"resizes with {coordinates}")
-    antialias, stays_inside = step.attribute("antialias"), step.attribute("exclude_outside")
+    antialias, stays_inside = call.attribute("antialias"), call.attribute("exclude_outside")
     if antialias and not (stays_inside and mode != "nearest" and coordinates in ("half_pixel", "pytorch_half_pixel")):
         raise T.Unsupported("resizes with antialias, but not between pixel centres with exclude_outside")
     if stays_inside and mode == "cubic" and not antialias:
         raise T.Unsupported("resizes with exclude_outside but no antialias")
-    step.attribute("extrapolation_value")  # only crops reach outside
+    call.attribute("extrapolation_value")  # only crops reach outside
     kernel, offset = {
-        "nearest": _ROUNDINGS["floor" if is_old else step.attribute("nearest_mode", "round_prefer_floor")],
+        "nearest": _ROUNDINGS["floor" if is_old else call.attribute("nearest_mode", "round_prefer_floor")],
         "linear": (LINEAR, Fraction(0)),
-        "cubic": (cubic(step.attribute("cubic_coeff_a", -0.75)), Fraction(0)),
+        "cubic": (cubic(call.attribute("cubic_coeff_a", -0.75)), Fraction(0)),
     }[mode]
     x.graph.origin = x.graph.origin._replace(settings=f"{mode}, {coordinates}")
-    targets = _targets(step)
+    targets = _targets(call)
     if any(scale != 1 for scale, _ in targets.values()) and all(x.shape[a] == n for a, (_, n) in targets.items()):
         raise Disputed("scales by so little that ONNX Runtime copies the input")
     samplings: list[Sampling | None] = [None] * x.ndim
@@ -52,7 +52,7 @@ def _resize(step: Step) -> T.Traced:
         start, second = (_position(coordinates, i, scale, side, size) + offset for i in (0, 1))
         sampling = Sampling(size, second - start, start, kernel, coordinates == "align_corners")
         if mode == "nearest":
-            _check_picks(step, sampling, scale, side, size)
+            _check_picks(call, sampling, scale, side, size)
         if scale != 1:
             if antialias and start != (1 / scale - 1) / 2:
                 raise T.Unsupported("resizes with antialias to a single pixel")
@@ -60,19 +60,19 @@ def _resize(step: Step) -> T.Traced:
     return (T.antialias if antialias else T.resize)(x, samplings)
 
 
-def _targets(step: Step) -> dict[int, tuple[Fraction, int]]:
+def _targets(call: Call) -> dict[int, tuple[Fraction, int]]:
     """The scale and the new size of each axis that the node names."""
-    x = step.x
-    axes = [x.axis(axis) for axis in step.attribute("axes", range(x.ndim))]
-    policy = step.attribute("keep_aspect_ratio_policy", "stretch")
-    if sizes := step.setting(3, "sizes"):
+    x = call.x
+    axes = [x.axis(axis) for axis in call.attribute("axes", range(x.ndim))]
+    policy = call.attribute("keep_aspect_ratio_policy", "stretch")
+    if sizes := call.setting(3, "sizes"):
         scales = [Fraction(size, x.shape[axis]) for axis, size in zip(axes, sizes, strict=True)]
         if policy != "stretch":
             scales = [{"not_larger": min, "not_smaller": max}[policy](scales)] * len(axes)
         if any((scale * x.shape[axis]).denominator > 1 for axis, scale in zip(axes, scales, strict=True)):
             raise Disputed("keeps an aspect ratio that whole pixels cannot")
     else:
-        scales = [meant_scale(scale) for scale in step.setting(1 if step.opset < 11 else 2, "scales")]
+        scales = [meant_scale(scale) for scale in call.setting(1 if call.opset < 11 else 2, "scales")]
         for axis, scale in zip(axes, scales, strict=True):
             if int(np.float32(scale) * np.float32(x.shape[axis])) != math.floor(scale * x.shape[axis]):
                 raise Disputed("has an output size that depends on the rounding of its scale")
@@ -105,18 +105,18 @@ def _picks(sampling: Sampling, count: int) -> np.ndarray:
     return np.floor(positions) if sampling.kernel is FLOOR else np.ceil(positions)
 
 
-def _check_picks(step: Step, sampling: Sampling, scale: Fraction, side: int, size: int) -> None:
+def _check_picks(call: Call, sampling: Sampling, scale: Fraction, side: int, size: int) -> None:
     """On the border between two pixels, the rounding of float32 may pick the other one. So ask ONNX Runtime."""
     if scale == 1 and _picks(sampling, 1)[0]:
         raise Disputed("moves an axis that it does not resize")
     if sampling.step.numerator == 1 and sampling.step.denominator.bit_count() == 1:
         return
     limits.refuse_above(limits.PERIOD * 16, max(side, size), "the side of a resized map", "Use a smaller shape.")
-    target = {"sizes": np.array([size])} if step.setting(3, "sizes") else {"scales": np.array([scale], np.float32)}
-    names = ["x", "scales"] if step.opset < 11 else ["x", "", *([""] if "sizes" in target else []), *target]
+    target = {"sizes": np.array([size])} if call.setting(3, "sizes") else {"scales": np.array([scale], np.float32)}
+    names = ["x", "scales"] if call.opset < 11 else ["x", "", *([""] if "sizes" in target else []), *target]
     probe = helper.make_node("Resize", names, ["picks"])
-    probe.attribute.extend(entry for entry in step.node.attribute if entry.name.endswith("_mode"))
-    (picks,) = run_node(probe, 10 if step.opset < 11 else 19, {"x": np.arange(side, dtype=np.float32), **target})
+    probe.attribute.extend(entry for entry in call.node.attribute if entry.name.endswith("_mode"))
+    (picks,) = run_node(probe, 10 if call.opset < 11 else 19, {"x": np.arange(side, dtype=np.float32), **target})
     if not np.array_equal(picks, _picks(sampling, size).clip(0, side - 1)):
         raise Disputed("picks other pixels in ONNX Runtime than in exact arithmetic")
 

@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from symconv.frontends import tensors as T
-from symconv.frontends.onnx.steps import Disputed, Step, Translation
+from symconv.frontends.onnx.calls import Call, Disputed, Translation
 
 _SAME = ("SAME_UPPER", "SAME_LOWER")
 
@@ -27,15 +27,15 @@ class _Window(NamedTuple):
         return small + large if self.auto_pad == "SAME_UPPER" else large + small
 
 
-def _window(step: Step, size: Sequence[int]) -> _Window:
-    x, count = step.x, len(size)
+def _window(call: Call, size: Sequence[int]) -> _Window:
+    x, count = call.x, len(size)
     if x.ndim != count + 2:
         raise T.Misfit(f"a window of {count} axes is given a tensor of shape {x.shape}")
-    stride, dilation = (step.attribute(name) or [1] * count for name in ("strides", "dilations"))
-    auto_pad, pads = step.attribute("auto_pad") or "NOTSET", step.attribute("pads") or [0] * 2 * count
+    stride, dilation = (call.attribute(name) or [1] * count for name in ("strides", "dilations"))
+    auto_pad, pads = call.attribute("auto_pad") or "NOTSET", call.attribute("pads") or [0] * 2 * count
     is_valid = (
         auto_pad in ("NOTSET", "VALID", *_SAME)
-        and list(step.attribute("kernel_shape", size)) == list(size)
+        and list(call.attribute("kernel_shape", size)) == list(size)
         and len(pads) == 2 * count == 2 * len(stride)
         and min(*size, *stride, *dilation) > 0
         and min(pads) >= 0
@@ -57,10 +57,10 @@ def _sliding_pads(window: _Window) -> Sequence[int]:
     return window.halves([max(total, 0) for total in totals])
 
 
-def _transposed_pads(step: Step, window: _Window) -> list[int]:
+def _transposed_pads(call: Call, window: _Window) -> list[int]:
     """What the full output loses at each end."""
     count = len(window.size)
-    extra, target = step.attribute("output_padding") or [0] * count, step.attribute("output_shape")
+    extra, target = call.attribute("output_padding") or [0] * count, call.attribute("output_shape")
     if any(not 0 <= e < max(s, d) for e, s, d in zip(extra, window.stride, window.dilation, strict=True)):
         raise Disputed("has an output padding as long as its stride")
     full = [s * (n - 1) + k + e for n, k, s, e in zip(window.sides, window.spans, window.stride, extra, strict=True)]
@@ -69,16 +69,16 @@ def _transposed_pads(step: Step, window: _Window) -> list[int]:
         target = target[-count:] if target else [n * s for n, s in zip(window.sides, window.stride, strict=True)]
         totals = [whole - size for whole, size in zip(full, target, strict=True)]
         # Opset 1 puts the odd pixel at one end in its formula, and at the other in its words.
-        is_unclear = step.opset < 11 and step.attribute("output_shape") and any(total % 2 for total in totals)
+        is_unclear = call.opset < 11 and call.attribute("output_shape") and any(total % 2 for total in totals)
         if min(totals) < 0 or is_unclear:
             raise Disputed(f"asks for an output of {tuple(target)} where its windows give {tuple(full)}")
         pads = window.halves(totals)
     return [*pads[:count], *(pad - e for pad, e in zip(pads[count:], extra, strict=True))]
 
 
-def _settings(step: Step, window: _Window, pads: Sequence[int]) -> dict[str, Any]:
+def _settings(call: Call, window: _Window, pads: Sequence[int]) -> dict[str, Any]:
     """The keywords that windows of traced tensors take. The layer's description learns them too."""
-    count, graph = len(window.size), step.x.graph
+    count, graph = len(window.size), call.x.graph
     described = (("kernel", window.size, 0), ("stride", window.stride, 1), ("dilation", window.dilation, 1))
     words = [
         f"{name} {values[0] if len(set(values)) == 1 else tuple(values)}"
@@ -89,23 +89,23 @@ def _settings(step: Step, window: _Window, pads: Sequence[int]) -> dict[str, Any
     return {"stride": window.stride, "dilation": window.dilation, "before": pads[:count], "after": pads[count:]}
 
 
-def _convolution(step: Step) -> T.Traced:
-    weights = step.weights(1)
-    window = _window(step, weights.shape[2:])
-    settings = _settings(step, window, _sliding_pads(window))
-    return T.convolution(step.x, weights, step.weights(2), groups=step.attribute("group", 1), **settings)
+def _convolution(call: Call) -> T.Traced:
+    weights = call.weights(1)
+    window = _window(call, weights.shape[2:])
+    settings = _settings(call, window, _sliding_pads(window))
+    return T.convolution(call.x, weights, call.weights(2), groups=call.attribute("group", 1), **settings)
 
 
-def _transposed_convolution(step: Step) -> T.Traced:
-    weights = step.weights(1)
-    window = _window(step, weights.shape[2:])
-    settings = _settings(step, window, _transposed_pads(step, window))
-    return T.transposed_convolution(step.x, weights, step.weights(2), groups=step.attribute("group", 1), **settings)
+def _transposed_convolution(call: Call) -> T.Traced:
+    weights = call.weights(1)
+    window = _window(call, weights.shape[2:])
+    settings = _settings(call, window, _transposed_pads(call, window))
+    return T.transposed_convolution(call.x, weights, call.weights(2), groups=call.attribute("group", 1), **settings)
 
 
-def _pool(op: Any, step: Step, x: T.Traced | None = None) -> T.Traced:
-    window = _window(step, step.attribute("kernel_shape"))
-    pads, ceil_mode = _sliding_pads(window), bool(step.attribute("ceil_mode"))
+def _pool(op: Any, call: Call, x: T.Traced | None = None) -> T.Traced:
+    window = _window(call, call.attribute("kernel_shape"))
+    pads, ceil_mode = _sliding_pads(window), bool(call.attribute("ceil_mode"))
     if window.auto_pad in _SAME and window.spans != list(window.size):
         raise Disputed("has both auto_pad and a dilation")
     for axis, (side, span, stride) in enumerate(zip(window.sides, window.spans, window.stride, strict=True)):
@@ -116,19 +116,19 @@ def _pool(op: Any, step: Step, x: T.Traced | None = None) -> T.Traced:
         if before >= span or steps * stride >= side + before or (window.dilation[axis] > side and before + after):
             raise Disputed("may have a window that holds nothing but padding")
     return T.pool(
-        x or step.x,
+        x or call.x,
         op,
         window.size,
         ceil_mode=ceil_mode and window.auto_pad == "NOTSET",
-        count_include_pad=bool(step.attribute("count_include_pad")),
-        **_settings(step, window, pads),
+        count_include_pad=bool(call.attribute("count_include_pad")),
+        **_settings(call, window, pads),
     )
 
 
-def _lp_pool(step: Step) -> T.Traced:
-    power = step.attribute("p", 2)
-    powers = T.elementwise("pow", T.elementwise("abs", step.x), power)
-    return T.elementwise("pow", _pool("sum", step, powers), 1 / power)
+def _lp_pool(call: Call) -> T.Traced:
+    power = call.attribute("p", 2)
+    powers = T.elementwise("pow", T.elementwise("abs", call.x), power)
+    return T.elementwise("pow", _pool("sum", call, powers), 1 / power)
 
 
 TRANSLATIONS: dict[str, Translation] = {

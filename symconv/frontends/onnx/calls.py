@@ -12,7 +12,7 @@ from symconv.frontends.onnx.constants import Constant
 
 Tensor: TypeAlias = T.Traced | Constant
 Value: TypeAlias = Tensor | tuple[Tensor, ...]  # a tuple is one of ONNX's sequences
-Translation: TypeAlias = Callable[["Step"], Any]  # gives a value, or a list of them for several outputs
+Translation: TypeAlias = Callable[["Call"], Any]  # gives a value, or a list of them for several outputs
 
 # They say how to train, or in which precision or memory order to compute.
 _IMMATERIAL = frozenset({"momentum", "ratio", "saturate", "seed", "stash_type", "storage_order"})
@@ -22,7 +22,7 @@ class Disputed(T.Unsupported):
     """The specification and ONNX Runtime may differ here, even in the shape of the result."""
 
 
-class Step:
+class Call:
     """``dtype`` starts as that of the first input, and a translation sets it if the result has another."""
 
     def __init__(self, node: onnx.NodeProto, opset: int, inputs: Sequence[Any], dtypes: Sequence[Any]) -> None:

@@ -16,7 +16,7 @@ _INITIALIZER = {onnx.GraphProto.INITIALIZER_FIELD_NUMBER}
 _DATA = {onnx.TensorProto.RAW_DATA_FIELD_NUMBER, onnx.TensorProto.FLOAT_DATA_FIELD_NUMBER}
 
 
-def skim(path: Path) -> tuple[onnx.ModelProto, dict[str, range]]:
+def parse_without_weights(path: Path) -> tuple[onnx.ModelProto, dict[str, range]]:
     """The model without the data of its large initializers, and the bytes of the file where each one's lies."""
     model, places = onnx.ModelProto(), {}
     with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
