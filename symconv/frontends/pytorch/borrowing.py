@@ -18,7 +18,7 @@ import torch
 
 from symconv.frontends.pytorch.calling import Call
 from symconv.frontends.pytorch.operators import Operator, memory_of, tensors_in
-from symconv.frontends.pytorch.randomness import GENERATOR_TYPES, RandomState
+from symconv.frontends.pytorch.randomness import GENERATOR_TYPES, RandomState, random_state
 
 # One for all modules, since they share the random generators and may share layers.
 _LOCK = threading.RLock()
@@ -45,7 +45,7 @@ class Loan:
         self.randomness = self.random_state()
 
     def random_state(self) -> RandomState:
-        return RandomState(self._device, self._generators)
+        return random_state(self._device, self._generators)
 
     def _remember(self, values: Iterable[Any], package: str | None) -> None:
         """Walk containers, modules, and the helper objects that come from the ``package`` of their module."""

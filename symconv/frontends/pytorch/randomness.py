@@ -1,63 +1,44 @@
-"""Saves and restores random generators."""
+"""PyTorch's random generators, and those that a module holds, as :mod:`symconv.randomness` takes them."""
 
-import pickle
 import random
 from collections.abc import Callable, Iterable
-from typing import Any, NamedTuple
+from typing import TypeAlias, get_args
 
 import numpy as np
 import torch
 
-GENERATOR_TYPES = (random.Random, np.random.RandomState, np.random.Generator, torch.Generator)
+from symconv.randomness import NUMPY_GLOBAL, PYTHON_GLOBAL, Generator, RandomState
+
+__all__ = ["GENERATOR_TYPES", "AnyGenerator", "RandomState", "random_state"]
+
+AnyGenerator: TypeAlias = random.Random | np.random.RandomState | np.random.Generator | torch.Generator
+GENERATOR_TYPES = get_args(AnyGenerator)
 
 
-class Generator(NamedTuple):
-    """Reads and sets a state, which compares with ``==``."""
-
-    get: Callable[[], Any]
-    set: Callable[[Any], Any]
-
-
-def _of_torch(get: Callable[[], Any], put: Callable[[Any], Any]) -> Generator:
+def _of_torch(get: Callable[[], torch.Tensor], put: Callable[[torch.Tensor], object]) -> Generator:
     return Generator(
         lambda: get().numpy().tobytes(), lambda state: put(torch.frombuffer(bytearray(state), dtype=torch.uint8))
     )
 
 
-def _of_numpy(get: Callable[[], Any], put: Callable[[Any], Any]) -> Generator:
-    return Generator(lambda: pickle.dumps(get()), lambda state: put(pickle.loads(state)))
+def _of(source: AnyGenerator) -> Generator:
+    if isinstance(source, torch.Generator):
+        return _of_torch(source.get_state, source.set_state)
+    return Generator.of(source)
 
 
-def _held(generator: Any) -> Generator:
-    if isinstance(generator, random.Random):
-        return Generator(generator.getstate, generator.setstate)
-    if isinstance(generator, np.random.Generator):
-        bits = generator.bit_generator
-        return _of_numpy(lambda: bits.state, lambda state: setattr(bits, "state", state))
-    return (_of_torch if isinstance(generator, torch.Generator) else _of_numpy)(
-        generator.get_state, generator.set_state
-    )
-
-
-class RandomState:
-    """The state, as it is now, of the global generators and of those that a module holds."""
-
-    def __init__(self, device: torch.device, held: Iterable[Any]) -> None:
-        self._generators = [
-            Generator(random.getstate, random.setstate),
-            _of_numpy(np.random.get_state, np.random.set_state),
-            *map(_held, (torch.default_generator, *held)),
-        ]
-        if device.type not in ("cpu", "meta"):
-            backend = torch.get_device_module(device)
-            self._generators.append(
-                _of_torch(lambda: backend.get_rng_state(device), lambda state: backend.set_rng_state(state, device))
-            )
-        self._states = [generator.get() for generator in self._generators]
-
-    def has_moved(self) -> bool:
-        return any(g.get() != state for g, state in zip(self._generators, self._states, strict=True))
-
-    def restore(self) -> None:
-        for generator, state in zip(self._generators, self._states, strict=True):
-            generator.set(state)
+def random_state(device: torch.device, held: Iterable[AnyGenerator]) -> RandomState:
+    """A snapshot for a module on ``device`` that holds the generators ``held``."""
+    shared = [_of(torch.default_generator)]
+    if device.type not in ("cpu", "meta"):
+        backend = torch.get_device_module(device)
+        shared.append(
+            _of_torch(lambda: backend.get_rng_state(device), lambda state: backend.set_rng_state(state, device))
+        )
+    private = [
+        _of(source)
+        for source in held
+        if source not in (PYTHON_GLOBAL, NUMPY_GLOBAL, torch.default_generator)
+        and not isinstance(source, random.SystemRandom)  # it has no state
+    ]
+    return RandomState(private, shared)
