@@ -21,7 +21,6 @@ from symconv.counterexamples.recipes import draw_sides
 from symconv.counterexamples.textures import TEXTURES, paint
 from symconv.counterexamples.unknowns import STYLES, draw_weights
 from symconv.errors import SymconvError
-from symconv.frontends.layers import LayerModel
 from symconv.layers.base import Layer
 
 __all__ = ["elements", "images", "shapes", "weights"]
@@ -112,7 +111,7 @@ def weights(model: Layer, shape: Sequence[int] | None = None) -> st.SearchStrate
     """
     if not isinstance(model, Layer) or model.size_symbols():
         raise SymconvError(f"model={model!r} is not allowed; give symconv layers with numbers as their sizes.")
-    graph = LayerModel(model).trace(None if shape is None else tuple(shape))
+    graph = model.graph(None if shape is None else tuple(shape))
     if any(None in unknown.shape for unknown in graph.unknowns):
         raise SymconvError("the number of the model's weights depends on its input; give shape=.")
     return st.builds(

@@ -14,8 +14,8 @@ from symconv.proofs.attempt import Failure, Success, attempt, attempt_case
 from symconv.proofs.checker.settings import cases_of
 from symconv.proofs.question import Question
 from symconv.repairs import find_repairs
-from symconv.reports.results import listed
 from symconv.results import Result
+from symconv.wording import listed
 
 _CAUSES_SPELLED_OUT = 3
 

@@ -5,12 +5,13 @@ from __future__ import annotations
 from abc import ABC
 from collections.abc import Sequence
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import Any, NamedTuple, Self
 
 from symconv.arguments import is_sequence, set_fields, whole
 from symconv.claims.actions import Matrix, channel_matrices
+from symconv.claims.relations import Region, Relation
 from symconv.claims.symmetries import Symmetry
 from symconv.errors import SymconvError
 
@@ -46,6 +47,19 @@ class Property(ABC):
         unstated = (None,) * len(elements)
         outputs = self.channels if isinstance(self.channels, tuple) else unstated
         return tuple(map(Case, elements, self.input_channels or unstated, outputs))
+
+    def relations(self, ndim: int, spatial: Sequence[int] | None = None) -> tuple[Relation, ...]:
+        """What must hold for an input of ``ndim`` axes, of which ``spatial`` hold positions."""
+        return tuple(
+            replace(
+                Relation.of(case.element, ndim, follows=isinstance(self, Equivariance)),
+                input_channels=case.input_matrix,
+                output_channels="any" if self.channels == "any" else case.output_matrix,
+                region=Region(self.interior, self.margin),
+                stride=self.stride,
+            )
+            for case in self.cases(ndim, spatial)
+        )
 
     def but(self, **changes: Any) -> Self:
         """The same claim with some fields replaced, by values in their stored form."""

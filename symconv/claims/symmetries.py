@@ -7,11 +7,12 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from numbers import Real
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from symconv.arguments import Whole, is_sequence, set_fields, whole, wholes
+from symconv.claims.motions import AnyOffset, Edge, Motion, Rotation
 from symconv.errors import SymconvError
 
 Axes = tuple[int, ...]
@@ -30,6 +31,14 @@ class Symmetry(ABC):
     @abstractmethod
     def describe(self) -> str:
         """The symmetry in words, to follow "equivariant to"."""
+
+    def movement(self, ndim: int) -> Motion | Rotation:
+        """What it does to an array of ``ndim`` axes."""
+        raise SymconvError(f"{self!r} is many transformations; use one of its elements().")
+
+    def by(self, *offsets: Whole) -> Self:
+        """The same kind of translation, on the same axes, by other offsets."""
+        raise SymconvError(f"{self!r} has no offsets; use a Shift or a Roll.")
 
     def on(self, axes: Axes | None) -> Self:
         """The same symmetry on other axes."""
@@ -82,6 +91,7 @@ class Translation(Symmetry):
 
     offsets: tuple[Whole, ...]
     axes: Axes | None
+    _edge: ClassVar[Edge]
 
     def __init__(self, *offsets: Whole, axes: Sequence[int] | int | None = None) -> None:
         if len(offsets) == 1 and is_sequence(offsets[0]):
@@ -97,8 +107,13 @@ class Translation(Symmetry):
         return type(self)(*self.offsets, axes=axes)
 
     def by(self, *offsets: Whole) -> Self:
-        """The same kind of translation, on the same axes, by other offsets."""
         return type(self)(*offsets, axes=self.axes)
+
+    def movement(self, ndim: int) -> Motion:
+        axes = self.locate(ndim)
+        every = (AnyOffset(f"delta_{number}", integer=True) for number in range(len(axes)))
+        steps = dict(zip(axes, self.offsets or every, strict=True))
+        return Motion(axes, tuple(range(ndim)), (1,) * ndim, tuple(steps.get(k, 0) for k in range(ndim)), self._edge)
 
     def describe(self) -> str:
         kind = type(self).__name__.lower()
@@ -132,6 +147,8 @@ class Shift(Translation):
     array([0, 1, 2])
     """
 
+    _edge = Edge.SCENE
+
     def overlap(self, shape: Sequence[int]) -> tuple[tuple[slice, ...], tuple[slice, ...]]:
         """The slices ``(to, of)`` for which ``moved[to]`` equals ``image[of]``."""
         steps = self._steps(len(shape))
@@ -152,6 +169,8 @@ class Shift(Translation):
 
 class Roll(Translation):
     """Shift on the torus, as :func:`numpy.roll` does. It takes the arguments of :class:`Shift`."""
+
+    _edge = Edge.TORUS
 
     def __call__(self, image: np.ndarray) -> np.ndarray:
         steps = self._steps(np.ndim(image))
@@ -185,6 +204,9 @@ class Orthogonal(Symmetry):
         for axis, origin, sign in zip(axes, self.source, self.signs, strict=True):
             source[axis], signs[axis] = axes[origin], sign
         return tuple(source), tuple(signs)
+
+    def movement(self, ndim: int) -> Motion:
+        return Motion(self.locate(ndim), *self.motion(ndim), (0,) * ndim)
 
     def __call__(self, image: np.ndarray) -> np.ndarray:
         source, signs = self.motion(np.ndim(image))
@@ -324,6 +346,9 @@ class Rotate(Symmetry):
     @property
     def rank(self) -> int:
         return 2
+
+    def movement(self, ndim: int) -> Rotation:
+        return Rotation(self.locate(ndim), self.angle)
 
     def elements(self) -> tuple[Symmetry, ...]:
         return (self,) if self.angle % 90 else (Rot90(int(self.angle // 90), axes=self.axes),)

@@ -115,7 +115,7 @@ class Candidates:
                 raise SymconvError(f"shape={shape_text(shape)} has no pixels; use sides of at least 1.")
             limits.refuse_above(limits.SEARCH_VALUES, math.prod(shape), "the size of shape", "Search a smaller one.")
         if isinstance(model, LayerModel) and model.source.size_symbols():
-            model = LayerModel(model.source.with_sizes(dict(values)), self._options.ndim)
+            model = LayerModel(model.source.with_sizes(dict(values)), model.usage)
         graph, common = model.graph(shape), (model, self._claim, self.domain, self._stack)
         if graph is None or graph.opaque:
             like = shape or (None if self._example is None else self._example.shape)

@@ -30,7 +30,7 @@ from symconv.counterexamples.witnesses import permutes_channels, written_up
 from symconv.errors import SymconvError
 from symconv.frontends.layers import LayerModel
 from symconv.frontends.model import Model
-from symconv.reports.progress import progress_bar
+from symconv.progress import progress_bar
 
 _EXAMPLES, _BLIND_EXAMPLES = 400, 2000  # a fault in a function may hide at one size or value; one in layers seldom does
 _BATCH, _HEAVY_BATCH = 16, 4

@@ -22,6 +22,7 @@ from symconv.errors import SymconvError
 from symconv.frontends.function import FunctionModel
 from symconv.frontends.layers import LayerModel
 from symconv.frontends.model import Function, Model
+from symconv.frontends.usage import Usage
 from symconv.graph.evaluation import evaluate
 from symconv.graph.nodes import Graph
 from symconv.graph.primitives import Window
@@ -204,7 +205,7 @@ class Traced(Subject):
         if not isinstance(self.model, LayerModel):
             return super().runnable(weights)
         layer = self.model.source.with_weights(weights) if weights else self.model.source
-        return layer if layer.ndim else ArrayFunction(LayerModel(layer, len(self.spatial)))
+        return layer if layer.ndim else ArrayFunction(LayerModel(layer, Usage(ndim=len(self.spatial))))
 
     def epsilon(self, image: np.ndarray, output: np.ndarray) -> float:
         # A network's front end widens the input, and answers in the precision that it really had.

@@ -46,13 +46,9 @@ def _holds_outputs(result: tuple | list, path: list) -> bool:
 class FunctionModel(Model):
     """A callable that symconv cannot look into."""
 
-    def __init__(self, source: Any, output: Any = None, inputs: Mapping[str, Any] | None = None) -> None:
-        super().__init__(source)
-        self._output, self._inputs = output, dict(inputs or {})
-
     def trace(self, shape: Shape | None) -> None:
         return None
 
     @contextmanager
     def running(self, *, precise: bool = False) -> Iterator[Function]:
-        yield lambda image: np.asarray(pick_output(self.source(image, **self._inputs), self._output))
+        yield lambda image: np.asarray(pick_output(self.source(image, **self.usage.inputs or {}), self.usage.output))

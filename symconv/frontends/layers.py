@@ -10,16 +10,12 @@ from symconv.layers.base import Layer
 
 
 class LayerModel(Model):
-    """Layers. ``ndim`` is the number of spatial axes to assume on the infinite grid if no layer fixes it."""
+    """Layers. ``usage.ndim`` is the number of spatial axes to assume on the infinite grid if no layer fixes it."""
 
     source: Layer
 
-    def __init__(self, source: Layer, ndim: int | None = None) -> None:
-        super().__init__(source)
-        self._ndim = ndim
-
     def trace(self, shape: Shape | None) -> Graph:
-        return self.source.graph(shape, ndim=self._ndim)
+        return self.source.graph(shape, ndim=self.usage.ndim)
 
     @contextmanager
     def running(self, *, precise: bool = False) -> Iterator[Function]:

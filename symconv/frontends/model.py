@@ -1,12 +1,13 @@
 """The interface that the verbs see of any model."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
 from typing import Any
 
 import numpy as np
 
+from symconv.frontends.usage import Usage
 from symconv.graph.nodes import Graph
 
 Shape = tuple[int, ...]
@@ -18,14 +19,18 @@ class Model(ABC):
 
     source: Any
 
-    def __init__(self, source: Any) -> None:
-        self.source = source
+    def __init__(self, source: Any, usage: Usage) -> None:
+        self.source, self.usage = source, usage
         self._graphs: dict[Shape | None, Graph | None] = {}
 
     @property
     def dtype(self) -> np.dtype:
         """The dtype of input that the model takes by default."""
         return np.dtype(np.float64)
+
+    def outputs(self, shape: Shape | None) -> Mapping[str, "Model"]:
+        """For the name of each output that is meant, the model with that output alone. A lone one's name is ""."""
+        return {"": self}
 
     def resolve_shape(self, shape: Shape | None) -> Shape | None:
         """The shape to work at when the user gave ``shape``; raises if one is needed and none can be had."""

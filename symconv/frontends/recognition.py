@@ -2,39 +2,35 @@
 
 import os
 import sys
-from collections.abc import Mapping
 from typing import Any
 
+from symconv.arguments import array_shape
 from symconv.errors import SymconvError
 from symconv.frontends.function import FunctionModel
 from symconv.frontends.layers import LayerModel
-from symconv.frontends.model import Model
+from symconv.frontends.model import Model, Shape
+from symconv.frontends.usage import Usage
 from symconv.layers.base import Layer
 
 
-def as_model(
-    source: Any,
-    *,
-    output: Any = None,
-    inputs: Mapping[Any, Any] | None = None,
-    axes: tuple[int, ...] | None = None,
-    ndim: int | None = None,
-) -> Model:
-    """Wrap a user's model.
+def open_model(source: Any, shape: Any, usage: Usage) -> tuple[Model, Shape | None]:
+    """A user's model, and the shape to work at."""
+    model = as_model(source, usage)
+    return model, model.resolve_shape(None if shape is None else array_shape(shape, symbolic=isinstance(source, Layer)))
 
-    ``output`` picks from several outputs, and ``inputs`` fixes further inputs by name. ``axes`` are input axes
-    known to be spatial, and ``ndim`` is the number of spatial axes: hints for where the model does not tell.
-    """
+
+def as_model(source: Any, usage: Usage = Usage()) -> Model:  # noqa: B008
+    """Wrap a user's model."""
     if isinstance(source, Model):
         return source
     if isinstance(source, Layer):
-        if output is not None or inputs:
+        if usage.output is not None or usage.inputs:
             raise SymconvError("symconv's own layers have one input and one output; drop output= and inputs=.")
-        return LayerModel(source, ndim)
+        return LayerModel(source, usage)
     if "torch" in sys.modules and isinstance(source, sys.modules["torch"].nn.Module):
         from symconv.frontends.pytorch import TorchModel
 
-        return TorchModel(source, output=output, inputs=inputs, axes=axes, ndim=ndim)
+        return TorchModel(source, usage)
     if "torch" in sys.modules and isinstance(getattr(source, "__self__", None), sys.modules["torch"].nn.Module):
         raise SymconvError(
             f"model is the method {source.__name__} of a module; give the module itself, or wrap the method in one."
@@ -43,11 +39,11 @@ def as_model(
     if is_proto or isinstance(source, str | os.PathLike):
         from symconv.frontends.onnx import OnnxModel
 
-        return OnnxModel(source, output=output, inputs=inputs, axes=axes, ndim=ndim)
+        return OnnxModel(source, usage)
     if isinstance(source, type):
         raise SymconvError(f"model={source.__name__} is a class; give an instance: {source.__name__}(...).")
     if callable(source):
-        return FunctionModel(source, output, inputs)
+        return FunctionModel(source, usage)
     raise SymconvError(
         f"model is of type {type(source).__name__}; give symconv layers, a torch.nn.Module, "
         "an ONNX file or ModelProto, or a function of an array."

@@ -1,24 +1,15 @@
 """``analyze``: the geometry of a model, without running it on data."""
 
-from collections.abc import Mapping
-from typing import Any
+from typing import Any, Unpack
 
-from symconv.arguments import array_shape, whole
 from symconv.frontends.model import Model, Shape
-from symconv.frontends.recognition import as_model
+from symconv.frontends.recognition import open_model
+from symconv.frontends.usage import Usage, UsageOptions
 from symconv.geometry.features import transparent_graph
 from symconv.geometry.record import Geometry
-from symconv.layers.base import Layer
 
 
-def analyze(
-    model: Any,
-    shape: Any = None,
-    *,
-    output: Any = None,
-    inputs: Mapping[Any, Any] | None = None,
-    ndim: int | None = None,
-) -> Geometry:
+def analyze(model: Any, shape: Any = None, **usage: Unpack[UsageOptions]) -> Geometry:
     """Find a model's stride, period, receptive field and context, and the outputs that the boundary spoils.
 
     Parameters
@@ -48,10 +39,7 @@ def analyze(
     >>> int(geometry.spoiled.sum())
     12
     """
-    shape = None if shape is None else array_shape(shape, symbolic=isinstance(model, Layer))
-    ndim = None if ndim is None else whole(ndim, "ndim", least=1)
-    wrapped = as_model(model, output=output, inputs=inputs, axes=(), ndim=ndim)
-    return geometry_of(wrapped, wrapped.resolve_shape(shape))
+    return geometry_of(*open_model(model, shape, Usage.of(usage)))
 
 
 def geometry_of(model: Model, shape: Shape | None) -> Geometry:

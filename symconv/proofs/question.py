@@ -11,6 +11,7 @@ from symconv.claims.symmetries import Symmetry, Translation
 from symconv.errors import SymconvError
 from symconv.frontends.model import Model, Shape
 from symconv.frontends.recognition import as_model
+from symconv.frontends.usage import Usage
 from symconv.graph.nodes import Graph
 from symconv.layers.base import Layer
 
@@ -57,7 +58,8 @@ def _implied_ndim(source: Any, symmetry: Symmetry, shape: Any) -> int | None:
 
 def modelled(source: Any, shape: Any, **options: Any) -> tuple[Model, Shape | None]:
     """A user's model and the shape to work at."""
-    model = as_model(source, **options)
+    options["moved_axes"] = options.pop("axes", None)
+    model = as_model(source, Usage(**options))
     shape = model.resolve_shape(None if shape is None else array_shape(shape))
     if shape is not None and isinstance(source, Layer) and (symbols := source.size_symbols()):
         raise SymconvError(

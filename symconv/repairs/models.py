@@ -25,7 +25,7 @@ from symconv.proofs.checker.facts import Setting
 from symconv.proofs.question import Question
 from symconv.repairs.changes import Change, moving_axes
 from symconv.repairs.editing import Edit, edited
-from symconv.reports.results import listed
+from symconv.wording import listed
 
 _MOST_NEW_SYMBOLS = 20_000
 _MOST_REFITTED = 16

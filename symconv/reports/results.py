@@ -87,11 +87,3 @@ def as_data(result: Result) -> dict[str, Any]:
             for repair in result.repairs
         ],
     }
-
-
-def listed(names: Sequence[str], most: int = 3) -> str:
-    """Names of layers in a sentence."""
-    shown = names if len(names) <= most + 1 else names[:most]
-    words = [name or "the model" for name in shown] + [f"{len(names) - most} more"] * (shown is not names)
-    numbered = f"layer{'s' * (len(names) > 1)} " * names[0][:1].isdigit()
-    return numbered + " and ".join(filter(None, [", ".join(words[:-1]), words[-1]]))

@@ -14,6 +14,7 @@ from symconv import limits
 from symconv.errors import SymconvError
 from symconv.frontends.model import Model
 from symconv.frontends.recognition import as_model
+from symconv.frontends.usage import Usage
 from symconv.graph.evaluation import to_tensor
 from symconv.graph.numbers import exact
 from symconv.layers.base import Layer
@@ -188,7 +189,7 @@ def loss_floor(
     """
     if isinstance(model, Layer) and (symbols := model.size_symbols()):
         raise SymconvError(f"the sizes {sorted(map(str, symbols))} are symbols; call model.with_sizes(...) first.")
-    wrap = partial(as_model, output=output, inputs=inputs)
+    wrap = partial(as_model, usage=Usage(output=output, inputs=inputs, moved_axes=None))
     data = as_dataset(wrap(model), images, targets)
     if len({batch.graph.unknowns for batch in data.batches}) > 1:
         raise SymconvError("images differ in size, but the model has weights for each position; give one size.")

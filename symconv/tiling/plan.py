@@ -12,7 +12,7 @@ from symconv import limits
 from symconv.arguments import shape_text
 from symconv.errors import SymconvError
 from symconv.graph.nodes import Layout
-from symconv.reports.progress import progress_bar
+from symconv.progress import progress_bar
 from symconv.reports.tables import html_table, text_table
 from symconv.tiling import arrays
 from symconv.tiling.cuts import Cut, index_of

@@ -2,14 +2,15 @@
 
 import itertools
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, Unpack
 
-from symconv.arguments import array_shape, is_sequence, shape_text, whole, wholes
+from symconv.arguments import is_sequence, shape_text, wholes
 from symconv.errors import SymconvError
 from symconv.frontends.model import Model
-from symconv.frontends.recognition import as_model
+from symconv.frontends.recognition import open_model
+from symconv.frontends.usage import Usage, UsageOptions
 from symconv.geometry.axes import has_symbols, measured
 from symconv.geometry.features import transparent_graph
 from symconv.graph.nodes import Graph
@@ -24,15 +25,7 @@ from symconv.tiling.runner import Runner
 _MOST_SLACK = 64  # pixels added to each side of a tile, beyond a halo's worth, before the plan is refused
 
 
-def plan_tiles(
-    model: Any,
-    shape: Any = None,
-    tile: Any = 512,
-    *,
-    output: Any = None,
-    inputs: Mapping[Any, Any] | None = None,
-    ndim: int | None = None,
-) -> TilePlan:
+def plan_tiles(model: Any, shape: Any = None, tile: Any = 512, **options: Unpack[UsageOptions]) -> TilePlan:
     """Plan to run a model tile by tile, with the same output as on the whole image.
 
     The model is traced at the size of each kind of tile, to see that it computes there what it does on the whole.
@@ -63,15 +56,9 @@ def plan_tiles(
     >>> np.allclose(plan.run(image), blur(image))
     True
     """
-    options: dict[str, Any] = {
-        "output": output,
-        "inputs": inputs,
-        "axes": (),
-        "ndim": ndim and whole(ndim, "ndim", least=1),
-    }
+    usage = Usage.of(options)
     # Apart from the runner's, so that the plan does not keep the traces and their copies of the weights.
-    wrapped = as_model(model, **options)
-    shape = wrapped.resolve_shape(None if shape is None else array_shape(shape))
+    wrapped, shape = open_model(model, shape, usage)
     if shape is None:
         raise SymconvError("shape=None is not allowed; give the shape of the whole input, as the model takes it.")
     graph = transparent_graph(wrapped, shape)
@@ -95,7 +82,7 @@ def plan_tiles(
         graph.output_layout,
         _exact(wrapped, graph, cuts),
         tuple(halo),
-        Runner(model, options),
+        Runner(model, usage),
     )
 
 

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from symconv.frontends.recognition import as_model
+from symconv.frontends.usage import Usage
 from symconv.graph.evaluation import evaluate
 
 torch = pytest.importorskip("torch")
@@ -30,7 +31,7 @@ def randn(*shape, seed=1):
 
 
 def traced(model, shape, **options):
-    return as_model(as_module(model), **options).graph(shape)
+    return as_model(as_module(model), Usage(moved_axes=options.pop("axes", None), **options)).graph(shape)
 
 
 def assert_computes(graph, module, shape, tolerance=1e-9):

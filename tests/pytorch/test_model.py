@@ -12,6 +12,7 @@ import pytest
 
 from symconv.errors import SymconvError
 from symconv.frontends.recognition import as_model
+from symconv.frontends.usage import Usage
 from symconv.graph.evaluation import evaluate
 from tests.pytorch.lowering import Lambda, randn, torch
 
@@ -21,7 +22,7 @@ IMAGE = randn(*SHAPE).numpy()
 
 
 def run(module, image=IMAGE, precise=False, **options):
-    with as_model(module, **options).running(precise=precise) as function:
+    with as_model(module, Usage(**options)).running(precise=precise) as function:
         return function(image)
 
 
@@ -92,7 +93,7 @@ def test_threads_share_a_module():
 
 def test_a_model_pickles():
     cloudpickle = pytest.importorskip("cloudpickle")
-    model = as_model(nn.Sequential(nn.Conv2d(2, 2, 3), Lambda(lambda x: (x, -x))).float(), output=1)
+    model = as_model(nn.Sequential(nn.Conv2d(2, 2, 3), Lambda(lambda x: (x, -x))).float(), Usage(output=1))
     model.graph(SHAPE)
     again = pickle.loads(cloudpickle.dumps(model))
     assert again.graph(SHAPE).output.origin.name == "1"
@@ -174,7 +175,9 @@ class Outputs:
     ],
 )
 def test_an_output_is_picked(function, output):
-    np.testing.assert_array_equal(evaluate(as_model(Lambda(function), output=output).graph(SHAPE), IMAGE), -IMAGE)
+    np.testing.assert_array_equal(
+        evaluate(as_model(Lambda(function), Usage(output=output)).graph(SHAPE), IMAGE), -IMAGE
+    )
     np.testing.assert_array_equal(run(Lambda(function), output=output), -IMAGE)
 
 
@@ -185,7 +188,9 @@ class Conditioned(nn.Module):
 
 @pytest.mark.parametrize("inputs", [{"scale": 2, "shift": np.ones(1)}, {0: torch.tensor(2), 2: 1}])
 def test_other_inputs_are_fixed(inputs):
-    np.testing.assert_allclose(evaluate(as_model(Conditioned(), inputs=inputs).graph(SHAPE), IMAGE), IMAGE * 2 + 1)
+    np.testing.assert_allclose(
+        evaluate(as_model(Conditioned(), Usage(inputs=inputs)).graph(SHAPE), IMAGE), IMAGE * 2 + 1
+    )
     np.testing.assert_allclose(run(Conditioned(), precise=True, inputs=inputs), IMAGE * 2 + 1)
 
 
@@ -214,7 +219,7 @@ def insists(x):
 )
 def test_bad_input(module, shape, options, words):
     with pytest.raises(SymconvError, match=words):
-        as_model(module, **options).graph(shape)
+        as_model(module, Usage(**options)).graph(shape)
 
 
 def test_a_module_on_the_meta_device_is_traced_but_not_run():

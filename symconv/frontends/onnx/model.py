@@ -3,7 +3,7 @@
 import math
 import os
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -14,26 +14,18 @@ import numpy as np
 from symconv import limits
 from symconv.errors import CannotRun, SymconvError, import_extra
 from symconv.frontends.model import Function, Model, Shape
+from symconv.frontends.usage import Usage
 from symconv.graph.nodes import Graph
 
 
 class OnnxModel(Model):
     """An ONNX model. Its other modules import ``onnx``, so they load only once that is known to be there."""
 
-    def __init__(
-        self,
-        source: Any,
-        *,
-        output: Any = None,
-        inputs: Mapping[Any, Any] | None = None,
-        axes: tuple[int, ...] | None = None,
-        ndim: int | None = None,
-    ) -> None:
-        super().__init__(source)
+    def __init__(self, source: Any, usage: Usage) -> None:
+        super().__init__(source, usage)
         is_path = isinstance(source, str | os.PathLike)
         self._name = os.fsdecode(source) if is_path else f"the ONNX model {source.graph.name!r}"
         self._place = Path(os.path.expanduser(self._name)).absolute() if is_path else source
-        self._output, self._inputs, self._axes, self._ndim = output, dict(inputs or {}), axes, ndim
         self._lock = threading.RLock()
         self._functions: dict[bool, Any] = {}
         self._exported_values: dict[Shape, dict[str, Any]] = {}
@@ -42,12 +34,11 @@ class OnnxModel(Model):
             from symconv.frontends.onnx.program import Program
             from symconv.frontends.onnx.storage import Storage
 
-            self._program = Program(Storage(self._place), output, self._inputs)
+            self._program = Program(Storage(self._place), usage.output, usage.inputs or {})
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Sessions do not pickle, so a copy opens the model afresh."""
-        again = partial(OnnxModel, output=self._output, inputs=self._inputs, axes=self._axes, ndim=self._ndim)
-        return again, (self._place,)
+        return OnnxModel, (self._place, self.usage)
 
     @contextmanager
     def _naming_the_file(self) -> Iterator[None]:
@@ -81,7 +72,7 @@ class OnnxModel(Model):
         from symconv.frontends.tensors import trace_graph
 
         walk = Walk(self._program, partial(self._output_shape, shape))
-        return trace_graph(shape, walk, axes=self._axes, ndim=self._ndim), walk.values
+        return trace_graph(shape, walk, axes=self.usage.moved_axes, ndim=self.usage.ndim), walk.values
 
     def _other_exported_shape(self, shape: Shape) -> Shape | None:
         """The shape that the file was made for, if that is another and some node may have it built in."""

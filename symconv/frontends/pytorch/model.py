@@ -1,6 +1,6 @@
 """A ``torch.nn.Module`` as a model."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 from typing import Any
@@ -14,30 +14,20 @@ from symconv.frontends.pytorch.calling import Call
 from symconv.frontends.pytorch.running import Inference, Runner
 from symconv.frontends.pytorch.tracing import trace
 from symconv.frontends.tensors import trace_graph
+from symconv.frontends.usage import Usage
 from symconv.graph.nodes import Graph
 
 
 class TorchModel(Model):
     """A module, judged in eval mode and left as it was."""
 
-    def __init__(
-        self,
-        source: Any,
-        *,
-        output: Any = None,
-        inputs: Mapping[Any, Any] | None = None,
-        axes: tuple[int, ...] | None = None,
-        ndim: int | None = None,
-    ) -> None:
-        super().__init__(source)
-        if inputs is not None and not isinstance(inputs, Mapping):
-            raise SymconvError(f"inputs is a {type(inputs).__name__}; give a dict from argument names to values.")
-        self._options = {"output": output, "inputs": inputs, "axes": axes, "ndim": ndim}
-        self._call = Call(source, output, inputs or {})
+    def __init__(self, source: Any, usage: Usage) -> None:
+        super().__init__(source, usage)
+        self._call = Call(source, usage.output, usage.inputs or {})
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Layers are known by their ids, which a copy must find afresh."""
-        return partial(TorchModel, **self._options), (self.source,)
+        return TorchModel, (self.source, self.usage)
 
     @property
     def dtype(self) -> np.dtype:
@@ -52,7 +42,7 @@ class TorchModel(Model):
         return tuple(shape)
 
     def trace(self, shape: Shape | None) -> Graph:
-        axes, ndim = self._options["axes"], self._options["ndim"]
+        axes, ndim = self.usage.moved_axes, self.usage.ndim
         return trace_graph(self.resolve_shape(shape), partial(trace, self._call), axes=axes, ndim=ndim)
 
     @contextmanager

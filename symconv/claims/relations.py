@@ -1,0 +1,72 @@
+"""What a claim asks for: a relation between two runs. The checker, the search and the measurements all read it.
+
+The *plain* run is on any input, and the *moved* run on an input that the relation makes of that one. All axes here are
+those of the user's input array, counted from 0.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from typing import Literal, NamedTuple
+
+from symconv.arguments import Whole
+from symconv.claims.actions import Matrix
+from symconv.claims.motions import Edge, Motion, Rotation
+from symconv.claims.symmetries import Symmetry
+
+
+class Region(NamedTuple):
+    """The outputs that are compared: those in the ``interior`` alone, and ``margin`` pixels or more from the edge."""
+
+    interior: bool = False
+    margin: int = 0
+
+
+EVERYWHERE = Region()
+
+
+@dataclass(frozen=True)
+class Relation:
+    """How two inputs relate, how their outputs then should, and where.
+
+    Attributes
+    ----------
+    element : Symmetry
+        The one transformation that this relation is about, as users name it.
+    motion : Motion or Rotation
+        How the pixels of the moved input come from those of the plain one.
+    follows : bool
+        Whether the output moves as the input does, or stays put.
+    input_channels, output_channels : matrix, optional
+        How the channels move. ``"any"`` allows any one permutation of the output's.
+    region : Region
+    stride : tuple of Fraction, optional
+        Input pixels per output pixel, if the user states it; a lone entry stands for every axis.
+    """
+
+    element: Symmetry
+    motion: Motion | Rotation
+    follows: bool
+    input_channels: Matrix | None = None
+    output_channels: Matrix | Literal["any"] | None = None
+    region: Region = EVERYWHERE
+    stride: tuple[Fraction, ...] | None = None
+
+    @classmethod
+    def of(cls, element: Symmetry, ndim: int, *, follows: bool) -> Relation:
+        """The relation for one transformation of an array with ``ndim`` axes."""
+        motion = element.movement(ndim)
+        if isinstance(motion, Motion) and motion.edge is Edge.SCENE and not follows:
+            # No output could stay put if anything might enter the frame.
+            motion = motion._replace(edge=Edge.BLANK)
+        return cls(element, motion, follows)
+
+    def by(self, offsets: Sequence[Whole]) -> Relation:
+        """The same relation for a translation by other ``offsets``, one for each of ``motion.axes``."""
+        assert isinstance(self.motion, Motion) and self.motion.edge is not None
+        element = self.element.by(*offsets)
+        motion = element.movement(len(self.motion.offsets))
+        assert isinstance(motion, Motion)
+        return replace(self, element=element, motion=motion._replace(edge=self.motion.edge))

@@ -1,0 +1,15 @@
+"""Lists in sentences."""
+
+from collections.abc import Sequence
+
+
+def joined(words: Sequence[str]) -> str:
+    """The words as "a, b and c"."""
+    return " and ".join(filter(None, [", ".join(words[:-1]), words[-1]]))
+
+
+def listed(names: Sequence[str], most: int = 3) -> str:
+    """Names of layers, of which about ``most`` are spelled out."""
+    shown = names if len(names) <= most + 1 else names[:most]
+    words = [name or "the model" for name in shown] + [f"{len(names) - most} more"] * (shown is not names)
+    return f"layer{'s' * (len(names) > 1)} " * names[0][:1].isdigit() + joined(words)
