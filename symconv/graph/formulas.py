@@ -7,6 +7,7 @@ from typing import Any
 import sympy as sp
 from sympy.concrete.expr_with_limits import ExprWithLimits
 
+from symconv.graph.numbers import largest
 from symconv.graph.primitives import Pad, Spread, Stencil, Window
 
 Pixel = Callable[[tuple[sp.Expr, ...]], sp.Expr]
@@ -35,15 +36,6 @@ class Maximum(ExprWithLimits):
     def _latex(self, printer: Any) -> str:
         ranges = r" \\ ".join(r" \leq ".join(map(printer._print, (low, i, high))) for i, low, high in self.limits)
         return rf"\max_{{\substack{{{ranges}}}}} {printer._print(self.function)}"
-
-
-def largest(terms: Sequence[sp.Expr]) -> sp.Expr:
-    """``sympy.Max``, without its slow search for terms that others dominate."""
-    numbers = [term for term in terms if term.is_number]
-    kept = {term for term in terms if not term.is_number}
-    if numbers and (not kept or sp.Max(*numbers) != -sp.oo):
-        kept.add(sp.Max(*numbers))
-    return sp.Max(*kept, evaluate=False) if len(kept) > 1 else kept.pop()
 
 
 def reads(op: Pad | Spread | Window, position: Sequence[Any], taps: Sequence[Any] = ()) -> tuple[sp.Expr, ...]:

@@ -1,13 +1,14 @@
 """Common layers in terms of the primitives, shared by every front end."""
 
-from typing import Any
+from fractions import Fraction
+from functools import lru_cache
+from typing import Literal
 
 import numpy as np
-import sympy as sp
 
+from symconv.graph.functions import FUNCTIONS, Call, Elementwise, Slot
 from symconv.graph.nodes import Builder, Node
-from symconv.graph.numbers import exact_product, widened
-from symconv.graph.primitives import Pad, Pointwise, Sides, Spread, Window
+from symconv.graph.primitives import Pad, Pointwise, Sides, Spread, Stencil, Window
 from symconv.graph.weights import Known, Weights, reversed_taps
 
 
@@ -41,14 +42,16 @@ def window(
     size: Sides,
     stride: Sides,
     dilation: Sides,
-    op: Any,
+    op: Literal["conv", "max", "sum", "mean"] | Stencil,
     weights: Weights | None = None,
     bias: Weights | None = None,
     groups: int = 1,
+    *,
+    skips_zeros: bool = False,
 ) -> Node:
     """A window over an input that is padded already."""
     dilation = tuple(1 if taps == 1 else step for taps, step in zip(size, dilation, strict=True))
-    return graph.add(Window(tuple(size), tuple(stride), dilation, op, weights, bias, groups), x)
+    return graph.add(Window(tuple(size), tuple(stride), dilation, op, weights, bias, groups, skips_zeros), x)
 
 
 def spread_and_pad(
@@ -83,6 +86,8 @@ def transposed_convolution(
     crop_before: Sides,
     crop_after: Sides,
     groups: int = 1,
+    *,
+    skips_zeros: bool = False,
 ) -> Node:
     """A transposed convolution whose full output loses ``crop_*`` pixels (negative for output padding).
 
@@ -94,7 +99,7 @@ def transposed_convolution(
     before = tuple(r - crop for r, crop in zip(reach, crop_before, strict=True))
     after = tuple(r - crop for r, crop in zip(reach, crop_after, strict=True))
     x = spread_and_pad(graph, x, stride, before, after, gaps=gaps)
-    return window(graph, x, size, (1,) * len(size), dilation, "conv", weights, bias, groups)
+    return window(graph, x, size, (1,) * len(size), dilation, "conv", weights, bias, groups, skips_zeros=skips_zeros)
 
 
 def transposed_kernel(kernel: np.ndarray, groups: int = 1) -> np.ndarray:
@@ -118,7 +123,7 @@ def patches(graph: Builder, x: Node, size: Sides, stride: Sides, dilation: Sides
         lambda: np.tile(np.eye(taps, dtype=np.int64), (x.channels, 1)),
         learned=False,
     )
-    return window(graph, x, size, stride, dilation, "conv", weights, groups=x.channels)
+    return window(graph, x, size, stride, dilation, "conv", weights, groups=x.channels, skips_zeros=True)
 
 
 def pixel_shuffle(graph: Builder, x: Node, factor: Sides) -> Node:
@@ -127,15 +132,20 @@ def pixel_shuffle(graph: Builder, x: Node, factor: Sides) -> Node:
     kernel = transposed_kernel(np.eye(taps, dtype=np.int64).reshape(taps, 1, *factor))
     groups = x.channels // taps
     return transposed_convolution(
-        graph, x, depthwise(kernel, groups), None, factor, (1,) * len(factor), zeros, zeros, groups
+        graph, x, depthwise(kernel, groups), None, factor, (1,) * len(factor), zeros, zeros, groups, skips_zeros=True
     )
+
+
+@lru_cache(maxsize=4096)
+def pointwise(function: str | Elementwise, *operands: Slot | float | Fraction) -> Pointwise:
+    """The primitive for a function of the table on inputs and numbers; by default, on one input."""
+    return Pointwise(Call(FUNCTIONS[function] if isinstance(function, str) else function, operands or (Slot.INPUT,)))
 
 
 def ones_like(graph: Builder, x: Node) -> Node:
     """Ones on the grid of ``x``: padded and summed, they count the pixels in a window."""
-    return graph.add(_ONES, x)
+    return graph.add(pointwise("ones"), x)
 
 
-_ONES = Pointwise("ones", np.ones_like, parity="even", symbolic=lambda _: sp.S.One)
-ADD = Pointwise("add", lambda a, b: widened(a, 2) + widened(b, 2), parity="odd", keeps_zero=True, symbolic=sp.Add)
-MULTIPLY = Pointwise("multiply", exact_product, parity="product", keeps_zero=True, symbolic=sp.Mul)
+ADD = pointwise("add", Slot.INPUT, Slot.INPUT)
+MULTIPLY = pointwise("mul", Slot.INPUT, Slot.INPUT)

@@ -105,11 +105,15 @@ class Layout(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Graph:
-    """A model at one input size. ``nodes`` start with the input and end with the output; each follows its inputs."""
+    """A model at one input size. ``nodes`` start with the input and end with the output; each follows its inputs.
+
+    ``reads_weights`` tells that the model's own code looked at its weights, so other weights may give another graph.
+    """
 
     nodes: tuple[Node, ...]
     input_layout: Layout
     output_layout: Layout
+    reads_weights: bool = False
 
     @property
     def input(self) -> Node:
@@ -149,13 +153,17 @@ def stencil_unknowns(stencil: Stencil) -> tuple[Unknown, ...]:
 
 
 class Builder:
-    """Collects nodes. A front end sets ``origin`` to the layer that it is lowering."""
+    """Collects nodes. A front end sets ``origin`` to the layer that it is lowering.
+
+    ``reads_weights`` is passed on to the graph.
+    """
 
     def __init__(self, channels: int, sides: Sides) -> None:
         limits.refuse_above(limits.SPATIAL_AXES, len(sides), "the number of spatial axes", "Merge or drop axes.")
         space = Space(channels, sides, (True,) * len(sides))
         self.origin = Origin("", "input")
         self.input = Node(Input(space), (), space, self.origin)
+        self.reads_weights = False
         self._nodes = [self.input]
 
     def add(self, op: Primitive, *inputs: Node) -> Node:
@@ -200,4 +208,5 @@ class Builder:
     def finish(self, output: Node, input_layout: Layout, output_layout: Layout) -> Graph:
         """The graph of what ``output`` depends on."""
         needed = ancestors(output) | {self.input}
-        return Graph(tuple(node for node in self._nodes if node in needed), input_layout, output_layout)
+        nodes = tuple(node for node in self._nodes if node in needed)
+        return Graph(nodes, input_layout, output_layout, self.reads_weights)

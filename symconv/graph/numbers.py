@@ -1,5 +1,6 @@
 """Keeps integers and rationals exact between NumPy and SymPy."""
 
+from collections.abc import Sequence
 from fractions import Fraction
 from numbers import Complex, Integral, Rational, Real
 from typing import Any
@@ -23,6 +24,15 @@ def exact(number: Any) -> sp.Expr:
     if isinstance(number, float) and not np.isfinite(number):
         return sp.sympify(number)
     return sp.Rational(*Fraction(number).as_integer_ratio())
+
+
+def largest(terms: Sequence[sp.Expr]) -> sp.Expr:
+    """``sympy.Max``, without its slow search for terms that others dominate."""
+    numbers = [term for term in terms if term.is_number]
+    kept = {term for term in terms if not term.is_number}
+    if numbers and (not kept or sp.Max(*numbers) != -sp.oo):
+        kept.add(sp.Max(*numbers))
+    return sp.Max(*kept, evaluate=False) if len(kept) > 1 else kept.pop()
 
 
 def _python_number(entry: Any) -> Any:

@@ -15,6 +15,7 @@ import numpy as np
 import sympy as sp
 
 from symconv.arguments import Whole
+from symconv.graph.functions import Folded, Function, Parity, SymbolicForm
 from symconv.graph.weights import Weights
 
 Sides = tuple[Whole, ...]
@@ -93,6 +94,7 @@ class Window:
 
     "conv" sums over taps and input channels with ``weights`` of shape (out, in / groups, *size), and adds ``bias``
     of shape (out,). "max", "sum" and "mean" treat each channel alone, and so does a ``Stencil``.
+    With ``skips_zeros``, taps of weight zero are not read, so a kernel that only moves pixels spreads no NaN.
     """
 
     size: Sides
@@ -102,6 +104,7 @@ class Window:
     weights: Weights | None = None
     bias: Weights | None = None
     groups: int = 1
+    skips_zeros: bool = False
 
     def read(self, axis: int, position: Any, tap: Any = 0) -> Any:
         return self.stride[axis] * position + self.dilation[axis] * tap
@@ -142,26 +145,75 @@ class Resample:
     op: Literal["sum", "max"] = "sum"
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(frozen=True, slots=True, eq=False, init=False)
 class Pointwise:
     """Apply ``function(*inputs, *parameters)`` at each position.
 
-    Inputs broadcast along collapsed axes and from a single channel, and each parameter has the shape (channels,).
-    ``name`` must tell the function from every other, so it includes any scalar arguments. Channel c of the result
-    depends on channel c alone, unless ``mixed_channels`` gives the number that an arbitrary mix produces.
-
-    ``parity`` tells what a change of sign does: "odd" if f(-x, -y) = -f(x, y), "even" if f(-x, -y) = f(x, y), and
-    "product" if each input's sign comes out alone. ``keeps_zero`` tells that zeros give zero, whatever the
-    parameters. ``symbolic`` is the same function on SymPy expressions.
+    Inputs broadcast along collapsed axes and from a single channel. Each parameter is a vector, with one entry for
+    each channel unless the function mixes them. The properties are those of the function.
     """
 
-    name: str
-    function: Callable[..., np.ndarray]
+    function: Function
     parameters: tuple[Weights, ...] = ()
-    parity: Literal["odd", "even", "product"] | None = None
-    keeps_zero: bool = False
-    mixed_channels: int | None = None
-    symbolic: Callable[..., sp.Expr] | None = None
+
+    def __init__(self, *args: Any, **options: Any) -> None:  # TRANSITIONAL
+        if args and isinstance(args[0], str):
+            old = dict(zip(("label", "compute", "parameters", "sign", "zero"), args, strict=False))
+            args = (
+                _Old(
+                    old["label"],
+                    old["compute"],
+                    old.get("sign", options.get("parity")),
+                    options.get("keeps_zero", False),
+                    options.get("mixed_channels"),
+                    options.get("symbolic"),
+                ),
+                old.get("parameters", ()),
+            )
+        elif "symbolic" in options and isinstance(o := options["function"], _Old):
+            args = (_Old(o.name, o.numpy, o.parity, o.keeps_zero, o.mixed_channels, options["symbolic"]),)
+        elif "symbolic" in options:
+            op = options["function"].__closure__[0].cell_contents
+            args = (Folded(op.function),)
+        elif not args:
+            args = (options["function"],)
+        object.__setattr__(self, "function", args[0])
+        object.__setattr__(self, "parameters", args[1] if args[1:] else options.get("parameters", ()))
+
+    @property
+    def name(self) -> str:
+        return self.function.name
+
+    @property
+    def parity(self) -> Parity | None:
+        return self.function.parity
+
+    @property
+    def keeps_zero(self) -> bool:
+        return self.function.keeps_zero
+
+    @property
+    def mixed_channels(self) -> int | None:
+        return self.function.mixed_channels
+
+    @property
+    def symbolic(self) -> SymbolicForm | None:
+        """The function on SymPy expressions, if it has a formula."""
+        return SymbolicForm(self.function) if self.function.has_formula else None
+
+
+class _Old(Function):  # TRANSITIONAL
+    name = parity = keeps_zero = mixed_channels = has_formula = numpy = None
+
+    def __init__(self, *fields: Any) -> None:
+        self.name, self.numpy, self.parity, self.keeps_zero, self.mixed_channels, self.sympy = fields
+        self.has_formula = self.sympy is not None
+
+    def __eq__(self, other: Any) -> bool:
+        return isinstance(other, _Old) and (self.name, self.sympy) == (other.name, other.sympy)
+
+    def __hash__(self) -> int:
+        return hash(self.name)
 
 
 @dataclass(frozen=True, slots=True, eq=False)

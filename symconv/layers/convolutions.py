@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import sympy as sp
 
 from symconv.arguments import set_fields
 from symconv.errors import SymconvError
 from symconv.graph import lowerings
+from symconv.graph.functions import FUNCTIONS, Call, Slot
 from symconv.graph.nodes import Builder, Node
 from symconv.graph.primitives import Combine, Pointwise, Position, Space
 from symconv.layers.framing import channel_count
@@ -125,12 +125,15 @@ class ConvTranspose(Weighted):
     def stored_shape(self) -> tuple[int, ...]:
         return (*self._channel_axes(self.in_channels, self.out_channels), *self.size)
 
+    def _window_kernel(self, stored: np.ndarray) -> np.ndarray:
+        return lowerings.transposed_kernel(stored.reshape(self.in_channels, self.out_channels, *self.size))
+
     def lower(self, graph: Builder, x: Node, name: str) -> Node:
         weights = self._weights_of(
             name,
             self.stored_shape,
             (self.out_channels, self.in_channels, *self.size),
-            lambda kernel: lowerings.transposed_kernel(kernel.reshape(self.in_channels, self.out_channels, *self.size)),
+            self._window_kernel,
         )
         before, after = zip(*self.padding, strict=True)
         bias = self._bias_of(name)
@@ -166,9 +169,10 @@ class LocallyConnected(Weighted):
         products = np.arange(self.out_channels * self.in_channels * math.prod(self.size))
         space = Space(len(products), x.sides, x.grid)
         stored = (*self._channel_axes(self.out_channels, self.in_channels), *self.size, *x.sides)
-        weights = self._weights_of(name, stored, (space.channels, *x.sides), lambda kernels: kernels)
+        weights = self._weights_of(name, stored, (space.channels, *x.sides), np.asarray)
         x = graph.add(Combine(products[:, None] % x.channels), x)
         x = graph.add(lowerings.MULTIPLY, x, graph.add(Position(space, weights)))
         x = graph.add(Combine(products.reshape(self.out_channels, -1)), x)
         bias = self._bias_of(name)
-        return x if bias is None else graph.add(Pointwise("add", np.add, (bias,), symbolic=sp.Add), x)
+        shift = Call(FUNCTIONS["add"], (Slot.INPUT, Slot.PARAMETER))
+        return x if bias is None else graph.add(Pointwise(shift, (bias,)), x)

@@ -20,7 +20,7 @@ from symconv.graph.nodes import Builder, Node
 from symconv.graph.primitives import Stencil
 from symconv.graph.weights import Values
 from symconv.layers.base import Layer
-from symconv.layers.tracing import Traced, check_no_branch, telling_numbers, traced
+from symconv.layers.user_functions import Guarded, check_no_branch, expression_of, telling_numbers
 from symconv.layers.weighted import with_values
 
 _IMAGE = sp.IndexedBase("X")
@@ -32,12 +32,12 @@ class _Image:
     def __init__(self) -> None:
         self.reads: set[sp.Indexed] = set()
 
-    def __getitem__(self, index: Any) -> Traced:
+    def __getitem__(self, index: Any) -> Guarded:
         read = _IMAGE[
             tuple(sp.expand(sp.sympify(i, strict=True)) for i in (index if type(index) is tuple else [index]))
         ]
         self.reads.add(read)
-        return Traced(read)
+        return Guarded(read)
 
 
 @dataclass(frozen=True, init=False, repr=False)
@@ -64,7 +64,7 @@ class Formula(Layer):
         ndim = _count_indices(function) if ndim is None else whole(ndim, "ndim", least=1)
         limits.refuse_above(limits.SPATIAL_AXES, ndim, "the number of indices", "Merge or drop axes.")
         indices, image = index_symbols(ndim), _Image()
-        expression = traced(function, image, *map(Traced, indices))
+        expression = expression_of(function, image, *map(Guarded, indices))
         reads = expression.atoms(sp.Indexed) | {r for r in image.reads if r.free_symbols <= {r, _IMAGE.label, *indices}}
         strides, box = [], []
         for axis in range(ndim):
@@ -76,14 +76,14 @@ class Formula(Layer):
         for number, axis in itertools.product(telling_numbers(function), range(-1, ndim if ndim > 1 else 0)):
             at = tuple(sp.Integer(number if axis in (-1, other) else 5 + other) for other in range(ndim))
             symbolic = expression.xreplace(dict(zip(indices, at, strict=True)))
-            check_no_branch(symbolic, traced(function, _Image(), *at), at)
+            check_no_branch(symbolic, expression_of(function, _Image(), *at), at)
         at = tuple(sp.Integer(5 + axis) for axis in range(ndim))
         for value in map(sp.Integer, [-1, *telling_numbers(function)]):
             # Where the formula itself has no value, there is nothing to compare.
             with suppress(TypeError, ValueError, ZeroDivisionError):
                 symbolic = expression.xreplace({**dict(zip(indices, at, strict=True)), **dict.fromkeys(reads, value)})
                 flat: defaultdict[Any, sp.Expr] = defaultdict(partial(sp.Integer, value))
-                check_no_branch(symbolic, traced(function, flat, *at), f"an image of {value}s")
+                check_no_branch(symbolic, expression_of(function, flat, *at), f"an image of {value}s")
         set_fields(self, expression=expression, stride=tuple(strides), box=tuple(box))
 
     @property

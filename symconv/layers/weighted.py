@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC
 from collections.abc import Callable
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -108,7 +108,7 @@ class Weighted(Windowed, ABC):
         if not self.bias:
             return None
         unknown = Unknown(child_name(name, "bias"), (self.out_channels,) if self.out_channels > 1 else ())
-        arrange = None if repeats == 1 else lambda bias: np.repeat(bias, repeats)
+        arrange = None if repeats == 1 else partial(np.repeat, repeats=repeats)
         return Free((self.out_channels * repeats,), unknown, _base("b", name), arrange)
 
     def bound(self, name: str, values: Values) -> Layer:

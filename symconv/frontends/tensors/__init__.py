@@ -24,17 +24,18 @@ A front end walks its model and calls these as it would call NumPy::
   function "trunc" or "ne".
 - Every operation is exact, or raises :class:`Unsupported`, whose text follows the layer's name in a sentence.
   Operands that do not fit together raise :class:`Misfit`: the framework would reject them too.
-- ``FUNCTIONS`` lists what :func:`elementwise` knows by name; it also takes a :class:`Function` of your own.
+- ``FUNCTIONS`` lists what :func:`elementwise` knows by name; it also takes an :class:`AtenOperator`.
 """
 
 from symconv.frontends.tensors.elementwise import broadcast_like, elementwise, mix, ones_on_grid
-from symconv.frontends.tensors.functions import FUNCTIONS, Function
+from symconv.frontends.tensors.functions import Function
 from symconv.frontends.tensors.indexing import expand, flip, pad, roll, select, slice_axis, split, take
 from symconv.frontends.tensors.joining import concatenate, overwrite, stack
 from symconv.frontends.tensors.layout import moveaxis, permute, reshape, reshaped, squeeze, unsqueeze
-from symconv.frontends.tensors.products import attention, linear, matmul
+from symconv.frontends.tensors.products import attention, embedding, linear, matmul
 from symconv.frontends.tensors.reductions import (
     batch_norm,
+    cumsum,
     group_norm,
     layer_norm,
     log_softmax,
@@ -56,15 +57,79 @@ from symconv.frontends.tensors.resizing import (
     resize,
 )
 from symconv.frontends.tensors.tracing import Tracing, trace_graph
-from symconv.frontends.tensors.values import Constant, Misfit, Operand, Traced, Unsupported, holds_space
+from symconv.frontends.tensors.values import (
+    BlockWinners,
+    Constant,
+    Filling,
+    Misfit,
+    Operand,
+    Traced,
+    Unsupported,
+    holds_space,
+)
 from symconv.frontends.tensors.windows import convolution, patches, pool, transposed_convolution
+from symconv.graph.functions import FUNCTIONS, AtenOperator
 
 __all__ = [
-    "FUNCTIONS", "Constant", "Function", "Misfit", "Operand", "Traced", "Tracing", "Unsupported", "adaptive_pool",
-    "antialias", "attention", "batch_norm", "broadcast_like", "concatenate", "convolution", "elementwise", "expand",
-    "flip", "group_norm", "holds_space", "layer_norm", "linear", "log_softmax", "log_sum_exp", "matmul", "mix",
-    "moveaxis", "norm", "ones_on_grid", "overwrite", "pad", "patches", "permute", "pixel_shuffle", "pixel_unshuffle",
-    "pool", "reduce", "resample", "reshape", "reshaped", "resize", "roll", "scale_and_shift", "select", "slice_axis",
-    "softmax", "split", "squeeze", "stack", "standardize", "take", "trace_graph", "transposed_convolution",
-    "unsqueeze", "variance", "winner",
+    "FUNCTIONS",
+    "AtenOperator",
+    "BlockWinners",
+    "Constant",
+    "Filling",
+    "Function",
+    "Misfit",
+    "Operand",
+    "Traced",
+    "Tracing",
+    "Unsupported",
+    "adaptive_pool",
+    "antialias",
+    "attention",
+    "batch_norm",
+    "broadcast_like",
+    "concatenate",
+    "convolution",
+    "cumsum",
+    "elementwise",
+    "embedding",
+    "expand",
+    "flip",
+    "group_norm",
+    "holds_space",
+    "layer_norm",
+    "linear",
+    "log_softmax",
+    "log_sum_exp",
+    "matmul",
+    "mix",
+    "moveaxis",
+    "norm",
+    "ones_on_grid",
+    "overwrite",
+    "pad",
+    "patches",
+    "permute",
+    "pixel_shuffle",
+    "pixel_unshuffle",
+    "pool",
+    "reduce",
+    "resample",
+    "reshape",
+    "reshaped",
+    "resize",
+    "roll",
+    "scale_and_shift",
+    "select",
+    "slice_axis",
+    "softmax",
+    "split",
+    "squeeze",
+    "stack",
+    "standardize",
+    "take",
+    "trace_graph",
+    "transposed_convolution",
+    "unsqueeze",
+    "variance",
+    "winner",
 ]  # fmt: skip

@@ -2,20 +2,20 @@
 
 import math
 from collections.abc import Callable, Sequence
-from functools import lru_cache
-from typing import Any
 
 import numpy as np
 
-from symconv.frontends.tensors.functions import FUNCTIONS, Function
 from symconv.frontends.tensors.layout import as_space, channel_numbers, collapse, picked
 from symconv.frontends.tensors.values import (
     Constant,
+    Expansion,
+    Filling,
     InputBuilder,
     Misfit,
     Operand,
     Part,
     Parts,
+    Scores,
     Traced,
     Unsupported,
     channel_shape,
@@ -24,20 +24,17 @@ from symconv.frontends.tensors.values import (
     spatial_in,
 )
 from symconv.graph import lowerings
+from symconv.graph.functions import Elementwise, Slot
 from symconv.graph.nodes import Node
-from symconv.graph.numbers import exact
 from symconv.graph.primitives import Broadcast, Pointwise, Position, Space, Window
-from symconv.graph.weights import Known
-
-_TRACED, _PARAMETER = "x", "p"
+from symconv.graph.weights import Known, Weights
 
 
-def elementwise(function: str | Function, *operands: Operand) -> Traced:
+def elementwise(function: str | Elementwise, *operands: Operand) -> Traced:
     """Apply a function to operands, at least one of them traced."""
-    function = FUNCTIONS[function] if isinstance(function, str) else function
-    if full := [x.shape for x in operands if isinstance(x, Traced) and x.unexpanded is None]:
+    if full := [x.shape for x in operands if isinstance(x, Traced) and not isinstance(x.provenance, Expansion)]:
         # The other operand tells where space lies, which an expansion could only guess.
-        operands = tuple((x.unexpanded or x) if isinstance(x, Traced) and x.shape in full else x for x in operands)
+        operands = tuple(_unexpanded(x) if isinstance(x, Traced) and x.shape in full else x for x in operands)
     arrays = [operand for operand in operands if isinstance(operand, Traced | Constant)]
     first = next(array for array in arrays if isinstance(array, Traced))
     graph, axes = first.graph, first.axes
@@ -47,30 +44,33 @@ def elementwise(function: str | Function, *operands: Operand) -> Traced:
         remaining = iter(traced)
         operands = tuple(next(remaining) if isinstance(operand, Traced) else operand for operand in operands)
     nodes: list[Node] = []
-    parameters: list[Known] = []
-    pattern: list[Any] = []
+    parameters: list[Weights] = []
+    slots: list[Slot | float] = []
     for operand in operands:
-        value: Any = operand
+        value: Node | Weights | float
         if isinstance(operand, Traced):
             value = operand.node if operand.axes == axes else _repeated(operand, axes)
-        elif isinstance(operand, Constant):
-            value = _placed(graph, operand, axes)
+        else:
+            value = _placed(graph, operand, axes) if isinstance(operand, Constant) else operand
         if isinstance(value, Node):
             nodes.append(value)
-        elif isinstance(value, Known):
+            slots.append(Slot.INPUT)
+        elif isinstance(value, Weights):
             parameters.append(value)
-        pattern.append(_TRACED if isinstance(value, Node) else _PARAMETER if isinstance(value, Known) else value)
+            slots.append(Slot.PARAMETER)
+        else:
+            slots.append(value)
     if len(arrays) > 1 and max(node.channels for node in nodes) < (count := math.prod(channel_shape(axes))):
         nodes[0] = picked(graph, nodes[0], np.broadcast_to(0, count))
-    op = _bound(function, tuple(pattern))
-    if parameters:
-        op = Pointwise(op.name, op.function, tuple(parameters), op.parity, op.keeps_zero, symbolic=op.symbolic)
-    scores = first.scores
-    if scores is not None:
-        scores = (
-            scores.then(op.name, op.function) if len(nodes) == 1 and not parameters and axes == first.axes else None
-        )
-    return Traced(graph, graph.add(op, *nodes), axes, scores)
+    op = lowerings.pointwise(function, *slots)
+    node = graph.add(Pointwise(op.function, tuple(parameters)) if parameters else op, *nodes)
+    if isinstance(first.provenance, Scores) and len(nodes) == 1 and not parameters and axes == first.axes:
+        return Traced(graph, node, axes, first.provenance.then(op.function))
+    return Traced(graph, node, axes)
+
+
+def _unexpanded(x: Traced) -> Traced:
+    return x.provenance.source if isinstance(x.provenance, Expansion) else x
 
 
 def broadcast_shape(*shapes: Sequence[int]) -> tuple[int, ...]:
@@ -139,7 +139,7 @@ def _repeated(x: Traced, axes: Sequence[Parts]) -> Node:
     return picked(x.graph, x.node, np.broadcast_to(channel_numbers(x.channel_shape), wanted))
 
 
-def _placed(graph: InputBuilder, constant: Constant, axes: Sequence[Parts]) -> Known | Node | float:
+def _placed(graph: InputBuilder, constant: Constant, axes: Sequence[Parts]) -> Weights | Node | float:
     """A constant that is broadcast to ``axes``: a number, a parameter for each channel, or a position."""
     shape = (1,) * (len(axes) - constant.ndim) + constant.shape
     wanted = channel_shape(axes)
@@ -165,75 +165,14 @@ def _placed(graph: InputBuilder, constant: Constant, axes: Sequence[Parts]) -> K
     return graph.add(Position(Space(count, sides, tuple(side > 1 for side in sides)), known))
 
 
-@lru_cache(maxsize=4096)
-def _bound(function: Function, pattern: tuple[Any, ...]) -> Pointwise:
-    """``function`` as a primitive, where ``pattern`` marks its inputs and parameters, and holds its numbers."""
-    if set(pattern) == {_TRACED}:
-        return Pointwise(
-            function.name,
-            function.compute,
-            (),
-            function.parity,
-            _keeps_zero(function, pattern),
-            None,
-            function.symbolic,
-        )
-    places = [n for mark in (_TRACED, _PARAMETER) for n, entry in enumerate(pattern) if entry == mark]
-    # Equal numbers share an entry of the cache, so they must share a name too.
-    numbers = [
-        entry
-        if isinstance(entry, str)
-        else int(entry)
-        if float(entry).is_integer() and abs(entry) < 2**53
-        else float(entry)
-        for entry in pattern
-    ]
-
-    def with_numbers(target: Callable[..., Any], convert: Callable[[Any], Any]) -> Callable[..., Any]:
-        def call(*given: Any) -> Any:
-            by_place = dict(zip(places, given, strict=True))
-            return target(*(by_place[n] if n in by_place else convert(entry) for n, entry in enumerate(numbers)))
-
-        return call
-
-    return Pointwise(
-        f"{function.name}({', '.join(map(str, numbers))})",
-        with_numbers(function.compute, lambda number: number),
-        parity=_parity(function, pattern),
-        keeps_zero=_keeps_zero(function, pattern),
-        symbolic=function.symbolic and with_numbers(function.symbolic, exact),
-    )
-
-
-def _parity(function: Function, pattern: tuple[Any, ...]) -> Any:
-    if function.parity == "product":
-        return "odd" if pattern.count(_TRACED) == 1 else "product"
-    match function.name, *pattern:
-        case "pow", "x", int() | float() as power if float(power).is_integer():
-            return "odd" if power % 2 else "even"
-        case "clamp", "x", int() | float() as low, high if low <= 0 and -low == high:
-            return "odd"
-    return None
-
-
-def _keeps_zero(function: Function, pattern: tuple[Any, ...]) -> bool:
-    if _PARAMETER in pattern:
-        return (function.scales and pattern[0] == _TRACED) or function.name == "mul"
-    with np.errstate(all="ignore"):
-        return bool(function.compute(*(np.zeros(()) if entry == _TRACED else entry for entry in pattern)) == 0)
-
-
 def broadcast_like(value: Operand, like: Traced) -> Traced:
     """``value`` with the shape and the layout of ``like``."""
     if not isinstance(value, Traced):
         if isinstance(value, Constant) and broadcast_shape(value.shape, like.shape) != like.shape:
             raise Misfit(f"a tensor of shape {value.shape} does not broadcast to {like.shape}")
-        result, numbers = (
-            elementwise("second", like, value),
-            value if isinstance(value, Constant) else Constant.of(value),
-        )
-        result.constant = Constant(like.shape, lambda: np.broadcast_to(numbers.load(), like.shape), numbers.learned)
-        return result
+        numbers = value if isinstance(value, Constant) else Constant.of(value)
+        filling = Constant(like.shape, lambda: np.broadcast_to(numbers.load(), like.shape), numbers.learned)
+        return elementwise("second", like, value).made_as(Filling(filling))
     if broadcast_shape(value.shape, like.shape) != like.shape:
         raise Misfit(f"a tensor of shape {value.shape} does not broadcast to {like.shape}")
     (value, _), axes = aligned([value, like], like.shape)
@@ -261,7 +200,7 @@ def ones_on_grid(shape: Sequence[int], x: Traced) -> Traced:
 
 
 def mix(name: str, function: Callable[..., np.ndarray], tensors: Sequence[Traced], axes: Sequence[Parts]) -> Traced:
-    """Any function of each pixel, whose result has the parts ``axes``; ``name`` tells it from every other.
+    """TRANSITIONAL Any function of each pixel, whose result has the parts ``axes``; ``name`` tells it from every other.
 
     ``function`` gets each tensor as an array of its ``channel_shape`` after some leading axes, which it must keep.
     """

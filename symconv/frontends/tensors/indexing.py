@@ -8,7 +8,7 @@ import numpy as np
 from symconv import limits
 from symconv.frontends.tensors.elementwise import broadcast_shape, elementwise
 from symconv.frontends.tensors.layout import as_space, channel_numbers, collapse, enlarged, picked, squeeze, with_grid
-from symconv.frontends.tensors.values import Misfit, Traced, Unsupported, channels, spatial_in
+from symconv.frontends.tensors.values import Expansion, Misfit, Traced, Unsupported, channels, spatial_in
 from symconv.graph import lowerings
 from symconv.graph.nodes import Builder, Node
 from symconv.graph.primitives import BOUNDARY_RULES, Combine, Resample, Table, fold
@@ -159,8 +159,7 @@ def expand(x: Traced, shape: Sequence[int]) -> Traced:
     for axis in grown:
         if axis not in places:
             x = take(x, axis, np.zeros_like(positions(shape[axis])))
-    x.unexpanded = unexpanded
-    return x
+    return x.made_as(Expansion(unexpanded))
 
 
 def pad(x: Traced, before: Sequence[int], after: Sequence[int], mode: str = "constant", fill: float = 0) -> Traced:

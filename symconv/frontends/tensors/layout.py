@@ -12,6 +12,8 @@ from symconv.frontends.tensors.values import (
     Misfit,
     Part,
     Parts,
+    Scores,
+    SwappedScores,
     Traced,
     Unsupported,
     WrongAxes,
@@ -56,8 +58,8 @@ def permute(x: Traced, order: Sequence[int]) -> Traced:
     if sorted(order) != list(range(x.ndim)):
         raise Misfit(f"{order} is no order of the axes of a tensor of shape {x.shape}")
     result = Traced(x.graph, _transposed(x.graph, x.node, x.channel_shape, order), [x.axes[axis] for axis in order])
-    if x.scores is not None and order == [*range(x.ndim - 2), x.ndim - 1, x.ndim - 2]:
-        result.unswapped = x
+    if isinstance(x.provenance, Scores) and order == [*range(x.ndim - 2), x.ndim - 1, x.ndim - 2]:
+        return result.made_as(SwappedScores(x))
     return result
 
 

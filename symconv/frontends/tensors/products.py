@@ -2,9 +2,7 @@
 
 import math
 
-import numpy as np
-
-from symconv.frontends.tensors.elementwise import broadcast_shape, elementwise, mix
+from symconv.frontends.tensors.elementwise import broadcast_shape, elementwise
 from symconv.frontends.tensors.layout import as_channels, flatten, moveaxis, reshape, squeeze, unsqueeze
 from symconv.frontends.tensors.reductions import reduce, softmax
 from symconv.frontends.tensors.values import (
@@ -13,14 +11,18 @@ from symconv.frontends.tensors.values import (
     Operand,
     Parts,
     Scores,
+    SwappedScores,
     Traced,
     Unsupported,
+    channel_shape,
     channels,
     spatial_in,
 )
 from symconv.frontends.tensors.windows import tiled
 from symconv.graph import lowerings
-from symconv.graph.primitives import Reduce
+from symconv.graph.functions import Attention, Lookup, Matmul
+from symconv.graph.primitives import Pointwise, Reduce
+from symconv.graph.weights import Known
 
 Matrix = Traced | Constant
 
@@ -36,6 +38,14 @@ def linear(x: Traced, weight: Constant, bias: Constant | None = None) -> Traced:
     biases = tiled(bias, copies) if bias else None
     node = lowerings.window(x.graph, x.node, ones, ones, ones, "conv", weights, biases, copies)
     return Traced(x.graph, node, x.with_axis(x.ndim - 1, channels(outputs)))
+
+
+def embedding(indices: Traced, table: Constant) -> Traced:
+    """``table[indices]``, for a table of shape (rows, width)."""
+    rows, width = table.shape
+    function = Lookup((indices.channel_shape, table.shape), indices.node.channels * width)
+    op = Pointwise(function, (Known((rows * width,), table.load, table.learned),))
+    return Traced(indices.graph, indices.graph.add(op, indices.node), (*indices.axes, channels(width)))
 
 
 def matmul(a: Matrix, b: Matrix) -> Traced:
@@ -65,7 +75,7 @@ def _swapped(matrix: Constant) -> Constant:
 def _batch(a: Traced, b: Traced) -> tuple[Traced, Traced, tuple[Parts, ...]]:
     """Both with one rank, and the parts of the axes before the last two."""
     rank = max(a.ndim, b.ndim)
-    a, b = (Traced(x.graph, x.node, ((),) * (rank - x.ndim) + x.axes, x.scores) for x in (a, b))
+    a, b = (Traced(x.graph, x.node, ((),) * (rank - x.ndim) + x.axes, x.provenance) for x in (a, b))
     broadcast_shape(a.shape[:-2], b.shape[:-2])
     pairs = list(zip(a.axes[:-2], b.axes[:-2], strict=True))
     if any(p and q and p != q for p, q in pairs):
@@ -74,12 +84,14 @@ def _batch(a: Traced, b: Traced) -> tuple[Traced, Traced, tuple[Parts, ...]]:
 
 
 def _product(a: Traced, b: Traced) -> Traced:
-    if b.unswapped is not None:  # values times transposed scores, as attention with the channels first has it
-        return moveaxis(_product(b.unswapped, moveaxis(a, -1, -2)), -1, -2)
+    if isinstance(
+        b.provenance, SwappedScores
+    ):  # values times transposed scores, as attention with the channels first has it
+        return moveaxis(_product(b.provenance.scores, moveaxis(a, -1, -2)), -1, -2)
     a, b, batch = _batch(a, b)
     rows, inner, columns = spatial_in(a.axes[-2]), spatial_in(b.axes[-2]), spatial_in(b.axes[-1])
-    if a.scores is not None and inner and not columns and a.scores.key.axes[-1] == b.axes[-2]:
-        return _attend(a.scores, b, (*batch, a.axes[-2], b.axes[-1]))
+    if isinstance(a.provenance, Scores) and inner and not columns and a.provenance.key.axes[-1] == b.axes[-2]:
+        return _attend(a.provenance, b, (*batch, a.axes[-2], b.axes[-1]))
     key = b
     if a.axes[-1] != b.axes[-2]:
         a, b, inner = flatten(a, spatial_in(a.axes[-1])), flatten(b, inner), ()
@@ -89,11 +101,12 @@ def _product(a: Traced, b: Traced) -> Traced:
     held = [*spatial_in(*axes), *inner]
     if len(set(held)) < len(held):
         raise Unsupported("pairs each position with every other")
-    node = mix("matmul", np.matmul, [a, b], axes).node
+    function = Matmul((a.channel_shape, b.channel_shape), math.prod(channel_shape(axes)))
+    node = a.graph.add(Pointwise(function), a.node, b.node)
     if inner:
         node = a.graph.add(Reduce(tuple(sorted(inner)), "sum"), node)
     is_scores = pairs_positions and not spatial_in(a.axes[-1], key.axes[-2])
-    return Traced(a.graph, node, axes, Scores(a, key, "scores", lambda scores: scores) if is_scores else None)
+    return Traced(a.graph, node, axes, Scores(a, key) if is_scores else None)
 
 
 def _attend(scores: Scores, value: Traced, axes: tuple[Parts, ...]) -> Traced:
@@ -105,12 +118,9 @@ def _attend(scores: Scores, value: Traced, axes: tuple[Parts, ...]) -> Traced:
     # With the tokens last, no channels have to be reordered between a bag and its reader.
     key, value = (_bag(x, tokens) for x in (key, moveaxis(value, -2, -1)))
     query, key = (Traced(x.graph, x.node, ((),) * (value.ndim - x.ndim) + x.axes) for x in (query, key))
-    return mix(
-        f"attention ({scores.name})",
-        lambda q, k, v: scores.finish(q @ k) @ v.swapaxes(-1, -2),
-        [query, key, value],
-        axes,
-    )
+    shapes = (query.channel_shape, key.channel_shape, value.channel_shape)
+    function = Attention(shapes, math.prod(channel_shape(axes)), scores.steps)
+    return Traced(value.graph, value.graph.add(Pointwise(function), query.node, key.node, value.node), axes)
 
 
 def _bag(x: Traced, tokens: tuple[int, ...]) -> Traced:

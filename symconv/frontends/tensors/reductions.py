@@ -6,10 +6,20 @@ from typing import Literal
 
 import numpy as np
 
-from symconv.frontends.tensors.elementwise import elementwise, mix
+from symconv.frontends.tensors.elementwise import elementwise
 from symconv.frontends.tensors.layout import channel_numbers, collapse, reshape, reshaped, squeeze
-from symconv.frontends.tensors.values import Constant, Misfit, Operand, Traced, Unsupported, holds_space, spatial_in
-from symconv.graph.primitives import Combine, Reduce
+from symconv.frontends.tensors.values import (
+    Constant,
+    Misfit,
+    Operand,
+    Scores,
+    Traced,
+    Unsupported,
+    holds_space,
+    spatial_in,
+)
+from symconv.graph.functions import RunningSum, Softmax, Winner
+from symconv.graph.primitives import Combine, Pointwise, Reduce
 
 
 def reduce(x: Traced, op: Literal["sum", "mean", "max", "min"], axes: Iterable[int], keepdims: bool = True) -> Traced:
@@ -29,9 +39,18 @@ def winner(x: Traced, op: Literal["argmax", "argmin"], axis: int, keepdims: bool
     axis = x.axis(axis)
     if holds_space(x, axis):
         raise Unsupported("returns a position as a value")
-    x, back = collapse(x, spatial_in(x.axes[axis])), axis - x.ndim
-    result = mix(f"{op} on axis {axis}", lambda pixels: getattr(pixels, op)(back), [x], x.with_axis(axis, ()))
+    x = collapse(x, spatial_in(x.axes[axis]))
+    function = Winner((x.channel_shape,), x.node.channels // x.shape[axis], op, axis - x.ndim)
+    result = Traced(x.graph, x.graph.add(Pointwise(function), x.node), x.with_axis(axis, ()))
     return result if keepdims else squeeze(result, [axis])
+
+
+def cumsum(x: Traced, axis: int) -> Traced:
+    """The cumulative sum along an axis of channels."""
+    if holds_space(x, axis):
+        raise Unsupported("calls cumsum along a spatial axis")
+    function = RunningSum((x.channel_shape,), x.node.channels, x.axis(axis) - x.ndim)
+    return x.on(x.graph.add(Pointwise(function), x.node))
 
 
 def variance(x: Traced, axes: Sequence[int], correction: float = 0) -> Traced:
@@ -55,6 +74,7 @@ def norm(x: Traced, order: float, axes: Sequence[int]) -> Traced:
 def log_sum_exp(x: Traced, axes: Sequence[int]) -> Traced:
     """With ``axes`` kept."""
     top = reduce(x, "max", axes)
+    top = elementwise("where", elementwise("isinf", top), 0, top)  # inf - inf has no value
     return elementwise(
         "add", elementwise("log", reduce(elementwise("exp", elementwise("sub", x, top)), "sum", axes)), top
     )
@@ -64,15 +84,10 @@ def log_softmax(x: Traced, axis: int) -> Traced:
     return elementwise("sub", x, log_sum_exp(x, [axis]))
 
 
-def softmax_of_rows(scores: np.ndarray) -> np.ndarray:
-    powers = np.exp((scores - scores.max(-1, keepdims=True)).astype(float))
-    return powers / powers.sum(-1, keepdims=True)
-
-
 def softmax(x: Traced, axis: int) -> Traced:
-    if x.scores is not None and x.axis(axis) == x.ndim - 1:
-        result = mix("softmax", softmax_of_rows, [x], x.axes)
-        return Traced(x.graph, result.node, x.axes, x.scores.then("softmax", softmax_of_rows))
+    if isinstance(x.provenance, Scores) and x.axis(axis) == x.ndim - 1:
+        function = Softmax((x.channel_shape,), x.node.channels)
+        return Traced(x.graph, x.graph.add(Pointwise(function), x.node), x.axes, x.provenance.then(function))
     powers = elementwise("exp", elementwise("sub", x, reduce(x, "max", [axis])))
     return elementwise("div", powers, reduce(powers, "sum", [axis]))
 

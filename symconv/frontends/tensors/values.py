@@ -11,6 +11,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from symconv.errors import SymconvError
+from symconv.graph.functions import Function
 from symconv.graph.nodes import Builder, Layout, Node
 
 
@@ -37,45 +38,89 @@ Parts: TypeAlias = tuple[Part, ...]
 
 
 class InputBuilder(Builder):
-    """A builder that remembers how the input lies in the user's array."""
+    """A builder that remembers how the input lies in the user's array.
 
-    def __init__(self, layout: Layout) -> None:
+    ``stated`` tells that the user named the spatial axes. They are then never doubted, and all others hold channels.
+    """
+
+    def __init__(self, layout: Layout, *, stated: bool = False) -> None:
         channels = math.prod(size for axis, size in enumerate(layout.shape) if axis not in layout.axes)
         super().__init__(channels, tuple(layout.shape[axis] for axis in layout.spatial))
-        self.layout = layout
+        self.layout, self.stated = layout, stated
 
 
 class Scores(NamedTuple):
-    """Tells that a tensor is ``finish(query @ key)``, where ``finish`` treats all keys alike."""
+    """``query @ key`` after some ``steps``, each of which treats all keys alike."""
 
     query: Traced
     key: Traced
-    name: str
-    finish: Callable[[np.ndarray], np.ndarray]
+    steps: tuple[Function, ...] = ()
 
-    def then(self, name: str, step: Callable[[np.ndarray], np.ndarray]) -> Scores:
-        return self._replace(name=f"{self.name}, {name}", finish=lambda scores: step(self.finish(scores)))
+    def then(self, step: Function) -> Scores:
+        return self._replace(steps=(*self.steps, step))
+
+
+class SwappedScores(NamedTuple):
+    """The transpose of the attention ``scores``."""
+
+    scores: Traced
+
+
+class Filling(NamedTuple):
+    """The ``values`` of a tensor that takes nothing but its shape from the input."""
+
+    values: Constant
+
+
+class Expansion(NamedTuple):
+    """Repeats of ``source`` along some of its axes of size 1."""
+
+    source: Traced
+
+
+class BlockWinners(NamedTuple):
+    """The place of the largest entry in each block of ``size`` pixels of ``source``."""
+
+    source: Traced
+    size: tuple[int, ...]
+
+
+#: How a tensor was made, where the operation that reads it next has a better lowering if it knows.
+Provenance: TypeAlias = Scores | SwappedScores | Filling | Expansion | BlockWinners
 
 
 class Traced:
     """An array that depends on the input.
 
     ``axes`` holds the parts of each array axis, outermost first. Every spatial axis of ``node`` that has a grid is
-    one part, and the other parts, in order, are its channels. ``unexpanded`` is a tensor that this one only repeats,
-    and ``constant`` holds its numbers if it takes nothing but its shape from the input. ``unswapped`` are attention
-    scores that this one is the transpose of, and ``blocks`` those whose largest entries it holds the places of.
+    one part, and the other parts, in order, are its channels. These two define the array. Its ``provenance`` only adds
+    a second description, which an operation drops unless it knows how to carry it on.
     """
 
-    __slots__ = ("axes", "blocks", "constant", "graph", "node", "scores", "shape", "unexpanded", "unswapped")
+    __slots__ = ("axes", "graph", "node", "provenance", "shape")
 
-    def __init__(self, graph: InputBuilder, node: Node, axes: Iterable[Parts], scores: Scores | None = None) -> None:
-        self.graph, self.node, self.scores = graph, node, scores
+    def __init__(
+        self, graph: InputBuilder, node: Node, axes: Iterable[Parts], provenance: Provenance | None = None
+    ) -> None:
+        self.graph, self.node, self.provenance = graph, node, provenance
         self.axes = tuple(axes)
-        self.constant: Constant | None = None
-        self.unexpanded: Traced | None = None
-        self.unswapped: Traced | None = None
-        self.blocks: tuple[Traced, tuple[int, ...]] | None = None
         self.shape = tuple([parts[0].size if len(parts) == 1 else extent(parts) for parts in self.axes])
+
+    def made_as(self, provenance: Provenance | None) -> Traced:
+        """The same array, with another provenance."""
+        return Traced(self.graph, self.node, self.axes, provenance)
+
+    @property
+    def constant(self) -> Constant | None:  # TRANSITIONAL
+        return self.provenance.values if isinstance(self.provenance, Filling) else None
+
+    @property
+    def blocks(self) -> BlockWinners | None:  # TRANSITIONAL
+        return self.provenance if isinstance(self.provenance, BlockWinners) else None
+
+    @blocks.setter
+    def blocks(self, value: tuple | None) -> None:  # TRANSITIONAL
+        self.provenance = value and BlockWinners(*value)
 
     @property
     def ndim(self) -> int:
@@ -151,7 +196,7 @@ class Constant:
         return np.asarray(array)
 
     def digest(self) -> str:
-        """A word that tells these numbers from others."""
+        """TRANSITIONAL A word that tells these numbers from others."""
         return hashlib.sha256(repr(self.shape).encode() + self.load().astype(float).tobytes()).hexdigest()[:16]
 
 

@@ -6,8 +6,8 @@ from typing import Literal
 
 import numpy as np
 
-from symconv.frontends.tensors.elementwise import elementwise, mix
-from symconv.frontends.tensors.indexing import take
+from symconv.frontends.tensors.elementwise import elementwise
+from symconv.frontends.tensors.indexing import pad, take
 from symconv.frontends.tensors.layout import as_space, collapse, moveaxis, per_spatial_axis, reshape
 from symconv.frontends.tensors.reductions import reduce
 from symconv.frontends.tensors.values import Constant, Misfit, Traced, Unsupported, WrongAxes, channels, spatial_in
@@ -110,18 +110,12 @@ def _along_channels(
 ) -> Traced:
     """One filter that slides along pooled channels, as in efficient channel attention."""
     size = weight.shape[-1]
-    starts = np.arange(-before, x.shape[-1] + after - dilation * (size - 1), stride)
+    starts = np.arange(0, before + x.shape[-1] + after - dilation * (size - 1), stride)
     if not len(starts):
         raise Misfit(f"a window of {size} taps does not fit a tensor of shape {x.shape}")
     reads = starts[:, None] + dilation * np.arange(size)
-    inside = (reads >= 0) & (reads < x.shape[-1])
-    result = mix(
-        f"filter {weight.digest()} {stride, dilation, before, after}",
-        lambda pixels: (pixels[..., reads * inside] * inside) @ weight.load().ravel(),
-        [x],
-        x.with_axis(x.ndim - 1, channels(len(starts))),
-    )
-    return result if bias is None else elementwise("add", result, bias)
+    windows = reshape(take(pad(x, [before], [after]), -1, reads.ravel()), (*x.shape[:-1], len(starts), 1, size))
+    return reshape(convolution(moveaxis(windows, -1, -2), weight.reshape((1, size, 1)), bias), (*x.shape[:-1], -1))
 
 
 def transposed_convolution(

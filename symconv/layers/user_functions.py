@@ -22,8 +22,8 @@ _ADVICE = (
 )
 
 
-class Traced:
-    """Stands in for a SymPy expression. A bare one would answer ``j == 0`` with False, whatever j is."""
+class Guarded:
+    """An expression that refuses to be branched on. SymPy's own answers ``j == 0`` with False, whatever j is."""
 
     __hash__ = None  # type: ignore[assignment]
     __array_ufunc__ = None
@@ -48,21 +48,21 @@ class Traced:
 def _forward(name: str, *, reflected: bool = False) -> Callable[..., Any]:
     def method(*operands: Any) -> Any:
         result = getattr(operator, name)(*map(sp.sympify, operands[::-1] if reflected else operands))
-        return Traced(result) if isinstance(result, sp.Expr) else result
+        return Guarded(result) if isinstance(result, sp.Expr) else result
 
     return method
 
 
 for _name in ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow"):
-    setattr(Traced, f"__r{_name}__", _forward(_name, reflected=True))
-    setattr(Traced, f"__{_name}__", _forward(_name))
+    setattr(Guarded, f"__r{_name}__", _forward(_name, reflected=True))
+    setattr(Guarded, f"__{_name}__", _forward(_name))
 for _name in ("neg", "pos", "abs", "lt", "le", "gt", "ge"):
-    setattr(Traced, f"__{_name}__", _forward(_name))
+    setattr(Guarded, f"__{_name}__", _forward(_name))
 
 
 @contextmanager
 def _refusing_comparisons() -> Iterator[None]:
-    """Refuse ``sympy.Abs(j) == 0`` in a user's code: SymPy's functions return bare expressions, not ``Traced``."""
+    """Refuse ``sympy.Abs(j) == 0`` in a user's code: SymPy's functions return bare expressions, not ``Guarded``."""
     compared: list[sp.Expr] = []
 
     def watch(frame: FrameType, event: str, argument: object) -> None:
@@ -82,7 +82,7 @@ def _refusing_comparisons() -> Iterator[None]:
         raise TypeError(_DECIDED_ONCE)
 
 
-def traced(function: Callable[..., Any], *arguments: Any) -> sp.Expr:
+def expression_of(function: Callable[..., Any], *arguments: Any) -> sp.Expr:
     """What ``function`` returns for ``arguments``, as an exact SymPy expression."""
     try:
         with _refusing_comparisons():

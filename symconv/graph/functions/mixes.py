@@ -1,0 +1,146 @@
+"""Functions of all the channels of a pixel."""
+
+from dataclasses import dataclass
+from types import ModuleType
+from typing import Any, Literal
+
+import numpy as np
+
+from symconv.graph.functions.base import Function, OnnxOp
+
+_ONNX_INT64 = 7
+
+
+@dataclass(frozen=True)
+class Mix(Function):
+    """A function that makes ``count`` channels of operands whose channels are laid out in ``shapes``.
+
+    Its NumPy, PyTorch and ONNX forms take each operand as (*positions, *shape), and keep the positions in front.
+    An ``axis`` of a shape therefore counts from the end.
+    """
+
+    shapes: tuple[tuple[int, ...], ...]
+    count: int
+
+    @property
+    def name(self) -> str:
+        return f"{type(self).__name__.lower()} of {' and '.join(map(str, self.shapes))}"
+
+    @property
+    def mixed_channels(self) -> int:
+        return self.count
+
+    def __call__(self, *tensors: np.ndarray) -> np.ndarray:
+        operands = zip(tensors, self.shapes, strict=True)
+        result = self.numpy(*(np.moveaxis(x, 0, -1).reshape(x.shape[1:] + shape) for x, shape in operands))
+        return np.moveaxis(result.reshape(*result.shape[: tensors[0].ndim - 1], self.count), -1, 0)
+
+
+@dataclass(frozen=True)
+class Matmul(Mix):
+    """The product of two stacks of matrices."""
+
+    def numpy(self, *arrays: np.ndarray) -> np.ndarray:
+        return np.matmul(*arrays)
+
+    def torch(self, torch: ModuleType, *tensors: Any) -> Any:
+        return torch.matmul(*tensors)
+
+    def onnx(self, op: OnnxOp, *values: Any) -> Any:
+        return op("MatMul", *values)
+
+
+@dataclass(frozen=True)
+class Winner(Mix):
+    """The index of the first largest or smallest entry along ``axis``."""
+
+    op: Literal["argmax", "argmin"]
+    axis: int
+
+    def numpy(self, *arrays: np.ndarray) -> np.ndarray:
+        return getattr(arrays[0], self.op)(self.axis)
+
+    def torch(self, torch: ModuleType, *tensors: Any) -> Any:
+        return getattr(tensors[0], self.op)(self.axis).to(tensors[0].dtype)
+
+    def onnx(self, op: OnnxOp, *values: Any) -> Any:
+        found = op("ArgMax" if self.op == "argmax" else "ArgMin", *values, axis=self.axis, keepdims=0)
+        return op("CastLike", found, *values)
+
+
+@dataclass(frozen=True)
+class Softmax(Mix):
+    """The softmax along the last axis."""
+
+    @np.errstate(all="ignore")
+    def numpy(self, *arrays: np.ndarray) -> np.ndarray:
+        powers = np.exp((arrays[0] - arrays[0].max(-1, keepdims=True)).astype(float))
+        return powers / powers.sum(-1, keepdims=True)
+
+    def torch(self, torch: ModuleType, *tensors: Any) -> Any:
+        return torch.softmax(*tensors, -1)
+
+    def onnx(self, op: OnnxOp, *values: Any) -> Any:
+        return op("Softmax", *values, axis=-1)
+
+
+@dataclass(frozen=True)
+class RunningSum(Mix):
+    """The cumulative sum along ``axis``."""
+
+    axis: int
+
+    def numpy(self, *arrays: np.ndarray) -> np.ndarray:
+        return np.cumsum(arrays[0], self.axis)
+
+    def torch(self, torch: ModuleType, *tensors: Any) -> Any:
+        return torch.cumsum(*tensors, self.axis)
+
+    def onnx(self, op: OnnxOp, *values: Any) -> Any:
+        return op("CumSum", *values, np.array(self.axis, np.int64))
+
+
+@dataclass(frozen=True)
+class Lookup(Mix):
+    """For each index in the input, that row of a table, which is the node's parameter."""
+
+    def numpy(self, *arrays: np.ndarray) -> np.ndarray:
+        indices, table = arrays
+        return table.reshape(self.shapes[1])[indices.astype(np.int64) % self.shapes[1][0]]
+
+    def torch(self, torch: ModuleType, *tensors: Any) -> Any:
+        indices, table = tensors
+        return table.reshape(self.shapes[1])[indices.long()]
+
+    def onnx(self, op: OnnxOp, *values: Any) -> Any:
+        indices, table = values
+        rows = op("Reshape", table, np.array(self.shapes[1], np.int64))
+        return op("Gather", rows, op("Cast", indices, to=_ONNX_INT64))
+
+
+@dataclass(frozen=True)
+class Attention(Mix):
+    """``steps(query @ key) @ value.T``. Each step treats all keys alike, so their order does not matter."""
+
+    steps: tuple[Function, ...]
+
+    def numpy(self, *arrays: np.ndarray) -> np.ndarray:
+        query, key, value = arrays
+        scores = query @ key
+        for step in self.steps:
+            scores = np.broadcast_to(step.numpy(scores), scores.shape)
+        return scores @ value.swapaxes(-1, -2)
+
+    def torch(self, torch: ModuleType, *tensors: Any) -> Any:
+        query, key, value = tensors
+        scores = query @ key
+        for step in self.steps:
+            scores = step.torch(torch, scores)
+        return scores @ value.mT
+
+    def onnx(self, op: OnnxOp, *values: Any) -> Any:
+        query, key, value = values
+        scores = op("MatMul", query, key)
+        for step in self.steps:
+            scores = step.onnx(op, scores)
+        return op("Einsum", scores, value, equation="...qk,...vk->...qv")
