@@ -5,6 +5,7 @@ import onnx
 from onnx import helper
 
 from symconv.frontends.onnx import OnnxModel
+from symconv.frontends.usage import Usage
 from symconv.graph.evaluation import evaluate
 
 IMAGE = (1, 4, 7, 8)
@@ -59,13 +60,17 @@ def one_node(op_type, *inputs, shape=IMAGE, opset=20, **attributes):
     return net.model()
 
 
+def opened(source, **options):
+    return OnnxModel(source, Usage(**options))
+
+
 def graph_of(source, shape=None, **options):
-    model = OnnxModel(source, **options)
+    model = opened(source, **options)
     return model.graph(model.resolve_shape(shape))
 
 
 def run(source, image, precise=False, **options):
-    with OnnxModel(source, **options).running(precise=precise) as function:
+    with opened(source, **options).running(precise=precise) as function:
         return function(image)
 
 

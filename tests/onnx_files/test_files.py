@@ -1,5 +1,6 @@
 """Opening ONNX files, good and bad, and running them."""
 
+import os
 import pickle
 import sys
 import tracemalloc
@@ -13,9 +14,8 @@ from onnx import helper
 
 import symconv as sc
 from symconv.errors import SymconvError
-from symconv.frontends.onnx import OnnxModel
 from symconv.graph.evaluation import evaluate
-from tests.onnx_files.building import IMAGE, Net, assert_lowered, graph_of, one_node, random, run
+from tests.onnx_files.building import IMAGE, Net, assert_lowered, graph_of, one_node, opened, random, run
 
 LIGHT = Path(onnx.__file__).parent / "backend/test/data/light"
 
@@ -59,7 +59,7 @@ def test_every_truncation_is_one_clear_error(tmp_path):
     for length in [*range(200), *range(len(data) - 200, len(data))]:
         path.write_bytes(data[:length])
         with pytest.raises(SymconvError, match=r"cut\.onnx: .*(cut short|empty)"):
-            OnnxModel(path)
+            opened(path)
 
 
 @pytest.mark.parametrize(
@@ -69,25 +69,25 @@ def test_every_truncation_is_one_clear_error(tmp_path):
 def test_other_kinds_of_file(tmp_path, content):
     (tmp_path / "m.onnx").write_bytes(content)
     with pytest.raises(SymconvError, match=r"m\.onnx: .*not an ONNX model"):
-        OnnxModel(tmp_path / "m.onnx")
+        opened(tmp_path / "m.onnx")
 
 
 @pytest.mark.parametrize("name", ["absent.onnx", ""])
 def test_a_path_that_is_no_file(tmp_path, name):
     with pytest.raises(SymconvError, match=f"{(tmp_path / name).name}: "):
-        OnnxModel(tmp_path / name)
+        opened(tmp_path / name)
 
 
 def test_external_weights_that_are_short_or_missing(tmp_path):
     path = saved(conv(), tmp_path / "m.onnx", external=True)
     with pytest.raises(SymconvError, match="Give the model's path"):
-        OnnxModel(onnx.load(path, load_external_data=False))
+        opened(onnx.load(path, load_external_data=False))
     (tmp_path / "weights.bin").write_bytes(bytes(10))
     with pytest.raises(SymconvError, match=r"m\.onnx: .*weights\.bin.*cut short"):
-        OnnxModel(path)
+        opened(path)
     (tmp_path / "weights.bin").unlink()
     with pytest.raises(SymconvError, match=r"m\.onnx: .*weights\.bin.*missing"):
-        OnnxModel(path)
+        opened(path)
 
 
 @pytest.mark.parametrize("location", ["../weights.bin", "{folder}/weights.bin", "link.bin"])
@@ -98,7 +98,7 @@ def test_weights_outside_the_models_folder_are_not_read(tmp_path, location):
     (tmp_path / "inner/link.bin").symlink_to(tmp_path / "weights.bin")
     (tmp_path / "inner/m.onnx").write_bytes(model.SerializeToString())
     with pytest.raises(SymconvError, match=r"m\.onnx: .*lies outside"):
-        OnnxModel(tmp_path / "inner/m.onnx")
+        opened(tmp_path / "inner/m.onnx")
 
 
 def test_a_download_cache_that_links_to_the_model_and_its_weights(tmp_path):
@@ -131,6 +131,67 @@ def test_weights_are_not_read_from_a_file_that_has_changed(tmp_path):
     saved(conv(64), tmp_path / "m.onnx")
     with pytest.raises(SymconvError, match="has changed"):
         evaluate(graph, random(*IMAGE))
+
+
+def test_a_constant_may_share_its_name_with_large_weights(tmp_path):
+    net = Net((1, 1, 8, 8))
+    smooth = net.Conv("x", np.ones((1, 1, 17, 17), np.float32), pads=[8] * 4)
+    lopsided = helper.make_tensor("w0", onnx.TensorProto.FLOAT, (1, 1, 17, 17), np.arange(289.0))
+    net.Conv(smooth, net.Constant(value=lopsided), pads=[8] * 4)
+    assert sc.check(saved(net.model(), tmp_path / "m.onnx"), sc.Equivariance(sc.Flip())).verdict == "refuted"
+
+
+def test_weights_that_do_not_fill_their_shape(tmp_path):
+    model = conv()
+    model.graph.initializer[0].dims[0] += 1
+    with pytest.raises(SymconvError, match=r"m\.onnx: .*'w0' do not fill"):
+        opened(saved(model, tmp_path / "m.onnx"))
+
+
+def output_of(model, image):
+    with model.running() as function:
+        return function(image)
+
+
+def test_a_copy_runs_the_nodes_that_were_opened(tmp_path):
+    path, image = saved(one_node("Relu"), tmp_path / "m.onnx"), random(*IMAGE)
+    model = opened(path)
+    early = pickle.dumps(model)
+    saved(one_node("Tanh"), path)
+    for each in (model, pickle.loads(early), pickle.loads(pickle.dumps(model))):
+        np.testing.assert_array_equal(output_of(each, image), image.clip(0))
+
+
+@pytest.mark.parametrize("holder", ["m.onnx", "weights.bin"])
+def test_a_copy_reads_the_weights_that_were_opened_or_none(tmp_path, holder):
+    path, image = saved(conv(), tmp_path / "m.onnx", external=holder != "m.onnx"), random(*IMAGE)
+    model, holder = opened(path), tmp_path / holder
+    early, data, status = pickle.dumps(opened(path)), holder.read_bytes(), holder.stat()
+
+    def replace(content):
+        while holder.stat().st_ctime_ns == status.st_ctime_ns or holder.read_bytes() != content:
+            holder.write_bytes(content)  # the file system's clock ticks coarsely
+            os.utime(holder, ns=(status.st_atime_ns, status.st_mtime_ns))
+
+    replace(data[:2000] + bytes(4) + data[2004:])
+    for each in (model, pickle.loads(early), pickle.loads(pickle.dumps(model))):
+        with pytest.raises(SymconvError, match=r"m\.onnx.*has changed"):
+            output_of(each, image)
+    replace(data)  # as another machine would hold it
+    np.testing.assert_array_equal(output_of(pickle.loads(early), image), run(conv(), image))
+
+
+def test_input_of_another_dtype_may_be_rounded_but_not_cut_or_wrapped():
+    net = Net((1, 1, 2), dtype=np.uint8)
+    net.Cast("x", to=onnx.TensorProto.FLOAT)
+    assert run(net.model(), np.array([[[3.0, 255.0]]])).tolist() == [[[3, 255]]]
+    for value in (0.5, -1, 256, np.nan):
+        with pytest.raises(SymconvError, match="takes uint8, which cannot hold"):
+            run(net.model(), np.array([[[3, value]]]))
+    differences = Net((1, 1, 1, 2))
+    differences.Abs(differences.Conv("x", np.float32([[[[1, -1]]]])))
+    assert sc.check(differences.model(), sc.Equivariance(sc.Flip()), dtype="uint8").verdict != "refuted"
+    assert run(differences.model(), np.uint8([[[[1, 3]]]])).item() == 2
 
 
 @pytest.mark.parametrize("module", ["onnx", "onnxruntime"])
@@ -240,7 +301,7 @@ def test_sizes_that_follow_the_input_or_are_meant_to_be_fixed():
 
 def test_a_running_model_serves_threads_and_survives_pickling(tmp_path):
     images = [random(1, 4, side, side) for side in range(3, 20)]
-    with OnnxModel(saved(conv(), tmp_path / "m.onnx")).running() as function, ThreadPoolExecutor(4) as pool:
+    with opened(saved(conv(), tmp_path / "m.onnx")).running() as function, ThreadPoolExecutor(4) as pool:
         for image, found in zip(images, pool.map(pickle.loads(pickle.dumps(function)), images), strict=True):
             np.testing.assert_array_equal(found, function(image))
 

@@ -20,6 +20,7 @@ Reciprocal Relu Round Selu Sigmoid Sign Sin Sinh Softplus Softsign Tanh Threshol
 REDUCTIONS = ["Mean", "Sum", "Max", "Min", "L1", "L2", "SumSquare", "LogSumExp"]
 COMPARISONS = ["Greater", "Less", "GreaterOrEqual", "LessOrEqual", "Equal"]
 ROW = (4, 1, 1)
+BLOCK_SCALES = 2 ** np.round(random(1, 4, 7, 3) - 4)
 
 
 def call(op_type, *inputs, **attributes):
@@ -95,6 +96,15 @@ CASES = [
         (v, call("BatchNormalization", random(4), random(4, seed=1), random(4, seed=2), random(4) ** 2))
         for v in (7, 20)
     ),
+    (7, call("BatchNormalization", *(random(4, 7, 8, seed=n) ** 2 for n in range(4)), spatial=0)),
+    (
+        21,
+        lambda net, x: quantised(
+            net, x, 2 ** np.round(random(1, 2, 7, 8) - 4), np.int8(random(1, 2, 7, 8)), block_size=2
+        ),
+    ),
+    (21, lambda net, x: quantised(net, x, BLOCK_SCALES, np.int8(random(1, 4, 7, 3)), block_size=3, axis=-1)),
+    (20, call("GatherND", np.broadcast_to([[5], [0]], (1, 4, 2, 1)), batch_dims=2)),
     (20, call("InstanceNormalization", random(4), random(4, seed=1), epsilon=0.5)),
     (21, call("GroupNormalization", random(4), random(4, seed=1), num_groups=2)),
     (20, call("LayerNormalization", random(4, 7, 8), axis=1)),
@@ -175,9 +185,9 @@ def test_a_keras_model_keeps_its_channels_last():
     net = Net((1, 9, 8, 3), opset=13)
     x = net.Transpose(net.Mul("x", random(3)), perm=[0, 3, 1, 2])
     net.Transpose(net.Conv(x, random(5, 3, 3, 3), strides=[2, 2], auto_pad="SAME_UPPER"), perm=[0, 2, 3, 1])
-    graph = assert_lowered(net.model(), axes=())
+    graph = assert_lowered(net.model(), moved_axes=())
     assert graph.input_layout.axes == graph.output_layout.axes == (1, 2)
-    assert all(assert_lowered(net.model(), axes=(axis,)).input_layout.axes == (1, 2) for axis in (1, 2, -2))
+    assert all(assert_lowered(net.model(), moved_axes=(axis,)).input_layout.axes == (1, 2) for axis in (1, 2, -2))
 
 
 def test_a_symmetry_without_axes_stays_on_the_trailing_ones():
@@ -222,6 +232,7 @@ def test_a_branch_on_data_is_opaque_but_runs():
         call("ScatterND", [[0, 0], [0, 0]], random(2, 7, 8), name="it"),
         call("ScatterND", [[0, 0]], random(1, 7, 8), reduction="add", name="it"),
         call("ArgMax", axis=1, select_last_index=1, name="it"),
+        call("GatherND", np.arange(4).reshape(1, 4, 1), batch_dims=2, name="it"),
         call("Einsum", equation="bchw->bc", name="it"),
         lambda net, x: net.Add(*[net.Cast(x, to=onnx.TensorProto.INT8)] * 2, name="it"),
         lambda net, x: net.Conv(x, x, name="it"),

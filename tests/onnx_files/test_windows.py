@@ -134,7 +134,7 @@ def test_old_spellings_of_resize(mode):
     assert_lowered(one_node("Resize", floats(1, 1, 2, 2), opset=10, mode=mode))
     assert_lowered(one_node("Resize", floats(), floats(), [1, 4, 14, 16], opset=11, mode=mode))
     assert_lowered(one_node("Resize", None, floats(2, 4), axes=[3, 2], mode=mode))
-    assert_lowered(one_node("Resize", None, floats(1, 2, 2, 1), shape=(1, 7, 8, 3), mode=mode), axes=(1, 2))
+    assert_lowered(one_node("Resize", None, floats(1, 2, 2, 1), shape=(1, 7, 8, 3), mode=mode), moved_axes=(1, 2))
     for policy in ("not_larger", "not_smaller"):
         assert_lowered(
             one_node("Resize", None, None, [14, 32], axes=[2, 3], keep_aspect_ratio_policy=policy, mode=mode)
@@ -150,9 +150,15 @@ def test_old_spellings_of_resize(mode):
         one_node("MaxPool", kernel_shape=[2, 2], strides=[2, 2], auto_pad="VALID", ceil_mode=1),
         one_node("ConvTranspose", random(4, 2, 3, 3), strides=[2, 2], output_shape=[16, 18]),
         one_node("Pad", [0, 0, -1, 0, 0, 0, 2, 0], mode="wrap"),
+        one_node("Pad", [0, 0, 0, -8, 0, 0, 0, 0]),
         one_node("MaxPool", kernel_shape=[2, 2], pads=[2, 0, 0, 0]),
         resized((1.1, 1.1), mode="linear"),
         resized((0.5, 0.5), mode="linear", antialias=1),
+        resized((0.5, 1.1), mode="linear", antialias=1, exclude_outside=1),
+        one_node("Resize", None, None, [14, 32], axes=[2, -1], keep_aspect_ratio_policy="not_larger"),
+        one_node(
+            "AveragePool", kernel_shape=[3, 3], strides=[2, 2], dilations=[2, 2], ceil_mode=1, count_include_pad=1
+        ),
         resized((2.0, 2.0), mode="cubic", exclude_outside=1),
     ],
     ids=lambda model: model.graph.node[0].op_type,

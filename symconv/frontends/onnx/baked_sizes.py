@@ -4,17 +4,17 @@ At another size such a node may still run, but it no longer does what the user's
 """
 
 from collections.abc import Mapping
-from typing import Any
 
 import onnx
 
 from symconv.errors import SymconvError
 from symconv.frontends import tensors as T
 from symconv.frontends.model import Shape
+from symconv.frontends.onnx.calls import Value
 from symconv.frontends.onnx.program import Program
 from symconv.frontends.tensors.values import spatial_in
 
-Values = Mapping[str, Any]
+Values = Mapping[str, Value]
 
 
 def may_hold_sizes(node: onnx.NodeProto) -> bool:
@@ -29,15 +29,18 @@ def refuse_baked_sizes(program: Program, exported: Values, shape: Shape, values:
     """Raise if a node does not follow the change from the ``exported`` values to those at ``shape``."""
     for node, name in zip(program.nodes, program.layer_names, strict=True):
         if may_hold_sizes(node):
-            tensors = [known.get(value) for known in (exported, values) for value in (node.input[0], node.output[0])]
-            if all(isinstance(x, T.Traced) for x in tensors) and _is_baked(node.op_type, *tensors):
+            found = (known.get(value) for known in (exported, values) for value in (node.input[0], node.output[0]))
+            tensors = [x for x in found if isinstance(x, T.Traced)]
+            if len(tensors) == 4 and _is_baked(node.op_type, *tensors):
                 raise SymconvError(
                     f"it was exported for shape={exported[program.input.name].shape}, and {name} ({node.op_type}) has "
                     f"that size built in. To use shape={shape}, export it at that shape, or with dynamic axes."
                 )
 
 
-def _is_baked(op_type: str, old_input: Any, old_output: Any, new_input: Any, new_output: Any) -> bool:
+def _is_baked(
+    op_type: str, old_input: T.Traced, old_output: T.Traced, new_input: T.Traced, new_output: T.Traced
+) -> bool:
     image_sides = [x.graph.input.sides for x in (old_input, new_input)]
     changed = {k for k, (old, new) in enumerate(zip(*image_sides, strict=False)) if old != new}
     moved = {k for k in changed if old_input.node.sides[k] != new_input.node.sides[k]}

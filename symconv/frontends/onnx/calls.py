@@ -10,9 +10,10 @@ from onnx import helper
 from symconv.frontends import tensors as T
 from symconv.frontends.onnx.constants import Constant
 
-Tensor: TypeAlias = T.Traced | Constant
+Array: TypeAlias = T.Traced | T.Constant  # what operations on traced tensors take
+Tensor: TypeAlias = T.Traced | Constant  # what a name in the file stands for
 Value: TypeAlias = Tensor | tuple[Tensor, ...]  # a tuple is one of ONNX's sequences
-Translation: TypeAlias = Callable[["Call"], Any]  # gives a value, or a list of them for several outputs
+Translation: TypeAlias = Callable[["Call"], Value | Sequence[Value]]  # a list stands for several outputs
 
 # They say how to train, or in which precision or memory order to compute.
 _IMMATERIAL = frozenset({"momentum", "ratio", "saturate", "seed", "stash_type", "storage_order"})
@@ -23,11 +24,17 @@ class Disputed(T.Unsupported):
 
 
 class Call:
-    """``dtype`` starts as that of the first input, and a translation sets it if the result has another."""
+    """A node with the values of its inputs, which remembers the attributes that were read.
 
-    def __init__(self, node: onnx.NodeProto, opset: int, inputs: Sequence[Any], dtypes: Sequence[Any]) -> None:
+    An input that was left out is ``None``. ``dtype`` is that of the result: the first input's, unless the translation
+    sets another.
+    """
+
+    def __init__(
+        self, node: onnx.NodeProto, opset: int, inputs: Sequence[Value | None], dtypes: Sequence[np.dtype | None]
+    ) -> None:
         self.node, self.opset, self.inputs, self.dtypes = node, opset, inputs, dtypes
-        self.dtype: np.dtype = dtypes[0] if dtypes else np.dtype(np.float32)
+        self.dtype = np.dtype(dtypes[0] if dtypes else np.float32)
         self._attributes = {attribute.name: attribute for attribute in node.attribute}
         self._read = set(_IMMATERIAL)
 
@@ -46,8 +53,28 @@ class Call:
             if schema is None or value != helper.get_attribute_value(schema.default_value):
                 raise Disputed(f"has the setting {name}")
 
-    def optional(self, position: int) -> Any:
-        return self.inputs[position] if position < len(self.inputs) else None
+    def optional(self, position: int) -> Tensor | None:
+        value = self.inputs[position] if position < len(self.inputs) else None
+        if isinstance(value, tuple):
+            raise Disputed("is given a sequence where it takes a tensor")
+        return value
+
+    def tensor(self, position: int) -> Tensor:
+        value = self.optional(position)
+        if value is None:
+            raise Disputed(f"lacks its input {position}")
+        return value
+
+    @property
+    def tensors(self) -> list[Tensor]:
+        return [self.tensor(position) for position in range(len(self.inputs))]
+
+    @property
+    def sequence(self) -> tuple[Tensor, ...]:
+        """The first input, for operators on a sequence."""
+        if not isinstance(self.inputs[0], tuple):
+            raise Disputed("is given a tensor where it takes a sequence")
+        return self.inputs[0]
 
     @property
     def x(self) -> T.Traced:
@@ -56,12 +83,15 @@ class Call:
             raise T.Unsupported("takes its weights or settings from the input")
         return self.inputs[0]
 
-    def weights(self, position: int) -> Any:
-        """An optional input that must be constant, and that claims about all weights range over."""
-        value = self.optional(position)
+    def weights(self, position: int) -> T.Constant:
+        """An input that must be constant, and that claims about all weights range over."""
+        value = self.tensor(position)
         if isinstance(value, T.Traced):
             raise T.Unsupported("takes its weights from the input")
-        return value and T.Constant(value.shape, value.load, learned=True)
+        return T.Constant(value.shape, value.load, learned=True)
+
+    def optional_weights(self, position: int) -> T.Constant | None:
+        return None if self.optional(position) is None else self.weights(position)
 
     def setting(self, position: int, name: str, default: Any = None) -> Any:
         """Python numbers from an input, or from the attribute ``name`` that it was in older opsets."""

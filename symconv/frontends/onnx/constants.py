@@ -4,9 +4,9 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cache
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from onnx import helper
 
 from symconv import limits
@@ -21,12 +21,12 @@ class Constant(tensors.Constant):
     dtype: np.dtype = field(kw_only=True)
 
     @classmethod
-    def known(cls, array: Any, learned: bool = False) -> "Constant":
-        array = np.asarray(array)
-        return cls(array.shape, lambda: array, learned, dtype=array.dtype)
+    def known(cls, array: ArrayLike, learned: bool = False) -> "Constant":
+        values = np.asarray(array)
+        return cls(values.shape, lambda: values, learned, dtype=values.dtype)
 
     @classmethod
-    def lazy(cls, shape: tuple[int, ...], dtype: np.dtype, read: Callable[[], Any], learned: bool) -> "Constant":
+    def lazy(cls, shape: tuple[int, ...], dtype: np.dtype, read: Callable[[], ArrayLike], learned: bool) -> "Constant":
         """The array that ``read`` gives, which is called once at most."""
 
         @cache

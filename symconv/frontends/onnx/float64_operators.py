@@ -7,6 +7,7 @@ import numpy as np
 from onnx.reference.op_run import OpRun
 from onnx.reference.ops import op_resize
 
+from symconv.frontends.onnx.operators.pointwise import per_element
 from symconv.frontends.onnx.operators.resizing import meant_scale
 
 
@@ -42,18 +43,16 @@ class Resize(op_resize.Resize):
         return super()._run(x, roi, scales, sizes, **settings)
 
 
-def _along(values: np.ndarray, axis: int, x: np.ndarray) -> np.ndarray:
-    """The scale or zero point of a quantiser, as float64 that broadcasts against ``x``."""
-    return np.asarray(values, float).reshape(-1, *[1] * (x.ndim - 1 - axis % x.ndim) if np.size(values) > 1 else ())
-
-
 class QuantizeLinear(OpRun):
     """The reference's own takes no float64."""
 
     op_domain = ""
 
-    def _run(self, x: np.ndarray, scale: np.ndarray, zero: np.ndarray, *, axis: int = 1, **_: Any) -> tuple[np.ndarray]:
-        levels, limits = np.rint(x / _along(scale, axis, x)) + _along(zero, axis, x), np.iinfo(zero.dtype)
+    def _run(
+        self, x: np.ndarray, scale: np.ndarray, zero: np.ndarray, *, axis: int = 1, block_size: int = 0, **_: Any
+    ) -> tuple[np.ndarray]:
+        unit, offset = (per_element(values, x.shape, axis, block_size) for values in (scale, zero))
+        levels, limits = np.rint(x / unit) + offset, np.iinfo(zero.dtype)
         return (levels.clip(limits.min, limits.max).astype(zero.dtype),)
 
 
@@ -62,8 +61,11 @@ class DequantizeLinear(OpRun):
 
     op_domain = ""
 
-    def _run(self, x: np.ndarray, scale: np.ndarray, zero: Any = 0, *, axis: int = 1, **_: Any) -> tuple[np.ndarray]:
-        return ((x - _along(zero, axis, x)) * _along(scale, axis, x),)
+    def _run(
+        self, x: np.ndarray, scale: np.ndarray, zero: Any = 0, *, axis: int = 1, block_size: int = 0, **_: Any
+    ) -> tuple[np.ndarray]:
+        unit, offset = (per_element(values, x.shape, axis, block_size) for values in (scale, zero))
+        return ((x - offset) * unit,)
 
 
 STAND_INS = [DequantizeLinear, Erf, LayerNormalization, QuantizeLinear, Resize]

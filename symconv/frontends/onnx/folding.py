@@ -3,14 +3,14 @@
 import math
 from collections.abc import Callable, Mapping
 from functools import cache, partial
-from typing import Any
+from typing import TypeGuard
 
 import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
 from symconv.frontends import tensors as T
-from symconv.frontends.onnx.calls import Call
+from symconv.frontends.onnx.calls import Call, Value
 from symconv.frontends.onnx.constants import Constant, numpy_dtype
 from symconv.frontends.onnx.operators.layout import reshaped, slices
 from symconv.frontends.onnx.runtime import run_node
@@ -35,7 +35,7 @@ def _cast(call: Call, x: np.ndarray) -> np.ndarray:
 
 
 # Dynamic exports hold hundreds of these, and a session for each would take longer than the rest of a trace.
-_SIZE_ARITHMETIC: dict[str, Callable[..., Any]] = {
+_SIZE_ARITHMETIC: dict[str, Callable[..., np.ndarray]] = {
     "Add": lambda _, a, b: a + b,
     "Sub": lambda _, a, b: a - b,
     "Mul": lambda _, a, b: a * b,
@@ -61,11 +61,11 @@ _SIZE_ARITHMETIC: dict[str, Callable[..., Any]] = {
 def fold(call: Call) -> list[Constant]:
     """The outputs of a standard operator whose inputs are all constant."""
     node = call.node
-    inputs = {name: value for name, value in zip(node.input, call.inputs, strict=True) if name}
+    inputs = {name: value for name, value in zip(node.input, call.inputs, strict=True) if isinstance(value, Constant)}
     learned = any(value.learned for value in inputs.values())
     if node.op_type in _SIZE_ARITHMETIC and all(map(_is_setting, inputs.values())):
         with np.errstate(all="ignore"):
-            array = _SIZE_ARITHMETIC[node.op_type](call, *(value.load() for value in call.inputs if value))
+            array = _SIZE_ARITHMETIC[node.op_type](call, *(inputs[name].load() for name in node.input if name))
         return [Constant.known(array, learned)]
 
     @cache
@@ -83,7 +83,7 @@ def fold(call: Call) -> list[Constant]:
     ]
 
 
-def _is_setting(value: Any) -> bool:
+def _is_setting(value: Value | None) -> TypeGuard[Constant]:
     return isinstance(value, Constant) and math.prod(value.shape) <= _SETTINGS_SIZE and value.dtype.kind in "biuf"
 
 

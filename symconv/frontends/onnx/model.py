@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -17,15 +17,18 @@ from symconv.frontends.model import Function, Model, Shape
 from symconv.frontends.usage import Usage
 from symconv.graph.nodes import Graph
 
+if TYPE_CHECKING:
+    from symconv.frontends.onnx.storage import Storage
+
 
 class OnnxModel(Model):
     """An ONNX model. Its other modules import ``onnx``, so they load only once that is known to be there."""
 
-    def __init__(self, source: Any, usage: Usage) -> None:
+    def __init__(self, source: Any, usage: Usage, storage: "Storage | None" = None) -> None:
         super().__init__(source, usage)
         is_path = isinstance(source, str | os.PathLike)
         self._name = os.fsdecode(source) if is_path else f"the ONNX model {source.graph.name!r}"
-        self._place = Path(os.path.expanduser(self._name)).absolute() if is_path else source
+        place = Path(os.path.expanduser(self._name)).absolute() if is_path else source
         self._lock = threading.RLock()
         self._functions: dict[bool, Any] = {}
         self._exported_values: dict[Shape, dict[str, Any]] = {}
@@ -34,11 +37,11 @@ class OnnxModel(Model):
             from symconv.frontends.onnx.program import Program
             from symconv.frontends.onnx.storage import Storage
 
-            self._program = Program(Storage(self._place), usage.output, usage.inputs or {})
+            self._program = Program(storage or Storage(place), usage.output, usage.inputs or {})
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """Sessions do not pickle, so a copy opens the model afresh."""
-        return OnnxModel, (self._place, self.usage)
+        """Sessions do not pickle, so a copy starts afresh from the model as it was opened."""
+        return OnnxModel, (self.source, self.usage, self._program.storage)
 
     @contextmanager
     def _naming_the_file(self) -> Iterator[None]:

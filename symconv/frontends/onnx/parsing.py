@@ -1,4 +1,7 @@
-"""Parses an ONNX file while stepping over its weights, which protobuf's own parser would copy."""
+"""Parses an ONNX file while stepping over its weights, which protobuf's own parser would copy.
+
+For a ResNet-50 that takes 2 ms where ``onnx.load`` takes 120, ten times as long as the analysis that follows.
+"""
 
 import mmap
 from collections.abc import Iterator
@@ -6,6 +9,9 @@ from pathlib import Path
 
 import onnx
 from google.protobuf.message import DecodeError, Message
+
+#: The location of external data that lies in the model's own file.
+OWN_FILE = "."
 
 _SMALL = 1024  # bytes; shapes, pads and scales are smaller, and stay in the model
 _LENGTH_PREFIXED = 2
@@ -16,16 +22,24 @@ _INITIALIZER = {onnx.GraphProto.INITIALIZER_FIELD_NUMBER}
 _DATA = {onnx.TensorProto.RAW_DATA_FIELD_NUMBER, onnx.TensorProto.FLOAT_DATA_FIELD_NUMBER}
 
 
-def parse_without_weights(path: Path) -> tuple[onnx.ModelProto, dict[str, range]]:
-    """The model without the data of its large initializers, and the bytes of the file where each one's lies."""
-    model, places = onnx.ModelProto(), {}
+def parse_without_weights(path: Path) -> onnx.ModelProto:
+    """The model, whose large initializers say where their data lies in ``OWN_FILE``, as external ones do."""
+    model = onnx.ModelProto()
     with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
         for graph in _merge_except(model, data, range(len(data)), _GRAPH):
             for initializer in _merge_except(model.graph, data, graph, _INITIALIZER, least=0):
-                tensor = model.graph.initializer.add()
-                for place in _merge_except(tensor, data, initializer, _DATA):
-                    places[tensor.name] = place
-    return model, places
+                _parse_initializer(model.graph.initializer.add(), data, initializer)
+    return model
+
+
+def _parse_initializer(tensor: onnx.TensorProto, data: mmap.mmap, span: range) -> None:
+    skipped = _merge_except(tensor, data, span, _DATA)
+    if len(skipped) == 1 and not (tensor.raw_data or tensor.float_data or tensor.external_data):
+        tensor.data_location = onnx.TensorProto.EXTERNAL
+        for key, value in (("location", OWN_FILE), ("offset", skipped[0].start), ("length", len(skipped[0]))):
+            tensor.external_data.add(key=key, value=str(value))
+    elif skipped:
+        tensor.ParseFromString(data[span.start : span.stop])  # protobuf knows how several pieces combine
 
 
 def _merge_except(

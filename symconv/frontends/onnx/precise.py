@@ -8,8 +8,9 @@ from onnx.reference import ReferenceEvaluator
 
 from symconv.errors import SymconvError
 from symconv.frontends.onnx.float64_operators import STAND_INS
-from symconv.frontends.onnx.program import Program, all_nodes, reads
-from symconv.frontends.onnx.runtime import Session, bare_model, inner_tensors
+from symconv.frontends.onnx.nodes import all_nodes, inner_tensors, reads
+from symconv.frontends.onnx.program import Program
+from symconv.frontends.onnx.runtime import Session, bare_model
 
 _MOST_WORK = 2**21  # input values times nodes; the reference is about a hundred times slower than ONNX Runtime
 _MOST_WEIGHTS = 2**25

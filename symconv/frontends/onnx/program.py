@@ -1,6 +1,6 @@
 """The part of an ONNX model that leads from the one free input to the one chosen output."""
 
-from collections.abc import Container, Iterator, Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from symconv.errors import SymconvError
 from symconv.frontends.function import pick_output
 from symconv.frontends.model import Shape
 from symconv.frontends.onnx.constants import Constant, numpy_dtype
+from symconv.frontends.onnx.nodes import all_nodes, read_within, reads
 from symconv.frontends.onnx.origins import layer_names
 from symconv.frontends.onnx.storage import Storage
 
@@ -32,10 +33,11 @@ class Program:
         self.constants = {name: value for name, value in known.items() if name in self.read}
         self.input = declared[_free_input([name for name in true_inputs if name not in known], self.read)]
         self.dtype = _element_dtype(self.input)
-        sides = next(value for value in graph.output if value.name == self.output).type.tensor_type.shape.dim
+        tensor = next(value for value in graph.output if value.name == self.output).type.tensor_type
+        sides, self.declared_output_type = tensor.shape.dim, tensor.elem_type
         self.declared_output_shape = tuple(side.dim_value for side in sides if all(s.dim_value > 0 for s in sides))
         self.layer_names = layer_names(self.nodes, self.constants)
-        self.read.update(name for node in all_nodes(self.nodes) for name in _read_within(node))
+        self.read.update(name for node in all_nodes(self.nodes) for name in read_within(node))
 
     def exported_shape(self, shape: Shape) -> Shape:
         """``shape`` with the sizes that the file declares, on the axes that it does not call dynamic."""
@@ -65,40 +67,14 @@ class Program:
         return tuple(sides)
 
 
-def subgraphs(node: onnx.NodeProto) -> list[onnx.GraphProto]:
-    if node.op_type not in ("If", "Loop", "Scan", "SequenceMap") and not node.domain:
-        return []
-    return [attribute.g for attribute in node.attribute if attribute.type == onnx.AttributeProto.GRAPH]
-
-
-def all_nodes(nodes: Sequence[onnx.NodeProto]) -> Iterator[onnx.NodeProto]:
-    """These nodes and those of their branches and loops."""
-    for node in nodes:
-        yield node
-        for graph in subgraphs(node):
-            yield from all_nodes(graph.node)
-
-
-def _read_within(node: onnx.NodeProto) -> Iterator[str]:
-    for graph in subgraphs(node):
-        yield from (name for inner in graph.node for name in inner.input if name)
-        yield from (value.name for value in graph.output)
-
-
-def reads(node: onnx.NodeProto) -> list[str]:
-    """The values that a node reads, with those that its branches and loops take from outside."""
-    names = [name for name in node.input if name]
-    for graph in subgraphs(node):
-        own = {value.name for value in (*graph.input, *graph.initializer)}
-        own.update(name for inner in graph.node for name in inner.output)
-        used = [*(name for inner in graph.node for name in reads(inner)), *(value.name for value in graph.output)]
-        names += [name for name in used if name not in own]
-    return names
-
-
 def _needed(nodes: Sequence[onnx.NodeProto], output: str, given: set[str]) -> tuple[list[onnx.NodeProto], set[str]]:
     """The nodes that ``output`` depends on, in the file's order as far as that is a valid one, and what they read."""
-    maker = {name: number for number, node in enumerate(nodes) for name in node.output}
+    maker: dict[str, int] = {}
+    for number, node in enumerate(nodes):
+        for name in filter(None, node.output):
+            if name in maker or name in given:
+                raise SymconvError(f"it gives the name {name!r} to two values. Export the model again.")
+            maker[name] = number
     sources: dict[int, list[int]] = {}
     read, pending = {output}, [output]
     while pending:

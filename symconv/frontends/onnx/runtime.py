@@ -1,7 +1,8 @@
 """Runs a program with ONNX Runtime, at any size that its operators allow."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+import re
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,11 +10,15 @@ import onnx
 from onnx import TensorProto, helper, numpy_helper
 
 from symconv.errors import CannotRun, SymconvError, import_extra
-from symconv.frontends.onnx.program import Program, all_nodes, subgraphs
+from symconv.frontends.onnx.nodes import STANDARD_DOMAINS, all_nodes, inner_tensors, is_standard, subgraphs
+from symconv.frontends.onnx.program import Program
+from symconv.frontends.onnx.validity import since_version
 
 _FATAL_ONLY = 4
 _LARGE = 2**16  # values; such weights are handed over beside the model, which protobuf limits to 2 GB
 _WEIGHTS_ARE_NOT_INPUTS = 4  # the IR version from which that is so
+_RUNS_EVERY_OPSET_UP_TO = 21
+_NOT_IN_NUMPY = re.compile(r"bfloat16|float[468]e|int[24]\b")
 _ROUNDS_TO_FEW_LEVELS = {"QuantizeLinear", "DynamicQuantizeLinear", "QLinearConv", "QLinearMatMul"}
 
 
@@ -39,9 +44,7 @@ class Session:
         self._run = _loaded(model, options)
 
     def unrounded(self, image: np.ndarray) -> np.ndarray:
-        if image.dtype.kind not in "biufO" + self._dtype.kind:
-            raise SymconvError(f"it takes {self._dtype}, not {image.dtype}; give an array of real numbers.")
-        feed = {self._input: np.ascontiguousarray(image, self._dtype)}
+        feed = {self._input: _converted(image, self._dtype)}
         (result,) = self._run(feed, f"it rejects shape={image.shape}")
         if not isinstance(result, np.ndarray):
             raise SymconvError("its output is not one tensor; pick another with output=.")
@@ -55,6 +58,17 @@ class Session:
         return result
 
 
+def _converted(array: np.ndarray, dtype: np.dtype) -> np.ndarray:
+    """``array`` in the dtype that the file takes. That may round, but not wrap or cut: no trace would show it."""
+    if array.dtype.kind not in "biufO" + dtype.kind:
+        raise SymconvError(f"it takes {dtype}, not {array.dtype}; give an array of real numbers.")
+    with np.errstate(all="ignore"):
+        converted = np.ascontiguousarray(array, dtype)
+    if dtype.kind in "biu" and not np.can_cast(array.dtype, dtype) and not np.array_equal(converted, array):
+        raise SymconvError(f"it takes {dtype}, which cannot hold these {array.dtype} values; give {dtype} input.")
+    return converted
+
+
 def run_node(node: onnx.NodeProto, opset: int, inputs: Feed) -> list[np.ndarray]:
     """The outputs of one standard operator."""
     declared = [
@@ -64,9 +78,26 @@ def run_node(node: onnx.NodeProto, opset: int, inputs: Feed) -> list[np.ndarray]
     graph = helper.make_graph([node], "node", declared, list(map(helper.make_empty_tensor_value_info, node.output)))
     options = _options()
     options.intra_op_num_threads = 1
-    run = _loaded(_model(graph, [helper.make_opsetid("", opset)]), options)
+    model = _model(graph, [helper.make_opsetid("", _oldest_equal_opset([node], opset))])
     feed = {name: np.asarray(array, order="C") for name, array in inputs.items()}
-    return run(feed, f"its constant {node.output[0]!r} has no value at this shape")
+    complaint = f"its constant {node.output[0]!r} has no value at this shape"
+    try:
+        return _loaded(model, options)(feed, complaint)
+    except CannotRun:
+        # The operator or a type is too new for ONNX Runtime, so the specification's own code has the only word.
+        from onnx.reference import ReferenceEvaluator
+
+        try:
+            with np.errstate(all="ignore"):
+                return list(map(np.asarray, ReferenceEvaluator(model).run(None, feed)))
+        except Exception as error:  # its operators raise whatever NumPy does
+            raise CannotRun(f"{complaint}; onnx's reference implementation says: {error}") from None
+
+
+def _oldest_equal_opset(nodes: Sequence[onnx.NodeProto], opset: int) -> int:
+    """An opset in which these nodes mean the same. ONNX Runtime refuses the newest, even where nothing has changed."""
+    versions = (since_version(node.op_type, opset) or opset for node in all_nodes(nodes) if is_standard(node))
+    return max([min(opset, _RUNS_EVERY_OPSET_UP_TO), *versions])
 
 
 def _options() -> Any:
@@ -90,6 +121,9 @@ def _loaded(model: onnx.ModelProto, options: Any) -> Callable[[Feed, str], list[
         )
     except Exception as error:  # ONNX Runtime's exceptions share no other base
         raise CannotRun(f"ONNX Runtime cannot load it: {error}") from None
+    for value in (*session.get_inputs(), *session.get_outputs()):
+        if _NOT_IN_NUMPY.search(value.type):
+            raise CannotRun(f"ONNX Runtime cannot exchange {value.name!r}, a {value.type}, with NumPy.")
 
     def run(feed: Feed, complaint: str) -> list[Any]:
         try:
@@ -108,27 +142,25 @@ def _model(graph: onnx.GraphProto, opsets: Sequence[onnx.OperatorSetIdProto]) ->
 def bare_model(program: Program, dtype: np.dtype) -> onnx.ModelProto:
     """A copy of the program without its constants, and without any of the sizes that the file declares."""
     proto = program.storage.proto
-    image = helper.make_tensor_value_info(program.input.name, helper.np_dtype_to_tensor_dtype(dtype), None)
+    sides = [None] * len(program.input.type.tensor_type.shape.dim) or None
+    image = helper.make_tensor_value_info(program.input.name, helper.np_dtype_to_tensor_dtype(dtype), sides)
     graph = helper.make_graph(program.nodes, "model", [image], [helper.make_empty_tensor_value_info(program.output)])
     for node in all_nodes(graph.node):
         for inner in subgraphs(node):
             inner.ClearField("value_info")
-            for value in inner.output:
-                if value.type.HasField("tensor_type"):
-                    value.type.tensor_type.ClearField("shape")
+            for value in (*inner.input, *inner.output):
+                for side in value.type.tensor_type.shape.dim:
+                    side.Clear()  # a Scan must still know the number of axes
     for tensor in inner_tensors(graph.node):
         if tensor.data_location == TensorProto.EXTERNAL:
             tensor.CopyFrom(numpy_helper.from_array(program.storage.constant(tensor).load(), tensor.name))
-    model = _model(graph, proto.opset_import)
+    opsets = [helper.make_opsetid(entry.domain, entry.version) for entry in proto.opset_import]
+    for entry in opsets:
+        if entry.domain in STANDARD_DOMAINS and not proto.functions:
+            entry.version = _oldest_equal_opset(program.nodes, entry.version)
+    model = _model(graph, opsets)
     model.functions.extend(proto.functions)
     return model
-
-
-def inner_tensors(nodes: list[onnx.NodeProto]) -> Iterator[TensorProto]:
-    """The tensors that nodes hold themselves."""
-    for node in all_nodes(nodes):
-        yield from (attribute.t for attribute in node.attribute if attribute.HasField("t"))
-        yield from (tensor for graph in subgraphs(node) for tensor in graph.initializer)
 
 
 def _placeholder(name: str, shape: tuple[int, ...], dtype: np.dtype) -> TensorProto:

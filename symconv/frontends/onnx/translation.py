@@ -1,14 +1,14 @@
 """Chooses what becomes of one node: a constant, a translation, or nothing that symconv can see into."""
 
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
-import onnx
 
 from symconv.frontends import tensors as T
-from symconv.frontends.onnx.calls import Call, Disputed, Translation
+from symconv.frontends.onnx.calls import Call, Translation, Value
 from symconv.frontends.onnx.constants import Constant
 from symconv.frontends.onnx.folding import fold
+from symconv.frontends.onnx.nodes import CONTROL_FLOW
 from symconv.frontends.onnx.operators import (
     bookkeeping,
     indexing,
@@ -19,8 +19,7 @@ from symconv.frontends.onnx.operators import (
     resizing,
     windows,
 )
-from symconv.frontends.onnx.program import subgraphs
-from symconv.frontends.onnx.upgrading import STANDARD_DOMAINS
+from symconv.frontends.onnx.validity import refuse_invalid, since_version
 
 #: The newest opset whose specification the translations were checked against.
 NEWEST_OPSET = 29
@@ -42,36 +41,34 @@ _FOR_ANY_DTYPE = {
 _RANDOM = ("Bernoulli", "Multinomial", "Random")
 
 
-def translate(call: Call) -> list[Any]:
-    """The node's first outputs; there may be fewer than it has. Raises ``Unsupported`` if there are none."""
-    node, name = call.node, call.node.op_type
-    if node.domain not in STANDARD_DOMAINS:
-        raise Disputed(f"is an operator of the domain {node.domain}")
+def translate(call: Call) -> Sequence[Value]:
+    """A standard operator's first outputs, maybe fewer than it has. Raises ``Unsupported`` if there are none."""
+    name = call.node.op_type
     if name.startswith(_RANDOM):
         raise T.Unsupported("draws random numbers")
-    if call.opset > NEWEST_OPSET and not _is_unchanged(name, call.opset):
+    if call.opset > NEWEST_OPSET and (since_version(name, call.opset) or call.opset) > NEWEST_OPSET:
         raise T.Unsupported(f"has a meaning that may be newer than opset {NEWEST_OPSET}")
-    if name == "CastLike" and isinstance(call.inputs[0], Constant):
-        value, dtype = call.inputs[0], call.dtypes[1]
+    if name in CONTROL_FLOW:
+        raise T.Unsupported("is a loop")
+    refuse_invalid(call)
+    if name == "CastLike" and isinstance(value := call.inputs[0], Constant):
+        dtype = np.dtype(call.dtypes[1])
         return [Constant.lazy(value.shape, dtype, lambda: value.load().astype(dtype), value.learned)]
     if name not in bookkeeping.TRANSLATIONS:
-        if all(value is None or isinstance(value, Constant) for value in call.inputs) and _can_fold(call):
+        if all(value is None or isinstance(value, Constant) for value in call.inputs) and _can_fold(name):
             return fold(call)
         _check_covered(call)
-    result = TRANSLATIONS[name](call)
+    try:
+        result = TRANSLATIONS[name](call)
+    except T.Misfit:
+        call.refuse_unread_attributes()  # with that setting, the operands may well fit
+        raise
     call.refuse_unread_attributes()
-    return result if isinstance(result, list) else [result]
+    return [result] if isinstance(result, T.Traced | Constant | tuple) else result
 
 
-def _is_unchanged(name: str, opset: int) -> bool:
-    if opset > onnx.defs.onnx_opset_version() or not onnx.defs.has(name):
-        return False
-    return onnx.defs.get_schema(name, opset).since_version <= NEWEST_OPSET
-
-
-def _can_fold(call: Call) -> bool:
-    name = call.node.op_type
-    return onnx.defs.has(name) and "Sequence" not in name and name != "Dropout" and not subgraphs(call.node)
+def _can_fold(name: str) -> bool:
+    return name != "Dropout" and "Sequence" not in name and "Optional" not in name
 
 
 def _check_covered(call: Call) -> None:

@@ -4,25 +4,49 @@ import onnx
 from onnx import helper, inliner, version_converter
 
 from symconv.errors import SymconvError
+from symconv.frontends.onnx.nodes import STANDARD_DOMAINS, all_nodes
 
-STANDARD_DOMAINS = ("", "ai.onnx")
 _OLDEST_OPSET = 7  # the first that ONNX Runtime runs, and the first to broadcast as NumPy does
 
 
-def standard_opset(proto: onnx.ModelProto) -> int:
-    versions = [entry.version for entry in proto.opset_import if entry.domain in STANDARD_DOMAINS]
-    return max(versions, default=_OLDEST_OPSET)
+def standard_opsets(proto: onnx.ModelProto) -> tuple[int, ...]:
+    """The versions of the standard operators that a model imports: nearly always one."""
+    return tuple(sorted({entry.version for entry in proto.opset_import if entry.domain in STANDARD_DOMAINS}))
 
 
 def upgraded(proto: onnx.ModelProto) -> onnx.ModelProto:
     """``proto`` itself, or a rewritten copy."""
     try:
         if proto.functions:
-            proto = inliner.inline_local_functions(proto)
-        if standard_opset(proto) < _OLDEST_OPSET:
+            proto = _inlined(proto)
+        if max(standard_opsets(proto), default=_OLDEST_OPSET) < _OLDEST_OPSET:
             proto = version_converter.convert_version(_with_trailing_broadcasts(proto), _OLDEST_OPSET)
     except (KeyError, RuntimeError, ValueError, onnx.checker.ValidationError, version_converter.ConvertError) as error:
         raise SymconvError(f"onnx cannot bring it up to date ({error}). Export the model again.") from None
+    return proto
+
+
+def _inlined(original: onnx.ModelProto) -> onnx.ModelProto:
+    """onnx's inliner ignores the defaults of attributes, so each call gets them first.
+
+    Callers are inlined before what they call, since only then is it known which attributes they pass on.
+    """
+    defaults = {(f.domain, f.name, f.overload): f.attribute_proto for f in original.functions}
+    if not any(defaults.values()):
+        return inliner.inline_local_functions(original)
+    proto = onnx.ModelProto()
+    proto.CopyFrom(original)
+    callees: dict[tuple[str, str], set[tuple[str, str]]] = {}
+    for function in original.functions:
+        called = ((node.domain, node.op_type) for node in all_nodes(function.node))
+        callees.setdefault((function.domain, function.name), set()).update(called)
+    while outermost := callees.keys() - set().union(*callees.values()):
+        for node in all_nodes(proto.graph.node):
+            given = {attribute.name for attribute in node.attribute}
+            offered = defaults.get((node.domain, node.op_type, node.overload), ())
+            node.attribute.extend(attribute for attribute in offered if attribute.name not in given)
+        proto = inliner.inline_selected_functions(proto, sorted(outermost))
+        callees = {name: called for name, called in callees.items() if name not in outermost}
     return proto
 
 

@@ -11,7 +11,7 @@ from symconv.frontends.onnx.constants import Constant
 
 
 def _shape(call: Call) -> Constant:
-    return Constant.known(np.array(call.inputs[0].shape[call.attribute("start") : call.attribute("end")], np.int64))
+    return Constant.known(np.array(call.tensor(0).shape[call.attribute("start") : call.attribute("end")], np.int64))
 
 
 def _constant_of_shape(call: Call) -> Constant:
@@ -24,9 +24,9 @@ def _constant_of_shape(call: Call) -> Constant:
 
 TRANSLATIONS: dict[str, Translation] = {
     "ConstantOfShape": _constant_of_shape,
-    "Identity": lambda call: call.inputs[0],
-    "SequenceAt": lambda call: call.inputs[0][call.setting(1, "position")],
-    "SequenceConstruct": lambda call: tuple(call.inputs),
+    "Identity": lambda call: call.inputs[0] if isinstance(call.inputs[0], tuple) else call.tensor(0),
+    "SequenceAt": lambda call: call.sequence[call.setting(1, "position")],
+    "SequenceConstruct": lambda call: tuple(call.tensors),
     "Shape": _shape,
-    "Size": lambda call: Constant.known(np.int64(math.prod(call.inputs[0].shape))),
+    "Size": lambda call: Constant.known(np.int64(math.prod(call.tensor(0).shape))),
 }

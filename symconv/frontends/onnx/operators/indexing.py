@@ -2,12 +2,11 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
 from symconv.frontends import tensors as T
-from symconv.frontends.onnx.calls import Call, Translation
+from symconv.frontends.onnx.calls import Array, Call, Translation
 from symconv.frontends.onnx.operators.layout import as_padding
 
 _MOST_TAPS = 64
@@ -15,9 +14,10 @@ _NO_GRID = "has indices that do not form a grid"
 
 
 def _indices(call: Call) -> np.ndarray:
-    if isinstance(call.inputs[1], T.Traced):
+    indices = call.tensor(1)
+    if isinstance(indices, T.Traced):
         raise T.Unsupported("takes its indices from the input")
-    return call.inputs[1].load()
+    return indices.load()
 
 
 def _gather(call: Call) -> T.Traced:
@@ -52,6 +52,9 @@ def _grid_lines(points: np.ndarray) -> list[np.ndarray]:
 
 def _gather_nd(call: Call) -> T.Traced:
     points, x = _indices(call), call.x
+    if batch_axes := call.attribute("batch_dims"):
+        places = np.moveaxis(np.indices(points.shape[:-1])[:batch_axes], 0, -1)
+        points = np.concatenate([places, points], -1)
     for axis, line in enumerate(_grid_lines(points)):
         x = T.take(x, axis, line)
     return T.reshape(x, (*points.shape[:-1], *x.shape[points.shape[-1] :]))
@@ -59,7 +62,7 @@ def _gather_nd(call: Call) -> T.Traced:
 
 def _line_along(call: Call) -> tuple[int, np.ndarray]:
     """The axis of an elementwise gather or scatter, and the indices that every row along it shares."""
-    shape, indices = call.inputs[0].shape, _indices(call)
+    shape, indices = call.tensor(0).shape, _indices(call)
     axis = range(len(shape))[call.attribute("axis", 0)]
     rows = np.moveaxis(indices, axis, -1)
     line = rows[(0,) * (rows.ndim - 1)]
@@ -75,11 +78,11 @@ def _gather_elements(call: Call) -> T.Traced:
 
 def _scatter_elements(call: Call) -> T.Traced:
     axis, line = _line_along(call)
-    return _scatter(call, [*map(np.arange, call.inputs[0].shape[:axis]), line])
+    return _scatter(call, [*map(np.arange, call.tensor(0).shape[:axis]), line])
 
 
 def _scatter(call: Call, lines: Sequence[np.ndarray]) -> T.Traced:
-    x, _, updates = map(as_padding, call.inputs)
+    x, _, updates = map(as_padding, call.tensors)
     box = []
     for line, size in zip(lines, x.shape, strict=False):
         if line.min() < -size or line.max() >= size:
@@ -91,17 +94,17 @@ def _scatter(call: Call, lines: Sequence[np.ndarray]) -> T.Traced:
     shape = (*map(len, box), *x.shape[len(box) :])
     updates = T.reshape(updates, shape) if isinstance(updates, T.Traced) else updates.reshape(shape)
     result = _written(x, box, updates, 0)
-    return result if isinstance(result, T.Traced) else T.broadcast_like(result, x)
+    return result if isinstance(result, T.Traced) else T.broadcast_like(result, call.x)
 
 
-def _written(x: Any, box: Sequence[range], updates: Any, axis: int) -> Any:
+def _written(x: Array, box: Sequence[range], updates: Array, axis: int) -> Array:
     """``x`` with ``updates`` in the box, which spans it whole along the axes before ``axis``."""
     if axis == len(box):
         return updates
     kept = box[axis]
     if len(kept) == x.shape[axis]:
         return _written(x, box, updates, axis + 1)
-    part: Any
+    part: Array
     if isinstance(x, T.Traced):
         part = T.slice_axis(x, axis, kept.start, kept.stop, kept.step)
     else:

@@ -2,12 +2,11 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 import numpy as np
 
 from symconv.frontends import tensors as T
-from symconv.frontends.onnx.calls import Call, Disputed, Translation
+from symconv.frontends.onnx.calls import Array, Call, Disputed, Translation
 
 _PAD_MODES = {"constant": "constant", "reflect": "reflect", "edge": "replicate", "wrap": "circular"}
 
@@ -77,11 +76,11 @@ def _split_to_sequence(call: Call) -> tuple[T.Traced, ...]:
     return tuple(piece if keep else T.squeeze(piece, [axis]) for piece in pieces)
 
 
-def _concatenate(pieces: Sequence[Any], axis: int) -> T.Traced:
+def _concatenate(pieces: Sequence[Array], axis: int) -> T.Traced:
     return T.concatenate(list(map(as_padding, pieces)), axis)
 
 
-def as_padding(piece: Any) -> Any:
+def as_padding(piece: Array) -> Array:
     """``piece``, which counts as fixed if it is a block of zeros. Exporters store those as they do weights."""
     if isinstance(piece, T.Traced):
         return piece
@@ -89,7 +88,7 @@ def as_padding(piece: Any) -> Any:
 
 
 def _concatenate_sequence(call: Call) -> T.Traced:
-    return (T.stack if call.attribute("new_axis") else _concatenate)(call.inputs[0], call.attribute("axis"))
+    return (T.stack if call.attribute("new_axis") else _concatenate)(call.sequence, call.attribute("axis"))
 
 
 def _tile(call: Call) -> T.Traced:
@@ -113,6 +112,8 @@ def _pad(call: Call) -> T.Traced:
         reach = {"constant": 0, "replicate": 0, "reflect": max(lead, trail), "circular": left * (lead * trail < 0)}
         if max(lead, trail) > 0 and reach[mode] >= left:
             raise Disputed(f"pads an axis of size {x.shape[axis]} by {lead} and {trail} in the mode {mode}")
+        if x.shape[axis] + lead + trail == 0:
+            raise T.Unsupported("crops all of an axis away")
     return T.pad(x, before, after, mode, fill)
 
 
@@ -138,7 +139,7 @@ def _channels_transposed(x: T.Traced, rows: int) -> T.Traced:
 
 
 TRANSLATIONS: dict[str, Translation] = {
-    "Concat": lambda call: _concatenate(call.inputs, call.attribute("axis")),
+    "Concat": lambda call: _concatenate(call.tensors, call.attribute("axis")),
     "ConcatFromSequence": _concatenate_sequence,
     "DepthToSpace": _depth_to_space,
     "Expand": lambda call: T.expand(call.x, call.setting(1, "shape")),

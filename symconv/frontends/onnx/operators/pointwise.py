@@ -1,7 +1,6 @@
 """Operators on each element."""
 
 from functools import cache, partial, reduce
-from typing import Any
 
 import numpy as np
 
@@ -32,7 +31,7 @@ _DEQUANTIZE = T.Function("dequantize", lambda x, scale, zero: (x - zero) * scale
 
 
 def _plain(function: str, call: Call) -> T.Traced:
-    return T.elementwise(function, *call.inputs)
+    return T.elementwise(function, *call.tensors)
 
 
 def _test(function: str, call: Call) -> T.Traced:
@@ -47,7 +46,9 @@ def _with_attributes(function: str, **defaults: float) -> Translation:
 
 
 def _of_many(function: str, call: Call) -> T.Traced:
-    return reduce(partial(T.elementwise, function), sorted(call.inputs, key=lambda x: isinstance(x, Constant)))
+    traced = [x for x in call.tensors if isinstance(x, T.Traced)]
+    others = [*traced[1:], *(x for x in call.tensors if isinstance(x, Constant))]
+    return reduce(lambda total, x: T.elementwise(function, total, x), others, traced[0])
 
 
 def _celu(call: Call) -> T.Traced:
@@ -69,10 +70,10 @@ def _gelu(call: Call) -> T.Traced:
 def _clip(call: Call) -> T.Traced:
     low, high = (call.optional(n) or call.attribute(name) for n, name in ((1, "min"), (2, "max")))
     if low is not None and high is not None:
-        return T.elementwise("clamp", call.inputs[0], low, high)
+        return T.elementwise("clamp", call.tensor(0), low, high)
     if low is None and high is None:
         return call.x
-    return T.elementwise("maximum" if high is None else "minimum", call.inputs[0], high if low is None else low)
+    return T.elementwise("maximum" if high is None else "minimum", call.tensor(0), high if low is None else low)
 
 
 def _divide(call: Call) -> T.Traced:
@@ -81,13 +82,13 @@ def _divide(call: Call) -> T.Traced:
 
 
 def _where(call: Call) -> T.Traced:
-    call.dtype = call.dtypes[1]
+    call.dtype = np.dtype(call.dtypes[1])
     return _plain("where", call)
 
 
 def _cast(call: Call) -> T.Traced:
     source = call.dtype
-    call.dtype = target = numpy_dtype(call.attribute("to")) if len(call.inputs) == 1 else call.dtypes[1]
+    call.dtype = target = numpy_dtype(call.attribute("to")) if len(call.inputs) == 1 else np.dtype(call.dtypes[1])
     if target.kind == "b":
         return T.elementwise("ne", call.x, 0)
     if is_float(target) or np.can_cast(source, target):
@@ -111,17 +112,25 @@ def is_wide_integer(dtype: np.dtype) -> bool:
     return dtype.kind == "i" and dtype.itemsize >= 4
 
 
-def _scale_and_zero(call: Call) -> list[Any]:
-    after = call.x.ndim - 1 - call.attribute("axis", 1) % call.x.ndim
-    settings: list[Any] = []
-    for value in (call.weights(1), call.weights(2)):
-        array = np.zeros(()) if value is None else value.load().astype(float)
-        settings.append(array.item() if array.size == 1 else T.Constant.of(array.reshape(-1, *[1] * after)))
-    return settings
+def per_element(values: np.ndarray, shape: tuple[int, ...], axis: int, block_size: int) -> np.ndarray:
+    """The scale or zero point of a quantiser, as float64 that broadcasts against a tensor of ``shape``."""
+    values = np.asarray(values, float)
+    if values.size == 1:
+        return values.reshape(())
+    if block_size:
+        return values.take(np.arange(shape[axis]) // block_size, axis)
+    return values.reshape(-1, *[1] * (len(shape) - 1 - axis % len(shape)))
+
+
+def _scale_and_zero(call: Call) -> list[T.Operand]:
+    layout = call.x.shape, call.attribute("axis", 1), call.attribute("block_size", 0)
+    scale, zero = call.weights(1), call.optional_weights(2) or T.Constant.of(0)
+    arrays = [per_element(values.load(), *layout) for values in (scale, zero)]
+    return [T.Constant.of(array) if array.ndim else array.item() for array in arrays]
 
 
 def _quantize(call: Call) -> T.Traced:
-    call.dtype = np.dtype(np.uint8) if call.optional(2) is None else call.dtypes[2]
+    call.dtype = np.dtype(np.uint8 if call.optional(2) is None else call.dtypes[2])
     if call.dtype.kind not in "iu":
         raise T.Unsupported(f"quantises to {call.dtype}")
     levels = np.iinfo(call.dtype)
@@ -129,7 +138,7 @@ def _quantize(call: Call) -> T.Traced:
 
 
 def _dequantize(call: Call) -> T.Traced:
-    call.dtype = call.dtypes[1]
+    call.dtype = np.dtype(call.dtypes[1])
     return T.elementwise(_DEQUANTIZE, call.x, *_scale_and_zero(call))
 
 

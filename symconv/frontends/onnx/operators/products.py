@@ -3,27 +3,26 @@
 import math
 import string
 from collections.abc import Sequence
-from typing import Any
 
 from symconv.frontends import tensors as T
-from symconv.frontends.onnx.calls import Call, Disputed, Translation
+from symconv.frontends.onnx.calls import Array, Call, Disputed, Translation
 
 _ADD_SCALED = T.Function("add_scaled", lambda a, b, factor: a + b * factor)
 
 
-def _factor(call: Call, position: int) -> Any:
-    value = call.inputs[position]
+def _factor(call: Call, position: int) -> Array:
+    value = call.tensor(position)
     return value if isinstance(value, T.Traced) else call.weights(position)
 
 
-def _permuted(x: Any, order: list[int]) -> Any:
+def _permuted(x: Array, order: list[int]) -> Array:
     if order == sorted(order):
         return x  # attention scores stay known as such
     return T.permute(x, order) if isinstance(x, T.Traced) else x.transpose(order)
 
 
 def _gemm(call: Call) -> T.Traced:
-    if call.inputs[0].ndim != 2:
+    if call.tensor(0).ndim != 2:
         raise Disputed("multiplies a tensor that is not a matrix")
     a, b = (
         _permuted(_factor(call, n), [1, 0]) if call.attribute(name) else _factor(call, n)
@@ -49,10 +48,10 @@ def _letters(equation: str, ranks: Sequence[int]) -> list[str]:
 
 def _einsum(call: Call) -> T.Traced:
     """A product of two tensors, as one of matrices."""
-    *terms, result = _letters(call.attribute("equation"), [x.ndim for x in call.inputs])
+    *terms, result = _letters(call.attribute("equation"), [x.ndim for x in call.tensors])
     sizes = {
         (letter, size)
-        for term, x in zip(terms, call.inputs, strict=True)
+        for term, x in zip(terms, call.tensors, strict=True)
         for letter, size in zip(term, x.shape, strict=True)
     }
     side = dict(sizes)
@@ -64,7 +63,7 @@ def _einsum(call: Call) -> T.Traced:
     rows, columns = ([letter for letter in result if letter not in other] for other in (second, first))
     inner = [letter for letter in first if letter not in result]
 
-    def matrix(position: int, down: list[str], across: list[str]) -> Any:
+    def matrix(position: int, down: list[str], across: list[str]) -> Array:
         x = _permuted(_factor(call, position), [terms[position].index(letter) for letter in batch + down + across])
         shape = [
             *(side[letter] for letter in batch),
@@ -74,7 +73,7 @@ def _einsum(call: Call) -> T.Traced:
 
     order = batch + rows + columns
     product = T.reshape(T.matmul(matrix(0, rows, inner), matrix(1, inner, columns)), [side[letter] for letter in order])
-    return _permuted(product, [order.index(letter) for letter in result])
+    return product if order == list(result) else T.permute(product, [order.index(letter) for letter in result])
 
 
 def _attention(call: Call) -> T.Traced:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any
+from typing import Literal
 
 import numpy as np
 
@@ -37,7 +37,7 @@ def _reduce(kind: str, call: Call) -> T.Traced:
     return result if keep else T.squeeze(result, axes)
 
 
-def _winner(op: Any, call: Call) -> T.Traced:
+def _winner(op: Literal["argmax", "argmin"], call: Call) -> T.Traced:
     call.dtype = np.dtype(np.int64)
     return T.winner(call.x, op, call.attribute("axis", 0), bool(call.attribute("keepdims", 1)))
 
@@ -60,12 +60,14 @@ def _softmax(call: Call) -> T.Traced:
 def _batch_norm(call: Call) -> T.Traced:
     if call.attribute("training_mode") or len(call.node.output) > 1:
         raise T.Unsupported("uses the statistics of the batch (export the model in eval mode)")
-    _, scale, bias, mean, variance = call.inputs
-    return T.batch_norm(call.x, mean, variance, scale, bias, call.attribute("epsilon", _EPSILON))
+    _, scale, bias, mean, variance = call.tensors
+    operands = call.x, mean, variance, scale, bias, call.attribute("epsilon", _EPSILON)
+    # Without "spatial", an old one has statistics for each pixel.
+    return T.batch_norm(*operands) if call.attribute("spatial", 1) else T.elementwise("batch_norm", *operands)
 
 
 def _group_norm(call: Call) -> T.Traced:
-    x, scale, bias = call.x, *call.inputs[1:]
+    x, scale, bias = call.x, *call.tensors[1:]
     groups = call.attribute("num_groups", x.shape[1])
     if scale.shape != x.shape[1:2] and call.node.op_type == "GroupNormalization":
         raise Disputed("has one scale for each group")
@@ -75,7 +77,7 @@ def _group_norm(call: Call) -> T.Traced:
 def _layer_norm(call: Call, *, centre: bool) -> T.Traced:
     axes = range(call.x.axis(call.attribute("axis", -1)), call.x.ndim)
     standard = T.standardize(call.x, axes, call.attribute("epsilon", _EPSILON), centre=centre)
-    return T.scale_and_shift(standard, call.inputs[1], call.optional(2))
+    return T.scale_and_shift(standard, call.tensor(1), call.optional(2))
 
 
 _DIVIDE_OR_ZERO = T.Function("div or 0", lambda x, size: x / np.where(size == 0, 1, size), scales=True)

@@ -42,7 +42,8 @@ def _resize(call: Call) -> T.Traced:
     }[mode]
     x.graph.origin = x.graph.origin._replace(settings=f"{mode}, {coordinates}")
     targets = _targets(call)
-    if any(scale != 1 for scale, _ in targets.values()) and all(x.shape[a] == n for a, (_, n) in targets.items()):
+    copies = any if antialias else all  # with antialias, ONNX Runtime decides for each axis alone
+    if (kept := [size == x.shape[axis] for axis, (scale, size) in targets.items() if scale != 1]) and copies(kept):
         raise Disputed("scales by so little that ONNX Runtime copies the input")
     samplings: list[Sampling | None] = [None] * x.ndim
     for axis, (scale, size) in targets.items():
@@ -68,6 +69,8 @@ def _targets(call: Call) -> dict[int, tuple[Fraction, int]]:
     if sizes := call.setting(3, "sizes"):
         scales = [Fraction(size, x.shape[axis]) for axis, size in zip(axes, sizes, strict=True)]
         if policy != "stretch":
+            if min(call.attribute("axes", [0])) < 0:
+                raise Disputed("keeps the aspect ratio of negative axes, which ONNX Runtime leaves as they are")
             scales = [{"not_larger": min, "not_smaller": max}[policy](scales)] * len(axes)
         if any((scale * x.shape[axis]).denominator > 1 for axis, scale in zip(axes, scales, strict=True)):
             raise Disputed("keeps an aspect ratio that whole pixels cannot")

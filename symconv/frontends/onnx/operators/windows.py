@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from symconv.frontends import tensors as T
 from symconv.frontends.onnx.calls import Call, Disputed, Translation
@@ -93,19 +93,22 @@ def _convolution(call: Call) -> T.Traced:
     weights = call.weights(1)
     window = _window(call, weights.shape[2:])
     settings = _settings(call, window, _sliding_pads(window))
-    return T.convolution(call.x, weights, call.weights(2), groups=call.attribute("group", 1), **settings)
+    return T.convolution(call.x, weights, call.optional_weights(2), groups=call.attribute("group", 1), **settings)
 
 
 def _transposed_convolution(call: Call) -> T.Traced:
     weights = call.weights(1)
     window = _window(call, weights.shape[2:])
     settings = _settings(call, window, _transposed_pads(call, window))
-    return T.transposed_convolution(call.x, weights, call.weights(2), groups=call.attribute("group", 1), **settings)
+    return T.transposed_convolution(
+        call.x, weights, call.optional_weights(2), groups=call.attribute("group", 1), **settings
+    )
 
 
-def _pool(op: Any, call: Call, x: T.Traced | None = None) -> T.Traced:
+def _pool(op: Literal["max", "mean", "sum"], call: Call, x: T.Traced | None = None) -> T.Traced:
     window = _window(call, call.attribute("kernel_shape"))
     pads, ceil_mode = _sliding_pads(window), bool(call.attribute("ceil_mode"))
+    counts_padding = bool(call.attribute("count_include_pad"))
     if window.auto_pad in _SAME and window.spans != list(window.size):
         raise Disputed("has both auto_pad and a dilation")
     for axis, (side, span, stride) in enumerate(zip(window.sides, window.spans, window.stride, strict=True)):
@@ -113,6 +116,8 @@ def _pool(op: Any, call: Call, x: T.Traced | None = None) -> T.Traced:
         steps, rest = divmod(side + before + after - span, stride)
         if ceil_mode and rest and window.auto_pad == "VALID":
             raise Disputed("has both auto_pad and ceil_mode")
+        if ceil_mode and rest and counts_padding and window.dilation[axis] > 1:
+            raise Disputed("counts the padding of a dilated window that ceil_mode lets overhang")
         if before >= span or steps * stride >= side + before or (window.dilation[axis] > side and before + after):
             raise Disputed("may have a window that holds nothing but padding")
     return T.pool(
@@ -120,7 +125,7 @@ def _pool(op: Any, call: Call, x: T.Traced | None = None) -> T.Traced:
         op,
         window.size,
         ceil_mode=ceil_mode and window.auto_pad == "NOTSET",
-        count_include_pad=bool(call.attribute("count_include_pad")),
+        count_include_pad=counts_padding,
         **_settings(call, window, pads),
     )
 
