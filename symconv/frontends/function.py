@@ -1,54 +1,67 @@
 """Any Python function of an array, as a model."""
 
+import math
+import warnings
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import numpy as np
 
-from symconv.errors import SymconvError
-from symconv.frontends.model import Function, Model, Shape
+from symconv import limits
+from symconv.frontends.model import FunctionOfAll, Model, Outputs, Shape
+from symconv.frontends.outputs import lone, split_outputs
+from symconv.graph.nodes import Graph
+from symconv.randomness import RandomState
+
+_TRIAL_SIDE = 16
 
 
 def pick_output(result: Any, output: Any) -> Any:
-    """The one array that is meant among what a model returned; ``output`` is an index or key, or a path of them."""
-    path = [] if output is None else list(output) if isinstance(output, tuple | list) else [output]
-    while isinstance(result, Mapping) or (isinstance(result, tuple | list) and _holds_outputs(result, path)):
-        keys = list(result) if isinstance(result, Mapping) else list(range(len(result)))
-        if not path:
-            present = [key for key in keys if result[key] is not None]
-            if len(present) != 1:
-                raise SymconvError(f"the model returns {len(present)} outputs; pick one with output=, from {present}.")
-            path = present
-        key = path.pop(0)
-        if isinstance(key, str) and key in getattr(result, "_fields", ()):
-            result = getattr(result, key)
-        elif named := [own for own in keys if own in (key, str(key))]:
-            result = result[named[0]]
-        elif isinstance(key, int) and -len(keys) <= key < len(keys):
-            result = result[keys[key]]
-        else:
-            raise SymconvError(f"output={output!r} is not among the model's outputs; pick one of {keys}.")
-    if path and path != [0]:
-        raise SymconvError(f"output={output!r} picks from a tuple or dict, but the model returns one array; drop it.")
-    return result
-
-
-def _holds_outputs(result: tuple | list, path: list) -> bool:
-    """Whether a sequence is a container of outputs, and not itself an array written as nested lists."""
-    return (
-        bool(path)
-        or any(getattr(item, "ndim", 0) > 0 or isinstance(item, Mapping) for item in result)
-        or (isinstance(result, tuple) and any(isinstance(item, tuple | list) for item in result))
-    )
+    return lone(split_outputs(result, output)[0])
 
 
 class FunctionModel(Model):
     """A callable that symconv cannot look into."""
 
-    def trace(self, shape: Shape | None) -> None:
-        return None
+    is_transparent = False
+
+    def trace_all(self, shape: Shape | None) -> Mapping[str, Graph]:
+        return {}
+
+    def outputs(self, shape: Shape | None, example: np.ndarray | None = None) -> Mapping[str, Model]:
+        if example is not None or math.prod(shape or ()) <= limits.SEARCH_VALUES:
+            with suppress(Exception):  # whoever runs it in earnest reports the failure
+                self.try_on(self.trial_image(shape) if example is None else example.copy())
+        return self._views()
+
+    def trial_image(self, shape: Shape | None) -> np.ndarray:
+        """An ordinary input."""
+        ndim = self.usage.ndim or len(self.usage.axes or ()) or self.usage.implied_ndim or 2
+        return np.random.default_rng(0).random(shape or (_TRIAL_SIDE,) * ndim).astype(self.dtype)
+
+    def try_on(self, image: np.ndarray) -> object:
+        """Call it with no warnings, and leave the random state as it was."""
+        state = RandomState()
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                result = self._call(image)
+        finally:
+            state.restore()
+        with suppress(Exception):
+            self.structure = split_outputs(result, self.usage.output)[1]
+        return result
 
     @contextmanager
-    def running(self, *, precise: bool = False) -> Iterator[Function]:
-        yield lambda image: np.asarray(pick_output(self.source(image, **self.usage.inputs or {}), self.usage.output))
+    def running_all(self, *, precise: bool = False) -> Iterator[FunctionOfAll]:
+        yield self.infer
+
+    def infer(self, image: np.ndarray) -> Outputs:
+        outputs, self.structure = split_outputs(self._call(image), self.usage.output)
+        return {name: np.asarray(output) for name, output in outputs.items()}
+
+    def _call(self, image: np.ndarray) -> object:
+        held = self.usage.inputs or {}
+        if self.packing is None:
+            return self.source(image, **held)
+        return self.source(**{name: array.copy() for name, array in self.packing.unpack(image).items()}, **held)

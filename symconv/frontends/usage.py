@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias, TypedDict
 
@@ -11,8 +11,9 @@ import numpy as np
 from symconv import limits
 from symconv.arguments import set_fields, whole, wholes
 from symconv.errors import SymconvError
+from symconv.frontends.packing import Packing
 
-OutputKey: TypeAlias = int | str | Sequence[int | str]
+OutputKey: TypeAlias = int | str | Sequence[Hashable]
 
 
 class UsageOptions(TypedDict, total=False):
@@ -30,8 +31,8 @@ class Usage:
 
     Attributes
     ----------
-    output : int, str or a path of them, optional
-        The one output that is meant.
+    output : int, str, or a sequence of them, optional
+        The output that is meant, a path to it, or several keys. By default all are.
     inputs : mapping, optional
         Further inputs, which are held still.
     axes : tuple of int, optional
@@ -42,6 +43,10 @@ class Usage:
         Of the input; by default the model's own.
     moved_axes : tuple of int or None
         Axes that a claim acts on, and that so hold positions; ``None`` if it acts on the trailing ones.
+    implied_ndim : int, optional
+        How many axes hold positions if nothing else tells, as a claim on the trailing axes takes for granted.
+    packing : Packing, optional
+        How several inputs lie in one array. ``axes`` are then those of that array.
     """
 
     output: OutputKey | None = None
@@ -50,6 +55,8 @@ class Usage:
     ndim: int | None = None
     dtype: np.dtype | None = None
     moved_axes: tuple[int, ...] | None = ()
+    implied_ndim: int | None = None
+    packing: Packing | None = None
 
     @classmethod
     def of(cls, options: Mapping[str, object], others: Sequence[str] = ()) -> Usage:
@@ -66,5 +73,10 @@ class Usage:
             self,
             axes=None if self.axes is None else wholes(self.axes, "axes"),
             ndim=None if self.ndim is None else whole(self.ndim, "ndim", least=1),
+            dtype=None if self.dtype is None else np.dtype(self.dtype),
         )
+        if self.axes == ():
+            raise SymconvError("axes=() names no axis; give those of the input that hold positions, such as (2, 3).")
+        if self.axes is not None and self.ndim not in (None, len(self.axes)):
+            raise SymconvError(f"axes={self.axes} and ndim={self.ndim} disagree; drop ndim=.")
         limits.refuse_above(limits.SPATIAL_AXES, self.ndim or len(self.axes or ()), "ndim", "Merge or drop axes.")

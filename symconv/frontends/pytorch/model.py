@@ -1,8 +1,7 @@
 """A ``torch.nn.Module`` as a model."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,7 @@ from symconv.frontends.model import Function, Model, Shape
 from symconv.frontends.pytorch.calling import Call
 from symconv.frontends.pytorch.running import Inference, Runner
 from symconv.frontends.pytorch.tracing import trace
-from symconv.frontends.tensors import trace_graph
+from symconv.frontends.tensors import trace_graphs
 from symconv.frontends.usage import Usage
 from symconv.graph.nodes import Graph
 
@@ -41,9 +40,8 @@ class TorchModel(Model):
             )
         return tuple(shape)
 
-    def trace(self, shape: Shape | None) -> Graph:
-        axes, ndim = self.usage.moved_axes, self.usage.ndim
-        return trace_graph(self.resolve_shape(shape), partial(trace, self._call), axes=axes, ndim=ndim)
+    def trace_all(self, shape: Shape | None) -> Mapping[str, Graph]:
+        return trace_graphs(self.resolve_shape(shape), self.usage, lambda tracing: {"": trace(self._call, tracing)})
 
     @contextmanager
     def running(self, *, precise: bool = False) -> Iterator[Function]:

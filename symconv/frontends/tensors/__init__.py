@@ -12,9 +12,9 @@ A front end walks its model and calls these as it would call NumPy::
             y = T.elementwise("leaky_relu", y, 0.1)
         except T.Unsupported as error:
             y = tracing.opaque(error, output_shape, [x])
-        return tracing.finish(y)
+        return {"": tracing.finish(y)}           # a graph for the name of each output
 
-    graph = T.trace_graph(input_shape, trace, axes=axes, ndim=ndim)
+    graphs = T.trace_graphs(input_shape, usage, trace)
 
 - A :class:`Traced` depends on the input. It is immutable, has a ``shape``, and knows which of its axes hold space.
   Reshapes and permutes are bookkeeping: they may merge spatial axes into tokens, split them into blocks, and undo both.
@@ -56,7 +56,7 @@ from symconv.frontends.tensors.resizing import (
     resample,
     resize,
 )
-from symconv.frontends.tensors.tracing import Tracing, trace_graph
+from symconv.frontends.tensors.tracing import Tracing, trace_graph, trace_graphs
 from symconv.frontends.tensors.values import (
     BlockWinners,
     Constant,
@@ -128,6 +128,7 @@ __all__ = [
     "standardize",
     "take",
     "trace_graph",
+    "trace_graphs",
     "transposed_convolution",
     "unsqueeze",
     "variance",

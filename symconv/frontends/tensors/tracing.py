@@ -1,11 +1,12 @@
 """One trace of a model: its input, what cannot be seen into, its output, and the choice of spatial axes."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from types import SimpleNamespace
 
-from symconv import limits
-from symconv.errors import SymconvError
-from symconv.frontends.tensors.layout import as_space, flatten
+from symconv.frontends.axes import candidates
+from symconv.frontends.tensors.indexing import split
+from symconv.frontends.tensors.layout import as_space, flatten, permute, reshape
 from symconv.frontends.tensors.values import (
     InputBuilder,
     Part,
@@ -16,6 +17,7 @@ from symconv.frontends.tensors.values import (
     channels,
     spatial_in,
 )
+from symconv.frontends.usage import Usage
 from symconv.graph.nodes import Graph, Layout
 from symconv.graph.primitives import Opaque, Space
 
@@ -23,11 +25,18 @@ from symconv.graph.primitives import Opaque, Space
 class Tracing:
     """A trace in progress. Set ``graph.origin`` to each layer before lowering it."""
 
-    def __init__(self, layout: Layout) -> None:
-        self.graph = InputBuilder(layout)
+    def __init__(self, layout: Layout, usage: Usage = Usage()) -> None:  # noqa: B008
+        self.graph = InputBuilder(layout, stated=usage.axes is not None)
+        self._packing = usage.packing
         self.input = Traced(self.graph, self.graph.input, _parts(layout.shape, layout.spatial))
         self.doubts_axes = False
         self._sees_all = True
+
+    def unpacked(self) -> dict[str, Traced]:
+        """The several inputs that ``input`` holds, by name."""
+        assert self._packing is not None
+        arranging = SimpleNamespace(permute=permute, reshape=reshape, split=split)
+        return self._packing.unpack_by(arranging, self.input, self.input.shape)
 
     def opaque(self, reason: str | Unsupported, shape: Sequence[int], inputs: Sequence[Traced] = ()) -> Traced:
         """A tensor of ``shape`` that comes from ``inputs`` in a way that symconv cannot see into."""
@@ -54,7 +63,7 @@ class Tracing:
         return tuple(range(len(shape) - len(sides), len(shape))) if is_map else ()
 
     def finish(self, output: Traced) -> Graph:
-        """The graph that computes ``output``."""
+        """The graph that computes ``output``. Call it once for each output: the graphs share their nodes."""
         try:
             output = self._tidied(output)
         except Unsupported as error:
@@ -91,44 +100,27 @@ def _is_tidy(x: Traced) -> bool:
     return list(spatial) == sorted(spatial) and all(len(parts) == 1 for parts in x.axes if spatial_in(parts))
 
 
-def trace_graph(
-    shape: tuple[int, ...],
-    trace: Callable[[Tracing], Graph],
-    *,
-    axes: Sequence[int] | None = None,
-    ndim: int | None = None,
-) -> Graph:
-    """Call ``trace`` with the likeliest spatial axes, and with others if the model's own layers disagree.
-
-    ``axes`` are input axes known to be spatial, and ``ndim`` is how many there are at least. With ``None`` they are
-    the trailing ones, on which a symmetry acts by default; with ``()`` the channels may come last too.
-    """
+def trace_graphs(
+    shape: tuple[int, ...], usage: Usage, trace: Callable[[Tracing], Mapping[str, Graph]]
+) -> Mapping[str, Graph]:
+    """Call ``trace`` with the likeliest spatial axes, and with others if the model's own layers disagree."""
+    if usage.packing is not None or usage.axes is not None:
+        spatial = next(candidates(shape, usage)) if usage.packing is None else usage.packing.spatial
+        return trace(Tracing(Layout(shape, spatial), usage))
     first = None
-    for spatial in _candidates(shape, axes, ndim):
-        tracing = Tracing(Layout(shape, spatial))
-        graph = trace(tracing)
-        if not tracing.doubts_axes or graph.opaque is None:
-            return graph
-        first = first or graph
+    for spatial in candidates(shape, usage):
+        tracing = Tracing(Layout(shape, spatial), usage)
+        graphs = trace(tracing)
+        if not tracing.doubts_axes or all(graph.opaque is None for graph in graphs.values()):
+            return graphs
+        first = first or graphs
     assert first is not None
     return first
 
 
-def _candidates(shape: tuple[int, ...], axes: Sequence[int] | None, ndim: int | None) -> Iterator[tuple[int, ...]]:
-    rank = len(shape)
-    if any(not -rank <= axis < rank for axis in axes or ()):
-        raise SymconvError(f"axes={tuple(axes or ())} are not all among the {rank} axes of shape={shape}; change one.")
-    known = {axis % rank for axis in axes or ()}
-    least = max(ndim or 1, max(known, default=0) - min(known, default=0) + 1)
-    if least > rank:
-        raise SymconvError(f"shape={shape} has fewer than {least} axes; give the shape exactly as the model takes it.")
-    usual = max(least, rank - 2 if rank > 2 else rank - (shape[0] == 1))
-    counts = [usual, *range(usual + 1, min(rank, limits.SPATIAL_AXES + 1)), *range(usual - 1, least - 1, -1)]
-    for count in counts:
-        # Spatial axes are neighbours, and as far back as those that are known allow.
-        start = min(rank - count, min(known, default=rank))
-        yield tuple(range(start, start + count))
-        if axes is not None and count == rank - 2 and known <= set(range(1, rank - 1)) and start > 1:
-            yield tuple(range(1, rank - 1))  # channels last, as TensorFlow has them
-    if axes is not None and least < rank <= limits.SPATIAL_AXES + 1 and rank - 1 not in known:
-        yield tuple(range(rank - 1))  # channels last without a batch, as images are read
+def trace_graph(
+    shape: tuple[int, ...], trace: Callable[[Tracing], Graph], *, axes: Sequence[int] | None, ndim: int | None
+) -> Graph:
+    """TRANSITIONAL: use :func:`trace_graphs`."""
+    usage = Usage(moved_axes=None if axes is None else tuple(axes), ndim=ndim)
+    return trace_graphs(shape, usage, lambda tracing: {"": trace(tracing)})[""]

@@ -1,0 +1,154 @@
+"""Finds the arrays in what a model returns, names them, and puts others back in their places."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections import OrderedDict
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, TypeAlias
+
+from symconv.errors import SymconvError
+from symconv.frontends.usage import OutputKey
+
+Path: TypeAlias = tuple[Hashable, ...]
+
+
+class _Place(NamedTuple):
+    """Where one output stands: the keys that lead to it from what the model returns."""
+
+    path: Path
+
+
+class _Nest(NamedTuple):
+    """A tuple, list, mapping or dataclass of the type ``kind``, without its arrays."""
+
+    kind: type
+    items: Mapping[Hashable, _Tree]
+
+
+#: Text and ``None`` are no outputs, and stand for themselves.
+_Tree: TypeAlias = _Place | _Nest | str | None
+
+
+@dataclass(frozen=True)
+class Structure:
+    """How the outputs that are meant lie in what a model returns. ``paths`` holds the path for each one's name."""
+
+    tree: _Tree
+    paths: Mapping[str, Path]
+
+    @classmethod
+    def lone(cls) -> Structure:
+        """Of a model that returns one array."""
+        return cls(_Place(()), {"": ()})
+
+    def assemble(self, arrays: Mapping[str, object]) -> Any:
+        """What the model would return if these were its outputs."""
+        return _filled(self.tree, {path: arrays[name] for name, path in self.paths.items()})
+
+
+def split_outputs(result: object, output: OutputKey | None) -> tuple[dict[str, Any], Structure]:
+    """The outputs that are meant among what a model returned, by name, and how they lie in it.
+
+    ``output`` is an index or key, a path of them, or several keys of the outermost container. A name is the path with
+    dots between its keys, and that of a lone output is "".
+    """
+    found: dict[Path, object] = {}
+    tree = _meant(result, output, found)
+    if not found:
+        raise SymconvError(f"the model returns {'no array' if output is None else f'no array as {output=}'}.")
+    names = [""] if len(found) == 1 else [".".join(map(str, path)) for path in found]
+    if len(set(names)) < len(names):
+        names = [repr(path) for path in found]
+    return dict(zip(names, found.values(), strict=True)), Structure(tree, dict(zip(names, found, strict=True)))
+
+
+def lone(outputs: Mapping[str, Any]) -> Any:
+    """The one value of a mapping by output, for what cannot take several."""
+    if len(outputs) != 1:
+        keys = [tuple(parts) if len(parts) > 1 else parts[0] for parts in map(_keys_in, outputs)]
+        raise SymconvError(f"the model returns {len(outputs)} outputs; pick one with output=, from {keys}.")
+    return next(iter(outputs.values()))
+
+
+def _keys_in(name: str) -> list[int | str]:
+    return [int(part) if part.isdecimal() else part for part in name.split(".")]
+
+
+def _meant(result: object, output: OutputKey | None, found: dict[Path, object]) -> _Tree:
+    keys = [] if output is None else list(output) if isinstance(output, tuple | list) else [output]
+    reached = result
+    path: Path = ()
+    for key in keys:
+        items = _items(reached, is_indexed=True)
+        if items is None or (own := _own_key(items, key)) is None:
+            break
+        reached, path = items[own], (*path, own)
+    else:
+        return _tree(reached, path, found)
+    outermost = _items(result, is_indexed=True)
+    if outermost is None:
+        if keys == [0]:
+            return _tree(result, (), found)
+        raise SymconvError(f"{output=} picks from a tuple or dict, but the model returns one array; drop it.")
+    picked = [_own_key(outermost, key) for key in keys]
+    if None not in picked:
+        kind = tuple if isinstance(result, tuple | list) else dict
+        return _Nest(kind, {key: _tree(outermost[key], (key,), found) for key in picked})
+    choices = list(_items(reached, is_indexed=True) or outermost)
+    raise SymconvError(f"{output=} is not among the model's outputs; pick one of {choices}.")
+
+
+def _own_key(items: Mapping[Hashable, object], key: Hashable) -> Hashable | None:
+    keys = list(items)
+    if named := [own for own in keys if own in (key, str(key))]:
+        return named[0]
+    place = int(key) if isinstance(key, str) and key.isdecimal() else key
+    return keys[place] if isinstance(place, int) and -len(keys) <= place < len(keys) else None
+
+
+def _items(value: Any, *, is_indexed: bool = False) -> Mapping[Hashable, object] | None:
+    """What a container of outputs holds; ``None`` if ``value`` is none."""
+    if isinstance(value, Mapping):
+        return value
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    if isinstance(value, tuple | list) and (is_indexed or _holds_outputs(value)):
+        return dict(zip(getattr(value, "_fields", range(len(value))), value, strict=True))
+    return None
+
+
+def _holds_outputs(sequence: Sequence[object]) -> bool:
+    """Whether a sequence is a container of outputs, and not itself an array written as nested lists."""
+    if not sequence or (isinstance(sequence, tuple) and any(isinstance(item, tuple | list) for item in sequence)):
+        return True
+    return any(getattr(item, "ndim", 0) > 0 or item is None or _items(item) is not None for item in sequence)
+
+
+def _tree(value: object, path: Path, found: dict[Path, object]) -> _Tree:
+    if value is None or isinstance(value, str):
+        return value
+    if (items := _items(value)) is None:
+        found[path] = value
+        return _Place(path)
+    return _Nest(type(value), {key: _tree(item, (*path, key), found) for key, item in items.items()})
+
+
+def _filled(tree: _Tree, arrays: Mapping[Path, object]) -> Any:
+    if isinstance(tree, _Place):
+        return arrays[tree.path]
+    if not isinstance(tree, _Nest):
+        return tree
+    kind, items = tree.kind, {key: _filled(item, arrays) for key, item in tree.items.items()}
+    if issubclass(kind, tuple | list):
+        return getattr(kind, "_make", kind)(list(items.values()))
+    if not dataclasses.is_dataclass(kind):
+        return OrderedDict(items) if issubclass(kind, OrderedDict) else items
+    fields = {str(key): item for key, item in items.items()}
+    if issubclass(kind, Mapping):  # as the outputs of transformers and diffusers are
+        return kind(**fields)
+    record = object.__new__(kind)  # its __init__ has run once already, and may compute with tensors
+    for name, item in fields.items():
+        object.__setattr__(record, name, item)
+    return record
