@@ -1,6 +1,6 @@
 """Operators on each element."""
 
-from functools import cache, partial, reduce
+from functools import partial, reduce
 
 import numpy as np
 
@@ -26,8 +26,6 @@ _TESTS = {
     "Or": "logical_or",
     "Xor": "logical_xor",
 }
-_QUANTIZE = T.Function("quantize", lambda x, scale, zero, low, high: np.clip(np.rint(x / scale) + zero, low, high))
-_DEQUANTIZE = T.Function("dequantize", lambda x, scale, zero: (x - zero) * scale)
 
 
 def _plain(function: str, call: Call) -> T.Traced:
@@ -95,12 +93,9 @@ def _cast(call: Call) -> T.Traced:
         return call.x
     if target.kind not in "iu":
         raise T.Unsupported(f"casts to {target}")
-    return T.elementwise("trunc" if is_wide_integer(target) else _wrapping(target), call.x)
-
-
-@cache
-def _wrapping(dtype: np.dtype) -> T.Function:
-    return T.Function(f"to {dtype}", lambda x: np.asarray(x).astype(np.int64).astype(dtype).astype(np.int64))
+    if is_wide_integer(target):
+        return T.elementwise("trunc", call.x)
+    return T.elementwise("wrap", call.x, np.iinfo(target).min, 2 ** np.iinfo(target).bits)
 
 
 def is_float(dtype: np.dtype) -> bool:
@@ -134,12 +129,12 @@ def _quantize(call: Call) -> T.Traced:
     if call.dtype.kind not in "iu":
         raise T.Unsupported(f"quantises to {call.dtype}")
     levels = np.iinfo(call.dtype)
-    return T.elementwise(_QUANTIZE, call.x, *_scale_and_zero(call), levels.min, levels.max)
+    return T.elementwise("quantize", call.x, *_scale_and_zero(call), levels.min, levels.max)
 
 
 def _dequantize(call: Call) -> T.Traced:
     call.dtype = np.dtype(call.dtypes[1])
-    return T.elementwise(_DEQUANTIZE, call.x, *_scale_and_zero(call))
+    return T.elementwise("dequantize", call.x, *_scale_and_zero(call))
 
 
 def _dropout(call: Call) -> T.Traced:

@@ -7,8 +7,6 @@ from collections.abc import Sequence
 from symconv.frontends import tensors as T
 from symconv.frontends.onnx.calls import Array, Call, Disputed, Translation
 
-_ADD_SCALED = T.Function("add_scaled", lambda a, b, factor: a + b * factor)
-
 
 def _factor(call: Call, position: int) -> Array:
     value = call.tensor(position)
@@ -34,7 +32,11 @@ def _gemm(call: Call) -> T.Traced:
     if isinstance(b, T.Constant) and isinstance(c, T.Constant) and c.shape == b.shape[1:] and alpha == beta == 1:
         return T.linear(a, b.transpose([1, 0]), call.weights(2))
     product = T.scale_and_shift(T.matmul(a, b), None if alpha == 1 else alpha, None)
-    return product if c is None else T.elementwise(_ADD_SCALED, product, c, beta)
+    if c is None:
+        return product
+    if isinstance(c, T.Traced):
+        return T.elementwise("add", product, T.scale_and_shift(c, None if beta == 1 else beta, None))
+    return T.elementwise("add", product, T.Constant(c.shape, lambda: c.load().astype(float) * beta, c.learned))
 
 
 def _letters(equation: str, ranks: Sequence[int]) -> list[str]:

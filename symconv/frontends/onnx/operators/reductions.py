@@ -80,12 +80,9 @@ def _layer_norm(call: Call, *, centre: bool) -> T.Traced:
     return T.scale_and_shift(standard, call.tensor(1), call.optional(2))
 
 
-_DIVIDE_OR_ZERO = T.Function("div or 0", lambda x, size: x / np.where(size == 0, 1, size), scales=True)
-
-
 def _lp_normalization(call: Call) -> T.Traced:
     size = _REDUCTIONS[f"L{call.attribute('p', 2)}"](call.x, [call.attribute("axis", -1)])
-    return T.elementwise(_DIVIDE_OR_ZERO, call.x, size)
+    return T.elementwise("div_or_zero", call.x, size)
 
 
 def _local_response(call: Call) -> T.Traced:
