@@ -47,8 +47,8 @@ _GLOBALS = (Generator.of(PYTHON_GLOBAL), Generator.of(NUMPY_GLOBAL))
 
 
 def is_alone() -> bool:
-    """Whether the program has no thread but this one."""
-    return threading.active_count() == 1
+    """Whether the program has no thread but this one, apart from the watchdog that a progress bar leaves behind."""
+    return sum(not type(thread).__module__.startswith("tqdm.") for thread in threading.enumerate()) == 1
 
 
 class RandomState:

@@ -163,7 +163,7 @@ def in_a_thread(x):
         (lambda x: x.sort(-1).values, "sort"),
         (lambda x: torch.fft.fft2(x).abs(), "complex"),
         (lambda x: (x * 1j).abs(), "complex"),
-        (lambda x: (x > 0) + (x > 1), "bool"),
+        (lambda x: (x * 9).to(torch.uint8) > -1, "casts the number -1"),
         (lambda x: x.view(torch.int64), "view"),
         (lambda x: F.conv2d(x, x[:, :, :3, :3]), "weights from the input"),
         (lambda x: F.max_pool2d(x, 2, return_indices=True)[1], "positions"),

@@ -18,7 +18,7 @@ import torch
 
 from symconv.frontends.pytorch.calling import Call
 from symconv.frontends.pytorch.operators import Operator, memory_of, tensors_in
-from symconv.frontends.pytorch.randomness import GENERATOR_TYPES, RandomState, random_state
+from symconv.frontends.pytorch.randomness import GENERATOR_TYPES, AnyGenerator, RandomState, random_state
 
 # One for all modules, since they share the random generators and may share layers.
 _LOCK = threading.RLock()
@@ -38,9 +38,10 @@ class Loan:
         self._scripted: list[tuple[Any, dict[str, Any]]] = []
         self._backups: dict[int, tuple[Any, Any]] = {}
         self._temporary: set[int] = set()
-        self._generators: list[Any] = []
+        self._generators: list[AnyGenerator] = []
         self._device = call.device
         self.is_training = False
+        self.holds_tensor_as_array = False
         self._remember([call.module, call.inputs], None)
         self.randomness = self.random_state()
 
@@ -72,6 +73,7 @@ class Loan:
                 if value.is_leaf and value.grad is not None:
                     self._remember([value.grad], package)
         elif kind == "array":
+            self.holds_tensor_as_array |= isinstance(_owner(value), torch.Tensor)
             if value.flags.writeable and value.size <= _LARGEST_ARRAY:
                 self._arrays.append((value, value.copy()))
         elif kind in ("module", "script"):
@@ -135,6 +137,11 @@ def _kind(cls: type) -> str:
         ("generator", GENERATOR_TYPES),
     ]
     return next((kind for kind, bases in kinds if issubclass(cls, bases)), "other")
+
+
+def _owner(array: np.ndarray) -> object:
+    """What holds an array's memory."""
+    return _owner(array.base) if isinstance(array.base, np.ndarray) else array.base
 
 
 def _package(cls: type) -> str:

@@ -1,6 +1,7 @@
 """The real tensors of a trace: weights, and whatever the model computes without its input."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,8 +10,9 @@ from torch.utils._python_dispatch import _disable_current_modes
 
 from symconv.errors import SymconvError
 from symconv.frontends.pytorch.borrowing import Loan
-from symconv.frontends.pytorch.operators import Operator, memory_of, tensors_in, to_numpy
+from symconv.frontends.pytorch.operators import Invocation, Operator, memory_of, tensors_in, to_numpy
 from symconv.frontends.tensors import Constant
+from symconv.graph.nodes import Builder
 
 
 class _Reference:
@@ -30,7 +32,7 @@ class _Reference:
 
 
 class Viewing(NamedTuple):
-    """Tells that ``view`` came from ``operator(*args)``."""
+    """How a real tensor was made: ``view`` came from ``operator(*args)``."""
 
     view: torch.Tensor
     operator: Operator
@@ -38,48 +40,83 @@ class Viewing(NamedTuple):
 
 
 class Constants:
-    """Runs operators on real tensors, and knows which of the results training cannot change."""
+    """Runs operators on real tensors, and knows which of the results training cannot change.
 
-    def __init__(self, loan: Loan) -> None:
-        self._loan = loan
-        self._fixed: set[int] = set()
+    Once a weight is read into Python or used as an index, any number and any branch may have come from it. Then
+    ``graph.reads_weights`` is set, since the trace holds only for the present weights.
+    """
+
+    def __init__(self, loan: Loan, graph: Builder) -> None:
+        self._loan, self._graph = loan, graph
+        self._fixed: set[int] = set()  # memory that the call filled without reading what the module holds
+        self._from_weights: set[int] = set()
+        self._exported: set[int] = set()  # memory that an array may read or write, unseen by any operator
         self._written: set[int] = set()
         self._references: defaultdict[int, list[_Reference]] = defaultdict(list)
         self.viewings: dict[int, Viewing] = {}
+        graph.reads_weights = loan.holds_tensor_as_array
 
     def of(self, tensor: torch.Tensor) -> Constant:
         """The numbers that ``tensor`` holds now."""
         memory, reference = memory_of(tensor), _Reference(tensor.data)
         self._references[memory].append(reference)
-        if memory in self._fixed and tensor.layout is torch.strided and not tensor.untyped_storage().resizable():
-            self._copy_out(memory)  # it is shared with NumPy, whose writes no operator sees
+        if memory in self._exported:
+            self._copy_out(memory)
         return Constant(tuple(tensor.shape), reference, learned=memory not in self._fixed)
 
-    def compute(self, func: Any, operator: Operator, args: tuple, kwargs: dict) -> Any:
-        targets = operator.targets(args, kwargs)
+    def _is_weight(self, tensor: torch.Tensor) -> bool:
+        """Integers that the module holds, such as indices and flags, are part of its architecture."""
+        memory = memory_of(tensor)
+        is_continuous = tensor.is_floating_point() or tensor.is_complex()
+        return memory not in self._fixed and (is_continuous or memory in self._from_weights)
+
+    def steer(self, tensors: Iterable[torch.Tensor]) -> None:
+        """Take note that the numbers in ``tensors`` may decide what the module does next."""
+        self._graph.reads_weights |= any(map(self._is_weight, tensors))
+
+    def export(self, tensors: list[torch.Tensor]) -> None:
+        """Take note that ``tensors`` leave PyTorch, as by ``numpy()``."""
+        self.steer(tensors)
+        for memory in map(memory_of, tensors):
+            self._exported.add(memory)
+            self._copy_out(memory)
+
+    def is_exported(self, tensor: torch.Tensor) -> bool:
+        return memory_of(tensor) in self._exported
+
+    def compute(self, call: Invocation) -> Any:
+        operator, targets = call.operator, call.targets
         for target in targets:
             self._loan.before(target)
             self._written.add(memory_of(target))
             self._copy_out(memory_of(target))
-        result = func(*args, **kwargs)
+        if operator.reads_into_python:
+            self.steer(call.tensors[1:] if operator.name == "index" else call.tensors)
+        result = call.func(*call.args, **call.kwargs)
         self._loan.after(operator, result)
         if operator.reshapes_in_place:
             self.viewings.clear()
         if operator.name == "lift_fresh":
-            self._fixed.add(memory_of(result))
-        elif operator.is_view:
-            if isinstance(result, torch.Tensor) and result is not args[0]:
-                self.viewings[id(result)] = Viewing(result, operator, args)
-        else:
+            if result.layout is torch.strided and not result.untyped_storage().resizable():
+                self._exported.add(memory_of(result))
+            (self._fixed.discard if self._graph.reads_weights else self._fixed.add)(memory_of(result))
+        elif not operator.is_view:
             if "empty" in operator.name:
                 result.zero_()  # so that what it happens to hold cannot reach the graph
-            made = set(map(memory_of, tensors_in([result, targets])))
-            shape_only = operator.name.startswith("new_") or operator.name.endswith("_like")
-            if not shape_only and any(memory_of(x) not in self._fixed for x in tensors_in((*args, *kwargs.values()))):
-                self._fixed -= made
-            elif not targets:
-                self._fixed |= made
+            self._note_sources(call, set(map(memory_of, tensors_in([result, targets]))))
+        elif isinstance(result, torch.Tensor) and result is not call.args[0]:
+            self.viewings[id(result)] = Viewing(result, operator, call.args)
         return result
+
+    def _note_sources(self, call: Invocation, made: set[int]) -> None:
+        reads_shape_only = call.operator.name.startswith("new_") or call.operator.name.endswith("_like")
+        held = [] if reads_shape_only else [x for x in call.tensors if memory_of(x) not in self._fixed]
+        if any(map(self._is_weight, held)):
+            self._from_weights |= made
+        if held:
+            self._fixed -= made
+        elif not call.targets:
+            self._fixed |= made
 
     def _copy_out(self, memory: int) -> None:
         for reference in self._references.pop(memory, ()):

@@ -10,11 +10,11 @@ import torch
 
 from symconv.frontends import tensors as T
 from symconv.frontends.pytorch import rules
-from symconv.frontends.pytorch.operators import Operator, replaced
+from symconv.frontends.pytorch.operators import Invocation, replaced
 
 
 class _Count(NamedTuple):
-    """``tensor`` is what ``steps`` make of ones of ``shape``."""
+    """A map of counts: ``tensor`` is what ``steps`` make of ones of ``shape``."""
 
     tensor: torch.Tensor
     shape: tuple[int, ...]
@@ -23,12 +23,15 @@ class _Count(NamedTuple):
 
 
 class Counts:
+    """The real tensors of one trace that are ones, or were computed from ones alone."""
+
     def __init__(self, constant: Callable[[torch.Tensor], T.Constant]) -> None:
         self._constant = constant
         self._counts: dict[int, _Count] = {}
 
-    def note(self, operator: Operator, args: tuple, kwargs: dict, result: Any) -> None:
+    def note(self, call: Invocation, result: Any) -> None:
         """Take note of an operator that ran on real tensors."""
+        _, operator, args, kwargs, _ = call
         if operator.written:
             self._counts.clear()
         elif operator.name in ("ones", "new_ones", "ones_like"):
@@ -37,7 +40,7 @@ class Counts:
             if getattr(result, "dtype", None) is not count.tensor.dtype or not result.is_floating_point():
                 return
             others, options = replaced((args[1:], kwargs), self._constant)
-            steps = (*count.steps, lambda x: rule.lower(x, *others, **options))
+            steps = (*count.steps, lambda x: rule.lowering(result.dtype)(x, *others, **options))
             is_window = operator.name == "convolution" or operator.name.startswith("avg_pool")
             self._counts[id(result)] = _Count(result, count.shape, steps, count.has_window or is_window)
 

@@ -1,16 +1,32 @@
 """What an ATen operator's schema tells about it, and the base of the modes that intercept operators."""
 
 from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager
 from functools import cache
 from typing import Any, NamedTuple
 
+import numpy as np
 import torch
+from torch._ops import OpOverload
 from torch.utils._python_dispatch import TorchDispatchMode
 
 COMPOSITE = torch._C.DispatchKey.CompositeImplicitAutograd
 
-# They update the running statistics, though their schemas do not say so.
-_UNDECLARED_WRITERS = ("native_batch_norm", "cudnn_batch_norm", "miopen_batch_norm")
+META = torch.device("meta")
+
+# They update the running statistics that they are given, though their schemas do not say so.
+_UPDATE_STATISTICS = frozenset({
+    "batch_norm", "instance_norm", "native_batch_norm", "cudnn_batch_norm", "miopen_batch_norm",
+    "batch_norm_update_stats", "batch_norm_gather_stats", "batch_norm_gather_stats_with_counts",
+})  # fmt: skip
+
+
+class Rejected(Exception):
+    """PyTorch would raise at this call. ``instead`` is the dtype that it met beside that of the first operand."""
+
+    def __init__(self, cause: Exception | str, instead: torch.dtype | None = None) -> None:
+        super().__init__(str(cause))
+        self.instead = instead
 
 
 class Mode(TorchDispatchMode):
@@ -23,13 +39,17 @@ class Mode(TorchDispatchMode):
         return False  # or the first operator would import the compiler, which takes seconds
 
 
-def whole_operators() -> Any:
+def whole_operators() -> AbstractContextManager:
     """A context in which modes see a linear layer as such, and not as views and a product. It turns autograd off."""
     return torch._C._AutoDispatchBelowAutograd()
 
 
 class Operator(NamedTuple):
-    """``name`` is that of the variant that writes nothing, and ``written`` holds places and names of arguments."""
+    """The facts about one overload of an ATen operator.
+
+    ``name`` is that of the variant that writes nothing. ``written`` holds the places and names of the arguments that
+    it says it writes to. A composite operator is one that PyTorch computes by calling others.
+    """
 
     name: str
     overload: str
@@ -40,23 +60,47 @@ class Operator(NamedTuple):
     is_composite: bool
     is_random: bool
     is_pointwise: bool
+    reads_into_python: bool
 
     def targets(self, args: tuple, kwargs: dict) -> list[torch.Tensor]:
-        """The tensors that a call writes to."""
-        if not self.written or (self.name in _UNDECLARED_WRITERS and not args[5]):
-            return []
+        """The tensors that a call writes to. A composite operator leaves its statistics to its parts."""
+        statistics = [] if self.is_composite else self.statistics(args)
+        if not self.written:
+            return statistics
         return tensors_in(args[place] if place < len(args) else kwargs.get(name) for place, name in self.written)
+
+    def statistics(self, args: tuple) -> list[torch.Tensor]:
+        """The running statistics that a call of a norm updates."""
+        if self.name not in _UPDATE_STATISTICS:
+            return []
+        given = dict(zip(self.arguments, args, strict=False))
+        if not given.get("training", given.get("use_input_stats", True)):
+            return []
+        return tensors_in((given["running_mean"], given["running_var"]))
+
+
+class Invocation(NamedTuple):
+    """One call of an operator. ``tensors`` are those among its arguments, in order."""
+
+    func: OpOverload
+    operator: Operator
+    args: tuple
+    kwargs: dict[str, Any]
+    tensors: list[torch.Tensor]
+
+    @property
+    def targets(self) -> list[torch.Tensor]:
+        return self.operator.targets(self.args, self.kwargs)
 
 
 @cache
-def describe(func: Any) -> Operator:
+def describe(func: OpOverload) -> Operator:
     schema = func._schema
     name = schema.name.removeprefix("aten::")
-    undeclared = ("running_mean", "running_var") if name in _UNDECLARED_WRITERS else ()
     written = tuple(
         (place, argument.name)
         for place, argument in enumerate(schema.arguments)
-        if (argument.alias_info is not None and argument.alias_info.is_write) or argument.name in undeclared
+        if argument.alias_info is not None and argument.alias_info.is_write
     )
     if written and name.endswith("__"):
         name = name.replace("__i", "__")
@@ -73,6 +117,7 @@ def describe(func: Any) -> Operator:
         and torch._C._dispatch_has_kernel_for_dispatch_key(func.name(), COMPOSITE),
         is_random=torch.Tag.nondeterministic_seeded in func.tags,
         is_pointwise=torch.Tag.pointwise in func.tags and [str(r.type) for r in schema.returns] == ["Tensor"],
+        reads_into_python=torch.Tag.data_dependent_output in func.tags or torch.Tag.dynamic_output_shape in func.tags,
     )
 
 
@@ -87,7 +132,7 @@ def tensors_in(values: Iterable[Any]) -> list[torch.Tensor]:
     return found
 
 
-def replaced(value: Any, convert: Callable[[Any], Any]) -> Any:
+def replaced(value: Any, convert: Callable[[torch.Tensor], object]) -> Any:
     """Arguments or results with each tensor converted."""
     if isinstance(value, torch.Tensor):
         return convert(value)
@@ -104,7 +149,7 @@ def memory_of(tensor: torch.Tensor) -> int:
     return tensor.untyped_storage()._cdata if tensor.layout is torch.strided else id(tensor)
 
 
-def to_numpy(tensor: torch.Tensor) -> Any:
+def to_numpy(tensor: torch.Tensor) -> np.ndarray:
     """The numbers of a tensor, without a copy where NumPy has its dtype."""
     tensor = tensor.detach().to_dense()
     return (tensor.float() if tensor.dtype is torch.bfloat16 else tensor).numpy(force=True)

@@ -6,8 +6,8 @@ from typing import NamedTuple
 _SLICE_DEFAULTS: tuple = (0, None, None, 1)
 
 
-class Step(NamedTuple):
-    """The operator ``name`` with ``args``, on a tensor of ``shape``."""
+class ViewStep(NamedTuple):
+    """One view on the way from the owner of some memory: the operator ``name`` with ``args``, on ``shape``."""
 
     name: str
     args: tuple
@@ -23,7 +23,7 @@ class Step(NamedTuple):
         return dim % len(self.shape), kept
 
 
-def may_overlap(one: Sequence[Step], other: Sequence[Step]) -> bool:
+def may_overlap(one: Sequence[ViewStep], other: Sequence[ViewStep]) -> bool:
     """For the steps that made each view. The very same view does no harm, and does not count."""
     for a, b in zip(one, other, strict=False):
         if a != b:

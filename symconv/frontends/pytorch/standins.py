@@ -3,31 +3,36 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn
 
 import torch
 
 from symconv.errors import SymconvError
-from symconv.frontends.pytorch.overlap import Step, may_overlap
+from symconv.frontends.pytorch.overlap import ViewStep, may_overlap
+from symconv.frontends.pytorch.strides import Strides
 from symconv.frontends.tensors import Constant, Traced, Tracing, Unsupported
 
 Value = Traced | Constant
 
 
 class View(NamedTuple):
-    """``take`` makes a view's value of its parent's, and ``put`` the parent's new value of its old and the view's."""
+    """How a view and its parent follow each other's writes.
 
-    take: Callable[[Any], Value]
-    put: Callable[[Any, Any], Value]
+    ``take`` makes the view's value of the parent's, and ``put`` the parent's new value of its old and the view's.
+    ``name`` and ``args`` are those of the operator that made the view.
+    """
+
+    take: Callable[[Value], Value]
+    put: Callable[[Value, Value], Value]
     name: str = ""
     args: tuple = ()
 
 
-def _unknown(*_: Any) -> Any:
+def _unknown(*_: Value) -> NoReturn:
     raise Unsupported("writes in place to memory that another tensor may share")
 
 
-#: Whether ``reshape`` or ``contiguous`` copies depends on strides, which are not traced.
+#: Whether ``reshape`` or ``contiguous`` copies depends on strides, which the graph does not depend on.
 UNCERTAIN = View(_unknown, _unknown)
 
 
@@ -40,9 +45,13 @@ class Slot:
         self.tracing, self._value, self._parent, self._view = tracing, value, parent, view
         self._writes: list[int] = [0] if parent is None else parent._writes
         self._seen = self._writes[0]
-        self._path: tuple[Step, ...] = () if parent is None else parent._path
+        self._path: tuple[ViewStep, ...] = () if parent is None else parent._path
         if parent is not None and value is not parent._value:
-            self._path += (Step(view.name or str(id(self)), view.args, parent._value.shape),)
+            self._path += (ViewStep(view.name or str(id(self)), view.args, parent._value.shape),)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self._value.shape
 
     def overlaps(self, other: Slot) -> bool:
         return self._writes is other._writes and may_overlap(self._path, other._path)
@@ -75,17 +84,20 @@ class Slot:
 class StandIn(torch.Tensor):
     """A tensor that depends on the input.
 
-    Its strides are zero, so that PyTorch never skips a call of ``contiguous`` unseen.
+    Its strides are zero, so that PyTorch never skips a call of ``contiguous`` unseen. ``strides`` are those that a
+    real tensor would have, and ``escapes`` collects the operators that met it outside the trace.
     """
 
     slot: Slot
+    strides: Strides
     escapes: list[str]
     __torch_function__ = torch._C._disabled_torch_function_impl
 
     @staticmethod
-    def of(slot: Slot, shape: Sequence[int], dtype: torch.dtype, device: torch.device, escapes: list[str]) -> StandIn:
+    def of(slot: Slot, strides: Strides, dtype: torch.dtype, device: torch.device, escapes: list[str]) -> StandIn:
+        shape = slot.shape
         tensor = torch.Tensor._make_wrapper_subclass(StandIn, shape, (0,) * len(shape), dtype=dtype, device=device)
-        tensor.slot, tensor.escapes = slot, escapes
+        tensor.slot, tensor.strides, tensor.escapes = slot, strides, escapes
         return tensor
 
     @classmethod
@@ -102,6 +114,6 @@ class StandIn(torch.Tensor):
         return repr(self)
 
 
-def hollow(tensor: torch.Tensor, device: torch.device | None = None) -> torch.Tensor:
+def hollow(tensor: torch.Tensor) -> torch.Tensor:
     """A real tensor of the same shape and dtype that takes no memory."""
-    return torch.zeros((), dtype=tensor.dtype, device=device or tensor.device).expand(tensor.shape)
+    return torch.zeros((), dtype=tensor.dtype, device=tensor.device).expand(tensor.shape)

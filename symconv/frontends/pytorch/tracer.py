@@ -11,21 +11,32 @@ from torch.overrides import TorchFunctionMode
 from symconv import limits
 from symconv.errors import SymconvError
 from symconv.frontends import tensors as T
-from symconv.frontends.pytorch import rules
+from symconv.frontends.pytorch import rules, strides
 from symconv.frontends.pytorch.borrowing import Loan
 from symconv.frontends.pytorch.calling import gist
 from symconv.frontends.pytorch.constants import Constants
 from symconv.frontends.pytorch.counting import Counts
-from symconv.frontends.pytorch.operators import COMPOSITE, Mode, Operator, describe, memory_of, replaced, tensors_in
+from symconv.frontends.pytorch.operators import (
+    COMPOSITE,
+    META,
+    Invocation,
+    Mode,
+    Rejected,
+    describe,
+    memory_of,
+    replaced,
+    tensors_in,
+)
 from symconv.frontends.pytorch.origins import Origins
 from symconv.frontends.pytorch.standins import UNCERTAIN, Slot, StandIn, Value, hollow
+from symconv.frontends.pytorch.strides import Order, Strides
 from symconv.graph.nodes import Origin
 
 _READ_NO_NUMBERS = frozenset({
     "zeros_like", "ones_like", "full_like", "empty_like", "new_zeros", "new_ones", "new_full", "new_empty",
     "new_empty_strided", "result_type", "is_same_size", "_has_compatible_shallow_copy_type",
 })  # fmt: skip
-_META = torch.device("meta")
+_GATHERS = frozenset({"index", "_unsafe_index", "index_select"})
 
 
 class Stopped(Exception):
@@ -37,16 +48,21 @@ class Stopped(Exception):
 
 
 class Tracer(Mode):
-    """``stopped`` and ``rejected`` keep what went wrong, since the model may catch the exception or wrap it."""
+    """The dispatch mode of one trace: it lowers operators on stand-ins, and lets PyTorch compute the others.
+
+    ``stopped`` and ``rejected`` keep what went wrong, since the model may catch the exception or wrap it. If it
+    stopped at operands of two dtypes, ``wanted_dtype`` is the one that the input might have had instead.
+    """
 
     def __init__(self, tracing: T.Tracing, origins: Origins, loan: Loan, device: torch.device) -> None:
         super().__init__()
         self._tracing, self._origins, self._device = tracing, origins, device
-        self.constants = Constants(loan)
+        self.constants = Constants(loan, tracing.graph)
         self._counts = Counts(self.constants.of)
         self.escapes: list[str] = []
         self.stopped: Stopped | None = None
         self.rejected: tuple[Exception, Origin] | None = None
+        self.wanted_dtype: torch.dtype | None = None
         # Real tensors into which traced values were written, by their id, and the memory that they own.
         self._adopted: dict[int, tuple[torch.Tensor, Slot]] = {}
         self._adopted_memory: set[int] = set()
@@ -56,8 +72,9 @@ class Tracer(Mode):
         self.stopped = self.stopped or Stopped(self._origins.now(), reason)
         raise self.stopped
 
-    def stand_in(self, value: Value, dtype: torch.dtype, slot: Slot | None = None) -> StandIn:
-        return StandIn.of(slot or Slot(self._tracing, value), value.shape, dtype, self._device, self.escapes)
+    def stand_in(self, value: Value, dtype: torch.dtype) -> StandIn:
+        """An input of the module."""
+        return StandIn.of(Slot(self._tracing, value), Order.CONTIGUOUS, dtype, self._device, self.escapes)
 
     def is_traced(self, tensor: torch.Tensor) -> bool:
         return type(tensor) is StandIn or (bool(self._adopted) and memory_of(tensor) in self._adopted_memory)
@@ -79,7 +96,7 @@ class Tracer(Mode):
         viewing, memory = self.constants.viewings.get(id(tensor)), memory_of(tensor)
         is_stale = memory in self._adopted_memory
         if viewing is None:
-            if is_stale or 0 in [step for step, size in zip(tensor.stride(), tensor.shape, strict=True) if size > 1]:
+            if is_stale or strides.repeats_memory(tensor) or self.constants.is_exported(tensor):
                 self.stop("writes in place to memory that another tensor shares")
             self._adopted_memory.add(memory)
             return Slot(self._tracing, self.constants.of(tensor))
@@ -93,12 +110,15 @@ class Tracer(Mode):
     def __torch_dispatch__(self, func: Any, types: Any, args: tuple = (), kwargs: dict | None = None) -> Any:
         if isinstance(func, HigherOrderOperator):
             self.stop(f"calls the unsupported operator {func.name()}")
-        operator = describe(func)
+        operator, kwargs = describe(func), kwargs or {}
         if not self._depth:
             self._tracing.graph.origin = self._origins.now(operator, args)
         self._depth += 1
         try:
-            return self._dispatch(func, operator, args, kwargs or {})
+            return self._dispatch(Invocation(func, operator, args, kwargs, tensors_in((*args, *kwargs.values()))))
+        except Rejected as error:
+            self.wanted_dtype = self.wanted_dtype or error.instead
+            self.stop(f"calls {operator.name} in a way that PyTorch rejects ({gist(error)})")
         except Exception as error:
             if self.rejected is None or error is not self.rejected[0]:
                 self.stop(f"fails at {operator.name} under tracing ({gist(error)})")
@@ -106,136 +126,167 @@ class Tracer(Mode):
         finally:
             self._depth -= 1
 
-    def _dispatch(self, func: Any, operator: Operator, args: tuple, kwargs: dict) -> Any:
-        tensors = tensors_in((*args, *kwargs.values()))
+    def _dispatch(self, call: Invocation) -> Any:
+        func, operator, args, kwargs, tensors = call
         traced = any(map(self.is_traced, tensors))
         if traced and operator.name in _READ_NO_NUMBERS:
-            args, traced = replaced(args, hollow), False
+            return self._dispatch(Invocation(func, operator, replaced(args, hollow), kwargs, replaced(tensors, hollow)))
         if traced and operator.name.startswith("_assert"):
             return None
         if traced and operator.name in ("gru", "lstm", "rnn_relu", "rnn_tanh"):
             self.stop("is a recurrent layer")  # PyTorch would unroll it, step by step
         if traced and operator.reshapes_in_place:
-            return self._reshape_in_place(operator, args)
+            return self._reshape_in_place(call)
         if traced and operator.name == "_to_copy":
-            return self._convert(func, operator, args[0], kwargs)
-        if traced and (rule := rules.find(operator)) is not None:
-            return self._lower(func, operator, rule, args, kwargs, tensors)
+            return self._convert(call)
         if (rewrite := rules.REWRITES.get(operator.name)) is not None and not operator.written:
             with self:
                 return rewrite(func, *args, **kwargs)
+        if traced and (rule := rules.find(operator)) is not None:
+            result = self._lower(call, rule)
+            self._overwrite(operator.statistics(args), "reads statistics that it updated from the input", call)
+            return result
         if operator.is_composite:
             with self:
                 return func._op_dk(COMPOSITE, *args, **kwargs)
         if operator.is_random:
-            return self._opaque(func, operator, args, kwargs, f"draws random numbers ({operator.name})")
+            return self._opaque(call, f"draws random numbers ({operator.name})")
         if traced and operator.is_pointwise and not operator.written and isinstance(args[0], torch.Tensor):
-            return self._lower(func, operator, rules.by_pytorch(func, operator), args, kwargs, tensors)
+            return self._lower(call, rules.by_pytorch(func, operator))
         if traced:
-            return self._opaque(func, operator, args, kwargs, f"calls the unsupported operator {operator.name}")
-        if "dtype" in operator.arguments and args:
-            size = (
-                args[operator.arguments.index("size")]
-                if "size" in operator.arguments
-                else getattr(args[0], "shape", ())
-            )
+            return self._opaque(call, f"calls the unsupported operator {operator.name}")
+        return self._compute(call)
+
+    def _compute(self, call: Invocation) -> Any:
+        names, args = call.operator.arguments, call.args
+        if "dtype" in names and args:
+            size = args[names.index("size")] if "size" in names else getattr(args[0], "shape", ())
             limits.refuse_above(limits.ARRAY_VALUES, math.prod(size), "the size of a constant", "Use a smaller shape.")
-        result = self.constants.compute(func, operator, args, kwargs)
-        self._counts.note(operator, args, kwargs, result)
+        result = self.constants.compute(call)
+        self._counts.note(call, result)
         return result
 
-    def _lower(
-        self, func: Any, operator: Operator, rule: rules.Rule, args: tuple, kwargs: dict, tensors: list[torch.Tensor]
-    ) -> Any:
-        targets = operator.targets(args, kwargs)
+    def _device_of(self, call: Invocation) -> torch.device:
+        """The device of the result. Numbers and indices may lie on the CPU, and weights on the meta device."""
+        if call.kwargs.get("device") is not None:
+            return call.kwargs["device"]
+        devices = [tensor.device for tensor in call.tensors]
+        if len(set(devices)) > 1 and self._device != META and call.operator.name not in ("copy", "index", "index_put"):
+            devices = [tensor.device for tensor in call.tensors if tensor.ndim or not tensor.is_cpu]
+            if len(set(devices)) > 1:
+                raise Rejected("its tensors are on several devices")
+        return META if META in devices else devices[0] if devices else self._device
+
+    def _strides_of(self, call: Invocation, shape: Sequence[int]) -> Strides:
+        given = [x.strides if type(x) is StandIn else strides.of_real(x) for x in call.tensors]
+        return strides.of_result(call, given, shape)
+
+    def _lower(self, call: Invocation, rule: rules.Rule) -> Any:
+        operator, args, targets = call.operator, call.args, call.targets
         if targets and not targets[0].numel():
-            if "out" in kwargs:
+            if "out" in call.kwargs:
                 self.stop(f"resizes a tensor in place ({operator.name})")
             return targets[0]
-        options = {name: value for name, value in kwargs.items() if name != "out"}
+        if operator.name in _GATHERS:
+            self.constants.steer(index for index in call.tensors[1:] if not self.is_traced(index))
+        device, options = self._device_of(call), {name: value for name, value in call.kwargs.items() if name != "out"}
         try:
-            dtype = rule.dtype(args, options, tensors)
+            dtype = rule.dtype(call)
             values = replaced(args, self.value)
             if operator.name in ("mul", "div") and [*map(type, values)] == [T.Traced, T.Constant]:
                 values = (values[0], self._counts.replayed(args[1], values[0]) or values[1])
-            result = rule.lower(*values, **replaced(options, self.value))
+            result = rule.lowering(dtype)(*values, **replaced(options, self.value))
             if targets:
-                return self._assign(targets, result, dtype, tensors)
+                return self._assign(call, result, dtype)
         except (T.Unsupported, SymconvError) as error:
-            return self._opaque(func, operator, args, kwargs, error)
+            return self._opaque(call, error)
         if isinstance(result, tuple):
-            return tuple(self._result(value, dtype) for value in result)
+            return tuple(self._one_of_several(value, dtype, device) for value in result)
         if operator.is_view:
             slot = Slot(self._tracing, result, self._slot(args[0]), rule.view(operator.name, args[1:]))
-            return self.stand_in(result, dtype, slot)
-        return self.stand_in(result, dtype)
+        else:
+            slot = Slot(self._tracing, result)
+        return StandIn.of(slot, self._strides_of(call, result.shape), dtype, device, self.escapes)
 
-    def _convert(self, func: Any, operator: Operator, tensor: torch.Tensor, options: dict) -> StandIn:
-        dtype = options.get("dtype") or tensor.dtype
+    def _convert(self, call: Invocation) -> StandIn:
+        tensor, device = call.args[0], self._device_of(call)
+        dtype = call.kwargs.get("dtype") or tensor.dtype
+        if device == META and self._device != META:
+            self.stop("moves a tensor to the meta device, where it has no numbers")
         try:
-            return self.stand_in(rules.cast(self.value(tensor), tensor.dtype, dtype), dtype)
+            value = rules.cast(self.value(tensor), tensor.dtype, dtype)
         except T.Unsupported as error:
-            return self._opaque(func, operator, (tensor,), options, error)
+            return self._opaque(call, error)
+        return StandIn.of(Slot(self._tracing, value), self._strides_of(call, value.shape), dtype, device, self.escapes)
 
-    def _result(self, value: Value | rules.Indices, dtype: torch.dtype) -> StandIn:
-        if not isinstance(value, rules.Indices):
-            return self.stand_in(value, dtype)
-        found = value.found or self._tracing.opaque("returns positions as values", value.like.shape, [value.like])
-        found.blocks = value.blocks
-        return self.stand_in(found, torch.int64)
+    def _one_of_several(self, value: Value | rules.Indices, dtype: torch.dtype, device: torch.device) -> StandIn:
+        if isinstance(value, rules.Indices):
+            found = value.found or self._tracing.opaque("returns positions as values", value.like.shape, [value.like])
+            value, dtype = found.made_as(value.blocks) if value.blocks else found, torch.int64
+        return StandIn.of(Slot(self._tracing, value), Order.UNKNOWN, dtype, device, self.escapes)
 
-    def _assign(
-        self, targets: list[torch.Tensor], value: Any, dtype: torch.dtype, read: list[torch.Tensor]
-    ) -> torch.Tensor:
-        target = targets[0]
-        if len(targets) > 1 or value.shape != target.shape:
+    def _assign(self, call: Invocation, value: Value, dtype: torch.dtype) -> torch.Tensor:
+        target, *others = call.targets
+        if others or value.shape != target.shape:
             raise T.Unsupported("writes a result into a tensor of another shape")
+        if "out" in call.kwargs and dtype is not torch.bool and any(x.dtype is not target.dtype for x in call.tensors):
+            raise T.Unsupported("writes a result into a tensor of another dtype")
+        if type(target) is StandIn and strides.repeats_memory(target.strides):
+            self.stop("writes in place to a tensor whose entries share memory")
         slot = self._slot(target)
-        if any(slot.overlaps(self._slot(tensor)) for tensor in read if self.is_traced(tensor)):
+        if any(slot.overlaps(self._slot(tensor)) for tensor in call.tensors if self.is_traced(tensor)):
             raise T.Unsupported("writes in place to memory that it is still reading")
         slot.write(rules.cast(value, dtype, target.dtype))
         return target
 
-    def _reshape_in_place(self, operator: Operator, args: tuple) -> torch.Tensor:
-        tensor, rule = args[0], rules.find(operator)
+    def _reshape_in_place(self, call: Invocation) -> torch.Tensor:
+        operator, (tensor, *settings), rule = call.operator, call.args, rules.find(call.operator)
         if rule is None or type(tensor) is not StandIn:
             self.stop(f"calls the unsupported operator {operator.name}_")
-        value = rule.lower(self.value(tensor), *args[1:])
-        tensor.slot = Slot(self._tracing, value, tensor.slot, rule.view(operator.name, args[1:]))
+        value = rule.lower(self.value(tensor), *settings)
+        tensor.strides = self._strides_of(call, value.shape)
+        tensor.slot = Slot(self._tracing, value, tensor.slot, rule.view(operator.name, tuple(settings)))
         with torch._C._DisableTorchDispatch():
             return tensor.as_strided_(value.shape, (0,) * value.ndim)
 
-    def _opaque(self, func: Any, operator: Operator, args: tuple, kwargs: dict, cause: Any) -> Any:
-        """Results of the shapes that PyTorch gives, about which nothing else is known."""
-        shapes = self._shapes(func, operator, args, kwargs, cause)
-        reason = f"calls {operator.name}, where {cause}" if isinstance(cause, SymconvError) else cause
-        values = [self.value(x) for x in tensors_in((*args, *kwargs.values())) if self.is_traced(x)]
-        sources = [value for value in values if isinstance(value, T.Traced)]
-        targets = operator.targets(args, kwargs)
+    def _sources(self, call: Invocation) -> list[T.Traced]:
+        values = [self.value(x) for x in call.tensors if self.is_traced(x)]
+        return [value for value in values if isinstance(value, T.Traced)]
+
+    def _overwrite(self, targets: list[torch.Tensor], reason: str | T.Unsupported, call: Invocation) -> None:
+        """Leave in each target a value about which nothing is known."""
         for target in targets:
-            self._slot(target).write(self._tracing.opaque(reason, target.shape, sources))
+            self._slot(target).write(self._tracing.opaque(reason, target.shape, self._sources(call)))
+
+    def _opaque(self, call: Invocation, cause: str | T.Unsupported | SymconvError) -> Any:
+        """Results of the shapes that PyTorch gives, about which nothing else is known."""
+        operator, targets, device = call.operator, call.targets, self._device_of(call)
+        result, metas = self._on_meta_device(call, cause)
+        reason = f"calls {operator.name}, where {cause}" if isinstance(cause, SymconvError) else cause
+        sources = self._sources(call)
+        self._overwrite(targets, reason, call)
 
         def unknown(like: torch.Tensor) -> torch.Tensor:
             for target in targets:
-                if like is shapes[1][id(target)]:
+                if like is metas[id(target)]:
                     if like.shape != target.shape:
                         self.stop(f"resizes a tensor in place ({operator.name})")
                     return target
             if not like.numel():
-                return torch.empty(like.shape, dtype=like.dtype, device=self._device)
+                return torch.empty(like.shape, dtype=like.dtype, device=device)
             value = self._tracing.opaque(reason, like.shape, sources)
-            parent = self._slot(args[0]) if operator.is_view else None
-            return self.stand_in(value, like.dtype, Slot(self._tracing, value, parent))
+            parent = self._slot(call.args[0]) if operator.is_view else None
+            return StandIn.of(Slot(self._tracing, value, parent), Order.UNKNOWN, like.dtype, device, self.escapes)
 
-        return replaced(shapes[0], unknown)
+        return replaced(result, unknown)
 
-    def _shapes(self, func: Any, operator: Operator, args: tuple, kwargs: dict, cause: Any) -> tuple[Any, dict]:
+    def _on_meta_device(self, call: Invocation, cause: object) -> tuple[Any, dict[int, torch.Tensor]]:
         """The operator's result on the meta device, and the argument there for the id of each tensor."""
-        tensors = tensors_in((*args, *kwargs.values()))
-        metas = {id(x): torch.empty(x.shape, dtype=x.dtype, device=_META) for x in tensors}
-        args, kwargs = replaced((args, kwargs), lambda x: metas[id(x)])
+        func, operator = call.func, call.operator
+        metas = {id(x): torch.empty(x.shape, dtype=x.dtype, device=META) for x in call.tensors}
+        args, kwargs = replaced((call.args, call.kwargs), lambda x: metas[id(x)])
         if "device" in operator.arguments:
-            kwargs["device"] = _META
+            kwargs["device"] = META
         if "generator" in kwargs:
             kwargs["generator"] = None
         on_data = "branches on its input or reads a value of it into Python"
@@ -276,4 +327,6 @@ class Fence(TorchFunctionMode):
             if name == "__set__":
                 self._tracer.stop(f"sets a tensor's {func.__self__.__name__}")
             self._tracer.stop(f"takes its values out of PyTorch ({name.strip('_')})")
+        if name in self._EXITS and name != "__set__" and not self._tracer._depth:
+            self._tracer.constants.export(tensors_in(args))
         return func(*args, **(kwargs or {}))

@@ -15,27 +15,34 @@ from symconv.frontends.pytorch.origins import Origins
 from symconv.frontends.pytorch.running import Runner
 from symconv.frontends.pytorch.tracer import Fence, Stopped, Tracer
 from symconv.graph.nodes import Graph, Origin
+from symconv.randomness import watch_draws
 
 
 def trace(call: Call, tracing: T.Tracing) -> Graph:
     try:
-        return tracing.finish(_follow(call, tracing))
+        output, drew = watch_draws(lambda: _follow(call, tracing, call.dtype))
+        if drew:
+            raise Stopped(Origin("", call.name), "draws random numbers")
+        return tracing.finish(output)
     except Stopped as stopped:
         tracing.graph.origin = stopped.origin
         shape = _output_shape(call, tracing.input.shape)
         return tracing.finish(tracing.opaque(stopped.reason, shape, [tracing.input]))
 
 
-def _follow(call: Call, tracing: T.Tracing) -> T.Traced:
+def _follow(call: Call, tracing: T.Tracing, dtype: torch.dtype) -> T.Traced:
     whole = Origin("", call.name)
     with borrowed(call) as loan:
         tracer = Tracer(tracing, Origins(call.module, call.names), loan, call.device)
-        image = tracer.stand_in(tracing.input, call.dtype)
+        image = tracer.stand_in(tracing.input, dtype)
         try:
             with whole_operators(), tracer, Fence(tracer):
                 set_eval(call.module, loan)
                 result = call(image)
         except Exception as error:
+            if dtype is call.dtype and tracer.wanted_dtype not in (None, dtype):
+                loan.restore()
+                return _follow(call, tracing, tracer.wanted_dtype)
             if tracer.stopped is not None:
                 raise tracer.stopped from None
             if tracer.rejected is not None:

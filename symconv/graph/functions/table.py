@@ -354,6 +354,17 @@ _ACTIVATIONS = [
                lambda torch, x, level, bias: torch.where(x.abs() > level, x - x.sign() * bias, 0),
                lambda op, x, level, bias:
                    op("Where", op("Greater", op("Abs", x), level), op("Sub", x, op("Mul", op("Sign", x), bias)), 0)),
+    # PyTorch's functions of these names differ from ONNX's at NaN.
+    Definition("sign_zeroing_nan", lambda x: np.where(x != x, 0, np.sign(x)), _torch("sign"),
+               lambda op, x: op("Where", op("IsNaN", x), 0, op("Sign", x)), sp.sign, "odd"),
+    Definition("threshold_keeping_nan", lambda x, level, value: np.where(x <= level, value, x),
+               _on_tensors(lambda torch, x, level, value: torch.where(x <= level, value, x)),
+               lambda op, x, level, value: op("Where", op("LessOrEqual", x, level), value, x)),
+    Definition("shrink_keeping_nan", lambda x, level, bias: np.where(np.abs(x) <= level, 0, x - np.sign(x) * bias),
+               lambda torch, x, level, bias: torch.where(x.abs() <= level, 0, x - x.sign() * bias),
+               lambda op, x, level, bias:
+                   op("Where", op("LessOrEqual", op("Abs", x), level), 0,
+                      op("Sub", x, op("Mul", op("Sign", x), bias)))),
 ]
 
 _LOGIC = [

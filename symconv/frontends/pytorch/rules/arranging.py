@@ -3,28 +3,36 @@
 import math
 from collections.abc import Sequence
 from functools import partial
-from typing import Any
 
 import numpy as np
 import torch
 
 from symconv.frontends import tensors as T
+from symconv.frontends.pytorch.operators import Invocation
 from symconv.frontends.pytorch.rules import dtypes
 from symconv.frontends.pytorch.rules.dtypes import first
 from symconv.frontends.pytorch.rules.registry import fixed, rule, traced
 from symconv.frontends.pytorch.standins import Value
-from symconv.frontends.tensors.values import channels
 
 rule("clone", first)(lambda x, memory_format=None: x)
-rule("cat concat concatenate", dtypes.promoted)(lambda pieces, dim=0: T.concatenate(pieces, dim))
 rule("stack", dtypes.promoted)(lambda pieces, dim=0: T.stack(pieces, dim))
 rule("flip", first)(T.flip)
 rule("zero", first)(lambda x: T.broadcast_like(0, x))
 
 
+@rule("cat concat concatenate", dtypes.promoted)
+def _concatenate(pieces: Sequence[Value], dim: int = 0) -> T.Traced:
+    joined = T.concatenate(pieces, dim)
+    axis = joined.axis(dim)
+    for piece in pieces:  # the empty ones must fit too, apart from an empty vector
+        if piece.shape not in ((0,), (*joined.shape[:axis], *piece.shape[axis : axis + 1], *joined.shape[axis + 1 :])):
+            raise T.Misfit(f"a tensor of shape {piece.shape} does not fit the others")
+    return joined
+
+
 @rule("copy", dtypes.source)
-@rule("fill")
-def _copy(x: Value, value: Any, non_blocking: bool = False) -> T.Traced:
+@rule("fill", dtypes.filled)
+def _copy(x: Value, value: T.Operand, non_blocking: bool = False) -> T.Traced:
     if not isinstance(value, T.Traced):
         return T.broadcast_like(value, traced(x))
     # Leading axes of one entry may be dropped, as in assignment.
@@ -34,9 +42,15 @@ def _copy(x: Value, value: Any, non_blocking: bool = False) -> T.Traced:
     return T.broadcast_like(value, x) if isinstance(x, T.Traced) else T.expand(value, x.shape)
 
 
-@rule("pad", first)
+def _padded(call: Invocation) -> torch.dtype:
+    return dtypes.numeric(call) if call.args[2:3] in (("reflect",), ("replicate",)) else dtypes.filled(call)
+
+
+@rule("pad", _padded)
 def _pad(x: T.Traced, pad: Sequence[int], mode: str = "constant", value: float | None = None) -> T.Traced:
     before, after = list(pad[-2::-2]), list(pad[::-2])
+    if mode not in ("constant", "reflect", "replicate", "circular") or (value and mode != "constant"):
+        raise T.Misfit(f"there is no padding in mode {mode!r} with the value {value}")
     if len(pad) % 2 or len(before) > x.ndim or (mode != "constant" and x.ndim - len(before) not in (1, 2)):
         raise T.Misfit(f"a tensor of shape {x.shape} cannot be padded by {tuple(pad)}")
     for side, lead, trail in zip(x.shape[x.ndim - len(before) :], before, after, strict=True):
@@ -55,10 +69,10 @@ def _pad(x: T.Traced, pad: Sequence[int], mode: str = "constant", value: float |
     return T.pad(x, before, after, mode, value or 0)
 
 
-rule("constant_pad_nd", first)(lambda x, pad, value=0: _pad(x, pad, "constant", value))
+rule("constant_pad_nd", dtypes.filled)(lambda x, pad, value=0: _pad(x, pad, "constant", value))
 rule("_pad_circular", first)(partial(_pad, mode="circular"))
-rule("reflection_pad1d reflection_pad2d reflection_pad3d", first)(partial(_pad, mode="reflect"))
-rule("replication_pad1d replication_pad2d replication_pad3d", first)(partial(_pad, mode="replicate"))
+rule("reflection_pad1d reflection_pad2d reflection_pad3d", dtypes.numeric)(partial(_pad, mode="reflect"))
+rule("replication_pad1d replication_pad2d replication_pad3d", dtypes.numeric)(partial(_pad, mode="replicate"))
 
 
 @rule("roll", first)
@@ -94,29 +108,17 @@ def _channel_shuffle(x: T.Traced, groups: int) -> T.Traced:
     return T.reshape(T.moveaxis(T.reshape(x, (x.shape[0], groups, -1, *x.shape[2:])), 1, 2), x.shape)
 
 
-@rule("index_select", first)
+@rule("index_select", dtypes.indexed)
 def _index_select(x: Value, dim: int, index: Value) -> T.Traced:
     return T.take(traced(x), dim, fixed(index, "indices").load().ravel())
 
 
 @rule("embedding", first)
-def _embedding(table: Value, tokens: Value, *_: Any) -> T.Traced:
-    table, x = fixed(table), T.unsqueeze(traced(tokens), -1)
-    rows, width = table.shape
-
-    def look_up(pixels: np.ndarray) -> np.ndarray:
-        return table.load()[pixels[..., 0].astype(np.int64) % rows]
-
-    return T.mix(f"embedding {table.digest()}", look_up, [x], x.with_axis(x.ndim - 1, channels(width)))
+def _embedding(table: Value, tokens: Value, *_: object) -> T.Traced:
+    return T.embedding(traced(tokens), fixed(table))
 
 
-def _whole_indices(args: tuple, options: dict, tensors: list[torch.Tensor]) -> torch.dtype:
-    if any(index is not None and index.dtype in (torch.bool, torch.uint8) for index in args[1]):
-        raise T.Unsupported("picks entries by a mask")
-    return first(args, options, tensors)
-
-
-@rule("index _unsafe_index", _whole_indices)
+@rule("index _unsafe_index", dtypes.indexed)
 def _index(x: Value, indices: Sequence[Value | None]) -> T.Traced:
     """One array of indices, or for neighbouring axes one each that varies along an axis of its own."""
     arrays = {axis: fixed(index, "indices").load() for axis, index in enumerate(indices) if index is not None}
@@ -133,15 +135,17 @@ def _index(x: Value, indices: Sequence[Value | None]) -> T.Traced:
     return x
 
 
-def _masks_or_indices(args: tuple, options: dict, tensors: list[torch.Tensor]) -> torch.dtype:
-    given = [index for index in args[1] if index is not None]
-    if len(given) != 1 or given[0].dtype is not torch.bool or args[2].numel() != 1:
+def _put_by_one_mask(call: Invocation) -> torch.dtype:
+    given = [index for index in call.args[1] if index is not None]
+    if len(given) != 1 or given[0].dtype is not torch.bool or call.args[2].numel() != 1:
         raise T.Unsupported("writes to a list of positions")
-    return dtypes.floating(args, options, tensors)
+    return dtypes.floating_beside(call, [call.args[2]])
 
 
-@rule("index_put _index_put_impl", _masks_or_indices)
-def _put_by_mask(x: Value, indices: Sequence[Any], value: Value, accumulate: bool = False, *_: Any) -> T.Traced:
+@rule("index_put _index_put_impl", _put_by_one_mask)
+def _put_by_mask(
+    x: Value, indices: Sequence[Value | None], value: Value, accumulate: bool = False, *_: object
+) -> T.Traced:
     """``x[mask] = number``."""
     start, mask = next((axis, index) for axis, index in enumerate(indices) if index is not None)
     if accumulate or mask.shape != x.shape[start : start + mask.ndim]:

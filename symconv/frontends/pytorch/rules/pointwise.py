@@ -1,148 +1,162 @@
 """Operators that work element by element."""
 
 import math
+from collections.abc import Callable, Hashable
 from functools import partial
-from typing import Any
 
-import numpy as np
 import torch
-from torch.utils._python_dispatch import _disable_current_modes
+from torch._ops import OpOverload
 
 from symconv.frontends import tensors as T
-from symconv.frontends.pytorch.operators import Operator, replaced, tensors_in
+from symconv.frontends.pytorch.operators import Invocation, Operator, tensors_in
 from symconv.frontends.pytorch.rules import dtypes
 from symconv.frontends.pytorch.rules.registry import RULES, Rule, rule
+from symconv.frontends.pytorch.standins import Value
 
-_TRUTH = dtypes.always(torch.bool)
 _SELU = (1.6732632423543772848170429916717, 1.0507009873554804934193349852946)
 
 
-def apply(name: str, *operands: Any) -> Any:
+def apply(name: str, *operands: T.Operand) -> Value:
     """A function of operands that may all be constants."""
-    if any(isinstance(operand, complex) for operand in operands):
-        raise T.Unsupported("computes with complex numbers")
     if any(isinstance(operand, T.Traced) for operand in operands):
         return T.elementwise(name, *operands)
     arrays = [operand if isinstance(operand, T.Constant) else T.Constant.of(operand) for operand in operands]
     return T.Constant(
         tuple(torch.broadcast_shapes(*(array.shape for array in arrays))),
-        lambda: T.FUNCTIONS[name].compute(*(array.load() for array in arrays)),
+        lambda: T.FUNCTIONS[name].numpy(*(array.load() for array in arrays)),
         any(array.learned for array in arrays),
     )
 
 
-def by_pytorch(func: Any, operator: Operator) -> Rule:
+def by_pytorch(func: OpOverload, operator: Operator) -> Rule:
     """The rule for any other operator that PyTorch marks as pointwise: PyTorch computes it."""
 
-    def policy(args: tuple, options: dict, tensors: list[torch.Tensor]) -> torch.dtype:
-        samples, keywords = replaced((args, options), lambda x: torch.ones((1,) * min(x.ndim, 1), dtype=x.dtype))
-        dtype = func(*samples, **keywords).dtype
-        if not {dtype, *(tensor.dtype for tensor in tensors)} <= dtypes.FLOATS or tensors_in(options.values()):
+    def policy(call: Invocation) -> torch.dtype:
+        if any(tensor.dtype not in dtypes.FLOATS for tensor in call.tensors) or tensors_in(call.kwargs.values()):
+            raise T.Unsupported(f"calls the unsupported operator {operator.name}")
+        if (dtype := dtypes.pointwise(call)) not in dtypes.FLOATS:
             raise T.Unsupported(f"calls the unsupported operator {operator.name}")
         return dtype
 
-    def lower(*args: Any, **options: Any) -> T.Traced:
-        places = [n for n, value in enumerate(args) if isinstance(value, T.Traced | T.Constant)]
-        settings = [None if n in places else value for n, value in enumerate(args)]
-
-        def compute(*arrays: Any) -> np.ndarray:
-            with _disable_current_modes():
-                given = {n: torch.from_numpy(np.array(array, float)) for n, array in zip(places, arrays, strict=True)}
-                return func(*(given.get(n, value) for n, value in enumerate(settings)), **options).numpy()
-
-        return T.elementwise(T.Function(f"{func}{settings}{options or ''}", compute), *(args[n] for n in places))
+    def lower(*args: object, **options: Hashable) -> T.Traced:
+        tensors = [value for value in args if isinstance(value, Value)]
+        arguments = tuple(... if isinstance(value, Value) else value for value in args)
+        return T.elementwise(T.AtenOperator(str(func), arguments, tuple(options.items())), *tensors)
 
     return Rule(lower, policy)
 
 
-def scaled(value: Any, factor: float) -> Any:
+def scaled(value: T.Operand, factor: float) -> T.Operand:
     if factor == 1:
         return value
     return value * factor if isinstance(value, int | float) else apply("mul", value, factor)
 
 
+def _pointwise(names: str, *, is_typed: bool = False) -> Callable[[Callable[..., T.Operand]], Callable[..., T.Operand]]:
+    return rule(names, dtypes.pointwise, is_typed=is_typed)
+
+
+def _wrapping(names: str, lower: Callable[..., Value]) -> None:
+    """Register an operator whose result on integers may not fit their dtype."""
+    _pointwise(names, is_typed=True)(lambda dtype, *args, **options: dtypes.wrapped(lower(*args, **options), dtype))
+
+
 for _names, _policy in (
-    ("neg abs sign square relu floor ceil trunc remainder fmod", dtypes.arithmetic),
-    ("reciprocal sqrt rsqrt exp exp2 expm1 log log2 log10 log1p erf erfc sigmoid atan2 hypot logaddexp", dtypes.real),
-    ("sin cos tan sinh cosh tanh asin acos atan asinh acosh atanh", dtypes.real),
-    ("silu mish hardswish hardsigmoid log_sigmoid lerp", dtypes.floating),
-    ("eq ne lt le gt ge isnan isinf logical_not logical_and logical_or logical_xor", _TRUTH),
-    ("maximum minimum where", dtypes.promoted),
-    ("mul", dtypes.product),
+    ("relu floor ceil trunc remainder fmod maximum minimum fmax fmin where", dtypes.pointwise),
+    ("reciprocal sqrt rsqrt exp exp2 expm1 log log2 log10 log1p erf erfc atan2 hypot logaddexp", dtypes.pointwise),
+    ("sin cos tan sinh cosh tanh asin acos atan asinh acosh atanh", dtypes.pointwise),
+    ("sigmoid silu mish hardswish hardsigmoid log_sigmoid lerp", dtypes.pointwise),
+    ("eq ne lt le gt ge isnan isinf logical_not logical_and logical_or logical_xor", dtypes.comparing),
 ):
     RULES.update({name: Rule(partial(apply, name), _policy) for name in _names.split()})
 for _name in ("not", "and", "or", "xor"):
     RULES[f"bitwise_{_name}"] = Rule(partial(apply, f"logical_{_name}"), dtypes.bits)
 RULES["where."] = None  # with one argument it is ``nonzero``
 
-rule("add", dtypes.arithmetic)(lambda a, b, alpha=1: apply("add", a, scaled(b, alpha)))
-rule("sub", dtypes.arithmetic)(lambda a, b, alpha=1: apply("sub", a, scaled(b, alpha)))
-rule("rsub", dtypes.arithmetic)(lambda a, b, alpha=1: apply("sub", b, scaled(a, alpha)))
-rule("addcmul", dtypes.arithmetic)(lambda x, a, b, value=1: apply("add", x, scaled(apply("mul", a, b), value)))
-rule("addcdiv", dtypes.real)(lambda x, a, b, value=1: apply("add", x, scaled(apply("div", a, b), value)))
-rule("pow", dtypes.arithmetic)(partial(apply, "pow"))
-rule("sgn", dtypes.arithmetic)(partial(apply, "sign"))
-rule("clamp_min", dtypes.promoted)(partial(apply, "maximum"))
-rule("clamp_max", dtypes.promoted)(partial(apply, "minimum"))
-rule("max.other fmax", dtypes.promoted)(partial(apply, "maximum"))
-rule("min.other fmin", dtypes.promoted)(partial(apply, "minimum"))
-rule("hardtanh", dtypes.first)(lambda x, low=-1, high=1: apply("clamp", x, low, high))
-rule("relu6", dtypes.first)(lambda x: apply("clamp", x, 0, 6))
-rule("leaky_relu")(lambda x, slope=0.01: apply("leaky_relu", x, slope))
-rule("elu")(lambda x, alpha=1, scale=1, input_scale=1: apply("elu", x, alpha, scale, input_scale))
-rule("selu")(lambda x: apply("elu", x, *_SELU))
-rule("celu")(lambda x, alpha=1: apply("elu", x, alpha, 1, 1 / alpha))
-rule("gelu")(lambda x, approximate="none": apply("gelu_tanh" if approximate == "tanh" else "gelu", x))
-rule("softplus")(lambda x, beta=1, threshold=20: apply("softplus", x, beta, threshold))
-rule("threshold", dtypes.first)(partial(apply, "threshold"))
-rule("hardshrink")(lambda x, level=0.5: apply("shrink", x, level, 0))
-rule("softshrink")(lambda x, level=0.5: apply("shrink", x, level, level))
-rule("_prelu_kernel")(partial(apply, "leaky_relu"))
-rule("masked_fill")(lambda x, mask, value: apply("where", mask, value, x))
-rule("floor_divide", dtypes.arithmetic)(lambda a, b: apply("floor", apply("div", a, b)))
 
-
-@rule("div", dtypes.real)
-@rule("div.Tensor_mode div.Scalar_mode")
-def _divide(a: Any, b: Any, rounding_mode: str | None = None) -> T.Traced:
+def _divide(a: T.Operand, b: T.Operand, rounding_mode: str | None = None) -> Value:
     quotient = apply("div", a, b)
     return quotient if rounding_mode is None else apply(rounding_mode, quotient)
 
 
-@rule("round", dtypes.arithmetic)
-def _round(x: T.Traced, decimals: int = 0) -> T.Traced:
+for _name in ("neg", "abs", "square", "mul"):
+    _wrapping(_name, partial(apply, _name))
+_wrapping("add", lambda a, b, alpha=1: apply("add", a, scaled(b, alpha)))
+_wrapping("sub", lambda a, b, alpha=1: apply("sub", a, scaled(b, alpha)))
+_wrapping("rsub", lambda a, b, alpha=1: apply("sub", b, scaled(a, alpha)))
+_wrapping("addcmul", lambda x, a, b, value=1: apply("add", x, scaled(apply("mul", a, b), value)))
+_wrapping("div", _divide)
+_wrapping("floor_divide", partial(_divide, rounding_mode="floor"))
+_pointwise("addcdiv")(lambda x, a, b, value=1: apply("add", x, scaled(apply("div", a, b), value)))
+_pointwise("sign sgn")(partial(apply, "sign_zeroing_nan"))
+_pointwise("clamp_min max.other")(partial(apply, "maximum"))
+_pointwise("clamp_max min.other")(partial(apply, "minimum"))
+_pointwise("hardtanh")(lambda x, low=-1, high=1: apply("clamp", x, low, high))
+_pointwise("relu6")(lambda x: apply("clamp", x, 0, 6))
+_pointwise("leaky_relu")(lambda x, slope=0.01: apply("leaky_relu", x, slope))
+_pointwise("elu")(lambda x, alpha=1, scale=1, input_scale=1: apply("elu", x, alpha, scale, input_scale))
+_pointwise("selu")(lambda x: apply("elu", x, *_SELU))
+_pointwise("celu")(lambda x, alpha=1: apply("elu", x, alpha, 1, 1 / alpha))
+_pointwise("gelu")(lambda x, approximate="none": apply("gelu_tanh" if approximate == "tanh" else "gelu", x))
+_pointwise("softplus")(lambda x, beta=1, threshold=20: apply("softplus", x, beta, threshold))
+_pointwise("threshold")(partial(apply, "threshold_keeping_nan"))
+_pointwise("hardshrink")(lambda x, level=0.5: apply("shrink_keeping_nan", x, level, 0))
+_pointwise("softshrink")(lambda x, level=0.5: apply("shrink_keeping_nan", x, level, level))
+_pointwise("_prelu_kernel")(partial(apply, "leaky_relu"))
+
+
+@_pointwise("masked_fill")
+def _masked_fill(x: Value, mask: Value, value: T.Operand) -> Value:
+    if isinstance(value, Value) and value.ndim:
+        raise T.Misfit("the filling has axes")
+    return apply("where", mask, value, x)
+
+
+@_pointwise("pow", is_typed=True)
+def _power(dtype: torch.dtype, base: T.Operand, exponent: T.Operand) -> Value:
+    """On integers a negative power is cut to a whole number, and a large one loses the digits that wrapping keeps."""
+    if dtype not in dtypes.FLOATS and not (isinstance(exponent, int) and (dtype is torch.int64 or exponent <= 2)):
+        raise T.Unsupported("raises integers to a power that may be negative or overflow")
+    return dtypes.wrapped(apply("pow", base, exponent), dtype)
+
+
+@_pointwise("round")
+def _round(x: T.Traced, decimals: int = 0) -> T.Operand:
     return scaled(apply("round", scaled(x, 10**decimals)), 10**-decimals)
 
 
-@rule("clamp", dtypes.promoted)
-def _clamp(x: Any, low: Any = None, high: Any = None) -> T.Traced:
+@_pointwise("clamp")
+def _clamp(x: Value, low: T.Operand | None = None, high: T.Operand | None = None) -> Value:
     return apply("clamp", x, -math.inf if low is None else low, math.inf if high is None else high)
 
 
-@rule("logit", dtypes.real)
-def _logit(x: T.Traced, eps: float | None = None) -> T.Traced:
-    x = x if eps is None else apply("clamp", x, eps, 1 - eps)
+@_pointwise("logit")
+def _logit(x: Value, eps: float | None = None) -> Value:
+    if eps is not None and eps > 0.5:
+        raise T.Unsupported("calls logit with bounds that cross, on which PyTorch's kernels differ")
+    x = x if eps is None or eps < 0 else apply("clamp", x, eps, 1 - eps)
     return apply("log", apply("div", x, apply("sub", 1, x)))
 
 
-@rule("nan_to_num")
-def _nan_to_num(x: T.Traced, nan: float | None = None, high: float | None = None, low: float | None = None) -> T.Traced:
-    bounded = apply("where", apply("gt", x, 0), _or(high, math.inf), _or(low, -math.inf))
+@rule("nan_to_num", is_typed=True)
+def _nan_to_num(
+    dtype: torch.dtype, x: T.Traced, nan: float | None = None, high: float | None = None, low: float | None = None
+) -> Value:
+    largest = torch.finfo(dtype).max
+    bounded = apply("where", apply("gt", x, 0), largest if high is None else high, -largest if low is None else low)
     return apply("where", apply("isnan", x), nan or 0, apply("where", apply("isinf", x), bounded, x))
 
 
-def _or(limit: float | None, infinity: float) -> float:
-    return math.copysign(torch.finfo(torch.float32).max, infinity) if limit is None else limit
-
-
 @rule("rrelu")
-def _rrelu(x: T.Traced, lower: float = 1 / 8, upper: float = 1 / 3, training: bool = False, *_: Any) -> T.Traced:
+def _rrelu(x: T.Traced, lower: float = 1 / 8, upper: float = 1 / 3, training: bool = False, *_: object) -> Value:
+    if lower > upper:
+        raise T.Misfit("the least slope is larger than the greatest")
     if training:
         raise T.Unsupported("draws random numbers (rrelu)")
     return apply("leaky_relu", x, (lower + upper) / 2)
 
 
 @rule("glu")
-def _glu(x: T.Traced, dim: int = -1) -> T.Traced:
+def _glu(x: T.Traced, dim: int = -1) -> Value:
     value, gate = T.split(x, dim, [x.shape[x.axis(dim)] // 2] * 2)
     return apply("mul", value, apply("sigmoid", gate))

@@ -3,9 +3,8 @@
 import math
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, Literal
 
-import numpy as np
 import torch
 
 from symconv.frontends import tensors as T
@@ -13,16 +12,19 @@ from symconv.frontends.pytorch.rules import dtypes
 from symconv.frontends.pytorch.rules.registry import Indices, rule, traced
 
 Dims = int | Sequence[int] | None
+Extreme = Literal["max", "min"]
 
 
 def _over(lower: Callable[..., T.Traced], x: T.Traced, dim: Dims = None, keepdim: bool = False, **_: Any) -> T.Traced:
     """Reduce by ``lower(x, axes)``, which keeps the axes. No axes mean all."""
     axes = [dim] if isinstance(dim, int) and x.ndim else list(dim if dim and x.ndim else range(x.ndim))  # type: ignore[arg-type]
+    if len({x.axis(axis) for axis in axes}) < len(axes):
+        raise T.Misfit(f"an axis is named twice in {tuple(axes)}")
     result = lower(x, axes)
     return result if keepdim else T.squeeze(result, axes)
 
 
-def _by(op: Any) -> Callable[..., T.Traced]:
+def _by(op: Literal["sum", "mean"] | Extreme) -> Callable[..., T.Traced]:
     return partial(_over, lambda x, axes: T.reduce(x, op, axes))
 
 
@@ -31,16 +33,23 @@ rule("mean")(_by("mean"))
 rule("amax max.", dtypes.first)(_by("max"))
 rule("amin min.", dtypes.first)(_by("min"))
 rule("logsumexp")(partial(_over, T.log_sum_exp))
-rule("any", dtypes.truths)(_by("max"))
-rule("all", dtypes.truths)(_by("min"))
 
 
-def _extreme(op: Any, x: T.Traced, dim: int, keepdim: bool = False) -> tuple[T.Traced, Indices]:
+def _quantify(op: Extreme, x: T.Traced, dim: Dims = None, keepdim: bool = False) -> T.Traced:
+    """Unlike other reductions, ``any`` and ``all`` take an empty list for no axes."""
+    return x if dim in ([], ()) else _by(op)(x, dim, keepdim)
+
+
+rule("any", dtypes.truths)(partial(_quantify, "max"))
+rule("all", dtypes.truths)(partial(_quantify, "min"))
+
+
+def _extreme(op: Extreme, x: T.Traced, dim: int, keepdim: bool = False) -> tuple[T.Traced, Indices]:
     values = _by(op)(x, dim, keepdim)
     return values, Indices(values, None if T.holds_space(x, dim) else _winner(op, x, dim, keepdim))
 
 
-def _winner(op: str, x: T.Traced, dim: int | None = None, keepdim: bool = False) -> T.Traced:
+def _winner(op: Extreme, x: T.Traced, dim: int | None = None, keepdim: bool = False) -> T.Traced:
     if dim is None:
         raise T.Unsupported("returns a position as a value")
     return T.winner(x, "argmax" if op == "max" else "argmin", dim, keepdim)
@@ -48,7 +57,7 @@ def _winner(op: str, x: T.Traced, dim: int | None = None, keepdim: bool = False)
 
 for _op in ("max", "min"):
     rule(f"{_op}.dim", dtypes.first)(partial(_extreme, _op))
-    rule(f"arg{_op}", dtypes.always(torch.int64))(partial(_winner, _op))
+    rule(f"arg{_op}", dtypes.positions)(partial(_winner, _op))
 
 
 @rule("var.correction")
@@ -74,19 +83,20 @@ def _norm(x: T.Traced, order: float | None = 2, dim: Dims = None, keepdim: bool 
     return _over(lambda x, axes: T.norm(x, 2 if order is None else order, axes), x, dim, keepdim)
 
 
-rule("softmax _softmax _safe_softmax")(lambda x, dim, *_, **__: T.softmax(x, dim))
+rule("softmax _softmax")(lambda x, dim, *_, **__: T.softmax(x, dim))
 rule("log_softmax _log_softmax")(lambda x, dim, *_, **__: T.log_softmax(x, dim))
 
 
-@rule("cumsum")
-def _running_sum(x: T.Traced, dim: int, **_: Any) -> T.Traced:
-    if T.holds_space(x, dim):
-        raise T.Unsupported("calls cumsum along a spatial axis")
-    back = x.axis(dim) - x.ndim
-    return T.mix(f"cumsum on axis {back}", lambda pixels: np.cumsum(pixels, back), [x], x.axes)
+rule("cumsum")(lambda x, dim, **_: T.cumsum(x, dim))
 
 
-@rule("batch_norm")
+@rule("_safe_softmax")
+def _safe_softmax(x: T.Traced, dim: int, *_: object, **__: object) -> T.Traced:
+    """Zero where every score is minus infinity."""
+    return T.elementwise("where", T.elementwise("eq", T.reduce(x, "max", [dim]), -math.inf), 0, T.softmax(x, dim))
+
+
+@rule("batch_norm", dtypes.normalizing)
 def _batch_norm(
     x: Any, weight: Any, bias: Any, mean: Any, var: Any, training: bool, _: float, eps: float, *__: Any
 ) -> T.Traced:
@@ -96,7 +106,7 @@ def _batch_norm(
     return T.batch_norm(x, 0, 1, weight, bias, 0)
 
 
-@rule("instance_norm")
+@rule("instance_norm", dtypes.normalizing)
 def _instance_norm(
     x: Any, weight: Any, bias: Any, mean: Any, var: Any, own: bool, _: float, eps: float, *__: Any
 ) -> T.Traced:
@@ -105,7 +115,7 @@ def _instance_norm(
     return T.batch_norm(x, mean, var, weight, bias, eps)
 
 
-@rule("group_norm")
+@rule("group_norm", dtypes.normalizing)
 def _group_norm(x: Any, groups: int, weight: Any = None, bias: Any = None, eps: float = 1e-5, *_: Any) -> T.Traced:
     return T.group_norm(traced(x), groups, weight, bias, eps)
 
@@ -116,14 +126,17 @@ def _trailing(x: Any, shape: Sequence[int]) -> range:
     return range(-len(shape), 0)
 
 
-@rule("layer_norm")
+@rule("layer_norm", dtypes.normalizing)
 def _layer_norm(
     x: Any, shape: Sequence[int], weight: Any = None, bias: Any = None, eps: float = 1e-5, *_: Any
 ) -> T.Traced:
     return T.layer_norm(x, len(_trailing(x, shape)), weight, bias, eps)
 
 
-@rule("rms_norm")
-def _rms_norm(x: Any, shape: Sequence[int], weight: Any = None, eps: float | None = None) -> T.Traced:
-    eps = math.ldexp(1, -23) if eps is None else eps  # by default it is the rounding of the dtype
+@rule("rms_norm", dtypes.first_of(), is_typed=True)
+def _rms_norm(
+    dtype: torch.dtype, x: Any, shape: Sequence[int], weight: Any = None, eps: float | None = None
+) -> T.Traced:
+    if eps is None:  # the rounding of the dtype that it computes in
+        eps = torch.finfo(torch.promote_types(dtype, torch.float32)).eps
     return T.scale_and_shift(T.standardize(x, _trailing(x, shape), eps, centre=False), weight, None)

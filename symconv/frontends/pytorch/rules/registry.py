@@ -1,20 +1,34 @@
 """The table of rules. A rule takes an operator's arguments, with traced values and constants for its tensors."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from functools import partial
+from typing import Any, NamedTuple, TypeVar
+
+import torch
 
 from symconv.frontends import tensors as T
 from symconv.frontends.pytorch.operators import Operator
 from symconv.frontends.pytorch.rules import dtypes
-from symconv.frontends.pytorch.standins import UNCERTAIN, View
+from symconv.frontends.pytorch.standins import UNCERTAIN, Value, View
+
+_Fixed = TypeVar("_Fixed", T.Constant, T.Constant | None)
 
 
 class Rule(NamedTuple):
-    """For a view, ``put(parent, value, *args)`` is the parent after ``value`` was written to the view."""
+    """How one operator is lowered.
+
+    ``lower`` takes its arguments, and if ``is_typed`` first the dtype that the policy ``dtype`` gives its result.
+    For a view, ``put(parent, value, *args)`` is the parent after ``value`` was written to the view.
+    """
 
     lower: Callable[..., Any]
     dtype: dtypes.Policy
-    put: Callable[..., Any] | None = None
+    put: Callable[..., T.Traced] | None = None
+    is_typed: bool = False
+
+    def lowering(self, dtype: torch.dtype) -> Callable[..., Any]:
+        """The function of the operator's arguments, for a result of ``dtype``."""
+        return partial(self.lower, dtype) if self.is_typed else self.lower
 
     def view(self, name: str, args: tuple) -> View:
         put = self.put
@@ -30,18 +44,24 @@ class Indices(NamedTuple):
 
     like: T.Traced
     found: T.Traced | None = None
-    blocks: tuple[T.Traced, tuple[int, ...]] | None = None
+    blocks: T.BlockWinners | None = None
 
 
 #: By name, or by name and overload. ``None`` marks an overload that does something else than the others.
 RULES: dict[str, Rule | None] = {}
 
 
-def rule(names: str, dtype: dtypes.Policy = dtypes.floating, put: Callable[..., Any] | None = None) -> Callable:
+def rule(
+    names: str,
+    dtype: dtypes.Policy = dtypes.floating,
+    put: Callable[..., T.Traced] | None = None,
+    *,
+    is_typed: bool = False,
+) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
     """Register a function for the operators ``names``, which are separated by spaces."""
 
     def register(lower: Callable[..., Any]) -> Callable[..., Any]:
-        RULES.update(dict.fromkeys(names.split(), Rule(lower, dtype, put)))
+        RULES.update(dict.fromkeys(names.split(), Rule(lower, dtype, put, is_typed)))
         return lower
 
     return register
@@ -56,14 +76,14 @@ def each_axis(values: Sequence[int], count: int) -> tuple[int, ...]:
     return tuple(values) * count if len(values) == 1 else tuple(values)
 
 
-def fixed(value: Any, what: str = "weights") -> Any:
+def fixed(value: T.Traced | _Fixed, what: str = "weights") -> _Fixed:
     """``value``, which must not depend on the input."""
     if isinstance(value, T.Traced):
         raise T.Unsupported(f"computes its {what} from the input")
     return value
 
 
-def traced(value: Any) -> T.Traced:
+def traced(value: Value) -> T.Traced:
     """The operand of an operator whose other tensors are settings."""
     if not isinstance(value, T.Traced):
         raise T.Unsupported("takes its settings from the input")

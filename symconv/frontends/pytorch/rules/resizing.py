@@ -6,9 +6,10 @@ from fractions import Fraction
 from functools import partial
 
 import numpy as np
+import torch
 
 from symconv.frontends import tensors as T
-from symconv.frontends.pytorch.rules.dtypes import first
+from symconv.frontends.pytorch.rules.dtypes import first, first_of
 from symconv.frontends.pytorch.rules.registry import RULES, rule
 from symconv.frontends.tensors.indexing import positions
 from symconv.graph.interpolation import FLOOR, LINEAR, Kernel, Sampling, cubic, half_pixel
@@ -83,8 +84,8 @@ def _antialiased(
 
 
 for _n, _linear in enumerate(("linear", "bilinear", "trilinear"), 1):
-    rule(f"upsample_nearest{_n}d", first)(partial(_nearest, Fraction(0)))
-    rule(f"_upsample_nearest_exact{_n}d", first)(partial(_nearest, Fraction(1, 2)))
+    rule(f"upsample_nearest{_n}d", first_of(torch.uint8))(partial(_nearest, Fraction(0)))
+    rule(f"_upsample_nearest_exact{_n}d", first_of(torch.uint8))(partial(_nearest, Fraction(1, 2)))
     rule(f"upsample_{_linear}{_n}d")(partial(_smooth, LINEAR))
 rule("upsample_bicubic2d")(partial(_smooth, cubic()))
 rule("_upsample_bilinear2d_aa")(partial(_antialiased, LINEAR))

@@ -5,12 +5,13 @@ from itertools import accumulate
 from typing import Any
 
 import torch
+from torch._ops import OpOverload
 
 from symconv.frontends.pytorch.operators import COMPOSITE
 from symconv.frontends.pytorch.standins import StandIn
 
 
-def _split(func: Any, x: torch.Tensor, sizes: int | Sequence[int], dim: int = 0) -> list[torch.Tensor]:
+def _split(func: OpOverload, x: torch.Tensor, sizes: int | Sequence[int], dim: int = 0) -> list[torch.Tensor]:
     total = x.shape[dim]
     if isinstance(sizes, int):
         sizes = [min(sizes, total - start) for start in range(0, total, sizes)] or [0]
@@ -19,17 +20,19 @@ def _split(func: Any, x: torch.Tensor, sizes: int | Sequence[int], dim: int = 0)
     return [x.narrow(dim, end - size, size) for size, end in zip(sizes, accumulate(sizes), strict=True)]
 
 
-def _to(func: Any, x: torch.Tensor, *args: Any, **options: Any) -> torch.Tensor:
+def _to(func: OpOverload, x: torch.Tensor, *args: Any, **options: Any) -> torch.Tensor:
     """Whether a change of memory format copies is as uncertain as for ``contiguous``."""
     if not isinstance(x, StandIn):
         return func._op_dk(COMPOSITE, x, *args, **options)
     plain = [None if isinstance(value, torch.memory_format) else value for value in args]
-    asked = options.pop("memory_format", None) is not None or any(isinstance(a, torch.memory_format) for a in args)
+    asked = next((a for a in (*args, options.pop("memory_format", None)) if isinstance(a, torch.memory_format)), None)
     result = func._op_dk(COMPOSITE, x, *plain, **options)
-    return result.contiguous() if asked else result
+    return result if asked in (None, torch.preserve_format) else result.contiguous(memory_format=asked)
 
 
-def _rot90(func: Any, x: torch.Tensor, k: int = 1, dims: Sequence[int] = (0, 1)) -> torch.Tensor:
+def _rot90(func: OpOverload, x: torch.Tensor, k: int = 1, dims: Sequence[int] = (0, 1)) -> torch.Tensor:
+    if len({dim % x.ndim for dim in dims}) != 2:
+        raise ValueError(f"{tuple(dims)} are not two axes")
     flipped = x.flip([(), dims[1:], dims, dims[:1]][k % 4])
     return flipped.transpose(*dims) if k % 2 else flipped
 
@@ -37,6 +40,7 @@ def _rot90(func: Any, x: torch.Tensor, k: int = 1, dims: Sequence[int] = (0, 1))
 REWRITES: dict[str, Callable[..., Any]] = {
     **dict.fromkeys(("split", "split_with_sizes", "unsafe_split", "unsafe_split_with_sizes"), _split),
     "unbind": lambda func, x, dim=0: [x.select(dim, index) for index in range(x.shape[dim])],
+    "copy": lambda func, x, source, non_blocking=False: x.clone().copy_(source),
     "to": _to,
     "rot90": _rot90,
 }

@@ -1,7 +1,6 @@
 """Operators whose results share memory with their argument, and how a write to each reaches that argument."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
@@ -13,7 +12,7 @@ from symconv.frontends.pytorch.standins import Value
 _MOST_TAPS = 256
 
 
-def _put_reshaped(parent: Value, value: T.Traced, *_: Any) -> T.Traced:
+def _put_reshaped(parent: Value, value: T.Traced, *_: object) -> T.Traced:
     return T.reshape(value, parent.shape)
 
 
@@ -23,6 +22,15 @@ rule("view _unsafe_view _reshape_alias", first, _put_reshaped)(lambda x, shape, 
 rule("reshape", first)(T.reshape)
 rule("unsqueeze", first, _put_reshaped)(T.unsqueeze)
 RULES["view.dtype"] = None
+
+
+@rule("flatten.using_ints", first)
+def _flatten(x: T.Traced, start: int = 0, end: int = -1) -> T.Traced:
+    """Left to PyTorch, it would always be a view, since that is possible with a stand-in's strides."""
+    start, end = (x.axis(start), x.axis(end)) if x.ndim else (0, 0)
+    if start > end:
+        raise T.Misfit("the first axis to flatten comes after the last")
+    return T.reshape(x, (*x.shape[:start], -1, *x.shape[end + 1 :]))
 
 
 @rule("squeeze", first, _put_reshaped)
@@ -49,7 +57,8 @@ rule("transpose t", first, lambda parent, value, *dims: _transpose(value, *dims)
 
 def _plainest(parent: Value, value: T.Traced) -> Value:
     """A filling as the constant that it is, so that it does not seem to read what it replaces."""
-    return value.constant if value.constant and isinstance(parent, T.Traced) and parent.shape != value.shape else value
+    is_part = isinstance(parent, T.Traced) and parent.shape != value.shape
+    return value.provenance.values if is_part and isinstance(value.provenance, T.Filling) else value
 
 
 def _put_sliced(

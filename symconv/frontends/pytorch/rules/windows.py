@@ -3,13 +3,14 @@
 import math
 from collections.abc import Sequence
 from functools import partial
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
 from symconv.frontends import tensors as T
-from symconv.frontends.pytorch.rules.dtypes import first
+from symconv.frontends.pytorch.rules.dtypes import first_of, numeric
 from symconv.frontends.pytorch.rules.registry import Indices, each_axis, fixed, rule, traced
+from symconv.frontends.pytorch.standins import Value
 
 Sizes = Sequence[int]
 
@@ -21,19 +22,19 @@ def _check_rank(x: T.Traced, count: int) -> None:
 
 @rule("convolution _convolution")
 def _convolution(
-    x: Any,
-    weight: Any,
-    bias: Any,
+    x: Value,
+    weight: Value,
+    bias: Value | None,
     stride: Sizes,
     padding: Sizes | str,
     dilation: Sizes,
     transposed: bool,
     output_padding: Sizes,
     groups: int,
-    *_: Any,
+    *_: object,
 ) -> T.Traced:
-    count = weight.ndim - 2
-    _check_rank(traced(x), count)
+    x, count = traced(x), weight.ndim - 2
+    _check_rank(x, count)
     stride, dilation = each_axis(stride, count), each_axis(dilation, count)
     if isinstance(padding, str):
         if padding == "same" and max(stride) > 1:
@@ -42,6 +43,8 @@ def _convolution(
         before, after = tuple(total // 2 for total in totals), tuple(total - total // 2 for total in totals)
     else:
         before = after = each_axis(padding, count)
+    if min(before) < 0 or min(*stride, *dilation) < 1:
+        raise T.Misfit("the padding is negative, or the stride or the dilation is not positive")
     if transposed:
         after = tuple(crop - extra for crop, extra in zip(after, each_axis(output_padding, count), strict=True))
     settings: dict[str, Any] = {"stride": stride, "dilation": dilation, "before": before, "after": after}
@@ -65,9 +68,9 @@ def _dynamic_convolution(x: T.Traced, weight: T.Traced, groups: int, settings: d
 
 def _plain_convolution(
     count: int,
-    x: Any,
-    weight: Any,
-    bias: Any = None,
+    x: Value,
+    weight: Value,
+    bias: Value | None = None,
     stride: Sizes = (1,),
     padding: Sizes | str = (0,),
     dilation: Sizes = (1,),
@@ -81,11 +84,21 @@ def _plain_convolution(
 rule("_convolution_mode")(lambda x, weight, *settings: _plain_convolution(weight.ndim - 2, x, weight, *settings))
 
 
-def _pool(count: int, x: T.Traced, op: Any, size: Sizes, stride: Sizes, padding: Sizes, **options: Any) -> T.Traced:
+def _pool(
+    count: int,
+    x: T.Traced,
+    op: Literal["max", "mean", "sum"],
+    size: Sizes,
+    stride: Sizes,
+    padding: Sizes,
+    **options: Any,
+) -> T.Traced:
     _check_rank(x, count)
     size, padding = each_axis(size, count), each_axis(padding, count)
     if any(2 * amount > taps for amount, taps in zip(padding, size, strict=True)):
         raise T.Misfit("the padding is more than half the window")
+    if min(*size, *stride, *options.get("dilation", [1])) < 1 or min(padding) < 0:
+        raise T.Misfit("the padding is negative, or the size, the stride or the dilation is not positive")
     return T.pool(x, op, size, stride=each_axis(stride or size, count), before=padding, after=padding, **options)
 
 
@@ -116,7 +129,7 @@ def _average_pool(
     return _pool(count, x, "mean", size, stride, padding, ceil_mode=ceil_mode, count_include_pad=count_include_pad)
 
 
-def _adaptive_pool(count: int, op: Any, x: T.Traced, sizes: Sizes) -> T.Traced:
+def _adaptive_pool(count: int, op: Literal["max", "mean"], x: T.Traced, sizes: Sizes) -> T.Traced:
     _check_rank(x, count)
     if min(sizes) < 1:
         raise T.Unsupported("makes an empty tensor")
@@ -133,14 +146,18 @@ def _max_pool_with_indices(
 ) -> tuple[T.Traced, Indices]:
     values, size = _max_pool(count, x, size, stride, padding, dilation, *rest), each_axis(size, count)
     has_blocks = each_axis(stride or size, count) == size and not any((*padding, *rest)) and max(dilation) == 1
-    return values, Indices(values, blocks=(x, size) if has_blocks else None)
+    return values, Indices(values, blocks=T.BlockWinners(x, size) if has_blocks else None)
 
 
-@rule("max_unpool2d max_unpool3d", first)
-def _max_unpool(values: Any, indices: Any, sides: Sizes, *_: Any) -> T.Traced:
+@rule("max_unpool2d max_unpool3d", first_of())
+def _max_unpool(values: Value, indices: Value, sides: Sizes, *_: object) -> T.Traced:
     """Each value goes to the place in its block where the pool found the first of its largest entries."""
-    blocks, count = getattr(indices, "blocks", None), len(sides)
-    if blocks is None or blocks[0].shape[-count:] != tuple(sides) or values.shape != indices.shape:
+    blocks, count = indices.provenance if isinstance(indices, T.Traced) else None, len(sides)
+    if (
+        not isinstance(blocks, T.BlockWinners)
+        or blocks.source.shape[-count:] != tuple(sides)
+        or values.shape != indices.shape
+    ):
         raise T.Unsupported("unpools with indices that are not those of a pool over blocks at that size")
     (x, size), lead, pooled = blocks, values.shape[:-count], values.shape[-count:]
     if len(size) != count:
@@ -154,8 +171,8 @@ def _max_unpool(values: Any, indices: Any, sides: Sizes, *_: Any) -> T.Traced:
 
 for _n in (1, 2, 3):
     rule(f"conv{_n}d")(partial(_plain_convolution, _n))
-    rule(f"max_pool{_n}d", first)(partial(_max_pool, _n))
-    rule(f"max_pool{_n}d_with_indices", first)(partial(_max_pool_with_indices, _n))
+    rule(f"max_pool{_n}d", first_of() if _n == 1 else numeric)(partial(_max_pool, _n))
+    rule(f"max_pool{_n}d_with_indices", numeric)(partial(_max_pool_with_indices, _n))
     rule(f"avg_pool{_n}d")(partial(_average_pool, _n))
     rule(f"adaptive_avg_pool{_n}d _adaptive_avg_pool{_n}d")(partial(_adaptive_pool, _n, "mean"))
     rule(f"adaptive_max_pool{_n}d")(partial(_adaptive_max_pool, _n))

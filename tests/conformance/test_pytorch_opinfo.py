@@ -1,0 +1,157 @@
+"""Holds the PyTorch front end against the samples that PyTorch tests its own operators with.
+
+Each sample becomes a module whose input is the sample's first tensor. If PyTorch runs it, the graph must be opaque or
+compute the same; if PyTorch rejects it, the graph must be opaque or the trace must refuse.
+"""
+
+import copy
+from collections import Counter
+from functools import cache
+
+import numpy as np
+import pytest
+
+from symconv.errors import SymconvError
+from symconv.frontends.recognition import as_model
+from symconv.graph.evaluation import evaluate
+from tests.pytorch.lowering import Lambda, torch
+
+pytestmark = [pytest.mark.conformance, pytest.mark.filterwarnings("ignore")]
+
+#: For each dtype, the fewest outputs that must have been compared.
+FLOORS = {"float32": 0, "float64": 0, "int64": 0, "int32": 0, "int8": 0, "uint8": 0, "bool": 0}
+INPUT_DTYPES = {getattr(torch, name) for name in (*FLOORS, "float16", "int16")}
+LARGEST_INPUT = 20_000
+MOST_OUTPUTS = 3
+# Their results are whatever memory held, so there is nothing to compare.
+UNINITIALISED = {"empty_like", "new_empty", "new_empty_strided", "resize_", "resize_as_"}
+TO_INTEGERS = {"byte", "char", "short", "int", "long"}
+
+
+@cache
+def operators():
+    pytest.importorskip("expecttest")
+    from torch.testing._internal.common_methods_invocations import op_db
+
+    return [op for op in op_db if op.name not in UNINITIALISED and op.supported_dtypes("cpu")]
+
+
+def samples(op, dtype):
+    """Also in a dtype that the operator does not support, if PyTorch can make them."""
+    try:
+        return list(op.sample_inputs("cpu", dtype))
+    except Exception:
+        if op.supports_dtype(dtype, "cpu"):
+            raise
+        return []
+
+
+def as_function(op, sample):
+    """The sample's first tensor, and the sample as a function of its numbers in float64 that returns a list."""
+    is_list = isinstance(sample.input, list | tuple) and len(sample.input) > 0
+    first = sample.input[0] if is_list else sample.input
+    if not isinstance(first, torch.Tensor) or first.layout is not torch.strided or first.dtype not in INPUT_DTYPES:
+        return None
+    if not 0 < first.numel() <= LARGEST_INPUT:
+        return None
+
+    shape = first.shape
+
+    def function(x):
+        x = x.reshape(shape).to(first.dtype, copy=True)
+        result = op.op([x, *sample.input[1:]] if is_list else x, *sample.args, **sample.kwargs)
+        return list(result) if isinstance(result, list | tuple) else [result]
+
+    return torch.atleast_1d(first.detach()).double().contiguous(), function
+
+
+def outcomes(op, sample):
+    """For each output one of "equal", "opaque" and "refused", or else what is wrong."""
+    if (case := as_function(op, sample)) is None:
+        return
+    image, function = case
+    try:
+        expected = as_function(op, copy.deepcopy(sample))[1](image)
+    except Exception as error:
+        yield rejected(function, image, error)
+        return
+    for index, output in enumerate(expected[:MOST_OUTPUTS]):
+        if isinstance(output, torch.Tensor) and output.layout is torch.strided and output.numel():
+            yield compared(lambda x, index=index: function(x)[index], image, output, tolerance_for(sample, output))
+
+
+def tolerance_for(sample, output):
+    first = sample.input if isinstance(sample.input, torch.Tensor) else sample.input[0]
+    return max((torch.finfo(x.dtype).eps for x in (first, output) if x.is_floating_point()), default=0) ** 0.5
+
+
+def rejected(function, image, error):
+    try:
+        graph = as_model(Lambda(lambda x: function(x)[0])).graph(tuple(image.shape))
+    except SymconvError:
+        return "refused"
+    return "opaque" if graph.opaque else f"lowered, though PyTorch says: {str(error)[:80]}"
+
+
+def compared(function, image, expected, tolerance):
+    dtypes = []
+
+    def noting_dtype(x):
+        result = function(x)
+        dtypes.append(result.dtype)
+        return result
+
+    try:
+        graph = as_model(Lambda(noting_dtype)).graph(tuple(image.shape))
+        if graph.opaque:
+            return "opaque"
+        with np.errstate(all="ignore"):
+            actual = evaluate(graph, image.numpy()).astype(float)
+    except Exception as error:
+        if isinstance(error.__cause__, torch.linalg.LinAlgError):
+            return "opaque"  # and the random matrix that it was then run on has no factors
+        return f"raises {error!r:.160}"
+    if (dtypes[0], actual.shape) != (expected.dtype, expected.shape):
+        return f"{dtypes[0]} {actual.shape} in place of {expected.dtype} {tuple(expected.shape)}"
+    # Rounding to the result's dtype turns what overflows it into infinity.
+    actual = torch.tensor(actual).to(expected.dtype if expected.is_floating_point() else torch.float64).double()
+    expected = expected.detach().double()
+    scale = expected.nan_to_num(0, 0, 0).abs().median().clamp(min=1).item()
+    is_close = torch.isclose(actual, expected, tolerance, tolerance * scale, equal_nan=True)
+    return "equal" if is_close.all() else f"{actual[~is_close][0]} in place of {expected[~is_close][0]}"
+
+
+def tally(cases):
+    counts, faults = Counter(), []
+    for op, sample in cases:
+        for outcome in outcomes(op, sample):
+            is_fine = outcome in ("equal", "opaque", "refused")
+            counts[outcome if is_fine else "wrong"] += 1
+            if not is_fine:
+                faults.append(f"{op.full_name}: {outcome}; {sample.summary():.240}")
+    print(dict(counts))
+    return counts, faults
+
+
+@pytest.mark.parametrize("dtype", FLOORS)
+def test_every_sample_is_equal_or_opaque(dtype):
+    counts, faults = tally((op, sample) for op in operators() for sample in samples(op, getattr(torch, dtype)))
+    assert not faults, "\n".join(faults)
+    assert counts["equal"] >= FLOORS[dtype]
+
+
+def test_infinities_and_nan_are_equal_or_opaque():
+    """Pointwise operators have further samples, with extreme values. Casting those to an integer is undefined."""
+    floating = [op for op in operators() if op.supports_dtype(torch.float64, "cpu") and op.name not in TO_INTEGERS]
+    pointwise = [op for op in floating if type(op).__name__.endswith("UfuncInfo")]
+    cases = ((op, sample) for op in pointwise for sample in op.reference_inputs("cpu", torch.float64))
+    counts, faults = tally((op, sample) for op, sample in cases if not torch.as_tensor(sample.input).isfinite().all())
+    assert not faults, "\n".join(faults)
+    assert counts["equal"] >= 0
+
+
+def test_what_pytorch_rejects_is_not_lowered():
+    with_errors = [op for op in operators() if op.error_inputs_func]
+    counts, faults = tally((op, case.sample_input) for op in with_errors for case in op.error_inputs("cpu"))
+    assert not faults, "\n".join(faults)
+    assert counts["refused"] >= 0
