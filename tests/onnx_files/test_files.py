@@ -224,12 +224,10 @@ def test_dynamic_axes_need_a_shape():
     assert_lowered(model, (2, 4, 5, 8))
 
 
-def test_several_inputs_and_outputs():
+def test_inputs_that_are_held_still():
     net = Net()
     scaled = net.Mul(net.Conv("x", random(2, 4, 3, 3)), net.input("gain", [1]))
     model = net.model(scaled, net.Add(scaled, net.input("offset", [2, 1, 1])))
-    with pytest.raises(SymconvError, match=r"2 outputs.*output="):
-        graph_of(model)
     with pytest.raises(SymconvError, match=r"2 inputs.*inputs=\{'gain'"):
         graph_of(model, output=0)
     with pytest.raises(SymconvError, match="'gian', which is not among its inputs"):
@@ -301,9 +299,10 @@ def test_sizes_that_follow_the_input_or_are_meant_to_be_fixed():
 
 def test_a_running_model_serves_threads_and_survives_pickling(tmp_path):
     images = [random(1, 4, side, side) for side in range(3, 20)]
-    with opened(saved(conv(), tmp_path / "m.onnx")).running() as function, ThreadPoolExecutor(4) as pool:
-        for image, found in zip(images, pool.map(pickle.loads(pickle.dumps(function)), images), strict=True):
-            np.testing.assert_array_equal(found, function(image))
+    model = opened(saved(conv(), tmp_path / "m.onnx"))
+    with model.running() as function, ThreadPoolExecutor(4) as pool:
+        for image, found in zip(images, pool.map(pickle.loads(pickle.dumps(model)).infer, images), strict=True):
+            np.testing.assert_array_equal(found[""], function(image))
 
 
 def test_the_dtype_returned_is_never_finer_than_the_computation():

@@ -32,9 +32,10 @@ def refuse_baked_sizes(program: Program, exported: Values, shape: Shape, values:
             found = (known.get(value) for known in (exported, values) for value in (node.input[0], node.output[0]))
             tensors = [x for x in found if isinstance(x, T.Traced)]
             if len(tensors) == 4 and _is_baked(node.op_type, *tensors):
+                old, new = map(program.signature.argument, (program.signature.exported_shape(shape), shape))
                 raise SymconvError(
-                    f"it was exported for shape={exported[program.input.name].shape}, and {name} ({node.op_type}) has "
-                    f"that size built in. To use shape={shape}, export it at that shape, or with dynamic axes."
+                    f"it was exported for {old}, and {name} ({node.op_type}) has "
+                    f"that size built in. To use {new}, export it at that shape, or with dynamic axes."
                 )
 
 

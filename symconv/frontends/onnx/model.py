@@ -1,47 +1,66 @@
 """An ONNX file or ModelProto, as a model."""
 
+from __future__ import annotations
+
 import math
 import os
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from symconv import limits
 from symconv.errors import CannotRun, SymconvError, import_extra
-from symconv.frontends.model import Function, Model, Shape
+from symconv.frontends.model import FunctionOfAll, Model, Outputs, Shape
 from symconv.frontends.usage import Usage
 from symconv.graph.nodes import Graph
 
 if TYPE_CHECKING:
+    from onnx import ModelProto
+
+    from symconv.frontends.onnx.baked_sizes import Values
+    from symconv.frontends.onnx.precise import PreciseSession
+    from symconv.frontends.onnx.runtime import Session
     from symconv.frontends.onnx.storage import Storage
 
 
 class OnnxModel(Model):
-    """An ONNX model. Its other modules import ``onnx``, so they load only once that is known to be there."""
+    """An ONNX model, as it was when ``storage`` was opened: by default, now.
 
-    def __init__(self, source: Any, usage: Usage, storage: "Storage | None" = None) -> None:
+    The package's other modules import ``onnx``, so they load only once that is known to be there.
+    """
+
+    can_change = False
+
+    def __init__(self, source: str | os.PathLike | ModelProto, usage: Usage, storage: Storage | None = None) -> None:
         super().__init__(source, usage)
-        is_path = isinstance(source, str | os.PathLike)
-        self._name = os.fsdecode(source) if is_path else f"the ONNX model {source.graph.name!r}"
-        place = Path(os.path.expanduser(self._name)).absolute() if is_path else source
+        if isinstance(source, str | os.PathLike):
+            self._name = os.fsdecode(source)
+            place = Path(os.path.expanduser(self._name)).absolute()
+        else:
+            self._name, place = f"the ONNX model {source.graph.name!r}", source
         self._lock = threading.RLock()
-        self._functions: dict[bool, Any] = {}
-        self._exported_values: dict[Shape, dict[str, Any]] = {}
+        self._plain: Session | None = None
+        self._precise: PreciseSession | None = None
+        self._exported_values: dict[Shape, Values] = {}
         with self._naming_the_file():
             import_extra("onnx", "onnx")
             from symconv.frontends.onnx.program import Program
             from symconv.frontends.onnx.storage import Storage
 
-            self._program = Program(storage or Storage(place), usage.output, usage.inputs or {})
+            self._program = Program(storage or Storage(place), usage)
+        self.structure = self._program.structure
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         """Sessions do not pickle, so a copy starts afresh from the model as it was opened."""
         return OnnxModel, (self.source, self.usage, self._program.storage)
+
+    def reopened(self, source: object, usage: Usage) -> Model:
+        return OnnxModel(source, usage, self._program.storage if source is self.source else None)
 
     @contextmanager
     def _naming_the_file(self) -> Iterator[None]:
@@ -52,72 +71,81 @@ class OnnxModel(Model):
 
     @property
     def dtype(self) -> np.dtype:
-        return self._program.dtype
+        """Inputs of another dtype than the file's are converted to that, so the trace is the same for all."""
+        own = np.result_type(*self._program.signature.dtypes.values())
+        return own if self.usage.dtype is None else self.usage.dtype
+
+    @property
+    def held(self) -> tuple[str, ...]:
+        return tuple(self._program.signature.held)
 
     def resolve_shape(self, shape: Shape | None) -> Shape:
         with self._naming_the_file():
-            return self._program.resolve_shape(shape)
+            return self._program.signature.resolve_shape(shape)
 
-    def trace(self, shape: Shape | None) -> Graph:
+    def trace_all(self, shape: Shape | None) -> Mapping[str, Graph]:
         from symconv.frontends.onnx.baked_sizes import refuse_baked_sizes
 
         shape = self.resolve_shape(shape)
         with self._naming_the_file():
-            graph, values = self._walk(shape)
+            graphs, values = self._walk(shape)
             if exported := self._other_exported_shape(shape):
                 if exported not in self._exported_values:
                     self._exported_values[exported] = self._walk(exported)[1]
                 refuse_baked_sizes(self._program, self._exported_values[exported], shape, values)
-            return graph
+            return graphs
 
-    def _walk(self, shape: Shape) -> tuple[Graph, dict[str, Any]]:
+    def _walk(self, shape: Shape) -> tuple[Mapping[str, Graph], Values]:
         from symconv.frontends.onnx.walking import Walk
-        from symconv.frontends.tensors import trace_graph
+        from symconv.frontends.tensors import trace_graphs
 
-        walk = Walk(self._program, partial(self._output_shape, shape))
-        return trace_graph(shape, walk, axes=self.usage.moved_axes, ndim=self.usage.ndim), walk.values
+        walk = Walk(self._program, partial(self._output_shapes, shape))
+        return trace_graphs(shape, self.usage, walk), walk.values
 
     def _other_exported_shape(self, shape: Shape) -> Shape | None:
         """The shape that the file was made for, if that is another and some node may have it built in."""
         from symconv.frontends.onnx.baked_sizes import may_hold_sizes
 
-        exported = self._program.exported_shape(shape)
+        exported = self._program.signature.exported_shape(shape)
         return exported if exported != shape and any(map(may_hold_sizes, self._program.nodes)) else None
 
-    def _output_shape(self, shape: Shape) -> Shape:
+    def _output_shapes(self, shape: Shape) -> dict[str, Shape]:
+        from symconv.frontends.onnx.signature import static_shape
+
         limits.refuse_above(
             limits.SEARCH_VALUES, math.prod(shape), "the size of an input to run", "Use a smaller shape."
         )
         try:
-            return self._function(False)(np.zeros(shape, self.dtype)).shape
+            return {name: array.shape for name, array in self._session().unrounded(np.zeros(shape, bool)).items()}
         except CannotRun:
-            # Nothing can run it, and the output is opaque, so no answer rests on this shape.
-            return self._program.declared_output_shape or shape
+            # Nothing can run it, and only opaque outputs get these shapes, so no answer rests on them.
+            return {name: static_shape(value) or shape for name, value in self._program.outputs.items()}
 
     @contextmanager
-    def running(self, *, precise: bool = False) -> Iterator[Function]:
-        with self._naming_the_file():
-            self._function(precise)  # a model that cannot load fails here, not as a crash on some input
-        yield partial(self._run, precise)
+    def running_all(self, *, precise: bool = False) -> Iterator[FunctionOfAll]:
+        with self._naming_the_file():  # a model that cannot load fails here, not as a crash on some input
+            session = self._precise_session() if precise else self._session()
+        yield partial(self._run, session)
 
-    def inference(self) -> Function:
-        return partial(self._run, False, rounded=False)
+    def infer(self, image: np.ndarray) -> Outputs:
+        return self._run(lambda array: self._session().unrounded(array), image)
 
-    def _run(self, precise: bool, image: np.ndarray, *, rounded: bool = True) -> np.ndarray:
+    def _run(self, function: FunctionOfAll, image: np.ndarray) -> Outputs:
         if self._other_exported_shape(self.resolve_shape(image.shape)):
-            self.graph(image.shape)  # refuses sizes that are built in
+            self.graphs(image.shape)  # refuses sizes that are built in
         with self._naming_the_file():
-            function = self._function(precise)
-            return function(image) if rounded else function.unrounded(image)
+            return function(image)
 
-    def _function(self, precise: bool) -> Any:
-        from symconv.frontends.onnx.precise import PreciseSession
+    def _session(self) -> Session:
         from symconv.frontends.onnx.runtime import Session
 
         with self._lock:
-            if precise not in self._functions:
-                program = self._program
-                self._functions[precise] = (
-                    PreciseSession(program, self._function(False)) if precise else Session(program)
-                )
-            return self._functions[precise]
+            self._plain = self._plain or Session(self._program)
+            return self._plain
+
+    def _precise_session(self) -> PreciseSession:
+        from symconv.frontends.onnx.precise import PreciseSession
+
+        with self._lock:
+            self._precise = self._precise or PreciseSession(self._program, self._session())
+            return self._precise

@@ -11,6 +11,7 @@ from symconv.frontends.onnx.float64_operators import STAND_INS
 from symconv.frontends.onnx.nodes import all_nodes, inner_tensors, reads
 from symconv.frontends.onnx.program import Program
 from symconv.frontends.onnx.runtime import Session, bare_model
+from symconv.frontends.onnx.signature import Arrays
 
 _MOST_WORK = 2**21  # input values times nodes; the reference is about a hundred times slower than ONNX Runtime
 _MOST_WEIGHTS = 2**25
@@ -48,7 +49,7 @@ class PreciseSession:
         )
         self._evaluator: ReferenceEvaluator | None = None
 
-    def __call__(self, image: np.ndarray) -> np.ndarray:
+    def __call__(self, image: np.ndarray) -> Arrays:
         rough = self._session(image)
         if not self._possible or image.size * len(self._program.nodes) > _MOST_WORK:
             return rough
@@ -56,6 +57,9 @@ class PreciseSession:
             fine = self._in_float64(image)
         except Exception:  # the reference lacks some versions and settings of operators
             return rough
+        return {name: self._refined(rough[name], result) for name, result in zip(rough, fine, strict=True)}
+
+    def _refined(self, rough: np.ndarray, fine: np.ndarray) -> np.ndarray:
         if fine.shape != rough.shape or fine.dtype != _widened(rough).dtype:
             return rough
         # ONNX Runtime is the judge of what the file means; the copy only adds digits.
@@ -66,16 +70,20 @@ class PreciseSession:
             raise SymconvError("for this input, its output depends on which way float32 rounds. Use another input.")
         return rough
 
-    def _in_float64(self, image: np.ndarray) -> np.ndarray:
+    def _in_float64(self, image: np.ndarray) -> list[np.ndarray]:
         if self._evaluator is None:
             self._evaluator = _float64_evaluator(self._program)
-        feed = image.astype(float if self._program.dtype.kind == "f" else self._program.dtype)
         with np.errstate(all="ignore"):
-            return self._evaluator.run(None, {self._program.input.name: feed})[0]
+            feed = self._program.signature.unpack(image, _wide_dtypes(self._program))
+            return self._evaluator.run(None, feed)
+
+
+def _wide_dtypes(program: Program) -> dict[str, np.dtype]:
+    return {name: _widened(np.empty(0, dtype)).dtype for name, dtype in program.signature.dtypes.items()}
 
 
 def _float64_evaluator(program: Program) -> ReferenceEvaluator:
-    model = bare_model(program, _widened(np.empty(0, program.dtype)).dtype)
+    model = bare_model(program, _wide_dtypes(program))
     for name, constant in program.constants.items():
         model.graph.initializer.append(numpy_helper.from_array(_widened(constant.load()), name))
     for tensor in inner_tensors(model.graph.node):
@@ -93,7 +101,7 @@ def _widened(array: np.ndarray) -> np.ndarray:
 
 def _has_steps(program: Program) -> bool:
     """Whether an operator whose result jumps is applied to the image's values, and not only to sizes."""
-    from_values = {program.input.name}
+    from_values = set(program.signature.dtypes)
     for node in program.nodes:
         if node.op_type not in ("Shape", "Size") and from_values.intersection(reads(node)):
             to_whole = any(entry.name == "to" and not _is_float(entry.i) for entry in node.attribute)

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from onnx import TensorProto, helper, numpy_helper
 from symconv.errors import CannotRun, SymconvError, import_extra
 from symconv.frontends.onnx.nodes import STANDARD_DOMAINS, all_nodes, inner_tensors, is_standard, subgraphs
 from symconv.frontends.onnx.program import Program
+from symconv.frontends.onnx.signature import Arrays
 from symconv.frontends.onnx.validity import since_version
 
 _FATAL_ONLY = 4
@@ -22,16 +23,16 @@ _NOT_IN_NUMPY = re.compile(r"bfloat16|float[468]e|int[24]\b")
 _ROUNDS_TO_FEW_LEVELS = {"QuantizeLinear", "DynamicQuantizeLinear", "QLinearConv", "QLinearMatMul"}
 
 
-Feed = dict[str, np.ndarray]
-
-
 class Session:
-    """A thread-safe function of arrays. Floats come back in the coarsest dtype that they passed through."""
+    """A thread-safe function from a program's inputs that move to its outputs.
+
+    ``precision`` is the coarsest dtype of float that values pass through.
+    """
 
     def __init__(self, program: Program) -> None:
         runtime = import_extra("onnxruntime", "onnx")
-        self._input, self._dtype, self.precision = program.input.name, program.dtype, _precision(program)
-        options, model = _options(), bare_model(program, program.dtype)
+        self._signature, self._outputs, self.precision = program.signature, list(program.outputs), _precision(program)
+        options, model = _options(), bare_model(program, program.signature.dtypes)
         self._large = {}  # the session does not own these
         for name, constant in program.constants.items():
             if math.prod(constant.shape) >= _LARGE and constant.dtype.kind == "f" and constant.dtype.itemsize > 1:
@@ -43,33 +44,25 @@ class Session:
             options.add_external_initializers(list(self._large), list(self._large.values()))
         self._run = _loaded(model, options)
 
-    def unrounded(self, image: np.ndarray) -> np.ndarray:
-        feed = {self._input: _converted(image, self._dtype)}
-        (result,) = self._run(feed, f"it rejects shape={image.shape}")
-        if not isinstance(result, np.ndarray):
-            raise SymconvError("its output is not one tensor; pick another with output=.")
-        return result
+    def unrounded(self, image: np.ndarray) -> Arrays:
+        feed = self._signature.unpack(image, self._signature.dtypes)
+        results = self._run(feed, f"it rejects {self._signature.argument(image.shape)}")
+        if not all(isinstance(result, np.ndarray) for result in results):
+            raise SymconvError("it has an output that is not one tensor; pick another with output=.")
+        return dict(zip(self._outputs, results, strict=True))
 
-    def __call__(self, image: np.ndarray) -> np.ndarray:
-        result = self.unrounded(image)
+    def __call__(self, image: np.ndarray) -> Arrays:
+        """The outputs, with floats no finer than ``precision``."""
+        return {name: self._rounded(result) for name, result in self.unrounded(image).items()}
+
+    def _rounded(self, result: np.ndarray) -> np.ndarray:
         if result.dtype.kind == "f" and result.dtype.itemsize > self.precision.itemsize:
             with np.errstate(over="ignore"):
                 return result.astype(self.precision)
         return result
 
 
-def _converted(array: np.ndarray, dtype: np.dtype) -> np.ndarray:
-    """``array`` in the dtype that the file takes. That may round, but not wrap or cut: no trace would show it."""
-    if array.dtype.kind not in "biufO" + dtype.kind:
-        raise SymconvError(f"it takes {dtype}, not {array.dtype}; give an array of real numbers.")
-    with np.errstate(all="ignore"):
-        converted = np.ascontiguousarray(array, dtype)
-    if dtype.kind in "biu" and not np.can_cast(array.dtype, dtype) and not np.array_equal(converted, array):
-        raise SymconvError(f"it takes {dtype}, which cannot hold these {array.dtype} values; give {dtype} input.")
-    return converted
-
-
-def run_node(node: onnx.NodeProto, opset: int, inputs: Feed) -> list[np.ndarray]:
+def run_node(node: onnx.NodeProto, opset: int, inputs: Arrays) -> list[np.ndarray]:
     """The outputs of one standard operator."""
     declared = [
         helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(array.dtype), None)
@@ -110,7 +103,7 @@ def _options() -> Any:
     return options
 
 
-def _loaded(model: onnx.ModelProto, options: Any) -> Callable[[Feed, str], list[Any]]:
+def _loaded(model: onnx.ModelProto, options: Any) -> Callable[[Arrays, str], list[np.ndarray]]:
     """A function of the model's inputs, and of what to say if it fails."""
     runtime = import_extra("onnxruntime", "onnx")
     quiet = runtime.RunOptions()
@@ -125,7 +118,7 @@ def _loaded(model: onnx.ModelProto, options: Any) -> Callable[[Feed, str], list[
         if _NOT_IN_NUMPY.search(value.type):
             raise CannotRun(f"ONNX Runtime cannot exchange {value.name!r}, a {value.type}, with NumPy.")
 
-    def run(feed: Feed, complaint: str) -> list[Any]:
+    def run(feed: Arrays, complaint: str) -> list[np.ndarray]:
         try:
             return session.run(None, feed, quiet)
         except Exception as error:
@@ -139,12 +132,15 @@ def _model(graph: onnx.GraphProto, opsets: Sequence[onnx.OperatorSetIdProto]) ->
     return helper.make_model(graph, opset_imports=opsets, ir_version=version)
 
 
-def bare_model(program: Program, dtype: np.dtype) -> onnx.ModelProto:
+def bare_model(program: Program, dtypes: Mapping[str, np.dtype]) -> onnx.ModelProto:
     """A copy of the program without its constants, and without any of the sizes that the file declares."""
     proto = program.storage.proto
-    sides = [None] * len(program.input.type.tensor_type.shape.dim) or None
-    image = helper.make_tensor_value_info(program.input.name, helper.np_dtype_to_tensor_dtype(dtype), sides)
-    graph = helper.make_graph(program.nodes, "model", [image], [helper.make_empty_tensor_value_info(program.output)])
+    inputs = [
+        helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(dtypes[name]), [None] * len(sides) or None)
+        for name, sides in program.signature.sides.items()
+    ]
+    outputs = [helper.make_empty_tensor_value_info(value.name) for value in program.outputs.values()]
+    graph = helper.make_graph(program.nodes, "model", inputs, outputs)
     for node in all_nodes(graph.node):
         for inner in subgraphs(node):
             inner.ClearField("value_info")
@@ -172,7 +168,7 @@ def _placeholder(name: str, shape: tuple[int, ...], dtype: np.dtype) -> TensorPr
 
 def _precision(program: Program) -> np.dtype:
     """The coarsest floats in use. Whatever is coarser than float16, or quantised, counts as float16."""
-    types = {helper.np_dtype_to_tensor_dtype(program.dtype)}
+    types = set(map(helper.np_dtype_to_tensor_dtype, program.signature.dtypes.values()))
     for node in all_nodes(program.nodes):
         if node.op_type in _ROUNDS_TO_FEW_LEVELS:
             return np.dtype(np.float16)

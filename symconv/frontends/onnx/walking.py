@@ -1,6 +1,9 @@
 """Walks the nodes of a program at one input size, and builds the graph of primitives."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from copy import copy
+from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 import onnx
@@ -19,58 +22,81 @@ from symconv.frontends.onnx.translation import translate
 from symconv.frontends.onnx.validity import agreed_opset
 from symconv.graph.nodes import Graph, Origin
 
+_UNDECLARED = onnx.TensorProto.UNDEFINED
 _LITERALS = {"value_float": np.float32, "value_floats": np.float32, "value_int": np.int64, "value_ints": np.int64}
 
 
 class _ShapeUnknown(Exception):
-    """Nothing tells the shape of a node's result, so the walk cannot go on."""
+    """Nothing tells the shape of a node's result, so the walk cannot go on from there."""
 
-    def __init__(self, reason: T.Unsupported, inputs: list[T.Traced]) -> None:
-        self.reason, self.inputs = reason, inputs
+    def __init__(self, reason: T.Unsupported) -> None:
+        self.reason = reason
+
+
+class _DeadEnd(NamedTuple):
+    """A node whose result has no known shape. Whatever depends on it is opaque, for its ``reason``."""
+
+    origin: Origin
+    reason: T.Unsupported
+    inputs: list[T.Traced]
 
 
 class Walk:
-    """One pass over a program. Afterwards, ``values`` holds what each name stood for.
+    """One pass over a program, which gives the graph of each output. Afterwards ``values`` holds what names stood for.
 
-    ``output_shape`` is asked only if the pass cannot reach the end.
+    ``output_shapes`` is asked only if an output lies behind a dead end.
     """
 
-    def __init__(self, program: Program, output_shape: Callable[[], Shape]) -> None:
-        self._program, self._output_shape = program, output_shape
+    def __init__(self, program: Program, output_shapes: Callable[[], Mapping[str, Shape]]) -> None:
+        self._program, self._output_shapes = program, cache(output_shapes)
         self.values: dict[str, Value] = {}
 
-    def __call__(self, tracing: T.Tracing) -> Graph:
-        program, self._tracing = self._program, tracing
-        self.values = {**program.constants, program.input.name: tracing.input}
-        self._dtypes = {name: constant.dtype for name, constant in program.constants.items()}
-        self._dtypes[program.input.name] = program.dtype
-        try:
-            self._follow(program.nodes, program.layer_names)
-        except _ShapeUnknown as stop:
-            return tracing.finish(tracing.opaque(stop.reason, self._output_shape(), stop.inputs))
-        output = self.values[program.output]
+    def __call__(self, tracing: T.Tracing) -> dict[str, Graph]:
+        program, signature, self._tracing = self._program, self._program.signature, tracing
+        inputs = tracing.unpacked() if signature.packing else dict.fromkeys(signature.dtypes, tracing.input)
+        self.values = {**program.constants, **inputs}
+        self._dtypes = {name: constant.dtype for name, constant in program.constants.items()} | signature.dtypes
+        self._dead_ends: dict[str, _DeadEnd] = {}
+        self._origins: dict[str, Origin] = {}
+        self._follow(program.nodes, program.layer_names)
+        return {name: tracing.finish(self._output(name)) for name in program.outputs}
+
+    def _output(self, name: str) -> T.Traced:
+        tracing, declared = self._tracing, self._program.outputs[name]
+        if end := self._dead_ends.get(declared.name):
+            tracing.graph.origin = end.origin
+            return tracing.opaque(end.reason, self._output_shapes()[name], end.inputs)
+        tracing.graph.origin = self._origins.get(declared.name, tracing.graph.origin)
+        output, dtype = self.values[declared.name], self._dtypes[declared.name]
         if isinstance(output, tuple):
-            raise SymconvError("its output is a sequence, not one tensor; pick another with output=.")
-        if program.declared_output_type not in (
-            0,
-            helper.np_dtype_to_tensor_dtype(dtype := self._dtypes[program.output]),
-        ):
-            reason = f"gives {dtype} where the file declares another type"
-            output = tracing.opaque(reason, output.shape)
-        elif isinstance(output, Constant):
-            output = tracing.opaque("gives an output that does not depend on the input", output.shape)
-        return tracing.finish(output)
+            raise SymconvError(f"its output {declared.name!r} is a sequence; pick a tensor with output=.")
+        if isinstance(output, Constant):
+            return tracing.opaque("gives an output that does not depend on the input", output.shape)
+        if declared.type.tensor_type.elem_type not in (_UNDECLARED, helper.np_dtype_to_tensor_dtype(dtype)):
+            return tracing.opaque(f"gives {dtype} where the file declares another type", output.shape)
+        return output
 
     def _follow(self, nodes: Sequence[onnx.NodeProto], names: Sequence[str]) -> None:
         for node, name in zip(nodes, names, strict=True):
+            if self._dead_ends and (ends := [*filter(None, map(self._dead_ends.get, reads(node)))]):
+                self._dead_ends.update(dict.fromkeys(node.output, ends[0]))
+                continue
             self._tracing.graph.origin = origin = Origin(name, node.op_type)
+            self._origins.update(dict.fromkeys(node.output, origin))
             try:
                 self._take(node)
+            except _ShapeUnknown as stop:
+                end = _DeadEnd(origin, stop.reason, self._traced_inputs(node))
+                self._dead_ends.update(dict.fromkeys(node.output, end))
             except T.Misfit as error:
-                shape = self._tracing.input.shape
-                exported = self._program.exported_shape(shape)
-                way_out = f"It was exported for shape={exported}." if exported != shape else "Use another shape."
-                raise SymconvError(f"it rejects shape={shape} at {origin}: {error}. {way_out}") from None
+                signature, shape = self._program.signature, self._tracing.input.shape
+                exported = signature.exported_shape(shape)
+                way_out = (
+                    "Use another shape."
+                    if exported == shape
+                    else f"It was exported for {signature.argument(exported)}."
+                )
+                raise SymconvError(f"it rejects {signature.argument(shape)} at {origin}: {error}. {way_out}") from None
 
     def _call(self, node: onnx.NodeProto) -> Call:
         if not is_standard(node):
@@ -87,14 +113,13 @@ class Walk:
                 return
             results = self._results(call)
         except Disputed as error:
-            raise _ShapeUnknown(error, self._traced_inputs(node)) from None
+            raise _ShapeUnknown(error) from None
         except T.Unsupported as error:
             self._hide(call, error, 0)
             return
         except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
             # A schema does not say which values a setting may have. ONNX Runtime will judge them.
-            reason = Disputed(f"has unusual inputs or settings ({error})")
-            raise _ShapeUnknown(reason, self._traced_inputs(node)) from None
+            raise _ShapeUnknown(Disputed(f"has unusual inputs or settings ({error})")) from None
         for name, result in zip(outputs, results, strict=False):
             self._set(name, result, result.dtype if isinstance(result, Constant) else call.dtype)
         if any(name in self._program.read for name in outputs[len(results) :]):
@@ -117,16 +142,17 @@ class Walk:
         if not isinstance(call.inputs[0], Constant):
             raise Disputed("branches on the input's values")
         branch = call.attribute("then_branch" if call.inputs[0].load().all() else "else_branch")
-        outer = self.values, self._dtypes
-        self.values, self._dtypes = dict(self.values), dict(self._dtypes)  # the branch's names may hide others
+        inner = copy(self)  # a scope of its own, since the branch's names may hide others
+        inner.values, inner._dtypes, inner._dead_ends = dict(self.values), dict(self._dtypes), {}
         for tensor in branch.initializer:
             constant = self._program.storage.constant(tensor)
-            self._set(tensor.name, constant, constant.dtype)
-        self._follow(branch.node, layer_names(branch.node, self._program.constants))
-        results = [(self.values[value.name], self._dtypes[value.name]) for value in branch.output]
-        self.values, self._dtypes = outer
-        for name, result in zip(call.node.output, results, strict=True):
-            self._set(name, *result)
+            inner._set(tensor.name, constant, constant.dtype)
+        inner._follow(branch.node, layer_names(branch.node, self._program.constants))
+        for name, value in zip(call.node.output, branch.output, strict=True):
+            if value.name in inner._dead_ends:
+                self._dead_ends[name] = inner._dead_ends[value.name]
+            else:
+                self._set(name, inner.values[value.name], inner._dtypes[value.name])
 
     def _traced_inputs(self, node: onnx.NodeProto) -> list[T.Traced]:
         return [value for value in map(self.values.get, reads(node)) if isinstance(value, T.Traced)]
@@ -137,7 +163,7 @@ class Walk:
         for name, known in list(zip(call.node.output, infer_types(call), strict=True))[first:]:
             if known is None:
                 if name in self._program.read:
-                    raise _ShapeUnknown(reason, inputs)
+                    raise _ShapeUnknown(reason)
             elif 0 in known[0]:
                 self._set(name, Constant.known(np.empty(*known)), known[1])
             else:
