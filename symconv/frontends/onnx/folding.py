@@ -30,6 +30,10 @@ def _divided(_: Call, a: np.ndarray, b: np.ndarray) -> np.ndarray:
     return a / b if a.dtype.kind == "f" else (a - np.fmod(a, b)) // b
 
 
+def _chosen(_: Call, test: np.ndarray, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    return np.where(test, a, b)
+
+
 def _cast(call: Call, x: np.ndarray) -> np.ndarray:
     return x.astype(numpy_dtype(call.attribute("to")))
 
@@ -46,7 +50,7 @@ _SIZE_ARITHMETIC: dict[str, Callable[..., np.ndarray]] = {
     "Floor": lambda _, x: np.floor(x),
     "Ceil": lambda _, x: np.ceil(x),
     "Equal": lambda _, a, b: a == b,
-    "Where": lambda _, test, a, b: np.where(test, a, b),
+    "Where": _chosen,
     "Cast": _cast,
     "Concat": lambda call, *pieces: np.concatenate(pieces, call.attribute("axis")),
     "Gather": lambda call, x, indices: x.take(indices, call.attribute("axis", 0)),

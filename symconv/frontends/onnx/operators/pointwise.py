@@ -1,6 +1,6 @@
 """Operators on each element."""
 
-from functools import partial, reduce
+from functools import partial
 
 import numpy as np
 
@@ -46,7 +46,10 @@ def _with_attributes(function: str, **defaults: float) -> Translation:
 def _of_many(function: str, call: Call) -> T.Traced:
     traced = [x for x in call.tensors if isinstance(x, T.Traced)]
     others = [*traced[1:], *(x for x in call.tensors if isinstance(x, Constant))]
-    return reduce(lambda total, x: T.elementwise(function, total, x), others, traced[0])
+    total = traced[0]
+    for other in others:
+        total = T.elementwise(function, total, other)
+    return total
 
 
 def _celu(call: Call) -> T.Traced:
@@ -95,7 +98,8 @@ def _cast(call: Call) -> T.Traced:
         raise T.Unsupported(f"casts to {target}")
     if is_wide_integer(target):
         return T.elementwise("trunc", call.x)
-    return T.elementwise("wrap", call.x, np.iinfo(target).min, 2 ** np.iinfo(target).bits)
+    levels = np.iinfo(target.name)
+    return T.elementwise("wrap", call.x, levels.min, 2**levels.bits)
 
 
 def is_float(dtype: np.dtype) -> bool:
@@ -128,7 +132,7 @@ def _quantize(call: Call) -> T.Traced:
     call.dtype = np.dtype(np.uint8 if call.optional(2) is None else call.dtypes[2])
     if call.dtype.kind not in "iu":
         raise T.Unsupported(f"quantises to {call.dtype}")
-    levels = np.iinfo(call.dtype)
+    levels = np.iinfo(call.dtype.name)
     return T.elementwise("quantize", call.x, *_scale_and_zero(call), levels.min, levels.max)
 
 

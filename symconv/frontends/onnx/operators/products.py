@@ -29,7 +29,8 @@ def _gemm(call: Call) -> T.Traced:
     alpha, beta, c = call.attribute("alpha", 1), call.attribute("beta", 1), call.optional(2)
     if not isinstance(a, T.Traced) and not isinstance(b, T.Traced):
         raise T.Unsupported("takes only its bias from the input")
-    if isinstance(b, T.Constant) and isinstance(c, T.Constant) and c.shape == b.shape[1:] and alpha == beta == 1:
+    is_plain = isinstance(c, T.Constant) and c.shape == b.shape[1:] and alpha == beta == 1
+    if is_plain and isinstance(a, T.Traced) and isinstance(b, T.Constant):
         return T.linear(a, b.transpose([1, 0]), call.weights(2))
     product = T.scale_and_shift(T.matmul(a, b), None if alpha == 1 else alpha, None)
     if c is None:
