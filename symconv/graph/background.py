@@ -2,14 +2,28 @@
 
 import itertools
 import math
-from typing import TypeAlias
+from typing import TypeAlias, assert_never
 
 import sympy as sp
 
 from symconv.errors import SymconvError
 from symconv.graph.nodes import Graph, Node
 from symconv.graph.numbers import exact
-from symconv.graph.primitives import Combine, Input, Join, Pad, Pointwise, Reduce, Resample, Spread, Stencil, Window
+from symconv.graph.primitives import (
+    Broadcast,
+    Combine,
+    Input,
+    Join,
+    Opaque,
+    Pad,
+    Pointwise,
+    Position,
+    Reduce,
+    Resample,
+    Spread,
+    Stencil,
+    Window,
+)
 from symconv.graph.weights import Free, Weights, unit_and_copies
 
 #: A set that holds every value of a background, in any channel and at any position; ``None`` if none is known.
@@ -31,20 +45,26 @@ def blank_nodes(graph: Graph, *, trained: bool = True) -> set[Node]:
 
 
 def _levels(node: Node, inputs: list[Levels], infinite: bool, trained: bool) -> Levels:
-    op = node.op
-    if isinstance(op, Pointwise):
-        return _mapped(op, inputs)
-    if isinstance(op, Pad) and inputs[0] and op.mode == "constant" and not infinite:
-        return inputs[0] | {exact(op.fill)}
-    if isinstance(op, Pad) or (isinstance(op, Window) and op.op == "max"):
-        return inputs[0]
-    if any(levels != _BLANK for levels in inputs):
-        return None
-    if isinstance(op, Window) and isinstance(op.op, Stencil):
+    is_blank = all(levels == _BLANK for levels in inputs)
+    match op := node.op:
+        case Pointwise():
+            return _mapped(op, inputs)
+        case Pad():
+            return inputs[0] | {exact(op.fill)} if inputs[0] and op.mode == "constant" and not infinite else inputs[0]
+        case Window():
+            return inputs[0] if op.op == "max" else _window_of_zeros(op, trained) if is_blank else None
+        case Input() | Spread() | Resample() | Combine() | Join():
+            return _BLANK if is_blank else None
+        case Reduce() | Broadcast() | Position() | Opaque():
+            return None
+        case _:
+            assert_never(op)
+
+
+def _window_of_zeros(op: Window, trained: bool) -> Levels:
+    if isinstance(op.op, Stencil):
         return _BLANK if op.op.expression.xreplace({symbol: sp.S.Zero for symbol, _ in op.op.reads}) == 0 else None
-    if isinstance(op, Window) and op.bias is not None:
-        return _bias_levels(op.bias, trained)
-    return _BLANK if isinstance(op, Input | Spread | Window | Resample | Combine | Join) else None
+    return _BLANK if op.bias is None else _bias_levels(op.bias, trained)
 
 
 def _bias_levels(bias: Weights, trained: bool) -> Levels:
@@ -69,15 +89,15 @@ def _real(values: set[sp.Expr]) -> Levels:
 
 def check_pools_converge(graph: Graph) -> None:
     """Raise if a global pool has no value on the infinite grid."""
-    pools = [node for node in graph.nodes if isinstance(node.op, Reduce) and None in node.inputs[0].sides]
+    pools = {node: node.op.op for node in graph.nodes if isinstance(node.op, Reduce) and None in node.inputs[0].sides}
     blank = blank_nodes(graph) if pools else set()
-    for node in pools:
-        if node.op.op == "mean":  # type: ignore[union-attr]
+    for node, kind in pools.items():
+        if kind == "mean":
             raise SymconvError(
                 f"{node.origin} has no value on the infinite grid: it divides by infinitely many pixels. "
                 'Give a shape, or pool by "max" or "sum".'
             )
-        if node.op.op == "sum" and node.inputs[0] not in blank:  # type: ignore[union-attr]
+        if kind == "sum" and node.inputs[0] not in blank:
             raise SymconvError(
                 f"{node.origin} diverges on the infinite grid: a bias, an activation with f(0) != 0 or the position "
                 'gives it a background that need not be zero. Give a shape, or pool by "max".'

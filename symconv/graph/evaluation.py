@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from functools import reduce
-from typing import Any
+from typing import Any, assert_never
 
 import numpy as np
 
@@ -15,7 +15,9 @@ from symconv.graph.numbers import LARGEST_SAFE_INTEGER, as_numbers, divided, lik
 from symconv.graph.primitives import (
     Broadcast,
     Combine,
+    Input,
     Join,
+    Opaque,
     Pad,
     Pointwise,
     Position,
@@ -26,7 +28,7 @@ from symconv.graph.primitives import (
     Window,
     fold,
 )
-from symconv.graph.weights import Values
+from symconv.graph.weights import Values, unit_and_copies
 
 _EXACT_IN_FLOATS = 2**53
 
@@ -82,12 +84,8 @@ def apply(node: Node, inputs: list[np.ndarray], values: Values) -> np.ndarray:
             return padded(op, inputs[0])
         case Spread():
             return spread(op, inputs[0])
-        case Window(op="conv"):
-            return _convolved(op, inputs[0], values)
-        case Window(op=Stencil() as stencil):
-            return _stencilled(op, stencil, inputs[0], values)
         case Window():
-            return pooled(op, inputs[0])
+            return _windowed(op, inputs[0], values)
         case Resample():
             return resampled(op, inputs[0])
         case Pointwise():
@@ -98,15 +96,18 @@ def apply(node: Node, inputs: list[np.ndarray], values: Values) -> np.ndarray:
             return joined if members is None else _reduced(joined[members], (1,), kind)[:, 0]
         case Join(axis):
             return np.concatenate(inputs, axis + 1)
-        case Reduce(axes, "flatten" | "bag"):
-            return np.moveaxis(inputs[0], [axis + 1 for axis in axes], range(1, len(axes) + 1)).reshape(shape)
         case Reduce(axes, kind):
+            if kind in ("flatten", "bag"):
+                return np.moveaxis(inputs[0], [axis + 1 for axis in axes], range(1, len(axes) + 1)).reshape(shape)
             return _reduced(inputs[0], tuple(axis + 1 for axis in axes), kind)
         case Broadcast():
             return np.broadcast_to(inputs[0], shape)
         case Position():
             return op.values.array(values).reshape(shape)
-    raise SymconvError(f"symconv cannot compute {node.origin} itself; run the model instead.")
+        case Input() | Opaque():
+            raise SymconvError(f"symconv cannot compute {node.origin} itself; run the model instead.")
+        case _:
+            assert_never(op)
 
 
 def padded(op: Pad, x: np.ndarray) -> np.ndarray:
@@ -151,6 +152,12 @@ def _taps(op: Window, x: np.ndarray) -> Iterator[np.ndarray]:
     return (at_tap(op, x, tap) for tap in np.ndindex(*op.size))
 
 
+def _windowed(op: Window, x: np.ndarray, values: Values) -> np.ndarray:
+    if isinstance(op.op, Stencil):
+        return _stencilled(op, op.op, x, values)
+    return _convolved(op, x, values) if op.op == "conv" else pooled(op, x)
+
+
 def pooled(op: Window, x: np.ndarray) -> np.ndarray:
     if op.op == "max":
         largest = reduce(np.maximum, _taps(op, ordered(x)))
@@ -162,7 +169,10 @@ def pooled(op: Window, x: np.ndarray) -> np.ndarray:
 
 def _convolved(op: Window, x: np.ndarray, values: Values) -> np.ndarray:
     assert op.weights is not None
-    kernel = like(op.weights.array(values), x)
+    unit, copies = unit_and_copies(op.weights)
+    if op.groups % copies:
+        unit, copies = op.weights, 1
+    kernel = like(unit.array(values), x)
     x = like(x, kernel)
     dtype = np.result_type(x, kernel)
     if dtype.kind == "i":
@@ -171,14 +181,32 @@ def _convolved(op: Window, x: np.ndarray, values: Values) -> np.ndarray:
         dtype = x.dtype if x.dtype == object else dtype
         if kernel.shape[1] > 1 and dtype.kind == "i" and magnitude(x) * growth < _EXACT_IN_FLOATS:
             x, kernel = x.astype(float), kernel.astype(float)  # BLAS has no integers, and is many times faster
-    kernel = kernel.reshape(op.groups, len(kernel) // op.groups, kernel.shape[1], -1)
+    groups = op.groups // copies
+    kernel = kernel.reshape(groups, len(kernel) // groups, *kernel.shape[1:])
     sides = [op.side(axis, side) for axis, side in enumerate(x.shape[1:])]
-    total = np.zeros((*kernel.shape[:2], math.prod(sides)), np.result_type(x, kernel))
-    multiply = np.multiply if kernel.shape[2] == 1 else np.matmul
-    for number, read in enumerate(_taps(op, x)):
-        total += multiply(np.ascontiguousarray(kernel[..., number]), read.reshape(op.groups, kernel.shape[2], -1))
+    total = np.zeros((copies, *kernel.shape[:2], math.prod(sides)), np.result_type(x, kernel))
+    if op.skips_zeros and x.dtype.kind in "fc" and not np.isfinite(x).all():
+        _add_nonzero_products(op, kernel, x, total)
+    else:
+        _add_products(op, kernel, x, total)
     result = total.reshape(-1, *sides).astype(dtype, copy=False)
     return result if op.bias is None else result + like(op.bias.array(values), result).reshape(-1, *[1] * len(sides))
+
+
+def _add_products(op: Window, kernel: np.ndarray, x: np.ndarray, total: np.ndarray) -> None:
+    """For a kernel of shape (groups, out, in, *size) and a total of shape (copies, groups, out, pixels)."""
+    multiply = np.multiply if kernel.shape[2] == 1 else np.matmul
+    for tap in np.ndindex(*op.size):
+        read = at_tap(op, x, tap).reshape(*total.shape[:2], kernel.shape[2], -1)
+        total += multiply(np.ascontiguousarray(kernel[..., *tap]), read)
+
+
+def _add_nonzero_products(op: Window, kernel: np.ndarray, x: np.ndarray, total: np.ndarray) -> None:
+    """:func:`_add_products`, one weight at a time."""
+    runs = x.reshape(*total.shape[:2], kernel.shape[2], *x.shape[1:])
+    for group, row, column, *tap in np.argwhere(kernel).tolist():
+        read = at_tap(op, runs[:, group, column], tap).reshape(len(total), -1)
+        total[:, group, row] += kernel[group, row, column, *tap] * read
 
 
 def _stencilled(op: Window, stencil: Stencil, x: np.ndarray, values: Values) -> np.ndarray:

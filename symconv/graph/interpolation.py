@@ -60,6 +60,15 @@ class Sampling(NamedTuple):
         distances = pixels * (scale // fineness) - outputs * int(self.step * scale) - int(self.start * scale)
         return self.kernel.weight(distances / scale)
 
+    def taps(self) -> tuple[np.ndarray, np.ndarray]:
+        """For each output, the pixels around it, which may lie beyond the ends, and their weights."""
+        assert self.outputs is not None
+        limits.refuse_above(limits.PERIOD * 16, self.outputs, "the side of a resized map", "Use a smaller shape.")
+        outputs, radius = np.arange(self.outputs)[:, None], self.kernel.radius
+        nearest = np.floor(outputs * float(self.step) + float(self.start)).astype(np.int64)
+        reads = nearest + np.arange(-radius, radius + 2)
+        return reads, self.weights(reads, outputs)
+
 
 def half_pixel(outputs: int | None, step: Fraction, kernel: Kernel) -> Sampling:
     """The sampling that treats pixels as cells, as ``align_corners=False`` does."""
@@ -101,10 +110,11 @@ def _by_window(graph: Builder, x: Node, samplings: list[Sampling]) -> Node:
     factors = tuple(sampling.step.denominator for sampling in samplings)
     x = lowerings.spread_and_pad(graph, x, factors, tuple(before), tuple(after), mode="replicate")
     size = tuple(map(len, kernels))
-    shape = (x.channels, 1, *size)
-    fixed = Known(shape, lambda: np.broadcast_to(_outer(kernels), shape), learned=False)
+    fixed = lowerings.depthwise(Known((1, 1, *size), lambda: _outer(kernels), learned=False), x.channels)
     strides = tuple(sampling.step.numerator for sampling in samplings)
-    return lowerings.window(graph, x, size, strides, (1,) * len(size), "conv", fixed, groups=x.channels)
+    return lowerings.window(
+        graph, x, size, strides, (1,) * len(size), "conv", fixed, groups=x.channels, skips_zeros=True
+    )
 
 
 def _outer(kernels: list[np.ndarray]) -> np.ndarray:
@@ -120,11 +130,7 @@ def _by_table(graph: Builder, x: Node, samplings: list[Sampling | None]) -> Node
             tables.append(None)
             margins.append(0)
             continue
-        limits.refuse_above(limits.PERIOD * 16, sampling.outputs, "the side of a resized map", "Use a smaller shape.")
-        outputs, radius = np.arange(sampling.outputs)[:, None], sampling.kernel.radius
-        nearest = np.floor(outputs * float(sampling.step) + float(sampling.start)).astype(np.int64)
-        reads = nearest + np.arange(-radius, radius + 2)
-        weights = sampling.weights(reads, outputs)
+        reads, weights = sampling.taps()
         used = reads[weights != 0]
         margins.append(int(max(0, -used.min(), used.max() - side + 1)))
         reads = np.where(weights != 0, reads + margins[-1], 0)

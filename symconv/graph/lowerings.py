@@ -1,5 +1,6 @@
 """Common layers in terms of the primitives, shared by every front end."""
 
+import math
 from fractions import Fraction
 from functools import lru_cache
 from typing import Literal
@@ -109,27 +110,30 @@ def transposed_kernel(kernel: np.ndarray, groups: int = 1) -> np.ndarray:
     return reversed_taps(swapped.reshape(groups * outputs, inputs // groups, *size))
 
 
-def depthwise(kernel: np.ndarray, channels: int) -> Known:
-    """The fixed weights that apply ``kernel``, of shape (out, in, *size), to each of ``channels`` groups alike."""
-    shape = (channels * len(kernel), *kernel.shape[1:])
-    return Known(shape, lambda: np.broadcast_to(kernel, (channels, *kernel.shape)), learned=False)
+def one_hot_kernel(size: Sides) -> np.ndarray:
+    """The kernel of shape (taps, 1, *size) whose row t is 1 at tap t alone."""
+    taps = math.prod(size)
+    return np.eye(taps, dtype=np.int64).reshape(taps, 1, *size)
+
+
+def depthwise(unit: Weights, channels: int) -> Weights:
+    """The weights that apply ``unit``, of shape (out, in, *size), to each of ``channels`` groups alike."""
+    if channels == 1:
+        return unit
+    shape = (channels * unit.shape[0], *unit.shape[1:])
+    return Known(shape, lambda: np.broadcast_to(unit.array({}), (channels, *unit.shape)), unit.learned)
 
 
 def patches(graph: Builder, x: Node, size: Sides, stride: Sides, dilation: Sides) -> Node:
     """Each window's pixels as channels, channel by channel. With the stride of its size it is a pixel unshuffle."""
-    taps = int(np.prod(size))
-    weights = Known(
-        (x.channels * taps, 1, *size),
-        lambda: np.tile(np.eye(taps, dtype=np.int64), (x.channels, 1)),
-        learned=False,
-    )
+    weights = depthwise(Known((math.prod(size), 1, *size), lambda: one_hot_kernel(size), learned=False), x.channels)
     return window(graph, x, size, stride, dilation, "conv", weights, groups=x.channels, skips_zeros=True)
 
 
 def pixel_shuffle(graph: Builder, x: Node, factor: Sides) -> Node:
     """Move runs of channels into blocks of ``factor`` pixels."""
-    taps, zeros = int(np.prod(factor)), (0,) * len(factor)
-    kernel = transposed_kernel(np.eye(taps, dtype=np.int64).reshape(taps, 1, *factor))
+    taps, zeros = math.prod(factor), (0,) * len(factor)
+    kernel = Known((1, taps, *factor), lambda: transposed_kernel(one_hot_kernel(factor)), learned=False)
     groups = x.channels // taps
     return transposed_convolution(
         graph, x, depthwise(kernel, groups), None, factor, (1,) * len(factor), zeros, zeros, groups, skips_zeros=True

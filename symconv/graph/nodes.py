@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, assert_never
 
 import sympy as sp
 
@@ -13,14 +13,20 @@ from symconv import limits
 from symconv.arguments import Whole, shape_text
 from symconv.errors import SymconvError
 from symconv.graph.primitives import (
+    Broadcast,
+    Combine,
     Input,
     Join,
     Opaque,
+    Pad,
     Pointwise,
     Position,
     Primitive,
+    Reduce,
+    Resample,
     Sides,
     Space,
+    Spread,
     Stencil,
     Window,
     result_space,
@@ -64,12 +70,17 @@ class Node:
         return self.space.grid
 
     def weights(self) -> Iterator[Weights]:
-        if isinstance(self.op, Window):
-            yield from (weights for weights in (self.op.weights, self.op.bias) if weights is not None)
-        elif isinstance(self.op, Pointwise):
-            yield from self.op.parameters
-        elif isinstance(self.op, Position):
-            yield self.op.values
+        match op := self.op:
+            case Window():
+                yield from (weights for weights in (op.weights, op.bias) if weights is not None)
+            case Pointwise():
+                yield from op.parameters
+            case Position():
+                yield op.values
+            case Input() | Pad() | Spread() | Resample() | Combine() | Join() | Reduce() | Broadcast() | Opaque():
+                pass
+            case _:
+                assert_never(op)
 
 
 def ancestors(*nodes: Node) -> set[Node]:

@@ -67,7 +67,7 @@ from symconv.frontends.tensors.values import (
     Unsupported,
     holds_space,
 )
-from symconv.frontends.tensors.windows import convolution, patches, pool, transposed_convolution
+from symconv.frontends.tensors.windows import convolution, fold_patches, patches, pool, transposed_convolution
 from symconv.graph.functions import FUNCTIONS, AtenOperator
 
 __all__ = [
@@ -93,7 +93,7 @@ __all__ = [
     "elementwise",
     "embedding",
     "expand",
-    "flip",
+    "flip", "fold_patches",
     "group_norm",
     "holds_space",
     "layer_norm",

@@ -5,12 +5,12 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from symconv.frontends.tensors.layout import as_space, channel_numbers, collapse, picked
+from symconv.frontends.tensors.layout import as_space, channel_numbers, collapse, picked, refined
+from symconv.frontends.tensors.placing import placed
 from symconv.frontends.tensors.values import (
     Constant,
     Expansion,
     Filling,
-    InputBuilder,
     Misfit,
     Operand,
     Part,
@@ -26,8 +26,8 @@ from symconv.frontends.tensors.values import (
 from symconv.graph import lowerings
 from symconv.graph.functions import Elementwise, Slot
 from symconv.graph.nodes import Node
-from symconv.graph.primitives import Broadcast, Pointwise, Position, Space, Window
-from symconv.graph.weights import Known, Weights
+from symconv.graph.primitives import Broadcast, Pointwise, Window
+from symconv.graph.weights import Weights
 
 
 def elementwise(function: str | Elementwise, *operands: Operand) -> Traced:
@@ -37,11 +37,11 @@ def elementwise(function: str | Elementwise, *operands: Operand) -> Traced:
         operands = tuple(_unexpanded(x) if isinstance(x, Traced) and x.shape in full else x for x in operands)
     arrays = [operand for operand in operands if isinstance(operand, Traced | Constant)]
     first = next(array for array in arrays if isinstance(array, Traced))
-    graph, axes = first.graph, first.axes
+    graph, axes, beside = first.graph, first.axes, first
     if any(isinstance(array, Constant) or array.axes != axes for array in arrays):
         shape = broadcast_shape(*(array.shape for array in arrays))
         traced, axes = aligned([array for array in arrays if isinstance(array, Traced)], shape)
-        remaining = iter(traced)
+        beside, remaining = traced[0], iter(traced)
         operands = tuple(next(remaining) if isinstance(operand, Traced) else operand for operand in operands)
     nodes: list[Node] = []
     parameters: list[Weights] = []
@@ -51,7 +51,7 @@ def elementwise(function: str | Elementwise, *operands: Operand) -> Traced:
         if isinstance(operand, Traced):
             value = operand.node if operand.axes == axes else _repeated(operand, axes)
         else:
-            value = _placed(graph, operand, axes) if isinstance(operand, Constant) else operand
+            value = placed(operand, axes, beside) if isinstance(operand, Constant) else operand
         if isinstance(value, Node):
             nodes.append(value)
             slots.append(Slot.INPUT)
@@ -102,6 +102,7 @@ def aligned(tensors: Sequence[Traced], shape: Sequence[int]) -> tuple[list[Trace
         )
     ]
     tensors = [as_space(x, whole, [a for a in whole if x.shape[a] > 1]) for x in tensors]
+    tensors = _equally_fine(tensors)
     long = {k for x in tensors for k, side in enumerate(x.node.sides) if side > 1}
     axes: list[Parts] = []
     for axis, size in enumerate(shape):
@@ -116,15 +117,40 @@ def aligned(tensors: Sequence[Traced], shape: Sequence[int]) -> tuple[list[Trace
             part.axis
             for own, parts in zip(x.axes, axes, strict=True)
             for part in own
-            if part.size == 1 and part not in parts
+            if part.axis is not None and part.size == 1 and part not in parts
         ]
-        x = collapse(x, strays)  # type: ignore[arg-type]
+        x = collapse(x, strays)
         if any(own and merged(own) != parts for own, parts in zip(x.axes, axes, strict=True)):
             raise Unsupported("joins tensors whose spatial axes do not line up")
         result.append(x)
     if len(set(spatial_in(*axes))) < len(spatial_in(*axes)):
         raise Unsupported("pairs each position with every other")
     return result, tuple(axes)
+
+
+def _equally_fine(tensors: list[Traced]) -> list[Traced]:
+    """The tensors, with their blocks put back into space where another has the same tokens on a finer grid."""
+    result = []
+    for x in tensors:
+        sides: dict[int, int] = {}
+        for other in tensors:
+            for own, finer in zip(x.axes, other.axes, strict=True):
+                if own != finer and _blocks_of(merged(own), merged(finer)):
+                    sides |= {p.axis: max(p.size, sides.get(p.axis, 1)) for p in finer if p.axis is not None}
+        result.append(refined(x, sides))
+    return result
+
+
+def _blocks_of(coarse: Parts, fine: Parts) -> bool:
+    """Whether cutting each spatial part of ``fine`` into blocks of channels can give ``coarse``."""
+    sides = {part.axis: part.size for part in coarse}
+    cut: list[Part] = []
+    for part in fine:
+        count = part.size if part.axis is None else sides.get(part.axis)
+        if count is None or part.size % count:
+            return False
+        cut += [Part(count, part.axis), Part(part.size // count)]
+    return merged(cut) == coarse
 
 
 def _without_units(parts: Parts) -> Parts:
@@ -137,32 +163,6 @@ def _repeated(x: Traced, axes: Sequence[Parts]) -> Node:
     if x.node.channels in (1, math.prod(wanted)):
         return x.node
     return picked(x.graph, x.node, np.broadcast_to(channel_numbers(x.channel_shape), wanted))
-
-
-def _placed(graph: InputBuilder, constant: Constant, axes: Sequence[Parts]) -> Weights | Node | float:
-    """A constant that is broadcast to ``axes``: a number, a parameter for each channel, or a position."""
-    shape = (1,) * (len(axes) - constant.ndim) + constant.shape
-    wanted = channel_shape(axes)
-    count = math.prod(wanted)
-    if math.prod(shape) == 1 and not constant.learned:
-        return constant.load().item()
-    if all(size in (1, own) for size, own in zip(shape, wanted, strict=True)):
-        return Known((count,), lambda: np.broadcast_to(constant.load().reshape(shape), wanted), constant.learned)
-    flat = [part for parts in axes for part in parts]
-    fine = [part.size if size > 1 else 1 for size, parts in zip(shape, axes, strict=True) for part in parts]
-    order = sorted(range(len(flat)), key=lambda n: -1 if flat[n].axis is None else flat[n].axis)  # type: ignore[arg-type,return-value]
-    values = constant.reshape(fine).transpose(order).compact()
-    if values.size == 1 and not constant.learned:
-        return values.item()
-    varies = {flat[n].axis: size for n, size in zip(order, values.shape, strict=True) if flat[n].axis is not None}
-    sides = tuple(varies.get(k, 1) for k in range(len(graph.input.sides)))
-    full = (*(part.size for part in flat if part.axis is None), *varies.values())
-    if math.prod(sides) == 1:
-        return Known((count,), lambda: np.broadcast_to(values, full), constant.learned)
-    if values.size == math.prod(sides):
-        count, full = 1, values.shape
-    known = Known((count, *sides), lambda: np.broadcast_to(values, full), constant.learned)
-    return graph.add(Position(Space(count, sides, tuple(side > 1 for side in sides)), known))
 
 
 def broadcast_like(value: Operand, like: Traced) -> Traced:

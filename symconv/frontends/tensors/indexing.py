@@ -6,19 +6,24 @@ from fractions import Fraction
 import numpy as np
 
 from symconv import limits
-from symconv.frontends.tensors.elementwise import broadcast_shape, elementwise
-from symconv.frontends.tensors.layout import as_space, channel_numbers, collapse, enlarged, picked, squeeze, with_grid
+from symconv.frontends.tensors.elementwise import broadcast_shape
+from symconv.frontends.tensors.layout import (
+    along,
+    as_space,
+    channel_numbers,
+    collapse,
+    enlarged,
+    picked,
+    squeeze,
+    with_grid,
+)
 from symconv.frontends.tensors.values import Expansion, Misfit, Traced, Unsupported, channels, spatial_in
 from symconv.graph import lowerings
+from symconv.graph.functions import Slot
 from symconv.graph.nodes import Builder, Node
 from symconv.graph.primitives import BOUNDARY_RULES, Combine, Resample, Table, fold
 
 FILL = -1  # among the pixels to read, a place that holds a constant instead
-
-
-def along(node: Node, axis: int, value: object, default: object) -> tuple:
-    """``value`` for one spatial axis and ``default`` for the others."""
-    return tuple(value if k == axis else default for k in range(len(node.sides)))
 
 
 def one_kind(x: Traced, axis: int) -> tuple[Traced, int | None]:
@@ -83,8 +88,7 @@ def take(x: Traced, axis: int, indices: np.ndarray) -> Traced:
     indices = indices.astype(np.int64) % size
     x, k = one_kind(x, axis)
     if k is None:
-        node = picked(x.graph, x.node, channel_numbers(x.channel_shape).take(indices, axis))
-        return Traced(x.graph, node, x.with_axis(axis, channels(len(indices))))
+        return channels_at(x, axis, indices)
     steps = np.unique(np.diff(indices))
     if len(steps) == 1 and steps[0] > 0:
         return slice_axis(x, axis, int(indices[0]), int(indices[-1]) + 1, int(steps[0]))
@@ -182,18 +186,18 @@ def pad(x: Traced, before: Sequence[int], after: Sequence[int], mode: str = "con
 def _pad_channels(x: Traced, axis: int, before: int, after: int, mode: str, fill: float) -> Traced:
     size = x.shape[axis]
     reads = positions(size + before + after) - before
-    if mode != "constant":
-        return take(x, axis, fold(mode, reads, size))
-    filler = elementwise(
-        "second",
-        Traced(
-            x.graph,
-            picked(x.graph, x.node, np.zeros(1, int)),
-            [tuple(p for parts in x.axes for p in parts if p.axis is not None)],
-        ),
-        fill,
-    )
-    numbers = channel_numbers(x.channel_shape).take(reads.clip(0, size - 1), axis)
-    outside = ((reads < 0) | (reads >= size)).reshape(-1, *[1] * (x.ndim - axis - 1))
-    members = np.where(outside, x.node.channels, numbers).reshape(-1, 1)
-    return Traced(x.graph, x.graph.add(Combine(members), x.node, filler.node), x.with_axis(axis, channels(len(reads))))
+    return channels_at(x, axis, reads if mode == "constant" else fold(mode, reads, size), fill)
+
+
+def channels_at(x: Traced, axis: int, reads: np.ndarray, fill: float = 0) -> Traced:
+    """The entries ``reads`` of an axis of channels, in as many axes as they have, and ``fill`` beyond its ends."""
+    if reads.size * x.node.channels // x.shape[axis] > limits.CHANNELS:
+        raise Unsupported(f"makes more than {limits.CHANNELS:,} channels")
+    inside = (reads >= 0) & (reads < x.shape[axis])
+    numbers = channel_numbers(x.channel_shape).take(reads * inside, axis)
+    axes = (*x.axes[:axis], *map(channels, reads.shape), *x.axes[axis + 1 :])
+    if inside.all():
+        return Traced(x.graph, picked(x.graph, x.node, numbers), axes)
+    filler = x.graph.add(lowerings.pointwise("second", Slot.INPUT, fill), picked(x.graph, x.node, np.zeros(1, int)))
+    members = np.where(inside.reshape(*reads.shape, *[1] * (x.ndim - axis - 1)), numbers, x.node.channels)
+    return Traced(x.graph, x.graph.add(Combine(members.reshape(-1, 1)), x.node, filler), axes)

@@ -8,7 +8,6 @@ import numpy as np
 from symconv.frontends.tensors.elementwise import aligned, broadcast_like, elementwise
 from symconv.frontends.tensors.indexing import (
     FILL,
-    along,
     as_padding,
     expand,
     gathered,
@@ -18,7 +17,7 @@ from symconv.frontends.tensors.indexing import (
     slice_axis,
     take,
 )
-from symconv.frontends.tensors.layout import channel_numbers, unsqueeze
+from symconv.frontends.tensors.layout import along, channel_numbers, unsqueeze
 from symconv.frontends.tensors.values import Constant, Misfit, Part, Traced, Unsupported, channels, holds_space
 from symconv.graph import lowerings
 from symconv.graph.nodes import Node

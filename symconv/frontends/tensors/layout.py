@@ -1,8 +1,9 @@
 """Reshapes and permutes, and the moves between space and channels that they call for."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from fractions import Fraction
+from typing import TypeVar
 
 import numpy as np
 
@@ -25,6 +26,7 @@ from symconv.graph.interpolation import FLOOR, Sampling, interpolate
 from symconv.graph.nodes import Builder, Node
 from symconv.graph.primitives import Broadcast, Combine, Reduce, Window
 
+_Value = TypeVar("_Value")
 MIXES = "mixes positions with channels or with each other"
 
 
@@ -179,13 +181,20 @@ def flatten(x: Traced, spatial: Iterable[int], *, ordered: bool = True) -> Trace
     return _absorbed(x, x.graph.add(Reduce(tuple(blocks), "flatten" if ordered else "bag"), x.node), blocks)
 
 
+def wrong_axes(x: Traced, reason: str) -> Unsupported:
+    """The error for an operation that might have a lowering if other axes were the spatial ones."""
+    if x.graph.stated:
+        return Unsupported(reason)
+    return WrongAxes(f"{reason} (if other axes of the input hold the positions, give axes=)")
+
+
 def as_channels(x: Traced, axis: int, action: str) -> Traced:
     """``x``, where ``axis`` holds no space. Space goes only if all of it lies there, as it does before a classifier."""
     spatial = spatial_in(x.axes[axis])
     if not spatial:
         return x
-    if len(spatial) < sum(x.node.grid) and any(x.node.sides[k] > 1 for k in spatial):
-        raise WrongAxes(f"{action} along a spatial axis (if the input has its channels last, give axes=)")
+    if not x.graph.stated and len(spatial) < sum(x.node.grid) and any(x.node.sides[k] > 1 for k in spatial):
+        raise wrong_axes(x, f"{action} along a spatial axis")
     return flatten(x, spatial)
 
 
@@ -200,38 +209,104 @@ def with_grid(x: Traced, places: dict[int, int], sides: dict[int, int] | None = 
     return x.on(x.graph.add(op, x.node), axes)
 
 
+def _has_place(x: Traced, axes: Sequence[int], axis: int) -> bool:
+    """Whether a spatial axis is free for ``axis``, one of the ``axes`` that a layer slides along."""
+    if len(axes) != len(x.node.sides):
+        return False
+    k = list(axes).index(axis)
+    if x.graph.stated:
+        return not x.node.grid[k]
+    return x.node.sides[k] == 1 and k not in spatial_in(*(x.axes[a] for a in axes))
+
+
+def stays_channels(x: Traced, axes: Sequence[int], axis: int) -> bool:
+    """Whether a layer that slides along ``axes`` must take ``axis`` for channels, since the user said so."""
+    return x.graph.stated and not spatial_in(x.axes[axis]) and not _has_place(x, axes, axis)
+
+
 def as_space(x: Traced, axes: Sequence[int], needed: Iterable[int] | None = None) -> Traced:
     """``x``, where each of ``needed`` (all of ``axes`` by default) is exactly one spatial axis."""
     needed = [a for a in (axes if needed is None else needed) if len(x.axes[a]) != 1 or x.axes[a][0].axis is None]
     if not needed:
         return x
+    crowded = [x.axes[axis] for axis in needed if len(spatial_in(x.axes[axis])) > 1]
+    x = collapse(x, [k for k in spatial_in(*crowded) if x.node.sides[k] == 1])
     places = {axis: list(axes).index(axis) for axis in needed if not spatial_in(x.axes[axis])}
     if places:
-        held = spatial_in(*(x.axes[axis] for axis in axes))
-        if len(axes) != len(x.node.sides) or any(x.node.sides[k] > 1 or k in held for k in places.values()):
-            raise WrongAxes("slides along an axis of channels (if the input has its channels last, give axes=)")
+        if not all(_has_place(x, axes, axis) for axis in places):
+            raise wrong_axes(x, "slides along an axis of channels")
         x = with_grid(collapse(x, [k for k in places.values() if x.node.grid[k]]), places)
     for axis in needed:
         if x.axes[axis][0].axis is None or len(spatial_in(x.axes[axis])) > 1:
             raise Unsupported(f"works along an axis that {MIXES}")
-    return _shuffled(x, [axis for axis in needed if len(x.axes[axis]) > 1])
+    return refined(x, {spatial_in(x.axes[axis])[0]: x.shape[axis] for axis in needed})
 
 
-def _shuffled(x: Traced, axes: list[int]) -> Traced:
-    """Move into space the channels that lie within each pixel of ``axes``."""
-    if not axes:
+def is_tidy(x: Traced) -> bool:
+    """Whether each spatial axis has an array axis to itself, and they are in order."""
+    spatial = spatial_in(*x.axes)
+    return list(spatial) == sorted(spatial) and all(len(parts) == 1 for parts in x.axes if spatial_in(parts))
+
+
+def tidied(x: Traced) -> Traced:
+    """The same array, laid out as the output of a graph must be."""
+    x, layout = _without_strays(x), x.graph.layout
+    holders = [axis for axis, parts in enumerate(x.axes) if spatial_in(parts)]
+    long = [axis for axis in layout.spatial if layout.shape[axis] > 1]
+    looks_like_input = bool(long) and x.ndim == len(layout.shape) and all(x.shape[axis] > 1 for axis in long)
+    if looks_like_input and len(holders) < len(layout.spatial) and set(holders) <= set(layout.spatial):
+        # An image that a dense layer made is still an image.
+        x = as_space(x, layout.spatial)
+    elif len(holders) == 1 and (x.axes[holders[0]][0].axis is None or len(spatial_in(*x.axes)) > 1):
+        x = flatten(x, spatial_in(*x.axes))
+    else:
+        x = as_space(x, holders)
+    if not is_tidy(x):
+        raise Unsupported("returns the spatial axes in another order than it takes them")
+    return x
+
+
+def _without_strays(x: Traced) -> Traced:
+    """``x`` with each spatial axis of one pixel back where the input has it, if a reshape left it beside another.
+
+    Such an axis may be anywhere in the array, and must not make its neighbour look flattened.
+    """
+    layout, axes = x.graph.layout, list(x.axes)
+    for k, home in enumerate(layout.spatial if x.ndim == len(layout.shape) else ()):
+        stray = Part(1, k)
+        if not axes[home] and any(stray in parts and len(parts) > 1 for parts in axes):
+            axes = [tuple(part for part in parts if part != stray) for parts in axes]
+            axes[home] = (stray,)
+    return Traced(x.graph, x.node, axes)
+
+
+def refined(x: Traced, sides: Mapping[int, int]) -> Traced:
+    """The same array with longer ``sides`` for some spatial axes, made of the channels that lie within each pixel."""
+    factor = tuple(sides.get(k, side) // side for k, side in enumerate(x.node.sides))
+    if math.prod(factor) == 1:
         return x
-    shape = x.channel_shape
-    inner = dict(sorted((spatial_in(x.axes[axis])[0], axis) for axis in axes))
-    node = _transposed(x.graph, x.node, shape, [*(a for a in range(x.ndim) if a not in axes), *inner.values()])
-    factor = tuple(shape[inner[k]] if k in inner else 1 for k in range(len(node.sides)))
     if math.prod(factor) ** 2 > limits.ARRAY_VALUES // 64:
         raise Unsupported(f"lays {math.prod(factor):,} channels out as positions")
-    kept = [parts[:1] if axis in axes else parts for axis, parts in enumerate(x.axes)]
+    runs: list[Part] = []  # the channels in order, each run with the spatial axis that it goes to
+    kept = []
+    for parts in x.axes:
+        left, block = [], Part(1)
+        for part in merged(parts):
+            if part.axis is None:
+                left.append(Part(part.size // block.size))
+                runs += [block, left[-1]]
+                block = Part(1)
+            else:
+                left.append(part)
+                block = Part(factor[part.axis], part.axis)
+        kept.append(merged(left))
+    runs = [run for run in runs if run.size > 1]
+    order = sorted(range(len(runs)), key=lambda n: runs[n].order)
+    node = _transposed(x.graph, x.node, [run.size for run in runs], order)
     if isinstance(node.op, Combine) and len(node.inputs) == 1 and (members := node.op.members) is not None:
-        runs = members.reshape(-1, math.prod(factor) * members.shape[1])
-        if members.shape[1] == 1 and (runs == runs[:, :1]).all():
-            return x.on(enlarged(x.graph, picked(x.graph, node.inputs[0], runs[:, 0]), factor), kept)
+        blocks = members.reshape(-1, math.prod(factor) * members.shape[1])
+        if members.shape[1] == 1 and (blocks == blocks[:, :1]).all():
+            return x.on(enlarged(x.graph, picked(x.graph, node.inputs[0], blocks[:, 0]), factor), kept)
     return x.on(lowerings.pixel_shuffle(x.graph, node, factor), kept)
 
 
@@ -241,7 +316,12 @@ def enlarged(graph: Builder, node: Node, factor: Sequence[int]) -> Node:
     return interpolate(graph, node, samplings)
 
 
-def per_spatial_axis(x: Traced, axes: Sequence[int], values: Sequence, default: object) -> tuple:
+def along(node: Node, axis: int, value: _Value, default: _Value) -> tuple[_Value, ...]:
+    """``value`` for one spatial axis and ``default`` for the others."""
+    return tuple(value if k == axis else default for k in range(len(node.sides)))
+
+
+def per_spatial_axis(x: Traced, axes: Sequence[int], values: Sequence[_Value], default: _Value) -> tuple[_Value, ...]:
     """``values``, one for each of the array's ``axes``, as one for each spatial axis."""
     result = [default] * len(x.node.sides)
     for axis, value in zip(axes, values, strict=True):

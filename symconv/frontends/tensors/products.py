@@ -127,7 +127,7 @@ def _bag(x: Traced, tokens: tuple[int, ...]) -> Traced:
     last = x.axes[-1]
     ordered = (
         *(part for part in last if part.axis is None),
-        *sorted((p for p in last if p.axis is not None), key=lambda p: p[1] or 0),
+        *sorted((p for p in last if p.axis is not None), key=lambda p: p.order),
     )
     return flatten(Traced(x.graph, x.node, x.with_axis(x.ndim - 1, ordered)), tokens, ordered=False)
 

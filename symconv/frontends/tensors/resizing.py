@@ -8,10 +8,10 @@ from typing import Literal
 import numpy as np
 
 from symconv.frontends.tensors.elementwise import elementwise
-from symconv.frontends.tensors.indexing import pad, positions
-from symconv.frontends.tensors.layout import as_space, per_spatial_axis, permute, reshape, with_grid
+from symconv.frontends.tensors.indexing import channels_at, pad, positions
+from symconv.frontends.tensors.layout import as_space, per_spatial_axis, permute, reshape, stays_channels, with_grid
 from symconv.frontends.tensors.reductions import reduce
-from symconv.frontends.tensors.values import Misfit, Traced
+from symconv.frontends.tensors.values import Constant, Misfit, Traced
 from symconv.frontends.tensors.windows import patches, pool
 from symconv.graph.interpolation import Kernel, Sampling, interpolate
 from symconv.graph.primitives import Resample, Table
@@ -21,6 +21,23 @@ def _trailing(x: Traced, count: int) -> range:
     if count > x.ndim:
         raise Misfit(f"a tensor of shape {x.shape} has fewer than {count} axes")
     return range(x.ndim - count, x.ndim)
+
+
+def _channel_axes(x: Traced, settings: Sequence[object]) -> list[int]:
+    """Those of the trailing axes, one for each setting, that hold channels and must stay so."""
+    axes = _trailing(x, len(settings))
+    spatial = axes[-len(x.node.sides) :]
+    return [axis for axis in axes if stays_channels(x, spatial if axis in spatial else axes, axis)]
+
+
+def _resample_channels(
+    x: Traced, axis: int, reads: np.ndarray, weights: np.ndarray, op: Literal["sum", "max"]
+) -> Traced:
+    """Read an axis of channels as a ``Table`` reads one of space."""
+    taps = channels_at(x, axis, np.where(weights != 0, reads, -1), 0 if op == "sum" else -math.inf)
+    if op == "sum":
+        taps = elementwise("mul", taps, Constant.of(weights.reshape(*weights.shape, *[1] * (x.ndim - axis - 1))))
+    return reduce(taps, op, [axis + 1], keepdims=False)
 
 
 def _spread_out(x: Traced, sizes: Sequence[int | None]) -> tuple[Traced, list[int]]:
@@ -40,6 +57,12 @@ def _spread_out(x: Traced, sizes: Sequence[int | None]) -> tuple[Traced, list[in
 
 def resize(x: Traced, samplings: Sequence[Sampling | None]) -> Traced:
     """Interpolate the trailing axes; ``None`` leaves one alone."""
+    samplings = list(samplings)
+    for axis in _channel_axes(x, samplings):
+        if sampling := samplings[axis - x.ndim]:
+            reads, weights = sampling.taps()
+            x = _resample_channels(x, axis, reads.clip(0, x.shape[axis] - 1), weights, "sum")
+            samplings[axis - x.ndim] = None
     x, left = _spread_out(x, [sampling and sampling.outputs for sampling in samplings])
     chosen = [samplings[axis - x.ndim] for axis in left]
     return x.on(interpolate(x.graph, x.node, per_spatial_axis(x, left, chosen, None)))
@@ -65,7 +88,11 @@ def _widened(sampling: Sampling) -> Sampling:
 def resample(x: Traced, tables: Sequence[Table | None], op: Literal["sum", "max"] = "sum") -> Traced:
     """Read the trailing axes through tables, whose reads lie inside; ``None`` leaves an axis alone."""
     axes = _trailing(x, len(tables))
-    used = [axis for axis in axes if tables[axis - x.ndim] is not None]
+    across = _channel_axes(x, tables)
+    for axis in across:
+        if table := tables[axis - x.ndim]:
+            x = _resample_channels(x, axis, table.reads, table.weights, op)
+    used = [axis for axis in axes if tables[axis - x.ndim] is not None and axis not in across]
     if not used:
         return x
     spatial = axes[-len(x.node.sides) :]
@@ -77,7 +104,8 @@ def adaptive_pool(x: Traced, op: Literal["mean", "max"], sizes: Sequence[int]) -
     """Output i of m pools the pixels from floor(i n / m) up to ceil((i + 1) n / m)."""
     axes = _trailing(x, len(sizes))
     x = reduce(x, op, [axis for axis, size in zip(axes, sizes, strict=True) if size == 1])
-    x, _ = _spread_out(x, [None if size == x.shape[axis] else size for axis, size in zip(axes, sizes, strict=True)])
+    across = _channel_axes(x, sizes)
+    x, _ = _spread_out(x, [None if n == x.shape[a] or a in across else n for a, n in zip(axes, sizes, strict=True)])
     sides = x.shape[axes[0] :]
     even = [1 if side % size else side // size for side, size in zip(sides, sizes, strict=True)]
     if max(even) > 1:
@@ -103,8 +131,8 @@ def pixel_shuffle(x: Traced, factor: Sequence[int]) -> Traced:
     order = [axis for n in range(first + 1, first + 1 + count) for axis in (n + count, n)]
     larger = [side * u for side, u in zip(sides, factor, strict=True)]
     x = reshape(permute(x, [*range(first + 1), *order]), (*lead, -1, *larger))
-    axes = _trailing(x, count)
-    return as_space(x, axes, [axis for axis, u in zip(axes, factor, strict=True) if u > 1])
+    axes, across = _trailing(x, count), _channel_axes(x, factor)
+    return as_space(x, axes, [axis for axis, u in zip(axes, factor, strict=True) if u > 1 and axis not in across])
 
 
 def pixel_unshuffle(x: Traced, factor: Sequence[int]) -> Traced:

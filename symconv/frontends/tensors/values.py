@@ -33,6 +33,11 @@ class Part(NamedTuple):
     size: int
     axis: int | None = None
 
+    @property
+    def order(self) -> int:
+        """Where a node has it: the channels come first."""
+        return -1 if self.axis is None else self.axis
+
 
 Parts: TypeAlias = tuple[Part, ...]
 

@@ -1,76 +1,192 @@
-"""Convolutions and pools. They slide along the trailing axes, as many as their sizes have entries."""
+"""Convolutions and pools. They slide along the trailing axes, as many as their sizes have entries.
+
+Along an axis that holds channels, each window's entries are gathered instead, and then count as channels too.
+"""
 
 import math
 from collections.abc import Callable, Sequence
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from symconv.frontends.tensors.elementwise import elementwise
-from symconv.frontends.tensors.indexing import pad, take
-from symconv.frontends.tensors.layout import as_space, collapse, moveaxis, per_spatial_axis, reshape
+from symconv.frontends.tensors.indexing import channels_at, positions
+from symconv.frontends.tensors.layout import (
+    as_space,
+    collapse,
+    flatten,
+    moveaxis,
+    per_spatial_axis,
+    stays_channels,
+    wrong_axes,
+)
 from symconv.frontends.tensors.reductions import reduce
-from symconv.frontends.tensors.values import Constant, Misfit, Traced, Unsupported, WrongAxes, channels, spatial_in
+from symconv.frontends.tensors.values import Constant, Misfit, Traced, Unsupported, channels, spatial_in
 from symconv.graph import lowerings
 from symconv.graph.nodes import Node
 from symconv.graph.primitives import Sides
-from symconv.graph.weights import Known
+from symconv.graph.weights import Known, Weights
 
 Sizes = Sequence[int]
 
 
-def tiled(constant: Constant, copies: int) -> Known:
+class Slide(NamedTuple):
+    """How a window moves along one axis. The defaults leave the axis alone."""
+
+    size: int = 1
+    stride: int = 1
+    dilation: int = 1
+    before: int = 0
+    after: int = 0
+
+    @property
+    def reach(self) -> int:
+        return self.dilation * (self.size - 1)
+
+    def reads(self, side: int) -> np.ndarray:
+        """For each window the entries that it reads, which may lie beyond the ends."""
+        count = (side + self.before + self.after - self.reach - 1) // self.stride + 1
+        if count < 1:
+            raise Misfit(f"a window that spans {self.reach + 1} does not fit an axis of size {side}")
+        return self.stride * positions(count)[:, None] + self.dilation * positions(self.size) - self.before
+
+    def transposed_reads(self, side: int) -> np.ndarray:
+        """:meth:`reads` of a transposed convolution, for its reversed taps; -1 between entries."""
+        padded = Slide(self.size, 1, self.dilation, self.reach - self.before, self.reach - self.after)
+        reads = padded.reads(self.stride * (side - 1) + 1)
+        return np.where(reads % self.stride, -1, reads // self.stride)
+
+    def overhang(self, side: int) -> int:
+        """How far past the padding one more window would end, if it would start within the input."""
+        room = side + self.before + self.after - self.reach - 1
+        extra = -room % self.stride
+        return extra if 0 <= room + extra < side + self.before else 0
+
+
+_IDLE = Slide()
+
+
+def _slides(x: Traced, size: Sizes, *settings: Sizes) -> dict[int, Slide]:
+    """The slide along each trailing axis. A setting that is empty has its default."""
+    if x.ndim <= len(size):
+        raise Misfit(f"a window of {len(size)} axes is given a tensor of shape {x.shape}")
+    columns = [values or (idle,) * len(size) for values, idle in zip((size, *settings), _IDLE, strict=True)]
+    return dict(enumerate(map(Slide._make, zip(*columns, strict=True)), x.ndim - len(size)))
+
+
+def _over_channels(x: Traced, slides: dict[int, Slide]) -> list[int]:
+    """The axes of channels that the user's ``axes=`` makes a window slide along."""
+    return [axis for axis, slide in slides.items() if slide != _IDLE and stays_channels(x, list(slides), axis)]
+
+
+def _in_space(x: Traced, slides: dict[int, Slide]) -> tuple[Traced, tuple[Slide, ...]]:
+    """``x`` with space wherever a slide is not idle, and the slide along each spatial axis."""
+    axes, count = list(slides), len(x.node.sides)
+    if not x.graph.stated and sum(x.shape[axis] > 1 for axis in axes) > count:
+        raise wrong_axes(x, "slides along an axis that holds channels")
+    x = as_space(x, axes, [axis for axis, slide in slides.items() if slide != _IDLE])
+    return x, per_spatial_axis(x, axes, list(slides.values()), _IDLE)
+
+
+def _columns(slides: Sequence[Slide]) -> tuple[Sides, ...]:
+    """The sizes, strides, dilations, and amounts before and after."""
+    return tuple(zip(*slides, strict=True))
+
+
+def tiled(constant: Constant, copies: int) -> Weights:
     """Weights for ``copies`` groups of channels that are treated alike, such as the images of a batch."""
-    if copies == 1:
-        return Known(constant.shape, constant.load, constant.learned)
-    shape = (copies * constant.shape[0], *constant.shape[1:])
-    return Known(shape, lambda: np.broadcast_to(constant.load(), (copies, *constant.shape)), constant.learned)
+    return lowerings.depthwise(Known(constant.shape, constant.load, constant.learned), copies)
 
 
-def _sliding(x: Traced, ones: Sequence[Sizes], zeros: Sequence[Sizes]) -> tuple[Traced, list[Sides]]:
-    """``x`` with space wherever the settings are not idle, and the settings for each spatial axis.
+class _Filters(NamedTuple):
+    """A convolution's ``kernel`` of shape (out, in / groups, *size) and its ``bias``.
 
-    Those in ``ones`` are idle at 1, and those in ``zeros`` at 0. Empty ones are idle throughout.
+    ``copies`` of them serve successive runs of the input's channels.
     """
-    count = len(ones[0])
-    if x.ndim <= count:
-        raise Misfit(f"a window of {count} axes is given a tensor of shape {x.shape}")
-    axes = range(x.ndim - count, x.ndim)
-    if count > len(x.node.sides) and sum(size > 1 for size in x.shape[-count:]) > len(x.node.sides):
-        raise WrongAxes("slides along an axis that holds channels")
-    settings = [(values or (idle,) * count, idle) for group, idle in ((ones, 1), (zeros, 0)) for values in group]
-    needed = [a for n, a in enumerate(axes) if any(values[n] != idle for values, idle in settings)]
-    x = as_space(x, axes, needed)
-    return x, [per_spatial_axis(x, axes, values, idle) for values, idle in settings]
+
+    kernel: Constant
+    bias: Constant | None
+    groups: int
+    copies: int = 1
 
 
-def _across_channels(
+def _filtered(
     x: Traced,
-    kernel: Constant,
-    bias: Constant | None,
-    groups: int,
-    lower: Callable[[Node, Known, Known | None, int], Node],
+    filters: _Filters,
+    slides: dict[int, Slide],
+    reads: Callable[[Slide, int], np.ndarray],
+    lower: Callable[[Node, tuple[Slide, ...], Weights, Weights | None, int], Node],
 ) -> Traced:
-    """Apply a ``kernel`` of shape (out, in / groups, *size) by ``lower(node, weights, bias, groups)``."""
-    count = kernel.ndim - 2
-    axis, outputs = x.ndim - count - 1, kernel.shape[0]
-    if x.shape[axis] != kernel.shape[1] * groups or outputs % groups or (bias and bias.shape != (outputs,)):
-        raise Misfit(f"a convolution of {kernel.shape[1] * groups} input channels is given a tensor of shape {x.shape}")
-    if spatial := spatial_in(x.axes[axis]):
-        if any(x.node.sides[k] > 1 for k in spatial):
-            raise WrongAxes("takes a spatial axis for its channels (if the input has its channels last, give axes=)")
-        x = collapse(x, spatial)
-    places = per_spatial_axis(x, range(axis + 1, x.ndim), range(2, kernel.ndim), None)
-    if places != tuple(range(2, kernel.ndim)):
-        used = [0, 1, *(place for place in places if place is not None)]
-        shape = (*kernel.shape[:2], *(1 if place is None else kernel.shape[place] for place in places))
-        kernel = kernel.transpose([*used, *(place for place in range(kernel.ndim) if place not in used)]).reshape(shape)
+    """Apply ``filters``: along channels as ``reads`` says, and along space by ``lower``."""
+    kernel, bias, groups, copies = filters
+    axis, inputs, outputs = min(slides) - 1, kernel.shape[1] * groups * copies, kernel.shape[0]
+    if x.shape[axis] != inputs or outputs % groups or (bias and bias.shape != (outputs,)):
+        raise Misfit(f"a convolution of {inputs} input channels is given a tensor of shape {x.shape}")
+    # One filter that slides along pooled channels is efficient channel attention.
+    is_gate = kernel.shape[:-1] == (1, 1) and x.shape[-1] > 1 and not any(x.node.grid)
+    for along in list(slides) if is_gate else _over_channels(x, slides):
+        x, kernel = _taps_as_inputs(_channels_on(x, axis), kernel, along, reads(slides[along], x.shape[along]))
+        slides = slides | {along: _IDLE}
+    x, spatial_slides = _in_space(x, slides)
+    x = _channels_on(x, axis)
+    kernel = _in_spatial_order(kernel, per_spatial_axis(x, list(slides), range(2, kernel.ndim), None))
     if inner := any(part.axis is None for parts in x.axes[axis + 1 :] for part in parts):
         x = moveaxis(x, axis, -1)
-    copies = x.node.channels // (kernel.shape[1] * groups)
-    node = lower(x.node, tiled(kernel, copies), tiled(bias, copies) if bias else None, groups * copies)
-    result = x.on(node, x.with_axis(x.ndim - 1 if inner else axis, channels(outputs)))
+    runs = x.node.channels // (kernel.shape[1] * groups)
+    node = lower(x.node, spatial_slides, tiled(kernel, runs), bias and tiled(bias, runs), groups * runs)
+    result = x.on(node, x.with_axis(x.ndim - 1 if inner else axis, channels(outputs * copies)))
     return moveaxis(result, -1, axis) if inner else result
+
+
+def _channels_on(x: Traced, axis: int) -> Traced:
+    """``x``, where the axis that a convolution takes for its channels holds no space."""
+    spatial = spatial_in(x.axes[axis])
+    if all(x.node.sides[k] == 1 for k in spatial):
+        return collapse(x, spatial)
+    if not x.graph.stated:
+        raise wrong_axes(x, "takes a spatial axis for its channels")
+    return flatten(x, spatial)
+
+
+def _taps_as_inputs(x: Traced, kernel: Constant, along: int, reads: np.ndarray) -> tuple[Traced, Constant]:
+    """The same convolution, with its taps ``along`` an axis of channels among its input channels."""
+    axis = x.ndim - kernel.ndim + 1
+    x = moveaxis(channels_at(x, along, reads), along + 1, axis + 1)
+    x = Traced(x.graph, x.node, (*x.axes[:axis], channels(x.shape[axis] * x.shape[axis + 1]), *x.axes[axis + 2 :]))
+    place, (outputs, inputs, *size) = along - axis + 1, kernel.shape
+    size[place - 2] = 1
+    order = [0, 1, place, *(other for other in range(2, kernel.ndim) if other != place)]
+    return x, kernel.transpose(order).reshape((outputs, inputs * reads.shape[1], *size))
+
+
+def _in_spatial_order(kernel: Constant, places: Sequence[int | None]) -> Constant:
+    """``kernel`` with one axis of taps for each spatial axis, given where it has them now."""
+    if list(places) == list(range(2, kernel.ndim)):
+        return kernel
+    used = [0, 1, *(place for place in places if place is not None)]
+    shape = (*kernel.shape[:2], *(1 if place is None else kernel.shape[place] for place in places))
+    return kernel.transpose([*used, *(place for place in range(kernel.ndim) if place not in used)]).reshape(shape)
+
+
+def _correlated(x: Traced, filters: _Filters, slides: dict[int, Slide], *, only_moves: bool = False) -> Traced:
+    def lower(node: Node, slides: tuple[Slide, ...], weights: Weights, bias: Weights | None, groups: int) -> Node:
+        size, stride, dilation, before, after = _columns(slides)
+        node = lowerings.pad(x.graph, node, before, after)
+        return lowerings.window(
+            x.graph, node, size, stride, dilation, "conv", weights, bias, groups, skips_zeros=only_moves
+        )
+
+    return _filtered(x, filters, slides, Slide.reads, lower)
+
+
+def _transposed(x: Traced, filters: _Filters, slides: dict[int, Slide], *, only_moves: bool = False) -> Traced:
+    def lower(node: Node, slides: tuple[Slide, ...], weights: Weights, bias: Weights | None, groups: int) -> Node:
+        _, stride, dilation, before, after = _columns(slides)
+        return lowerings.transposed_convolution(
+            x.graph, node, weights, bias, stride, dilation, before, after, groups, skips_zeros=only_moves
+        )
+
+    return _filtered(x, filters, slides, Slide.transposed_reads, lower)
 
 
 def convolution(
@@ -85,37 +201,7 @@ def convolution(
     groups: int = 1,
 ) -> Traced:
     """Cross-correlate (..., channels, *axes), padded with zeros, with a weight of shape (out, in / groups, *size)."""
-    if (
-        weight.shape[:-1] == (1, 1)
-        and x.shape[-2:-1] == (1,)
-        and x.shape[-1] > 1
-        and not spatial_in(x.axes[-1])
-        and not any(x.node.grid)
-    ):
-        settings = (
-            values[0] if values else idle for values, idle in ((stride, 1), (dilation, 1), (before, 0), (after, 0))
-        )
-        return _along_channels(x, weight, bias, *settings)
-    x, (size, stride, dilation, before, after) = _sliding(x, [weight.shape[2:], stride, dilation], [before, after])
-
-    def lower(node: Node, weights: Known, biases: Known | None, groups: int) -> Node:
-        node = lowerings.pad(x.graph, node, tuple(before), tuple(after))
-        return lowerings.window(x.graph, node, size, tuple(stride), tuple(dilation), "conv", weights, biases, groups)
-
-    return _across_channels(x, weight, bias, groups, lower)
-
-
-def _along_channels(
-    x: Traced, weight: Constant, bias: Constant | None, stride: int, dilation: int, before: int, after: int
-) -> Traced:
-    """One filter that slides along pooled channels, as in efficient channel attention."""
-    size = weight.shape[-1]
-    starts = np.arange(0, before + x.shape[-1] + after - dilation * (size - 1), stride)
-    if not len(starts):
-        raise Misfit(f"a window of {size} taps does not fit a tensor of shape {x.shape}")
-    reads = starts[:, None] + dilation * np.arange(size)
-    windows = reshape(take(pad(x, [before], [after]), -1, reads.ravel()), (*x.shape[:-1], len(starts), 1, size))
-    return reshape(convolution(moveaxis(windows, -1, -2), weight.reshape((1, size, 1)), bias), (*x.shape[:-1], -1))
+    return _correlated(x, _Filters(weight, bias, groups), _slides(x, weight.shape[2:], stride, dilation, before, after))
 
 
 def transposed_convolution(
@@ -136,15 +222,35 @@ def transposed_convolution(
     inputs, outputs, *size = weight.shape
     if inputs % groups:
         raise Misfit(f"{inputs} channels cannot be split into {groups} groups")
-    x, (_, *settings) = _sliding(x, [size, stride, dilation], [before, after])
     shape = (outputs * groups, inputs // groups, *size)
     kernel = Constant(shape, lambda: lowerings.transposed_kernel(weight.load(), groups), weight.learned)
+    return _transposed(x, _Filters(kernel, bias, groups), _slides(x, size, stride, dilation, before, after))
 
-    def lower(node: Node, weights: Known, biases: Known | None, groups: int) -> Node:
-        strides, dilations, lead, trail = settings
-        return lowerings.transposed_convolution(x.graph, node, weights, biases, strides, dilations, lead, trail, groups)
 
-    return _across_channels(x, kernel, bias, groups, lower)
+def patches(
+    x: Traced, size: Sizes, *, stride: Sizes = (), dilation: Sizes = (), before: Sizes = (), after: Sizes = ()
+) -> Traced:
+    """Each window of (..., channels, *axes), padded with zeros, as channels: those of one channel in a run."""
+    slides = _slides(x, size, stride, dilation, before, after)
+    kernel = Constant((_taps(size), 1, *size), lambda: lowerings.one_hot_kernel(tuple(size)), learned=False)
+    return _correlated(x, _Filters(kernel, None, 1, x.shape[-len(size) - 1]), slides, only_moves=True)
+
+
+def fold_patches(
+    x: Traced, size: Sizes, *, stride: Sizes = (), dilation: Sizes = (), before: Sizes = (), after: Sizes = ()
+) -> Traced:
+    """The transpose of :func:`patches`: each entry goes back to its pixel, where those of several windows add up."""
+    slides, taps = _slides(x, size, stride, dilation, before, after), _taps(size)
+    kernel = Constant(
+        (1, taps, *size), lambda: lowerings.transposed_kernel(lowerings.one_hot_kernel(tuple(size))), learned=False
+    )
+    return _transposed(x, _Filters(kernel, None, 1, max(1, x.shape[-len(size) - 1] // taps)), slides, only_moves=True)
+
+
+def _taps(size: Sizes) -> int:
+    if (taps := math.prod(size)) > 4096:
+        raise Unsupported(f"works on patches of {taps:,} pixels")
+    return taps
 
 
 def pool(
@@ -163,13 +269,20 @@ def pool(
 
     With ``ceil_mode`` the last window may hang over the padding, but it never starts past the input.
     """
-    settings = [values or (idle,) * len(size) for values, idle in ((size, 1), (stride, 1), (dilation, 1))]
-    leads_channels = len(size) == len(x.node.sides) + 1 < x.ndim and not spatial_in(x.axes[-len(size)])
-    if leads_channels and not any((*before, *after, ceil_mode)) and {n for s in settings for n in s[1:]} == {1}:
-        return _pool_channels(x, op, x.ndim - len(size), *(values[0] for values in settings))
-    x, (size, stride, dilation, before, after) = _sliding(x, [size, stride, dilation], [before, after])
+    slides = _slides(x, size, stride, dilation, before, after)
+    first, *others = slides
+    # A pool with one axis to spare, which slides along that alone, is part of a local response norm.
+    has_spare_axis = len(size) == len(x.node.sides) + 1 and not spatial_in(x.axes[first])
+    is_norm = has_spare_axis and not any((*before, *after)) and all(slides[axis] == _IDLE for axis in others)
+    for axis in [first] if is_norm else _over_channels(x, slides):
+        x = _pool_channels(x, op, axis, slides[axis], ceil_mode, count_include_pad)
+        slides[axis] = _IDLE
+    if is_norm:
+        return x
+    x, spatial_slides = _in_space(x, slides)
+    size, stride, dilation, before, after = _columns(spatial_slides)
     graph, idle = x.graph, (0,) * len(size)
-    overhang = tuple(map(_overhang, x.node.sides, size, stride, dilation, before, after)) if ceil_mode else idle
+    overhang = tuple(map(Slide.overhang, spatial_slides, x.node.sides)) if ceil_mode else idle
     ends = tuple(a + b for a, b in zip(after, overhang, strict=True))
     padded = lowerings.pad(graph, x.node, before, ends, "constant", -math.inf if op == "max" else 0)
     if op != "mean" or not any(overhang if count_include_pad else (*before, *ends)):
@@ -183,30 +296,13 @@ def pool(
 
 
 def _pool_channels(
-    x: Traced, op: Literal["max", "sum", "mean"], axis: int, size: int, stride: int, dilation: int
+    x: Traced, op: Literal["max", "sum", "mean"], axis: int, slide: Slide, ceil_mode: bool, count_include_pad: bool
 ) -> Traced:
-    """A pool across neighbouring channels alone, as in local response norm."""
-    reads = np.arange(0, x.shape[axis] - dilation * (size - 1), stride)[:, None] + dilation * np.arange(size)
-    windows = reshape(take(x, axis, reads.ravel()), (*x.shape[:axis], *reads.shape, *x.shape[axis + 1 :]))
-    return reduce(windows, op, [axis + 1], keepdims=False)
-
-
-def _overhang(side: int, size: int, stride: int, dilation: int, before: int, after: int) -> int:
-    room = side + before + after - dilation * (size - 1) - 1
-    extra = -room % stride
-    return extra if 0 <= room + extra < side + before else 0
-
-
-def patches(
-    x: Traced, size: Sizes, *, stride: Sizes = (), dilation: Sizes = (), before: Sizes = (), after: Sizes = ()
-) -> Traced:
-    """Each window of (..., channels, *axes), padded with zeros, as channels: those of one channel in a run."""
-    count, taps = x.shape[-len(size) - 1], math.prod(size)
-    if taps > 4096:
-        raise Unsupported(f"cuts out patches of {taps:,} pixels")
-    weight = Constant(
-        (count * taps, 1, *size),
-        lambda: np.tile(np.eye(taps, dtype=np.int64), (count, 1)).reshape(-1, 1, *size),
-        learned=False,
-    )
-    return convolution(x, weight, stride=stride, dilation=dilation, before=before, after=after, groups=count)
+    side = x.shape[axis]
+    reads = slide._replace(after=slide.after + ceil_mode * slide.overhang(side)).reads(side)
+    windows = channels_at(x, axis, reads, -math.inf if op == "max" else 0)
+    counted = reads < side + slide.after if count_include_pad else (reads >= 0) & (reads < side)
+    if op != "mean" or counted.all():
+        return reduce(windows, op, [axis + 1], keepdims=False)
+    counts = Constant.of(counted.sum(1).reshape(-1, *[1] * (x.ndim - axis - 1)))
+    return elementwise("div", reduce(windows, "sum", [axis + 1], keepdims=False), counts)

@@ -69,7 +69,7 @@ class Expression(Function):
             if isinstance(term, sp.Heaviside):
                 return value(term.rewrite(sp.Piecewise))
             if isinstance(term, sp.Piecewise):
-                result = np.nan
+                where, result = FUNCTIONS["where"], np.nan
                 for choice, test in reversed(term.args):
                     result = value(choice) if test == sp.true else apply(where, value(test), value(choice), result)
                 return result
@@ -79,7 +79,7 @@ class Expression(Function):
             operands = [value(operand) for operand in term.args]
             return reduce(lambda a, b: apply(row, a, b), operands) if operands[1:] else apply(row, *operands)
 
-        where, result = FUNCTIONS["where"], value(self.expression)
+        result = value(self.expression)
         return apply(FUNCTIONS["second"], x, result) if isinstance(result, float) else result
 
 
