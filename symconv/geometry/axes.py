@@ -1,55 +1,44 @@
-"""The numbers of a geometry along one axis, for every node of a graph."""
+"""The figures of a geometry along one axis on the infinite grid: from a reach in numbers, or from a box in symbols."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from fractions import Fraction
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import sympy as sp
 
 from symconv.arguments import Whole
 from symconv.errors import SymconvError
-from symconv.graph.boxes import Box, boxes
+from symconv.graph.boxes import Box, Length
 from symconv.graph.nodes import Graph, Node
 from symconv.graph.primitives import Pad, Position, Reduce, Spread, Stencil, Window
-from symconv.graph.reach import Reach, reaches
+from symconv.graph.reach import Reach
 
 
 class Axis(NamedTuple):
-    """One entry of each of a geometry's fields."""
+    """What a map reads along one axis, with no boundary in the way. ``Geometry`` defines each figure."""
 
-    stride: Any = None
-    period: Whole = None
-    receptive_field: Whole = None
+    stride: Length | None = None
+    period: Whole | None = None
+    receptive_field: Whole | None = None
     context: tuple[Whole, Whole] | None = None
-    lookahead: Whole = None
-    mirror_offset: Any = None
+    lookahead: Whole | None = None
+    latency: Whole | None = None
+    window_span: Whole | None = None
 
 
-def measured(reach: Reach, offset: Fraction | None = None) -> Axis:
-    """The numbers for a map with this reach and this mirror offset."""
+def measured(reach: Reach) -> Axis:
+    """The figures of a map with this reach."""
     if (stride := reach.stride) is None:
         return Axis()
-    period = reach.period
-    if reach.whole:
-        return Axis(stride, period, mirror_offset=offset)
+    period, (p, q) = reach.period, stride.as_integer_ratio()
     reads = [(i, low, high) for i, (low, high) in enumerate(zip(reach.lows, reach.highs, strict=True)) if low <= high]
-    field = max((high - low + 1 for _, low, high in reads), default=0)
-    lookahead = max([0, *(high - i * stride.numerator // stride.denominator for i, _, high in reads)])
+    span = max((high - low + 1 for _, low, high in reads), default=0)
+    if reach.whole:
+        return Axis(stride, period, window_span=span)
+    lookahead = max([0, *(high - i * p // q for i, _, high in reads)])
+    latency = max([0, *(high - ((i + 1) * p - 1) // q for i, _, high in reads)])
     context = None if period is None else (max(0, -min(reach.lows)), max(0, max(reach.highs) + 1 - period))
-    return Axis(stride, period, field, context, lookahead, offset)
-
-
-def numbers(graph: Graph) -> Callable[[Node], list[Axis]]:
-    """The numbers of any node, for each axis."""
-    found, by_axis = reaches(graph), [boxes(graph, axis) for axis in range(graph.ndim)]
-
-    def along(node: Node, axis: int) -> Axis:
-        box, side = by_axis[axis].get(node), graph.input.sides[axis]
-        return measured(found[node][axis], box.mirror_offset(side, node.sides[axis]) if box and side else None)
-
-    return lambda node: [along(node, axis) for axis in range(graph.ndim)]
+    return Axis(stride, period, span, context, lookahead, latency, span)
 
 
 def has_symbols(graph: Graph) -> bool:
@@ -67,9 +56,8 @@ def has_symbols(graph: Graph) -> bool:
     return False
 
 
-def formulas(graph: Graph) -> Callable[[Node], list[Axis]]:
-    """:func:`numbers` as SymPy expressions, for pads, windows and pointwise maps with symbols in their sizes."""
-    by_axis = [boxes(graph, axis) for axis in range(graph.ndim)]
+def require_formulas(graph: Graph, by_axis: list[dict[Node, Box]]) -> None:
+    """Raise unless the boxes tell all that is read, as they do for pads, windows and pointwise maps."""
     for node in graph.nodes[1:]:
         op = node.op
         if (
@@ -81,11 +69,10 @@ def formulas(graph: Graph) -> Callable[[Node], list[Axis]]:
                 f"the geometry behind {node.origin} has no formula in the symbols among the model's sizes. "
                 "Give them numbers with model.with_sizes({symbol: number}), and give shape in numbers."
             )
-    return lambda node: list(map(_from_box, (found[node] for found in by_axis), graph.input.sides, node.sides))
 
 
-def _from_box(box: Box, side: Whole, outputs: Whole) -> Axis:
+def from_box(box: Box) -> Axis:
+    """The figures as SymPy expressions."""
     stride, low, high = map(sp.expand, box)
-    context = (sp.Max(0, -low), sp.Max(0, high + 1 - stride))
-    offset = None if side is None else sp.expand(box.mirror_offset(side, outputs))
-    return Axis(stride, stride, high - low + 1, context, sp.Max(0, high), offset)
+    span, after = high - low + 1, sp.Max(0, high + 1 - stride)
+    return Axis(stride, stride, span, (sp.Max(0, -low), after), sp.Max(0, high), after, span)

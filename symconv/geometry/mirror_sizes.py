@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 import math
+import pickle
 from functools import cached_property
 from numbers import Integral
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from symconv import limits
 from symconv.arguments import whole
 from symconv.errors import SymconvError
-from symconv.frontends.model import Model
+from symconv.frontends.model import Model, Shape
 from symconv.geometry.axes import measured
 from symconv.geometry.features import feature_graph
 from symconv.graph.boxes import boxes
-from symconv.graph.nodes import Graph
+from symconv.graph.nodes import Graph, Layout
 from symconv.graph.reach import reaches
 
 _FEWEST_TRIED = 8  # a short period is traced several times over, to see that the answers do repeat
@@ -27,8 +28,29 @@ class Resizer:
     """Traces a model at other sizes than that of ``graph``, and keeps what each trace says of flips."""
 
     def __init__(self, model: Model, graph: Graph) -> None:
-        self._model, self._given = model, graph
+        self._model: Model | None = model
+        self._given = graph
         self._answers: dict[Sides, tuple[bool, ...] | None] = {}
+
+    def __getstate__(self) -> dict[str, object]:
+        """The answers so far, and the model if it can be pickled. The traces stay behind."""
+        try:
+            model = pickle.dumps(self._model)
+        except Exception:  # a user's model may raise anything
+            model = pickle.dumps(None)
+        return {"layout": self.layout, "_answers": self._answers, "_model": model}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _model=pickle.loads(state["_model"]))
+
+    @cached_property
+    def layout(self) -> Layout:
+        """Of the input at the analysed size."""
+        return self.graph.input_layout
+
+    @property
+    def sides(self) -> Sides:
+        return tuple(self.layout.shape[axis] for axis in self.layout.spatial)
 
     @cached_property
     def graph(self) -> Graph:
@@ -36,17 +58,21 @@ class Resizer:
         if all(isinstance(side, int) for side in self._given.input.sides):
             return self._given
         found = [reach for axes in reaches(self._given).values() for reach in axes if reach.lows]
-        least = max(measured(reach._replace(whole=False)).receptive_field for reach in found)
+        least = max(measured(reach).window_span or 0 for reach in found)
         period = max(math.ceil(reach.pixels) for reach in found)
         start = -(-2 * least // period) * period
         for side in range(start, start + period):
-            if graph := self._traced((side,) * self._given.ndim):
+            if graph := self._traced(self._given.input_layout.resized((side,) * self._given.ndim)):
                 return graph
         raise SymconvError("mirror_sizes needs a size that the model takes; give analyze() a shape.")
 
-    def _traced(self, sides: Sides) -> Graph | None:
+    def _traced(self, shape: Shape) -> Graph | None:
+        if self._model is None:
+            raise SymconvError(
+                f"shape={shape} needs a trace, but the model could not be pickled with this geometry; analyze it again."
+            )
         try:
-            return self._model.trace(self._given.input_layout.resized(sides))
+            return self._model.trace(shape)
         except SymconvError:
             return None
 
@@ -55,8 +81,8 @@ class Resizer:
         from symconv.proofs.mirroring import mirrors
 
         if sides not in self._answers:
-            graph = self.graph if sides == self.graph.input.sides else self._traced(sides)
-            if graph is None or graph.opaque or graph.input_layout.axes != self.graph.input_layout.axes:
+            graph = self.graph if sides == self.sides else self._traced(self.layout.resized(sides))
+            if graph is None or graph.opaque or graph.input_layout.axes != self.layout.axes:
                 self._answers[sides] = None
             else:
                 features = feature_graph(graph)
@@ -82,10 +108,19 @@ class MirrorSizes:
     def __init__(self, resizer: Resizer, axis: int) -> None:
         self._resizer, self._axis = resizer, axis
 
+    def __getstate__(self) -> dict[str, object]:
+        self.trace_for_printing()
+        return vars(self)
+
+    def trace_for_printing(self) -> None:
+        """Trace the sizes that a printout needs, while the model is at hand."""
+        str(self)
+        self.nearest()
+
     @property
     def analysed(self) -> int:
         """The size that the geometry was found at."""
-        return self._resizer.graph.input.sides[self._axis]
+        return self._resizer.sides[self._axis]
 
     def __contains__(self, size: object) -> bool:
         if not isinstance(size, Integral) or not 1 <= int(size) <= limits.SIDE:
@@ -94,7 +129,7 @@ class MirrorSizes:
 
     def _works(self, size: int, *, together: bool) -> bool:
         """The other axes stay or grow as much, as the model allows. ``together``, one trace serves them all."""
-        sides = self._resizer.graph.input.sides
+        sides = self._resizer.sides
         alone = tuple(size if axis == self._axis else side for axis, side in enumerate(sides))
         all_axes = tuple(max(1, side + size - self.analysed) for side in sides)
         first, second = (all_axes, alone) if together else (alone, all_axes)
@@ -107,8 +142,9 @@ class MirrorSizes:
         placed = {node: axes[axis] for node, axes in reaches(graph).items() if axes[axis].lows and axes[axis].regular}
         period = math.lcm(*(int(reach.pixels) for reach in placed.values()))
         if period > _MOST_TRIED:
-            coarsest = max(placed, key=lambda node: placed[node].stride or 0)
-            box = boxes(graph, axis)[coarsest]
+            found = boxes(graph, axis)
+            coarsest = max((node for node in placed if node in found), key=lambda node: placed[node].stride or 0)
+            box = found[coarsest]
             centred = side - int(box.mirror_offset(side, coarsest.sides[axis]) * box.stride)
             tried = sorted({side + (size - side) % period for size in (side, centred, 0, 1)})
             tried += [size + period for size in tried]

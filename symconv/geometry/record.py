@@ -2,27 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Iterator, Mapping, Sequence
 from fractions import Fraction
 from functools import cached_property
-from itertools import groupby
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from symconv import display
 from symconv.arguments import Whole, shape_text, wholes
 from symconv.errors import SymconvError
 from symconv.frontends.model import Model
-from symconv.geometry.axes import Axis, formulas, has_symbols, measured, numbers
-from symconv.geometry.features import feature_graph, global_nodes
+from symconv.geometry.axes import Axis
+from symconv.geometry.features import feature_graph, global_nodes, last_node_of_each_layer
 from symconv.geometry.mirror_sizes import MirrorSizes, Resizer
+from symconv.geometry.offsets import Range
+from symconv.geometry.survey import NumberSurvey, boundary_rules, surveys
 from symconv.graph.nodes import Graph, Node
-from symconv.graph.primitives import Position
-from symconv.graph.reach import output_reach
+from symconv.graph.primitives import Join, Stencil, Window
+from symconv.graph.reach import Reach
 from symconv.graph.spans import Spans
-from symconv.graph.spoiling import spoiled_map, spoiled_spans
-from symconv.reports import geometry as wording
-from symconv.reports.tables import html_table, text_table
+from symconv.graph.spoiling import has_gaps, in_rows, spoiled_map, spoiled_spans
+from symconv.rewrites.flips import without_undone_flips
 
 
 class LayerGeometry(NamedTuple):
@@ -38,59 +39,110 @@ class LayerGeometry(NamedTuple):
     context: tuple[tuple[int, int] | None, ...]
     lookahead: tuple[int | None, ...]
     mirror_offset: tuple[Fraction | None, ...]
+    latency: tuple[int | None, ...]
+    upper_bounds: tuple[str, ...]
 
 
 class Geometry:
     """How a model's output lies over its input. For a classifier, it describes the last map that has a grid.
 
-    The fields from ``stride`` to ``mirror_offset`` have one entry for each spatial axis, which is ``None`` if it is
-    unbounded or does not exist, and a SymPy expression if the layers have symbols for sizes.
+    Each figure has one entry for each spatial axis, which is ``None`` if it is unbounded or does not exist, and a SymPy
+    expression if the layers have symbols for sizes. Each is worked out when it is first read.
 
     Attributes
     ----------
     shape : tuple
-        The input as the model takes it, with ``None`` for an infinite side.
-    sides : tuple
-        The sides of the map that is described.
-    stride : tuple of Fraction
-        Input pixels for each output pixel.
-    period : tuple of int
-        The smallest input shift that moves the output by whole pixels, for all weights.
-    receptive_field : tuple of int
-        The widest span of input that one output pixel reads.
-    context : tuple of (before, after)
-        For a and b multiples of the period, the outputs [a / stride, b / stride) read the inputs
-        [a - before, b + after).
-    lookahead : tuple of int
-        How far past its own place an output pixel reads; 0 means causal.
+        The input as the model takes it, with ``None`` for an infinite side. Of several inputs, a mapping by name.
+    input_sides, sides : tuple
+        The sides of the input, and of the map that is described.
+    sample_rate : tuple of float
+        As it was given to :func:`analyze`, for each axis.
     global_layers : tuple of str
-        The names of the layers that read the whole image.
+        The names of the layers that read the whole input.
+    is_classifier : bool
+        Whether the model's own output has no grid, so that the figures describe an earlier map.
+    has_size : bool
+        Whether the input's size and the layers' sizes are all numbers, which :attr:`spoiled` needs.
     """
 
-    def __init__(self, model: Model, graph: Graph) -> None:
-        self._model, self._whole, self._graph = model, graph, feature_graph(graph)
-        self.shape, self.sides = graph.input_layout.shape, self._graph.output.sides
-        axes = self._measure(self._graph.output) if self._symbolic else map(measured, output_reach(self._graph))
-        self.stride, self.period, self.receptive_field, self.context, self.lookahead, _ = zip(*axes, strict=True)
+    def __init__(self, model: Model, graph: Graph, sample_rate: tuple[float | None, ...]) -> None:
+        features = feature_graph(graph)
+        self._graph = without_undone_flips(features)
+        self._surveys, self._resizer = surveys(self._graph), Resizer(model, graph)
+        self._has_symbols = not isinstance(self._surveys[0], NumberSurvey)
+        shape = graph.input_layout.shape
+        self.shape = shape if model.packing is None else dict(model.packing.shapes_at(shape))
+        self.input_sides, self.sides, self.sample_rate = graph.input.sides, features.output.sides, sample_rate
         self.global_layers = tuple(dict.fromkeys(node.origin.name or node.origin.kind for node in global_nodes(graph)))
+        self.is_classifier = features is not graph
+        self.has_size = not self._has_symbols and all(isinstance(side, int) for side in shape)
 
     @cached_property
-    def _symbolic(self) -> bool:
-        return has_symbols(self._graph)
+    def inside(self) -> tuple[Axis, ...]:
+        """For each axis, the figures far from the ends, where no boundary rule plays a part."""
+        return tuple(survey.inside(self._graph.output) for survey in self._surveys)
+
+    @property
+    def stride(self) -> tuple[Fraction | None, ...]:
+        """Input positions for each output position."""
+        return tuple(axis.stride for axis in self.inside)
+
+    @property
+    def period(self) -> tuple[int | None, ...]:
+        """The smallest input shift that moves the output by whole positions, for all weights."""
+        return tuple(axis.period for axis in self.inside)
+
+    @property
+    def receptive_field(self) -> tuple[int | None, ...]:
+        """The widest span of input that one output reads."""
+        return tuple(axis.receptive_field for axis in self.inside)
+
+    @property
+    def window_span(self) -> tuple[int | None, ...]:
+        """The receptive field of the windows alone, without what is read through global layers."""
+        return tuple(axis.window_span for axis in self.inside)
+
+    @property
+    def context(self) -> tuple[tuple[int, int] | None, ...]:
+        """(before, after): for multiples a, b of the period, outputs [a, b) / stride read [a - before, b + after)."""
+        return tuple(axis.context for axis in self.inside)
 
     @cached_property
-    def _measure(self) -> Callable[[Node], list[Axis]]:
-        return formulas(self._graph) if self._symbolic else numbers(self._graph)
+    def lookahead(self) -> tuple[int | None, ...]:
+        """How far output i reads past the input ⌊i · stride⌋. What the boundary rule reads counts."""
+        return tuple(survey.lookahead(self._graph.output) for survey in self._surveys)
 
-    @property
-    def has_size(self) -> bool:
-        """Whether the input's size and the layers' sizes are all numbers, which :attr:`spoiled` needs."""
-        return not self._symbolic and all(isinstance(side, int) for side in self.shape)
+    @cached_property
+    def latency(self) -> tuple[int | None, ...]:
+        """The least L ≥ 0 such that no output i reads at or past ⌈(i + 1) · stride⌉ + L; 0 means causal."""
+        return tuple(survey.latency(self._graph.output) for survey in self._surveys)
 
-    @property
-    def is_classifier(self) -> bool:
-        """Whether the model's own output has no grid, so that the fields describe an earlier map."""
-        return self._graph is not self._whole
+    @cached_property
+    def boundary_rules(self) -> tuple[tuple[str, ...], ...]:
+        """The modes of the pads that copy input, such as "reflect". Only with :attr:`has_size` do their reads count."""
+        return tuple(boundary_rules(self._graph, axis) for axis in range(self._graph.ndim))
+
+    @cached_property
+    def formula_layers(self) -> tuple[str, ...]:
+        """The names of the ``Formula`` layers, which number their outputs otherwise at a size than without one."""
+        nodes = (node for node in self._graph.nodes if isinstance(node.op, Window) and isinstance(node.op.op, Stencil))
+        return tuple(node.origin.name for node in nodes)
+
+    @cached_property
+    def upper_bounds(self) -> tuple[str, ...]:
+        """The names of the figures that are only upper bounds, along some axis. All others are exact."""
+        rows_differ = self.has_size and any(
+            len({self._spoiled_spans[piece][axis] for piece in node.inputs}) > 1
+            for node in self._graph.nodes
+            if isinstance(node.op, Join)
+            for axis in range(self._graph.ndim)
+            if axis != node.op.axis
+        )
+        return self._upper_bounds(self._graph.output) + ("spoiled",) * rows_differ
+
+    def _upper_bounds(self, node: Node) -> tuple[str, ...]:
+        found = set().union(*(survey.upper_bounds(node) for survey in self._surveys))
+        return tuple(name for name in Axis._fields if name in found)
 
     def _need_size(self) -> None:
         if not self.has_size:
@@ -99,53 +151,98 @@ class Geometry:
             )
 
     @cached_property
+    def _spoiled_spans(self) -> dict[Node, tuple[Spans, ...]]:
+        return spoiled_spans(self._graph)
+
+    @cached_property
+    def _spoiled_beside_gaps(self) -> np.ndarray | None:
+        return spoiled_map(self._graph) if self.has_size and has_gaps(self._graph) else None
+
+    @cached_property
+    def _grid(self) -> tuple[int, ...]:
+        return tuple(side for side, has_grid in zip(self.sides, self._graph.output.grid, strict=True) if has_grid)
+
+    @cached_property
     def spoiled(self) -> np.ndarray:
         """A boolean array over the output grid, true where the value relies on the boundary rule."""
-        self._need_size()
-        return spoiled_map(self._graph)
+        runs, exact = self.spoiled_runs, self._spoiled_beside_gaps
+        return in_rows(runs, self.sides).reshape(self._grid) if exact is None else exact
 
     @cached_property
     def spoiled_runs(self) -> tuple[Spans, ...]:
         """For each axis, the runs (start, stop) of spoiled outputs. Unlike :attr:`spoiled`, it needs no large array."""
         self._need_size()
-        return spoiled_spans(self._graph)[self._graph.output]
+        return self._spoiled_spans[self._graph.output]
 
     @cached_property
+    def mirror_offset_range(self) -> tuple[Range | None, ...]:
+        """The (least, most) between which :attr:`mirror_offset` lies, over all outputs and all branches."""
+        return tuple(survey.mirror_offsets(self._graph.output) for survey in self._surveys)
+
+    @property
     def mirror_offset(self) -> tuple[Fraction | None, ...]:
-        """How far the output grid of the flipped input, flipped back, lies from the plain one, in output pixels."""
-        return tuple(axis.mirror_offset for axis in self._measure(self._graph.output))
+        """How far the output grid of the flipped input, flipped back, lies from the plain one, in output positions.
+
+        It is ``None`` where no one number holds, as after uneven resizing or branches that disagree.
+        """
+        return tuple(map(_single, self.mirror_offset_range))
 
     @cached_property
     def mirror_sizes(self) -> tuple[MirrorSizes | None, ...]:
         """For each axis, the input sizes at which flipping the input equals flipping the kernels."""
-        resizer = Resizer(self._model, self._whole)
-        return tuple(None if self._symbolic else MirrorSizes(resizer, axis) for axis in range(self._graph.ndim))
+        return tuple(None if self._has_symbols else MirrorSizes(self._resizer, axis) for axis in range(len(self.sides)))
 
     @cached_property
     def layers(self) -> tuple[LayerGeometry, ...]:
-        """The same numbers after each layer, in the order in which the layers run."""
-        maps = (node for node in self._graph.nodes[1:] if not isinstance(node.op, Position))
-        last_nodes = ([*nodes][-1] for _, nodes in groupby(maps, key=lambda node: node.origin))
-        return tuple(
-            LayerGeometry(*node.origin[:2], node.channels, node.sides, *zip(*self._measure(node), strict=True))
-            for node in last_nodes
+        """The same figures after each layer, in the order in which the layers finish."""
+        return tuple(map(self._row, last_node_of_each_layer(self._graph)))
+
+    def _row(self, node: Node) -> LayerGeometry:
+        stride, period, field, context, *_ = zip(*(survey.inside(node) for survey in self._surveys), strict=True)
+        return LayerGeometry(
+            node.origin.name,
+            node.origin.kind,
+            node.channels,
+            node.sides,
+            stride,
+            period,
+            field,
+            context,
+            tuple(survey.lookahead(node) for survey in self._surveys),
+            tuple(_single(survey.mirror_offsets(node)) for survey in self._surveys),
+            tuple(survey.latency(node) for survey in self._surveys),
+            self._upper_bounds(node),
         )
+
+    @cached_property
+    def _reaches(self) -> tuple[Reach, ...]:
+        return tuple(survey.reach(self._graph.output) for survey in self._surveys if isinstance(survey, NumberSurvey))
+
+    def field_of(self, position: Sequence[int]) -> tuple[tuple[int, int], ...]:
+        """For each axis, the run (start, stop) of input that the output at ``position`` reads. It may overhang."""
+        self._need_size()
+        position = wholes(position, "position", len(self.sides), least=0)
+        if any(index >= side for index, side in zip(position, self.sides, strict=True)):
+            raise SymconvError(f"position={position} lies outside the output, whose size is {shape_text(self.sides)}.")
+        runs = (
+            (reach.first(i), reach.last(i) + 1) if reach.lows and not reach.whole else (0, side)
+            for reach, i, side in zip(self._reaches, position, self.input_sides, strict=True)
+        )
+        return tuple((start, stop) if start < stop else (0, 0) for start, stop in runs)
 
     def table(self) -> str:
         """:attr:`layers` as aligned text."""
-        return text_table(wording.layer_rows(self))
+        return display.as_table(self)
 
     def to_dict(self) -> dict[str, Any]:
         """The fields as plain data for JSON.
 
         ``spoiled`` holds :attr:`spoiled_runs`, ``mirror_sizes`` their printed rules, and fractions are floats.
         """
-        fields = {name: getattr(self, name) for name in ("shape", "sides", *Axis._fields, "mirror_sizes")}
-        fields["spoiled"] = self.spoiled_runs if self.has_size else None
-        return _plain({**fields, "global_layers": self.global_layers, "layers": [x._asdict() for x in self.layers]})
+        return display.as_data(self)
 
-    def plot(self, axes: Any = None, *, position: Any = None) -> Any:
-        """Draw the spoiled map, and the input pixels that one output reads.
+    def plot(self, axes: Any = None, *, position: Sequence[int] | None = None) -> Any:
+        """Draw the spoiled map, and the input that one output reads.
 
         Parameters
         ----------
@@ -158,38 +255,72 @@ class Geometry:
         -------
         The axes that were drawn on. Of a volume, they show the plane of the last two axes through ``position``.
         """
-        from symconv.reports.plots.geometry import plot_geometry
-
         self._need_size()
-        position = [side // 2 for side in self.sides] if position is None else position
-        position = wholes(position, "position", len(self.sides), least=0)
-        if any(index >= side for index, side in zip(position, self.sides, strict=True)):
-            raise SymconvError(f"position={position} lies outside the output; it has {shape_text(self.sides)} pixels.")
-        sides = self._graph.input.sides
-        window = [
-            (reach.first(i), reach.last(i) + 1) if reach.lows and not reach.whole else (0, side)
-            for reach, i, side in zip(output_reach(self._graph), position, sides, strict=True)
-        ]
-        return plot_geometry(self, sides, position, window, axes)
+        centre = [side // 2 for side in self.sides]
+        return display.plot(
+            self, axes, wholes(centre if position is None else position, "position", len(centre), least=0)
+        )
+
+    def __getstate__(self) -> dict[str, object]:
+        """Every answer, without the graph, which holds the user's weights and functions."""
+        answers = {name for name, value in vars(Geometry).items() if isinstance(value, cached_property)}
+        for name in sorted(answers - {"spoiled", "_spoiled_spans"}):
+            if self.has_size or name != "spoiled_runs":
+                getattr(self, name)
+        state = dict(vars(self))
+        state.pop("_spoiled_spans", None)
+        for sizes in filter(None, self.mirror_sizes):
+            sizes.trace_for_printing()
+        return state | {"_graph": None, "_surveys": None}
 
     def __str__(self) -> str:
-        return f"{wording.headline(self)}\n{text_table(wording.summary_rows(self))}"
+        return display.as_text(self)
 
     def __repr__(self) -> str:
         fields = ", ".join(f"{name}={getattr(self, name)}" for name in ("shape", *Axis._fields[:4]))
         return f"Geometry({fields})"
 
     def _repr_html_(self) -> str:
-        summary = html_table(wording.summary_rows(self), caption=wording.headline(self))
-        layers = html_table(wording.layer_rows(self), header=True)
-        return f"{summary}<details><summary>Layer by layer</summary>{layers}</details>"
+        return display.as_html(self)
 
 
-def _plain(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _plain(item) for key, item in value.items()}
-    if isinstance(value, tuple | list):
-        return [_plain(item) for item in value]
-    if isinstance(value, Fraction):
-        return int(value) if value.denominator == 1 else float(value)
-    return value if value is None or isinstance(value, int) else str(value)
+def _single(offsets: Range | None) -> Fraction | None:
+    return offsets.least if offsets and offsets.least == offsets.most else None
+
+
+class Geometries(Mapping[str, Geometry]):
+    """The :class:`Geometry` of each of a model's outputs, by name."""
+
+    def __init__(self, by_name: Mapping[str, Geometry]) -> None:
+        self._by_name = dict(by_name)
+
+    def __getitem__(self, name: str | int) -> Geometry:
+        """A tuple's outputs are named "0", "1" and so on, and also answer to those numbers."""
+        return self._by_name[str(name)]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._by_name)
+
+    def __len__(self) -> int:
+        return len(self._by_name)
+
+    def __getattr__(self, name: str) -> object:
+        hint = f"; pick an output first, from {list(self)}" if name[0] != "_" and hasattr(Geometry, name) else ""
+        raise AttributeError(f"the geometries of several outputs have no {name!r}{hint}.")
+
+    def table(self) -> str:
+        """The table of each output."""
+        return display.as_table(self)
+
+    def to_dict(self) -> dict[str, Any]:
+        """:meth:`Geometry.to_dict` of each output, by name."""
+        return display.as_data(self)
+
+    def __str__(self) -> str:
+        return display.as_text(self)
+
+    def __repr__(self) -> str:
+        return f"Geometries({self._by_name!r})"
+
+    def _repr_html_(self) -> str:
+        return display.as_html(self)

@@ -1,13 +1,30 @@
 """Where each output's window lies over the input, as the declared sizes fix it."""
 
 from fractions import Fraction
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias, assert_never
 
 import sympy as sp
 
 from symconv.arguments import Whole
 from symconv.graph.nodes import Graph, Node
-from symconv.graph.primitives import Pad, Reduce, Resample, Spread, Table, Window
+from symconv.graph.primitives import (
+    Broadcast,
+    Combine,
+    Input,
+    Join,
+    Opaque,
+    Pad,
+    Pointwise,
+    Position,
+    Reduce,
+    Resample,
+    Spread,
+    Table,
+    Window,
+)
+from symconv.graph.spans import pieces_of
+
+Length: TypeAlias = Any  # an int or a Fraction, or a SymPy expression that stands for one
 
 
 class Box(NamedTuple):
@@ -16,11 +33,15 @@ class Box(NamedTuple):
     After upsampling it may end between input pixels, so it tells where a window is centred and not what it reads.
     """
 
-    stride: Any
-    low: Any
-    high: Any
+    stride: Length
+    low: Length
+    high: Length
 
-    def mirror_offset(self, side: Whole, outputs: Whole) -> Any:
+    def moved(self, positions: Length) -> "Box":
+        """The box of the same map, once it lies that many ``positions`` further on."""
+        return Box(self.stride, self.low - self.stride * positions, self.high - self.stride * positions)
+
+    def mirror_offset(self, side: Whole, outputs: Whole) -> Length:
         """How many outputs the grid of the flipped input, flipped back, lies from the plain one."""
         return (side - 1 - self.low - self.high) / self.stride - (outputs - 1)
 
@@ -30,25 +51,42 @@ def boxes(graph: Graph, axis: int) -> dict[Node, Box]:
     found = {graph.input: Box(Fraction(1), 0, 0)}
     for node in graph.nodes[1:]:
         inputs = [found[x] for x in node.inputs if x in found]
-        if not inputs or (isinstance(node.op, Reduce) and axis in node.op.axes):
-            continue
-        stride, low, high = inputs[0]
-        match op := node.op:
-            case Pad():
-                low, high = low - stride * op.before[axis], high - stride * op.before[axis]
-            case Spread():
-                stride /= op.factor[axis]
-            case Window():
-                stride, high = stride * op.stride[axis], high + stride * (op.span(axis) - 1)
-            case Resample() if table := op.tables[axis]:
-                start = stride * _start_of(table)
-                stride, low, high = stride * table.stride, low + start, high + start
-            case _ if len(inputs) > 1:
-                _, lows, highs = zip(*inputs, strict=True)
-                symbolic = any(isinstance(end, sp.Expr) for end in lows + highs)
-                low, high = (sp.Min(*lows), sp.Max(*highs)) if symbolic else (min(lows), max(highs))
-        found[node] = Box(stride, low, high)
+        if inputs and (box := _box(node, axis, inputs)):
+            found[node] = box
     return found
+
+
+def _box(node: Node, axis: int, inputs: list[Box]) -> Box | None:
+    stride, low, high = first = inputs[0]
+    match op := node.op:
+        case Pad():
+            return first.moved(op.before[axis])
+        case Spread():
+            return Box(stride / op.factor[axis], low, high)
+        case Window():
+            return Box(stride * op.stride[axis], low, high + stride * (op.span(axis) - 1))
+        case Resample():
+            table = op.tables[axis]
+            return first if table is None else first.moved(-_start_of(table))._replace(stride=stride * table.stride)
+        case Reduce():
+            return None if axis in op.axes else first
+        case Join(along) if along == axis:
+            pieces = [box.moved(start) for box, (_, start) in zip(inputs, pieces_of(node), strict=False)]
+            line_up = len(inputs) == len(node.inputs) and len({(box.stride, box.low + box.high) for box in pieces}) == 1
+            return _hull(pieces) if line_up else None
+        case Pointwise() | Combine() | Join() | Broadcast():
+            return _hull(inputs)
+        case Input() | Position() | Opaque():
+            return None
+        case _:
+            assert_never(op)
+
+
+def _hull(inputs: list[Box]) -> Box:
+    strides, lows, highs = zip(*inputs, strict=True)
+    if any(isinstance(end, sp.Expr) for end in lows + highs):
+        return Box(strides[0], sp.Min(*lows), sp.Max(*highs))
+    return Box(strides[0], min(lows), max(highs))
 
 
 def _start_of(table: Table) -> Fraction:

@@ -1,10 +1,11 @@
 """Sets of positions along an axis, as sorted runs, so that their cost does not grow with the image."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from symconv.graph.primitives import Pad, Spread, Table, Window
+from symconv.graph.nodes import Node
+from symconv.graph.primitives import Join, Pad, Spread, Table, Window
 
 Spans = tuple[tuple[int, int], ...]  # disjoint half-open runs
 
@@ -50,6 +51,24 @@ def padding_of(op: Pad, axis: int, side: int) -> Spans:
     """The positions that a pad adds to an axis of ``side`` pixels."""
     new_side = op.side(axis, side)
     return merged([(0, op.before[axis]), (op.before[axis] + side, new_side)], new_side)
+
+
+def pieces_of(node: Node) -> Iterator[tuple[Node, int]]:
+    """Each input of a join, with the position at which it starts."""
+    assert isinstance(node.op, Join)
+    start = 0
+    for piece in node.inputs:
+        yield piece, start
+        start += piece.sides[node.op.axis]
+
+
+def doubling_steps(size: int) -> Iterator[int]:
+    """Steps that grow one tap into ``size``: each unites the taps so far with a copy of them that much further on."""
+    taps = 1
+    while taps < size:
+        step = min(taps, size - taps)
+        yield step
+        taps += step
 
 
 def hull_of_readers(op: Pad | Spread | Window, axis: int, start: int, stop: int) -> tuple[int, int]:

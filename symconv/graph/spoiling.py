@@ -2,15 +2,30 @@
 
 import math
 from dataclasses import replace
-from functools import reduce
+from functools import partial, reduce
+from typing import assert_never
 
 import numpy as np
 
 from symconv import limits
 from symconv.graph import evaluation
 from symconv.graph.nodes import Graph, Node
-from symconv.graph.primitives import Pad, Reduce, Resample, Spread, Window
-from symconv.graph.spans import Spans, as_mask, merged, padding_of, readers
+from symconv.graph.primitives import (
+    Broadcast,
+    Combine,
+    Input,
+    Join,
+    Opaque,
+    Pad,
+    Pointwise,
+    Position,
+    Reduce,
+    Resample,
+    Sides,
+    Spread,
+    Window,
+)
+from symconv.graph.spans import Spans, as_mask, mapped, merged, padding_of, pieces_of, readers
 
 
 def carried(node: Node, axis: int, inputs: list[Spans]) -> Spans:
@@ -18,16 +33,33 @@ def carried(node: Node, axis: int, inputs: list[Spans]) -> Spans:
     side = node.sides[axis]
     if not any(inputs):
         return ()
-    step = node.op.tables[axis] if isinstance(node.op, Resample) else node.op
-    if isinstance(step, Pad | Spread | Window | tuple):
-        return readers(step, axis, inputs[0], node.inputs[0].sides[axis], side)
-    if not node.grid[axis] or any(spans and not x.grid[axis] for spans, x in zip(inputs, node.inputs, strict=True)):
-        return ((0, side),)
-    return inputs[0] if len(inputs) == 1 else merged((run for spans in inputs for run in spans), side)
+    match op := node.op:
+        case Pad() | Spread() | Window():
+            return readers(op, axis, inputs[0], node.inputs[0].sides[axis], side)
+        case Resample():
+            table = op.tables[axis]
+            return inputs[0] if table is None else readers(table, axis, inputs[0], node.inputs[0].sides[axis], side)
+        case Join(along) if along == axis:
+            moved = (mapped(spans, 1, start, side) for spans, (_, start) in zip(inputs, pieces_of(node), strict=True))
+            return merged((run for spans in moved for run in spans), side)
+        case Pointwise() | Combine() | Join() | Reduce() | Broadcast():
+            collapsed = (spans and not x.grid[axis] for spans, x in zip(inputs, node.inputs, strict=True))
+            if not node.grid[axis] or any(collapsed):
+                return ((0, side),)
+            return inputs[0] if len(inputs) == 1 else merged((run for spans in inputs for run in spans), side)
+        case Opaque():
+            return ((0, side),)
+        case Input() | Position():
+            return ()
+        case _:
+            assert_never(op)
 
 
 def spoiled_spans(graph: Graph) -> dict[Node, tuple[Spans, ...]]:
-    """For each node and axis, the spoiled rows: a position is spoiled if it lies in such a row of any axis."""
+    """For each node and axis, the spoiled rows: a position is spoiled if it lies in such a row of any axis.
+
+    A row that runs through several pieces of a join is spoiled if it is in any of them.
+    """
     spoiled: dict[Node, tuple[Spans, ...]] = {}
     for node in graph.nodes:
         rows = []
@@ -45,20 +77,28 @@ def spoiled_spans(graph: Graph) -> dict[Node, tuple[Spans, ...]]:
 def spoiled_map(graph: Graph, node: Node | None = None) -> np.ndarray:
     """A boolean array over the grid of ``node``, by default the output: true where the boundary rule plays a part."""
     node = node or graph.output
-    limits.refuse_above(
-        limits.ARRAY_VALUES, math.prod(node.sides), "the size of the spoiled map", "Use a smaller shape."
-    )
-    if any(isinstance(other.op, Spread) and other.op.gaps for other in graph.nodes):
+    spans = spoiled_spans(graph)
+    if has_gaps(graph):
         # A row between the taps of a transposed convolution reads nothing, also where it crosses a spoiled column.
         upto = replace(graph, nodes=graph.nodes[: graph.nodes.index(node) + 1])
-        mask = evaluation.run(upto, np.zeros((1, *graph.input.sides), bool), _spoil)[0]
+        mask = evaluation.run(upto, np.zeros((1, *graph.input.sides), bool), partial(_spoil, spans))[0]
     else:
-        rows = (as_mask(spans, side) for spans, side in zip(spoiled_spans(graph)[node], node.sides, strict=True))
-        mask = reduce(np.logical_or.outer, rows)
+        mask = in_rows(spans[node], node.sides)
     return mask.reshape([side for side, has_grid in zip(node.sides, node.grid, strict=True) if has_grid])
 
 
-def _spoil(node: Node, inputs: list[np.ndarray]) -> np.ndarray:
+def has_gaps(graph: Graph) -> bool:
+    """Whether some positions may read nothing, so that the spoiled rows do not tell the spoiled map."""
+    return any(isinstance(node.op, Spread) and node.op.gaps for node in graph.nodes)
+
+
+def in_rows(rows: tuple[Spans, ...], sides: Sides) -> np.ndarray:
+    """A boolean array of ``sides``, true in the given rows of any axis."""
+    limits.refuse_above(limits.ARRAY_VALUES, math.prod(sides), "the size of the spoiled map", "Use a smaller shape.")
+    return reduce(np.logical_or.outer, map(as_mask, rows, sides))
+
+
+def _spoil(spans: dict[Node, tuple[Spans, ...]], node: Node, inputs: list[np.ndarray]) -> np.ndarray:
     match op := node.op:
         case Pad():
             return evaluation.padded(replace(op, mode="constant", fill=True), inputs[0])
@@ -68,6 +108,11 @@ def _spoil(node: Node, inputs: list[np.ndarray]) -> np.ndarray:
             return evaluation.pooled(replace(op, op="max"), inputs[0])
         case Resample():
             return evaluation.resampled(replace(op, op="max"), inputs[0])
-    if isinstance(op, Reduce):
-        return np.ones((1, *node.sides), bool)
-    return reduce(np.logical_or, inputs, np.zeros((1, *node.sides), bool))
+        case Reduce():
+            return np.ones((1, *node.sides), bool)
+        case Join() | Opaque():
+            return in_rows(spans[node], node.sides)[None]
+        case Input() | Position() | Pointwise() | Combine() | Broadcast():
+            return reduce(np.logical_or, inputs, np.zeros((1, *node.sides), bool))
+        case _:
+            assert_never(op)

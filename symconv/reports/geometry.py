@@ -1,49 +1,162 @@
-"""A geometry in words."""
-
-from __future__ import annotations
+"""A geometry as text, HTML and plain data."""
 
 import math
-from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterable, Iterator, Mapping
+from fractions import Fraction
+from html import escape
+from typing import Any
 
+from symconv import display
 from symconv.arguments import shape_text
-
-if TYPE_CHECKING:
-    from symconv.geometry.record import Geometry
+from symconv.geometry.offsets import Range
+from symconv.geometry.record import Geometries, Geometry, LayerGeometry
+from symconv.reports.tables import html_table, text_table
 
 _MOST_NAMES = 6
+_COLUMNS = {
+    "stride": "stride",
+    "period": "period",
+    "receptive_field": "field",
+    "context": "context",
+    "lookahead": "lookahead",
+    "latency": "latency",
+    "mirror_offset": "mirror offset",
+}
+_OTHER_DATA = ("shape", "sides", "window_span", "mirror_offset_range", "mirror_sizes", "global_layers", "upper_bounds")
 
 
-def per_axis(values: Iterable[Any], missing: str = "none") -> str:
+@display.as_text.register
+def _text(geometry: Geometry) -> str:
+    return f"{_headline(geometry)}\n{text_table([*_summary(geometry)])}"
+
+
+@display.as_table.register
+def _table(geometry: Geometry) -> str:
+    return text_table(_layer_rows(geometry))
+
+
+@display.as_html.register
+def _html(geometry: Geometry) -> str:
+    summary = html_table([*_summary(geometry)], caption=_headline(geometry))
+    layers = html_table(_layer_rows(geometry), header=True)
+    return f"{summary}<details><summary>Layer by layer</summary>{layers}</details>"
+
+
+@display.as_data.register
+def _data(geometry: Geometry) -> dict[str, Any]:
+    fields = {name: getattr(geometry, name) for name in (*_COLUMNS, *_OTHER_DATA)}
+    fields["spoiled"] = geometry.spoiled_runs if geometry.has_size else None
+    return _plain({**fields, "layers": [layer._asdict() for layer in geometry.layers]})
+
+
+@display.as_text.register
+def _text_of_each(geometries: Geometries) -> str:
+    return "\n\n".join(f"Output {name!r}\n{geometry}" for name, geometry in geometries.items())
+
+
+@display.as_table.register
+def _table_of_each(geometries: Geometries) -> str:
+    return "\n\n".join(f"Output {name!r}\n{geometry.table()}" for name, geometry in geometries.items())
+
+
+@display.as_html.register
+def _html_of_each(geometries: Geometries) -> str:
+    return "".join(f"<h4>Output {escape(repr(name))}</h4>{_html(geometry)}" for name, geometry in geometries.items())
+
+
+@display.as_data.register
+def _data_of_each(geometries: Geometries) -> dict[str, Any]:
+    return {name: geometry.to_dict() for name, geometry in geometries.items()}
+
+
+def unit_of(geometry: Geometry) -> str:
+    """What one position is called."""
+    return "sample" if len(geometry.sides) == 1 else "pixel"
+
+
+def _per_axis(values: Iterable[object], missing: str = "none") -> str:
     """One entry for each axis, such as "32 x 32"."""
     return " x ".join(missing if value is None else str(value) for value in values)
 
 
-def headline(geometry: Geometry) -> str:
-    described = "last feature map" if geometry.is_classifier else "output"
-    if None in geometry.shape:
+def _headline(geometry: Geometry) -> str:
+    described, shape = "last feature map" if geometry.is_classifier else "output", geometry.shape
+    if None in geometry.input_sides:
         return f"Geometry of the {described} on the infinite grid."
-    return f"Geometry at {shape_text(geometry.shape)}: the {described} has {shape_text(geometry.sides)} pixels."
+    at = (
+        ", ".join(f"{name} {shape_text(own)}" for name, own in shape.items())
+        if isinstance(shape, Mapping)
+        else shape_text(shape)
+    )
+    count = f"{shape_text(geometry.sides)} {unit_of(geometry)}{'s' * (geometry.sides != (1,))}"
+    return f"Geometry at {at}: the {described} has {count}."
 
 
-def summary_rows(geometry: Geometry) -> list[tuple[str, str]]:
-    causal = " (causal)" if set(geometry.lookahead) == {0} else ""
-    rows = [
-        ("Stride", per_axis(geometry.stride)),
-        ("Period", per_axis(geometry.period)),
-        ("Receptive field", per_axis(geometry.receptive_field, "unbounded")),
-        ("Context", per_axis(geometry.context, "unbounded")),
-        ("Lookahead", per_axis(geometry.lookahead, "unbounded") + causal),
-    ]
+def _summary(geometry: Geometry) -> Iterator[tuple[str, str]]:
+    yield "Stride", _per_axis(geometry.stride)
+    yield "Period", _figure(geometry, "period", "none")
+    yield "Receptive field", _figure(geometry, "receptive_field")
+    if geometry.window_span != geometry.receptive_field:
+        yield "Windows alone", _figure(geometry, "window_span")
+    yield "Context", _figure(geometry, "context")
+    yield "Lookahead", _figure(geometry, "lookahead")
+    yield "Latency", _figure(geometry, "latency") + _latency_remark(geometry)
     if None not in geometry.mirror_sizes:
-        rows.append(("Mirror sizes", _mirror_text(geometry)))
-    if None not in geometry.shape:
-        rows.append(("Mirror offset", per_axis(geometry.mirror_offset)))
+        yield "Mirror sizes", _mirror_text(geometry)
+    if None not in geometry.input_sides:
+        yield "Mirror offset", _per_axis(map(_offset_text, geometry.mirror_offset_range))
     if geometry.has_size:
-        rows.append(("Spoiled", _spoiled_text(geometry)))
+        yield "Spoiled", "at most " * ("spoiled" in geometry.upper_bounds) + _spoiled_text(geometry)
     names = geometry.global_layers
     more = f" and {len(names) - _MOST_NAMES} more" if len(names) > _MOST_NAMES else ""
-    return [*rows, ("Global layers", ", ".join(names[:_MOST_NAMES]) + more or "none")]
+    yield "Global layers", ", ".join(names[:_MOST_NAMES]) + more or "none"
+    if geometry.formula_layers and None in geometry.input_sides:
+        yield "Numbering", "a Formula keeps its own index here; at a size, its output 0 is the first whose window fits"
+    elif geometry.formula_layers:
+        yield "Numbering", "a Formula's output 0 is the first whose window fits; without a size, it keeps its own index"
+
+
+def _figure(geometry: Geometry, name: str, missing: str = "unbounded") -> str:
+    values = getattr(geometry, name)
+    rates = geometry.sample_rate if name != "period" else (None,) * len(values)
+    text = _per_axis(map(_with_time, values, rates), missing)
+    if name not in geometry.upper_bounds:
+        return text
+    if set(values) != {None}:
+        return f"at most {text} (an upper bound)"
+    return text if name == "context" else "no bound was found"
+
+
+def _with_time(value: object, rate: float | None) -> object:
+    counts = value if isinstance(value, tuple) else (value,)
+    if rate is None or not all(isinstance(count, int) for count in counts) or not any(counts):
+        return value
+    return f"{value} = {' and '.join(f'{round(1000 * count / rate, 3):.10g}' for count in counts)} ms"
+
+
+def _latency_remark(geometry: Geometry) -> str:
+    """Whether the model is causal, and why the latency is not the one far from the ends."""
+    rules = " and ".join(dict.fromkeys(mode for modes in geometry.boundary_rules for mode in modes))
+    inside = [axis.latency for axis in geometry.inside]
+    if rules and not geometry.has_size and rules != "replicate":
+        return f" (without what {rules} padding reads, which needs numbers for all sizes)"
+    pairs = [
+        (own, far)
+        for own, far, period in zip(geometry.latency, inside, geometry.period, strict=True)
+        if geometry.has_size and None not in (own, far, period)
+    ]
+    if rules and any(own > far for own, far in pairs):
+        return f" (through {rules} padding; {_per_axis(inside, 'unbounded')} away from the ends)"
+    if any(own < far for own, far in pairs):
+        return f" (at this size; {_per_axis(inside, 'unbounded')} on a longer input)"
+    return " (causal)" if set(geometry.latency) == {0} else ""
+
+
+def _offset_text(offsets: Range | None) -> str | None:
+    if offsets is None or offsets.least == offsets.most:
+        return offsets and str(offsets.least)
+    least, most = (str(end) if end.denominator <= 1024 else f"{float(end):.3g}" for end in offsets)
+    return f"between {least} and {most}"
 
 
 def _mirror_text(geometry: Geometry) -> str:
@@ -52,7 +165,7 @@ def _mirror_text(geometry: Geometry) -> str:
         nearest = sizes.nearest() if geometry.has_size else ()
         hint = f"; nearest {' and '.join(map(str, nearest))}" if nearest and nearest != (sizes.analysed,) else ""
         texts.append(f"{sizes}{hint}")
-    return texts[0] if len(set(texts)) == 1 else per_axis(f"[{text}]" for text in texts)
+    return texts[0] if len(set(texts)) == 1 else _per_axis(f"[{text}]" for text in texts)
 
 
 def _spoiled_text(geometry: Geometry) -> str:
@@ -64,15 +177,25 @@ def _spoiled_text(geometry: Geometry) -> str:
     return f"{100 * share:.3g}% of the outputs; {shape_text(clean)} are free of the boundary"
 
 
-def layer_rows(geometry: Geometry) -> list[tuple[str, ...]]:
-    rows: list[tuple[str, ...]] = [
-        ("layer", "type", "channels", "size", "stride", "period", "field", "context", "lookahead", "mirror offset")
-    ]
+def _layer_rows(geometry: Geometry) -> list[tuple[str, ...]]:
+    rows: list[tuple[str, ...]] = [("layer", "type", "channels", "size", *_COLUMNS.values())]
     for layer in geometry.layers:
-        numbers = (_once(values) for values in layer[4:])
-        rows.append((layer.name or "-", layer.kind, str(layer.channels), per_axis(layer.sides, "-"), *numbers))
+        figures = (_cell(layer, name) for name in _COLUMNS)
+        rows.append((layer.name or "-", layer.kind, str(layer.channels), _per_axis(layer.sides, "-"), *figures))
     return rows
 
 
-def _once(values: tuple[Any, ...]) -> str:
-    return per_axis(values[:1] if len(set(values)) == 1 else values, "-")
+def _cell(layer: LayerGeometry, name: str) -> str:
+    values = getattr(layer, name)
+    is_bound = name in layer.upper_bounds and set(values) != {None}
+    return "<= " * is_bound + _per_axis(values[:1] if len(set(values)) == 1 else values, "-")
+
+
+def _plain(value: object) -> Any:
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, tuple | list):
+        return [_plain(item) for item in value]
+    if isinstance(value, Fraction):
+        return int(value) if value.denominator == 1 else float(value)
+    return value if value is None or isinstance(value, int) else str(value)

@@ -1,32 +1,28 @@
 """A geometry's spoiled map, and the receptive field of one output."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from functools import reduce
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
+from symconv import display
 from symconv.arguments import shape_text
 from symconv.errors import import_extra
+from symconv.geometry.record import Geometry
+from symconv.reports.geometry import unit_of
 from symconv.reports.plots.canvas import BLUE, GREY, ORANGE, PALE, Run, box, frame, panels
-
-if TYPE_CHECKING:
-    from symconv.geometry.record import Geometry
 
 _SAMPLES = 2048  # along each side of a map too large to draw pixel by pixel
 
 
-def plot_geometry(
-    geometry: Geometry, sides: Sequence[int], position: Sequence[int], window: Sequence[Run], axes: Any
-) -> Any:
-    """``window`` holds the runs that the output at ``position`` reads of an input with ``sides``."""
-    drawn = panels(axes, 2, len(sides))
+@display.plot.register
+def _plot(geometry: Geometry, axes: Any, position: Sequence[int]) -> Any:
+    window, drawn = geometry.field_of(position), panels(axes, 2, len(geometry.sides))
     _spoiled(drawn[0], geometry, position, marked=len(drawn) > 1)
     if len(drawn) > 1:
-        _field(drawn[1], sides, position, window)
+        _field(drawn[1], geometry.input_sides, position, window, unit_of(geometry))
     return drawn if axes is None else axes
 
 
@@ -56,18 +52,18 @@ def _spoiled(ax: Any, geometry: Geometry, position: Sequence[int], *, marked: bo
         handles += ax.plot(*(0, *position)[:-3:-1], "o", color=BLUE, label=f"output {_text(position)}")
     plane = f", plane {_text(position[:-2])}" if len(position) > 2 else ""
     runs = [(0, side) for side in geometry.sides]
-    frame(ax, runs, f"Outputs that rely on the boundary{plane}", "output pixel", handles)
+    frame(ax, runs, f"Outputs that rely on the boundary{plane}", f"output {unit_of(geometry)}", handles)
 
 
-def _field(ax: Any, sides: Sequence[int], position: Sequence[int], window: Sequence[Run]) -> None:
+def _field(ax: Any, sides: Sequence[int], position: Sequence[int], window: Sequence[Run], unit: str) -> None:
     image: list[Run] = [(0, side) for side in sides]
     handles = [box(ax, image, facecolor=PALE, edgecolor=GREY, label="input")]
     spans = "nothing"
     if all(start < stop for start, stop in window):
         handles.append(box(ax, window, facecolor=(BLUE, 0.35), edgecolor=BLUE, label="receptive field"))
-        spans = f"within {shape_text(stop - start for start, stop in window)} pixels"
+        spans = f"within {shape_text(stop - start for start, stop in window)} {unit}s"
         image = [(min(0, start), max(side, stop)) for side, (start, stop) in zip(sides, window, strict=True)]
-    frame(ax, image, f"Output {_text(position)} reads {spans}", "input pixel", handles)
+    frame(ax, image, f"Output {_text(position)} reads {spans}", f"input {unit}", handles)
 
 
 def _text(position: Sequence[int]) -> str:
