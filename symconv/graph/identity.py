@@ -1,6 +1,5 @@
 """When two primitives are the same operation."""
 
-from collections.abc import Hashable
 from typing import assert_never
 
 from symconv.graph.primitives import (
@@ -21,8 +20,8 @@ from symconv.graph.primitives import (
 )
 
 
-def operation_key(op: Primitive) -> Hashable:
-    """What two primitives must share to be the same operation.
+def operation_key(op: Primitive) -> tuple[object, ...]:
+    """What two primitives must share to be the same operation. It is hashable.
 
     It leaves out what a symmetry or another input size may change, which the caller must compare itself: everything
     that is given for each axis (sizes, tables, a stencil's reads and formula, the axes that are joined or reduced), the

@@ -49,6 +49,8 @@ class Space(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Input:
+    """The tensor that the graph is given."""
+
     space: Space
 
 

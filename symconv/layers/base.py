@@ -5,10 +5,11 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
 from copy import copy
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import sympy as sp
+from numpy.typing import ArrayLike
 
 from symconv.arguments import Whole, set_fields
 from symconv.errors import SymconvError
@@ -64,7 +65,7 @@ class Layer(ABC):
         """The symbols in the sizes, strides and paddings of the whole model."""
         return {symbol for child in self.children() for symbol in child.size_symbols()}
 
-    def but(self, **fields: Any) -> Self:
+    def but(self, **fields: object) -> Self:
         """A copy with some fields replaced, by values in their stored form."""
         changed = copy(self)
         set_fields(changed, **fields)
@@ -128,7 +129,7 @@ class Layer(ABC):
         y = self.add_to(graph, graph.input, "")
         return graph.finish(y, Layout(shape, tuple(range(len(shape) - ndim, len(shape)))), _layout_of(y))
 
-    def __call__(self, image: Any) -> np.ndarray:
+    def __call__(self, image: ArrayLike) -> np.ndarray:
         array = as_numbers(image, "the image")
         if symbols := self.size_symbols():
             raise SymconvError(f"the sizes {sorted(map(str, symbols))} are symbols; call model.with_sizes(...) first.")

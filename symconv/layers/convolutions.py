@@ -2,9 +2,9 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from symconv.arguments import set_fields
 from symconv.errors import SymconvError
@@ -12,7 +12,7 @@ from symconv.graph import lowerings
 from symconv.graph.functions import FUNCTIONS, Call, Slot
 from symconv.graph.nodes import Builder, Node
 from symconv.graph.primitives import Combine, Pointwise, Position, Space
-from symconv.layers.framing import channel_count
+from symconv.layers.framing import PaddingOption, PerAxis, channel_count
 from symconv.layers.weighted import Weighted, kernel_size
 
 
@@ -53,15 +53,15 @@ class Conv(Weighted):
 
     def __init__(
         self,
-        size: Any = None,
+        size: PerAxis | None = None,
         *,
-        weights: Any = None,
-        stride: Any = 1,
-        padding: Any = "valid",
+        weights: ArrayLike | None = None,
+        stride: PerAxis = 1,
+        padding: PaddingOption = "valid",
         mode: str = "zeros",
-        dilation: Any = 1,
+        dilation: PerAxis = 1,
         flip: bool = False,
-        bias: Any = False,
+        bias: bool | ArrayLike = False,
         in_channels: int | None = None,
         out_channels: int | None = None,
         groups: int | None = None,
@@ -102,13 +102,13 @@ class ConvTranspose(Weighted):
 
     def __init__(
         self,
-        size: Any = None,
+        size: PerAxis | None = None,
         *,
-        weights: Any = None,
-        stride: Any = 1,
-        padding: Any = 0,
-        dilation: Any = 1,
-        bias: Any = False,
+        weights: ArrayLike | None = None,
+        stride: PerAxis = 1,
+        padding: PaddingOption = 0,
+        dilation: PerAxis = 1,
+        bias: bool | ArrayLike = False,
         in_channels: int | None = None,
         out_channels: int | None = None,
     ) -> None:
@@ -149,14 +149,14 @@ class LocallyConnected(Weighted):
 
     def __init__(
         self,
-        size: Any,
+        size: PerAxis,
         *,
-        weights: Any = None,
-        stride: Any = 1,
-        padding: Any = "valid",
+        weights: ArrayLike | None = None,
+        stride: PerAxis = 1,
+        padding: PaddingOption = "valid",
         mode: str = "zeros",
-        dilation: Any = 1,
-        bias: Any = False,
+        dilation: PerAxis = 1,
+        bias: bool | ArrayLike = False,
         in_channels: int = 1,
         out_channels: int = 1,
     ) -> None:

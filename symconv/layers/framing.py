@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import math
 from abc import ABC
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 import sympy as sp
 
@@ -26,7 +26,13 @@ _OTHER_NAMES = {
 }  # fmt: skip
 
 
-def as_mode(mode: Any) -> str:
+#: One size for every axis, or one for each. It may be a SymPy expression.
+PerAxis: TypeAlias = int | sp.Expr | Sequence[int | sp.Expr]
+#: A name such as "same", one amount, or for each axis an amount or a pair (before, after).
+PaddingOption: TypeAlias = str | int | sp.Expr | Sequence[PerAxis]
+
+
+def as_mode(mode: object) -> str:
     if isinstance(mode, str) and mode in _OTHER_NAMES:
         raise SymconvError(
             f"mode={mode!r} is unknown; use one of {', '.join(map(repr, MODES))}. Did you mean {_OTHER_NAMES[mode]!r}?"
@@ -56,7 +62,7 @@ def pad_in_mode(graph: Builder, x: Node, before: Sides, after: Sides, mode: str 
     return lowerings.pad(graph, x, before, after, "constant", 0 if mode else -math.inf)
 
 
-def per_axis_text(values: tuple[Any, ...]) -> str:
+def per_axis_text(values: tuple[object, ...]) -> str:
     return str(values[0]) if len(set(values)) == 1 else str(tuple(values))
 
 
@@ -71,7 +77,7 @@ class Frame:
     mode: str | None
 
     @classmethod
-    def of(cls, size: Any, stride: Any, dilation: Any, padding: Any, mode: str | None) -> Frame:
+    def of(cls, size: PerAxis, stride: PerAxis, dilation: PerAxis, padding: PaddingOption, mode: str | None) -> Frame:
         size = wholes(size, "size", least=1, symbolic=True)
         limits.refuse_above(limits.SPATIAL_AXES, len(size), "the number of axes in size", "Merge or drop axes.")
         for taps in size:
@@ -164,7 +170,7 @@ class Windowed(Layer, ABC):
         return self.but(frame=self.frame.sized(values))
 
 
-def channel_count(value: Any, name: str) -> int:
+def channel_count(value: object, name: str) -> int:
     count = whole(value, name, least=1)
     limits.refuse_above(limits.CHANNELS, count, name, "Use fewer channels.")
     return count

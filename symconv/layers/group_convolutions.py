@@ -3,10 +3,11 @@
 import math
 from abc import ABC
 from dataclasses import dataclass
-from typing import Any
+from typing import Literal
 
 import numpy as np
 import sympy as sp
+from numpy.typing import ArrayLike
 
 from symconv import limits
 from symconv.arguments import one_of, set_fields, wholes
@@ -17,6 +18,7 @@ from symconv.graph import lowerings
 from symconv.graph.nodes import Builder, Node
 from symconv.graph.primitives import Combine
 from symconv.layers.base import Layer
+from symconv.layers.framing import PaddingOption, PerAxis
 from symconv.layers.weighted import Weighted
 
 
@@ -29,7 +31,7 @@ def _turns(group: Group, size: tuple[int, ...]) -> list[Turn]:
     return turns
 
 
-def symmetric_kernel(size: Any, group: Symmetry, *, name: str = "w") -> np.ndarray:
+def symmetric_kernel(size: PerAxis, group: Symmetry, *, name: str = "w") -> np.ndarray:
     """The most general kernel that commutes with ``group``: one SymPy symbol for each orbit of its taps.
 
     Kernels with the same ``name`` share their symbols, and so their weights.
@@ -57,15 +59,15 @@ class GroupWeighted(Weighted, ABC):
 
     def __init__(
         self,
-        size: Any,
+        size: PerAxis,
         group: Symmetry,
         *,
-        weights: Any = None,
-        stride: Any = 1,
-        padding: Any = "valid",
+        weights: ArrayLike | None = None,
+        stride: PerAxis = 1,
+        padding: PaddingOption = "valid",
         mode: str = "zeros",
-        dilation: Any = 1,
-        bias: Any = False,
+        dilation: PerAxis = 1,
+        bias: bool | ArrayLike = False,
         in_channels: int = 1,
         out_channels: int = 1,
     ) -> None:
@@ -128,7 +130,7 @@ class GroupPool(Layer):
     """Reduce each filter's orientations to one channel, by their "max", "mean" or "sum"."""
 
     group: Group
-    reduction: Any
+    reduction: Literal["sum", "mean", "max"]
     needs_grid = False
 
     def __init__(self, group: Symmetry, reduction: str = "max") -> None:

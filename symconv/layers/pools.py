@@ -3,7 +3,7 @@
 from abc import ABC
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import Any, ClassVar
+from typing import ClassVar, Literal
 
 from symconv import limits
 from symconv.arguments import is_sequence, one_of, set_fields, wholes
@@ -11,19 +11,25 @@ from symconv.graph import interpolation, lowerings
 from symconv.graph.nodes import Builder, Node
 from symconv.graph.primitives import Reduce
 from symconv.layers.base import Layer
-from symconv.layers.framing import Frame, Windowed, as_mode, per_axis_text
+from symconv.layers.framing import Frame, PaddingOption, PerAxis, Windowed, as_mode, per_axis_text
 
 
 @dataclass(frozen=True, init=False, repr=False, eq=False)
 class Pool(Windowed, ABC):
     """A window that treats each channel alone. A lone number as ``size`` fits any number of axes."""
 
-    reduction: ClassVar[str]
+    reduction: ClassVar[Literal["max", "sum", "mean"]]
     default_mode: ClassVar[str | None]
     any_rank: bool
 
     def __init__(
-        self, size: Any, *, stride: Any = None, padding: Any = "valid", mode: str | None = None, dilation: Any = 1
+        self,
+        size: PerAxis,
+        *,
+        stride: PerAxis | None = None,
+        padding: PaddingOption = "valid",
+        mode: str | None = None,
+        dilation: PerAxis = 1,
     ) -> None:
         mode = self.default_mode if mode is None else as_mode(mode)
         frame = Frame.of(size, size if stride is None else stride, dilation, padding, mode)
@@ -65,7 +71,7 @@ class AvgPool(Pool):
 class GlobalPool(Layer):
     """Reduce each channel to one number: its "max", "mean" or "sum" over all positions."""
 
-    reduction: Any = "max"
+    reduction: Literal["sum", "mean", "max"] = "max"
     needs_grid = False
 
     def __post_init__(self) -> None:
@@ -86,7 +92,7 @@ class Upsample(Layer):
     mode: str
     any_rank: bool
 
-    def __init__(self, factor: Any = 2, *, mode: str = "nearest") -> None:
+    def __init__(self, factor: PerAxis = 2, *, mode: str = "nearest") -> None:
         mode = one_of("linear" if mode in ("bilinear", "trilinear") else mode, "mode", ("nearest", "linear"))
         set_fields(self, factor=wholes(factor, "factor", least=1), mode=mode, any_rank=not is_sequence(factor))
         limits.refuse_above(limits.KERNEL_SIDE, max(self.factor), "factor", "Use a smaller one.")

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import partial, reduce
-from typing import Any
+from typing import Any, assert_never
 
 import numpy as np
 import sympy as sp
@@ -12,7 +12,21 @@ from symconv.arguments import Whole, is_sequence, one_of, set_fields
 from symconv.errors import SymconvError
 from symconv.graph import lowerings
 from symconv.graph.nodes import Builder, Node
-from symconv.graph.primitives import Combine, Pad, Position, Space, Spread, Window
+from symconv.graph.primitives import (
+    Broadcast,
+    Combine,
+    Input,
+    Join,
+    Opaque,
+    Pad,
+    Pointwise,
+    Position,
+    Reduce,
+    Resample,
+    Space,
+    Spread,
+    Window,
+)
 from symconv.graph.weights import Coordinates
 from symconv.layers.base import Layer, child_name
 from symconv.layers.formula import Formula
@@ -174,6 +188,12 @@ def _growth(x: Node, y: Node, axis: int) -> Whole:
             case Window():
                 scale /= op.stride[axis]
                 growth += scale * (op.stride[axis] - op.span(axis))
+            case (
+                Input() | Resample() | Pointwise() | Combine() | Join() | Reduce() | Broadcast() | Position() | Opaque()
+            ):
+                pass  # none of these changes a side on the infinite grid
+            case _:
+                assert_never(op)
         y = y.inputs[0]
     return growth
 

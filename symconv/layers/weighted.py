@@ -9,18 +9,19 @@ from typing import Any
 
 import numpy as np
 import sympy as sp
+from numpy.typing import ArrayLike
 
 from symconv.arguments import Whole, is_sequence, set_fields, wholes
 from symconv.errors import SymconvError
 from symconv.graph.numbers import as_numbers, has_symbols
 from symconv.graph.weights import Free, Known, Symbolic, Unknown, Values, Weights, reversed_taps
 from symconv.layers.base import Layer, child_name
-from symconv.layers.framing import Frame, Windowed, as_mode, channel_count
+from symconv.layers.framing import Frame, PaddingOption, PerAxis, Windowed, as_mode, channel_count
 
 Arrangement = Callable[[np.ndarray], np.ndarray]
 
 
-def constants(data: Any, name: str) -> np.ndarray:
+def constants(data: ArrayLike, name: str) -> np.ndarray:
     """A private, read-only copy of a user's weights."""
     array = np.array(as_numbers(data, name))
     if not array.size or not _is_finite(array):
@@ -49,9 +50,16 @@ class Weighted(Windowed, ABC):
     out_channels: int
 
     def _configure(
-        self, size: Any, weights: Any, bias: Any, channels: tuple[Any, Any], stride: Any, dilation: Any, padding: Any,
-        mode: Any,
-    ) -> None:  # fmt: skip
+        self,
+        size: Any,
+        weights: ArrayLike | None,
+        bias: bool | ArrayLike,
+        channels: tuple[int, int],
+        stride: PerAxis,
+        dilation: PerAxis,
+        padding: PaddingOption,
+        mode: str,
+    ) -> None:
         if size is None:
             raise SymconvError(f"{type(self).__name__} needs a size, such as (3, 3), or weights=.")
         if is_sequence(size) and any(map(is_sequence, size)):
@@ -139,7 +147,9 @@ def with_values(expression: sp.Expr, values: Values) -> sp.Expr:
     return expression.xreplace({symbol: sp.sympify(np.asarray(values[str(symbol)]).item()) for symbol in named})
 
 
-def kernel_size(size: Any, weights: Any, has_channel_axes: bool) -> tuple[Any, tuple[int, int] | None]:
+def kernel_size(
+    size: PerAxis | None, weights: ArrayLike | None, has_channel_axes: bool
+) -> tuple[PerAxis, tuple[int, int] | None]:
     """The size of a kernel, and the lengths of its two channel axes if ``weights`` has such."""
     if weights is None:
         return size, None

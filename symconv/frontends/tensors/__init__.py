@@ -18,17 +18,19 @@ A front end walks its model and calls these as it would call NumPy::
 
 - A :class:`Traced` depends on the input. It is immutable, has a ``shape``, and knows which of its axes hold space.
   Reshapes and permutes are bookkeeping: they may merge spatial axes into tokens, split them into blocks, and undo both.
+- Its ``provenance`` may tell how it was made, where the next operation then has a better lowering: a product that is
+  known to hold attention scores forgets the order of the keys. Dropping a provenance never changes a value.
 - A :class:`Constant` does not depend on the input, and is loaded only when its numbers are needed. The front end
   folds operations on constants itself. Python numbers serve as operands too.
 - Axes are the array's, and may be negative. Dtypes are not tracked: truth values are 0 and 1, and a cast is the
   function "trunc" or "ne".
+- Where the user stated the spatial axes, all others hold channels, and windows may slide along those too.
 - Every operation is exact, or raises :class:`Unsupported`, whose text follows the layer's name in a sentence.
   Operands that do not fit together raise :class:`Misfit`: the framework would reject them too.
 - ``FUNCTIONS`` lists what :func:`elementwise` knows by name; it also takes an :class:`AtenOperator`.
 """
 
-from symconv.frontends.tensors.elementwise import broadcast_like, elementwise, mix, ones_on_grid
-from symconv.frontends.tensors.functions import Function
+from symconv.frontends.tensors.elementwise import broadcast_like, elementwise, ones_on_grid
 from symconv.frontends.tensors.indexing import expand, flip, pad, roll, select, slice_axis, split, take
 from symconv.frontends.tensors.joining import concatenate, overwrite, stack
 from symconv.frontends.tensors.layout import moveaxis, permute, reshape, reshaped, squeeze, unsqueeze
@@ -71,66 +73,11 @@ from symconv.frontends.tensors.windows import convolution, fold_patches, patches
 from symconv.graph.functions import FUNCTIONS, AtenOperator
 
 __all__ = [
-    "FUNCTIONS",
-    "AtenOperator",
-    "BlockWinners",
-    "Constant",
-    "Filling",
-    "Function",
-    "Misfit",
-    "Operand",
-    "Traced",
-    "Tracing",
-    "Unsupported",
-    "adaptive_pool",
-    "antialias",
-    "attention",
-    "batch_norm",
-    "broadcast_like",
-    "concatenate",
-    "convolution",
-    "cumsum",
-    "elementwise",
-    "embedding",
-    "expand",
-    "flip", "fold_patches",
-    "group_norm",
-    "holds_space",
-    "layer_norm",
-    "linear",
-    "log_softmax",
-    "log_sum_exp",
-    "matmul",
-    "mix",
-    "moveaxis",
-    "norm",
-    "ones_on_grid",
-    "overwrite",
-    "pad",
-    "patches",
-    "permute",
-    "pixel_shuffle",
-    "pixel_unshuffle",
-    "pool",
-    "reduce",
-    "resample",
-    "reshape",
-    "reshaped",
-    "resize",
-    "roll",
-    "scale_and_shift",
-    "select",
-    "slice_axis",
-    "softmax",
-    "split",
-    "squeeze",
-    "stack",
-    "standardize",
-    "take",
-    "trace_graph",
-    "trace_graphs",
-    "transposed_convolution",
-    "unsqueeze",
-    "variance",
-    "winner",
+    "FUNCTIONS", "AtenOperator", "BlockWinners", "Constant", "Filling", "Misfit", "Operand", "Traced", "Tracing",
+    "Unsupported", "adaptive_pool", "antialias", "attention", "batch_norm", "broadcast_like", "concatenate",
+    "convolution", "cumsum", "elementwise", "embedding", "expand", "flip", "fold_patches", "group_norm", "holds_space",
+    "layer_norm", "linear", "log_softmax", "log_sum_exp", "matmul", "moveaxis", "norm", "ones_on_grid", "overwrite",
+    "pad", "patches", "permute", "pixel_shuffle", "pixel_unshuffle", "pool", "reduce", "resample", "reshape",
+    "reshaped", "resize", "roll", "scale_and_shift", "select", "slice_axis", "softmax", "split", "squeeze", "stack",
+    "standardize", "take", "trace_graph", "trace_graphs", "transposed_convolution", "unsqueeze", "variance", "winner",
 ]  # fmt: skip

@@ -1,7 +1,7 @@
 """Functions of each element or of each pixel, with NumPy's broadcasting."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -197,20 +197,3 @@ def ones_on_grid(shape: Sequence[int], x: Traced) -> Traced:
         node, is_before = node.inputs[0], is_before or isinstance(node.op, Window)
     node = lowerings.ones_like(x.graph, picked(x.graph, node, np.broadcast_to(0, math.prod(shape[:-count]))))
     return Traced(x.graph, node, [*map(channels, shape[:-count]), *((Part(n, k),) for k, n in enumerate(node.sides))])
-
-
-def mix(name: str, function: Callable[..., np.ndarray], tensors: Sequence[Traced], axes: Sequence[Parts]) -> Traced:
-    """TRANSITIONAL Any function of each pixel, whose result has the parts ``axes``; ``name`` tells it from every other.
-
-    ``function`` gets each tensor as an array of its ``channel_shape`` after some leading axes, which it must keep.
-    """
-    shapes, count = [x.channel_shape for x in tensors], math.prod(channel_shape(axes))
-
-    def compute(*inputs: np.ndarray) -> np.ndarray:
-        pixels = [np.moveaxis(x, 0, -1).reshape(x.shape[1:] + shape) for x, shape in zip(inputs, shapes, strict=True)]
-        result = function(*pixels)
-        return np.moveaxis(result.reshape(*result.shape[: inputs[0].ndim - 1], count), -1, 0)
-
-    graph = tensors[0].graph
-    op = Pointwise(f"{name} of {' and '.join(map(str, shapes))}", compute, mixed_channels=count)
-    return Traced(graph, graph.add(op, *(x.node for x in tensors)), axes)

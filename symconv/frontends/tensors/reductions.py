@@ -105,7 +105,7 @@ def scale_and_shift(x: Traced, weight: Operand | None, bias: Operand | None) -> 
     return x if bias is None else elementwise("add", x, bias)
 
 
-def _per_channel(x: Traced, values: Operand | None) -> Operand | None:
+def _per_channel(x: Traced, values: Operand) -> Operand:
     """A vector laid along axis 1 of ``x``."""
     if not isinstance(values, Traced | Constant):
         return values
@@ -122,7 +122,7 @@ def batch_norm(
     vectors = [
         _per_channel(x, values) for values in (mean, var, 1 if weight is None else weight, 0 if bias is None else bias)
     ]
-    return elementwise("batch_norm", x, *vectors, eps)  # type: ignore[arg-type]
+    return elementwise("batch_norm", x, *vectors, eps)
 
 
 def group_norm(x: Traced, groups: int, weight: Operand | None, bias: Operand | None, eps: float) -> Traced:
@@ -131,7 +131,7 @@ def group_norm(x: Traced, groups: int, weight: Operand | None, bias: Operand | N
         raise Misfit(f"a tensor of shape {x.shape} cannot be split into {groups} groups")
     grouped = reshape(x, (x.shape[0], groups, -1, *x.shape[2:]))
     x = reshape(standardize(grouped, range(2, grouped.ndim), eps), x.shape)
-    return scale_and_shift(x, _per_channel(x, weight), _per_channel(x, bias))
+    return scale_and_shift(x, *(None if values is None else _per_channel(x, values) for values in (weight, bias)))
 
 
 def layer_norm(x: Traced, count: int, weight: Operand | None, bias: Operand | None, eps: float) -> Traced:

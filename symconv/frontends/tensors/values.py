@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -116,18 +115,6 @@ class Traced:
         return Traced(self.graph, self.node, self.axes, provenance)
 
     @property
-    def constant(self) -> Constant | None:  # TRANSITIONAL
-        return self.provenance.values if isinstance(self.provenance, Filling) else None
-
-    @property
-    def blocks(self) -> BlockWinners | None:  # TRANSITIONAL
-        return self.provenance if isinstance(self.provenance, BlockWinners) else None
-
-    @blocks.setter
-    def blocks(self, value: tuple | None) -> None:  # TRANSITIONAL
-        self.provenance = value and BlockWinners(*value)
-
-    @property
     def ndim(self) -> int:
         return len(self.axes)
 
@@ -199,10 +186,6 @@ class Constant:
             first = array[(slice(None),) * axis + (slice(1),)]
             array = first if (array == first).all() else array
         return np.asarray(array)
-
-    def digest(self) -> str:
-        """TRANSITIONAL A word that tells these numbers from others."""
-        return hashlib.sha256(repr(self.shape).encode() + self.load().astype(float).tobytes()).hexdigest()[:16]
 
 
 Operand: TypeAlias = Traced | Constant | float

@@ -133,7 +133,7 @@ def _filtered(
     if inner := any(part.axis is None for parts in x.axes[axis + 1 :] for part in parts):
         x = moveaxis(x, axis, -1)
     runs = x.node.channels // (kernel.shape[1] * groups)
-    node = lower(x.node, spatial_slides, tiled(kernel, runs), bias and tiled(bias, runs), groups * runs)
+    node = lower(x.node, spatial_slides, tiled(kernel, runs), tiled(bias, runs) if bias else None, groups * runs)
     result = x.on(node, x.with_axis(x.ndim - 1 if inner else axis, channels(outputs * copies)))
     return moveaxis(result, -1, axis) if inner else result
 

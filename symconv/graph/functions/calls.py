@@ -96,7 +96,7 @@ class Call(Function):
 def _plainest(number: Number) -> Number:
     if math.isnan(number):
         return math.nan  # one object, since tuples that hold it are then equal
-    if abs(number) < 2**63 and number == int(number):
+    if -(2**63) < number < 2**63 and number == int(number):
         return int(number)
     return float(number) if float(number) == number or not isinstance(number, Fraction) else number
 

@@ -42,10 +42,6 @@ class Definition:
     def __repr__(self) -> str:
         return f"FUNCTIONS[{self.name!r}]"
 
-    @property
-    def compute(self) -> Form:  # TRANSITIONAL
-        return self.numpy
-
 
 def _named(name: str) -> Definition:
     return FUNCTIONS[name]
