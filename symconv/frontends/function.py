@@ -4,21 +4,16 @@ import math
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
-from typing import Any
 
 import numpy as np
 
 from symconv import limits
 from symconv.frontends.model import FunctionOfAll, Model, Outputs, Shape
-from symconv.frontends.outputs import lone, split_outputs
+from symconv.frontends.outputs import split_outputs
 from symconv.graph.nodes import Graph
 from symconv.randomness import RandomState
 
 _TRIAL_SIDE = 16
-
-
-def pick_output(result: Any, output: Any) -> Any:
-    return lone(split_outputs(result, output)[0])
 
 
 class FunctionModel(Model):

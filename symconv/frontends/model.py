@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from abc import ABC
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -26,7 +27,7 @@ Outputs = Mapping[str, np.ndarray]
 FunctionOfAll = Callable[[np.ndarray], Outputs]
 
 
-class Model(ABC):  # noqa: B024
+class Model(ABC):
     """A user's model, ``source``, as a function from one array to named outputs.
 
     An instance serves one call of a verb, and may remember traces for that long. A front end implements
@@ -106,22 +107,17 @@ class Model(ABC):  # noqa: B024
         """:meth:`graph`, afresh and not remembered."""
         return lone(self.trace_all(shape)) if self.is_transparent else None
 
+    @abstractmethod
     def trace_all(self, shape: Shape | None) -> Mapping[str, Graph]:
         """:meth:`graphs`, afresh and not remembered."""
-        return {"": self.trace(shape)}  # type: ignore[dict-item]  # TRANSITIONAL
 
+    @abstractmethod
     def running_all(self, *, precise: bool = False) -> AbstractContextManager[FunctionOfAll]:
         """The user's own model as a function of arrays, leaving the model and the random state as they were.
 
         With ``precise`` it computes in float64 where it can. The dtype of what it returns is never finer than the
         precision that it really computed in, so that a caller can bound the rounding.
         """
-        return self._running_lone(precise)
-
-    @contextmanager
-    def _running_lone(self, precise: bool) -> Iterator[FunctionOfAll]:
-        with self.running(precise=precise) as function:
-            yield lambda image: {"": function(image)}
 
     @contextmanager
     def running(self, *, precise: bool = False) -> Iterator[Function]:
@@ -129,10 +125,9 @@ class Model(ABC):  # noqa: B024
         with self.running_all(precise=precise) as function:
             yield lambda image: lone(function(image))
 
+    @abstractmethod
     def infer(self, image: np.ndarray) -> Outputs:
         """All outputs as one plain call gives them, not rounded to the precision that they were computed in."""
-        with self.running_all() as function:
-            return function(image)
 
     def inference(self) -> Function:
         """:meth:`infer` for a lone output."""
@@ -163,21 +158,33 @@ class Model(ABC):  # noqa: B024
         """A copy with the named layers edited. Raises an error that names a layer which cannot be."""
         raise SymconvError("only symconv's layers and PyTorch models can be edited.")
 
+    def parameter_count(self) -> int:
+        """How many numbers its framework counts as parameters."""
+        raise SymconvError(
+            "model is a function or an ONNX model, which does not tell its weights from its other numbers; "
+            "give layers or a torch.nn.Module."
+        )
+
     def trainable(self, graph: Graph) -> Trainable:
         """Its weights, as unknowns of ``graph``, which is one of its own."""
-        raise SymconvError("this model cannot be fitted; give layers or a PyTorch module, or use .bound.")
+        raise SymconvError("an ONNX model cannot be fitted; give layers or a PyTorch module, or use .bound.")
 
 
 class OneOutput(Model):
     """One of several outputs of the model ``whole``, whose traces and runs it shares with the others."""
 
     def __init__(self, whole: Model, name: str) -> None:
-        super().__init__(whole.source, replace(whole.usage, output=whole.structure.paths[name]))
+        super().__init__(None, replace(whole.usage, output=whole.structure.paths[name]))
+        del self.source
         self.whole, self.name = whole, name
         self.is_transparent, self.can_change = whole.is_transparent, whole.can_change
 
     def __reduce__(self) -> tuple[Any, ...]:
         return OneOutput, (self.whole, self.name)
+
+    @cached_property
+    def source(self) -> Any:
+        return self.whole.source
 
     @property
     def dtype(self) -> np.dtype:
@@ -213,7 +220,7 @@ class OneOutput(Model):
         return self.whole.reopened(source, usage)
 
     def edited(self, edits: Mapping[str, Edit]) -> Model:
-        return self.about(self.whole.edited(edits).source)
+        return OneOutput(self.whole.edited(edits), self.name)
 
     def trainable(self, graph: Graph) -> Trainable:
         return self.whole.trainable(graph)

@@ -6,12 +6,13 @@ import dataclasses
 from collections import OrderedDict
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 from symconv.errors import SymconvError
 from symconv.frontends.usage import OutputKey
 
 Path: TypeAlias = tuple[Hashable, ...]
+Value = TypeVar("Value")
 
 
 class _Place(NamedTuple):
@@ -51,8 +52,8 @@ class Structure:
 def split_outputs(result: object, output: OutputKey | None) -> tuple[dict[str, Any], Structure]:
     """The outputs that are meant among what a model returned, by name, and how they lie in it.
 
-    ``output`` is an index or key, a path of them, or several keys of the outermost container. A name is the path with
-    dots between its keys, and that of a lone output is "".
+    ``output`` is an index, key or name, a path of them or, if it is no path, several of them. A name is the path with
+    dots between its keys, and that of a lone output is empty.
     """
     found: dict[Path, object] = {}
     tree = _meant(result, output, found)
@@ -64,48 +65,59 @@ def split_outputs(result: object, output: OutputKey | None) -> tuple[dict[str, A
     return dict(zip(names, found.values(), strict=True)), Structure(tree, dict(zip(names, found, strict=True)))
 
 
-def lone(outputs: Mapping[str, Any]) -> Any:
+def lone(outputs: Mapping[str, Value]) -> Value:
     """The one value of a mapping by output, for what cannot take several."""
     if len(outputs) != 1:
-        keys = [tuple(parts) if len(parts) > 1 else parts[0] for parts in map(_keys_in, outputs)]
+        keys = [int(name) if name.isdecimal() else name for name in outputs]
         raise SymconvError(f"the model returns {len(outputs)} outputs; pick one with output=, from {keys}.")
     return next(iter(outputs.values()))
 
 
-def _keys_in(name: str) -> list[int | str]:
-    return [int(part) if part.isdecimal() else part for part in name.split(".")]
-
-
 def _meant(result: object, output: OutputKey | None, found: dict[Path, object]) -> _Tree:
     keys = [] if output is None else list(output) if isinstance(output, tuple | list) else [output]
-    reached = result
-    path: Path = ()
-    for key in keys:
-        items = _items(reached, is_indexed=True)
-        if items is None or (own := _own_key(items, key)) is None:
-            break
-        reached, path = items[own], (*path, own)
-    else:
-        return _tree(reached, path, found)
+    reached = _follow(result, keys)
+    if reached.is_there:
+        return _tree(reached.value, reached.path, found)
     outermost = _items(result, is_indexed=True)
     if outermost is None:
         if keys == [0]:
             return _tree(result, (), found)
         raise SymconvError(f"{output=} picks from a tuple or dict, but the model returns one array; drop it.")
-    picked = [_own_key(outermost, key) for key in keys]
-    if None not in picked:
+    each = [_follow(result, [key]) for key in keys]
+    if all(own.is_there for own in each):
         kind = tuple if isinstance(result, tuple | list) else dict
-        return _Nest(kind, {key: _tree(outermost[key], (key,), found) for key in picked})
-    choices = list(_items(reached, is_indexed=True) or outermost)
+        return _Nest(kind, {key: _tree(own.value, own.path, found) for key, own in zip(keys, each, strict=True)})
+    choices = list(_items(reached.value, is_indexed=True) or outermost)
     raise SymconvError(f"{output=} is not among the model's outputs; pick one of {choices}.")
+
+
+class _Reached(NamedTuple):
+    """How far some keys lead into a result, and whether that is all the way."""
+
+    value: object
+    path: Path
+    is_there: bool
+
+
+def _follow(value: object, keys: Sequence[Hashable], path: Path = ()) -> _Reached:
+    if not keys or (items := _items(value, is_indexed=True)) is None:
+        return _Reached(value, path, is_there=not keys)
+    key, *rest = keys
+    if (own := _own_key(items, key)) is not None:
+        return _follow(items[own], rest, (*path, own))
+    if isinstance(key, str) and "." in key:  # an output's name
+        first = next((str(own) for own in items if key.startswith(f"{own}.")), key.partition(".")[0])
+        return _follow(value, [first, key[len(first) + 1 :], *rest], path)
+    return _Reached(value, path, is_there=False)
 
 
 def _own_key(items: Mapping[Hashable, object], key: Hashable) -> Hashable | None:
     keys = list(items)
     if named := [own for own in keys if own in (key, str(key))]:
         return named[0]
-    place = int(key) if isinstance(key, str) and key.isdecimal() else key
-    return keys[place] if isinstance(place, int) and -len(keys) <= place < len(keys) else None
+    if isinstance(key, str) and key.isdecimal() and int(key) in keys:
+        return int(key)
+    return keys[key] if isinstance(key, int) and -len(keys) <= key < len(keys) else None
 
 
 def _items(value: Any, *, is_indexed: bool = False) -> Mapping[Hashable, object] | None:

@@ -27,7 +27,7 @@ def open_model(source: object, shape: object, usage: Usage, *, symbolic: bool = 
     sizes = None if shape is None else array_shape(shape, symbolic=symbolic and is_layer)
     if is_layer and sizes is None and usage.ndim is None and usage.axes is None:
         usage = replace(usage, ndim=usage.implied_ndim)
-    model = as_model(source, usage)
+    model = as_model(source, usage, sizes)
     sizes = model.resolve_shape(sizes)
     if sizes is not None:
         stated_axes(sizes, model.usage)
@@ -49,7 +49,7 @@ def _open_packed(source: object, named: Mapping[object, object], usage: Usage) -
     if packing.gains_an_axis and any(axis >= 0 for axis in usage.moved_axes or ()):
         raise SymconvError(f"shape={named!r} has no axis for channels, so count the claim's axes from the end.")
     spatial = tuple(axis - len(packing.shape) for axis in packing.spatial)
-    model = as_model(source, replace(usage, packing=packing, axes=usage.axes and spatial))
+    model = as_model(source, replace(usage, packing=packing, axes=usage.axes and spatial), packing.shape)
     if not model.is_transparent:  # nothing else tells a function's channels from its positions
         model = model.reopened(model.source, replace(model.usage, axes=spatial))
     return model, model.resolve_shape(packing.shape)
@@ -65,8 +65,8 @@ def _axes_of_each(shapes: Mapping[str, Shape], usage: Usage) -> dict[str, tuple[
     return {name: tuple(axis + len(shape) - len(least) for axis in axes) for name, shape in shapes.items()}
 
 
-def as_model(source: object, usage: Usage = Usage()) -> Model:  # noqa: B008
-    """Wrap a user's model."""
+def as_model(source: object, usage: Usage = Usage(), shape: Shape | None = None) -> Model:  # noqa: B008
+    """Wrap a user's model. The ``shape`` of an input helps to tell whether a function takes arrays or tensors."""
     if isinstance(source, Model):
         return source
     if isinstance(source, Layer):
@@ -82,6 +82,10 @@ def as_model(source: object, usage: Usage = Usage()) -> Model:  # noqa: B008
         return OnnxModel(source, usage)
     if isinstance(source, type):
         raise SymconvError(f"model={source.__name__} is a class; give an instance: {source.__name__}(...).")
+    if callable(source) and "torch" in sys.modules:
+        from symconv.frontends.pytorch.functions import as_function_model
+
+        return as_function_model(FunctionModel(source, usage), shape)
     if callable(source):
         return FunctionModel(source, usage)
     raise SymconvError(

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 from symconv.errors import SymconvError
-from symconv.frontends.recognition import as_model
+from symconv.frontends.recognition import as_model, open_model
 from symconv.frontends.usage import Usage
 from symconv.graph.evaluation import evaluate
 from tests.pytorch.lowering import Lambda, randn, torch
@@ -60,7 +60,8 @@ def state_of(model):
 
 @pytest.mark.parametrize("fails", [False, True])
 @pytest.mark.parametrize("use", [lambda m: as_model(m).graph(SHAPE), run, lambda m: run(m, precise=True)])
-def test_the_module_and_the_random_state_are_left_as_they_were(use, fails):
+def test_the_module_and_the_random_state_are_left_as_they_were(use, fails, monkeypatch):
+    monkeypatch.setattr("symconv.randomness.is_alone", lambda: True)  # a test runner may have threads
     model = Restless(fails)
     before = state_of(model)
     with pytest.raises(SymconvError) if fails else nullcontext():
@@ -213,7 +214,7 @@ def insists(x):
         (nn.ReLU(), SHAPE, {"inputs": {"input": 1}}, "no argument left"),
         (nn.ReLU(), SHAPE, {"inputs": [1]}, "give a dict"),
         (Lambda(lambda x: (x, x)), SHAPE, {}, "pick one with output="),
-        (Lambda(lambda x: None), SHAPE, {}, "returns a NoneType"),
+        (Lambda(lambda x: None), SHAPE, {}, "returns no array"),
         (nn.LazyConv2d(2, 3), SHAPE, {}, "lazy"),
     ],
 )
@@ -227,3 +228,70 @@ def test_a_module_on_the_meta_device_is_traced_but_not_run():
     assert as_model(conv).graph(SHAPE).output.sides == (4, 4)
     with pytest.raises(SymconvError, match="meta device"):
         run(conv)
+
+
+class Stereo(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.conv = nn.Conv2d(3, 2, 3, padding=1)
+
+    def forward(self, left, /, gain, *, right):
+        fine = gain * self.conv(torch.cat([left, right], 1))
+        return {"fine": fine, "rest": Outputs(F.max_pool2d(fine, 2), None)}
+
+
+def test_several_inputs_and_outputs_share_one_trace():
+    module, arrays = Stereo().double().requires_grad_(False), {"right": IMAGE[:, :1] + 1, "left": IMAGE}
+    model, shape = open_model(module, {name: x.shape for name, x in arrays.items()}, Usage(inputs={1: 2}))
+    packed, views = model.packing.pack(arrays), model.outputs(shape)
+    expected = module(torch.tensor(IMAGE), 2, right=torch.tensor(arrays["right"]))
+    assert (list(views), model.held) == (["fine", "rest.first"], ("gain",))
+    assert views["fine"].graph(shape).output in views["rest.first"].graph(shape).nodes
+    for outputs in (model.infer(packed), {name: evaluate(view.graph(shape), packed) for name, view in views.items()}):
+        assembled = model.assemble(outputs)
+        np.testing.assert_allclose(assembled["fine"], expected["fine"])
+        np.testing.assert_allclose(assembled["rest"].first, expected["rest"].first)
+
+
+def test_an_output_that_cannot_be_traced_spoils_no_other():
+    graphs = as_model(Lambda(lambda x: (-x, torch.ones(3)))).graphs(SHAPE)
+    assert [graph.opaque is None for graph in graphs.values()] == [True, False]
+
+
+@pytest.mark.parametrize("precise", [False, True])
+@pytest.mark.parametrize("dtype", ["uint8", "float64"])
+@pytest.mark.parametrize("converts", [False, True])
+def test_what_runs_is_what_was_traced_for_a_dtype(dtype, precise, converts):
+    conv = nn.Conv2d(2, 2, 1).requires_grad_(False)
+    by_dtype = Lambda(lambda x: x.float() if x.is_floating_point() else 2 * x.float())
+    module, image = nn.Sequential(*[by_dtype] * converts, conv), np.arange(72).reshape(SHAPE).astype(dtype)
+    model = as_model(module).with_dtype(dtype)
+    expected = module(torch.tensor(image) if converts else torch.tensor(image).float())
+    with model.running(precise=precise) as function:
+        for output in (function(image), model.infer(image)[""], evaluate(model.graph(SHAPE), image)):
+            np.testing.assert_allclose(output, expected, atol=1e-4)
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::FutureWarning")
+@pytest.mark.parametrize("wrap", [torch.jit.script, nn.utils.parametrizations.weight_norm])
+def test_scripted_and_parametrized_modules_pickle(wrap):
+    model = as_model(nn.Sequential(wrap(nn.Conv2d(2, 2, 3)), nn.ReLU()))
+    np.testing.assert_array_equal(run(pickle.loads(pickle.dumps(model))), run(model))
+
+
+def test_coarse_float32_is_off_for_each_operator_and_unseen_by_the_model():
+    seen = {}
+
+    @torch.library.custom_op("symconv_tests::note_precision", mutates_args=())
+    def note(x: torch.Tensor) -> torch.Tensor:
+        seen["operator"] = torch.backends.mkldnn.matmul.fp32_precision
+        return x.clone()
+
+    def forward(x):
+        seen["model"] = torch.backends.mkldnn.matmul.fp32_precision
+        return note(x)
+
+    with torch.backends.flags(fp32_precision="tf32"):
+        run(Lambda(forward))
+    assert seen == {"operator": "ieee", "model": "tf32"}
+    assert torch.backends.mkldnn.matmul.fp32_precision == "none"  # it is still inherited

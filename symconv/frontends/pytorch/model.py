@@ -1,51 +1,107 @@
-"""A ``torch.nn.Module`` as a model."""
+"""A ``torch.nn.Module``, or a function of tensors, as a model."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
-import torch
 
 from symconv.errors import SymconvError
-from symconv.frontends.model import Function, Model, Shape
-from symconv.frontends.pytorch.calling import Call
+from symconv.frontends.edits import Edit, Trainable
+from symconv.frontends.model import FunctionOfAll, Model, Outputs, Shape
+from symconv.frontends.pytorch import editing
+from symconv.frontends.pytorch.calling import Call, owner_of
+from symconv.frontends.pytorch.graphs import graphs_of
+from symconv.frontends.pytorch.pickling import Pickled, refuses_pickling
 from symconv.frontends.pytorch.running import Inference, Runner
-from symconv.frontends.pytorch.tracing import trace
 from symconv.frontends.tensors import trace_graphs
 from symconv.frontends.usage import Usage
 from symconv.graph.nodes import Graph
+from symconv.graph.weights import Unknown
 
 
 class TorchModel(Model):
-    """A module, judged in eval mode and left as it was."""
+    """A module or a function of tensors, judged in eval mode and left as it was."""
 
-    def __init__(self, source: Any, usage: Usage) -> None:
+    def __init__(self, source: Callable[..., object], usage: Usage) -> None:
         super().__init__(source, usage)
-        self._call = Call(source, usage.output, usage.inputs or {})
+        self._call = Call(source, usage)
+        self._last_shape: Shape | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """Layers are known by their ids, which a copy must find afresh."""
-        return TorchModel, (self.source, self.usage)
+        is_awkward = any(map(refuses_pickling, self._call.module.modules()))
+        source = Pickled(self._call.source) if is_awkward else self._call.source
+        return type(self), (source, self.usage), {"structure": self.structure, "_last_shape": self._last_shape}
 
     @property
     def dtype(self) -> np.dtype:
-        return np.dtype({torch.float16: np.float16, torch.float64: np.float64}.get(self._call.dtype, np.float32))
+        return self._call.usual_dtype if self.usage.dtype is None else self.usage.dtype
+
+    @property
+    def held(self) -> tuple[str, ...]:
+        return tuple(key if isinstance(key, str) else f"argument {key}" for key in self._call.held)
 
     def resolve_shape(self, shape: Shape | None) -> Shape:
         if shape is None or not all(isinstance(side, int) for side in shape):
             raise SymconvError(
-                f"shape={shape} will not do for a PyTorch module, which is traced at one size; "
+                f"shape={shape} will not do for a PyTorch model, which is traced at one size; "
                 "give the shape of its input in whole numbers, such as shape=(1, 3, 224, 224)."
             )
         return tuple(shape)
 
     def trace_all(self, shape: Shape | None) -> Mapping[str, Graph]:
-        return trace_graphs(self.resolve_shape(shape), self.usage, lambda tracing: {"": trace(self._call, tracing)})
+        graphs = trace_graphs(self.resolve_shape(shape), self.usage, partial(graphs_of, self._call))
+        self.structure, self._last_shape = self._call.structure, shape
+        return graphs
 
     @contextmanager
-    def running(self, *, precise: bool = False) -> Iterator[Function]:
-        yield Runner(self._call, precise=precise)
+    def running_all(self, *, precise: bool = False) -> Iterator[FunctionOfAll]:
+        yield partial(self._run, Runner(self._call, precise=precise))
 
-    def inference(self) -> Function:
+    def infer(self, image: np.ndarray) -> Outputs:
+        return self._run(self._inference, image)
+
+    @cached_property
+    def _inference(self) -> Inference:
         return Inference(self._call)
+
+    def _run(self, runner: Runner, image: np.ndarray) -> Outputs:
+        outputs = runner(image)
+        self.structure = self._call.structure
+        return outputs
+
+    def reopened(self, source: Any, usage: Usage) -> Model:
+        return TorchModel(source, usage)
+
+    def edited(self, edits: Mapping[str, Edit]) -> Model:
+        """Layers that only call PyTorch's functions can be edited once the model has been traced."""
+        source = editing.edited(self._call, edits, lambda copy: self.about(copy).graphs(self._last_shape))
+        model = EditedModel(source, self.usage)
+        model.structure, model._last_shape = self.structure, self._last_shape
+        return model
+
+    def parameter_count(self) -> int:
+        return sum(parameter.numel() for parameter in self._owner("has no parameters to count").parameters())
+
+    def trainable(self, graph: Graph) -> Trainable:
+        module = self._owner("cannot be fitted")
+        unknowns = tuple(Unknown(name, tuple(parameter.shape)) for name, parameter in module.named_parameters())
+        return Trainable(unknowns, partial(editing.with_parameters, self._call.source), lambda weights: weights.learned)
+
+    def _owner(self, lack: str) -> Any:
+        if (module := owner_of(self._call.source)) is None:
+            raise SymconvError(f"a function of tensors {lack}; give layers or a torch.nn.Module.")
+        return module
+
+
+class EditedModel(TorchModel):
+    """An edited copy that is traced and run on the user's own weights. Only ``source`` has weights of its own."""
+
+    def __init__(self, source: Callable[..., object], usage: Usage) -> None:
+        super().__init__(source, usage)
+        del self.source
+
+    @cached_property
+    def source(self) -> Callable[..., object]:
+        return editing.copied(self._call.source)

@@ -1,7 +1,6 @@
-"""Runs the user's module on arrays, and keeps count of the precision that it computes in."""
+"""Runs the user's model on arrays, and keeps count of the precision that it computes in."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
@@ -20,6 +19,7 @@ from symconv.frontends.pytorch.operators import (
     to_numpy,
     whole_operators,
 )
+from symconv.frontends.pytorch.precision import in_true_float32
 from symconv.frontends.pytorch.randomness import RandomState
 
 Widening = dict[torch.dtype, torch.dtype]
@@ -35,14 +35,14 @@ _PRECISE: Widening = {
 class _Watch(Mode):
     """Widens what each operator computes with, and notes the fewest bytes of any real number that one returns."""
 
-    def __init__(self, loan: Loan, widening: Widening) -> None:
+    def __init__(self, loan: Loan, widening: Widening, device: torch.device) -> None:
         super().__init__()
-        self._loan, self._widening, self.itemsize = loan, widening, 8
+        self._loan, self._widening, self._device, self.itemsize = loan, widening, device, 8
 
     def __torch_dispatch__(self, func: Any, types: Any, args: tuple = (), kwargs: dict | None = None) -> Any:
         kwargs = kwargs or {}
         if isinstance(func, HigherOrderOperator):  # such as torch.cond, whose branches run unwatched
-            return self._noted(func(*args, **kwargs))
+            return self._noted(in_true_float32(self._device, func, args, kwargs))
         operator = describe(func)
         targets = operator.targets(args, kwargs)
         if not operator.is_view and not any(target.dtype in self._widening for target in targets):
@@ -54,7 +54,7 @@ class _Watch(Mode):
             return func(*args, **kwargs)
         for target in targets:
             self._loan.before(target)
-        result = func(*args, **kwargs)
+        result = in_true_float32(self._device, func, args, kwargs)
         if "dtype" in operator.arguments and not targets and getattr(result, "dtype", None) in self._widening:
             result = func(*args, **{**kwargs, "dtype": self._widening[result.dtype]})
         self._loan.after(operator, result)
@@ -72,22 +72,6 @@ class _Watch(Mode):
         if kwargs.get("dtype") in self._widening:
             kwargs = {**kwargs, "dtype": self._widening[kwargs["dtype"]]}
         return args, kwargs
-
-
-@contextmanager
-def _true_float32(device: torch.device) -> Iterator[None]:
-    """Keep the back ends from computing float32 in TF32 or bfloat16."""
-    backends = torch.backends
-    on_gpu = (backends.cudnn.conv, backends.cudnn.rnn, backends.cuda.matmul)
-    settings = on_gpu if device.type == "cuda" else (backends.mkldnn.conv, backends.mkldnn.matmul)
-    coarse = [(setting, setting.fp32_precision) for setting in settings if setting.fp32_precision in ("tf32", "bf16")]
-    try:
-        for setting, _ in coarse:
-            setting.fp32_precision = "ieee"
-        yield
-    finally:
-        for setting, precision in coarse:
-            setting.fp32_precision = precision
 
 
 def _native(image: np.ndarray) -> np.ndarray:
@@ -109,7 +93,7 @@ class Runner:
         # Random numbers go on from call to call, or a random model would pass for a deterministic one.
         self._stream: RandomState | None = None
 
-    def __call__(self, image: np.ndarray) -> np.ndarray:
+    def __call__(self, image: np.ndarray) -> dict[str, np.ndarray]:
         if image.dtype.kind not in "biufcO":
             raise SymconvError(f"the image has the dtype {image.dtype}; give an array of numbers.")
         attempts = self._attempts(image)
@@ -130,24 +114,33 @@ class Runner:
         usual, precise = [(self._call.dtype, _USUAL)], [(torch.float64, _PRECISE)]
         if own.is_complex:
             return [(own, _PRECISE if self._precise else _USUAL)]
+        is_traced = own is self._call.input_dtypes[0]
+        if is_traced and not own.is_floating_point:  # whole numbers wrap around and truncate, so floats are not finer
+            precise.insert(0, (own, _PRECISE))
         if own is not self._call.dtype:
-            usual.insert(int(self._call.has_weights or not own.is_floating_point), (own, _USUAL))
+            is_first = is_traced or (own.is_floating_point and not self._call.has_weights)
+            usual.insert(0 if is_first else 1, (own, _USUAL))
         return precise + usual if self._precise else usual + precise
 
-    def _run(self, image: np.ndarray, dtype: torch.dtype, widening: Widening) -> np.ndarray:
+    def _run(self, image: np.ndarray, dtype: torch.dtype, widening: Widening) -> dict[str, np.ndarray]:
         call = self._call
-        with borrowed(call) as loan, _true_float32(call.device):
-            tensor = self._tensor(image, dtype)
+        arrays = {"": image} if call.usage.packing is None else call.usage.packing.unpack(image)
+        with borrowed(call) as loan:
+            moving = {name: self._tensor(array, dtype) for name, array in arrays.items()}
             if self._stream is not None:
                 self._stream.restore()
             # Weights must be widened before an operator compares their dtype with its input's.
-            with whole_operators() if call.dtype in widening else nullcontext(), _Watch(loan, widening) as watch:
+            with (
+                whole_operators() if call.dtype in widening else nullcontext(),
+                _Watch(loan, widening, call.device) as watch,
+            ):
                 set_eval(call.module, loan)
-                result = call.pick(call(tensor))
+                results = call.outputs(call(moving))
             if loan.randomness.has_moved():
                 self._stream = loan.random_state()
-            output = np.array(to_numpy(result) if isinstance(result, torch.Tensor) else result)
-        return self._rounded(output, min(watch.itemsize, dtype.itemsize if dtype.is_floating_point else 8))
+            outputs = {name: np.array(to_numpy(x) if isinstance(x, torch.Tensor) else x) for name, x in results.items()}
+        itemsize = min(watch.itemsize, dtype.itemsize if dtype.is_floating_point else 8)
+        return {name: self._rounded(output, itemsize) for name, output in outputs.items()}
 
     def _tensor(self, image: np.ndarray, dtype: torch.dtype) -> torch.Tensor:
         return torch.from_numpy(_native(image)).to(self._call.device, dtype)
@@ -167,7 +160,7 @@ class Inference(Runner):
         # PyTorch's CPU convolutions are fastest with the channels last in memory, but a view of such a map can fail.
         self._channels_last = (call.device.type, call.dtype) == ("cpu", torch.float32)
 
-    def __call__(self, image: np.ndarray) -> np.ndarray:
+    def __call__(self, image: np.ndarray) -> dict[str, np.ndarray]:
         if self._channels_last:
             try:
                 return super().__call__(image)

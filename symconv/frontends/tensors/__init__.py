@@ -58,7 +58,7 @@ from symconv.frontends.tensors.resizing import (
     resample,
     resize,
 )
-from symconv.frontends.tensors.tracing import Tracing, trace_graph, trace_graphs
+from symconv.frontends.tensors.tracing import Tracing, trace_graphs
 from symconv.frontends.tensors.values import (
     BlockWinners,
     Constant,
@@ -79,5 +79,5 @@ __all__ = [
     "layer_norm", "linear", "log_softmax", "log_sum_exp", "matmul", "moveaxis", "norm", "ones_on_grid", "overwrite",
     "pad", "patches", "permute", "pixel_shuffle", "pixel_unshuffle", "pool", "reduce", "resample", "reshape",
     "reshaped", "resize", "roll", "scale_and_shift", "select", "slice_axis", "softmax", "split", "squeeze", "stack",
-    "standardize", "take", "trace_graph", "trace_graphs", "transposed_convolution", "unsqueeze", "variance", "winner",
+    "standardize", "take", "trace_graphs", "transposed_convolution", "unsqueeze", "variance", "winner",
 ]  # fmt: skip

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 from symconv.frontends.axes import candidates
 from symconv.frontends.tensors.indexing import split
-from symconv.frontends.tensors.layout import as_space, flatten, permute, reshape
+from symconv.frontends.tensors.layout import is_tidy, permute, reshape, tidied
 from symconv.frontends.tensors.values import (
     InputBuilder,
     Part,
@@ -33,8 +33,9 @@ class Tracing:
         self._sees_all = True
 
     def unpacked(self) -> dict[str, Traced]:
-        """The several inputs that ``input`` holds, by name."""
-        assert self._packing is not None
+        """The inputs that ``input`` holds, by name; a lone one's is empty."""
+        if self._packing is None:
+            return {"": self.input}
         arranging = SimpleNamespace(permute=permute, reshape=reshape, split=split)
         return self._packing.unpack_by(arranging, self.input, self.input.shape)
 
@@ -43,7 +44,7 @@ class Tracing:
         self.doubts_axes |= self._sees_all and isinstance(reason, WrongAxes)
         self._sees_all = False
         shape = tuple(shape)
-        like = next((x for x in inputs if x.shape == shape and _is_tidy(x)), None)
+        like = next((x for x in inputs if x.shape == shape and is_tidy(x)), None)
         return self._opaque(str(reason), _parts(shape, self._likely_axes(shape)) if like is None else like.axes, inputs)
 
     def _opaque(self, reason: str, axes: Sequence[Parts], inputs: Sequence[Traced]) -> Traced:
@@ -65,39 +66,18 @@ class Tracing:
     def finish(self, output: Traced) -> Graph:
         """The graph that computes ``output``. Call it once for each output: the graphs share their nodes."""
         try:
-            output = self._tidied(output)
+            output = tidied(output)
         except Unsupported as error:
             output = self._opaque(str(error), _parts(output.shape, self._likely_axes(output.shape)), [output])
         places = {k: axis for axis, parts in enumerate(output.axes) for k in spatial_in(parts)}
         layout = Layout(output.shape, tuple(places.get(k) for k in range(len(output.node.sides))))
         return self.graph.finish(output.node, self.graph.layout, layout)
 
-    def _tidied(self, x: Traced) -> Traced:
-        layout = self.graph.layout
-        holders = [axis for axis, parts in enumerate(x.axes) if spatial_in(parts)]
-        looks_like_input = x.ndim == len(layout.shape) and all(x.shape[axis] > 1 for axis in layout.spatial)
-        if looks_like_input and len(holders) < len(layout.spatial) and set(holders) <= set(layout.spatial):
-            # An image that a dense layer made is still an image.
-            x = as_space(x, layout.spatial)
-        elif len(holders) == 1 and (x.axes[holders[0]][0].axis is None or len(spatial_in(*x.axes)) > 1):
-            x = flatten(x, spatial_in(*x.axes))
-        else:
-            x = as_space(x, holders)
-        if not _is_tidy(x):
-            raise Unsupported("returns the spatial axes in another order than it takes them")
-        return x
-
 
 def _parts(shape: Sequence[int], spatial: Sequence[int]) -> list[Parts]:
     return [
         (Part(size, spatial.index(axis)),) if axis in spatial else channels(size) for axis, size in enumerate(shape)
     ]
-
-
-def _is_tidy(x: Traced) -> bool:
-    """Whether each spatial axis has an array axis to itself, and they are in order."""
-    spatial = spatial_in(*x.axes)
-    return list(spatial) == sorted(spatial) and all(len(parts) == 1 for parts in x.axes if spatial_in(parts))
 
 
 def trace_graphs(
@@ -116,11 +96,3 @@ def trace_graphs(
         first = first or graphs
     assert first is not None
     return first
-
-
-def trace_graph(
-    shape: tuple[int, ...], trace: Callable[[Tracing], Graph], *, axes: Sequence[int] | None, ndim: int | None
-) -> Graph:
-    """TRANSITIONAL: use :func:`trace_graphs`."""
-    usage = Usage(moved_axes=None if axes is None else tuple(axes), ndim=ndim)
-    return trace_graphs(shape, usage, lambda tracing: {"": trace(tracing)})[""]

@@ -1,0 +1,115 @@
+"""Traces a model at one shape and dtype. Where that cannot be done, the whole model is opaque."""
+
+import math
+from collections.abc import Mapping
+from contextlib import suppress
+
+import numpy as np
+import torch
+
+from symconv import limits
+from symconv.errors import SymconvError
+from symconv.frontends import tensors as T
+from symconv.frontends.pytorch.borrowing import borrowed, set_eval
+from symconv.frontends.pytorch.calling import Call, Output, gist
+from symconv.frontends.pytorch.operators import whole_operators
+from symconv.frontends.pytorch.origins import Origins
+from symconv.frontends.pytorch.running import Runner
+from symconv.frontends.pytorch.tracer import Fence, Stopped, Tracer
+from symconv.graph.nodes import Graph, Origin
+from symconv.randomness import watch_draws
+
+
+def graphs_of(call: Call, tracing: T.Tracing) -> dict[str, Graph]:
+    """The graph of each output."""
+    try:
+        outputs, drew = watch_draws(lambda: _follow_as_run(call, tracing))
+        if drew:
+            raise Stopped(Origin("", call.name), "draws random numbers")
+    except Stopped as stopped:
+        tracing.graph.origin = stopped.origin
+        shapes = _output_shapes(call, tracing.input.shape)
+        outputs = {name: tracing.opaque(stopped.reason, shape, [tracing.input]) for name, shape in shapes.items()}
+    return {name: tracing.finish(output) for name, output in outputs.items()}
+
+
+class _WrongDtype(Stopped):
+    """The model rejects its input's dtype, and might take ``wanted``."""
+
+    def __init__(self, stopped: Stopped, wanted: torch.dtype) -> None:
+        super().__init__(stopped.origin, stopped.reason)
+        self.wanted = wanted
+
+
+def _follow_as_run(call: Call, tracing: T.Tracing) -> dict[str, T.Traced]:
+    """Like a run, convert the input only if the model rejects its dtype."""
+    *asked, last = call.input_dtypes
+    for dtype in asked:
+        with suppress(SymconvError, _WrongDtype):
+            return _follow(call, tracing, dtype)
+    try:
+        return _follow(call, tracing, last)
+    except _WrongDtype as wrong:
+        if call.input_dtypes != [call.dtype]:
+            raise
+        return _follow(call, tracing, wrong.wanted)
+
+
+def _follow(call: Call, tracing: T.Tracing, dtype: torch.dtype) -> dict[str, T.Traced]:
+    whole = Origin("", call.name)
+    with borrowed(call) as loan:
+        tracer = Tracer(tracing, Origins(call.module, call.names), loan, call.device)
+        moving = {name: tracer.stand_in(value, dtype) for name, value in tracing.unpacked().items()}
+        try:
+            with whole_operators(), tracer, Fence(tracer):
+                set_eval(call.module, loan)
+                result = call(moving)
+        except Exception as error:
+            if tracer.stopped is not None and tracer.wanted_dtype is not None:
+                raise _WrongDtype(tracer.stopped, tracer.wanted_dtype) from None
+            if tracer.stopped is not None:
+                raise tracer.stopped from None
+            if tracer.rejected is not None:
+                raise call.rejection(tracing.input.shape, *tracer.rejected) from error
+            raise Stopped(whole, f"could not be traced ({gist(error)})") from None
+        if tracer.stopped is not None:
+            raise tracer.stopped
+        if tracer.escapes:
+            raise Stopped(whole, f"calls {tracer.escapes[0]} where symconv cannot follow, such as in another thread")
+        if loan.randomness.has_moved():
+            raise Stopped(whole, "draws random numbers")
+        outputs = {name: _traced(output, tracer, tracing, whole) for name, output in call.outputs(result).items()}
+        tracer.constants.outlast_the_loan()
+    return outputs
+
+
+def _traced(output: Output, tracer: Tracer, tracing: T.Tracing, whole: Origin) -> T.Traced:
+    if isinstance(output, torch.Tensor) and isinstance(value := tracer.value(output), T.Traced):
+        return value
+    layer, tracing.graph.origin = tracing.graph.origin, whole
+    unknown = tracing.opaque("returns something that symconv cannot trace back to its input", _shape_of(output))
+    tracing.graph.origin = layer
+    return unknown
+
+
+def _shape_of(output: Output) -> tuple[int, ...]:
+    shape = tuple(getattr(output, "shape", ()))
+    return shape if math.prod(shape) else ()
+
+
+def _output_shapes(call: Call, shape: tuple[int, ...]) -> Mapping[str, tuple[int, ...]]:
+    """Found by running the model, which also tells whether it takes the shape at all."""
+    if call.device.type == "meta" or math.prod(shape) > limits.SEARCH_VALUES:
+        return dict.fromkeys(call.structure.paths, shape)  # nothing can be run, so nothing will be compared
+    run = Runner(call, precise=False)
+    image = np.random.default_rng(0).random(shape, np.float32)
+    if len(call.input_dtypes) > 1 or call.input_dtypes[0].is_complex:
+        image = (image if image.dtype.kind == np.dtype(call.usage.dtype).kind else 1 + image).astype(call.usage.dtype)
+    try:
+        outputs = run(image)
+    except SymconvError as error:
+        try:
+            outputs = run(np.zeros(shape, np.int64))  # the model may take tokens
+        except SymconvError:
+            raise error from error.__cause__
+    return {name: _shape_of(output) for name, output in outputs.items()}
