@@ -80,6 +80,12 @@ def test_an_operator_of_unknown_shape_hides_only_the_outputs_behind_it():
     assert graphs[hidden].opaque.origin.name == "it" and graphs[seen].opaque is None
 
 
+def test_a_window_may_slide_along_an_axis_of_channels():
+    net = Net((1, 1, 20, 9))
+    net.MatMul(net.Conv("x", random(2, 1, 2, 3), pads=[1, 0, 0, 0], strides=[1, 2]), random(4, 5))
+    assert assert_lowered(net.model(), axes=(2,)).input_layout.axes == (2,)
+
+
 def test_stated_axes_leave_the_others_to_be_mixed():
     net = Net((1, 20, 9))
     features = net.MatMul("x", random(9, 5))

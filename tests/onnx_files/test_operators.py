@@ -117,6 +117,7 @@ CASES = [
     *((20, call(f"Reduce{op}", axes, keepdims=keep)) for op in REDUCTIONS for axes, keep in (([1], 1), ([-1, 2], 0))),
     *((11, call(f"Reduce{op}", axes=[2, 3])) for op in REDUCTIONS),
     (20, call("ReduceMean")),
+    (20, call("CumSum", np.int64(1))),
     (20, call("ReduceSum", noop_with_empty_axes=1)),
     (20, call("ArgMax", axis=1)),
     (20, call("ArgMin", axis=1, keepdims=0)),
@@ -223,7 +224,8 @@ def test_a_branch_on_data_is_opaque_but_runs():
 @pytest.mark.parametrize(
     "build",
     [
-        call("CumSum", np.int64(3), name="it"),
+        call("Hardmax", name="it"),
+        call("ReduceSum", [1], keepdims=2, name="it"),
         call("Relu", domain="com.example", name="it"),
         call("RandomNormalLike", name="it"),
         call("Dropout", 0.5, np.True_, name="it"),

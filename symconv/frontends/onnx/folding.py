@@ -109,6 +109,8 @@ def infer_types(call: Call) -> list[Type | None]:
 
 
 def _static_type(tensor: onnx.TypeProto.Tensor) -> Type | None:
-    if not tensor.HasField("shape") or not all(side.HasField("dim_value") for side in tensor.shape.dim):
+    if not tensor.HasField("shape") or not all(
+        side.HasField("dim_value") and side.dim_value >= 0 for side in tensor.shape.dim
+    ):
         return None
     return tuple(side.dim_value for side in tensor.shape.dim), numpy_dtype(tensor.elem_type)

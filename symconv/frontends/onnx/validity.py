@@ -10,6 +10,10 @@ from symconv.frontends.onnx.calls import Call, Disputed
 
 #: ONNX Runtime's own tools write these into files of any opset, with the meaning that they got in this one.
 _EARLY_IN_ONNX_RUNTIME = {"LayerNormalization": 17}
+_FLAGS = frozenset(
+    """allowzero antialias ceil_mode count_include_pad exclude_outside fmod keepdims new_axis noop_with_empty_axes
+    spatial training_mode""".split()  # noqa: SIM905
+)
 
 
 def agreed_opset(op_type: str, opsets: tuple[int, ...]) -> int:
@@ -59,7 +63,8 @@ def _complaint(
         return " ".join(str(error).split())
     except onnx.shape_inference.InferenceError:
         pass  # it was given no shapes; those are the translation's to check
-    return None
+    # Runtimes read other values of a flag in different ways.
+    return next((f"{a.name} is {a.i}" for a in node.attribute if a.name in _FLAGS and a.i not in (0, 1)), None)
 
 
 def _type(dtype: np.dtype, is_sequence: bool) -> onnx.TypeProto:

@@ -21,6 +21,8 @@ def slices(call: Call, shape: Sequence[int]) -> Iterator[tuple[int, range]]:
     """Each axis that a Slice names, and the positions that it keeps."""
     starts, ends = call.setting(1, "starts"), call.setting(2, "ends")
     axes, strides = call.setting(3, "axes", range(len(starts))), call.setting(4, "steps", [1] * len(starts))
+    if len({axis % len(shape) for axis in axes}) < len(axes):
+        raise Disputed("names an axis twice")
     for axis, start, end, stride in zip(axes, starts, ends, strides, strict=True):
         if stride < 0 and end in (2**31 - 1, 2**63 - 1):
             raise Disputed("slices backwards up to the largest integer")
@@ -36,7 +38,17 @@ def _slice(call: Call) -> T.Traced:
 
 
 def _flatten(call: Call) -> T.Traced:
-    return T.reshape(call.x, (math.prod(call.x.shape[: call.attribute("axis", 1)]), -1))
+    x, axis = call.x, call.attribute("axis", 1)
+    if abs(axis) > x.ndim:
+        raise T.Misfit(f"axis {axis} is not among those of a tensor of shape {x.shape}")
+    return T.reshape(x, (math.prod(x.shape[:axis]), -1))
+
+
+def _transpose(call: Call) -> T.Traced:
+    order = call.attribute("perm", range(call.x.ndim)[::-1])
+    if min(order, default=0) < 0:
+        raise Disputed("counts axes from the end, which Transpose cannot")
+    return T.permute(call.x, order)
 
 
 def _squeeze(call: Call) -> T.Traced:
@@ -50,7 +62,10 @@ def _squeeze(call: Call) -> T.Traced:
 
 def _unsqueeze(call: Call) -> T.Traced:
     x, axes = call.x, np.ravel(call.setting(1, "axes")).tolist()
-    for axis in sorted(range(x.ndim + len(axes))[axis] for axis in axes):
+    places = {range(x.ndim + len(axes))[axis] for axis in axes}
+    if len(places) < len(axes):
+        raise Disputed("names an axis twice")
+    for axis in sorted(places):
         x = T.unsqueeze(x, axis)
     return x
 
@@ -152,6 +167,6 @@ TRANSLATIONS: dict[str, Translation] = {
     "SplitToSequence": _split_to_sequence,
     "Squeeze": _squeeze,
     "Tile": _tile,
-    "Transpose": lambda call: T.permute(call.x, call.attribute("perm", range(call.x.ndim)[::-1])),
+    "Transpose": _transpose,
     "Unsqueeze": _unsqueeze,
 }

@@ -1,11 +1,12 @@
 """Operators on each element."""
 
+import math
 from functools import partial
 
 import numpy as np
 
 from symconv.frontends import tensors as T
-from symconv.frontends.onnx.calls import Call, Translation
+from symconv.frontends.onnx.calls import Call, Disputed, Translation
 from symconv.frontends.onnx.constants import Constant, numpy_dtype
 
 _PLAIN = {
@@ -69,6 +70,8 @@ def _gelu(call: Call) -> T.Traced:
 
 
 def _clip(call: Call) -> T.Traced:
+    if any(limit is not None and math.prod(limit.shape) != 1 for limit in map(call.optional, (1, 2))):
+        raise Disputed("has a limit that is not one number")
     low, high = (call.optional(n) or call.attribute(name) for n, name in ((1, "min"), (2, "max")))
     if low is not None and high is not None:
         return T.elementwise("clamp", call.tensor(0), low, high)
@@ -80,6 +83,13 @@ def _clip(call: Call) -> T.Traced:
 def _divide(call: Call) -> T.Traced:
     quotient = _plain("div", call)
     return T.elementwise("trunc", quotient) if call.dtype.kind in "iu" else quotient
+
+
+def _modulo(call: Call) -> T.Traced:
+    truncates = call.attribute("fmod")
+    if is_float(call.dtype) and not truncates and call.opset < 28:
+        raise Disputed("lacks fmod=1, which floats need before opset 28")
+    return _plain("fmod" if truncates else "remainder", call)
 
 
 def _where(call: Call) -> T.Traced:
@@ -171,7 +181,7 @@ TRANSLATIONS: dict[str, Translation] = {
     "HardSigmoid": _with_attributes("hardsigmoid", alpha=0.2, beta=0.5),
     "LeakyRelu": _with_attributes("leaky_relu", alpha=0.01),
     "Mean": lambda call: T.elementwise("div", _of_many("add", call), len(call.inputs)),
-    "Mod": lambda call: _plain("fmod" if call.attribute("fmod") else "remainder", call),
+    "Mod": _modulo,
     "QuantizeLinear": _quantize,
     "Selu": _with_attributes("elu", alpha=1.6732632423543772, gamma=1.0507009873554805),
     "Shrink": _shrink,

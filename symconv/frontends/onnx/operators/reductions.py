@@ -77,7 +77,10 @@ def _group_norm(call: Call) -> T.Traced:
 def _layer_norm(call: Call, *, centre: bool) -> T.Traced:
     axes = range(call.x.axis(call.attribute("axis", -1)), call.x.ndim)
     standard = T.standardize(call.x, axes, call.attribute("epsilon", _EPSILON), centre=centre)
-    return T.scale_and_shift(standard, call.tensor(1), call.optional(2))
+    result = T.scale_and_shift(standard, call.tensor(1), call.optional(2))
+    if result.shape != call.x.shape:
+        raise T.Misfit(f"its scale or bias does not fit a tensor of shape {call.x.shape}")
+    return result
 
 
 def _lp_normalization(call: Call) -> T.Traced:
@@ -102,6 +105,7 @@ TRANSLATIONS: dict[str, Translation] = {
     "ArgMax": partial(_winner, "argmax"),
     "ArgMin": partial(_winner, "argmin"),
     "BatchNormalization": _batch_norm,
+    "CumSum": lambda call: T.cumsum(call.x, *np.ravel(call.setting(1, "axis")).tolist()),
     "GlobalAveragePool": lambda call: T.reduce(call.x, "mean", range(2, call.x.ndim)),
     "GlobalLpPool": lambda call: T.norm(call.x, call.attribute("p", 2), range(2, call.x.ndim)),
     "GlobalMaxPool": lambda call: T.reduce(call.x, "max", range(2, call.x.ndim)),
