@@ -198,13 +198,13 @@ class Builder:
                 )
 
     def _check_fit(self, node: Node) -> None:
-        first = node.inputs[0]
+        first, units = node.inputs[0], "samples" if len(node.sides) == 1 else "pixels"
         if node.sides is not first.sides and any(isinstance(side, int) and side < 1 for side in node.sides):
             needs = ""
             if isinstance(node.op, Window):
                 needs = f", whose window spans {shape_text(map(node.op.span, range(len(node.sides))))}"
             raise SymconvError(
-                f"shape={shape_text(self.input.sides)} is too small for the model: {shape_text(first.sides)} pixels "
+                f"shape={shape_text(self.input.sides)} is too small for the model: {shape_text(first.sides)} {units} "
                 f"reach {self.origin}{needs}. Use a larger shape, or more padding."
             )
         for other in node.inputs[1:]:
@@ -213,7 +213,7 @@ class Builder:
             ):
                 raise SymconvError(
                     f"at shape={shape_text(self.input.sides)}, {self.origin} joins maps of {shape_text(node.sides)} "
-                    f"and {shape_text(other.sides)} pixels. Use a shape at which they agree."
+                    f"and {shape_text(other.sides)} {units}. Use a shape at which they agree."
                 )
 
     def finish(self, output: Node, input_layout: Layout, output_layout: Layout) -> Graph:

@@ -9,7 +9,7 @@ import symconv as sc
 from symconv.frontends.recognition import as_model
 from symconv.frontends.usage import Usage
 from symconv.graph.evaluation import evaluate
-from tests.pytorch.lowering import Lambda, as_module, assert_computes, lowered, randn, traced
+from tests.pytorch.lowering import Lambda, as_module, assert_computes, lowered, primitives, randn, traced
 
 torch = pytest.importorskip("torch")
 nn, F = torch.nn, torch.nn.functional
@@ -80,6 +80,22 @@ def test_a_line_of_pixels_is_not_taken_for_channels():
     model = Lambda(lambda x: torch.einsum("bchw,oc->bohw", x.roll(1, -1), weights))
     assert sc.check(model, sc.Equivariance(sc.Flip(), channels="any"), (1, 4, 1, 6)).verdict == "refuted"
     lowered(nn.Sequential(model, nn.Conv2d(4, 2, (1, 3))), (1, 4, 1, 6))
+
+
+def test_a_convolution_within_windows_is_local():
+    within = as_module(nn.Sequential(nn.Conv2d(2, 2, 3, padding=1), nn.BatchNorm2d(2), nn.MaxPool2d(2)))
+
+    def by_windows(x):
+        windows = x.view(2, 2, 3, 4, 4, 4).permute(0, 2, 4, 1, 3, 5).reshape(-1, 2, 4, 4)
+        return within.eval()(windows).view(2, 3, 4, 2, 2, 2).permute(0, 3, 1, 4, 2, 5).reshape(2, 2, 6, 8)
+
+    lowered(by_windows, (2, 2, 12, 16))
+    assert tuple(sc.analyze(Lambda(by_windows), (2, 2, 12, 16)).period) == (4, 4)
+
+
+def test_a_frame_that_loses_and_regains_its_axis_stays_local():
+    graph = lowered(lambda x: torch.cat([x.sin()[..., -1].unsqueeze(-1), x.cos()], -1), (1, 2, 4, 6))
+    assert "Reduce" not in primitives(graph)
 
 
 class TwoGates(nn.Module):

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from symconv.frontends.tensors.layout import as_space, channel_numbers, collapse, picked, refined
+from symconv.frontends.tensors.layout import as_space, channel_numbers, collapse, picked, refined, regridded
 from symconv.frontends.tensors.placing import placed
 from symconv.frontends.tensors.values import (
     Constant,
@@ -185,7 +185,7 @@ def broadcast_like(value: Operand, like: Traced) -> Traced:
     if grid == value.node.grid:
         return Traced(value.graph, value.node, axes)
     op = Broadcast(tuple(sides.get(k, 1) for k in range(len(grid))), grid)
-    return Traced(value.graph, value.graph.add(op, value.node), axes)
+    return Traced(value.graph, regridded(value.graph, value.node, op), axes)
 
 
 def ones_on_grid(shape: Sequence[int], x: Traced) -> Traced:

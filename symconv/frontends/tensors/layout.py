@@ -206,7 +206,16 @@ def with_grid(x: Traced, places: dict[int, int], sides: dict[int, int] | None = 
         tuple(has or k in wanted for k, has in enumerate(x.node.grid)),
     )
     axes = [(Part(1, places[axis]), *parts) if axis in places else parts for axis, parts in enumerate(x.axes)]
-    return x.on(x.graph.add(op, x.node), axes)
+    return x.on(regridded(x.graph, x.node, op), axes)
+
+
+def regridded(graph: Builder, node: Node, op: Broadcast) -> Node:
+    """``op`` of ``node``. Axes that were only squeezed away come back as they were, with their place on the grid."""
+    if isinstance(node.op, Reduce) and node.op.op == "sum":
+        source = node.inputs[0]
+        if source.sides == node.sides and all(op.grid[k] and op.sides[k] == 1 for k in node.op.axes):
+            node = source
+    return node if (node.sides, node.grid) == (op.sides, op.grid) else graph.add(op, node)
 
 
 def _has_place(x: Traced, axes: Sequence[int], axis: int) -> bool:
@@ -220,8 +229,18 @@ def _has_place(x: Traced, axes: Sequence[int], axis: int) -> bool:
 
 
 def stays_channels(x: Traced, axes: Sequence[int], axis: int) -> bool:
-    """Whether a layer that slides along ``axes`` must take ``axis`` for channels, since the user said so."""
-    return x.graph.stated and not spatial_in(x.axes[axis]) and not _has_place(x, axes, axis)
+    """Whether a layer that slides along ``axes`` must take ``axis`` for channels.
+
+    That is so if the user stated the axes, or if the layer works within windows of the image that lie in the batch.
+    """
+    if spatial_in(x.axes[axis]) or _has_place(x, axes, axis):
+        return False
+    return x.graph.stated or is_within_windows(x, axes)
+
+
+def is_within_windows(x: Traced, axes: Sequence[int]) -> bool:
+    """Whether ``axes`` may be the sides of a window, since all the spatial axes together make up the batch."""
+    return 0 not in axes and 1 < len(axes) == len(x.node.sides) == len(spatial_in(x.axes[0]))
 
 
 def as_space(x: Traced, axes: Sequence[int], needed: Iterable[int] | None = None) -> Traced:

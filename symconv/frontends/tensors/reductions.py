@@ -15,11 +15,14 @@ from symconv.frontends.tensors.values import (
     Scores,
     Traced,
     Unsupported,
+    channels,
     holds_space,
     spatial_in,
 )
-from symconv.graph.functions import RunningSum, Softmax, Winner
+from symconv.graph import lowerings
+from symconv.graph.functions import RunningSum, Slot, Softmax, Winner
 from symconv.graph.primitives import Combine, Pointwise, Reduce
+from symconv.graph.weights import Known
 
 
 def reduce(x: Traced, op: Literal["sum", "mean", "max", "min"], axes: Iterable[int], keepdims: bool = True) -> Traced:
@@ -119,10 +122,14 @@ def batch_norm(
     x: Traced, mean: Operand, var: Operand, weight: Operand | None, bias: Operand | None, eps: float
 ) -> Traced:
     """Batch norm with stored statistics, on (batch, channels, ...)."""
-    vectors = [
-        _per_channel(x, values) for values in (mean, var, 1 if weight is None else weight, 0 if bias is None else bias)
-    ]
-    return elementwise("batch_norm", x, *vectors, eps)
+    vectors = (mean, var, 1 if weight is None else weight, 0 if bias is None else bias)
+    stored = [vector for vector in vectors if isinstance(vector, Constant) and vector.shape == x.shape[1:2] != (1,)]
+    if len(stored) == 4 and x.axes[1] == channels(x.shape[1]) and math.prod(x.channel_shape[2:]) == 1:
+        # The usual case, where working out how each vector broadcasts would take a tenth of a trace's time.
+        parameters = (lowerings.depthwise(Known(v.shape, v.load, v.learned), x.channel_shape[0]) for v in stored)
+        op = lowerings.pointwise("batch_norm", Slot.INPUT, *[Slot.PARAMETER] * 4, eps)
+        return Traced(x.graph, x.graph.add(Pointwise(op.function, tuple(parameters)), x.node), x.axes)
+    return elementwise("batch_norm", x, *(_per_channel(x, vector) for vector in vectors), eps)
 
 
 def group_norm(x: Traced, groups: int, weight: Operand | None, bias: Operand | None, eps: float) -> Traced:

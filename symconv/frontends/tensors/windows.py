@@ -75,7 +75,7 @@ def _slides(x: Traced, size: Sizes, *settings: Sizes) -> dict[int, Slide]:
 
 
 def _over_channels(x: Traced, slides: dict[int, Slide]) -> list[int]:
-    """The axes of channels that the user's ``axes=`` makes a window slide along."""
+    """The axes of channels that a window slides along."""
     return [axis for axis, slide in slides.items() if slide != _IDLE and stays_channels(x, list(slides), axis)]
 
 
