@@ -35,7 +35,7 @@ class Call:
     ) -> None:
         self.node, self.opset, self.inputs, self.dtypes = node, opset, inputs, dtypes
         self.dtype = np.dtype(dtypes[0] if dtypes else np.float32)
-        self._attributes = {attribute.name: attribute for attribute in node.attribute}
+        self._attributes = {attribute.name: attribute for attribute in node.attribute[:]}
         self._read = set(_IMMATERIAL)
 
     def attribute(self, name: str, default: Any = None) -> Any:

@@ -28,15 +28,25 @@ class Constant(tensors.Constant):
     @classmethod
     def lazy(cls, shape: tuple[int, ...], dtype: np.dtype, read: Callable[[], ArrayLike], learned: bool) -> "Constant":
         """The array that ``read`` gives, which is called once at most."""
-
-        @cache
-        def load() -> np.ndarray:
-            limits.refuse_above(limits.ARRAY_VALUES, math.prod(shape), "the size of a constant", "Use a smaller shape.")
-            return np.asarray(read())
-
-        return cls(shape, load, learned, dtype=dtype)
+        return cls(shape, _Once(shape, read).load, learned, dtype=dtype)
 
 
+class _Once:
+    """An array that is read when first asked for. A file has hundreds, and ``functools.cache`` is slow to make."""
+
+    def __init__(self, shape: tuple[int, ...], read: Callable[[], ArrayLike]) -> None:
+        self._shape, self._read = shape, read
+        self._array: np.ndarray | None = None
+
+    def load(self) -> np.ndarray:
+        if self._array is None:
+            size = math.prod(self._shape)
+            limits.refuse_above(limits.ARRAY_VALUES, size, "the size of a constant", "Use a smaller shape.")
+            self._array = np.asarray(self._read())
+        return self._array
+
+
+@cache
 def numpy_dtype(element_type: int) -> np.dtype:
     try:
         return np.dtype(helper.tensor_dtype_to_np_dtype(element_type))

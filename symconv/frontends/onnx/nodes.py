@@ -35,7 +35,7 @@ def read_within(node: onnx.NodeProto) -> Iterator[str]:
 
 def reads(node: onnx.NodeProto) -> list[str]:
     """The values that a node reads, with those that its branches and loops take from outside."""
-    names = [name for name in node.input if name]
+    names = [name for name in node.input[:] if name]  # a slice is quicker than protobuf's iterator
     for graph in subgraphs(node):
         own = {value.name for value in (*graph.input, *graph.initializer)}
         own.update(name for inner in graph.node for name in inner.output)

@@ -13,7 +13,7 @@ def layer_names(nodes: Sequence[onnx.NodeProto], weights: Container[str]) -> lis
     """For each node, its module as in ``named_modules()`` where that was recorded, and else the node's own name."""
     scopes = [_scope_in_name(node.name) for node in nodes]
     # The TorchScript exporter calls the second run of "relu" "relu_1". A module of that name has weights of its own.
-    work = [(node.op_type, *(name for name in node.input if name in weights)) for node in nodes]
+    work = [(node.op_type, *(name for name in node.input[:] if name in weights)) for node in nodes]
     done = set(zip(scopes, work, strict=True))
     names = []
     for node, scope, step in zip(nodes, scopes, work, strict=True):

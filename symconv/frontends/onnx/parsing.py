@@ -75,6 +75,8 @@ def _prefixed_fields(data: mmap.mmap, span: range) -> Iterator[tuple[int, int, r
 
 
 def _varint(data: mmap.mmap, at: int) -> tuple[int, int]:
+    if at < len(data) and data[at] < 0x80:  # tags and most lengths take one byte
+        return data[at], at + 1
     value = 0
     for count, byte in enumerate(data[at : at + 10]):
         value |= (byte & 0x7F) << 7 * count

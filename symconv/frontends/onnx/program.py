@@ -44,7 +44,7 @@ def _needed(
     """The nodes that ``outputs`` depend on, in the file's order as far as that is a valid one, and what they read."""
     maker: dict[str, int] = {}
     for number, node in enumerate(nodes):
-        for name in filter(None, node.output):
+        for name in filter(None, node.output[:]):
             if name in maker or name in given:
                 raise SymconvError(f"it gives the name {name!r} to two values. Export the model again.")
             maker[name] = number

@@ -66,7 +66,7 @@ class Storage:
 
     def constant(self, tensor: onnx.TensorProto) -> Constant:
         """One of the model's tensors, wherever its numbers are kept."""
-        shape, dtype = tuple(tensor.dims), numpy_dtype(tensor.data_type)
+        shape, dtype = tuple(tensor.dims[:]), numpy_dtype(tensor.data_type)
         if min(shape, default=0) < 0:
             raise SymconvError(f"the weights {tensor.name!r} have the shape {shape}. {_EXPORT_AGAIN}")
         place = None
@@ -80,7 +80,7 @@ class Storage:
         return Constant.lazy(shape, dtype, partial(self._read, tensor, place), learned)
 
     def _place(self, tensor: onnx.TensorProto, size: int) -> _Place:
-        entries = {entry.key: entry.value for entry in tensor.external_data}
+        entries = {entry.key: entry.value for entry in tensor.external_data[:]}
         location, offset, length = entries.get("location", ""), entries.get("offset", "0"), entries.get("length", size)
         if location not in self._files:
             self._files[location] = self._external_file(location)

@@ -82,7 +82,7 @@ class Walk:
                 self._dead_ends.update(dict.fromkeys(node.output, ends[0]))
                 continue
             self._tracing.graph.origin = origin = Origin(name, node.op_type)
-            self._origins.update(dict.fromkeys(node.output, origin))
+            self._origins.update(dict.fromkeys(node.output[:], origin))
             try:
                 self._take(node)
             except _ShapeUnknown as stop:
@@ -101,11 +101,11 @@ class Walk:
     def _call(self, node: onnx.NodeProto) -> Call:
         if not is_standard(node):
             raise Disputed(f"is an operator of the domain {node.domain}")
-        opset, inputs = agreed_opset(node.op_type, self._program.storage.opsets), list(node.input)
+        opset, inputs = agreed_opset(node.op_type, self._program.storage.opsets), node.input[:]
         return Call(node, opset, [*map(self.values.get, inputs)], [*map(self._dtypes.get, inputs)])
 
     def _take(self, node: onnx.NodeProto) -> None:
-        outputs = node.output
+        outputs = node.output[:]
         try:
             call = self._call(node)
             if node.op_type == "If":
