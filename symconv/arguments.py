@@ -1,7 +1,9 @@
 """Normalises the numbers and names that users pass, with errors that say what was wrong."""
 
+import re
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
+from fractions import Fraction
 from numbers import Integral
 from typing import Any, TypeAlias
 
@@ -56,6 +58,16 @@ def array_shape(shape: Any, *, symbolic: bool = False) -> tuple[Whole, ...]:
         if isinstance(size, int):
             limits.refuse_above(limits.SIDE, size, "a side of shape", "Use a smaller one.")
     return sizes
+
+
+def byte_count(value: object, name: str) -> int:
+    """A number of bytes, given as such or as text like "500MB" or "1.5 GiB"."""
+    found = re.fullmatch(r"(\d+\.?\d*(?:e\+?\d\d?)?) *(?:([kmgt])(i?))?b?", str(value).strip().lower())
+    if found:
+        number, prefix, binary = found.groups()
+        if count := int(Fraction(number) * (1024 if binary else 1000) ** " kmgt".index(prefix or " ")):
+            return count
+    raise SymconvError(f"{name}={value!r} is not allowed; use a number of bytes, or text such as '500MB' or '2GiB'.")
 
 
 def one_of(value: Any, name: str, options: Iterable[str]) -> str:

@@ -1,4 +1,4 @@
-"""Lists in sentences."""
+"""Lists and amounts in sentences."""
 
 from collections.abc import Sequence
 
@@ -13,3 +13,9 @@ def listed(names: Sequence[str], most: int = 3) -> str:
     shown = names if len(names) <= most + 1 else names[:most]
     words = [name or "the model" for name in shown] + [f"{len(names) - most} more"] * (shown is not names)
     return f"layer{'s' * (len(names) > 1)} " * names[0][:1].isdigit() + joined(words)
+
+
+def bytes_text(count: int) -> str:
+    """Such as "1.5 GB". It is rounded up, so that a budget of that size is enough."""
+    power = min((len(str(count)) - 1) // 3, 4)
+    return f"{-(-10 * count // 1000**power) / 10:g} {('B', 'kB', 'MB', 'GB', 'TB')[power]}"

@@ -1,17 +1,28 @@
 """Where the tiles lie along one axis. Each is computed when asked for, so a plan does not grow with the image."""
 
-import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
+from typing import NamedTuple
 
-from symconv.graph.nodes import Layout
+
+class Scale(NamedTuple):
+    """One output along one axis: how many positions it has, and how many input pixels lie between two of them."""
+
+    side: int
+    stride: Fraction
+
+
+class Part(NamedTuple):
+    """One tile along one axis: it is given the pixels ``read``, and supplies the outputs that belong to ``core``."""
+
+    read: range
+    core: range
 
 
 @dataclass(frozen=True)
 class Cut:
-    """An axis of ``side`` pixels and ``outputs`` outputs, cut into cores of ``tile`` pixels.
+    """An axis of ``side`` pixels, cut into ``count`` cores of ``tile`` pixels, of which the last takes what is left.
 
     A tile reads at least ``before`` and ``after`` pixels around its core. What it reads starts on a multiple of
     ``grain``, which divides ``tile``, and ends on such a multiple before the image's end. All tiles read equally
@@ -19,22 +30,12 @@ class Cut:
     """
 
     side: int
-    outputs: int
-    stride: Fraction
     tile: int
+    count: int = 1
     grain: int = 1
     before: int = 0
     after: int = 0
     tight_ends: bool = True
-
-    @classmethod
-    def whole(cls, side: int, outputs: int) -> "Cut":
-        """An axis that is not cut."""
-        return cls(side, outputs, Fraction(side, outputs), side)
-
-    @cached_property
-    def count(self) -> int:
-        return math.ceil(min(Fraction(self.side), self.outputs * self.stride) / self.tile)
 
     @cached_property
     def _lead(self) -> int:
@@ -45,44 +46,52 @@ class Cut:
         return self.after + (self.side - self.after) % self.grain
 
     @cached_property
-    def _window(self) -> int:
+    def _full_size(self) -> int:
         return min(self.side, self._lead + self.tile + self._trail)
 
-    def core(self, number: int) -> slice:
-        return slice(number * self.tile, self.side if number == self.count - 1 else (number + 1) * self.tile)
+    @cached_property
+    def window(self) -> int:
+        """The most pixels that a tile reads."""
+        return max(len(self.part(number).read) for number in self.extremes())
 
-    def read(self, number: int) -> slice:
-        """The input pixels that the tile is given."""
-        start, last = max(0, number * self.tile - self._lead), number == self.count - 1
-        if self.tight_ends and (last or number == 0):
-            return slice(start, self.side if last else min(self.side, self.tile + self._trail))
-        start = min(start, self.side - self._window)
-        return slice(start, self.side if last else start + self._window)
+    def part(self, number: int) -> Part:
+        start, is_last = max(0, number * self.tile - self._lead), number == self.count - 1
+        core = range(number * self.tile, self.side if is_last else (number + 1) * self.tile)
+        if self.tight_ends and (is_last or number == 0):
+            return Part(range(start, self.side if is_last else min(self.side, self.tile + self._trail)), core)
+        start = min(start, self.side - self._full_size)
+        return Part(range(start, self.side if is_last else start + self._full_size), core)
 
-    def write(self, number: int) -> slice:
-        """The outputs that the tile supplies."""
-        step = self.tile // self.stride
-        return slice(number * step, self.outputs if number == self.count - 1 else (number + 1) * step)
+    def across_a_seam(self) -> Part:
+        """One more part of a tile's size. It lies across the seam in the middle, if there is room for that."""
+        seam = self.count // 2 * self.tile
+        start = min(max(0, seam - self.window // 2) // self.grain * self.grain, self.side - self.window)
+        read = range(start, start + self.window)
+        core = range(start and start + self._lead, read.stop if read.stop == self.side else read.stop - self._trail)
+        return Part(read, core) if core and core.start <= seam else self.part(self.count // 2)
 
-    def keep(self, number: int) -> slice:
-        """Where those outputs lie in the tile's own output."""
-        write, offset = self.write(number), self.read(number).start // self.stride
-        return slice(write.start - offset, write.stop - offset)
-
-    def sizes(self) -> set[int]:
-        """How many pixels the tiles read."""
-        return {read.stop - read.start for read in map(self.read, self.extremes())}
+    def numbers(self, pixels: range) -> range:
+        """The tiles whose cores meet ``pixels``."""
+        return range(min(pixels.start // self.tile, self.count - 1), min(-(-pixels.stop // self.tile), self.count))
 
     def extremes(self) -> list[int]:
         """The first and last of each run of tiles that differ only in where they lie, or only in what they keep."""
-        turns = (0, 1, self._lead // self.tile, (self.side - self._window + self._lead) // self.tile, self.count - 1)
+        first_clear, last_clear = self._lead // self.tile, (self.side - self._full_size + self._lead) // self.tile
+        turns = (0, 1, first_clear, last_clear, self.count - 1)
         return sorted({number for turn in turns for number in (turn - 1, turn, turn + 1) if 0 <= number < self.count})
 
+    def write(self, part: Part, scale: Scale) -> range:
+        """The positions of the whole output that ``part`` supplies."""
+        stop = scale.side if part.core.stop == self.side else min(scale.side, part.core.stop // scale.stride)
+        return range(part.core.start // scale.stride, stop)
 
-def index_of(layout: Layout, runs: Sequence[slice]) -> tuple[slice, ...]:
-    """The index into a user's array that takes ``runs`` along the spatial axes, and all of the others."""
-    spatial = dict(zip(layout.axes, runs, strict=True))
-    return tuple(spatial.get(axis, slice(0, size)) for axis, size in enumerate(layout.shape))
+    def keep(self, part: Part, scale: Scale) -> range:
+        """Where those lie in the tile's own output."""
+        return moved(self.write(part, scale), -(part.read.start // scale.stride))
+
+
+def moved(run: range, step: int) -> range:
+    return range(run.start + step, run.stop + step)
 
 
 def round_up(number: int, multiple: int) -> int:

@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from symconv.graph.nodes import Node
+from symconv.graph.nodes import Graph, Node
 from symconv.graph.primitives import Broadcast, Input, Pad, Reduce, Resample, Spread, Window, fold
 from symconv.graph.spans import Spans, complement, intersection, mapped, merged, padding_of
 from symconv.graph.spoiling import carried
-from symconv.tiling.matching import Step
+from symconv.tiling.matching import Mismatch, Step, matched
 
 
 class _Place(NamedTuple):
@@ -88,3 +88,31 @@ def _padded(whole: Pad, tile: Pad, axis: int, place: _Place, source: Step, ends:
             wrong.append((first + int(found[0]), first + int(found[-1]) + 1))
     offset = None if place.offset is None else start + whole.before[axis] - tile.before[axis]
     return _Place(offset, tuple(wrong))
+
+
+class Placement(NamedTuple):
+    """Where a tile starts, what it keeps, and where that goes."""
+
+    start: int
+    keep: range
+    write_start: int
+
+
+class Obstacle(NamedTuple):
+    """The layer at which a tile parts from the whole."""
+
+    node: Node
+    computes_otherwise: bool
+
+
+def prove_tiles(whole: Graph, tile: Graph, placements: list[list[Placement]]) -> Obstacle | None:
+    try:
+        steps = matched(whole, tile)
+    except Mismatch as mismatch:
+        return Obstacle(mismatch.node, True)
+    for axis, along in enumerate(placements):
+        for start, keep, at in along:
+            read = slice(start, start + tile.input.sides[axis])
+            if node := culprit(steps, axis, read, slice(at, at + len(keep)), slice(keep.start, keep.stop)):
+                return Obstacle(node, False)
+    return None

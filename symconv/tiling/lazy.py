@@ -1,53 +1,95 @@
-"""A plan's output as a Dask array, with one chunk for each tile."""
+"""Builds the Dask graph of a run."""
 
-from collections.abc import Sequence
+import itertools
+import uuid
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple, NewType
 
 import numpy as np
 
 from symconv.errors import import_extra
-from symconv.graph.nodes import Layout
-from symconv.tiling.cuts import Cut, index_of
-from symconv.tiling.runner import Runner
+from symconv.tiling import arrays
+from symconv.tiling.arrays import Array, Index
+from symconv.tiling.inputs import Inputs
+
+Key = NewType("Key", Hashable)  # type: ignore[valid-newtype]
 
 
-def lazy_output(x: Any, runner: Runner, cuts: Sequence[Cut], source: Layout, target: Layout) -> Any:
-    """``source`` and ``target`` are the layouts of ``x`` and of the output."""
-    dask, da = import_extra("dask", "dask"), import_extra("dask.array", "dask")
-    # Laid side by side, the tiles' reads become the chunks of one array.
-    for axis, cut in zip(source.spatial, cuts, strict=True):
-        strips = (x[(slice(None),) * axis + (cut.read(number),)] for number in range(cut.count))
-        x = da.concatenate([strip.rechunk({axis: -1}) for strip in strips], axis)
-    x = x.rechunk({axis: -1 for axis in range(x.ndim) if axis not in source.spatial})
+class Chunked(NamedTuple):
+    """An array whose chunks are tasks. ``edges`` holds for each axis where the chunks start, and then its size."""
 
-    def labels(layout: Layout, other: str) -> list[str]:
-        places = range(len(layout.shape))
-        return [f"cut{layout.axes.index(axis)}" if axis in layout.spatial else f"{other}{axis}" for axis in places]
+    edges: tuple[tuple[int, ...], ...]
+    keys: Mapping[tuple[int, ...], Key]
 
-    inner, outer = labels(source, "in"), labels(target, "out")
-    numbers = [part for k, cut in enumerate(cuts) for part in (da.arange(cut.count, chunks=1), [f"cut{k}"])]
-    writes = {f"cut{k}": [cut.write(number) for number in range(cut.count)] for k, cut in enumerate(cuts)}
-    # A trace does not tell the dtype, so a black tile does.
-    dtype = runner(np.zeros(source.resized(tuple(min(cut.sizes()) for cut in cuts)), x.dtype)).dtype
-    return da.blockwise(
-        partial(_tile, tuple(cuts), target, dtype),
-        outer,
-        # As one task of its own, the model is sent to each worker once.
-        *(dask.delayed(runner, traverse=False), None),
-        *(x, inner),
-        *numbers,
-        new_axes={label: size for label, size in zip(outer, target.shape, strict=True) if label not in writes},
-        adjust_chunks={label: tuple(run.stop - run.start for run in runs) for label, runs in writes.items()},
-        align_arrays=False,
-        concatenate=True,
-        meta=np.empty((0,) * len(outer), dtype),
-        token="symconv-tile",
-    )
+    @classmethod
+    def of(cls, chunks: Sequence[tuple[Index, Key]]) -> "Chunked":
+        """From the place and the task of each chunk. They form a grid."""
+        places = zip(*(index for index, _ in chunks), strict=True)
+        edges = tuple(tuple(sorted({0, *(run.stop for run in runs)})) for runs in places)
+        return cls(edges, {tuple(map(bisect_left, edges, (run.start for run in at))): key for at, key in chunks})
 
 
-def _tile(
-    cuts: Sequence[Cut], target: Layout, dtype: np.dtype, runner: Runner, pixels: np.ndarray, *numbers: np.ndarray
-) -> np.ndarray:
-    keep = index_of(target, [cut.keep(number.item()) for cut, number in zip(cuts, numbers, strict=True)])
-    return runner(pixels)[keep].astype(dtype)
+class Tasks:
+    """A Dask graph under construction, which starts with the tasks of the inputs."""
+
+    def __init__(self, inputs: Inputs) -> None:
+        self._dask, self._da = import_extra("dask", "dask"), import_extra("dask.array", "dask")
+        self._token, self._form = uuid.uuid4().hex, inputs.form
+        self._graph: dict[Key, object] = {}
+        self._inputs = {name: self._adopted(array) for name, array in inputs.arrays.items()}
+
+    def _adopted(self, x: Any) -> Chunked:
+        if not arrays.is_dask(x):
+            x = self._da.from_array(arrays.read(x, ()) if arrays.is_tensor(x) else x, name=False)
+        self._graph.update(x.__dask_graph__())
+        edges = tuple((0, *itertools.accumulate(sizes)) for sizes in x.chunks)
+        return Chunked(edges, {key[1:]: key for key in self._dask.core.flatten(x.__dask_keys__())})
+
+    def add(self, kind: str, function: Callable[..., object], *arguments: Key) -> Key:
+        """A task that calls ``function`` on the results of others."""
+        return self.constant(kind, (function, *arguments))
+
+    def constant(self, kind: str, value: object) -> Key:
+        """As a task of its own, a value is sent to each worker once."""
+        key = Key((f"symconv-{kind}-{self._token}", len(self._graph)))
+        self._graph[key] = value
+        return key
+
+    def read(self, box: Sequence[range]) -> Key:
+        """That box of the array that the model takes."""
+        parts = [self.part(self._inputs[name], index) for name, index in self._form.indices(box).items()]
+        return parts[0] if self._form.packing is None else self.add("pack", self._form.packed, *parts)
+
+    def part(self, array: Chunked, index: Index) -> Key:
+        """``array[index]``, from just the chunks that it meets."""
+        numbers = [
+            range(bisect_right(edges, run.start) - 1, bisect_left(edges, run.stop))
+            for edges, run in zip(array.edges, index, strict=True)
+        ]
+        places = list(itertools.product(*numbers))
+        corners = [tuple(edges[n] for edges, n in zip(array.edges, place, strict=True)) for place in places]
+        return self.add("read", partial(_gathered, index, corners), *(array.keys[place] for place in places))
+
+    def array(self, chunks: Chunked, dtype: np.dtype) -> Array:
+        """A Dask array, made by the collection protocol, which holds with and without ``array.query-planning``."""
+        sizes = tuple(tuple(np.diff(edges).tolist()) for edges in chunks.edges)
+        name = f"symconv-output-{uuid.uuid4().hex}"
+        template = self._da.empty(tuple(map(sum, sizes)), chunks=sizes, dtype=dtype)
+        template = template.map_blocks(np.asarray, name=name, meta=np.empty((0,) * len(sizes), dtype))
+        keys = self._dask.core.flatten(template.__dask_keys__())
+        own = {key: (partial(np.asarray, dtype=dtype), chunks.keys[key[1:]]) for key in keys}
+        rebuild, arguments = template.__dask_postpersist__()
+        array: Array = rebuild({**self._graph, **own}, *arguments)
+        return array
+
+
+def _gathered(index: Index, corners: Sequence[tuple[int, ...]], *chunks: np.ndarray) -> np.ndarray:
+    result = np.empty([run.stop - run.start for run in index], np.result_type(*{chunk.dtype for chunk in chunks}))
+    for corner, chunk in zip(corners, chunks, strict=True):
+        spans = list(zip(index, corner, strict=True))
+        piece = chunk[tuple(slice(max(0, run.start - at), run.stop - at) for run, at in spans)]
+        starts = [max(0, at - run.start) for run, at in spans]
+        result[tuple(slice(start, start + size) for start, size in zip(starts, piece.shape, strict=True))] = piece
+    return result

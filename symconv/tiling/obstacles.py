@@ -1,53 +1,84 @@
-"""The layers behind which no halo is enough, and what to use in their place."""
+"""The layers behind which no halo is enough."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from enum import Enum
+from typing import assert_never
 
 from symconv.errors import SymconvError
-from symconv.graph.nodes import Graph, Node
-from symconv.graph.primitives import Pad, Position, Reduce, Resample, Window
-from symconv.graph.reach import Reach
-
-_GLOBAL_ADVICE = {
-    "norm": "Use batch norm with stored statistics in its place, or a norm over the channels of each pixel",
-    "attention": "Use attention within windows, or a convolution, in its place",
-    "": "Use a pool over a window in its place (for a norm, stored statistics), or tile the part before it",
-}
-_READS_POSITION = (
-    "reads the position, which each tile would count from its own corner. "
-    "Use shared weights in its place, and give the coordinates as further channels of the input"
+from symconv.graph.nodes import Graph, Node, Origin
+from symconv.graph.primitives import (
+    Broadcast,
+    Combine,
+    Input,
+    Join,
+    Opaque,
+    Pad,
+    Pointwise,
+    Position,
+    Reduce,
+    Resample,
+    Spread,
+    Window,
 )
+from symconv.graph.reach import reaches
+
+_MOST_NAMED = 6  # layers with the same fault
 
 
-def refuse_obstacles(graph: Graph, axis: int, *, is_cut: bool) -> None:
-    """Raise if a layer reads all of a spatial axis, its positions or its size, or wraps around where it ``is_cut``."""
-    for node in graph.nodes:
-        op = node.op
-        if isinstance(op, Reduce) and axis in op.axes:
-            kind = "attention" if op.op == "bag" else node.origin.kind.lower()
-            advice = next(advice for word, advice in _GLOBAL_ADVICE.items() if word in kind)
-            fault = f"reads the whole image. {advice}"
-        elif isinstance(op, Position) and node.grid[axis]:
-            fault = _READS_POSITION
-        elif isinstance(op, Resample) and op.tables[axis]:
-            fault = (
-                "samples at places that depend on the input's size, as align_corners=True, uneven resizing and "
-                "flips do. Use align_corners=False and a whole scale factor in its place, at a shape that every "
-                "stride divides; flip outside the model"
-            )
-        elif is_cut and isinstance(op, Pad) and op.mode == "circular" and max(op.before[axis], op.after[axis]) > 0:
-            fault = (
-                "pads circularly, so a tile at one edge needs pixels from the other. Use another mode in its place, "
-                "and wrap the image once with numpy.pad(mode='wrap'); or give a tile as long as that axis"
-            )
-        else:
-            continue
-        raise _no_halo(graph, node, axis, fault)
+class NoTiles(SymconvError):
+    """Independent tiles of the user's own model cannot be exact."""
 
 
-def lost_period(graph: Graph, reaches: dict[Node, tuple[Reach, ...]], axis: int) -> SymconvError:
-    """The error for a model that has none of those obstacles, and yet no period along ``axis``."""
-    node = next(node for node in graph.nodes if not reaches[node][axis].regular)
-    scales = "joins maps of different scales. Resize them to one scale by a whole factor first"
-    return _no_halo(graph, node, axis, _READS_POSITION if isinstance(node.op, Window) else scales)
+class Fault(Enum):
+    """Why a layer needs more than a halo, as the words that follow its name."""
+
+    READS_ALL = "reads the whole image"
+    READS_POSITION = "reads the position, which each tile would count from its own corner"
+    READS_SIZE = "samples at places that depend on the size, as align_corners=True, uneven resizing and flips do"
+    WRAPS = "pads circularly, so a tile at one edge needs pixels from the other"
+    JOINS = "lays maps end to end"
+    MIXES_SCALES = "joins maps of different scales"
 
 
-def _no_halo(graph: Graph, node: Node, axis: int, fault: str) -> SymconvError:
-    return SymconvError(f"no halo is enough along axis {graph.input_layout.spatial[axis]}: {node.origin} {fault}.")
+def refuse_obstacles(graphs: Iterable[Graph], cut_axes: Sequence[int]) -> None:
+    """Raise, naming them all, if some layers keep the spatial axes ``cut_axes`` from being cut."""
+    found: dict[Fault, dict[Origin, None]] = {}
+    for graph in graphs:
+        for fault, node in _obstacles(graph, cut_axes):
+            found.setdefault(fault, {})[node.origin] = None
+    if found:
+        raise NoTiles(f"no halo is enough: {'; '.join(_sentence(fault, list(found[fault])) for fault in found)}.")
+
+
+def _sentence(fault: Fault, origins: Sequence[Origin]) -> str:
+    first, *others = origins
+    names = [str(origin) for origin in others[: _MOST_NAMED - 1]]
+    names += [f"{len(others) - len(names)} more"] * (len(others) > len(names))
+    return f"{first} {fault.value}" + f", and so {'do' if others[1:] else 'does'} {', '.join(names)}" * bool(others)
+
+
+def _obstacles(graph: Graph, cut_axes: Sequence[int]) -> Iterator[tuple[Fault, Node]]:
+    for axis in cut_axes:
+        own = [(fault, node) for node in graph.nodes if (fault := _fault(node, axis))]
+        yield from own
+        if not own and not (found := reaches(graph))[graph.output][axis].regular:
+            node = next(node for node in graph.nodes if not found[node][axis].regular)
+            yield Fault.READS_POSITION if isinstance(node.op, Window) else Fault.MIXES_SCALES, node
+
+
+def _fault(node: Node, axis: int) -> Fault | None:
+    match op := node.op:
+        case Reduce():
+            return Fault.READS_ALL if axis in op.axes else None
+        case Position():
+            return Fault.READS_POSITION if node.grid[axis] else None
+        case Resample():
+            return None if op.tables[axis] is None else Fault.READS_SIZE
+        case Pad():
+            return Fault.WRAPS if op.mode == "circular" and max(op.before[axis], op.after[axis]) > 0 else None
+        case Join():
+            return Fault.JOINS if op.axis == axis else None
+        case Input() | Spread() | Window() | Pointwise() | Combine() | Broadcast() | Opaque():
+            return None
+        case _:
+            assert_never(op)

@@ -1,31 +1,38 @@
 """What ``plan_tiles`` returns."""
 
-from __future__ import annotations
-
 import math
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+import os
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple, TypeVar, overload
 
 import numpy as np
 
-from symconv import limits
-from symconv.arguments import shape_text
+from symconv import display
 from symconv.errors import SymconvError
-from symconv.graph.nodes import Layout
-from symconv.progress import progress_bar
-from symconv.reports.tables import html_table, text_table
-from symconv.tiling import arrays
-from symconv.tiling.cuts import Cut, index_of
-from symconv.tiling.lazy import lazy_output
-from symconv.tiling.runner import Runner
+from symconv.frontends.model import Model
+from symconv.frontends.outputs import split_outputs
+from symconv.graph.nodes import Graph
+from symconv.tiling.arrays import Index
+from symconv.tiling.cutting import exact_tiles
+from symconv.tiling.destinations import destination
+from symconv.tiling.graphs import traced
+from symconv.tiling.inputs import InputForm, Inputs
+from symconv.tiling.scratch import Scratch
+from symconv.tiling.snapshots import Snapshot
+from symconv.tiling.tiles import Tiles
+
+T = TypeVar("T")
 
 
 class Tile(NamedTuple):
-    """One tile, as slices for every axis of the arrays: ``out[write] = model(x[read])[keep]``."""
+    """One tile, as slices for every axis of the arrays: ``out[write] = model(x[read])[keep]``.
 
-    read: tuple[slice, ...]
-    keep: tuple[slice, ...]
-    write: tuple[slice, ...]
+    With several inputs ``read`` is a dict by their names, and with several outputs so are ``keep`` and ``write``.
+    """
+
+    read: Index | dict[str, Index]
+    keep: Index | dict[str, Index]
+    write: Index | dict[str, Index]
 
 
 class TilePlan:
@@ -34,7 +41,7 @@ class TilePlan:
     Attributes
     ----------
     shape, output_shape : tuple of int
-        The whole input and the whole output.
+        The whole input and the whole output. Where there are several, each is a dict by their names.
     tile : tuple of int
         For each spatial axis, the core of a tile in input pixels, rounded up to the period.
     halo : tuple of int
@@ -46,114 +53,127 @@ class TilePlan:
         For each spatial axis, the most that a tile reads.
     """
 
-    def __init__(
-        self, source: Layout, target: Layout, cuts: tuple[Cut, ...], halo: tuple[int, ...], runner: Runner
-    ) -> None:
-        self._source, self._target, self._runner, self.cuts, self.halo = source, target, runner, cuts, halo
-        self.shape, self.output_shape = source.shape, target.shape
-        self.tile, self.counts = tuple(cut.tile for cut in cuts), tuple(cut.count for cut in cuts)
-        self.window = tuple(max(cut.sizes()) for cut in cuts)
+    def __init__(self, model: Model, graphs: Mapping[str, Graph], core: tuple[int, ...]) -> None:
+        self._model, self._core = model, core
+        self._form = InputForm(next(iter(graphs.values())).input_layout, model.packing)
+        self._output_shapes = {name: graph.output_layout.shape for name, graph in graphs.items()}
+        self.shape = _lone_or_all({name: layout.shape for name, layout in self._form.layouts.items()})
+        self.output_shape = _lone_or_all(self._output_shapes)
+        self._tiles = exact_tiles(model, graphs, core)
+        self._by_dtype = {model.dtype: (model, self._tiles)}
+        first = self._form.layout.resized(self._tiles.first_sides)
+        self._snapshot = Snapshot.of(model.graphs(first)) if model.can_change else None
+        self.cuts, self.halo = self._tiles.cuts, self._tiles.halo
+        self.tile, self.counts = tuple(cut.tile for cut in self.cuts), tuple(cut.count for cut in self.cuts)
+        self.window = tuple(cut.window for cut in self.cuts)
 
     def __len__(self) -> int:
         return math.prod(self.counts)
 
-    def __getitem__(self, number: Any) -> Any:
-        rest, places = range(math.prod(self.counts))[number], []
-        if isinstance(rest, range):
-            return [self[one] for one in rest]
-        for cut in reversed(self.cuts):
-            rest, place = divmod(rest, cut.count)
-            places.append((cut.read(place), cut.keep(place), cut.write(place)))
-        return Tile(*map(index_of, (self._source, self._target, self._target), zip(*places[::-1], strict=True)))
+    @overload
+    def __getitem__(self, number: int) -> Tile: ...
+    @overload
+    def __getitem__(self, number: slice) -> list[Tile]: ...
+    def __getitem__(self, number: int | slice) -> Tile | list[Tile]:
+        tiles = self._tiles
+        if isinstance(number, slice):
+            return [self[one] for one in range(tiles.count)[number]]
+        parts = tiles.parts(range(tiles.count)[number])
+        reads = self._form.indices([part.read for part in parts])
+        return Tile(_lone_or_all(reads), _lone_or_all(tiles.keep(parts)), _lone_or_all(tiles.write(parts)))
 
     def __iter__(self) -> Iterator[Tile]:
-        return map(self.__getitem__, range(math.prod(self.counts)))
+        return (self[number] for number in range(self._tiles.count))
 
-    def run(self, x: Any, *, out: Any = None, progress: bool | None = None) -> Any:
-        """The model's output for ``x``, computed one tile at a time.
+    def run(
+        self, x: Any, *, out: Any = None, scratch: str | os.PathLike[str] | None = None, progress: bool | None = None
+    ) -> Any:
+        """The model's output for ``x``, computed piece by piece.
 
         Parameters
         ----------
-        x : array
+        x : array, or a dict of them for several inputs
             A NumPy array, a memory map, a Zarr or HDF5 array, or a tensor, of the planned shape. For a Dask array
-            the result is a lazy one with a chunk for each tile, unless ``out`` is given.
+            the result is a lazy one, unless ``out`` is given.
         out : array, optional
             Where to write the output, such as a memory map. It has the shape ``output_shape``, and is returned.
+            It may be ``x`` itself. For several outputs, give a dict by their names, or the model's own structure.
+        scratch : path, optional
+            The folder in which to make temporary files; by default the system's.
         progress : bool, optional
             Whether to show a progress bar. By default, long runs show one on a terminal.
 
         Returns
         -------
-        A NumPy array, or a tensor for a tensor.
+        A NumPy array, or a tensor for a tensor. Several outputs come in the model's own tuples and dicts.
+
+        Raises
+        ------
+        SymconvError
+            If the model has changed since it was planned, or if the run's own check finds a seam.
         """
-        x = x if hasattr(x, "shape") else np.asarray(x)
-        if tuple(x.shape) != self.shape:
-            raise SymconvError(
-                f"x has the shape {tuple(x.shape)}, but the plan is for {self.shape}. "
-                "Give an array of that shape, or call plan_tiles for this one."
-            )
-        if out is not None:
-            arrays.check_out(out, x, self.output_shape)
-        elif arrays.is_dask(x):
-            self._refuse_to_list()
-            return lazy_output(x, self._runner, self.cuts, self._source, self._target)
-        result = out
-        with progress_bar(self, unit="tile", shown=progress) as tiles:
-            for read, keep, write in tiles:
-                values = self._runner(x[read])[keep]
-                if out is None:
-                    result = self._room_for(values, result)
-                else:
-                    arrays.check_cast(values, out)
-                result[write] = arrays.as_tensor(values, result) if arrays.is_tensor(result) else values
-        return arrays.as_tensor(result, x) if out is None and arrays.is_tensor(x) else result
+        inputs = Inputs(x, self._form)
+        if self._snapshot is not None:
+            self._snapshot.require_unchanged(self._model)
+        model, tiles = self._for_dtype(inputs.dtype)
+        if out is None and inputs.is_lazy:
+            return model.assemble(tiles.lazily(model, inputs))
+        with Scratch(scratch) as folder:
+            outputs = {
+                name: destination(given, name, self._output_shapes[name], inputs.arrays.values(), folder)
+                for name, given in self._given(out).items()
+            }
+            held_back = sum(output.scratch_bytes for output in outputs.values())
+            folder.require(held_back, "the output, since x may be reading from out")
+            tiles.run(model, inputs, outputs, progress=progress)
+            results = {name: output.finish() for name, output in outputs.items()}
+        return model.assemble({name: inputs.like(y) for name, y in results.items()} if out is None else results)
 
-    def _room_for(self, values: np.ndarray, result: np.ndarray | None) -> np.ndarray:
-        if result is not None:
-            # Layers turn to Python's integers in those tiles where int64 would overflow.
-            return result.astype(np.result_type(result, values), copy=False)
-        size = math.prod(self.output_shape)
-        limits.refuse_above(limits.ARRAY_VALUES, size, "the output's size", "Give out=, or x as a Dask array.")
-        return np.empty(self.output_shape, values.dtype)
+    def _for_dtype(self, dtype: np.dtype) -> tuple[Model, Tiles]:
+        """A model's code may do something else for another dtype, so that needs a proof of its own."""
+        dtype = dtype if self._model.runs_own_code and not dtype.hasobject else self._model.dtype
+        if dtype not in self._by_dtype:
+            model = self._model.with_dtype(dtype)
+            try:
+                graphs = traced(model, self._form.layout.shape)
+                if {name: graph.output_layout.shape for name, graph in graphs.items()} != self._output_shapes:
+                    raise SymconvError("the model's output has another shape.")
+                self._by_dtype[dtype] = model, exact_tiles(model, graphs, self._core)
+            except SymconvError as error:
+                raise SymconvError(
+                    f"for x of the dtype {dtype}, {error} The plan holds for {self._model.dtype}; convert x to that."
+                ) from error
+        return self._by_dtype[dtype]
 
-    def _refuse_to_list(self) -> None:
-        limits.refuse_above(limits.LISTED_TILES, math.prod(self.counts), "the number of tiles", "Use a larger tile.")
+    def _given(self, out: object) -> Mapping[str, object]:
+        """The user's array for each output, or ``None``."""
+        names = self._output_shapes.keys()
+        if out is None:
+            return dict.fromkeys(names)
+        given = split_outputs(out, None)[0] if isinstance(out, Mapping) or len(names) > 1 else {"": out}
+        if given.keys() != names:
+            raise SymconvError(f"out does not match the model's outputs; give an array for each of {list(names)}.")
+        return given
 
     def to_dict(self) -> dict[str, Any]:
         """The plan as plain data for JSON. Each of ``tiles`` has the fields of a :class:`Tile`, as [start, stop]."""
-        self._refuse_to_list()
-        names = ("shape", "output_shape", "tile", "halo", "counts", "window")
-        tiles = [
-            {name: [[run.start, run.stop] for run in index] for name, index in tile._asdict().items()} for tile in self
-        ]
-        return {**{name: list(getattr(self, name)) for name in names}, "tiles": tiles}
+        self._tiles.refuse_to_list()
+        data: dict[str, Any] = display.as_data(self)
+        return data
 
     def plot(self, axes: Any = None) -> Any:
         """Draw the cores of the last two spatial axes and what one tile reads, on the Matplotlib axes returned."""
-        from symconv.reports.plots.tiles import plot_tiles
-
-        return plot_tiles(self, axes)
-
-    def _headline(self) -> str:
-        count = math.prod(self.counts)
-        return (
-            f"{count:,} tile{'s give' if count > 1 else ' gives'} the exact output for {shape_text(self.shape)}, "
-            f"which is {shape_text(self.output_shape)}."
-        )
-
-    def _rows(self) -> list[tuple[str, str]]:
-        return [
-            ("Tiles", shape_text(self.counts)),
-            ("Core", f"{shape_text(self.tile)} pixels"),
-            ("Halo", f"{shape_text(self.halo)} pixels on each side"),
-            ("Largest read", f"{shape_text(self.window)} pixels"),
-        ]
+        return display.plot(self, axes)
 
     def __str__(self) -> str:
-        return f"{self._headline()}\n{text_table(self._rows())}"
+        return str(display.as_text(self))
 
     def __repr__(self) -> str:
         return f"TilePlan(shape={self.shape}, tile={self.tile}, halo={self.halo}, counts={self.counts})"
 
     def _repr_html_(self) -> str:
-        return html_table(self._rows(), caption=self._headline())
+        return str(display.as_html(self))
+
+
+def _lone_or_all(by_name: Mapping[str, T]) -> T | dict[str, T]:
+    return by_name[""] if "" in by_name else dict(by_name)

@@ -1,5 +1,8 @@
 """Arrays on disk and in Dask, as input and as output."""
 
+import os
+import subprocess
+import sys
 import tracemalloc
 
 import numpy as np
@@ -37,7 +40,7 @@ def test_progress(plan, capsys):
     assert "/12" in capsys.readouterr().err
 
 
-def test_mistaken_arrays_are_refused_before_they_are_harmed(plan, tmp_path):
+def test_mistaken_arrays_are_refused_before_they_are_harmed(plan):
     with pytest.raises(sc.SymconvError, match=r"plan is for \(50, 37\)"):
         plan.run(IMAGE.T)
     frozen = np.broadcast_to(0.0, plan.output_shape)
@@ -46,11 +49,13 @@ def test_mistaken_arrays_are_refused_before_they_are_harmed(plan, tmp_path):
             plan.run(IMAGE, out=out)
     with pytest.raises(sc.SymconvError, match="cannot hold"):
         plan.run(IMAGE, out=np.zeros(plan.output_shape, np.uint8))
-    np.save(tmp_path / "image.npy", IMAGE)
-    same_size = sc.plan_tiles(sc.Conv(weights=np.ones((3, 3)), padding=1), IMAGE.shape, tile=16)
-    for image, out in [(IMAGE, IMAGE[::-1]), [np.load(tmp_path / "image.npy", mmap_mode="r+") for _ in range(2)]]:
-        with pytest.raises(sc.SymconvError, match="shares its data"):
-            same_size.run(image, out=out)
+    with pytest.raises(sc.SymconvError, match="not an array"):
+        plan.run([[1, 2], [3]])
+    with pytest.raises(sc.SymconvError, match="real numbers"):
+        plan.run(IMAGE.astype(str))
+    with pytest.raises(sc.SymconvError, match="cannot hold"):
+        plan.run(1e5 * IMAGE, out=np.zeros(plan.output_shape, np.float16))
+    np.testing.assert_allclose(plan.run(IMAGE, out=np.zeros(plan.output_shape, np.float16)), NET(IMAGE), rtol=1e-3)
 
 
 @pytest.mark.parametrize("chunks", [7, (50, 5), -1])
@@ -70,9 +75,8 @@ def test_zarr_directly(plan, tmp_path):
     out = zarr.open(tmp_path / "out.zarr", mode="w", shape=plan.output_shape, dtype="f8")
     plan.run(zarr.open(tmp_path / "in.zarr"), out=out)
     np.testing.assert_allclose(out[:], NET(IMAGE))
-    same_size = sc.plan_tiles(sc.ReLU(), IMAGE.shape, tile=16)
-    with pytest.raises(sc.SymconvError, match="shares its data"):
-        same_size.run(zarr.open(tmp_path / "in.zarr"), out=zarr.open(tmp_path / "in.zarr"))
+    with pytest.raises(sc.SymconvError, match="read-only"):
+        plan.run(IMAGE, out=zarr.open(tmp_path / "out.zarr", mode="r"))
 
 
 def test_zarr_to_zarr_on_a_local_cluster(plan, tmp_path):
@@ -83,18 +87,19 @@ def test_zarr_to_zarr_on_a_local_cluster(plan, tmp_path):
     np.testing.assert_allclose(zarr.load(tmp_path / "out.zarr"), NET(IMAGE))
 
 
-def test_out_may_lie_beside_the_input_but_not_over_it(tmp_path):
-    blur = sc.Conv(weights=np.ones((3, 3)), padding=1)
-    plan = sc.plan_tiles(blur, IMAGE.shape, tile=16)
-    np.save(tmp_path / "pair.npy", [IMAGE, IMAGE])
-    pair, again = (np.load(tmp_path / "pair.npy", mmap_mode="r+") for _ in range(2))
-    np.testing.assert_allclose(plan.run(pair[0], out=pair[1]), blur(IMAGE))
-    with pytest.raises(sc.SymconvError, match="shares its data"):
-        plan.run(np.asarray(pair[0]), out=again[0])
-    zarr, da = pytest.importorskip("zarr"), pytest.importorskip("dask.array")
-    stored = zarr.create_array(str(tmp_path / "image.zarr"), data=IMAGE)
-    with pytest.raises(sc.SymconvError, match="shares its data"):
-        plan.run(da.from_zarr(str(tmp_path / "image.zarr")), out=stored)
+def test_dask_with_query_planning():
+    pytest.importorskip("dask", minversion="2025.4")
+    program = """
+import dask.array as da, numpy as np, symconv as sc
+net, image = sc.Conv(weights=np.ones((3, 3)), padding=1), np.arange(600.0).reshape(30, 20)
+plan, x = sc.plan_tiles(net, image.shape, tile=8), da.from_array(image - 1, chunks=7) + 1
+assert da.array_expr_enabled()
+np.testing.assert_allclose((plan.run(x) - plan.run(2 * x)).compute(), -net(image))
+np.testing.assert_allclose(plan.run(x, out=np.empty(image.shape)), net(image))
+"""
+    subprocess.run(
+        [sys.executable, "-c", program], env={**os.environ, "DASK_ARRAY__QUERY_PLANNING": "True"}, check=True
+    )
 
 
 def test_whole_numbers_never_wrap_around_in_out():

@@ -70,11 +70,11 @@ def test_a_huge_image_is_planned_without_listing_its_tiles():
 @pytest.mark.parametrize(
     ("net", "message"),
     [
-        (sc.Sequential(BLUR, sc.GlobalPool()), r"1 \(GlobalPool.*whole image.*Use a pool over a window"),
-        (sc.Sequential(sc.AddCoords(), sc.Conv((3, 3), in_channels=3)), r"0 \(AddCoords\).*position.*channels"),
+        (sc.Sequential(BLUR, sc.GlobalPool()), r"1 \(GlobalPool.*whole image"),
+        (sc.Sequential(sc.AddCoords(), sc.Conv((3, 3), in_channels=3)), r"0 \(AddCoords\).*position"),
         (sc.LocallyConnected((3, 3)), "LocallyConnected.*position"),
         (sc.Formula(lambda X, i, j: i * X[i, j]), "Formula.*position"),
-        (sc.Conv((3, 3), padding=1, mode="circular"), "circularly.*numpy.pad"),
+        (sc.Conv((3, 3), padding=1, mode="circular"), "circularly"),
         (sc.Conv((sp.Symbol("k", integer=True),) * 2), "with_sizes"),
         (np.abs, "plain function"),
     ],
@@ -82,6 +82,18 @@ def test_a_huge_image_is_planned_without_listing_its_tiles():
 def test_what_cannot_be_tiled_is_named(net, message):
     with pytest.raises(sc.SymconvError, match=message):
         sc.plan_tiles(net, (32, 32), tile=8)
+
+
+def test_a_refusal_names_every_obstacle():
+    ring = sc.Conv((3, 3), in_channels=3, padding=1, mode="circular")
+    with pytest.raises(sc.SymconvError, match=r"AddCoords.*position.*layer 1.*circularly.*layer 2.*GlobalPool"):
+        list(
+            sc.plan_tiles(
+                sc.Sequential(sc.AddCoords(), ring, sc.Conv((3, 3), padding=1, mode="circular"), sc.GlobalPool()),
+                (32, 32),
+                tile=8,
+            )
+        )
 
 
 def test_an_axis_left_whole_may_wrap_around():

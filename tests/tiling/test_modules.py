@@ -70,15 +70,15 @@ def test_tiles_equal_the_whole(name):
 
 
 REFUSED = {
-    "GroupNorm.*stored statistics": lambda: nn.Sequential(conv(), nn.GroupNorm(1, 1)),
-    "InstanceNorm2d.*stored statistics": lambda: nn.Sequential(conv(), nn.InstanceNorm2d(1)),
-    "Upsample.*align_corners=False": lambda: nn.Sequential(nn.Upsample(None, 2, "bilinear", align_corners=True)),
+    "GroupNorm.*whole image": lambda: nn.Sequential(conv(), nn.GroupNorm(1, 1)),
+    "InstanceNorm2d.*whole image": lambda: nn.Sequential(conv(), nn.InstanceNorm2d(1)),
+    "Upsample.*align_corners=True": lambda: nn.Sequential(nn.Upsample(None, 2, "bilinear", align_corners=True)),
     "AdaptiveAvgPool2d.*something else": lambda: nn.Sequential(conv(), nn.AdaptiveAvgPool2d(30)),
     "Conv2d.*circularly": lambda: nn.Sequential(conv(padding_mode="circular")),
     "position": lambda: Around(lambda x, layer: x + torch.arange(x.shape[-1])),
     "something else for a tile": lambda: Around(lambda x, layer: layer(x) if x.shape[-1] > 50 else x),
     "something else.*whole 1x1x60x60": lambda: Around(lambda x, layer: layer(x) / x.shape[-1]),
-    "fixed numbers": lambda: Around(lambda x, layer: F.conv2d(x, layer.weight * x.shape[-1])),
+    "computes something else": lambda: Around(lambda x, layer: F.conv2d(x, layer.weight * x.shape[-1])),
     "not known": lambda: Around(lambda x, layer: x.sort(-1).values),
 }
 
@@ -165,12 +165,68 @@ def test_tiles_have_the_dtype_and_the_values_of_a_plain_call(forward, dtype):
     torch.testing.assert_close(sc.plan_tiles(model, x.shape, tile=4).run(x), whole, rtol=0, atol=tolerance)
 
 
-def test_tensors_and_arrays_that_share_memory_are_refused_as_out():
-    pair = torch.rand(2, 1, 1, 9, 9)
-    plan = sc.plan_tiles(conv(), pair[0].shape, tile=4)
-    torch.testing.assert_close(plan.run(pair[0], out=pair[1]), plan.run(pair[0]))
-    for x, out in [(pair[0], pair[0].numpy()), (pair[0].numpy(), pair[0])]:
-        with pytest.raises(sc.SymconvError, match="shares its data"):
-            plan.run(x, out=out)
+def test_an_out_that_requires_gradients_is_refused():
+    x = torch.rand(1, 1, 9, 9)
     with pytest.raises(sc.SymconvError, match="detach"):
-        plan.run(pair[0], out=pair[1].clone().requires_grad_())
+        sc.plan_tiles(conv(), x.shape, tile=4).run(x, out=x.clone().requires_grad_())
+
+
+@pytest.mark.parametrize("kind", [torch.clone, torch.Tensor.numpy])
+def test_a_model_that_works_in_place_leaves_the_input_alone(kind):
+    model, x = Around(lambda x, layer: layer(x.mul_(2))), torch.rand(1, 1, 20, 20)
+    given = kind(x.clone())
+    torch.testing.assert_close(torch.as_tensor(sc.plan_tiles(model, x.shape, tile=8).run(given)), model(x.clone()))
+    assert torch.equal(torch.as_tensor(given), x)
+
+
+def test_another_dtype_gets_a_proof_of_its_own():
+    model = Around(lambda x, layer: layer(x if x.is_floating_point() else x / x.max()))
+    x = (torch.rand(1, 1, 32, 32) * torch.linspace(10, 255, 32)).to(torch.uint8)
+    with pytest.raises(sc.SymconvError, match=r"uint8.*whole image"):
+        sc.plan_tiles(model, x.shape, tile=8).run(x)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [lambda layer: layer.weight.data.mul_(2), lambda layer: vars(layer).update(dilation=(3, 3), padding=(3, 3))],
+)
+def test_a_plan_says_what_has_changed(change):
+    model, x = nn.Sequential(conv(), nn.ReLU(), conv()), torch.rand(1, 1, 20, 20)
+    plan = sc.plan_tiles(model, x.shape, tile=8)
+    change(model[2])
+    with pytest.raises(sc.SymconvError, match=r"layer 2 .* changed"):
+        plan.run(x)
+
+
+def unlike_its_trace(x, layer):
+    return layer(x - x.mean() if type(x) is torch.Tensor else x)
+
+
+@pytest.mark.parametrize("shape", [(1, 1, 40, 40), (1, 1, 8, 20)])
+def test_a_run_notices_a_seam(shape):
+    x = torch.rand(shape) * torch.arange(shape[-1])
+    plan = sc.plan_tiles(Around(unlike_its_trace), shape, tile=8)
+    with pytest.raises(sc.SymconvError, match="overlapping tiles differ"):
+        plan.run(x)
+    da = pytest.importorskip("dask.array")
+    with pytest.raises(sc.SymconvError, match="overlapping tiles differ"):
+        plan.run(da.from_array(x.numpy())).compute()
+
+
+def test_rounding_is_not_a_seam():
+    def cancels(x, layer):
+        noise = torch.rand(x.shape) * 1e-7 if type(x) is torch.Tensor else 0  # stands for another order of sums
+        return layer(x * (1 + noise)) - layer(x)
+
+    x = torch.rand(1, 1, 40, 40)
+    assert 0 < sc.plan_tiles(Around(cancels), x.shape, tile=8).run(x).abs().max() < 1e-5
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::FutureWarning")
+@pytest.mark.parametrize("wrap", [torch.jit.script, nn.utils.parametrizations.weight_norm])
+def test_scripted_and_parametrized_modules_pickle(wrap):
+    model, x = wrap(conv()), torch.rand(1, 1, 20, 20)
+    plan = sc.plan_tiles(model, x.shape, tile=8)
+    torch.testing.assert_close(pickle.loads(pickle.dumps(plan)).run(x), model(x))
+    lazy = plan.run(pytest.importorskip("dask.array").from_array(x.numpy()))
+    np.testing.assert_allclose(pickle.loads(pickle.dumps(lazy)).compute(), model(x).detach(), atol=1e-6)

@@ -29,7 +29,7 @@ def test_tiles_equal_onnx_runtime_on_the_whole(tmp_path, shape):
 
 
 def test_aligned_corners_are_refused():
-    with pytest.raises(sc.SymconvError, match=r"Resize.*align_corners=False"):
+    with pytest.raises(sc.SymconvError, match=r"Resize.*align_corners=True"):
         sc.plan_tiles(onnx.parser.parse_model(TEXT % "align_corners"), (1, 1, 64, 64), tile=16)
 
 

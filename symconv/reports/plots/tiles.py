@@ -1,30 +1,28 @@
 """A tile plan: the cores, and what one tile reads."""
 
-from __future__ import annotations
+from typing import Any
 
-from typing import TYPE_CHECKING, Any
-
+from symconv import display
 from symconv.arguments import shape_text
 from symconv.reports.plots.canvas import BLUE, GREY, ORANGE, PALE, box, frame, panels
-
-if TYPE_CHECKING:
-    from symconv.tiling.plan import TilePlan
+from symconv.tiling.plan import TilePlan
 
 _MOST_CORES = 32  # along each axis; of a larger plan, the first corner is drawn
 
 
+@display.plot.register
 def plot_tiles(plan: TilePlan, axes: Any) -> Any:
     (ax,) = panels(axes, 1, len(plan.cuts))
     cuts = plan.cuts[-2:]
     shown = [min(cut.count, _MOST_CORES) for cut in cuts]
-    view = [(0, cut.core(count - 1).stop) for cut, count in zip(cuts, shown, strict=True)]
+    view = [(0, cut.part(count - 1).core.stop) for cut, count in zip(cuts, shown, strict=True)]
     box(ax, view, facecolor=PALE)
     for draw, cut, count in zip((ax.axvline, ax.axhline), cuts[::-1], shown[::-1], strict=False):
         for number in range(1, count):
-            draw(cut.core(number).start - 0.5, color=GREY, linewidth=0.7)
-    middle = [(cut, (count - 1) // 2) for cut, count in zip(cuts, shown, strict=True)]
-    read = [(cut.read(number).start, cut.read(number).stop) for cut, number in middle]
-    core = [(cut.core(number).start, cut.core(number).stop) for cut, number in middle]
+            draw(cut.part(number).core.start - 0.5, color=GREY, linewidth=0.7)
+    middle = [cut.part((count - 1) // 2) for cut, count in zip(cuts, shown, strict=True)]
+    read = [(part.read.start, part.read.stop) for part in middle]
+    core = [(part.core.start, part.core.stop) for part in middle]
     handles = [
         box(ax, read, facecolor=(ORANGE, 0.6), edgecolor=ORANGE, label="what it reads"),
         box(ax, core, facecolor=BLUE, label="one tile's core"),

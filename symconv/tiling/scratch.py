@@ -1,0 +1,67 @@
+"""Arrays in a temporary folder, for what does not fit in memory."""
+
+import itertools
+import math
+import os
+import shutil
+import tempfile
+from contextlib import ExitStack
+from pathlib import Path
+
+import numpy as np
+
+from symconv.errors import SymconvError
+from symconv.tiling.arrays import Index
+from symconv.wording import bytes_text
+
+
+class FileArray:
+    """An array in a file. It is mapped only while it is read or written, so its pages do not pile up in memory.
+
+    The axis ``major`` varies slowest in the file, which makes a strip across it one run of bytes.
+    """
+
+    def __init__(self, path: Path, shape: tuple[int, ...], dtype: np.dtype, major: int) -> None:
+        self.path, self.shape, self.dtype, self._major = path, shape, dtype, major
+        with path.open("wb") as file:
+            size = file.truncate(math.prod(shape) * dtype.itemsize)
+            if hasattr(os, "posix_fallocate"):  # a disk that fills up under a mapping would kill the process
+                os.posix_fallocate(file.fileno(), 0, size)
+
+    def __getitem__(self, index: Index) -> np.ndarray:
+        return np.array(self._mapped()[index], order="K")
+
+    def __setitem__(self, index: Index, values: np.ndarray) -> None:
+        self._mapped()[index] = values
+
+    def _mapped(self) -> np.ndarray:
+        others = [size for axis, size in enumerate(self.shape) if axis != self._major]
+        mapped = np.memmap(self.path, self.dtype, "r+", shape=(self.shape[self._major], *others))
+        return np.moveaxis(mapped, 0, self._major)
+
+
+class Scratch(ExitStack):
+    """A folder that is made when first needed, and goes away on leaving the ``with`` block, also by an error."""
+
+    def __init__(self, parent: str | os.PathLike[str] | None) -> None:
+        super().__init__()
+        self._parent = Path(parent or tempfile.gettempdir())
+        self._folder: Path | None = None
+        self._numbers = itertools.count()
+
+    def require(self, size: int, purpose: str) -> None:
+        """Raise unless the disk has room for ``size`` bytes."""
+        if not size:
+            return
+        if not self._parent.is_dir() or not os.access(self._parent, os.W_OK):
+            raise SymconvError(f"scratch={str(self._parent)!r} is not a folder that can be written; give one that is.")
+        if size > (free := shutil.disk_usage(self._parent).free):
+            raise SymconvError(
+                f"the run needs {bytes_text(size)} of scratch for {purpose}, but {self._parent} has only "
+                f"{bytes_text(free)} free. Give scratch= a folder with that much room."
+            )
+
+    def array(self, shape: tuple[int, ...], dtype: np.dtype, major: int = 0) -> FileArray:
+        if self._folder is None:
+            self._folder = Path(self.enter_context(tempfile.TemporaryDirectory(prefix="symconv-", dir=self._parent)))
+        return FileArray(self._folder / str(next(self._numbers)), shape, dtype, major)

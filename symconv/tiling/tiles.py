@@ -1,0 +1,149 @@
+"""Independent tiles, each of which goes through the user's own model."""
+
+import itertools
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import partial
+from operator import itemgetter
+from typing import NamedTuple
+
+import numpy as np
+
+from symconv import limits
+from symconv.errors import SymconvError
+from symconv.frontends.model import Model
+from symconv.graph.nodes import Layout
+from symconv.progress import progress_bar
+from symconv.tiling.arrays import Array, Index
+from symconv.tiling.cuts import Cut, Part, Scale
+from symconv.tiling.destinations import Destination
+from symconv.tiling.inputs import Inputs, index_of
+from symconv.tiling.lazy import Chunked, Key, Tasks
+from symconv.tiling.seams import Reference
+
+#: A tile, by its part of each spatial axis.
+Parts = tuple[Part, ...]
+
+
+class Target(NamedTuple):
+    """One output: how it lies in the user's array, and its scale along each spatial axis."""
+
+    layout: Layout
+    scales: tuple[Scale, ...]
+
+
+@dataclass(frozen=True)
+class Tiles:
+    """A grid of tiles, with a cut and a halo for each spatial axis, and a target for each output's name."""
+
+    cuts: tuple[Cut, ...]
+    halo: tuple[int, ...]
+    targets: Mapping[str, Target]
+
+    @property
+    def count(self) -> int:
+        return math.prod(cut.count for cut in self.cuts)
+
+    @property
+    def first_sides(self) -> tuple[int, ...]:
+        """How many pixels the first tile reads."""
+        return tuple(len(cut.part(0).read) for cut in self.cuts)
+
+    def parts(self, number: int) -> Parts:
+        """Of the tile with that number. The last axis counts fastest."""
+        parts = []
+        for cut in reversed(self.cuts):
+            number, place = divmod(number, cut.count)
+            parts.append(cut.part(place))
+        return tuple(reversed(parts))
+
+    def keep(self, parts: Parts) -> dict[str, Index]:
+        """For each output, what the tile keeps of it."""
+        return {
+            name: index_of(layout, list(map(Cut.keep, self.cuts, parts, scales)))
+            for name, (layout, scales) in self.targets.items()
+        }
+
+    def write(self, parts: Parts) -> dict[str, Index]:
+        """For each output, where that goes in the whole."""
+        return {
+            name: index_of(layout, list(map(Cut.write, self.cuts, parts, scales)))
+            for name, (layout, scales) in self.targets.items()
+        }
+
+    def refuse_to_list(self) -> None:
+        limits.refuse_above(limits.LISTED_TILES, self.count, "the number of tiles", "Use a larger tile.")
+
+    def run(self, model: Model, inputs: Inputs, outputs: Mapping[str, Destination], *, progress: bool | None) -> None:
+        """The tiles at the seam that is checked go first, so that a failure comes early."""
+        at_seam = self._at_the_seam(model)
+        seam = Reference.of(model, inputs.read(_reads(self._seam))) if at_seam else None
+        others = (parts for parts in self._all() if parts not in at_seam)
+        with progress_bar(itertools.chain(at_seam, others), total=self.count, unit="tile", shown=progress) as tiles:
+            for parts in tiles:
+                kept = self._kept(parts, model, inputs.read(_reads(parts)), seam if parts in at_seam else None)
+                for name, index in self.write(parts).items():
+                    outputs[name].write(index, kept[name])
+
+    def lazily(self, model: Model, inputs: Inputs) -> dict[str, Array]:
+        """Dask arrays with one chunk for each tile."""
+        self.refuse_to_list()
+        # A trace does not tell the dtypes, so a black tile does.
+        black = model.infer(np.zeros(inputs.form.layout.resized(self.first_sides), inputs.dtype))
+        tasks, at_seam = Tasks(inputs), self._at_the_seam(model)
+        tiles, runner = tasks.constant("tiles", self), tasks.constant("model", model)
+        seam = tasks.add("seam", Reference.of, runner, tasks.read(_reads(self._seam)))
+        chunks: dict[str, list[tuple[Index, Key]]] = {name: [] for name in self.targets}
+        for parts in self._all():
+            arguments = [tiles, runner, tasks.read(_reads(parts)), *[seam] * (parts in at_seam)]
+            kept = tasks.add("tile", partial(_kept_by, parts), *arguments)
+            for name, index in self.write(parts).items():
+                chunks[name].append((index, tasks.add("pick", itemgetter(name), kept)))
+        return {name: tasks.array(Chunked.of(chunks[name]), black[name].dtype) for name in chunks}
+
+    def _all(self) -> Iterator[Parts]:
+        return map(self.parts, range(self.count))
+
+    @property
+    def _seam(self) -> Parts:
+        return tuple(cut.across_a_seam() for cut in self.cuts)
+
+    def _at_the_seam(self, model: Model) -> list[Parts]:
+        """The tiles to check. Layers run their own graph, which the proof has covered."""
+        if self.count == 1 or not model.runs_own_code:
+            return []
+        along = (map(cut.part, cut.numbers(part.core)) for cut, part in zip(self.cuts, self._seam, strict=True))
+        return list(itertools.product(*along))
+
+    def _kept(self, parts: Parts, model: Model, pixels: np.ndarray, seam: Reference | None) -> dict[str, np.ndarray]:
+        outputs = model.infer(pixels)
+        if seam is not None:
+            self._check(parts, outputs, model, seam)
+        return {name: outputs[name][index] for name, index in self.keep(parts).items()}
+
+    def _check(self, parts: Parts, outputs: Mapping[str, np.ndarray], model: Model, seam: Reference) -> None:
+        shared = [
+            range(max(ours.core.start, theirs.core.start), min(ours.core.stop, theirs.core.stop))
+            for ours, theirs in zip(parts, self._seam, strict=True)
+        ]
+        ours, theirs = (self.keep(tuple(map(Part, _reads(tile), shared))) for tile in (parts, self._seam))
+        for name, output in outputs.items():
+            if (gap := seam.gap(model, name, theirs[name], output[ours[name]])) is not None:
+                raise SymconvError(
+                    f"two overlapping tiles differ by {gap:.3g}{f' in the output {name!r}' * bool(name)} around the "
+                    f"pixel {tuple(run.start for run in shared)}, though the model's trace says that they agree. So "
+                    "the model does something that its trace does not show, such as keeping state between calls. "
+                    "Remove that, or run it on the whole input."
+                )
+
+
+def _kept_by(
+    parts: Parts, tiles: Tiles, model: Model, pixels: np.ndarray, seam: Reference | None = None
+) -> dict[str, np.ndarray]:
+    """Copies, so that Dask does not hold on to the halo."""
+    return {name: kept.copy() for name, kept in tiles._kept(parts, model, pixels, seam).items()}
+
+
+def _reads(parts: Parts) -> list[range]:
+    return [part.read for part in parts]
