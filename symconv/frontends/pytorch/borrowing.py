@@ -5,13 +5,13 @@ A copy would not do: hooks and closures refer to the module itself, and weights 
 
 import sys
 import threading
-from collections import deque
-from collections.abc import Iterable, Iterator
+from collections import OrderedDict, deque
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from operator import is_
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import torch
@@ -23,20 +23,29 @@ from symconv.frontends.pytorch.randomness import GENERATOR_TYPES, AnyGenerator, 
 # One for all modules, since they share the random generators and may share layers.
 _LOCK = threading.RLock()
 _PLAIN = frozenset((bool, int, float, str, type(None)))
+_CONTAINERS = frozenset((dict, OrderedDict, list, set))
 _LARGEST_ARRAY = 2**16  # values; a larger NumPy array is data, which is too slow to back up for each call
 
 
+Container: TypeAlias = dict | list | set | deque
+
+
 class Loan:
-    """What a module and its fixed inputs hold now. Whoever runs operators reports them to ``before`` and ``after``."""
+    """A snapshot of all that a module and its fixed inputs hold, which ``restore`` puts back.
+
+    The numbers in a tensor are backed up only when they are about to be written. So whoever runs operators reports
+    each to ``before`` and ``after``.
+    """
 
     def __init__(self, call: Call) -> None:
         self._seen: set[int] = set()
-        self._empty: list[Any] = []
-        self._filled: list[tuple[Any, Any]] = []
+        self._empty: list[Container] = []
+        self._dicts: list[tuple[dict, dict]] = []
+        self._collections: list[tuple[list | set | deque, list]] = []
         self._tensors: list[tuple[torch.Tensor, torch.Tensor, bool]] = []
         self._arrays: list[tuple[np.ndarray, np.ndarray]] = []
-        self._scripted: list[tuple[Any, dict[str, Any]]] = []
-        self._backups: dict[int, tuple[Any, Any]] = {}
+        self._scripted: list[tuple[torch.jit.ScriptModule, dict[str, object]]] = []
+        self._backups: dict[int, tuple[torch.UntypedStorage, torch.UntypedStorage]] = {}
         self._temporary: set[int] = set()
         self._generators: list[AnyGenerator] = []
         self._device = call.device
@@ -48,48 +57,57 @@ class Loan:
     def random_state(self) -> RandomState:
         return random_state(self._device, self._generators)
 
-    def _remember(self, values: Iterable[Any], package: str | None) -> None:
+    def _remember(self, values: Iterable[object], package: str | None) -> None:
         """Walk containers, modules, and the helper objects that come from the ``package`` of their module."""
         for value in values:
             if (cls := value.__class__) in _PLAIN:
                 continue
-            kind = _kind(cls)
-            if kind == "container" and not value:
-                self._empty.append(value)
-            elif kind == "tuple":
-                self._remember(value, package)
+            if cls in _CONTAINERS and not value:  # as most of a module's many tables of hooks are
+                self._empty.append(value)  # type: ignore[arg-type]
+            elif cls is tuple:
+                self._remember(value, package)  # type: ignore[arg-type]
             elif id(value) not in self._seen:
                 self._seen.add(id(value))
-                self._remember_one(value, kind, package)
+                _rememberer(cls)(self, value, package)
 
-    def _remember_one(self, value: Any, kind: str, package: str | None) -> None:
-        if kind == "container":
-            is_dict = isinstance(value, dict)
-            self._filled.append((value, dict(value) if is_dict else list(value)))
-            self._remember(value.values() if is_dict else value, package)
-        elif kind == "tensor":
-            if value.layout is torch.strided:
-                self._tensors.append((value, value.data, value.requires_grad))
-                if value.is_leaf and value.grad is not None:
-                    self._remember([value.grad], package)
-        elif kind == "array":
-            self.holds_tensor_as_array |= isinstance(_owner(value), torch.Tensor)
-            if value.flags.writeable and value.size <= _LARGEST_ARRAY:
-                self._arrays.append((value, value.copy()))
-        elif kind in ("module", "script"):
-            self._remember([vars(value)], _package(type(value)))
-            self.is_training |= getattr(value, "training", False)
-            if kind == "script":
-                # These live in C++, out of reach of ``vars``.
-                held = dict(value.named_buffers(recurse=False))
-                if hasattr(value, "training"):
-                    held["training"] = value.training
-                self._scripted.append((value, held))
-                self._remember(value.children(), package)
-        elif kind == "generator":
-            self._generators.append(value)
-        elif isinstance(value, SimpleNamespace) or _package(type(value)) == package:
-            self._remember([getattr(value, "__dict__", None)], None)
+    def _remember_dict(self, value: dict, package: str | None) -> None:
+        self._dicts.append((value, content := dict(value)))
+        self._remember(content.values(), package)
+
+    def _remember_collection(self, value: list | set | deque, package: str | None) -> None:
+        self._collections.append((value, content := list(value)))
+        self._remember(content, package)
+
+    def _remember_tensor(self, tensor: torch.Tensor, package: str | None) -> None:
+        if tensor.layout is torch.strided:
+            self._tensors.append((tensor, tensor.data, tensor.requires_grad))
+            if tensor.is_leaf and tensor.grad is not None:
+                self._remember([tensor.grad], package)
+
+    def _remember_array(self, array: np.ndarray, package: str | None) -> None:
+        self.holds_tensor_as_array |= isinstance(_owner(array), torch.Tensor)
+        if array.flags.writeable and array.size <= _LARGEST_ARRAY:
+            self._arrays.append((array, array.copy()))
+
+    def _remember_module(self, module: torch.nn.Module, package: str | None) -> None:
+        self._remember_dict(vars(module), _package(type(module)))
+        self.is_training |= getattr(module, "training", False)
+
+    def _remember_scripted(self, module: torch.jit.ScriptModule, package: str | None) -> None:
+        """Its buffers, mode and layers live in C++, out of reach of ``vars``."""
+        self._remember_module(module, package)
+        held: dict[str, object] = dict(module.named_buffers(recurse=False))
+        if hasattr(module, "training"):
+            held["training"] = module.training
+        self._scripted.append((module, held))
+        self._remember(module.children(), package)
+
+    def _remember_generator(self, generator: AnyGenerator, package: str | None) -> None:
+        self._generators.append(generator)
+
+    def _remember_helper(self, helper: object, package: str | None) -> None:
+        if isinstance(helper, SimpleNamespace) or _package(type(helper)) == package:
+            self._remember([getattr(helper, "__dict__", None)], None)
 
     def before(self, target: torch.Tensor) -> None:
         """Back up the memory of a tensor that is about to be written, unless this call made it."""
@@ -97,7 +115,7 @@ class Loan:
         if memory not in self._temporary and memory not in self._backups and target.layout is torch.strided:
             self._backups[memory] = (target.untyped_storage(), target.untyped_storage().clone())
 
-    def after(self, operator: Operator, result: Any) -> None:
+    def after(self, operator: Operator, result: object) -> None:
         if operator.name == "lift_fresh":  # it may wrap an array of the user's
             self._temporary.discard(memory_of(result))
         elif not operator.is_view and not operator.written:
@@ -106,8 +124,14 @@ class Loan:
     def restore(self) -> None:
         for container in filter(None, self._empty):
             container.clear()
-        for container, content in self._filled:
-            _refill(container, content)
+        for mapping, entries in self._dicts:
+            if [*mapping] != [*entries] or not all(map(is_, mapping.values(), entries.values())):
+                mapping.clear()
+                mapping.update(entries)
+        for collection, items in self._collections:
+            if len(collection) != len(items) or not all(map(is_, collection, items)):
+                collection.clear()
+                (collection.update if isinstance(collection, set) else collection.extend)(items)
         for module, attributes in self._scripted:
             for name, value in attributes.items():
                 setattr(module, name, value)
@@ -126,17 +150,19 @@ class Loan:
 
 
 @cache
-def _kind(cls: type) -> str:
-    kinds: list[tuple[str, Any]] = [
-        ("container", (dict, list, set, deque)),
-        ("tuple", tuple),
-        ("tensor", torch.Tensor),
-        ("array", np.ndarray),
-        ("script", torch.jit.ScriptModule),
-        ("module", torch.nn.Module),
-        ("generator", GENERATOR_TYPES),
-    ]
-    return next((kind for kind, bases in kinds if issubclass(cls, bases)), "other")
+def _rememberer(cls: type) -> Callable[[Loan, Any, str | None], None]:
+    """The method that remembers an object of a class. Testing each object would be slower."""
+    methods: dict[type | tuple[type, ...], Callable[[Loan, Any, str | None], None]] = {
+        dict: Loan._remember_dict,
+        (list, set, deque): Loan._remember_collection,
+        tuple: Loan._remember,
+        torch.Tensor: Loan._remember_tensor,
+        np.ndarray: Loan._remember_array,
+        torch.jit.ScriptModule: Loan._remember_scripted,
+        torch.nn.Module: Loan._remember_module,
+        GENERATOR_TYPES: Loan._remember_generator,
+    }
+    return next((method for bases, method in methods.items() if issubclass(cls, bases)), Loan._remember_helper)
 
 
 def _owner(array: np.ndarray) -> object:
@@ -144,19 +170,9 @@ def _owner(array: np.ndarray) -> object:
     return _owner(array.base) if isinstance(array.base, np.ndarray) else array.base
 
 
+@cache
 def _package(cls: type) -> str:
     return cls.__module__.partition(".")[0]
-
-
-def _refill(container: Any, content: Any) -> None:
-    is_dict = isinstance(container, dict)
-    now, then = (container.values(), content.values()) if is_dict else (container, content)
-    if len(container) != len(content) or not all(map(is_, now, then)) or (is_dict and list(container) != list(content)):
-        container.clear()
-        if isinstance(container, dict | set):
-            container.update(content)
-        else:
-            container.extend(content)
 
 
 @contextmanager

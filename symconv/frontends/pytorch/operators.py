@@ -13,6 +13,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 COMPOSITE = torch._C.DispatchKey.CompositeImplicitAutograd
 
 META = torch.device("meta")
+_SETTINGS = frozenset((int, float, bool, type(None)))  # most arguments, and quicker to tell than a tensor
 
 # They update the running statistics that they are given, though their schemas do not say so.
 _UPDATE_STATISTICS = frozenset({
@@ -49,6 +50,7 @@ class Operator(NamedTuple):
 
     ``name`` is that of the variant that writes nothing. ``written`` holds the places and names of the arguments that
     it says it writes to. A composite operator is one that PyTorch computes by calling others.
+    ``training_place`` is that of the argument that tells a norm to use the statistics of its input.
     """
 
     name: str
@@ -61,22 +63,21 @@ class Operator(NamedTuple):
     is_random: bool
     is_pointwise: bool
     reads_into_python: bool
+    training_place: int | None
 
     def targets(self, args: tuple, kwargs: dict) -> list[torch.Tensor]:
         """The tensors that a call writes to. A composite operator leaves its statistics to its parts."""
-        statistics = [] if self.is_composite else self.statistics(args)
         if not self.written:
-            return statistics
+            return [] if self.is_composite else self.statistics(args)
         return tensors_in(args[place] if place < len(args) else kwargs.get(name) for place, name in self.written)
 
     def statistics(self, args: tuple) -> list[torch.Tensor]:
         """The running statistics that a call of a norm updates."""
         if self.name not in _UPDATE_STATISTICS:
             return []
-        given = dict(zip(self.arguments, args, strict=False))
-        if not given.get("training", given.get("use_input_stats", True)):
+        if self.training_place is not None and not args[self.training_place]:
             return []
-        return tensors_in((given["running_mean"], given["running_var"]))
+        return tensors_in(args[self.arguments.index(name)] for name in ("running_mean", "running_var"))
 
 
 class Invocation(NamedTuple):
@@ -118,6 +119,9 @@ def describe(func: OpOverload) -> Operator:
         is_random=torch.Tag.nondeterministic_seeded in func.tags,
         is_pointwise=torch.Tag.pointwise in func.tags and [str(r.type) for r in schema.returns] == ["Tensor"],
         reads_into_python=torch.Tag.data_dependent_output in func.tags or torch.Tag.dynamic_output_shape in func.tags,
+        training_place=next(
+            (n for n, a in enumerate(schema.arguments) if a.name in ("training", "use_input_stats")), None
+        ),
     )
 
 
@@ -125,23 +129,23 @@ def tensors_in(values: Iterable[Any]) -> list[torch.Tensor]:
     """The tensors among the arguments or results of an operator, which nest one level at most."""
     found = []
     for value in values:
+        if (kind := type(value)) in _SETTINGS:
+            continue
         if isinstance(value, torch.Tensor):
             found.append(value)
-        elif isinstance(value, list | tuple):
-            found += [item for item in value if isinstance(item, torch.Tensor)]
+        elif issubclass(kind, (list, tuple)):
+            found += [item for item in value if type(item) is not int and isinstance(item, torch.Tensor)]
     return found
 
 
 def replaced(value: Any, convert: Callable[[torch.Tensor], object]) -> Any:
     """Arguments or results with each tensor converted."""
-    if isinstance(value, torch.Tensor):
-        return convert(value)
     kind = type(value)
     if kind is list or kind is tuple:
-        return kind([item if type(item) is int else replaced(item, convert) for item in value])
+        return kind([item if type(item) in _SETTINGS else replaced(item, convert) for item in value])
     if kind is dict:
         return {name: replaced(item, convert) for name, item in value.items()}
-    return value
+    return convert(value) if isinstance(value, torch.Tensor) else value
 
 
 def memory_of(tensor: torch.Tensor) -> int:

@@ -2,8 +2,8 @@
 
 import sys
 from collections.abc import Mapping
+from functools import lru_cache
 from types import FrameType
-from typing import Any
 
 import torch
 
@@ -11,7 +11,7 @@ from symconv.frontends.pytorch.operators import Operator
 from symconv.graph.nodes import Origin
 
 #: For each setting worth printing, its word and the values that go without saying.
-_SETTINGS: dict[str, tuple[str, tuple[Any, ...]]] = {
+_SETTINGS: dict[str, tuple[str, tuple[object, ...]]] = {
     "kernel_size": ("kernel ", ()),
     "stride": ("stride ", (1,)),
     "padding": ("padding ", (0,)),
@@ -23,20 +23,29 @@ _SETTINGS: dict[str, tuple[str, tuple[Any, ...]]] = {
     "ceil_mode": ("ceil_mode", (False,)),
     "align_corners": ("align_corners", (False,)),
 }
+_NUMBERS = frozenset((int, float))
 
 
-def _settings(values: Mapping[str, Any]) -> list[str]:
-    words = []
-    for name, (word, usual) in _SETTINGS.items():
-        if (value := values.get(name)) is None:
-            continue
-        if isinstance(value, tuple | list) and value and all(isinstance(entry, int | float) for entry in value):
-            value = value[0] if len(set(value)) == 1 else str(tuple(value))
-        if isinstance(value, int | float | str) and value not in usual:
-            words.append(
-                word if value is True else f"{word}{value:g}" if isinstance(value, float) else f"{word}{value}"
-            )
-    return words
+@lru_cache(maxsize=1024, typed=True)
+def _words(name: str, value: float | str | tuple) -> str:
+    """One setting as it is printed, or nothing."""
+    word, usual = _SETTINGS[name]
+    if isinstance(value, tuple):
+        value = value[0] if len(set(value)) == 1 else str(value)
+    if value in usual:
+        return ""
+    return word if value is True else f"{word}{value:g}" if isinstance(value, float) else f"{word}{value}"
+
+
+def _settings(values: Mapping[str, object]) -> list[str]:
+    found = []
+    for name in filter(values.__contains__, _SETTINGS):
+        value = values[name]
+        if isinstance(value, (tuple, list)) and value and _NUMBERS.issuperset(map(type, value)):
+            found.append(_words(name, tuple(value)))
+        elif isinstance(value, (int, float, str)):
+            found.append(_words(name, value))
+    return list(filter(None, found))
 
 
 class Origins:
@@ -48,8 +57,11 @@ class Origins:
 
     def _module(self, frame: FrameType | None) -> torch.nn.Module:
         while frame is not None:
-            if frame.f_code.co_name in ("forward", "_call_impl") and id(frame.f_locals.get("self")) in self._names:
-                return frame.f_locals["self"]
+            if (
+                frame.f_code.co_name in ("forward", "_call_impl")
+                and id(own := frame.f_locals.get("self")) in self._names
+            ):
+                return own
             frame = frame.f_back
         return self._root
 

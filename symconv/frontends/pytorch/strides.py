@@ -6,7 +6,6 @@ transposed tensor. The input is taken to be contiguous.
 
 from collections.abc import Sequence
 from enum import Enum, auto
-from itertools import pairwise
 from typing import TypeAlias
 
 import torch
@@ -38,12 +37,14 @@ _OWN_ORDER = frozenset({"scaled_dot_product_attention", "index", "_unsafe_index"
 
 
 def of_real(tensor: torch.Tensor) -> Strides:
-    return Order.CONTIGUOUS if tensor.layout is torch.strided and _is_plain(tensor) else Order.UNKNOWN
+    is_plain = tensor.ndim < 2 or (tensor.layout is torch.strided and _is_plain(tensor))
+    return Order.CONTIGUOUS if is_plain else Order.UNKNOWN
 
 
 def _is_plain(tensor: torch.Tensor) -> bool:
     """PyTorch also reads the strides of axes of one entry, when it picks a memory format."""
-    return tensor.is_contiguous() and (tensor.ndim < 4 or all(a >= b for a, b in pairwise(tensor.stride())))
+    steps = list(tensor.stride())
+    return tensor.is_contiguous() and (len(steps) < 4 or steps == sorted(steps, reverse=True))
 
 
 def _of_meta(tensor: torch.Tensor) -> Strides:
@@ -64,7 +65,7 @@ def of_result(call: Invocation, given: Sequence[Strides], shape: Sequence[int]) 
         return _replayed(call, first)
     if name in _ALWAYS_CONTIGUOUS:
         return Order.CONTIGUOUS
-    if all(strides is Order.CONTIGUOUS for strides in given):
+    if first is Order.CONTIGUOUS and not [strides for strides in given if strides is not first]:
         return Order.UNKNOWN if name in _OWN_ORDER else Order.CONTIGUOUS
     if isinstance(first, Order) or repeats_memory(first):
         return Order.UNKNOWN

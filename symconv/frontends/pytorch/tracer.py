@@ -2,10 +2,11 @@
 
 import math
 from collections.abc import Sequence
+from functools import cache
 from typing import Any, NoReturn
 
 import torch
-from torch._ops import HigherOrderOperator
+from torch._ops import HigherOrderOperator, OpOverload
 from torch.overrides import TorchFunctionMode
 
 from symconv import limits
@@ -37,6 +38,14 @@ _READ_NO_NUMBERS = frozenset({
     "new_empty_strided", "result_type", "is_same_size", "_has_compatible_shallow_copy_type",
 })  # fmt: skip
 _GATHERS = frozenset({"index", "_unsafe_index", "index_select"})
+
+
+@cache
+def _plain_rule(func: OpOverload) -> rules.Rule | None:
+    """The rule for an operator that needs nothing else."""
+    operator = describe(func)
+    is_rewritten = operator.name in rules.REWRITES and not operator.written
+    return None if is_rewritten or operator.reshapes_in_place else rules.find(operator)
 
 
 class Stopped(Exception):
@@ -129,6 +138,11 @@ class Tracer(Mode):
     def _dispatch(self, call: Invocation) -> Any:
         func, operator, args, kwargs, tensors = call
         traced = any(map(self.is_traced, tensors))
+        if traced and (rule := _plain_rule(func)) is not None:
+            result = self._lower(call, rule)
+            if statistics := operator.statistics(args):
+                self._overwrite(statistics, "reads statistics that it updated from the input", call)
+            return result
         if traced and operator.name in _READ_NO_NUMBERS:
             return self._dispatch(Invocation(func, operator, replaced(args, hollow), kwargs, replaced(tensors, hollow)))
         if traced and operator.name.startswith("_assert"):
@@ -142,10 +156,6 @@ class Tracer(Mode):
         if (rewrite := rules.REWRITES.get(operator.name)) is not None and not operator.written:
             with self:
                 return rewrite(func, *args, **kwargs)
-        if traced and (rule := rules.find(operator)) is not None:
-            result = self._lower(call, rule)
-            self._overwrite(operator.statistics(args), "reads statistics that it updated from the input", call)
-            return result
         if operator.is_composite:
             with self:
                 return func._op_dk(COMPOSITE, *args, **kwargs)
@@ -170,12 +180,17 @@ class Tracer(Mode):
         """The device of the result. Numbers and indices may lie on the CPU, and weights on the meta device."""
         if call.kwargs.get("device") is not None:
             return call.kwargs["device"]
-        devices = [tensor.device for tensor in call.tensors]
-        if len(set(devices)) > 1 and self._device != META and call.operator.name not in ("copy", "index", "index_put"):
-            devices = [tensor.device for tensor in call.tensors if tensor.ndim or not tensor.is_cpu]
-            if len(set(devices)) > 1:
-                raise Rejected("its tensors are on several devices")
-        return META if META in devices else devices[0] if devices else self._device
+        devices = {tensor.device for tensor in call.tensors}
+        if len(devices) == 1:
+            return devices.pop()
+        if not devices or META in devices:
+            return META if devices else self._device
+        if call.operator.name in ("copy", "index", "index_put"):
+            return call.tensors[0].device
+        devices = {tensor.device for tensor in call.tensors if tensor.ndim or not tensor.is_cpu}
+        if len(devices) > 1:
+            raise Rejected("its tensors are on several devices")
+        return devices.pop()
 
     def _strides_of(self, call: Invocation, shape: Sequence[int]) -> Strides:
         given = [x.strides if type(x) is StandIn else strides.of_real(x) for x in call.tensors]
@@ -189,13 +204,14 @@ class Tracer(Mode):
             return targets[0]
         if operator.name in _GATHERS:
             self.constants.steer(index for index in call.tensors[1:] if not self.is_traced(index))
-        device, options = self._device_of(call), {name: value for name, value in call.kwargs.items() if name != "out"}
+        device = self._device_of(call)
         try:
             dtype = rule.dtype(call)
             values = replaced(args, self.value)
             if operator.name in ("mul", "div") and [*map(type, values)] == [T.Traced, T.Constant]:
                 values = (values[0], self._counts.replayed(args[1], values[0]) or values[1])
-            result = rule.lowering(dtype)(*values, **replaced(options, self.value))
+            options = {name: replaced(value, self.value) for name, value in call.kwargs.items() if name != "out"}
+            result = rule.lowering(dtype)(*values, **options)
             if targets:
                 return self._assign(call, result, dtype)
         except (T.Unsupported, SymconvError) as error:
@@ -313,6 +329,7 @@ class Fence(TorchFunctionMode):
     })  # fmt: skip
     # A stand-in's strides are not the real ones, so its answer could send the model down another branch.
     _LAYOUTS = frozenset({"is_contiguous", "stride", "storage_offset", "dim_order"})
+    _WATCHED = _EXITS | _LAYOUTS
 
     def __init__(self, tracer: Tracer) -> None:
         super().__init__()
@@ -320,13 +337,16 @@ class Fence(TorchFunctionMode):
 
     def __torch_function__(self, func: Any, types: Any, args: Sequence = (), kwargs: dict | None = None) -> Any:
         name = getattr(func, "__name__", "")
-        is_watched = (name in self._EXITS or name in self._LAYOUTS) and not self._tracer._depth
-        if is_watched and any(map(self._tracer.is_traced, tensors_in(args))):
+        if name in self._WATCHED and not self._tracer._depth:
+            self._check(func, name, tensors_in(args))
+        return func(*args, **kwargs) if kwargs else func(*args)
+
+    def _check(self, func: Any, name: str, tensors: list[torch.Tensor]) -> None:
+        if any(map(self._tracer.is_traced, tensors)):
             if name in self._LAYOUTS:
                 self._tracer.stop(f"asks how a tensor lies in memory ({name})")
             if name == "__set__":
                 self._tracer.stop(f"sets a tensor's {func.__self__.__name__}")
             self._tracer.stop(f"takes its values out of PyTorch ({name.strip('_')})")
-        if name in self._EXITS and name != "__set__" and not self._tracer._depth:
-            self._tracer.constants.export(tensors_in(args))
-        return func(*args, **(kwargs or {}))
+        if name in self._EXITS and name != "__set__":
+            self._tracer.constants.export(tensors)

@@ -55,7 +55,8 @@ def _unchanged_in(dtype: torch.dtype, call: Invocation) -> torch.dtype:
 def first(call: Invocation) -> torch.dtype:
     """For operators that move the values of their first argument."""
     for tensor in call.tensors:
-        _among(tensor.dtype, REALS)
+        if tensor.dtype not in REALS:
+            raise T.Unsupported(f"computes in {_name(tensor.dtype)}")
     if complex in map(type, (*call.args, *call.kwargs.values())):
         raise T.Unsupported("computes with complex numbers")
     return call.tensors[0].dtype
@@ -93,8 +94,10 @@ def _alike(dtype: torch.dtype, tensors: list[torch.Tensor]) -> torch.dtype:
 
 def floating(call: Invocation) -> torch.dtype:
     """For operators that take floats of one dtype, or convert to the one that they are asked for."""
-    asked = next((value for value in (*call.args, call.kwargs.get("dtype")) if type(value) is torch.dtype), None)
     own = _alike(first(call), call.tensors)
+    if "dtype" not in call.operator.arguments:
+        return _among(own, FLOATS)
+    asked = next((value for value in (*call.args, call.kwargs.get("dtype")) if type(value) is torch.dtype), None)
     return _among(asked or own, FLOATS)
 
 
@@ -106,7 +109,9 @@ def floating_beside(call: Invocation, others: list[torch.Tensor]) -> torch.dtype
 def normalizing(call: Invocation) -> torch.dtype:
     """For norms, whose weights and statistics may be float32 beside a narrower float."""
     is_narrow = call.tensors[0].dtype.itemsize < 4
-    return floating_beside(call, [x for x in call.tensors if not (is_narrow and x.dtype is torch.float32)])
+    return floating_beside(
+        call, [x for x in call.tensors if x.dtype is not torch.float32] if is_narrow else call.tensors
+    )
 
 
 def promoted(call: Invocation) -> torch.dtype:
