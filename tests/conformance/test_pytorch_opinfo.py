@@ -1,10 +1,9 @@
 """Holds the PyTorch front end against the samples that PyTorch tests its own operators with.
 
-Each sample becomes a module whose input is the sample's first tensor. If PyTorch runs it, the graph must be opaque or
+Each sample becomes a module whose input is one of the sample's tensors. If PyTorch runs it, the graph must be opaque or
 compute the same; if PyTorch rejects it, the graph must be opaque or the trace must refuse.
 """
 
-import copy
 from collections import Counter
 from functools import cache
 
@@ -15,6 +14,8 @@ from symconv.errors import SymconvError
 from symconv.frontends.recognition import as_model
 from symconv.graph.evaluation import evaluate
 from tests.pytorch.lowering import Lambda, torch
+
+from torch.utils._pytree import tree_flatten, tree_unflatten  # isort: skip
 
 pytestmark = [pytest.mark.conformance, pytest.mark.filterwarnings("ignore")]
 
@@ -46,43 +47,39 @@ def samples(op, dtype):
         return []
 
 
-def as_function(op, sample):
-    """The sample's first tensor, and the sample as a function of its numbers in float64 that returns a list."""
-    is_list = isinstance(sample.input, list | tuple) and len(sample.input) > 0
-    first = sample.input[0] if is_list else sample.input
-    if not isinstance(first, torch.Tensor) or first.layout is not torch.strided or first.dtype not in INPUT_DTYPES:
+def as_module(call, sample, place):
+    """The numbers of the sample's tensor at ``place`` in float64, and a function of them that returns a list."""
+    leaves, tree = tree_flatten((sample.input, sample.args, sample.kwargs))
+    places = [n for n, leaf in enumerate(leaves) if isinstance(leaf, torch.Tensor)][place:]
+    if not places or (tensor := leaves[places[0]]).layout is not torch.strided or tensor.dtype not in INPUT_DTYPES:
         return None
-    if not 0 < first.numel() <= LARGEST_INPUT:
+    if not 0 < tensor.numel() <= LARGEST_INPUT:
         return None
-
-    shape = first.shape
 
     def function(x):
-        x = x.reshape(shape).to(first.dtype, copy=True)
-        result = op.op([x, *sample.input[1:]] if is_list else x, *sample.args, **sample.kwargs)
+        given = [leaf.clone() if isinstance(leaf, torch.Tensor) else leaf for leaf in leaves]
+        given[places[0]] = x.reshape(tensor.shape).to(tensor.dtype, copy=True)
+        first, args, kwargs = tree_unflatten(given, tree)
+        result = call(first, *args, **kwargs)
         return list(result) if isinstance(result, list | tuple) else [result]
 
-    return torch.atleast_1d(first.detach()).double().contiguous(), function
+    return torch.atleast_1d(tensor.detach()).double().contiguous(), function, tensor
 
 
-def outcomes(op, sample):
+def outcomes(call, sample, place):
     """For each output one of "equal", "opaque" and "refused", or else what is wrong."""
-    if (case := as_function(op, sample)) is None:
+    if (case := as_module(call, sample, place)) is None:
         return
-    image, function = case
+    image, function, tensor = case
     try:
-        expected = as_function(op, copy.deepcopy(sample))[1](image)
+        expected = function(image)
     except Exception as error:
         yield rejected(function, image, error)
         return
     for index, output in enumerate(expected[:MOST_OUTPUTS]):
         if isinstance(output, torch.Tensor) and output.layout is torch.strided and output.numel():
-            yield compared(lambda x, index=index: function(x)[index], image, output, tolerance_for(sample, output))
-
-
-def tolerance_for(sample, output):
-    first = sample.input if isinstance(sample.input, torch.Tensor) else sample.input[0]
-    return max((torch.finfo(x.dtype).eps for x in (first, output) if x.is_floating_point()), default=0) ** 0.5
+            rounding = max((torch.finfo(x.dtype).eps for x in (tensor, output) if x.is_floating_point()), default=0)
+            yield compared(lambda x, index=index: function(x)[index], image, output, rounding**0.5)
 
 
 def rejected(function, image, error):
@@ -91,6 +88,14 @@ def rejected(function, image, error):
     except SymconvError:
         return "refused"
     return "opaque" if graph.opaque else f"lowered, though PyTorch says: {str(error)[:80]}"
+
+
+def needs_its_own_numbers(function, image):
+    try:
+        function(torch.zeros_like(image))
+    except Exception:
+        return True
+    return False
 
 
 def compared(function, image, expected, tolerance):
@@ -108,8 +113,8 @@ def compared(function, image, expected, tolerance):
         with np.errstate(all="ignore"):
             actual = evaluate(graph, image.numpy()).astype(float)
     except Exception as error:
-        if isinstance(error.__cause__, torch.linalg.LinAlgError):
-            return "opaque"  # and the random matrix that it was then run on has no factors
+        if isinstance(error, SymconvError) and needs_its_own_numbers(function, image):
+            return "opaque"  # so it was run to find its shape, on numbers that it does not take
         return f"raises {error!r:.160}"
     if (dtypes[0], actual.shape) != (expected.dtype, expected.shape):
         return f"{dtypes[0]} {actual.shape} in place of {expected.dtype} {tuple(expected.shape)}"
@@ -121,10 +126,10 @@ def compared(function, image, expected, tolerance):
     return "equal" if is_close.all() else f"{actual[~is_close][0]} in place of {expected[~is_close][0]}"
 
 
-def tally(cases):
+def tally(cases, place=0, in_place=False):
     counts, faults = Counter(), []
     for op, sample in cases:
-        for outcome in outcomes(op, sample):
+        for outcome in outcomes(op.inplace_variant if in_place else op.op, sample, place):
             is_fine = outcome in ("equal", "opaque", "refused")
             counts[outcome if is_fine else "wrong"] += 1
             if not is_fine:
@@ -138,6 +143,21 @@ def test_every_sample_is_equal_or_opaque(dtype):
     counts, faults = tally((op, sample) for op in operators() for sample in samples(op, getattr(torch, dtype)))
     assert not faults, "\n".join(faults)
     assert counts["equal"] >= FLOORS[dtype]
+
+
+@pytest.mark.parametrize(("dtype", "floor"), [("float64", 0), ("uint8", 0)])
+def test_the_second_tensor_as_the_input(dtype, floor):
+    counts, faults = tally(((op, sample) for op in operators() for sample in samples(op, getattr(torch, dtype))), 1)
+    assert not faults, "\n".join(faults)
+    assert counts["equal"] >= floor
+
+
+@pytest.mark.parametrize(("dtype", "floor"), [("float64", 0), ("uint8", 0)])
+def test_writing_in_place(dtype, floor):
+    writers = [op for op in operators() if op.inplace_variant]
+    counts, faults = tally(((op, s) for op in writers for s in samples(op, getattr(torch, dtype))), in_place=True)
+    assert not faults, "\n".join(faults)
+    assert counts["equal"] >= floor
 
 
 def test_infinities_and_nan_are_equal_or_opaque():

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from symconv.errors import SymconvError
+from symconv.frontends.recognition import as_model
 from symconv.graph.evaluation import evaluate
 from tests.pytorch.lowering import lowered, randn, torch, traced
 
@@ -32,6 +33,21 @@ def whole(x, dtype):
 )
 def test_integer_arithmetic(function, dtype):
     lowered(lambda x: function(whole(x, dtype)), SHAPE, 1e-5)
+
+
+@pytest.mark.parametrize(("dtype", "edge"), [("float16", 2), ("int64", 2), ("uint8", 254), ("complex64", None)])
+def test_the_input_has_the_dtype_that_was_asked_for(dtype, edge):
+    edges = torch.nn.Module()
+    edges.forward = lambda x: (x[..., 1:] - x[..., :-1]).abs()
+    graph = as_model(edges).with_dtype(np.dtype(dtype)).graph((1, 1, 2))
+    assert (None if graph.opaque else evaluate(graph, np.array([[[3, 1]]])).item()) == edge
+
+
+def test_tokens_are_integers():
+    table = torch.nn.Embedding(5, 2)
+    assert traced(table, (1, 6)).opaque is None
+    with pytest.raises(SymconvError, match="rejects"):
+        traced(lambda x: table(x / 2), (1, 6))
 
 
 def test_int32_wraps():
@@ -114,6 +130,7 @@ def channels_last_convolution(x):
         lambda x: x.masked_fill(x.long(), 0),
         lambda x: F.gelu(x, approximate="roughly"),
         lambda x: x.amax((1, 1)),
+        lambda x: F.conv2d(x, randn(2, 4, 1, 1), padding=-1),
     ],
 )
 def test_a_module_that_cannot_run_is_refused(function):

@@ -1,6 +1,5 @@
 """What a module reads from its weights, writes to its buffers, or draws beside other threads."""
 
-
 import random
 from concurrent.futures import ThreadPoolExecutor
 
@@ -55,6 +54,8 @@ def blurred(x, taps):
         (lambda m, x: blurred(x, torch.from_numpy(m.taps.detach().numpy())), False),
         (lambda m, x: blurred(x, torch.tensor(m.taps.tolist())), False),
         (lambda m, x: blurred(x, torch.tensor([float(tap) for tap in m.taps])), False),
+        (lambda m, x: blurred(x, torch.tensor(list(m.taps.detach()))), False),
+        (lambda m, x: blurred(x, torch.Tensor(list(m.taps.detach()))), False),
         (lambda m, x: x[..., 2:] * m.taps[0].item() + x[..., :-2] * m.taps[2].item(), False),
         (lambda m, x: x if m.taps.sum() > 0 else x.cumsum(-1), False),
         (lambda m, x: x if torch.equal(m.taps, m.taps.flip(0)) else x.cumsum(-1), False),
@@ -97,6 +98,17 @@ def through_an_array(x):
 @pytest.mark.parametrize("function", [after_flattening, through_an_array])
 def test_writes_that_cannot_be_followed(function):
     assert "share" in traced(function, SHAPE).opaque.op.reason
+
+
+def as_list(x):
+    values: list[float] = x.flatten().tolist()
+    return x * values[0]
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::FutureWarning")
+def test_compiled_code_cannot_read_a_stand_in():
+    for function in torch.jit.script(as_list), lambda x: x + torch.from_dlpack(torch.to_dlpack(x)).flip(-1):
+        assert "data pointer" in traced(function, SHAPE).opaque.op.reason
 
 
 @pytest.mark.parametrize("draw", [random.random, np.random.random, lambda: torch.rand(1).item()])

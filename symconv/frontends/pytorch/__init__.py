@@ -16,7 +16,7 @@ arithmetic ends in ATen operators at PyTorch's dispatcher, where the tracer take
 - A *rule* (``rules``) lowers one operator to :mod:`symconv.frontends.tensors`. Its *dtype policy* gives the dtype of
   the result, and ``strides`` follows the order in memory, so that a call which PyTorch would reject is noticed.
 - The *tracer* (``tracer``) picks among these for each operator (``operators``), and names the running layer
-  (``origins``). The *fence* stops it where numbers leave PyTorch by another way than an operator.
+  (``origins``). The ``fence`` stops it where numbers leave PyTorch by another way than an operator.
 - A *loan* (``borrowing``) lends the user's own module for one trace or one run, and then undoes what the call changed.
 """
 

@@ -12,10 +12,11 @@ from symconv.errors import SymconvError
 from symconv.frontends import tensors as T
 from symconv.frontends.pytorch.borrowing import borrowed, set_eval
 from symconv.frontends.pytorch.calling import Call, Output, gist
+from symconv.frontends.pytorch.fence import Fence
 from symconv.frontends.pytorch.operators import whole_operators
 from symconv.frontends.pytorch.origins import Origins
 from symconv.frontends.pytorch.running import Runner
-from symconv.frontends.pytorch.tracer import Fence, Stopped, Tracer
+from symconv.frontends.pytorch.tracer import Stopped, Tracer
 from symconv.graph.nodes import Graph, Origin
 from symconv.randomness import watch_draws
 

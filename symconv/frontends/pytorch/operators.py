@@ -23,7 +23,7 @@ _UPDATE_STATISTICS = frozenset({
 
 
 class Rejected(Exception):
-    """PyTorch would raise at this call. ``instead`` is the dtype that it met beside that of the first operand."""
+    """PyTorch would raise at this call. ``instead`` is a dtype that it would take for the operand that it rejects."""
 
     def __init__(self, cause: Exception | str, instead: torch.dtype | None = None) -> None:
         super().__init__(str(cause))

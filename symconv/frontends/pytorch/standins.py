@@ -97,6 +97,7 @@ class StandIn(torch.Tensor):
     def of(slot: Slot, strides: Strides, dtype: torch.dtype, device: torch.device, escapes: list[str]) -> StandIn:
         shape = slot.shape
         tensor = torch.Tensor._make_wrapper_subclass(StandIn, shape, (0,) * len(shape), dtype=dtype, device=device)
+        torch._C._set_throw_on_mutable_data_ptr(tensor)  # or compiled code would follow a null pointer
         tensor.slot, tensor.strides, tensor.escapes = slot, strides, escapes
         return tensor
 

@@ -7,7 +7,6 @@ from typing import Any, NoReturn
 
 import torch
 from torch._ops import HigherOrderOperator, OpOverload
-from torch.overrides import TorchFunctionMode
 
 from symconv import limits
 from symconv.errors import SymconvError
@@ -76,6 +75,11 @@ class Tracer(Mode):
         self._adopted: dict[int, tuple[torch.Tensor, Slot]] = {}
         self._adopted_memory: set[int] = set()
         self._depth = 0
+
+    @property
+    def is_lowering(self) -> bool:
+        """Whether the code that runs now is the tracer's, and not the module's."""
+        return self._depth > 0
 
     def stop(self, reason: str) -> NoReturn:
         self.stopped = self.stopped or Stopped(self._origins.now(), reason)
@@ -194,6 +198,8 @@ class Tracer(Mode):
 
     def _strides_of(self, call: Invocation, shape: Sequence[int]) -> Strides:
         given = [x.strides if type(x) is StandIn else strides.of_real(x) for x in call.tensors]
+        if type(call.tensors[0]) is not StandIn and self.is_traced(call.tensors[0]):
+            given[0] = Order.UNKNOWN  # ``zeros_like`` would have copied the strides of a real input
         return strides.of_result(call, given, shape)
 
     def _lower(self, call: Invocation, rule: rules.Rule) -> Any:
@@ -279,6 +285,8 @@ class Tracer(Mode):
         operator, targets, device = call.operator, call.targets, self._device_of(call)
         result, metas = self._on_meta_device(call, cause)
         reason = f"calls {operator.name}, where {cause}" if isinstance(cause, SymconvError) else cause
+        if isinstance(cause, T.Misfit):
+            self.stop(str(reason))  # the meta device checks less than a real one
         sources = self._sources(call)
         self._overwrite(targets, reason, call)
 
@@ -318,35 +326,3 @@ class Tracer(Mode):
         if not tensors_in([result]) and not operator.written:
             self.stop(f"{on_data} ({operator.name})")
         return result, metas
-
-
-class Fence(TorchFunctionMode):
-    """Stops a trace whose values leave PyTorch by a way that no operator sees."""
-
-    _EXITS = frozenset({
-        "numpy", "tolist", "data_ptr", "untyped_storage", "storage", "_typed_storage", "apply_", "map_", "map2_",
-        "backward", "grad", "__array__", "__dlpack__", "__deepcopy__", "__reduce_ex__", "__set__",
-    })  # fmt: skip
-    # A stand-in's strides are not the real ones, so its answer could send the model down another branch.
-    _LAYOUTS = frozenset({"is_contiguous", "stride", "storage_offset", "dim_order"})
-    _WATCHED = _EXITS | _LAYOUTS
-
-    def __init__(self, tracer: Tracer) -> None:
-        super().__init__()
-        self._tracer = tracer
-
-    def __torch_function__(self, func: Any, types: Any, args: Sequence = (), kwargs: dict | None = None) -> Any:
-        name = getattr(func, "__name__", "")
-        if name in self._WATCHED and not self._tracer._depth:
-            self._check(func, name, tensors_in(args))
-        return func(*args, **kwargs) if kwargs else func(*args)
-
-    def _check(self, func: Any, name: str, tensors: list[torch.Tensor]) -> None:
-        if any(map(self._tracer.is_traced, tensors)):
-            if name in self._LAYOUTS:
-                self._tracer.stop(f"asks how a tensor lies in memory ({name})")
-            if name == "__set__":
-                self._tracer.stop(f"sets a tensor's {func.__self__.__name__}")
-            self._tracer.stop(f"takes its values out of PyTorch ({name.strip('_')})")
-        if name in self._EXITS and name != "__set__":
-            self._tracer.constants.export(tensors)

@@ -113,7 +113,7 @@ def _index_select(x: Value, dim: int, index: Value) -> T.Traced:
     return T.take(traced(x), dim, fixed(index, "indices").load().ravel())
 
 
-@rule("embedding", first)
+@rule("embedding", dtypes.looked_up)
 def _embedding(table: Value, tokens: Value, *_: object) -> T.Traced:
     return T.embedding(traced(tokens), fixed(table))
 

@@ -84,6 +84,13 @@ def indexed(call: Invocation) -> torch.dtype:
     return first(call)
 
 
+def looked_up(call: Invocation) -> torch.dtype:
+    """For a table of weights that tokens index."""
+    if (dtype := call.tensors[1].dtype) not in (torch.int32, torch.int64):
+        raise Rejected(f"its tokens are {_name(dtype)}", instead=torch.int64)
+    return first(call)
+
+
 def _alike(dtype: torch.dtype, tensors: list[torch.Tensor]) -> torch.dtype:
     for tensor in tensors:
         if tensor.dtype is not dtype:
@@ -108,7 +115,7 @@ def floating_beside(call: Invocation, others: list[torch.Tensor]) -> torch.dtype
 
 def normalizing(call: Invocation) -> torch.dtype:
     """For norms, whose weights and statistics may be float32 beside a narrower float."""
-    is_narrow = call.tensors[0].dtype.itemsize < 4
+    is_narrow = call.tensors[0].dtype in (torch.float16, torch.bfloat16)
     return floating_beside(
         call, [x for x in call.tensors if x.dtype is not torch.float32] if is_narrow else call.tensors
     )

@@ -102,14 +102,8 @@ _pointwise("softplus")(lambda x, beta=1, threshold=20: apply("softplus", x, beta
 _pointwise("threshold")(partial(apply, "threshold_keeping_nan"))
 _pointwise("hardshrink")(lambda x, level=0.5: apply("shrink_keeping_nan", x, level, 0))
 _pointwise("softshrink")(lambda x, level=0.5: apply("shrink_keeping_nan", x, level, level))
+_pointwise("masked_fill")(lambda x, mask, value: apply("where", mask, value, x))
 _pointwise("_prelu_kernel")(partial(apply, "leaky_relu"))
-
-
-@_pointwise("masked_fill")
-def _masked_fill(x: Value, mask: Value, value: T.Operand) -> Value:
-    if isinstance(value, Value) and value.ndim:
-        raise T.Misfit("the filling has axes")
-    return apply("where", mask, value, x)
 
 
 @_pointwise("pow", is_typed=True)

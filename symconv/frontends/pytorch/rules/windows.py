@@ -191,14 +191,5 @@ def _fold(x: T.Traced, sides: Sizes, size: Sizes, dilation: Sizes, padding: Size
     sides, size, dilation, padding, stride = (each_axis(v, 2) for v in (sides, size, dilation, padding, stride))
     rooms = [n + 2 * p - d * (k - 1) - 1 for n, p, d, k in zip(sides, padding, dilation, size, strict=True)]
     blocks = T.reshape(traced(x), (*x.shape[:-1], *(room // s + 1 for room, s in zip(rooms, stride, strict=True))))
-    taps = math.prod(size)
-    groups = x.shape[-2] // taps
-    weight = T.Constant(
-        (x.shape[-2], 1, *size),
-        lambda: np.tile(np.eye(taps, dtype=np.int64), (groups, 1)).reshape(-1, 1, *size),
-        learned=False,
-    )
     after = [p - room % s for p, room, s in zip(padding, rooms, stride, strict=True)]
-    return T.transposed_convolution(
-        blocks, weight, stride=stride, dilation=dilation, before=padding, after=after, groups=max(groups, 1)
-    )
+    return T.fold_patches(blocks, size, stride=stride, dilation=dilation, before=padding, after=after)

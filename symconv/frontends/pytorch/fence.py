@@ -1,0 +1,57 @@
+"""The ways in which numbers leave PyTorch without passing an operator."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+from torch.overrides import TorchFunctionMode
+from torch.utils._pytree import tree_leaves
+
+from symconv.frontends.pytorch.operators import tensors_in
+from symconv.frontends.pytorch.tracer import Tracer
+
+# After these, something else may read or write the tensor's memory.
+_EXPORTS = frozenset({
+    "numpy", "tolist", "data_ptr", "untyped_storage", "storage", "_typed_storage", "apply_", "map_", "map2_",
+    "backward", "grad", "__array__", "__dlpack__", "__deepcopy__", "__reduce_ex__",
+})  # fmt: skip
+# A stand-in's strides are not the real ones, so its answer could send the model down another branch.
+_LAYOUTS = frozenset({"is_contiguous", "stride", "storage_offset", "dim_order"})
+# A constructor reads each tensor in a list by ``__float__`` or the like, and hides that from dispatch modes.
+_CONSTRUCTORS = frozenset({"tensor", "as_tensor", "asarray", "new_tensor", "new"})
+_CONVERSIONS = frozenset({"__float__", "__int__", "__index__", "__bool__", "__complex__"})
+_WATCHED = _EXPORTS | _LAYOUTS | _CONSTRUCTORS | _CONVERSIONS | {"__set__"}
+
+
+class Fence(TorchFunctionMode):
+    """The function mode of one trace: it stops where a stand-in leaves PyTorch, and notes where a weight does."""
+
+    def __init__(self, tracer: Tracer) -> None:
+        super().__init__()
+        self._tracer = tracer
+
+    def __torch_function__(
+        self, func: Callable, types: Sequence[type], args: Sequence = (), kwargs: dict | None = None
+    ) -> Any:
+        name = getattr(func, "__name__", "")
+        if name in _WATCHED and not self._tracer.is_lowering:
+            self._check(func, name, [*args, *(kwargs or {}).values()])
+        return func(*args, **kwargs) if kwargs else func(*args)
+
+    def _check(self, func: Any, name: str, arguments: list) -> None:
+        tracer = self._tracer
+        if name in _CONSTRUCTORS:
+            arguments = tree_leaves([value for value in arguments if isinstance(value, list | tuple)])
+        tensors: list[torch.Tensor] = tensors_in(arguments)
+        if any(map(tracer.is_traced, tensors)):
+            if name in _LAYOUTS:
+                tracer.stop(f"asks how a tensor lies in memory ({name})")
+            if name == "__set__":
+                tracer.stop(f"sets a tensor's {func.__self__.__name__}")
+            if name in _EXPORTS:
+                tracer.stop(f"takes its values out of PyTorch ({name.strip('_')})")
+            tracer.stop("branches on its input or reads a value of it into Python")
+        if name in _EXPORTS:
+            tracer.constants.export(tensors)
+        elif name in _CONSTRUCTORS | _CONVERSIONS:
+            tracer.constants.steer(tensors)
