@@ -7,7 +7,7 @@ from symconv.counterexamples.counterexample import Counterexample
 from symconv.errors import SymconvError
 from symconv.geometry.analysis import analyze
 from symconv.geometry.mirror_sizes import MirrorSizes
-from symconv.geometry.record import Geometry
+from symconv.geometry.record import Geometries, Geometry
 from symconv.layers.activations import Abs, LeakyReLU, Pointwise, ReLU, Sigmoid, Tanh
 from symconv.layers.base import Layer
 from symconv.layers.convolutions import Conv, ConvTranspose, LocallyConnected
@@ -36,6 +36,7 @@ __all__ = [
     "Equivariance",
     "Flip",
     "Formula",
+    "Geometries",
     "Geometry",
     "GlobalPool",
     "Group",

@@ -1,7 +1,7 @@
 """Normalises the numbers and names that users pass, with errors that say what was wrong."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from difflib import get_close_matches
 from fractions import Fraction
 from numbers import Integral
@@ -87,5 +87,7 @@ def set_fields(instance: object, **fields: object) -> None:
 
 
 def shape_text(shape: Iterable[object]) -> str:
-    """A shape as people write it: 1x3x224x224."""
+    """A shape as people write it: 1x3x224x224, or with the name of each input if there are several."""
+    if isinstance(shape, Mapping):
+        return ", ".join(f"{name} {shape_text(own)}" for name, own in shape.items())
     return "x".join(map(str, shape))

@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+import builtins
 from dataclasses import dataclass, field
-from functools import cached_property
-from typing import Any, Literal, NoReturn
+from typing import Any, Literal, NamedTuple, NoReturn
 
+from symconv import display
 from symconv.claims.properties import Property
 from symconv.claims.symmetries import Symmetry
 from symconv.counterexamples.counterexample import Counterexample
 from symconv.errors import SymconvError
 from symconv.proofs.proof import Proof
-from symconv.reports import results as report
+from symconv.proofs.question import UsersShape
 
 
 class NotABooleanError(SymconvError, TypeError):
@@ -26,7 +26,8 @@ class Repair:
     Attributes
     ----------
     kind : str
-        ``"size"``, ``"claim"``, ``"padding"``, ``"window"``, ``"kernel"`` or ``"pool"``, or several joined by "+".
+        ``"size"``, ``"claim"``, ``"padding"``, ``"window"``, ``"kernel"``, ``"rounding"`` or ``"pool"``, or
+        several joined by "+".
     description : str
     shape : tuple of int or None
         An input shape at which the claim holds for the model as it is. Other repairs have ``None`` here, and the
@@ -40,16 +41,40 @@ class Repair:
 
     kind: str
     description: str
-    shape: tuple[int, ...] | None
-    model: Any
+    shape: UsersShape
     property: Property
     proof: Proof
+
+    @builtins.property
+    def model(self) -> Any:
+        return self.proof.model
 
     def __str__(self) -> str:
         return self.description
 
     def __repr__(self) -> str:
         return f"<Repair: {self.description}>"
+
+
+class Repairs:
+    """The repairs that were ``found``. Unless it ``is_complete``, costlier changes were left untried."""
+
+    is_complete = True
+
+    def __init__(self, found: tuple[Repair, ...] = (), *, is_complete: bool = True) -> None:
+        self.found, self.is_complete = found, is_complete
+
+    @property
+    def cheap(self) -> Repairs:
+        """Those that can be found while a result is printed."""
+        return self
+
+
+class Finding(NamedTuple):
+    """One line of a result's explanation."""
+
+    label: str
+    text: str
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -65,7 +90,7 @@ class Result:
         The first layer after which the symmetry is lost for good; if the verdict is unknown, where the proof stops.
         It is named as in ``named_modules()`` or by its position in a ``Sequential``; a lone layer's name is "".
     offenders : tuple of str
-        The culprit and the other layers that break the symmetry.
+        The culprit, and the other layers that would break the claim if all the rest were mended.
     proof : Proof or None
     counterexample : Counterexample or None
     channel_map : dict or None
@@ -73,21 +98,27 @@ class Result:
         ``channel_map[g][c]`` of g f(x).
     empty : bool
         Whether the claim had nothing to compare.
+    output : str or None
+        Which of several outputs was refuted or not proved.
+    trial : bool
+        Whether a proof was followed by one ordinary trial on the model itself.
     claim, shape
         What was asked.
     """
 
     verdict: Literal["proved", "refuted", "unknown"]
     claim: Property
-    shape: tuple[int, ...] | None
-    findings: tuple[tuple[str, str], ...]
+    shape: UsersShape
+    findings: tuple[Finding, ...]
     infinite: bool = False
     offenders: tuple[str, ...] = ()
     proof: Proof | None = None
     counterexample: Counterexample | None = None
     channel_map: dict[Symmetry, tuple[int, ...]] | None = None
     empty: bool = False
-    _find_repairs: Callable[[], Iterable[Repair]] = field(default=tuple)
+    output: str | None = None
+    trial: bool = False
+    repair_search: Repairs = field(default_factory=Repairs)
 
     @property
     def reason(self) -> str:
@@ -97,14 +128,14 @@ class Result:
     def culprit(self) -> str | None:
         return self.offenders[0] if self.offenders else None
 
-    @cached_property
+    @property
     def repairs(self) -> tuple[Repair, ...]:
         """Changes after which the claim is proved. They are looked for when first read."""
-        return tuple(self._find_repairs())
+        return self.repair_search.found
 
     def to_dict(self) -> dict[str, Any]:
         """The result as plain data for JSON."""
-        return report.as_data(self)
+        return display.as_data(self)
 
     def __bool__(self) -> NoReturn:
         raise NotABooleanError(
@@ -113,9 +144,9 @@ class Result:
         )
 
     def __str__(self) -> str:
-        return report.as_text(self)
+        return display.as_text(self)
 
     __repr__ = __str__
 
     def _repr_html_(self) -> str:
-        return report.as_html(self)
+        return display.as_html(self)

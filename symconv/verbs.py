@@ -1,7 +1,7 @@
 """The calls that settle a claim, and those that write a pixel out."""
 
-from collections.abc import Mapping
-from typing import Any
+from dataclasses import fields, replace
+from typing import Any, Unpack
 
 import sympy as sp
 
@@ -9,34 +9,34 @@ from symconv import verdicts
 from symconv.claims.properties import Property
 from symconv.counterexamples.options import SearchOptions
 from symconv.errors import SymconvError
+from symconv.frontends.recognition import open_model
+from symconv.frontends.usage import Usage, UsageOptions
 from symconv.graph.background import check_pools_converge
 from symconv.graph.nodes import Graph
-from symconv.proofs.checker.settings import cases_of, settings_for
+from symconv.proofs.checker.goals import goals_for
 from symconv.proofs.expressions import Expansion, input_pixels, output_place
-from symconv.proofs.question import Question, modelled
+from symconv.proofs.question import Question
 from symconv.proofs.residuals import residual_at
 from symconv.results import Result
 
-Inputs = Mapping[Any, Any] | None
 
-
-def prove(
-    model: Any, property: Property, shape: Any = None, *, output: Any = None, inputs: Inputs = None, ndim: Any = None
-) -> Result:
+def prove(model: Any, property: Property, shape: Any = None, **usage: Unpack[UsageOptions]) -> Result:
     """Try to prove a claim for every input, without running the model. The verdict is "proved" or "unknown".
 
     Parameters
     ----------
     model : layers, torch.nn.Module, ONNX path or ModelProto, or function
-        A plain function can only be searched.
+        A function of PyTorch tensors is traced like a module. Any other can only be searched.
     property : Equivariance or Invariance
-    shape : tuple of int, optional
-        One input, exactly as the model takes it. Without it, layers live on the infinite grid and an ONNX model has
-        the shape that it declares.
+    shape : tuple of int, or mapping, optional
+        One input, exactly as the model takes it, or by name several that move together. Without it, layers live on
+        the infinite grid and an ONNX model has the shape that it declares.
     output : int or str, optional
-        Which of a tuple or dict of outputs is meant.
+        Which of a tuple or dict of outputs is meant. By default all are.
     inputs : mapping, optional
-        Values for the model's further inputs, by name.
+        Values for further inputs, by name, which are held still.
+    axes : tuple of int, optional
+        The axes of the input that hold positions. All others are batch or channels.
     ndim : int, optional
         The number of spatial axes, for a model that does not tell.
 
@@ -45,7 +45,7 @@ def prove(
     >>> sc.prove(sc.Conv((3, 3), stride=2), sc.Equivariance(sc.Shift(2, 0))).verdict
     'proved'
     """
-    return verdicts.by_proof(Question.of(model, property, shape, output=output, inputs=inputs, ndim=ndim))
+    return verdicts.by_proof(Question.of(model, property, shape, Usage.of(usage)))
 
 
 def search(model: Any, property: Property, shape: Any = None, **options: Any) -> Result:
@@ -79,6 +79,8 @@ def search(model: Any, property: Property, shape: Any = None, **options: Any) ->
 def check(model: Any, property: Property, shape: Any = None, **options: Any) -> Result:
     """Prove a claim or, failing that, search for a counterexample. It takes the arguments of :func:`search`.
 
+    After a proof about a module or a file, it runs one ordinary trial on the model itself, unless that would be costly.
+
     Examples
     --------
     >>> net = sc.Sequential(sc.Conv((3, 3)), sc.ReLU(), sc.MaxPool(2))
@@ -104,17 +106,13 @@ def assert_holds(model: Any, property: Property, shape: Any = None, *, proof: bo
     return result
 
 
-def _search_arguments(
-    model: Any, claim: Property, shape: Any, *, output: Any = None, inputs: Inputs = None, **given: Any
-) -> tuple[Question, SearchOptions]:
-    known = SearchOptions.__dataclass_fields__
-    for name in given.keys() - known:
-        raise SymconvError(f"{name}= is not an option; use {', '.join(f'{k}=' for k in [*known, 'output', 'inputs'])}.")
-    options = SearchOptions(**given)
-    return Question.of(model, claim, shape, output=output, inputs=inputs, ndim=options.ndim), options
+def _search_arguments(model: Any, claim: Property, shape: Any, **given: Any) -> tuple[Question, SearchOptions]:
+    own = [field.name for field in fields(SearchOptions) if field.name not in UsageOptions.__annotations__]
+    usage, options = Usage.of(given, own), SearchOptions(**{name: given[name] for name in own if name in given})
+    return Question.of(model, claim, shape, replace(usage, dtype=options.dtype)), options
 
 
-def expression(model: Any, position: Any, shape: Any = None, *, output: Any = None, inputs: Inputs = None) -> sp.Expr:
+def expression(model: Any, position: Any, shape: Any = None, **usage: Unpack[UsageOptions]) -> sp.Expr:
     """One output pixel, in terms of the input ``X``.
 
     ``position`` indexes the output array, and may hold SymPy symbols on the infinite grid. The other arguments are
@@ -125,14 +123,14 @@ def expression(model: Any, position: Any, shape: Any = None, *, output: Any = No
     >>> sc.expression(sc.Conv((3,), padding="same"), 0, shape=5)
     K[1]*X[0] + K[2]*X[1]
     """
-    wrapped, shape = modelled(model, shape, output=output, inputs=inputs)
+    wrapped, shape = open_model(model, shape, replace(Usage.of(usage), moved_axes=None), symbolic=False)
     graph = _transparent(wrapped.graph(shape))
     check_pools_converge(graph)
     return Expansion(graph, input_pixels(graph.input_layout)).pixel(graph.output, *output_place(graph, position))
 
 
 def residual(
-    model: Any, property: Property, position: Any, shape: Any = None, *, output: Any = None, inputs: Inputs = None
+    model: Any, property: Property, position: Any, shape: Any = None, **usage: Unpack[UsageOptions]
 ) -> sp.Expr:
     """f(g x) - g f(x) at one position of f(g x), or f(g x) - f(x) for an invariance; simplified.
 
@@ -144,14 +142,15 @@ def residual(
     >>> sc.residual(sc.Conv((3,), padding="same"), sc.Equivariance(sc.Shift(1)), 4, shape=5)
     -K[2]*X[4]
     """
-    question = Question.of(model, property, shape, output=output, inputs=inputs)
-    case, *others = cases_of(question.claim, _transparent(question.graph))
-    setting = None if others else next(settings_for(question, case), None)
-    if setting is None:
+    question = Question.of(model, property, shape, Usage.of(usage))
+    _transparent(question.graph)
+    question.check_output_can_follow()
+    relation, *others = question.relations()
+    if others or (goal := next(goals_for(question.model, question.shape, relation), None)) is None:
         raise SymconvError(
             f"property={property!r} has no single residual; give one shift, flip or quarter turn, such as Rot90()."
         )
-    return residual_at(setting, position)
+    return residual_at(goal, position)
 
 
 def _transparent(graph: Graph | None) -> Graph:

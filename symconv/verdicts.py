@@ -1,156 +1,183 @@
 """Joins what the prover and the search found into a result."""
 
-from functools import partial
+from dataclasses import replace
 
-from symconv.claims.symmetries import Rotate, Translation
+from symconv.claims.relations import Relation
 from symconv.counterexamples.counterexample import Counterexample
 from symconv.counterexamples.options import SearchOptions
 from symconv.errors import CannotRun
 from symconv.geometry.analysis import geometry_of
 from symconv.graph.primitives import Reduce
 from symconv.graph.weights import Symbolic
-from symconv.layers.base import Layer
-from symconv.proofs.attempt import Failure, Success, attempt, attempt_case
-from symconv.proofs.checker.settings import cases_of
+from symconv.proofs.attempt import Success, attempt, attempt_relation
+from symconv.proofs.blame.failure import Failure
+from symconv.proofs.checker.faults import FaultKind
 from symconv.proofs.question import Question
-from symconv.repairs import find_repairs
-from symconv.results import Result
-from symconv.wording import listed
+from symconv.repairs.finding import RepairSearch
+from symconv.results import Finding, Repairs, Result
+from symconv.wording import joined, listed
 
 _CAUSES_SPELLED_OUT = 3
 
 
 def by_proof(question: Question) -> Result:
+    question.check_output_can_follow()
     outcome = attempt(question, thorough=True)
     if isinstance(outcome, Success):
         return _proved(question, outcome)
-    hint = [] if outcome.empty else [("Next", "check() also searches for a counterexample.")]
-    return _unproved(question, outcome, hint)
+    hint = Finding("Next", "check() also searches for a counterexample.")
+    return _unproved(question, outcome, [] if outcome.empty else [hint])
 
 
 def by_proof_or_search(question: Question, options: SearchOptions) -> Result:
+    question.check_output_can_follow()
     outcome = attempt(question, thorough=True)
     if isinstance(outcome, Success):
         return _proved(question, outcome)
-    if outcome.empty and not outcome.faults:
-        return _unproved(question, outcome, [])
     try:
-        return by_search(question, options, outcome)
+        return _searched(question, options, outcome)
     except CannotRun as error:
-        return _unproved(question, outcome, [("Search", f"there was none. {error}")])
+        return _unproved(question, outcome, [Finding("Search", f"there was none. {error}")])
 
 
-def by_search(question: Question, options: SearchOptions, failure: Failure | None = None) -> Result:
+def by_search(question: Question, options: SearchOptions) -> Result:
+    question.check_output_can_follow()
+    return _searched(question, options, None)
+
+
+def _searched(question: Question, options: SearchOptions, first: Failure | None) -> Result:
+    """The first refutation among the outputs, or else the most telling "unknown". ``first`` is the prover's word."""
+    parts, unknown = question.per_output(), []
+    for name in sorted(parts, key=lambda name: first is None or name != first.output):
+        failure = first
+        if first is not None and name != first.output:
+            if isinstance(outcome := attempt(parts[name]), Success):
+                continue
+            failure = replace(outcome, output=name)
+        result = _one_output_searched(question, name, parts[name], options, failure)
+        if result.verdict == "refuted":
+            return result
+        unknown.append(result)
+    return next((result for result in unknown if result.empty), unknown[0])
+
+
+def _one_output_searched(
+    question: Question, name: str, part: Question, options: SearchOptions, failure: Failure | None
+) -> Result:
     from symconv.counterexamples.search import find_counterexample  # Hypothesis loads only for a search
 
-    model, claim, shape, _ = question
-    if question.graph is not None:
-        cases_of(claim, question.graph)
-    suspect = failure.case.element if failure and failure.case else None
-    outcome = find_counterexample(model, claim, shape, options, suspect)
-    witness = outcome.counterexample
-    if witness is None:
-        return _unproved(
-            question, failure, [("Search", outcome.reason[:1].lower() + outcome.reason[1:])], empty=outcome.empty
-        )
-    failure = _diagnosis(question, witness, failure)
-    if failure is None:
+    if failure is not None and failure.empty and not failure.faults:
+        return _unproved(question, failure, [])
+    if part.model.is_transparent:
+        part.relations()
+    suspect = failure.relation.element if failure and failure.relation else None
+    outcome = find_counterexample(*part, options, suspect)
+    if (witness := outcome.counterexample) is None:
+        searched = Finding("Search", outcome.reason[:1].lower() + outcome.reason[1:])
+        return _unproved(question, failure or Failure(output=name), [searched], empty=outcome.empty)
+    if (diagnosis := _diagnosis(part, witness, failure)) is None:
         clash = f"it found {witness.describe()} Yet the prover proves that case, so one of them is at fault."
-        return _unproved(question, None, [("Search", f"{clash} Please report this model.")])
-    hint = [("Note", 'the outputs agree up to a permutation of the channels; channels="any" allows for that.')]
-    return _unproved(question, failure, hint * outcome.permutes_channels, witness)
+        if not part.model.runs_own_code:
+            return _unproved(question, Failure(), [Finding("Search", f"{clash} Please report this model.")])
+        diagnosis = Failure(note="its trace keeps the claim, but the model computes something else.")
+    hint = Finding("Note", 'the outputs agree up to a permutation of the channels; channels="any" allows for that.')
+    return _unproved(question, replace(diagnosis, output=name), [hint] * outcome.permutes_channels, witness)
 
 
 def _diagnosis(question: Question, witness: Counterexample, failure: Failure | None) -> Failure | None:
     """Why the witness's own element fails, or ``None`` if the prover proves it after all."""
-    graph, element = question.graph, witness.symmetry
-    if graph is None or isinstance(element, Rotate):
-        return Failure(None)
-    cases = cases_of(question.claim, graph)
-    if isinstance(element, Translation):
-        case = cases[0]._replace(element=element)
-    else:
-        rank = len(graph.input_layout.shape)
-        case = next((c for c in cases if _motion(c.element, rank) == _motion(element, rank)), cases[0])
-    if failure is not None and failure.case == case:
+    if (graph := question.graph) is None:
+        return Failure()
+    relation = Relation.among(question.relations(), witness.symmetry, len(graph.input_layout.shape))
+    if failure is not None and failure.relation == relation and failure.find_derivation:
         return failure
-    outcome = attempt_case(question, case)
-    return outcome if isinstance(outcome, Failure) else None
-
-
-def _motion(element: object, rank: int) -> object:
-    return element.motion(rank) if hasattr(element, "motion") else element
+    outcome = attempt_relation(question, relation)
+    return replace(outcome, note=outcome.note * relation.is_on_the_grid) if isinstance(outcome, Failure) else None
 
 
 def _proved(question: Question, success: Success) -> Result:
+    graphs = question.graphs.values()
+    learned = [weights for graph in graphs for node in graph.nodes for weights in node.weights() if weights.learned]
     scope = "every input, in exact arithmetic"
-    if success.proof.all_weights and Symbolic in success.weights:
-        scope = "every input and all values of the symbols in its weights, in exact arithmetic"
-    elif success.proof.all_weights and success.weights:
-        scope = "every input and all weights, in exact arithmetic, so it survives training"
-    elif success.weights:
+    if not success.proof.all_weights:
         scope += ", but for these weights alone"
-    findings = [("Scope", f"it holds for {scope}.")]
-    source = question.model.source
-    if symbols := sorted(map(str, source.size_symbols() if isinstance(source, Layer) else ())):
-        findings.append(("Scope", f"it covers every value of {', '.join(symbols)}."))
+    elif any(isinstance(weights, Symbolic) for weights in learned):
+        scope = "every input and all values of the symbols in its weights, in exact arithmetic"
+    elif learned:
+        scope = "every input and all weights, in exact arithmetic, so it survives training"
+    scopes = [f"it holds for {scope}."]
+    if len(graphs) > 1:
+        scopes.append(f"it covers the outputs {listed(list(map(repr, question.graphs)), 6)}.")
+    if symbols := sorted(map(str, question.model.size_symbols)):
+        scopes.append(f"it covers every value of {', '.join(symbols)}.")
     if infinite := _is_infinite(question):
-        findings.append(("Scope", "padding and image size are left out; give a shape to include them."))
-    claim, shape = question.claim, question.shape
+        scopes.append("padding and image size are left out; give a shape to include them.")
+    findings = (*(Finding("Scope", words) for words in scopes), *_held_still(question))
     return Result(
-        "proved", claim, shape, tuple(findings), infinite, proof=success.proof, channel_map=success.channel_map
+        "proved",
+        question.claim,
+        question.users_shape,
+        findings,
+        infinite,
+        proof=success.proof,
+        channel_map=success.channel_map,
     )
 
 
 def _unproved(
     question: Question,
-    failure: Failure | None,
-    notes: list[tuple[str, str]],
+    failure: Failure,
+    notes: list[Finding],
     witness: Counterexample | None = None,
     *,
     empty: bool = False,
 ) -> Result:
-    label = "Cause" if witness else "Proof"
-    causes, others = failure.causes(_CAUSES_SPELLED_OUT) if failure else ([], ())
-    findings = [(label, text) for text in causes if text]
+    causes, others = failure.causes(_CAUSES_SPELLED_OUT, refuted=witness is not None)
+    findings = [Finding("Cause" if witness else "Proof", text) for text in causes if text]
     if others:
-        findings.append(("Also", f"{'it also breaks' if witness else 'it would also stop'} at {listed(others, 6)}."))
-    if failure and (period := _period_left_unsaid(question, failure)):
-        findings.append(("Period", f"its feature maps move by whole pixels under multiples of {period} alone."))
+        findings.append(
+            Finding("Also", f"it {'also breaks' if witness else 'would also stop'} at {listed(others, 6)}.")
+        )
+    if failure.rounded:
+        findings.append(Finding("Note" if findings else "Proof", failure.rounding_note()))
+    if period := _period_left_unsaid(question, failure):
+        findings.append(Finding("Period", f"its feature maps move by whole pixels under multiples of {period} alone."))
     if witness and not findings:
-        findings.append(("Witness", witness.describe()))
+        findings.append(Finding("Witness", witness.describe()))
+    if failure.output:
+        findings.insert(0, Finding("Output", f"this is about the output {failure.output!r}."))
     if (infinite := _is_infinite(question)) and witness:
-        notes = [*notes, ("Scope", "padding and image size are left out.")]
+        notes = [*notes, Finding("Scope", "padding and image size are left out.")]
     return Result(
         "refuted" if witness else "unknown",
         question.claim,
-        question.shape,
-        (*findings, *notes),
+        question.users_shape,
+        (*findings, *_held_still(question), *notes),
         infinite,
-        failure.offenders if failure else (),
+        failure.offenders,
         counterexample=witness,
-        empty=not witness and (empty or bool(failure and failure.empty)),
-        _find_repairs=partial(find_repairs, question, failure)
-        if failure and failure.derivation and not failure.only
-        else tuple,
+        empty=not witness and (empty or failure.empty),
+        output=failure.output or None,
+        repair_search=RepairSearch(question, failure) if failure.find_derivation else Repairs(),
     )
+
+
+def _held_still(question: Question) -> list[Finding]:
+    names = list(map(repr, question.model.held))
+    verb = "were" if names[1:] else "was"
+    return [Finding("Held", f"{joined(names)} {verb} held still, at the given values.")] if names else []
 
 
 def _period_left_unsaid(question: Question, failure: Failure) -> str | None:
     """The period that a shift missed, where a global layer keeps any repair from telling it."""
-    graph, kinds = question.graph, {fault.kind for fault in failure.faults}
-    if (
-        graph is None
-        or failure.case is None
-        or "stride" not in kinds
-        or not isinstance(failure.case.element, Translation)
-    ):
+    if failure.derivation is None or failure.derivation.goal.edge is None or FaultKind.STRIDE not in failure.kinds:
         return None
+    graph = failure.derivation.goal.plain
     if graph.opaque or graph.infinite or not any(isinstance(node.op, Reduce) for node in graph.nodes):
         return None
-    periods = geometry_of(question.model, question.shape).period
+    periods = geometry_of(question.per_output()[failure.output].model, question.shape).period
     return None if None in periods else f"({', '.join(map(str, periods))})"
 
 
 def _is_infinite(question: Question) -> bool:
-    return question.graph is not None and question.graph.infinite
+    return any(graph.infinite for graph in question.graphs.values())

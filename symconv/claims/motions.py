@@ -32,6 +32,9 @@ class Motion(NamedTuple):
     offsets: tuple[Whole, ...]
     edge: Edge | None = None
 
+    def moves(self, axis: int) -> bool:
+        return (self.source[axis], self.signs[axis], self.offsets[axis]) != (axis, 1, 0)
+
     @property
     def is_free(self) -> bool:
         """Whether it stands for every offset along its axes."""
@@ -43,3 +46,6 @@ class Rotation(NamedTuple):
 
     axes: tuple[int, ...]
     angle: float
+
+    def moves(self, axis: int) -> bool:
+        return axis in self.axes

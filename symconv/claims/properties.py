@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from abc import ABC
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from copy import copy
 from dataclasses import dataclass, replace
 from fractions import Fraction
-from typing import Any, NamedTuple, Self
+from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 from symconv.arguments import is_sequence, set_fields, whole
 from symconv.claims.actions import Matrix, channel_matrices
-from symconv.claims.relations import Region, Relation
+from symconv.claims.relations import EVERYWHERE, Region, Relation
 from symconv.claims.symmetries import Symmetry
 from symconv.errors import SymconvError
 
@@ -25,11 +25,43 @@ class Case(NamedTuple):
 
 
 class Property(ABC):
-    """A claim about what a model does under a symmetry."""
+    """A claim about a model. All that it means is in the relations that it yields."""
 
+    #: The outputs that it compares.
+    region = EVERYWHERE
+
+    @abstractmethod
+    def relations(self, ndim: int, spatial: Sequence[int] | None = None) -> tuple[Relation, ...]:
+        """What must hold for an input of ``ndim`` axes, of which ``spatial`` hold positions."""
+
+    @abstractmethod
+    def describe(self, element: Symmetry | None = None, where: str = "") -> str:
+        """The claim in words, as a whole or for the ``element`` of one relation. ``where`` names the grid."""
+
+    @property
+    def moved_axes(self) -> tuple[int, ...] | None:
+        """The axes that it names, which so hold positions; ``None`` if it acts on the trailing ones."""
+        return ()
+
+    @property
+    def implied_ndim(self) -> int | None:
+        """How many axes it takes to hold positions, if nothing else tells."""
+        return None
+
+    def but(self, **changes: Any) -> Self:
+        """The same claim with some fields replaced, by values in their stored form."""
+        changed = copy(self)
+        set_fields(changed, **changes)
+        return changed
+
+
+class SymmetryClaim(Property):
+    """A claim about what a model does under a symmetry: one relation for each of its elements."""
+
+    follows: ClassVar[bool]  # whether the output moves with the input
     symmetry: Symmetry
     input_channels: tuple[Matrix, ...] | None
-    channels: tuple[Matrix, ...] | str | None = None
+    channels: tuple[Matrix, ...] | Literal["any"] | None = None
     interior: bool = False
     margin: int = 0
     stride: tuple[Fraction, ...] | None = None
@@ -48,28 +80,35 @@ class Property(ABC):
         outputs = self.channels if isinstance(self.channels, tuple) else unstated
         return tuple(map(Case, elements, self.input_channels or unstated, outputs))
 
+    @property
+    def region(self) -> Region:  # type: ignore[override]
+        return Region(self.interior, self.margin)
+
+    @property
+    def moved_axes(self) -> tuple[int, ...] | None:
+        return self.symmetry.axes
+
+    @property
+    def implied_ndim(self) -> int | None:
+        return self.symmetry.implied_ndim
+
     def relations(self, ndim: int, spatial: Sequence[int] | None = None) -> tuple[Relation, ...]:
-        """What must hold for an input of ``ndim`` axes, of which ``spatial`` hold positions."""
         return tuple(
             replace(
-                Relation.of(case.element, ndim, follows=isinstance(self, Equivariance)),
-                input_channels=case.input_matrix,
-                output_channels="any" if self.channels == "any" else case.output_matrix,
-                region=Region(self.interior, self.margin),
+                Relation.of(element, ndim, follows=self.follows),
+                input_channels=self.input_channels and self.input_channels[number],
+                output_channels=self.channels[number] if isinstance(self.channels, tuple) else self.channels,
+                region=self.region,
                 stride=self.stride,
+                as_given=given,
             )
-            for case in self.cases(ndim, spatial)
+            for number, (given, element) in enumerate(
+                zip(self.symmetry.elements(), self.symmetry.placed(ndim, spatial).elements(), strict=True)
+            )
         )
 
-    def but(self, **changes: Any) -> Self:
-        """The same claim with some fields replaced, by values in their stored form."""
-        changed = copy(self)
-        set_fields(changed, **changes)
-        return changed
-
     def describe(self, element: Symmetry | None = None, where: str = "") -> str:
-        """The claim in words, for the whole symmetry or for one of its elements. ``where`` names the grid."""
-        words = "equivariant" if isinstance(self, Equivariance) else "invariant"
+        words = "equivariant" if self.follows else "invariant"
         words += f" to {(element or self.symmetry).describe()}"
         if self.interior:
             words += " in the interior"
@@ -88,7 +127,7 @@ class Property(ABC):
 
 
 @dataclass(frozen=True, init=False, repr=False)
-class Equivariance(Property):
+class Equivariance(SymmetryClaim):
     """The claim f(g x) = g f(x): transforming the input transforms the output.
 
     Parameters
@@ -109,10 +148,11 @@ class Equivariance(Property):
         For a function, input pixels per output pixel. By default it is the slope of the output's size.
     """
 
+    follows = True
     symmetry: Symmetry
     interior: bool
     margin: int
-    channels: tuple[Matrix, ...] | str | None
+    channels: tuple[Matrix, ...] | Literal["any"] | None
     input_channels: tuple[Matrix, ...] | None
     stride: tuple[Fraction, ...] | None
 
@@ -134,13 +174,14 @@ class Equivariance(Property):
 
 
 @dataclass(frozen=True, init=False, repr=False)
-class Invariance(Property):
+class Invariance(SymmetryClaim):
     """The claim f(g x) = f(x): transforming the input leaves the output as it was.
 
     Under a :class:`Shift` it covers the images whose content stays in the frame. ``input_channels`` is as for
     :class:`Equivariance`.
     """
 
+    follows = False
     symmetry: Symmetry
     input_channels: tuple[Matrix, ...] | None
 

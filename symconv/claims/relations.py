@@ -7,7 +7,7 @@ those of the user's input array, counted from 0.
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from typing import Literal, NamedTuple
 
@@ -17,11 +17,24 @@ from symconv.claims.motions import Edge, Motion, Rotation
 from symconv.claims.symmetries import Symmetry
 
 
+class Kept(NamedTuple):
+    """Along one spatial axis, the moved outputs from ``start`` to ``stop`` are the plain ones from ``partner`` on."""
+
+    start: int
+    stop: int
+    partner: int
+
+
 class Region(NamedTuple):
-    """The outputs that are compared: those in the ``interior`` alone, and ``margin`` pixels or more from the edge."""
+    """The outputs that are compared.
+
+    They are those that both runs have, if in the ``interior`` and ``margin`` pixels or more from the edge; or else
+    just those that are ``kept`` along each spatial axis.
+    """
 
     interior: bool = False
     margin: int = 0
+    kept: tuple[Kept, ...] | None = None
 
 
 EVERYWHERE = Region()
@@ -53,6 +66,12 @@ class Relation:
     output_channels: Matrix | Literal["any"] | None = None
     region: Region = EVERYWHERE
     stride: tuple[Fraction, ...] | None = None
+    as_given: Symmetry | None = field(default=None, compare=False)
+
+    @property
+    def name(self) -> Symmetry:
+        """The element as the claim lists it, before its axes were spelled out."""
+        return self.as_given or self.element
 
     @classmethod
     def of(cls, element: Symmetry, ndim: int, *, follows: bool) -> Relation:
@@ -62,6 +81,23 @@ class Relation:
             # No output could stay put if anything might enter the frame.
             motion = motion._replace(edge=Edge.BLANK)
         return cls(element, motion, follows)
+
+    @staticmethod
+    def among(relations: Sequence[Relation], element: Symmetry, ndim: int) -> Relation:
+        """The one of a claim's ``relations`` that is about ``element``, which may give numbers for their offsets."""
+        motion = element.movement(ndim)
+        if isinstance(motion, Motion) and motion.edge is not None:
+            return relations[0].by([motion.offsets[axis] for axis in relations[0].motion.axes])
+        return next((relation for relation in relations if relation.motion[1:] == motion[1:]), relations[0])
+
+    @property
+    def is_on_the_grid(self) -> bool:
+        """Whether it takes pixels to pixels, as a proof needs."""
+        return isinstance(self.motion, Motion)
+
+    @property
+    def wraps(self) -> bool:
+        return isinstance(self.motion, Motion) and self.motion.edge is Edge.TORUS
 
     def by(self, offsets: Sequence[Whole]) -> Relation:
         """The same relation for a translation by other ``offsets``, one for each of ``motion.axes``."""

@@ -22,11 +22,17 @@ class Symmetry(ABC):
     """A transformation, or a set of them, that acts on some axes of an array."""
 
     axes: Axes | None
+    noun: ClassVar[str] = "turn"  # what a sentence calls one of its elements
 
     @property
     @abstractmethod
     def rank(self) -> int | None:
         """How many axes it acts on; ``None`` for all the spatial ones."""
+
+    @property
+    def implied_ndim(self) -> int | None:
+        """How many spatial axes it takes for granted, if it acts on the trailing ones."""
+        return None if self.axes else self.rank or 2
 
     @abstractmethod
     def describe(self) -> str:
@@ -116,9 +122,10 @@ class Translation(Symmetry):
         return Motion(axes, tuple(range(ndim)), (1,) * ndim, tuple(steps.get(k, 0) for k in range(ndim)), self._edge)
 
     def describe(self) -> str:
-        kind = type(self).__name__.lower()
         amount = ", ".join(map(str, self.offsets))
-        return f"a {kind} by {amount if self.rank == 1 else f'({amount})'}" if self.offsets else f"every {kind}"
+        return (
+            f"a {self.noun} by {amount if self.rank == 1 else f'({amount})'}" if self.offsets else f"every {self.noun}"
+        )
 
     def _steps(self, ndim: int) -> dict[int, int]:
         if not self.offsets or not all(isinstance(offset, int) for offset in self.offsets):
@@ -147,7 +154,7 @@ class Shift(Translation):
     array([0, 1, 2])
     """
 
-    _edge = Edge.SCENE
+    noun, _edge = "shift", Edge.SCENE
 
     def overlap(self, shape: Sequence[int]) -> tuple[tuple[slice, ...], tuple[slice, ...]]:
         """The slices ``(to, of)`` for which ``moved[to]`` equals ``image[of]``."""
@@ -170,7 +177,7 @@ class Shift(Translation):
 class Roll(Translation):
     """Shift on the torus, as :func:`numpy.roll` does. It takes the arguments of :class:`Shift`."""
 
-    _edge = Edge.TORUS
+    noun, _edge = "roll", Edge.TORUS
 
     def __call__(self, image: np.ndarray) -> np.ndarray:
         steps = self._steps(np.ndim(image))
@@ -225,6 +232,7 @@ class Flip(Orthogonal):
         The spatial axes of the array. If given, ``axis`` counts among these.
     """
 
+    noun = "flip"
     axes: Axes | None
 
     def __init__(self, axis: int | Sequence[int] = -1, *, axes: Sequence[int] | int | None = None) -> None:
@@ -235,6 +243,10 @@ class Flip(Orthogonal):
                 raise SymconvError(f"axis={axis!r} counts among axes={axes!r}, which has only {len(among)}.")
             chosen = tuple(among[index] for index in chosen)
         set_fields(self, axes=None if chosen == (-1,) else chosen)
+
+    @property
+    def implied_ndim(self) -> None:
+        """One flipped axis says nothing of the others."""
 
     @property
     def axis(self) -> int | Axes:

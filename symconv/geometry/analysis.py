@@ -5,8 +5,6 @@ from collections.abc import Sequence
 from numbers import Real
 from typing import Any, Unpack
 
-import symconv.reports.geometry  # TRANSITIONAL
-import symconv.reports.plots.geometry  # noqa: F401
 from symconv.errors import SymconvError
 from symconv.frontends.model import Model, Shape
 from symconv.frontends.recognition import open_model

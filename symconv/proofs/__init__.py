@@ -1,1 +1,11 @@
-"""Proofs: a prover that guesses, a checker that it must convince, and the steps and causes that users read."""
+"""Proofs. A prover guesses, and a small checker that it must convince has the last word::
+
+    claim ─► relations ─► goals ─► prover ─► certificate ─► checker ─► Proof
+                                                               └─► faults ─► blame ─► Failure
+
+- ``attempt`` drives this for a :class:`~question.Question`, and ``tiles`` for "a tile equals the whole".
+- ``checker`` is trusted, with ``algebra``, which checks the steps of its lemmas. Nothing else here is: a fault in
+  ``prover`` can only turn a "proved" into "unknown", and one in ``blame`` can only name the wrong layer.
+- ``narration`` writes what the checker accepted as the steps that users read.
+- ``expressions`` and ``residuals`` write single pixels out in SymPy.
+"""

@@ -3,67 +3,95 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from dataclasses import replace
+from typing import NamedTuple
 
-from symconv.arguments import array_shape
 from symconv.claims.properties import Property, as_property
-from symconv.claims.symmetries import Symmetry, Translation
+from symconv.claims.relations import Relation
 from symconv.errors import SymconvError
 from symconv.frontends.model import Model, Shape
-from symconv.frontends.recognition import as_model
+from symconv.frontends.recognition import open_model
 from symconv.frontends.usage import Usage
+from symconv.graph.background import check_pools_converge
 from symconv.graph.nodes import Graph
-from symconv.layers.base import Layer
+from symconv.graph.primitives import Reduce, Window
+from symconv.proofs.checker.goals import channel_map
+
+UsersShape = Shape | Mapping[str, Shape] | None
 
 
 class Question(NamedTuple):
-    """Whether ``model`` has the property ``claim`` at ``shape``. It was recognised with ``options``."""
+    """Whether ``model`` has the property ``claim`` at ``shape``, where several inputs are packed into one."""
 
     model: Model
     claim: Property
     shape: Shape | None
-    options: Mapping[str, Any]
 
     @classmethod
-    def of(cls, source: Any, claim: Any, shape: Any, **options: Any) -> Question:
-        claim = as_property(claim)
-        symmetry = claim.symmetry
-        if options.get("ndim") is None and symmetry.axes is None:
-            options["ndim"] = _implied_ndim(source, symmetry, shape)
-        model, shape = modelled(source, shape, **options, axes=symmetry.axes)
-        return cls(model, claim, shape, options)
+    def of(cls, source: object, claim: object, shape: object, usage: Usage = Usage()) -> Question:  # noqa: B008
+        asked = as_property(claim)
+        usage = replace(usage, moved_axes=asked.moved_axes, implied_ndim=asked.implied_ndim)
+        model, sizes = open_model(source, shape, usage, symbolic=False)
+        return cls(model, asked, sizes)
 
     @property
     def graph(self) -> Graph | None:
+        """Of a model with one output."""
         return self.model.graph(self.shape)
 
-    def about(self, source: Any) -> Question:
-        """The same question about another model."""
-        return self.of(source, self.claim, self.shape, **self.options)
+    @property
+    def graphs(self) -> Mapping[str, Graph]:
+        return self.model.graphs(self.shape) if self.model.is_transparent else {}
+
+    @property
+    def users_shape(self) -> UsersShape:
+        """The shape as a user would give it."""
+        packing = self.model.packing
+        return self.shape if packing is None or self.shape is None else packing.shapes_at(self.shape)
+
+    def per_output(self) -> dict[str, Question]:
+        """The same question about each output alone."""
+        return {name: self._replace(model=model) for name, model in self.model.outputs(self.shape).items()}
+
+    def relations(self) -> tuple[Relation, ...]:
+        """Those of the claim about a model that has a graph. Raises if they make no sense for it."""
+        graphs = list(self.graphs.values())
+        layout = graphs[0].input_layout
+        relations = self.claim.relations(len(layout.shape), layout.spatial)
+        for graph in graphs:
+            check_pools_converge(graph)
+            for relation in () if graph.opaque else relations:
+                _check_fit(relation, graph)
+        return relations
+
+    def check_output_can_follow(self) -> None:
+        """Raise if the claim moves the output, and no output has a grid to move."""
+        graphs = self.graphs.values()
+        if not graphs or any(graph.opaque or any(graph.output.grid) for graph in graphs):
+            return
+        if any(relation.follows and relation.output_channels is None for relation in self.relations()):
+            way_out = "Use Invariance of the same symmetry."
+            if any(map(_ends_flattened, graphs)):
+                way_out = "It flattens its last feature map, so give the part of the model before that."
+            raise SymconvError(
+                f"property={self.claim!r} needs an output with a grid to move, but this model's output has none. "
+                + way_out
+            )
 
 
-def _implied_ndim(source: Any, symmetry: Symmetry, shape: Any) -> int | None:
-    """The number of spatial axes that a symmetry on the trailing axes takes for granted."""
-    if isinstance(source, Layer):
-        # One flipped axis says nothing of the others.
-        return (
-            None
-            if shape is not None or (symmetry.rank == 1 and not isinstance(symmetry, Translation))
-            else symmetry.rank
-        )
-    # A trace must not get round a layer that mixes rows by calling the rows channels.
-    after_channels = 0 if shape is None else len(array_shape(shape)) - 2
-    return (symmetry.rank or 2) if (symmetry.rank or 2) <= after_channels else None
-
-
-def modelled(source: Any, shape: Any, **options: Any) -> tuple[Model, Shape | None]:
-    """A user's model and the shape to work at."""
-    options["moved_axes"] = options.pop("axes", None)
-    model = as_model(source, Usage(**options))
-    shape = model.resolve_shape(None if shape is None else array_shape(shape))
-    if shape is not None and isinstance(source, Layer) and (symbols := source.size_symbols()):
+def _check_fit(relation: Relation, graph: Graph) -> None:
+    if relation.stride is not None and len(relation.stride) not in (1, graph.ndim):
         raise SymconvError(
-            f"shape={shape} needs numbers for the sizes {sorted(map(str, symbols))}. "
-            "Drop the shape to work on the infinite grid, or call model.with_sizes(...) first."
+            f"stride has {len(relation.stride)} entries; give one, or one for each of {graph.ndim} axes."
         )
-    return model, shape
+    channel_map(relation.input_channels, graph, "input")
+    if relation.output_channels != "any":
+        channel_map(relation.output_channels, graph, "output")
+
+
+def _ends_flattened(graph: Graph) -> bool:
+    """Whether the output still holds a value for each position, as a detector's head does."""
+    node = graph.output
+    while node.inputs and not isinstance(node.op, Reduce | Window):
+        node = node.inputs[0]
+    return isinstance(node.op, Reduce) and node.op.op == "flatten" and node.channels > node.inputs[0].channels

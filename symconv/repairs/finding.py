@@ -2,22 +2,25 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from functools import cached_property
 
 from symconv import limits
-from symconv.claims.properties import Property
+from symconv.claims.relations import Relation
 from symconv.errors import SymconvError
-from symconv.layers.base import Layer
-from symconv.proofs.attempt import Failure, Success, attempt
-from symconv.proofs.checker.facts import Setting
+from symconv.pickling import IfPossible
+from symconv.proofs.attempt import Success, attempt_relation
+from symconv.proofs.blame.failure import Failure
+from symconv.proofs.checker.faults import FaultKind
 from symconv.proofs.question import Question
 from symconv.repairs import claims, models, sizes
-from symconv.repairs.changes import Change
-from symconv.results import Repair
+from symconv.repairs.changes import Change, Effort, Unproved
+from symconv.results import Repair, Repairs
 
-Proposer = Callable[[Question, Setting, set[str], Failure], Iterator[Change]]
+Proposer = Callable[[Unproved], Iterator[Change]]
 
 # A change is only combined with those after it.
 _PROPOSERS: tuple[Proposer, ...] = (
+    models.snapped_weights,
     models.symmetric_kernels,
     models.other_padding,
     models.fitting_windows,
@@ -26,49 +29,85 @@ _PROPOSERS: tuple[Proposer, ...] = (
     claims.weaker_claims,
     models.pooled,
 )
+_EFFORT_TO_PRINT = 800
 
 
-def find_repairs(question: Question, failure: Failure) -> list[Repair]:
+class RepairSearch(Repairs):
+    """The repairs for a question that ended in a failure."""
+
+    def __init__(self, question: Question, failure: Failure) -> None:
+        self._question, self._failure = question, failure
+
+    @cached_property
+    def cheap(self) -> Repairs:
+        effort = Effort(_EFFORT_TO_PRINT)
+        return Repairs(_find(self._question, self._failure, effort), is_complete=effort.was_enough)
+
+    @cached_property
+    def found(self) -> tuple[Repair, ...]:  # type: ignore[override]
+        if "cheap" in vars(self) and self.cheap.is_complete:
+            return self.cheap.found
+        return _find(self._question, self._failure, Effort())
+
+    def __reduce__(self) -> tuple[Callable[..., Repairs], tuple[object, ...]]:
+        question = None if self.cheap.is_complete else IfPossible(self._question)
+        return _resumed, (self.cheap, question, self._failure.relation, self._failure.output)
+
+
+def _resumed(cheap: Repairs, question: Question | None, relation: Relation, output: str) -> Repairs:
+    """The search after pickling, which goes on if the model came along."""
+    failure = None if question is None else attempt_relation(question.per_output()[output], relation)
+    if question is None or not isinstance(failure, Failure):
+        return cheap
+    search = RepairSearch(question, failure)
+    search.cheap = cheap
+    return search
+
+
+def _find(question: Question, failure: Failure, effort: Effort) -> tuple[Repair, ...]:
     """The repairs of fewest changes; those that leave the model alone come first."""
-    source = question.model.source
-    is_large = question.graph is not None and len(question.graph.nodes) > limits.REPAIRED
-    if is_large or (isinstance(source, Layer) and source.size_symbols()):
-        return []
+    if question.model.size_symbols or any(len(graph.nodes) > limits.REPAIRED for graph in question.graphs.values()):
+        return ()
     pending: list[tuple[tuple[Change, ...], Failure, Sequence[Proposer]]] = [((), failure, _PROPOSERS)]
-    repairs: list[Repair] = []
+    found: list[tuple[tuple[Change, ...], Success]] = []
     # Leaving the edge out mends nothing, so the search goes on for a repair that keeps it.
-    while pending and all(_leaves_the_edge_out(question, repair.property) for repair in repairs):
-        level, pending, edge_needed = pending, [], bool(repairs)
+    while pending and all(_leaves_the_edge_out(question, changes[-1]) for changes, _ in found):
+        level, pending, edge_needed = pending, [], bool(found)
         for made, left, proposers in level:
-            for number, proposer in enumerate(proposers):
-                for change, outcome in _tried(proposer, made[-1].question if made else question, left):
-                    if not isinstance(outcome, Success):
-                        if outcome.derivation is not None and not (outcome.empty or outcome.only):
-                            pending.append(((*made, change), outcome, proposers[number + 1 :]))
-                    elif not (edge_needed and _leaves_the_edge_out(question, change.question.claim)):
-                        repairs.append(_repair(question, (*made, change), outcome))
-    return sorted(repairs, key=lambda repair: repair.model is not source)
+            for number, change, outcome in _tried(proposers, made[-1].question if made else question, left, effort):
+                if isinstance(outcome, Success):
+                    found += [((*made, change), outcome)] * (
+                        not edge_needed or not _leaves_the_edge_out(question, change)
+                    )
+                elif outcome.find_derivation and not outcome.empty:
+                    pending.append(((*made, change), outcome, proposers[number + 1 :]))
+    found.sort(key=lambda repair: repair[0][-1].question.model is not question.model)
+    return tuple(_repair(question, changes, success) for changes, success in found)
 
 
-def _leaves_the_edge_out(asked: Question, claim: Property) -> bool:
-    return (claim.interior, claim.margin) != (asked.claim.interior, asked.claim.margin)
+def _leaves_the_edge_out(asked: Question, change: Change) -> bool:
+    return change.question.claim.region != asked.claim.region
 
 
-def _tried(proposer: Proposer, question: Question, failure: Failure) -> Iterator[tuple[Change, Success | Failure]]:
-    assert failure.derivation is not None
-    kinds = {fault.kind for fault in failure.faults}
-    # A change that the model rejects is simply no repair.
-    with suppress(SymconvError):
-        for change in () if "opaque" in kinds else proposer(question, failure.derivation.setting, kinds, failure):
-            with suppress(SymconvError):
-                yield change, attempt(change.question)
+def _tried(
+    proposers: Sequence[Proposer], question: Question, failure: Failure, effort: Effort
+) -> Iterator[tuple[int, Change, Success | Failure]]:
+    if failure.derivation is None or FaultKind.OPAQUE in failure.kinds:
+        return
+    unproved = Unproved(question, failure, failure.derivation.goal, effort)
+    for number, proposer in enumerate(proposers):
+        # A change that the model rejects is simply no repair.
+        with suppress(SymconvError):
+            for change in proposer(unproved):
+                with suppress(SymconvError):
+                    yield number, change, unproved.tried(change.question)
 
 
 def _repair(asked: Question, changes: Sequence[Change], success: Success) -> Repair:
-    model, claim, shape, _ = changes[-1].question
+    question = changes[-1].question
     words = [change.words for change in sorted(changes, key=lambda change: change.kind != "claim") if change.words]
-    if claim is not asked.claim and not any(change.kind == "claim" and change.words for change in changes):
-        words.insert(0, claim.describe())
+    if question.claim is not asked.claim and not any(change.kind == "claim" and change.words for change in changes):
+        words.insert(0, question.claim.describe())
     kind = "+".join(change.kind for change in changes)
-    description = f"it is proved {', '.join(words)}."
-    return Repair(kind, description, shape if kind == "size" else None, model.source, claim, success.proof)
+    shape = question.users_shape if kind == "size" else None
+    return Repair(kind, f"it is proved {', '.join(words)}.", shape, question.claim, success.proof)

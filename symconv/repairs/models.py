@@ -1,34 +1,38 @@
 """Proposes changed copies of the model."""
 
 import itertools
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Container, Iterator, Mapping, Sequence
 from functools import partial
-from typing import Any
 
 import numpy as np
 import sympy as sp
 
 from symconv.claims.groups import Group, as_group
-from symconv.claims.properties import Invariance
-from symconv.claims.symmetries import Orthogonal, Turn
+from symconv.claims.motions import Edge
+from symconv.claims.symmetries import Turn
+from symconv.frontends.edits import Edit
 from symconv.graph.nodes import Node
 from symconv.graph.numbers import divided
 from symconv.graph.primitives import Pad, Window
+from symconv.graph.weights import unit_and_copies
 from symconv.layers.base import Layer
 from symconv.layers.convolutions import Conv, ConvTranspose
 from symconv.layers.framing import per_axis_text
 from symconv.layers.group_convolutions import symmetric_kernel
 from symconv.layers.pools import GlobalPool
 from symconv.layers.structure import Sequential
-from symconv.proofs.attempt import Failure, Success, attempt
-from symconv.proofs.checker.facts import Setting
+from symconv.proofs.attempt import Success, attempt_relation
+from symconv.proofs.blame.failure import Failure
+from symconv.proofs.blame.rounding import Pairs, Snap
+from symconv.proofs.checker.faults import FaultKind
 from symconv.proofs.question import Question
-from symconv.repairs.changes import Change, moving_axes
-from symconv.repairs.editing import Edit, edited
+from symconv.repairs.changes import Change, Unproved
 from symconv.wording import listed
 
 _MOST_NEW_SYMBOLS = 20_000
 _MOST_REFITTED = 16
+_WEIGHTS_PER_OPERATION = 5000  # that are edited in the time that it takes to trace one
 
 
 def _mean(arrays: Sequence[np.ndarray]) -> np.ndarray:
@@ -38,12 +42,41 @@ def _mean(arrays: Sequence[np.ndarray]) -> np.ndarray:
     return divided(sum(stack if stack.dtype == object else np.sort(stack, axis=0)), len(arrays))  # type: ignore[arg-type]
 
 
-def symmetric_kernels(question: Question, setting: Setting, kinds: set[str], failure: Failure) -> Iterator[Change]:
-    """Every kernel averaged over the group, or, if its weights are unknown, the most general symmetric one."""
-    if "weights" not in kinds or "anisotropy" in kinds or not isinstance(setting.case.element, Orthogonal):
+def _edited(unproved: Unproved, edits: Mapping[str, Edit]) -> Question:
+    return unproved.question._replace(model=unproved.question.model.edited(edits))
+
+
+def _spend_on_weights(unproved: Unproved, names: Container[str]) -> None:
+    nodes = (node for node in unproved.goal.plain.nodes if node.origin.name in names)
+    count = sum(math.prod(unit_and_copies(weights)[0].shape) for node in nodes for weights in node.weights())
+    unproved.effort.spend(count / _WEIGHTS_PER_OPERATION)
+
+
+def snapped_weights(unproved: Unproved) -> Iterator[Change]:
+    """Weights that match up to rounding, made equal."""
+    if not unproved.failure.rounded:
         return
-    graph, layout = setting.plain, setting.plain.input_layout
-    group = as_group(question.claim.symmetry if len(question.claim.symmetry.elements()) > 1 else setting.case.element)
+    _spend_on_weights(unproved, unproved.failure.rounded)
+    pairs: dict[str, list[Pairs]] = {}
+    for part in unproved.question.per_output().values():
+        for relation in part.relations():
+            outcome = attempt_relation(part, relation)
+            for name, found in outcome.rounding.items() if isinstance(outcome, Failure) else ():
+                pairs.setdefault(name, []).extend(found)
+    edits = {name: Edit(numbers=Snap(found)) for name, found in pairs.items()}
+    words = f"with the weights of {listed(list(pairs))} snapped to each other, which moves them only by rounding"
+    yield Change("rounding", words, _edited(unproved, edits))
+
+
+def symmetric_kernels(unproved: Unproved) -> Iterator[Change]:
+    """Every kernel averaged over the group, or, if its weights are unknown, the most general symmetric one."""
+    if not unproved.is_turn or not unproved.fails_by(FaultKind.WEIGHTS) or unproved.fails_by(FaultKind.ANISOTROPY):
+        return
+    graph, symmetry = unproved.goal.plain, unproved.claim.symmetry
+    group, layout = (
+        as_group(symmetry if symmetry.elements()[1:] else unproved.goal.relation.element),
+        graph.input_layout,
+    )
     axes = tuple(layout.axes.index(axis) - graph.ndim for axis in group.locate(len(layout.shape), layout.spatial))
     turns = [Turn(matrix, axes=axes) for matrix in group.matrices]
     names = [
@@ -51,15 +84,13 @@ def symmetric_kernels(question: Question, setting: Setting, kinds: set[str], fai
         for node in graph.nodes
         if isinstance(node.op, Window) and node.op.weights and node.op.weights.learned and max(node.op.size) > 1
     ]
-    model = edited(question.model.source, dict.fromkeys(names, Edit(kernel=lambda k: _mean([g(k) for g in turns]))))
-    if isinstance(model, Layer):
-        model = model.rebuilt(partial(_with_symmetric_unknowns, group.on(axes)))
+    _spend_on_weights(unproved, names)
+    question = _edited(unproved, dict.fromkeys(names, Edit(kernel=lambda k: _mean([g(k) for g in turns]))))
+    if graph.unknowns:
+        layers = question.model.source.rebuilt(partial(_with_symmetric_unknowns, group.on(axes)))
+        question = question._replace(model=question.model.about(layers))
     if names:
-        yield Change(
-            "kernel",
-            f"with the kernel{'s' * (len(names) > 1)} of {listed(names)} made symmetric",
-            question.about(model),
-        )
+        yield Change("kernel", f"with the kernel{'s' * (len(names) > 1)} of {listed(names)} made symmetric", question)
 
 
 def _with_symmetric_unknowns(group: Group, name: str, layer: Layer) -> Layer:
@@ -78,48 +109,48 @@ def _with_symmetric_unknowns(group: Group, name: str, layer: Layer) -> Layer:
     return layer.but(weights=np.array(weights).reshape(layer.stored_shape))
 
 
-def other_padding(question: Question, setting: Setting, kinds: set[str], failure: Failure) -> Iterator[Change]:
+def other_padding(unproved: Unproved) -> Iterator[Change]:
     """Circular padding for what wraps around or stays in the frame, and none for a shift over a scene."""
-    if not kinds & {"boundary", "cut"} or isinstance(setting.case.element, Orthogonal):
+    if unproved.is_turn or not unproved.fails_by(FaultKind.BOUNDARY, FaultKind.CUT):
         return
-    source = question.model.source
-    pads: dict[str, Any] = {
-        node.inputs[0].origin.name: node.op
-        for node in setting.plain.nodes
-        if isinstance(node.op, Window) and _pad_before(node) is not None
-    }
-    if not pads:
+    pads = (node for node in unproved.goal.plain.nodes if isinstance(node.op, Pad) and _pads(node.op))
+    if not (names := list(dict.fromkeys(node.origin.name for node in pads))):
         return
-    if setting.wraps or setting.framed:
-        model = edited(source, dict.fromkeys(pads, Edit(mode="circular")))
-        yield Change("padding", f"with circular padding in {listed(list(pads))}", question.about(model))
+    if unproved.goal.edge is Edge.SCENE:
+        edit, words = Edit(unpadded=True), f"without the padding of {listed(names)}"
     else:
-        model = edited(source, {name: Edit(padding=(0,) * len(op.size), size=op.size) for name, op in pads.items()})
-        yield Change("padding", f"without the padding of {listed(list(pads))}", question.about(model))
+        edit, words = Edit(mode="circular"), f"with circular padding in {listed(names)}"
+    yield Change("padding", words, _edited(unproved, dict.fromkeys(names, edit)))
+
+
+def _pads(op: Pad) -> bool:
+    return max(*op.before, *op.after) > 0
 
 
 def _pad_before(window: Node) -> Pad | None:
     x = window.inputs[0]
-    return x.op if isinstance(x.op, Pad) and x.origin == window.origin and max(*x.op.before, *x.op.after) > 0 else None
+    return x.op if isinstance(x.op, Pad) and x.origin == window.origin and _pads(x.op) else None
 
 
-def fitting_windows(question: Question, setting: Setting, kinds: set[str], failure: Failure) -> Iterator[Change]:
+def fitting_windows(unproved: Unproved) -> Iterator[Change]:
     """Layer by layer, a padding or a kernel one tap wider with which the windows overhang both ends equally."""
-    if setting.plain.infinite or not isinstance(setting.case.element, Orthogonal) or "weights" in kinds:
+    if unproved.goal.plain.infinite or not unproved.is_turn or unproved.failure.rounded:
         return
-    axes = moving_axes(question, setting)
+    if unproved.fails_by(FaultKind.WEIGHTS):
+        return
+    axes, question = unproved.moving_axes(), unproved.question
     words: dict[str, str] = {}
-    outcome: Success | Failure = failure
+    outcome: Success | Failure = unproved.failure
     while isinstance(outcome, Failure) and outcome.derivation and len(words) < _MOST_REFITTED:
-        origin = next((fault.node.origin for fault in outcome.faults if fault.kind in ("stride", "skew")), None)
-        nodes = outcome.derivation.setting.plain.nodes
+        origin = next((f.node.origin for f in outcome.faults if f.kind in (FaultKind.STRIDE, FaultKind.SKEW)), None)
+        nodes = outcome.derivation.goal.plain.nodes
         window = next((node for node in nodes if node.origin == origin and isinstance(node.op, Window)), None)
         edit = _fitted(window, axes) if window else None
         if window is None or edit is None or edit.size is None or edit.padding is None or window.origin.name in words:
             break
-        question = question.about(edited(question.model.source, {window.origin.name: edit}))
+        question = question._replace(model=question.model.edited({window.origin.name: edit}))
         words[window.origin.name] = f"kernel {per_axis_text(edit.size)} and padding {per_axis_text(edit.padding)}"
-        outcome = attempt(question)
+        outcome = unproved.tried(question)
     if len(words) > 2:
         yield Change("window", f"with a wider kernel or other padding in {listed(list(words))}", question)
     elif words:
@@ -158,8 +189,9 @@ def _widened(growth: list[int], kernel: np.ndarray) -> np.ndarray:
     return _mean([np.pad(kernel, [*lead, *place]) for place in places])
 
 
-def pooled(question: Question, setting: Setting, kinds: set[str], failure: Failure) -> Iterator[Change]:
-    source = question.model.source
-    if "moves" in kinds and isinstance(source, Layer) and isinstance(question.claim, Invariance):
-        layers = source.layers if isinstance(source, Sequential) else (source,)
-        yield Change("pool", 'with GlobalPool("max") at the end', question.about(Sequential(*layers, GlobalPool())))
+def pooled(unproved: Unproved) -> Iterator[Change]:
+    model = unproved.question.model
+    if unproved.fails_by(FaultKind.MOVES) and not model.runs_own_code:
+        layers = model.source.layers if isinstance(model.source, Sequential) else (model.source,)
+        question = unproved.question._replace(model=model.about(Sequential(*layers, GlobalPool())))
+        yield Change("pool", 'with GlobalPool("max") at the end', question)

@@ -4,56 +4,86 @@ from bisect import bisect_left
 from collections.abc import Iterator
 
 from symconv.arguments import shape_text
-from symconv.claims.symmetries import Orthogonal, Roll
 from symconv.geometry.analysis import geometry_of
 from symconv.graph.primitives import Reduce
-from symconv.proofs.attempt import Failure, attempt
-from symconv.proofs.checker.facts import Setting
+from symconv.proofs.blame.failure import Failure
+from symconv.proofs.checker.faults import FaultKind
 from symconv.proofs.question import Question
-from symconv.repairs.changes import Change, moving_axes, periods
+from symconv.repairs.changes import Change, Unproved
 
-_AT_ANY_SIZE = {"weights", "parameters", "formula", "signs", "anisotropy", "position"}
+_AT_ANY_SIZE = (
+    FaultKind.WEIGHTS,
+    FaultKind.PARAMETERS,
+    FaultKind.FORMULA,
+    FaultKind.SIGNS,
+    FaultKind.ANISOTROPY,
+    FaultKind.POSITION,
+)
 _MOST_DOUBLINGS = 16
+_MOST_SWEPT = 300  # operations to trace in one period of sizes; past that, the likeliest sizes are proposed
 
 
-def nearest_sizes(question: Question, setting: Setting, kinds: set[str], failure: Failure) -> Iterator[Change]:
-    element, graph = setting.case.element, setting.plain
-    if graph.infinite or kinds & _AT_ANY_SIZE or not isinstance(element, Orthogonal | Roll):
+def nearest_sizes(unproved: Unproved) -> Iterator[Change]:
+    graph, is_roll = unproved.goal.plain, unproved.goal.relation.wraps
+    if (
+        graph.infinite
+        or unproved.failure.rounded
+        or unproved.fails_by(*_AT_ANY_SIZE)
+        or not (unproved.is_turn or is_roll)
+    ):
         return
     nearest: list[tuple[int, ...]] = [(side,) for side in graph.input.sides]
-    if isinstance(element, Roll):
-        for axis, period in enumerate(periods(setting)):
-            (side,) = nearest[axis]
-            if period and side % period and axis in moving_axes(question, setting):
-                nearest[axis] = tuple(filter(None, (side - side % period, side + -side % period)))
-    else:
-        sizes = geometry_of(question.model, question.shape).mirror_sizes
-        for axis in moving_axes(question, setting):
-            if (working := sizes[axis]) is not None:
-                nearest[axis] = working.nearest() or nearest[axis]
+    for axis, sides in (_whole_periods if is_roll else _mirror_sizes)(unproved):
+        nearest[axis] = sides or nearest[axis]
     for sides in dict.fromkeys(tuple(options[end] for options in nearest) for end in (0, -1)):
         if sides != graph.input.sides:
-            shape = graph.input_layout.resized(sides)
-            yield Change("size", f"at {shape_text(shape)}", question._replace(shape=shape))
+            yield _at(unproved.question._replace(shape=graph.input_layout.resized(sides)))
 
 
-def large_enough(question: Question, setting: Setting, kinds: set[str], failure: Failure) -> Iterator[Change]:
-    if failure.empty and not kinds and (roomy := with_room(question, setting)) and roomy.shape:
-        yield Change("size", f"at {shape_text(roomy.shape)}", roomy)
+def _at(question: Question) -> Change:
+    return Change("size", f"at {shape_text(question.users_shape or ())}", question)
 
 
-def with_room(question: Question, setting: Setting) -> Question | None:
+def _around(side: int, working: int, period: int) -> tuple[int, ...]:
+    """The nearest sides that are a whole number of periods from a ``working`` one."""
+    return tuple(size for size in (side - (side - working) % period, side + (working - side) % period) if size > 0)
+
+
+def _whole_periods(unproved: Unproved) -> Iterator[tuple[int, tuple[int, ...]]]:
+    periods = unproved.periods()
+    for axis in unproved.moving_axes():
+        yield axis, _around(unproved.goal.plain.input.sides[axis], 0, periods[axis] or 1)
+
+
+def _mirror_sizes(unproved: Unproved) -> Iterator[tuple[int, tuple[int, ...]]]:
+    graph, question = unproved.goal.plain, unproved.question
+    geometry = geometry_of(question.per_output().get(unproved.failure.output, question).model, question.shape)
+    for axis in unproved.moving_axes():
+        side, period, offset = graph.input.sides[axis], geometry.period[axis], geometry.mirror_offset[axis]
+        if period and offset is not None and period * len(graph.nodes) > _MOST_SWEPT:
+            yield axis, _around(side, side - int(offset * geometry.stride[axis]), period)
+        elif (sizes := geometry.mirror_sizes[axis]) is not None:
+            unproved.effort.spend((period or 8) * len(graph.nodes) / 2)
+            yield axis, sizes.nearest()
+
+
+def large_enough(unproved: Unproved) -> Iterator[Change]:
+    if unproved.failure.empty and not unproved.failure.kinds and (roomy := with_room(unproved, unproved.question)):
+        yield _at(roomy)
+
+
+def with_room(unproved: Unproved, question: Question) -> Question | None:
     """The question with the fewest periods added to each side that leave its claim something to compare."""
-    graph, steps = setting.plain, periods(setting)
-    if graph.infinite or None in steps or any(isinstance(node.op, Reduce) for node in graph.nodes):
+    graph, periods = unproved.goal.plain, unproved.periods()
+    if graph.infinite or None in periods or any(isinstance(node.op, Reduce) for node in graph.nodes):
         return None
 
     def grown(count: int) -> Question:
-        sides = tuple(side + count * step for side, step in zip(graph.input.sides, steps, strict=True))  # type: ignore[operator]
+        sides = tuple(side + count * (period or 0) for side, period in zip(graph.input.sides, periods, strict=True))
         return question._replace(shape=graph.input_layout.resized(sides))
 
     def has_room(count: int) -> bool:
-        outcome = attempt(grown(count))
+        outcome = unproved.tried(grown(count))
         return not (isinstance(outcome, Failure) and outcome.empty)
 
     enough = next((2**power for power in range(_MOST_DOUBLINGS) if has_room(2**power)), None)

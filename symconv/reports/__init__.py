@@ -1,4 +1,10 @@
-"""Text, LaTeX, plots and progress bars, made from plain records."""
+"""Text, LaTeX, plots and files, made from records that know nothing of them.
 
-from symconv.reports import tiles  # noqa: F401
-from symconv.reports.plots import tiles as tile_plots  # noqa: F401
+Each module registers its forms with :mod:`symconv.display`, which imports this package when a form is first asked for.
+"""
+
+from importlib import import_module
+from pkgutil import walk_packages
+
+for _module in walk_packages(__path__, f"{__name__}."):
+    import_module(_module.name)

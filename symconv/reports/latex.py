@@ -5,13 +5,12 @@ from __future__ import annotations
 import itertools
 import textwrap
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import sympy as sp
 from sympy.printing.latex import LatexPrinter
 
-if TYPE_CHECKING:
-    from symconv.proofs.steps import Step
+from symconv.proofs.steps import Step
 
 # Outside \text, these work alike in LaTeX, MathJax and KaTeX, which disagree on escapes inside it.
 _SPECIAL = {

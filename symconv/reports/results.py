@@ -1,17 +1,14 @@
 """A result as text, HTML and plain data: the answer first, then the cause, then the fix."""
 
-from __future__ import annotations
-
 import itertools
 import textwrap
-from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterator, Mapping, Sequence
 
+from symconv import display
 from symconv.arguments import shape_text
+from symconv.proofs.question import UsersShape
 from symconv.reports.tables import html_table
-
-if TYPE_CHECKING:
-    from symconv.results import Repair, Result
+from symconv.results import Repair, Result
 
 _WIDTH, _LABEL = 100, 9
 _MOST_SHOWN = 16  # channels of a permutation
@@ -23,13 +20,15 @@ def _rows(result: Result) -> list[tuple[str, str]]:
     claim = result.claim.describe(witness.symmetry if witness else None, where)
     opening = {"proved": "", "refuted": "not ", "unknown": "may or may not be "}[result.verdict]
     rows = [(result.verdict.capitalize(), f"{opening}{claim}.")]
-    rows += [finding for finding in result.findings if finding[0] != "Witness"]
+    rows += [(label, text) for label, text in result.findings if label != "Witness"]
     if witness is not None:
         rows.insert(len(rows) - result.infinite, ("Witness", witness.describe()))
     for element, sources in itertools.islice((result.channel_map or {}).items(), 7):
         shown = ", ".join([*map(str, sources[:_MOST_SHOWN]), *["..."] * (len(sources) > _MOST_SHOWN)])
         rows.append(("Order", f"after {element.describe()}, the channels are the former ({shown})."))
-    rows += [("Fix", text) for text in _fixes(result.repairs)]
+    cheap = result.repair_search.cheap
+    rows += [("Fix", text) for text in _fixes(cheap.found)]
+    rows += [("Fix", "result.repairs also tries changes that take longer to prove.")] * (not cheap.is_complete)
     labels = [None, *(label for label, _ in rows)]
     return [("" if label == before else label, text) for before, (label, text) in zip(labels, rows, strict=False)]
 
@@ -45,6 +44,7 @@ def _fixes(repairs: Sequence[Repair]) -> Iterator[str]:
             yield from (repair.description for repair in members)
 
 
+@display.as_text.register
 def as_text(result: Result) -> str:
     paragraphs = (
         textwrap.fill(
@@ -60,20 +60,28 @@ def as_text(result: Result) -> str:
     return "\n".join(paragraphs)
 
 
+@display.as_html.register
 def as_html(result: Result) -> str:
     return html_table(_rows(result))
 
 
-def as_data(result: Result) -> dict[str, Any]:
+def _shape_data(shape: UsersShape) -> object:
+    return {name: list(own) for name, own in shape.items()} if isinstance(shape, Mapping) else shape and list(shape)
+
+
+@display.as_data.register
+def as_data(result: Result) -> dict[str, object]:
     proof, witness, channels = result.proof, result.counterexample, result.channel_map
     return {
         "verdict": result.verdict,
         "claim": repr(result.claim),
-        "shape": result.shape and list(result.shape),
+        "shape": _shape_data(result.shape),
         "reason": result.reason,
         "culprit": result.culprit,
         "offenders": list(result.offenders),
         "empty": result.empty,
+        "output": result.output,
+        "trial": result.trial,
         "proof": proof and {"all_weights": proof.all_weights},
         "counterexample": witness and witness.to_dict(),
         "channel_map": channels and {repr(element): list(sources) for element, sources in channels.items()},
@@ -81,7 +89,7 @@ def as_data(result: Result) -> dict[str, Any]:
             {
                 "kind": repair.kind,
                 "description": repair.description,
-                "shape": repair.shape and list(repair.shape),
+                "shape": _shape_data(repair.shape),
                 "property": repr(repair.property),
             }
             for repair in result.repairs

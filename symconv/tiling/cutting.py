@@ -7,14 +7,15 @@ from dataclasses import replace
 from fractions import Fraction
 
 from symconv.arguments import shape_text
+from symconv.claims.tiles import Placement
 from symconv.errors import SymconvError
 from symconv.frontends.model import Model
 from symconv.geometry.axes import Axis, measured
 from symconv.graph.nodes import Graph
 from symconv.graph.reach import output_reach
+from symconv.proofs.tiles import prove_tiles
 from symconv.rewrites.flips import without_undone_flips
 from symconv.tiling.cuts import Cut, Part, Scale, round_up
-from symconv.tiling.exactness import Placement, prove_tiles
 from symconv.tiling.obstacles import NoTiles, refuse_obstacles
 from symconv.tiling.tiles import Target, Tiles
 

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from fractions import Fraction
 
 import numpy as np
-import sympy as sp
 
 import symconv as sc
-from symconv.graph import primitives
+from symconv.graph import lowerings, primitives
+from symconv.graph.functions import FUNCTIONS, Call, Definition, Matmul, Slot, Winner
 from symconv.graph.weights import Known
 from symconv.layers.base import Layer, child_name
 
@@ -114,9 +114,15 @@ def constant(values, learned=False):
     return fixed(primitives.Position(space, Known.of(values, learned=learned)), rank=values.ndim - 1)
 
 
-def scale(factors, parity="odd"):
+def function(name, numpy, symbolic=None, parity=None, *, inputs=1, parameters=()):
+    """A pointwise primitive of one's own."""
+    operands = (Slot.INPUT,) * inputs + (Slot.PARAMETER,) * len(parameters)
+    return primitives.Pointwise(Call(Definition(name, numpy, None, None, symbolic, parity), operands), parameters)
+
+
+def scale(factors):
     """A factor for each channel. Each use is a primitive of its own."""
-    return Op(lambda x: primitives.Pointwise("scale", np.multiply, (Known.of(np.array(factors)),), parity))
+    return Op(lambda x: primitives.Pointwise(_SCALE, (Known.of(np.array(factors)),)))
 
 
 def dense(matrix):
@@ -144,8 +150,11 @@ def two_runs(moved, plain, *layers):
     return S(by_shape(S(*column), S(*row)), *layers)
 
 
-SUBTRACT = primitives.Pointwise("subtract", np.subtract, parity="odd", keeps_zero=True, symbolic=lambda a, b: a - b)
-DIVIDE = primitives.Pointwise("divide", np.divide, parity="product", symbolic=lambda a, b: a / b)
-LARGER = primitives.Pointwise("larger", np.maximum, keeps_zero=True, symbolic=sp.Max)
-FIRST_CHANNEL = primitives.Pointwise("first", lambda x: x[:1], mixed_channels=1)
-DOT = primitives.Pointwise("dot", lambda a, b: (a * b).sum(0, keepdims=True), mixed_channels=1)
+_SCALE = Call(FUNCTIONS["mul"], (Slot.INPUT, Slot.PARAMETER))
+SUBTRACT, DIVIDE, LARGER = (lowerings.pointwise(name, Slot.INPUT, Slot.INPUT) for name in ("sub", "div", "maximum"))
+WINNER = Op(lambda x: primitives.Pointwise(Winner(((x.channels,),), 1, "argmax", -1)))
+
+
+def dot(count, *branches, rank=None):
+    """The inner product of two branches of ``count`` channels."""
+    return fixed(primitives.Pointwise(Matmul(((1, count), (count, 1)), 1)), *branches, rank=rank)

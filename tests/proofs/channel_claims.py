@@ -24,11 +24,10 @@ from symconv import (
 )
 from tests.proofs.building import (
     DIVIDE,
-    DOT,
-    FIRST_CHANNEL,
     INV,
     LARGER,
     SUBTRACT,
+    WINNER,
     E,
     P,
     S,
@@ -39,6 +38,7 @@ from tests.proofs.building import (
     conv,
     crop,
     dense,
+    dot,
     every,
     fixed,
     gather,
@@ -159,8 +159,8 @@ SIGNS = {
     "sum of unlike orders": C(P(PAIR, bank([[[1, 1]], [[2, 2]]])), ANY, 3, "channels"),
     "equal parameters": C(S(PAIR, scale([3, 3])), ANY, 3),
     "unequal parameters": C(S(PAIR, scale([2, 3])), ANY, 3, "parameters"),
-    "a mix of channels that stay": C(fixed(FIRST_CHANNEL, rank=1), FLIP, (2, 3)),
-    "a mix of channels that move": C(S(PAIR, fixed(FIRST_CHANNEL)), ANY, 3, "channels"),
+    "a mix of channels that stay": C(WINNER.but(rank=1), FLIP, (2, 3)),
+    "a mix of channels that move": C(S(PAIR, WINNER), ANY, 3, "channels"),
 }
 
 COMBINATIONS = {
@@ -199,16 +199,14 @@ COMBINATIONS = {
     "flattened past its period, wrapped": C(
         S(pad(0, 3, "circular"), conv([1, 1]), pool("flatten")), E(Flip(), channels=[1, 0, 4, 3, 2]), 3, "channels"
     ),
-    "bags in one order": C(fixed(DOT, pool("bag"), S(ReLU(), pool("bag")), rank=1), INV(Roll(1)), 3),
+    "bags in one order": C(dot(3, pool("bag"), S(ReLU(), pool("bag")), rank=1), INV(Roll(1)), 3),
     "bags in two orders": C(
-        fixed(DOT, S(pad(0, 2, "circular"), pool("bag")), S(spread(2), pool("bag"))), INV(Roll(1)), 2, "channels"
+        dot(4, S(pad(0, 2, "circular"), pool("bag")), S(spread(2), pool("bag"))), INV(Roll(1)), 2, "channels"
     ),
     "a bag left over": C(S(conv([1]), pool("bag")), INV(Flip()), 3, "channels"),
     "a bag read in order": C(S(conv([1]), pool("bag"), pick([[0]])), INV(Flip()), 3, "channels"),
     "a bag mapped in order": C(S(conv([1]), pool("bag"), ReLU()), INV(Flip()), 3, "channels"),
-    "a bag of negated pixels": C(
-        fixed(DOT, S(ODD, pool("bag")), S(conv([1, 1]), pool("bag"))), INV(Flip()), 3, "channels"
-    ),
+    "a bag of negated pixels": C(dot(2, S(ODD, pool("bag")), S(conv([1, 1]), pool("bag"))), INV(Flip()), 3, "channels"),
 }
 
 TURNED = [conv(np.rot90([[1, 2], [3, 5]], turns)) for turns in range(4)]
@@ -288,7 +286,7 @@ BRANCHES = {
     "another function at the turned shape": C(by_shape(ReLU(), Abs()), E(Transpose()), (2, 3), "path"),
     "other parameters at the turned shape": C(by_shape(scale([2]), scale([3])), E(Transpose()), (2, 3), "parameters"),
     "other groups at the turned shape": C(
-        by_shape(bank([[[[1]]], [[[1]]]], groups=2), bank([[[[1]], [[1]]]] * 2)), E(Transpose()), (2, 2, 3), "weights"
+        by_shape(bank([[[[1]]], [[[1]]]], groups=2), bank([[[[1]], [[1]]]] * 2)), E(Transpose()), (2, 2, 3), "path"
     ),
     "other channels at the turned shape": C(by_shape(pick([[0]]), pick([[1]])), E(Transpose()), (2, 2, 3), "channels"),
     "more channels at the turned shape": C(by_shape(pick([[0]]), pick([[0, 1]])), E(Transpose()), (2, 2, 3), "path"),

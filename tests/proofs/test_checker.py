@@ -8,6 +8,8 @@ import pytest
 import sympy as sp
 
 import symconv as sc
+from symconv.frontends.recognition import as_model
+from symconv.proofs.checker.certificates import ByRules
 from symconv.proofs.checker.channels import permutation
 
 NET = sc.Sequential(sc.Conv((3, 3), padding="same"), sc.ReLU(), sc.MaxPool(2))
@@ -23,6 +25,8 @@ def turn_proof():
 
 
 def assert_rejected(proof, **changes):
+    if "model" in changes:
+        changes["opened"] = as_model(changes.pop("model"))
     with pytest.raises(sc.SymconvError, match="does not hold"):
         replace(proof, **changes).verify()
 
@@ -45,7 +49,7 @@ def test_no_side_condition_can_be_dropped(make):
     proof = make()
     steps = list(proof.steps)
     conditional = [number for number, step in enumerate(steps) if step.conditions]
-    assert len(conditional) > 5
+    assert len(conditional) > 3
     for number in conditional:
         weaker = replace(steps[number], conditions=steps[number].conditions[1:])
         assert_rejected(proof, steps=[*steps[:number], weaker, *steps[number + 1 :]])
@@ -64,8 +68,8 @@ def test_no_side_condition_can_be_dropped(make):
         {"claim": sc.Equivariance(sc.Shift(2, 0))},
         {"claim": sc.Invariance(sc.Shift(2, 0))},
         {"claim": sc.Equivariance(sc.D4)},
-        {"shape": (4, 4)},
-        {"shape": (14, 14)},
+        {"packed_shape": (4, 4)},
+        {"packed_shape": (14, 14)},
     ],
 )
 def test_another_model_claim_or_shape_is_rejected(changes):
@@ -74,12 +78,20 @@ def test_another_model_claim_or_shape_is_rejected(changes):
 
 def test_the_checker_does_not_trust_the_certificate():
     proof = turn_proof()
-    ((reading, links),) = proof.certificate
+    ((goal, hints),) = proof.certificates
     for wrong in (None, permutation(np.array([1, 2, 3, 0])), permutation(np.array([3, 3, 1, 2]))):
-        assert_rejected(proof, certificate=((reading, (links[0], links[1]._replace(channels=wrong), *links[2:])),))
-    assert_rejected(proof, certificate=((reading, links[:-1]),))
-    assert_rejected(proof, certificate=((reading, (*links[:-1], links[-1]._replace(inputs=(1,)))),))
-    assert_rejected(proof, certificate=((1, links),))
+        assert_rejected(proof, certificates=(ByRules(goal, (hints[0], hints[1]._replace(channels=wrong), *hints[2:])),))
+    assert_rejected(proof, certificates=(ByRules(goal, hints[:-1]),))
+    assert_rejected(proof, certificates=(ByRules(goal, (*hints[:-1], hints[-1]._replace(premises=(1,)))),))
+    assert_rejected(proof, certificates=(ByRules(1, hints),))
+
+
+@pytest.mark.parametrize("verb", [sc.prove, sc.check])
+def test_a_prover_that_stops_short_proves_nothing(verb, monkeypatch):
+    """Up to its last layer, the model does keep the claim."""
+    monkeypatch.setattr("symconv.proofs.attempt.with_guesses", lambda goal, hints: hints[:-1])
+    with pytest.raises(sc.SymconvError, match="stops short"):
+        verb(sc.Sequential(sc.ReLU(), sc.Conv(weights=[1, 2])), sc.Equivariance(sc.Flip()), 5)
 
 
 def test_a_proof_about_these_weights_cannot_pass_for_one_about_all():

@@ -9,10 +9,11 @@ import sympy as sp
 import symconv as sc
 from symconv.graph.formulas import Maximum
 from symconv.graph.primitives import BOUNDARY_RULES, Window
-from symconv.proofs.attempt import Failure, Success, attempt
+from symconv.proofs.attempt import Success, attempt
+from symconv.proofs.blame.failure import Failure
 from symconv.proofs.checker import lemmas
-from symconv.proofs.checker.lemmas import MOVED_K, MOVED_X, MOVED_Y, K, Turning, X, Y
-from symconv.proofs.checker.wholes import OwnSymbol
+from symconv.proofs.checker.lemmas import MOVED_K, MOVED_X, MOVED_Y, Domain, K, Turning, X, Y
+from symconv.proofs.checker.offsets import OwnSymbol
 from symconv.proofs.question import Question
 from symconv.proofs.steps import Step, equation
 from tests.proofs.building import (
@@ -36,36 +37,30 @@ def lemmas_of(proof):
 
 
 def test_the_lemma_of_a_convolution_turns_its_kernel():
-    first, hypothesis, *_, last = lemmas.lemma("conv", FLIPPED)
+    first, hypothesis, *_, last = lemmas.lemma("conv", FLIPPED).steps
     assert first.equation.args == (MOVED_Y[i], sp.Sum(MOVED_K[a] * MOVED_X[s * i + d * a], (a, 0, k - 1)))
     assert hypothesis.conditions[1].args == (MOVED_K[a], K[k - 1 - a])
     assert last.equation.rhs == Y[u - i]
 
 
-@pytest.mark.parametrize(
-    ("kind", "turning", "rules"),
-    [
-        ("max", STILL, ["hypothesis", "algebra"]),
-        ("max", FLIPPED, ["hypothesis", "change of index", "algebra"]),
-        ("pointwise", FLIPPED, ["hypothesis"]),
-    ],
-)
-def test_a_lemma_without_a_kernel_has_one_hypothesis(kind, turning, rules):
-    steps = lemmas.lemma(kind, turning)
-    assert [step.rule for step in steps] == ["definition", *rules, "definition"]
-    assert len(steps[1].conditions) == 1
+@pytest.mark.parametrize("kind", ["max", "sum", "mean", "pad", "spread", "pointwise"])
+@pytest.mark.parametrize("turning", [STILL, FLIPPED])
+def test_a_lemma_leads_from_the_moved_output_to_the_plain_one(kind, turning):
+    steps = lemmas.lemma(kind, turning).steps
+    assert (steps[0].equation.lhs, steps[-1].equation.rhs.base) == (MOVED_Y[i], Y)
+    assert steps[-1].equation.rhs.indices[0].coeff(i) == turning.signs[0]
 
 
 @pytest.mark.parametrize(
     ("arguments", "total"),
     [
-        (("sum", 1, "infinite"), sp.Sum(X[i + t], (i, -sp.oo, sp.oo))),
-        (("max", -1, "interval"), Maximum(X[n - 1 - i], (i, 0, n - 1))),
-        (("sum", -1, "torus"), sp.Sum(X[sp.Mod(t - i, n)], (i, 0, n - 1))),
+        (("sum", 1, Domain.INFINITE), sp.Sum(X[i + t], (i, -sp.oo, sp.oo))),
+        (("max", -1, Domain.INTERVAL), Maximum(X[n - 1 - i], (i, 0, n - 1))),
+        (("sum", -1, Domain.TORUS), sp.Sum(X[sp.Mod(t - i, n)], (i, 0, n - 1))),
     ],
 )
 def test_both_pools_equal_one_total(arguments, total):
-    assert [step.equation.rhs for step in lemmas.pooling_lemma(*arguments)] == [total, total]
+    assert [step.equation.rhs for step in lemmas.pooling_lemma(*arguments).steps] == [total, total]
 
 
 def test_each_layer_cites_its_own_lemma_and_each_chain_is_unbroken():
@@ -73,7 +68,7 @@ def test_each_layer_cites_its_own_lemma_and_each_chain_is_unbroken():
     found = lemmas_of(sc.prove(S(same([1, 2, 1]), odd, sc.Abs(), sc.MaxPool(2), pool("max")), INV(sc.Flip()), 5).proof)
     pooling = found.pop("a whole axis.")
     subjects = ["padding or cropping", "a convolution", "a formula", "a map of each pixel", "a maximum over a window"]
-    assert list(found) == [f"{subject}." for subject in subjects]
+    assert set(found) == {f"{subject}." for subject in subjects}
     assert pooling[0].equation.lhs == Maximum(X[j], (j, 0, n - 1))
     assert found["a formula."][-1].equation.rhs == -Y[OwnSymbol("u_0", integer=True) - i]
     for steps in found.values():
@@ -88,7 +83,7 @@ def test_a_formula_is_not_taken_for_a_sum():
 def test_an_index_formula_that_is_not_linear_has_no_side_condition():
     bent = patch.object(Window, "read", lambda self, axis, position, tap=0: position**2 + tap)
     with bent, pytest.raises(sc.SymconvError, match="admits no lemma"):
-        lemmas.side_condition.__wrapped__("Window", 1)
+        lemmas.side_condition.__wrapped__(Window, 1)
 
 
 def test_a_step_that_does_not_follow_never_enters_a_lemma():

@@ -21,7 +21,7 @@ def test_a_true_claim_is_proved_and_its_proof_checks(case):
 @pytest.mark.parametrize("case", MISSES)
 def test_a_near_miss_stops_at_its_side_conditions(case):
     failure = attempt(Question.of(*case[:3]))
-    faults = [*(fault for site in failure.derivation.sites for fault in site.faults), *failure.final]
+    faults = failure.find_derivation().faults
     assert " ".join(dict.fromkeys(fault.kind for fault in faults)) == case.faults
     assert not failure.empty
 

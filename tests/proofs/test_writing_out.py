@@ -9,15 +9,16 @@ import sympy as sp
 
 import symconv as sc
 from symconv.graph import primitives
-from symconv.proofs.attempt import Failure, attempt
+from symconv.proofs.attempt import attempt
+from symconv.proofs.blame.failure import Failure
 from symconv.proofs.checker.channels import Permutation, permutation
-from symconv.proofs.checker.replay import written_out
-from symconv.proofs.checker.settings import cases_of, settings_for
+from symconv.proofs.checker.goals import goals_for
+from symconv.proofs.checker.replay import WrittenOut
 from symconv.proofs.checker.writing_out import holds_written_out, is_writable
 from symconv.proofs.question import Question
 from tests.proofs.building import (
-    FIRST_CHANNEL,
     INV,
+    WINNER,
     E,
     Op,
     P,
@@ -29,6 +30,7 @@ from tests.proofs.building import (
     crop,
     every,
     fixed,
+    function,
     gather,
     pad,
     pick,
@@ -78,7 +80,7 @@ TRUE = {
                                  E(sc.Flip()), (3,)),
     "a maximum over channels": (S(MIRRORED, pick([[0, 1]], "max")), E(sc.Flip()), (3,)),
     "only a concatenation": (fixed(primitives.Combine(None, "max"), sc.Abs(), sc.ReLU()), E(sc.Flip()), (3,)),
-    "a function without a formula": (fixed(primitives.Pointwise("f", np.sin)), E(sc.Flip()), (3,)),
+    "a function without a formula": (fixed(function("f", np.sin)), E(sc.Flip()), (3,)),
     "a parameter for each channel": (sc.ConvTranspose(1, out_channels=2, bias=True), E(sc.Flip()), (3,)),
     "an even formula": (sc.Formula(lambda X, i: (X[i + 1] - X[i]) ** 2), E(sc.Flip()), (3,)),
     "a maximum along the second axis": (pool("max", 1), E(sc.Flip(0)), (2, 2)),
@@ -126,7 +128,7 @@ UNPROVED = {
     "a general matrix going out": (ZERO, E(sc.Roll(1), channels=[[2]]), (3,)),
     "an opaque layer": (HIDDEN, E(sc.Flip()), (3,)),
     "an opaque layer in one trace": (by_shape(HIDDEN, sc.Abs()), E(sc.Transpose()), (2, 3)),
-    "mixed channels": (fixed(FIRST_CHANNEL), E(sc.Flip()), (3,)),
+    "mixed channels": (WINNER, E(sc.Flip()), (3,)),
     "a minimum": (S(crop(0, 1), pool("min")), INV(sc.Flip()), (3,)),
     "two functions of one name": (
         by_shape(ufunc_named("f", np.sin), ufunc_named("f", np.cos)), INV(sc.Transpose()), (2, 3)
@@ -145,14 +147,14 @@ UNPROVED = {
 }  # fmt: skip
 
 
-def settings(model, claim, shape):
-    """For each case, its settings."""
+def goals(model, claim, shape):
+    """For each relation, its goals."""
     question = Question.of(model, claim, shape)
-    return [list(settings_for(question, case)) for case in cases_of(claim, question.graph)]
+    return [list(goals_for(question.model, question.shape, relation)) for relation in question.relations()]
 
 
 def holds(*question):
-    return all(any(holds_written_out(s, s.output_channels) for s in case) for case in settings(*question))
+    return all(any(holds_written_out(s, s.output_channels) for s in case) for case in goals(*question))
 
 
 @pytest.mark.parametrize("name", BEYOND_THE_RULES)
@@ -165,7 +167,7 @@ def test_what_the_rules_miss_is_proved_and_checks(name):
 
 @pytest.mark.parametrize("name", TRUE)
 def test_a_true_claim_has_equal_terms(name):
-    first = settings(*TRUE[name])[0][0]
+    first = goals(*TRUE[name])[0][0]
     assert holds_written_out(first, first.output_channels)
 
 
@@ -195,22 +197,22 @@ def test_no_near_miss_of_the_rules_has_equal_terms(case):
     ],
 )
 def test_the_channel_map_must_be_one_that_the_claim_allows(options, channels, allowed):
-    setting = settings(S(MIRRORED, ZERO), E(sc.Flip(), **options), (3,))[0][0]
-    assert holds_written_out(setting, channels) == allowed
+    goal = goals(S(MIRRORED, ZERO), E(sc.Flip(), **options), (3,))[0][0]
+    assert holds_written_out(goal, channels) == allowed
 
 
 def test_the_proof_is_about_its_own_model_and_weights():
     proof = sc.prove(*BEYOND_THE_RULES["separable"]).proof
     assert not proof.all_weights and sc.prove(*BEYOND_THE_RULES["a sum after a full convolution"]).proof.all_weights
     with pytest.raises(sc.SymconvError, match="differ when they are written out"):
-        replace(proof, model=S(same(ROW), same([[1], [2 + 1e-12], [1]]), sc.ReLU())).verify()
+        replace(proof, opened=proof.opened.about(S(same(ROW), same([[1], [2 + 1e-12], [1]]), sc.ReLU()))).verify()
 
 
 def test_the_weights_of_either_trace_count_unless_they_are_fixed():
     plain, weighted = pool("sum", 0, 1), S(conv([[1]]), sc.Conv((1, 1)), ZERO, pool("sum", 0, 1))
     for traces in ((weighted, S(ZERO, plain)), (S(ZERO, plain), weighted)):
-        setting = settings(by_shape(*traces), INV(sc.Transpose()), (2, 3))[0][0]
-        assert written_out(setting, None).reads_weights
+        goal = goals(by_shape(*traces), INV(sc.Transpose()), (2, 3))[0][0]
+        assert WrittenOut(goal, None).reads_weights
     assert sc.prove(S(P(ZERO, constant([[1, 2, 4]])), pool("sum")), INV(sc.Flip()), (3,)).proof.all_weights
 
 
@@ -227,7 +229,7 @@ def test_what_cannot_be_run_stays_unknown(layer):
 
 
 def test_a_large_image_is_not_written_out():
-    assert [is_writable(settings(sc.Abs(), E(sc.Flip()), (side,))[0][0], None) for side in (50_000, 50_001)] == [
+    assert [is_writable(goals(sc.Abs(), E(sc.Flip()), (side,))[0][0], None) for side in (50_000, 50_001)] == [
         True,
         False,
     ]

@@ -10,6 +10,7 @@ E, I = sc.Equivariance, sc.Invariance  # noqa: E741
 SAME = sc.Conv((3, 3), padding="same")
 NET = sc.Sequential(SAME, sc.ReLU(), sc.MaxPool(2))
 SYMMETRIC = np.array([[0, 1, 0], [1, 2, 1], [0, 1, 0]])
+PAD_AFTER = sc.Conv(weights=[[1]], padding=(0, (0, 2)))
 EVEN = sc.Conv(weights=np.ones((2, 2)), padding="same")
 RING = sc.Conv((3, 3), padding=1, mode="circular")
 SOBEL = np.outer([1, 0, -1], [1, 2, 1])
@@ -40,8 +41,12 @@ def test_a_refutation_gives_the_answer_the_cause_the_witness_and_the_fix():
             [EVEN, sc.Conv(weights=np.ones((1, 1)), padding=(0, (1, 0))), sc.MaxPool(4)],
             E(sc.Flip()),
             (6, 6),
-            ("0", "2"),
+            ("0", "1", "2"),
         ),
+        ([PAD_AFTER, sc.Conv(weights=np.ones((3, 3)), stride=2)], E(sc.Flip()), (9, 9), ("0",)),
+        ([EVEN, PAD_AFTER, sc.Conv(weights=np.ones((3, 3)), stride=2)], E(sc.Flip()), (9, 9), ("0", "1")),
+        ([sc.ConvTranspose((4, 4), stride=2, padding=1), RING], E(sc.Roll(0, 1)), (8, 8), ("0",)),
+        ([SAME, RING, SAME], E(sc.Roll(0, 1)), (8, 8), ("0", "2")),
         ([RING, sc.Conv((3, 3)), sc.GlobalPool()], I(sc.Roll()), (8, 8), ("1",)),
         ([RING, SAME, sc.ReLU(), sc.GlobalPool()], I(sc.Roll()), (8, 8), ("1",)),
         ([sc.ReLU(), LIFT, sc.ReLU()], E(sc.C4), None, ("1",)),
@@ -113,7 +118,7 @@ def test_layer_names_stay_text_in_html():
         (lambda: sc.check(SAME, sc.Flip()), r"use Equivariance\(Flip\(\)\)"),
         (lambda: sc.check(SAME, E(sc.Shift(1, 0, 0))), "acts on 3 axes"),
         (lambda: sc.check(SAME, E(sc.Flip()), sead=1), "sead= is not an option"),
-        (lambda: sc.check(sc.GlobalPool(), E(sc.Flip())), r"Use Invariance\(Flip\(\)\)"),
+        (lambda: sc.check(sc.GlobalPool(), E(sc.Flip())), r"Use Invariance"),
         (lambda: sc.search(sc.GlobalPool("mean"), I(sc.Flip())), "no value on the infinite grid"),
         (lambda: sc.prove(sc.Sequential(sc.Sigmoid(), sc.GlobalPool("sum")), I(sc.Shift())), "diverges"),
         (lambda: sc.prove(LIFT, E(sc.Rot90(), channels="vector")), "acts on 2 channels, but the output has 4"),

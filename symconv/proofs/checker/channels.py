@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import sympy as sp
 
 from symconv.claims.actions import Matrix
 from symconv.graph.numbers import exact
-from symconv.graph.weights import Free, Weights
+from symconv.graph.weights import Free, Weights, unit_and_copies
 
 
 class Permutation(NamedTuple):
@@ -53,6 +53,21 @@ def stated(matrix: Matrix, copies: int) -> ChannelMap:
     return Mixing(np.frompyfunc(exact, 1, 1)(array))
 
 
+def first_block(channels: ChannelMap, count: int) -> ChannelMap:
+    """What a permutation does to its first ``count`` channels."""
+    return permutation(*(part[:count] for part in channels)) if isinstance(channels, Permutation) else channels
+
+
+def in_blocks(channels: ChannelMap, blocks: int) -> ChannelMap:
+    """The map that does the same to each of ``blocks`` runs of channels."""
+    if channels is None or blocks == 1:
+        return channels
+    if isinstance(channels, Mixing):
+        return Mixing(np.kron(np.eye(blocks, dtype=int), channels.matrix))
+    starts = len(channels.source) * np.arange(blocks)[:, None]
+    return Permutation((starts + channels.source).ravel(), np.tile(channels.signs, blocks))
+
+
 def applied(channels: ChannelMap, rows: np.ndarray) -> np.ndarray:
     """What the map makes of a matrix with one row for each plain channel."""
     if isinstance(channels, Mixing):
@@ -81,7 +96,7 @@ class Comparison(NamedTuple):
                 return False
         else:
             source, signs = spelled_out(channels, count)
-            if sorted(source.tolist()) != list(range(count)) or np.isin(signs, (1, -1)).tolist() != [True] * count:
+            if not (np.array_equal(np.sort(source), np.arange(count)) and np.array_equal(abs(signs), np.ones(count))):
                 return False
             if self.labels is not None and not np.array_equal(self.labels[0], self.labels[1][source]):
                 return False
@@ -97,7 +112,7 @@ def _equal(a: np.ndarray, b: np.ndarray) -> bool:
 
 def comparable(moved: Weights, plain: Weights, *, exact: bool = False) -> tuple[np.ndarray, np.ndarray]:
     """Two arrays whose entries are equal or opposite only where those of the weights are."""
-    coded = [weights.unknown if isinstance(weights, Free) else None for weights in (moved, plain)]
+    coded = [unit.unknown if isinstance(unit, Free) else None for unit, _ in map(unit_and_copies, (moved, plain))]
     if coded[0] != coded[1]:
         # Unknowns equal nothing but themselves, whatever a user's symbols are called.
         return np.full(moved.shape, np.nan), np.full(plain.shape, np.nan)
@@ -105,7 +120,7 @@ def comparable(moved: Weights, plain: Weights, *, exact: bool = False) -> tuple[
     if exact or own.dtype.kind != other.dtype.kind:
         return _entries(moved), _entries(plain)
     # Narrow and unsigned integers would wrap around when their sign changes.
-    wide: Any = {"b": np.int64, "i": np.int64, "u": object}.get(own.dtype.kind)
+    wide = {"b": "int64", "i": "int64", "u": "object"}.get(own.dtype.kind)
     return (own.astype(wide), other.astype(wide)) if wide else (own, other)
 
 

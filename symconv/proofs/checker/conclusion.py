@@ -1,58 +1,59 @@
-"""Decides whether the fact about the two outputs is what the claim asks for."""
+"""Decides whether the fact about the two outputs is what the relation asks for."""
 
+from enum import Enum, auto
 from typing import NamedTuple
 
 from symconv.arguments import Whole
-from symconv.claims.properties import Invariance
-from symconv.claims.symmetries import Roll
+from symconv.claims.motions import Edge
+from symconv.claims.relations import Kept
 from symconv.graph.nodes import Graph, Node
 from symconv.graph.primitives import Spread
 from symconv.graph.spans import Spans, complement, intersection, mapped, merged
 from symconv.graph.spoiling import spoiled_spans
 from symconv.proofs.checker.channels import is_unsigned, same_map
-from symconv.proofs.checker.facts import Fact, Fault, Setting, Track, aligned_offset
-from symconv.proofs.checker.rules import centred_offset
-from symconv.proofs.checker.wholes import is_whole, quotient
+from symconv.proofs.checker.facts import AxisMap, Fact
+from symconv.proofs.checker.faults import Fault, FaultKind
+from symconv.proofs.checker.goals import Goal
+from symconv.proofs.checker.offsets import aligned_offset, is_whole, quotient
 
 
 class Conclusion(NamedTuple):
-    """The claim follows if there are no ``faults``, and is worth nothing if it is ``empty``."""
+    """The relation follows if there are no ``faults``, and is worth nothing if it is ``empty``."""
 
-    faults: list[Fault]
+    faults: tuple[Fault, ...]
     empty: bool
 
 
-def conclude(setting: Setting, fact: Fact) -> Conclusion:
-    moved, plain, claim = setting.moved, setting.plain, setting.claim
-    problems: list[tuple[str, int | None]] = []
-    allowed = (
-        is_unsigned(fact.channels) if claim.channels == "any" else same_map(fact.channels, setting.output_channels)
-    )
-    if not allowed or fact.order is not None:
-        problems.append(("channels", None))
-    if _other_axes(moved) != _other_axes(plain):
-        problems.append(("shape", None))
-    spoiled = {g: spoiled_spans(g)[g.output] for g in {moved, plain} if claim.interior and not plain.infinite}
-    empty, moving = False, []
-    for axis, track in enumerate(fact.tracks):
-        if isinstance(claim, Invariance):
-            problem = _invariance(setting.signed(fact.signs), axis, track)
-            shift, side = setting.shifts[axis], plain.input.sides[axis]
-            framed = side and isinstance(shift, int) and not isinstance(setting.case.element, Roll)
-            empty |= bool(framed and abs(shift) >= side)
-            moving += [None if side == 1 and not isinstance(shift, int) else True] if shift != 0 else []
-        else:
-            source = setting.turning.source[axis]
-            hidden = (spoiled[moved][axis], spoiled[plain][source]) if spoiled else ((), ())
-            problem, compares = _equivariance(setting, axis, track, hidden)
-            if track.offset is not None and fact.signs[axis] != setting.turning.signs[axis]:
-                problem = "skew"
-            empty |= compares is False
-            moving += [compares] if setting.shifts[axis] != 0 else []
-        problems += [(problem, axis)] if problem else []
-    return Conclusion(
-        [Fault(moved.output, kind, axis, final=True) for kind, axis in problems], empty or set(moving) == {None}
-    )
+class _Overlap(Enum):
+    """What a relation compares along one axis."""
+
+    SOMETHING = auto()
+    NOTHING = auto()
+    ONLY_UNMOVED = auto()  # of the offsets that a symbol stands for, only 0 leaves anything to compare
+
+
+class _Finding(NamedTuple):
+    """What stands in the way along one axis, and what is compared there."""
+
+    fault: FaultKind | None
+    overlap: _Overlap = _Overlap.SOMETHING
+
+
+def conclude(goal: Goal, fact: Fact) -> Conclusion:
+    relation, faults = goal.relation, []
+    if relation.output_channels == "any":
+        channels_fit = is_unsigned(fact.channels)
+    else:
+        channels_fit = same_map(fact.channels, goal.output_channels)
+    if not channels_fit or fact.order is not None:
+        faults.append(Fault(goal.moved.output, FaultKind.CHANNELS, final=True))
+    if _other_axes(goal.moved) != _other_axes(goal.plain):
+        faults.append(Fault(goal.moved.output, FaultKind.SHAPE, final=True))
+    findings = _findings(goal, fact)
+    faults += [Fault(goal.moved.output, kind, axis, final=True) for axis, (kind, _) in enumerate(findings) if kind]
+    sliding = [overlap for (_, overlap), shift in zip(findings, goal.shifts, strict=True) if shift != 0]
+    never_moves = bool(sliding) and all(overlap is _Overlap.ONLY_UNMOVED for overlap in sliding)
+    return Conclusion(tuple(faults), never_moves or any(overlap is _Overlap.NOTHING for _, overlap in findings))
 
 
 def _other_axes(graph: Graph) -> tuple[object, ...]:
@@ -61,60 +62,114 @@ def _other_axes(graph: Graph) -> tuple[object, ...]:
     return layout.axes, [size for axis, size in enumerate(layout.shape) if axis not in layout.axes]
 
 
-def _invariance(setting: Setting, axis: int, track: Track) -> str | None:
-    moved, plain = setting.moved.output, setting.plain.output
+def _findings(goal: Goal, fact: Fact) -> list[_Finding]:
+    region = goal.relation.region
+    if region.kept is not None:
+        return [_kept(goal, axis, along, region.kept[axis]) for axis, along in enumerate(fact.maps)]
+    if not goal.relation.follows:
+        return [_stays(goal, axis, along) for axis, along in enumerate(fact.maps)]
+    moved: tuple[Spans, ...] = ((),) * len(fact.maps)
+    plain = moved
+    if region.interior and not goal.plain.infinite:
+        spoiled = {graph: spoiled_spans(graph)[graph.output] for graph in {goal.moved, goal.plain}}
+        moved, plain = spoiled[goal.moved], spoiled[goal.plain]
+    return [_follows(goal, j, along, (moved[j], plain[goal.turning.source[j]])) for j, along in enumerate(fact.maps)]
+
+
+def _kept(goal: Goal, axis: int, along: AxisMap, kept: Kept) -> _Finding:
+    """For a span of the moved output that must equal a span of the plain one."""
+    own, offset = ((kept.start, kept.stop),), kept.partner - kept.start
+    other = ((kept.partner, kept.stop + offset),)
+    if merged(own, goal.moved.output.sides[axis]) != own or merged(other, goal.plain.output.sides[axis]) != other:
+        return _Finding(FaultKind.SHAPE)
+    if along.offset is not None and not (along.sign > 0 and along.covers(offset)):
+        return _Finding(FaultKind.SKEW)
+    is_unknown = intersection(own, along.unknown[0]) or intersection(other, along.unknown[1])
+    return _Finding(FaultKind.BOUNDARY if is_unknown else None)
+
+
+def _stays(goal: Goal, axis: int, along: AxisMap) -> _Finding:
+    """For an output that must stay put."""
+    moved, plain, source = goal.moved.output, goal.plain.output, goal.turning.source[axis]
+    shift, side, overlap = goal.shifts[axis], goal.plain.input.sides[axis], _Overlap.SOMETHING
+    if not isinstance(shift, int):
+        overlap = _Overlap.ONLY_UNMOVED if side == 1 else overlap
+    elif side is not None and not goal.relation.wraps and abs(shift) >= side:
+        overlap = _Overlap.NOTHING
     if moved.sides[axis] != plain.sides[axis]:
-        return "shape"
-    single = moved.sides[axis] == plain.sides[setting.turning.source[axis]] == 1
-    if track.offset is not None and not (track.covers(0) and (single or not setting.turns(axis))):
-        return "moves"
-    return None if track.clean else "boundary"
+        return _Finding(FaultKind.SHAPE, overlap)
+    is_upright = (source, along.sign) == (axis, 1) or moved.sides[axis] == plain.sides[source] == 1
+    if along.offset is not None and not (is_upright and along.covers(0)):
+        return _Finding(FaultKind.MOVES, overlap)
+    return _Finding(None if along.is_clean else FaultKind.BOUNDARY, overlap)
 
 
-def travel(setting: Setting, axis: int, track: Track) -> Whole | None:
-    """How far the claim moves the output along an axis: the shift over the stride, if there is one."""
-    shift, stated = setting.shifts[axis], setting.claim.stride
-    if shift == 0 or not setting.plain.output.grid[axis]:
+def travel(goal: Goal, axis: int, along: AxisMap) -> Whole | None:
+    """How far the relation moves the output along an axis: the shift over the stride, if there is one."""
+    shift, stated = goal.shifts[axis], goal.relation.stride
+    if shift == 0 or not goal.plain.output.grid[axis]:
         return 0
     if stated is not None:
         return quotient(shift, stated[axis % len(stated)])
-    return None if track.scale is None else quotient(shift * track.scale, 1)
+    return None if along.scale is None else quotient(shift * along.scale, 1)
 
 
-def _equivariance(
-    setting: Setting, axis: int, track: Track, spoiled: tuple[Spans, Spans]
-) -> tuple[str | None, bool | None]:
-    """What stands in the way along one axis, and whether anything is compared there (``None``: only at offset 0)."""
-    sign, claim = setting.turning.signs[axis], setting.claim
-    side, steps = setting.moved.output.sides[axis], travel(setting, axis, track)
-    if side != setting.plain.output.sides[setting.turning.source[axis]]:
-        return "shape", True
+def _follows(goal: Goal, axis: int, along: AxisMap, spoiled: tuple[Spans, Spans]) -> _Finding:
+    """For an output that must move as the input does."""
+    side, steps = goal.moved.output.sides[axis], travel(goal, axis, along)
+    if side != goal.plain.output.sides[goal.turning.source[axis]]:
+        return _Finding(FaultKind.SHAPE)
     if steps is None or not is_whole(steps):
-        return "fraction", True
+        return _Finding(FaultKind.FRACTION)
     if side is None:
-        offset = centred_offset(setting, axis, "output") if setting.turns(axis) else -steps
-        return None if offset is not None and track.covers(offset) else "skew", True
-    framed = inside_margin(setting.moved.output, axis, claim.margin)
-    moved, plain = (intersection(framed, complement(spans, side)) for spans in spoiled)
-    unknown, rolls = track.unknown, isinstance(setting.case.element, Roll)
-    if not isinstance(steps, int):
-        least_step = steps.as_content_primitive()[0]
-        compares = (bool(plain[-1][1] - plain[0][0] > least_step) or None) if plain else False
-        if not track.covers(-steps, side if rolls else None):
-            return "skew", compares
-        return "boundary" if intersection(moved, unknown[0] + unknown[1]) else None, compares
-    # Where a transposed convolution steps over pixels, the interior is more than its rows and columns tell. Those
-    # further positions read no padding, so by induction over the layers they agree wherever the track pairs them.
-    gaps = claim.interior and any(isinstance(node.op, Spread) and node.op.gaps for node in setting.plain.nodes)
-    problem, compares = None, False
-    for offset in (-steps % side, -steps % side - side) if rolls else (aligned_offset(sign, side) - steps,):
-        compared = intersection(moved, mapped(plain, sign, -sign * offset, side))
-        compares |= bool(compared)
-        if (compared or (gaps and abs(offset) < side)) and not track.covers(offset):
-            problem = "skew"
-        elif intersection(compared, unknown[0]) or intersection(mapped(compared, sign, offset, side), unknown[1]):
-            problem = problem or "boundary"
-    return problem, compares
+        offset = goal.centred_offset(axis, "output") if goal.turning.turns(axis) else -steps
+        finding = _Finding(None if offset is not None and along.covers(offset) else FaultKind.SKEW)
+    else:
+        inside = inside_margin(goal.moved.output, axis, goal.relation.region.margin)
+        moved, plain = (intersection(inside, complement(spans, side)) for spans in spoiled)
+        by = _by_a_number if isinstance(steps, int) else _by_a_symbol
+        finding = by(goal, axis, along, steps, (moved, plain))
+    is_backwards = along.offset is not None and along.sign != goal.turning.signs[axis]
+    return finding._replace(fault=FaultKind.SKEW) if is_backwards else finding
+
+
+def _by_a_symbol(goal: Goal, axis: int, along: AxisMap, steps: Whole, covered: tuple[Spans, Spans]) -> _Finding:
+    """Any covered position may be compared with any other."""
+    (moved, plain), side = covered, goal.moved.output.sides[axis]
+    overlap = _Overlap.NOTHING
+    if plain:
+        has_room = plain[-1][1] - plain[0][0] > steps.as_content_primitive()[0]
+        overlap = _Overlap.SOMETHING if has_room else _Overlap.ONLY_UNMOVED
+    if not along.covers(-steps, side if goal.edge is Edge.TORUS else None):
+        return _Finding(FaultKind.SKEW, overlap)
+    compared = ((0, side),) if _has_gaps(goal) else moved
+    return _Finding(FaultKind.BOUNDARY if intersection(compared, sum(along.unknown, ())) else None, overlap)
+
+
+def _by_a_number(goal: Goal, axis: int, along: AxisMap, steps: int, covered: tuple[Spans, Spans]) -> _Finding:
+    sign, side = goal.turning.signs[axis], goal.moved.output.sides[axis]
+    # A roll is two shifts: of what stays in the frame, and of what wraps around.
+    offsets = (
+        (-steps % side, -steps % side - side) if goal.edge is Edge.TORUS else (aligned_offset(sign, side) - steps,)
+    )
+    fault, overlap = None, _Overlap.NOTHING
+    for offset in offsets:
+        compared = intersection(covered[0], mapped(covered[1], sign, -sign * offset, side))
+        overlap = _Overlap.SOMETHING if compared else overlap
+        if _has_gaps(goal):
+            compared = mapped(((0, side),), sign, -sign * offset, side)
+        partners = mapped(compared, sign, offset, side)
+        if compared and not along.covers(offset):
+            fault = FaultKind.SKEW
+        elif intersection(compared, along.unknown[0]) or intersection(partners, along.unknown[1]):
+            fault = fault or FaultKind.BOUNDARY
+    return _Finding(fault, overlap)
+
+
+def _has_gaps(goal: Goal) -> bool:
+    """Where a transposed convolution steps over pixels, the interior is more than its rows and columns tell."""
+    nodes = goal.plain.nodes if goal.relation.region.interior else ()
+    return any(isinstance(node.op, Spread) and node.op.gaps for node in nodes)
 
 
 def inside_margin(node: Node, axis: int, margin: int) -> Spans:

@@ -5,16 +5,19 @@ A prime marks the run on the moved input. Each lemma assumes ``X'[p] = X[q]``, w
 """
 
 from collections.abc import Callable, Sequence
+from enum import Enum, auto
 from functools import cache, lru_cache
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, assert_never
 
+import numpy as np
 import sympy as sp
 
+from symconv.arguments import Whole
 from symconv.errors import SymconvError
 from symconv.graph.formulas import Maximum, index_symbols, pixel_formula, reads
 from symconv.graph.primitives import BOUNDARY_RULES, Pad, Sides, Spread, Stencil, Window
 from symconv.proofs.algebra import ALGEBRA, HYPOTHESIS, REINDEXING, follows, follows_by_algebra, rewritten
-from symconv.proofs.checker.wholes import OwnSymbol
+from symconv.proofs.checker.offsets import OwnSymbol
 from symconv.proofs.steps import Step, equation
 
 DEFINITION = "definition"
@@ -28,13 +31,36 @@ class Turning(NamedTuple):
     source: tuple[int, ...]
     signs: tuple[int, ...]
 
-    def placed(self, values: Sequence[Any]) -> tuple[Any, ...]:
+    def turns(self, axis: int) -> bool:
+        return self.source[axis] != axis or self.signs[axis] < 0
+
+    def transposed(self, array: np.ndarray) -> np.ndarray:
+        """An array of the plain run that ends in the spatial axes, with those in the moved run's order."""
+        first = array.ndim - len(self.source)
+        return array.transpose(*range(first), *(first + axis for axis in self.source))
+
+    def placed(self, values: Sequence[Whole]) -> tuple[Whole, ...]:
         """Values for the moved axes, in the order of the plain ones."""
         return tuple(values[self.source.index(axis)] for axis in range(len(values)))
 
-    def partner(self, position: Sequence[Any], offsets: Sequence[Any]) -> tuple[Any, ...]:
+    def partner(self, position: Sequence[Whole], offsets: Sequence[Whole]) -> tuple[Whole, ...]:
         """The plain position that the moved ``position`` shows."""
         return self.placed([sign * p + t for sign, p, t in zip(self.signs, position, offsets, strict=True)])
+
+
+class Lemma(NamedTuple):
+    """A checked chain of equalities about a ``kind`` of operation."""
+
+    kind: str
+    steps: tuple[Step, ...]
+
+
+class Domain(Enum):
+    """What a pool runs over."""
+
+    INFINITE = auto()
+    INTERVAL = auto()
+    TORUS = auto()
 
 
 def kind_of(op: Local) -> str:
@@ -54,24 +80,32 @@ def _generic(kind: Any, source: Sequence[int], prime: str) -> Any:
     return Spread(stride) if kind == "spread" else Window(size, stride, dilation, kind)
 
 
-def parameters(moved: Any, plain: Any, moved_axis: int, axis: int) -> tuple[Any, ...]:
+def parameters(moved: Local, plain: Local, moved_axis: int, axis: int) -> tuple[Whole, ...]:
     """The values of a lemma's symbols along one axis; none if the two runs do not share them."""
+    own, other = _settings(moved, moved_axis), _settings(plain, axis)
     if isinstance(moved, Pad):
-        return moved.before[moved_axis], plain.before[axis]
-    own, other = (
-        (op.size[k], op.stride[k], op.dilation[k]) if isinstance(op, Window) else (op.factor[k],)
-        for op, k in ((moved, moved_axis), (plain, axis))
-    )
+        return own + other
     return own if own == other else ()
 
 
+def _settings(op: Local, axis: int) -> tuple[Whole, ...]:
+    match op:
+        case Pad():
+            return (op.before[axis],)
+        case Spread():
+            return (op.factor[axis],)
+        case Window():
+            return op.size[axis], op.stride[axis], op.dilation[axis]
+    assert_never(op)
+
+
 @cache
-def side_condition(family: str, sign: int) -> Callable[..., tuple[Any, Any, Any]]:
+def side_condition(family: type[Local], sign: int) -> Callable[..., tuple[Whole, Whole, Whole]]:
     """The function from :func:`parameters` to the (a, b, c) for which a lemma needs ``a t = b u + c``.
 
     It comes from equating what the moved output reads with what the plain output reads at the partner position.
     """
-    moved, plain = (_generic(family.lower(), [0], prime) for prime in ("'", ""))
+    moved, plain = (_generic(family.__name__.lower(), [0], prime) for prime in ("'", ""))
     i, tap, t, u = sp.symbols("i a t u", integer=True)
     partner_tap = plain.size[0] - 1 - tap if sign < 0 and isinstance(plain, Window) else tap
     gap = sign * reads(moved, [i], [tap])[0] + t - reads(plain, [sign * i + u], [partner_tap])[0]
@@ -79,12 +113,12 @@ def side_condition(family: str, sign: int) -> Callable[..., tuple[Any, Any, Any]
     a, b = gap.coeff(t), -gap.coeff(u)
     c = sp.expand(a * t - b * u - gap)
     if sp.Tuple(a, b, c).has(i, tap, t, u):
-        raise SymconvError(f"the index formula of {family} admits no lemma: {gap} is not zero throughout.")
+        raise SymconvError(f"the index formula of {family.__name__} admits no lemma: {gap} is not zero throughout.")
     return sp.lambdify(parameters(moved, plain, 0, 0), (a, b, c), "math", dummify=True)
 
 
 @cache
-def lemma(kind: str, turning: Turning) -> tuple[Step, ...]:
+def lemma(kind: str, turning: Turning) -> Lemma:
     """The checked chain of equalities from the moved output to the plain one, for a kind of primitive."""
     ndim = len(turning.source)
     position, offsets = index_symbols(ndim), _numbered("t", ndim)
@@ -93,7 +127,7 @@ def lemma(kind: str, turning: Turning) -> tuple[Step, ...]:
         f, partner = sp.Function("f"), turning.partner(position, offsets)
         chain = _Chain(MOVED_Y[position], f(MOVED_X[position]))
         chain.rewrite(HYPOTHESIS, hypothesis)
-        return chain.close(f(X[partner]), Y[partner])
+        return Lemma(kind, chain.close(f(X[partner]), Y[partner]))
     moved, plain = _generic(kind, turning.source, "'"), _generic(kind, range(ndim), "")
     taps = new_taps = index_symbols(ndim, "abcefg")
     kernels = (MOVED_K.__getitem__, K.__getitem__) if kind == "conv" else (None, None)
@@ -111,16 +145,17 @@ def lemma(kind: str, turning: Turning) -> tuple[Step, ...]:
         chain.reindex(dict(zip(taps, olds, strict=True)), ranges)
     new_offsets, conditions = _numbered("u", ndim), []
     for axis, (k, sign) in enumerate(zip(*turning, strict=True)):
-        a, b, c = side_condition(type(moved).__name__, sign)(*parameters(moved, plain, axis, k))
+        a, b, c = side_condition(type(moved), sign)(*parameters(moved, plain, axis, k))
         conditions.append(equation(offsets[axis], (b * new_offsets[axis] + c) / a))
     partner = turning.partner(position, new_offsets)
-    return chain.close(pixel_formula(plain, X.__getitem__, partner, kernels[1], new_taps), Y[partner], *conditions)
+    definition = pixel_formula(plain, X.__getitem__, partner, kernels[1], new_taps)
+    return Lemma(kind, chain.close(definition, Y[partner], *conditions))
 
 
 @lru_cache(maxsize=1024)
 def formula_lemma(
     stencils: tuple[Stencil, Stencil], size: Sides, stride: Sides, turning: Turning, offsets: Sides, input_sign: int
-) -> tuple[int, tuple[Step, ...]] | None:
+) -> tuple[int, Lemma] | None:
     """The lemma for a user's own formula at these output ``offsets``, and the sign that it gives the output."""
     position, ones = index_symbols(len(size)), (1,) * len(size)
     # A user's offset may be called i or j too.
@@ -128,33 +163,32 @@ def formula_lemma(
     offsets = tuple(sp.sympify(offset).xreplace(apart) for offset in offsets)
     moved = Window(size, stride, ones, stencils[0])
     plain = Window(turning.placed(size), turning.placed(stride), ones, stencils[1])
-    conditions = (
-        side_condition("Window", sign)(k, s, 1) for sign, k, s in zip(turning.signs, size, stride, strict=True)
-    )
+    conditions = (side_condition(Window, sign)(k, s, 1) for sign, k, s in zip(turning.signs, size, stride, strict=True))
     read = turning.partner(position, [(b * u + c) / a for (a, b, c), u in zip(conditions, offsets, strict=True)])
     partner = turning.partner(position, offsets)
     chain = _Chain(MOVED_Y[position], pixel_formula(moved, MOVED_X.__getitem__, position))
     chain.rewrite(HYPOTHESIS, equation(MOVED_X[position], input_sign * X[read]))
     wanted = pixel_formula(plain, X.__getitem__, partner)
     sign = next((sign for sign in (1, -1) if follows_by_algebra(chain.end, sign * wanted)), None)
-    return None if sign is None else (sign, chain.close(sign * wanted, sign * Y[partner]))
+    return None if sign is None else (sign, Lemma("formula", chain.close(sign * wanted, sign * Y[partner])))
 
 
 @cache
-def pooling_lemma(reduction: str, sign: int, domain: str) -> tuple[Step, ...]:
-    """Pooling a whole axis forgets its order, on the "infinite" grid, the "torus", or an "interval"."""
+def pooling_lemma(reduction: str, sign: int, domain: Domain) -> Lemma:
+    """Pooling a whole axis forgets its order."""
     i, j, t = sp.symbols("i j t", integer=True)
     n = sp.Symbol("n", integer=True, positive=True)
-    ends = (-sp.oo, sp.oo) if domain == "infinite" else (0, n - 1)
+    ends = (-sp.oo, sp.oo) if domain is Domain.INFINITE else (0, n - 1)
     total = sp.Sum if reduction == "sum" else Maximum
-    offset = t if domain != "interval" else n - 1 if sign < 0 else 0
-    partner = sp.Mod(sign * i + offset, n) if domain == "torus" else sign * i + offset
+    offset = t if domain is not Domain.INTERVAL else n - 1 if sign < 0 else 0
+    partner = sp.Mod(sign * i + offset, n) if domain is Domain.TORUS else sign * i + offset
     # Read from right to left, the change of index is the hypothesis's own map from moved to plain positions.
     plain, moved, between = total(X[j], (j, *ends)), total(MOVED_X[i], (i, *ends)), total(X[partner], (i, *ends))
-    return _checked(
+    steps = _checked(
         Step(REINDEXING, equation(plain, between), (equation(j, partner),)),
         Step(HYPOTHESIS, equation(moved, between), (equation(MOVED_X[i], X[partner]),)),
     )
+    return Lemma("pool", steps)
 
 
 @cache

@@ -1,82 +1,115 @@
-"""The checker. It replays a certificate through the rules, and takes nothing in it on trust."""
+"""The checker's entrance. It replays a certificate through the rules, and takes nothing in it on trust."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Sequence
+from itertools import islice
+from typing import NamedTuple, TypeAlias, assert_never
 
 from symconv.errors import SymconvError
-from symconv.graph.weights import Known
-from symconv.proofs.checker.channels import ChannelMap, Comparison
-from symconv.proofs.checker.conclusion import conclude
-from symconv.proofs.checker.facts import Fact, Setting, Site, Track
+from symconv.proofs.checker.applications import Application
+from symconv.proofs.checker.certificates import ByRules, ByWritingOut, Certificate, Hint
+from symconv.proofs.checker.channels import ChannelMap
+from symconv.proofs.checker.conclusion import Conclusion, conclude
+from symconv.proofs.checker.facts import Fact
+from symconv.proofs.checker.faults import Fault
+from symconv.proofs.checker.goals import Goal
 from symconv.proofs.checker.rules import infer, premises
 from symconv.proofs.checker.writing_out import holds_written_out
 
 
-class Link(NamedTuple):
-    """The numbers of a moved and a plain node, those of the links for their inputs, and the guesses made for them."""
+class Rejected(SymconvError):
+    """A certificate does not prove what it was given for."""
 
-    moved: int
-    plain: int
-    inputs: tuple[int, ...]
-    pairing: tuple[int, ...]
-    channels: ChannelMap = None
-    tracks: tuple[Track, ...] | None = None
-    alone: int | None = None
-
-    def guess(self, comparison: Comparison) -> ChannelMap:
-        return self.channels
+    def __str__(self) -> str:
+        return f"the proof does not hold: {self.args[0]}."
 
 
 class Derivation(NamedTuple):
-    """The links of one setting, with what the rules made of each. The last is for the two outputs.
+    """What the rules made of some hints: an application and a fact for each. The last is about the two outputs."""
 
-    Without links, both sides were written out, and the one fact tells only how the output's channels move.
-    """
-
-    setting: Setting
-    links: list[Link]
-    sites: list[Site]
+    goal: Goal
+    steps: list[Application]
     facts: list[Fact]
+    conclusion: Conclusion
+
+    @property
+    def hints(self) -> tuple[Hint, ...]:
+        return tuple(step.hint for step in self.steps)
+
+    @property
+    def faults(self) -> list[Fault]:
+        return [*(fault for step in self.steps for fault in step.faults), *self.conclusion.faults]
+
+    @property
+    def holds(self) -> bool:
+        return not self.faults and not self.conclusion.empty
+
+    @property
+    def channels(self) -> ChannelMap:
+        return self.facts[-1].channels
 
     @property
     def reads_weights(self) -> bool:
         """Whether it rests on the numbers in trainable weights."""
-        if self.links:
-            return any(site.reads_weights for site in self.sites)
-        nodes = (*self.setting.moved.nodes, *self.setting.plain.nodes)
-        return any(isinstance(weights, Known) and weights.learned for node in nodes for weights in node.weights())
+        return self.goal.reads_weights or any(step.reads_weights for step in self.steps)
 
 
-def written_out(setting: Setting, channels: ChannelMap) -> Derivation:
-    """Raise unless the two sides of the setting's case have the same terms."""
-    _insist(holds_written_out(setting, channels), "the two sides differ when they are written out")
-    return Derivation(setting, [], [], [Fact((), (), channels)])
+class WrittenOut(NamedTuple):
+    """A goal whose two sides have the same terms, once the output's ``channels`` have moved."""
+
+    goal: Goal
+    channels: ChannelMap
+
+    @property
+    def reads_weights(self) -> bool:
+        nodes = (*self.goal.moved.nodes, *self.goal.plain.nodes)
+        return self.goal.reads_weights or any(weights.trained for node in nodes for weights in node.weights())
 
 
-def replay(setting: Setting, links: Sequence[Link]) -> Derivation:
-    """Raise unless ``links`` prove the setting's case."""
-    sites: list[Site] = []
+Argument: TypeAlias = Derivation | WrittenOut
+
+
+def check(goals: Iterable[Goal], certificate: Certificate) -> Argument:
+    """Raise :class:`Rejected` unless the certificate proves one of the ``goals`` of a relation."""
+    match certificate:
+        case ByRules(number, hints):
+            derivation = derive(_numbered(goals, number), hints)
+            for fault in derivation.faults:
+                raise Rejected("what it shows is not what the claim says" if fault.final else _failing(fault))
+            if derivation.conclusion.empty:
+                raise Rejected("the claim compares nothing")
+            return derivation
+        case ByWritingOut(channels):
+            if not holds_written_out(goal := _numbered(goals, 0), channels):
+                raise Rejected("the two sides differ when they are written out")
+            return WrittenOut(goal, channels)
+    assert_never(certificate)
+
+
+def _failing(fault: Fault) -> str:
+    return f"a side condition fails at {fault.node.origin}"
+
+
+def _numbered(goals: Iterable[Goal], number: int) -> Goal:
+    if (goal := next(islice(goals, number, None), None)) is None:
+        raise Rejected("it is about another kind of claim")
+    return goal
+
+
+def derive(goal: Goal, hints: Sequence[Hint]) -> Derivation:
+    """Apply the rules as the hints say, going on past faults. Raises if the hints do not lead to the outputs."""
+    steps: list[Application] = []
     facts: list[Fact] = []
-    for link in links:
-        in_range = link.moved < len(setting.moved.nodes) and link.plain < len(setting.plain.nodes)
-        _insist(in_range and all(number < len(sites) for number in link.inputs), "it names a layer that is not there")
-        moved, plain = setting.moved.nodes[link.moved], setting.plain.nodes[link.plain]
-        given = [(sites[number].moved, sites[number].plain) for number in link.inputs]
-        _insist(given == premises(moved, plain, link.pairing, link.alone), f"{moved.origin} has other inputs")
-        inputs = [facts[number] for number in link.inputs]
-        site = Site(
-            setting, moved, plain, inputs, link.pairing, link.guess, link.tracks, bool(link.channels), link.alone
-        )
-        facts.append(infer(site))
-        sites.append(site)
-        _insist(not site.faults, f"a side condition fails at {moved.origin}")
-    ends = sites and (sites[-1].moved, sites[-1].plain) == (setting.moved.output, setting.plain.output)
-    _insist(ends, "it stops short of the output")
-    conclusion = conclude(setting, facts[-1])
-    _insist(not conclusion.faults and not conclusion.empty, "what it shows is not what the claim says")
-    return Derivation(setting, list(links), sites, facts)
-
-
-def _insist(condition: object, complaint: str) -> None:
-    if not condition:
-        raise SymconvError(f"the proof does not hold: {complaint}.")
+    for hint in hints:
+        try:
+            moved, plain = goal.moved.nodes[hint.moved], goal.plain.nodes[hint.plain]
+            given = [(steps[number].moved, steps[number].plain) for number in hint.premises]
+        except IndexError:
+            raise Rejected("it names a layer that is not there") from None
+        if given != premises(moved, plain, hint.operands, hint.alone):
+            raise Rejected(f"{moved.origin} has other inputs")
+        inputs = [facts[number] for number in hint.premises]
+        steps.append(Application(goal, hint, moved, plain, inputs, lambda _, guess=hint.channels: guess))  # type: ignore[misc]
+        facts.append(infer(steps[-1]))
+    if not steps or (steps[-1].moved, steps[-1].plain) != (goal.moved.output, goal.plain.output):
+        raise Rejected("it stops short of the output")
+    return Derivation(goal, steps, facts, conclude(goal, facts[-1]))

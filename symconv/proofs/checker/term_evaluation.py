@@ -11,10 +11,10 @@ import sympy as sp
 from sympy.core.function import AppliedUndef
 
 from symconv.graph import evaluation
+from symconv.graph.identity import operation_key
 from symconv.graph.nodes import Graph, Node
 from symconv.graph.primitives import Combine, Pad, Pointwise, Position, Reduce, Resample, Stencil, Window
 from symconv.graph.weights import Free, Known, Weights
-from symconv.proofs.checker.rules import signature
 from symconv.proofs.checker.terms import Intractable, Term, Terms, defined
 
 
@@ -82,7 +82,7 @@ def _function(terms: Terms, op: Pointwise, count: int) -> Callable[[Any], Term]:
     symbols = [sp.Dummy() for _ in range(count)]
     expression = op.symbolic and defined(op.symbolic, *symbols)
     if expression is None or expression.atoms(AppliedUndef):  # a name alone does not tell functions apart
-        return lambda row: terms.atom(signature(op), *map(terms.coerced, row))
+        return lambda row: terms.atom(operation_key(op), *map(terms.coerced, row))
     return _substituting(terms, expression, symbols)
 
 

@@ -27,3 +27,8 @@ def is_whole(value: Whole) -> bool:
 def congruent(a: Whole, b: Whole, modulus: int | None = None) -> bool:
     """Whether ``a`` and ``b`` certainly differ by a multiple of ``modulus``, or are equal if there is none."""
     return bool(a == b or (is_whole(quotient(a - b, modulus)) if modulus else quotient(a - b, 1) == 0))
+
+
+def aligned_offset(sign: int, side: Whole) -> Whole:
+    """The offset at which an axis of ``side`` pixels maps onto itself."""
+    return side - 1 if sign < 0 and side is not None else 0

@@ -2,51 +2,50 @@
 
 import math
 from fractions import Fraction
-from typing import Any
 
 from symconv.arguments import shape_text
-from symconv.claims.properties import Invariance
-from symconv.claims.symmetries import Flip, Translation
-from symconv.graph.primitives import Pad, Position, Spread, Window
+from symconv.claims.motions import Edge
+from symconv.graph.primitives import Join, Opaque, Pad, Position, Primitive, Spread, Window
 from symconv.graph.weights import Coordinates
-from symconv.proofs.checker.facts import Fault
+from symconv.proofs.checker.faults import Fault, FaultKind
 from symconv.proofs.checker.replay import Derivation
 
 _OF_A_LAYER = {
-    "anisotropy": "does not treat alike the axes that {move} exchanges.",
-    "background": "spreads out a background that is not zero, so the frame's edge shows in its output.",
-    "branches": "joins branches that {move} moves differently along the {lines}.",
-    "centre": "has no pixel grid that {move} about the centre of its windows maps onto itself.",
-    "channels": "groups or mixes its channels in a way that does not follow their permutation under {move}.",
-    "cut": "drops the part of its response that lies beyond the frame; that part changes as the content moves.",
-    "flatten": "flattens the grid into channels, which ties each weight after it to one position.",
-    "formula": "changes under {move}, as far as SymPy can tell.",
-    "parameters": "has different parameters on channels that {move} exchanges.",
-    "path": "computes something else on the turned shape.",
-    "signs": "is not linear in channels that {move} negates or mixes.",
-    "skew": "is lopsided along the {lines}: its first and last outputs lie unequally far from the two ends.",
-    "table": "picks the {lines} that it reads by their position or by the image's size.",
+    FaultKind.ANISOTROPY: "does not treat alike the axes that {move} exchanges.",
+    FaultKind.BACKGROUND: "spreads out a background that is not zero, so the frame's edge shows in its output.",
+    FaultKind.BRANCHES: "joins branches that {move} moves differently along the {lines}.",
+    FaultKind.CENTRE: "has no pixel grid that {move} about the centre of its windows maps onto itself.",
+    FaultKind.CHANNELS: "groups or mixes its channels in a way that does not follow their permutation under {move}.",
+    FaultKind.CUT: "drops the part of its response that lies beyond the frame; that part changes as the content moves.",
+    FaultKind.FLATTEN: "flattens the grid into channels, which ties each weight after it to one position.",
+    FaultKind.FORMULA: "changes under {move}, as far as SymPy can tell.",
+    FaultKind.PARAMETERS: "has different parameters on channels that {move} exchanges.",
+    FaultKind.PATH: "computes something else on the turned shape.",
+    FaultKind.SIGNS: "is not linear in channels that {move} negates or mixes.",
+    FaultKind.SKEW: "is lopsided along the {lines}: its first and last outputs lie unequally far from the two ends.",
+    FaultKind.TABLE: "picks the {lines} that it reads by their position or by the image's size.",
 }
 _OF_THE_MODEL = {
-    "boundary": "the boundary reaches the compared positions.",
-    "channels": "the output's channels do not move as the claim states.",
-    "fraction": "the output would have to move by a fraction of a pixel along the {lines}.",
-    "moves": "the output has a grid that moves with the input; only pooling over all of it can give invariance.",
-    "shape": "the outputs for the plain and the moved input do not have matching shapes.",
-    "skew": "the two outputs do not line up along the {lines}.",
+    FaultKind.BOUNDARY: "the boundary reaches the compared positions.",
+    FaultKind.CHANNELS: "the output's channels do not move as the claim states.",
+    FaultKind.FRACTION: "the output would have to move by a fraction of a pixel along the {lines}.",
+    FaultKind.MOVES: "the output has a grid that moves with the input; only pooling over all of it gives invariance.",
+    FaultKind.SHAPE: "the outputs for the plain and the moved input do not have matching shapes.",
+    FaultKind.SKEW: "the two outputs do not line up along the {lines}.",
 }
 
 
-def cause(derivation: Derivation, fault: Fault) -> str:
+def cause(derivation: Derivation, fault: Fault, *, refuted: bool) -> str:
     """A sentence about the fault, which starts with its layer if it has one."""
-    setting = derivation.setting
-    element = setting.case.element
-    move = type(element).__name__.lower() if isinstance(element, Translation | Flip) else "turn"
-    words = {"move": f"a {move}", "lines": _lines(setting.plain.ndim, fault.axis)}
+    goal, op = derivation.goal, fault.node.op
+    words = {"move": f"a {goal.relation.element.noun}", "lines": _lines(goal.plain.ndim, fault.axis)}
     if fault.final:
         return _OF_THE_MODEL[fault.kind].format(**words)
+    if isinstance(op, Opaque):
+        doubt = "so the fault may lie there or in another layer" if refuted else "which the prover cannot follow"
+        return f"{fault.node.origin} {op.reason.rstrip('.')}, {doubt}."
     if fault.kind in _OF_A_LAYER:
-        subject = fault.node.origin if fault.kind != "centre" else "the model"
+        subject = "the model" if fault.kind is FaultKind.CENTRE else fault.node.origin
         return f"{subject} {_OF_A_LAYER[fault.kind].format(**words)}"
     return f"{fault.node.origin} {_with_details(derivation, fault, **words)}"
 
@@ -57,48 +56,48 @@ def _lines(ndim: int, axis: int | None) -> str:
 
 
 def _with_details(derivation: Derivation, fault: Fault, move: str, lines: str) -> str:
-    setting, node = derivation.setting, fault.node
-    op: Any = node.op
-    axis = fault.axis or 0
+    goal, node, op, axis = derivation.goal, fault.node, fault.node.op, fault.axis or 0
     match fault.kind:
-        case "opaque":
-            return f"{op.reason.rstrip('.')}, which the prover cannot follow."
-        case "stride" if setting.turning.signs[axis] < 0:
+        case FaultKind.STRIDE if goal.turning.signs[axis] < 0:
             return _off_centre(fault, move, lines)
-        case "stride":
-            site = next(site for site in derivation.sites if site.moved is node)
+        case FaultKind.STRIDE:
+            assert isinstance(op, Window)
+            step = next(step for step in derivation.steps if step.moved is node)
             move = move.replace("a ", "the ")
-            arrives = -site.inputs[0].tracks[axis].offset  # type: ignore[operator]
+            arrives = -(step.inputs[0].maps[axis].offset or 0)
             steps = f"steps {op.stride[axis]} {lines} at a time"
             if isinstance(arrives, int | Fraction):
                 return f"{steps}, but {move} reaches it as {arrives}, which is not a multiple of that."
             return f"{steps}, so it keeps only what reaches it as a multiple of that."
-        case "weights":
+        case FaultKind.WEIGHTS:
+            assert isinstance(op, Window) and op.weights is not None
             if node.channels == 1:
                 kernel = "may have a kernel" if op.weights.unknowns else "has a kernel"
                 return f"{kernel} that {move} does not map onto itself."
             filters = "may have filters" if op.weights.unknowns else "has filters"
             return f"{filters} that {move} maps neither onto themselves nor onto each other."
-        case "position":
+        case FaultKind.POSITION:
             fixed = isinstance(op, Position) and isinstance(op.values, Coordinates)
             return "reads the position." if fixed else f"has values that vary with the position, and {move} moves them."
-        case "global":
-            if setting.framed or setting.wraps or setting.turns(axis):
+        case FaultKind.GLOBAL:
+            if goal.edge in (Edge.BLANK, Edge.TORUS) or goal.turning.turns(axis):
                 return f"reads all {lines} at once, and they do not hold the same values after {move}."
             return f"reads all {lines} at once, so whatever enters or leaves the frame changes its output everywhere."
-        case "seam":
+        case FaultKind.SEAM:
             before, after = (shape_text(x.sides) for x in (node.inputs[0], node))
             return f"turns {before} pixels into {after}, which do not wrap around as the input does."
-        case "permutes":
+        case FaultKind.PERMUTES:
             if node.channels == 1:
                 return f"changes the sign of its output under {move}."
-            if isinstance(setting.claim, Invariance):
+            if not goal.relation.follows:
                 return f"permutes its channels under {move}, and nothing pools over them."
             return f"permutes or negates its channels under {move}, in a way that the claim does not allow for."
-    return _padding(op, setting.framed)
+    return _padding(op, goal.edge is Edge.BLANK)
 
 
-def _padding(op: Any, framed: bool) -> str:
+def _padding(op: Primitive, framed: bool) -> str:
+    if isinstance(op, Join):
+        return "joins pieces at fixed places, so what lies near a seam is computed otherwise than once it has moved."
     if not isinstance(op, Pad):
         return "carries the effect of earlier padding into the compared positions."
     if op.mode != "constant":

@@ -1,0 +1,6 @@
+"""Says why a claim was not proved, and which layers are at fault. Nothing here is trusted.
+
+A :class:`~failure.Failure` holds the derivation that did not hold. ``rounding`` forgives filters that differ only in
+their last bits, ``suspects`` finds the layers after which the claim stays lost, ``offences`` keeps those that would
+break it if all the others were mended, and ``causes`` puts each fault in a user's words.
+"""

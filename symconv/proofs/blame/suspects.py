@@ -1,0 +1,81 @@
+"""Finds the steps of a derivation after which a claim stays lost.
+
+Padding and lopsided windows are no faults in themselves, since a later layer may undo or crop what they did. They
+count from the layer after which the claim never holds again.
+"""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import NamedTuple
+
+from symconv.claims.motions import Edge
+from symconv.graph.primitives import Pad, Position
+from symconv.graph.spans import intersection, padding_of
+from symconv.proofs.checker.applications import Application
+from symconv.proofs.checker.axis_rules import pooling_domain
+from symconv.proofs.checker.channels import is_unsigned
+from symconv.proofs.checker.conclusion import inside_margin
+from symconv.proofs.checker.facts import Fact
+from symconv.proofs.checker.faults import Fault, FaultKind
+from symconv.proofs.checker.replay import Derivation
+
+
+class Suspect(NamedTuple):
+    """A fault at the step numbered ``step``, which ``is_first`` if the claim still held at its inputs."""
+
+    step: int
+    fault: Fault
+    is_first: bool
+
+
+def suspects(derivation: Derivation) -> list[Suspect]:
+    goal, steps, _, (final, _) = derivation
+    last, found = [len(steps) - 1], []
+    starts = [number for step in steps if step.faults for number in step.hint.premises]
+    for axis in () if goal.plain.infinite else range(goal.plain.ndim):
+        at_end = any(fault.axis == axis and fault.kind is not FaultKind.MOVES for fault in final)
+        for number, kind, is_first in _losing(derivation, starts + last * at_end, partial(loss, axis=axis)):
+            node = steps[number].moved
+            pads = isinstance(node.op, Pad) and padding_of(node.op, axis, node.inputs[0].sides[axis])
+            if is_first or goal.turning.turns(axis) or (kind is FaultKind.BOUNDARY and pads):
+                found.append(Suspect(number, Fault(node, kind, axis), is_first))
+    if any(fault.kind is FaultKind.CHANNELS for fault in final):
+        for number, kind, is_first in _losing(derivation, last, _permutes):
+            found += [Suspect(number, Fault(steps[number].moved, kind), True)] * is_first
+    return found
+
+
+def _losing(
+    derivation: Derivation, starts: list[int], lost: Callable[[Application, Fact], FaultKind | None]
+) -> Iterator[tuple[int, FaultKind, bool]]:
+    """The steps from which the claim stays lost up to a start, how, and whether it still held at their inputs."""
+    _, steps, facts, _ = derivation
+    reached = set(starts)
+    for number in reversed(range(len(steps))):
+        if number in reached and (kind := lost(steps[number], facts[number])):
+            premises = steps[number].hint.premises
+            reached.update(premises)
+            yield number, kind, not any(lost(steps[earlier], facts[earlier]) for earlier in premises)
+
+
+def _permutes(step: Application, fact: Fact) -> FaultKind | None:
+    is_allowed = is_unsigned(fact.channels) if step.goal.relation.output_channels == "any" else fact.channels is None
+    return None if is_allowed else FaultKind.PERMUTES
+
+
+def loss(step: Application, fact: Fact, axis: int) -> FaultKind | None:
+    """How the claim fails along an axis if the model is cut off after a step."""
+    goal, along, sides = step.goal, fact.maps[axis], step.sides(axis)
+    if along.offset is None or isinstance(step.moved.op, Position):
+        return None
+    compared = inside_margin(step.moved, axis, goal.relation.region.margin)
+    if any(intersection(spans, compared) for spans in along.unknown):
+        return FaultKind.BOUNDARY
+    keeps_values = pooling_domain(along._replace(unknown=((), ())), sides)
+    if goal.turning.turns(axis):
+        return None if (along.is_aligned(sides) if goal.relation.follows else keeps_values) else FaultKind.SKEW
+    if keeps_values or goal.edge not in (Edge.TORUS, Edge.BLANK):
+        return None
+    if goal.edge is Edge.BLANK:
+        return FaultKind.CUT if along.support else FaultKind.BACKGROUND
+    return None if isinstance(step.moved.op, Pad) and step.moved.op.mode == "circular" else FaultKind.SEAM

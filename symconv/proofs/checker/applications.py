@@ -1,0 +1,93 @@
+"""One use of a rule: what it is given, and what it notes down."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+from symconv.arguments import Whole
+from symconv.graph.nodes import Node
+from symconv.graph.weights import Weights
+from symconv.proofs.checker.certificates import Hint
+from symconv.proofs.checker.channels import ChannelMap, Comparison, comparable
+from symconv.proofs.checker.facts import Fact
+from symconv.proofs.checker.faults import Fault, FaultKind
+from symconv.proofs.checker.goals import Goal
+from symconv.proofs.checker.lemmas import Lemma
+
+_Op = TypeVar("_Op")
+
+
+class OffsetCondition(NamedTuple):
+    """A lemma's side condition ``a t = b u + c``, on the offset t of the input and the offset u of the output."""
+
+    a: Whole
+    t: Whole
+    b: Whole
+    u: Whole
+    c: Whole
+
+
+@dataclass(slots=True, eq=False)
+class Application:
+    """A rule at work on a node of each run, given the facts about their ``inputs``.
+
+    ``guess`` proposes a channel map for a comparison of weights; in a replay it reads the ``hint``. The rule notes
+    what it relied on in ``lemmas``, ``conditions`` and ``reads_weights``, and what failed in ``faults``.
+    """
+
+    goal: Goal
+    hint: Hint
+    moved: Node
+    plain: Node
+    inputs: list[Fact]
+    guess: Callable[[Comparison], ChannelMap]
+    faults: list[Fault] = field(default_factory=list)
+    lemmas: list[Lemma] = field(default_factory=list)
+    conditions: list[OffsetCondition] = field(default_factory=list)
+    reads_weights: bool = False
+
+    def require(self, condition: object, kind: FaultKind, axis: int | None = None) -> bool:
+        if not condition:
+            self.faults.append(Fault(self.moved, kind, axis))
+        return bool(condition)
+
+    def counterpart(self, op: _Op) -> _Op:
+        """The plain run's primitive, which is of the kind of the moved run's ``op``."""
+        assert isinstance(self.plain.op, type(op))
+        return self.plain.op
+
+    def values(self, moved: Weights, plain: Weights, *, exact: bool = False) -> tuple[np.ndarray, np.ndarray]:
+        """Weights of the two runs to compare, on which the rule then relies."""
+        self.reads_weights |= moved.trained or plain.trained
+        return comparable(moved, plain, exact=exact)
+
+    def matched(self, comparison: Comparison, kind: FaultKind) -> ChannelMap:
+        """The channel map that was guessed, which the comparison must allow."""
+        channels = self.guess(comparison)
+        return channels if self.require(self.allows(comparison, channels), kind) else None
+
+    def allows(self, comparison: Comparison, channels: ChannelMap) -> bool:
+        """Whether the weights of the two runs are equal under a channel map."""
+        return comparison.allows(channels)
+
+    def is_blank(self, node: Node) -> bool:
+        """Whether the background of a plain node is zero, which the rule then relies on."""
+        self.reads_weights |= self.goal.blank.get(node, False)
+        return node in self.goal.blank
+
+    @property
+    def is_in_order(self) -> bool:
+        """Whether each input goes with the other run's input in the same place."""
+        return self.hint.operands == tuple(range(len(self.hint.operands)))
+
+    def source(self, axis: int) -> int:
+        """The plain run's axis that goes with the moved run's ``axis``."""
+        return self.goal.turning.source[axis]
+
+    def sides(self, axis: int) -> tuple[Whole, Whole]:
+        return self.moved.sides[axis], self.plain.sides[self.source(axis)]
+
+    def input_sides(self, axis: int) -> tuple[Whole, Whole]:
+        return self.moved.inputs[0].sides[axis], self.plain.inputs[0].sides[self.source(axis)]

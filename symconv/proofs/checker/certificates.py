@@ -1,0 +1,58 @@
+"""What the prover hands to the checker. It is plain data, and none of it is trusted."""
+
+from enum import IntEnum
+from typing import NamedTuple, TypeAlias
+
+from symconv.proofs.checker.channels import ChannelMap
+from symconv.proofs.checker.facts import AxisMap
+
+
+class Run(IntEnum):
+    """One of the two runs, as an index into whatever comes in twos."""
+
+    MOVED = 0
+    PLAIN = 1
+
+
+class Hint(NamedTuple):
+    """Where to apply a rule next, and the guesses that it needs.
+
+    Attributes
+    ----------
+    moved, plain
+        The numbers of a node in each graph.
+    premises
+        The numbers of the earlier hints whose facts are about their inputs.
+    operands
+        For each input of the moved node, the input of the plain one that goes with it.
+    alone
+        The run that takes this step, if the other stays where it is.
+    channels
+        How the filters of a layer change places.
+    maps
+        How a constant that varies with the position moves.
+    """
+
+    moved: int
+    plain: int
+    premises: tuple[int, ...] = ()
+    operands: tuple[int, ...] = ()
+    alone: Run | None = None
+    channels: ChannelMap = None
+    maps: tuple[AxisMap, ...] | None = None
+
+
+class ByRules(NamedTuple):
+    """Apply the rules as ``hints`` say, to the goal of this number among those of a relation."""
+
+    goal: int
+    hints: tuple[Hint, ...]
+
+
+class ByWritingOut(NamedTuple):
+    """Write both sides of a relation's first goal out. ``channels`` is how those of the output move."""
+
+    channels: ChannelMap
+
+
+Certificate: TypeAlias = ByRules | ByWritingOut

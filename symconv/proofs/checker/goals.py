@@ -1,0 +1,144 @@
+"""Puts a relation in terms of the graphs of its two runs."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Literal
+
+from symconv.arguments import Whole, shape_text
+from symconv.claims.actions import Matrix
+from symconv.claims.motions import Edge, Motion
+from symconv.claims.relations import Relation
+from symconv.errors import SymconvError
+from symconv.frontends.model import Model, Shape
+from symconv.graph.background import blank_nodes
+from symconv.graph.centres import mirror_centres
+from symconv.graph.nodes import Graph, Layout, Node
+from symconv.proofs.checker.channels import ChannelMap, stated
+from symconv.proofs.checker.lemmas import Turning
+from symconv.proofs.checker.offsets import aligned_offset, is_whole, quotient
+from symconv.rewrites.regrouping import regrouped
+
+End = Literal["input", "output"]
+
+
+class OtherShapeError(SymconvError):
+    """The model rejects the shape of the turned input."""
+
+
+@dataclass(frozen=True, eq=False)
+class Goal:
+    """What one derivation must show: a relation, along the spatial axes of the ``moved`` and the ``plain`` graph.
+
+    ``turning``, ``shifts`` and ``edge`` tell how the input moves. With ``turns_kernels``, the moved run has every
+    kernel turned as well.
+    """
+
+    relation: Relation
+    moved: Graph
+    plain: Graph
+    turning: Turning
+    shifts: tuple[Whole, ...]
+    edge: Edge | None
+    input_channels: ChannelMap = None
+    output_channels: ChannelMap = None
+    turns_kernels: bool = False
+
+    @classmethod
+    def of(cls, relation: Relation, moved: Graph, plain: Graph) -> Goal:
+        motion, spatial = relation.motion, plain.input_layout.spatial
+        assert isinstance(motion, Motion)
+        source = tuple(spatial.index(motion.source[axis]) for axis in spatial)
+        output = relation.output_channels
+        return cls(
+            relation,
+            moved,
+            plain,
+            Turning(source, tuple(motion.signs[axis] for axis in spatial)),
+            tuple(motion.offsets[axis] for axis in spatial),
+            # No frame has an edge on the infinite grid, and none enters if nothing slides.
+            Edge.SCENE if motion.edge is Edge.BLANK and (plain.infinite or not any(motion.offsets)) else motion.edge,
+            channel_map(relation.input_channels, plain, "input"),
+            None if output == "any" or plain.opaque else channel_map(output, plain, "output"),
+        )
+
+    @property
+    def reads_weights(self) -> bool:
+        """Whether the graphs themselves are for the present weights alone."""
+        return self.moved.reads_weights or self.plain.reads_weights
+
+    @cached_property
+    def blank(self) -> dict[Node, bool]:
+        """The plain nodes whose background is zero, and whether training could change that."""
+        always = blank_nodes(self.plain, trained=False)
+        return {node: node not in always for node in blank_nodes(self.plain)}
+
+    def partner(self, end: End, position: Sequence[Whole], shifts: Sequence[Whole]) -> tuple[Whole, ...]:
+        """The plain position of the input or output that a moved one shows, if that end moves by ``shifts``."""
+        sides, turning = getattr(self.plain, end).sides, self.turning
+        offsets = [aligned_offset(sign, sides[k]) - shift for k, sign, shift in zip(*turning, shifts, strict=True)]
+        found = turning.partner(position, offsets)
+        return tuple(i % side if self.edge is Edge.TORUS and side else i for i, side in zip(found, sides, strict=True))
+
+    def centred_offset(self, axis: int, end: End) -> Whole | None:
+        """The offset of a turn at the input or output on the infinite grid, if it takes pixels to pixels."""
+        own, other = (mirror_centres(self.plain, k) for k in (axis, self.turning.source[axis]))
+        if own is None or other is None:
+            return None
+        offset = quotient(getattr(other, end) - self.turning.signs[axis] * getattr(own, end), 2)
+        return offset if is_whole(offset) else None
+
+
+def goals_for(model: Model, shape: Shape | None, relation: Relation) -> Iterator[Goal]:
+    """The goals of a relation, any one of which is enough to prove it. A turn by an angle has none."""
+    motion, plain = relation.motion, model.graph(shape)
+    if plain is None or not isinstance(motion, Motion):
+        return
+    moved = plain if shape is None else _turned_graph(model, shape, motion, plain.input_layout)
+    yield (goal := Goal.of(relation, moved, plain))
+    if goal.edge is Edge.BLANK:
+        yield replace(goal, edge=Edge.TORUS)  # while the content stays in the frame, a shift is also a roll
+    if goal.edge is None:
+        if (turning := _without_single_pixels(goal)) != goal.turning:
+            yield replace(goal, turning=turning)
+        if (flat := regrouped(plain)) is not plain:
+            yield replace(goal, moved=flat if moved is plain else regrouped(moved), plain=flat)
+
+
+def channel_map(matrix: Matrix | None, graph: Graph, end: End) -> ChannelMap:
+    """A user's matrix for the channels of the input or output, applied to each image of a batch."""
+    if matrix is None:
+        return None
+    layout: Layout = getattr(graph, f"{end}_layout")
+    channels = getattr(graph, end).channels
+    sizes = [size for axis, size in enumerate(layout.shape) if axis not in layout.axes and size > 1]
+    if len(matrix) not in (channels, *sizes[-1:], 1):
+        option = "input_channels" if end == "input" else "channels"
+        raise SymconvError(
+            f"{option} acts on {len(matrix)} channels, but the {end} has {(sizes or [1])[-1]}. Resize the matrices."
+        )
+    return stated(matrix, channels // len(matrix))
+
+
+def _without_single_pixels(goal: Goal) -> Turning:
+    """The same turn, less what it does to axes of one pixel, where it moves nothing."""
+    source, signs = goal.turning
+    ends = [goal.plain.input, goal.plain.output] if goal.relation.follows else [goal.plain.input]
+    single = [all(node.sides[k] == 1 for node in ends) for k in source]
+    stays = all(single[axis] or k == axis for axis, k in enumerate(source))
+    signs = tuple(1 if is_single else sign for is_single, sign in zip(single, signs, strict=True))
+    return Turning(tuple(sorted(source)) if stays else source, signs)
+
+
+def _turned_graph(model: Model, shape: Shape, motion: Motion, layout: Layout) -> Graph:
+    sizes = tuple(shape[axis] for axis in motion.source)
+    try:
+        graph = model.graph(sizes)
+    except SymconvError as error:
+        raise OtherShapeError(f"the model rejects the turned shape {shape_text(sizes)}: {error}") from error
+    assert graph is not None
+    if graph.input_layout.axes != layout.axes:
+        raise OtherShapeError(f"the model takes other axes for space at the turned shape {shape_text(sizes)}.")
+    return graph

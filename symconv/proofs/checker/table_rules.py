@@ -1,0 +1,59 @@
+"""The rules for an axis that is read through a table, and for the table that reverses it."""
+
+import numpy as np
+
+from symconv.graph.nodes import Node
+from symconv.graph.primitives import Resample, Table
+from symconv.graph.spans import mapped
+from symconv.graph.spoiling import carried
+from symconv.proofs.checker.applications import Application
+from symconv.proofs.checker.certificates import Run
+from symconv.proofs.checker.facts import AxisMap
+from symconv.proofs.checker.faults import FaultKind
+from symconv.proofs.checker.offsets import aligned_offset, quotient
+
+
+def resampled(step: Application, op: Resample, axis: int, before: AxisMap) -> AxisMap:
+    """Aligned axes stay aligned if the two tables mirror each other."""
+    k, sign, sides = step.source(axis), before.sign, step.input_sides(axis)
+    moved, plain = op.tables[axis], step.counterpart(op).tables[k]
+    if moved is None and plain is None:
+        return before
+    if moved is None or plain is None:
+        step.require(False, FaultKind.ANISOTROPY, axis)
+        return AxisMap(sign)
+    same = _entries(moved, sign, sides[0]) == _entries(plain, 1, sides[1])
+    step.require(before.is_aligned(sides) and same, FaultKind.TABLE, axis)
+    unknown = carried(step.moved, axis, [before.unknown[0]]), carried(step.plain, k, [before.unknown[1]])
+    scale = before.scale and quotient(before.scale, plain.stride)
+    return AxisMap(sign, aligned_offset(sign, len(plain.reads)), None, scale, unknown)
+
+
+def _entries(table: Table, sign: int, side: int) -> tuple[bytes, ...]:
+    """The outputs, pixels and weights of its reads, sorted, with both axes reversed if ``sign`` is -1."""
+    weights = table.weights[::sign]
+    outputs, taps = np.nonzero(weights)
+    reads = (sign * table.reads + aligned_offset(sign, side))[::sign][outputs, taps]
+    columns = weights[outputs, taps].astype(float), reads.astype(np.int64), outputs
+    order = np.lexsort(columns)
+    return str(len(weights)).encode(), *(column[order].tobytes() for column in columns)
+
+
+def is_reversal(node: Node) -> bool:
+    """Whether all that a node does is to reverse some axes."""
+    return isinstance(node.op, Resample) and all(
+        table is None or (np.array_equal(table.reads, np.arange(side)[::-1, None]) and (table.weights == 1).all())
+        for table, side in zip(node.op.tables, node.inputs[0].sides, strict=True)
+    )
+
+
+def reversed_alone(step: Application, axis: int, run: Run) -> AxisMap:
+    """The map after one run has reversed some axes."""
+    before, op = step.inputs[0].maps[axis], (step.moved, step.plain)[run].op
+    assert isinstance(op, Resample)
+    if op.tables[(axis, step.source(axis))[run]] is None or before.offset is None:
+        return before
+    side, unknown = step.sides(axis)[run], list(before.unknown)
+    unknown[run] = mapped(unknown[run], -1, side - 1, side)
+    offset = before.offset + before.sign * (side - 1) if run is Run.MOVED else side - 1 - before.offset
+    return AxisMap(-before.sign, offset, before.modulus, before.scale, (unknown[0], unknown[1]))

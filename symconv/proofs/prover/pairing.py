@@ -1,0 +1,66 @@
+"""Pairs the nodes of two runs by their structure alone."""
+
+from symconv.graph.nodes import Graph, Node
+from symconv.graph.primitives import Join, Pad
+from symconv.proofs.checker.certificates import Hint, Run
+from symconv.proofs.checker.rules import Pair, only_moves_pixels, premises
+
+
+class Unpaired(Exception):
+    """The other run has nothing that could go with ``node``."""
+
+    def __init__(self, node: Node) -> None:
+        self.node = node
+
+
+def numbered(*graphs: Graph) -> list[dict[Node, int]]:
+    """For each graph, the place of each node in it."""
+    return [{node: number for number, node in enumerate(graph.nodes)} for graph in graphs]
+
+
+def in_step(moved: Graph, plain: Graph) -> list[Hint] | None:
+    """Each node with the one in the same place, or ``None`` if the graphs are wired differently."""
+    wirings = [
+        [tuple([numbers[x] for x in node.inputs]) for node in graph.nodes]
+        for graph in {moved, plain}
+        for numbers in numbered(graph)
+    ]
+    if wirings[0] != wirings[-1]:
+        return None
+    return [Hint(number, number, inputs, tuple(range(len(inputs)))) for number, inputs in enumerate(wirings[0])]
+
+
+def side_by_side(moved: Graph, plain: Graph) -> list[Hint]:
+    """For runs that compute alike, but may crop, pad and join in other places. Raises :class:`Unpaired`."""
+    own, other = numbered(moved, plain)
+    hints: list[Hint] = []
+    places: dict[Pair, int] = {}
+    pending = [(moved.output, plain.output)]
+    while pending:
+        a, b = pair = pending[-1]
+        alone = _stepping_alone(a, b)
+        operands = tuple(range(len(a.inputs))) if alone is None else ()
+        needed = premises(a, b, operands, alone)
+        if needed is None or (alone is None and type(a.op) is not type(b.op)):
+            raise Unpaired(b if b.inputs else a)
+        if missing := [premise for premise in needed if premise not in places]:
+            pending += reversed(missing)
+        elif pending.pop() not in places:
+            places[pair] = len(hints)
+            hints.append(Hint(own[a], other[b], tuple(places[premise] for premise in needed), operands, alone))
+    return hints
+
+
+def _stepping_alone(moved: Node, plain: Node) -> Run | None:
+    """Crops go first, so that the padding behind one meets the other run's."""
+    if _is_crop(moved) != _is_crop(plain):
+        return Run.MOVED if _is_crop(moved) else Run.PLAIN
+    if type(moved.op) is type(plain.op) and len(moved.inputs) == len(plain.inputs):
+        return None
+    if isinstance(plain.op, Join) and isinstance(moved.op, Pad):
+        return Run.PLAIN
+    return next((run for run, node in zip(Run, (moved, plain), strict=True) if only_moves_pixels(node)), None)
+
+
+def _is_crop(node: Node) -> bool:
+    return isinstance(node.op, Pad) and max(*node.op.before, *node.op.after) <= 0
