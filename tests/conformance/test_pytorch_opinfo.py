@@ -53,7 +53,7 @@ def as_module(call, sample, place):
     places = [n for n, leaf in enumerate(leaves) if isinstance(leaf, torch.Tensor)][place:]
     if not places or (tensor := leaves[places[0]]).layout is not torch.strided or tensor.dtype not in INPUT_DTYPES:
         return None
-    if not 0 < tensor.numel() <= LARGEST_INPUT:
+    if not 0 < tensor.numel() <= LARGEST_INPUT or (tensor.dtype is torch.int64 and tensor.double().abs().max() > 2**53):
         return None
 
     def function(x):

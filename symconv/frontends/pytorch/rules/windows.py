@@ -47,6 +47,9 @@ def _convolution(
         raise T.Misfit("the padding is negative, or the stride or the dilation is not positive")
     if transposed:
         after = tuple(crop - extra for crop, extra in zip(after, each_axis(output_padding, count), strict=True))
+        sides = zip(x.shape[-count:], weight.shape[2:], stride, dilation, before, after, strict=True)
+        if any((n - 1) * s + d * (k - 1) < lead + trail for n, k, s, d, lead, trail in sides):
+            raise T.Misfit("the padding crops the whole result")
     settings: dict[str, Any] = {"stride": stride, "dilation": dilation, "before": before, "after": after}
     if isinstance(weight, T.Traced) and not transposed:
         y = _dynamic_convolution(x, weight, groups, settings)
