@@ -15,6 +15,7 @@ from types import FrameType, SimpleNamespace
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
+from numpy.random import mtrand
 
 _Result = TypeVar("_Result")
 
@@ -126,18 +127,18 @@ class _NotingLock:
 @contextmanager
 def _noting_numpy_draws(drawers: set[int]) -> Iterator[None]:
     """A profiler does not see NumPy's functions, but each of them takes the generator's lock."""
-    _set_numpy_lock(_NotingLock(np.random.get_bit_generator().lock, drawers))
+    _set_numpy_lock(_NotingLock(NUMPY_GLOBAL._bit_generator.lock, drawers))
     try:
         yield
     finally:
-        _set_numpy_lock(np.random.get_bit_generator().lock)
+        _set_numpy_lock(NUMPY_GLOBAL._bit_generator.lock)
 
 
 def _set_numpy_lock(lock: AbstractContextManager) -> None:
     """The global generator takes its lock from its bit generator, and keeps its state."""
-    bits = np.random.get_bit_generator()
+    bits = NUMPY_GLOBAL._bit_generator
     with bits.lock:
         state = NUMPY_GLOBAL.get_state(legacy=False)
-        np.random.set_bit_generator(SimpleNamespace(capsule=bits.capsule, lock=lock))  # type: ignore[arg-type]
+        mtrand.set_bit_generator(SimpleNamespace(capsule=bits.capsule, lock=lock))  # type: ignore[arg-type]
         NUMPY_GLOBAL._bit_generator = bits
         NUMPY_GLOBAL.set_state(state)  # the spare normal number was dropped

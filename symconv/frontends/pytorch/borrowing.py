@@ -60,7 +60,8 @@ class Loan:
     def _remember(self, values: Iterable[object], package: str | None) -> None:
         """Walk containers, modules, and the helper objects that come from the ``package`` of their module."""
         for value in values:
-            if (cls := value.__class__) in _PLAIN:
+            cls: type = value.__class__
+            if cls in _PLAIN:
                 continue
             if cls in _CONTAINERS and not value:  # as most of a module's many tables of hooks are
                 self._empty.append(value)  # type: ignore[arg-type]
@@ -170,7 +171,6 @@ def _owner(array: np.ndarray) -> object:
     return _owner(array.base) if isinstance(array.base, np.ndarray) else array.base
 
 
-@cache
 def _package(cls: type) -> str:
     return cls.__module__.partition(".")[0]
 

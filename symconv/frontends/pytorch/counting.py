@@ -4,7 +4,7 @@ As a constant, such a count would seem to read the position. Replayed on the ima
 """
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import torch
 
@@ -29,15 +29,17 @@ class Counts:
         self._constant = constant
         self._counts: dict[int, _Count] = {}
 
-    def note(self, call: Invocation, result: Any) -> None:
+    def note(self, call: Invocation, result: object) -> None:
         """Take note of an operator that ran on real tensors."""
         _, operator, args, kwargs, _ = call
         if operator.written:
             self._counts.clear()
+        elif not isinstance(result, torch.Tensor):
+            return
         elif operator.name in ("ones", "new_ones", "ones_like"):
             self._counts[id(result)] = _Count(result, tuple(result.shape))
         elif args and (count := self._counts.get(id(args[0]))) and (rule := rules.find(operator)):
-            if getattr(result, "dtype", None) is not count.tensor.dtype or not result.is_floating_point():
+            if result.dtype is not count.tensor.dtype or not result.is_floating_point():
                 return
             others, options = replaced((args[1:], kwargs), self._constant)
             steps = (*count.steps, lambda x: rule.lowering(result.dtype)(x, *others, **options))

@@ -18,9 +18,10 @@ _SELU = (1.6732632423543772848170429916717, 1.0507009873554804934193349852946)
 
 def apply(name: str, *operands: T.Operand) -> Value:
     """A function of operands that may all be constants."""
-    if any(isinstance(operand, T.Traced) for operand in operands):
+    fixed = [operand for operand in operands if not isinstance(operand, T.Traced)]
+    if len(fixed) < len(operands):
         return T.elementwise(name, *operands)
-    arrays = [operand if isinstance(operand, T.Constant) else T.Constant.of(operand) for operand in operands]
+    arrays = [operand if isinstance(operand, T.Constant) else T.Constant.of(operand) for operand in fixed]
     return T.Constant(
         tuple(torch.broadcast_shapes(*(array.shape for array in arrays))),
         lambda: T.FUNCTIONS[name].numpy(*(array.load() for array in arrays)),

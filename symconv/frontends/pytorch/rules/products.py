@@ -7,17 +7,17 @@ from symconv.frontends import tensors as T
 from symconv.frontends.pytorch.operators import Invocation
 from symconv.frontends.pytorch.rules import dtypes
 from symconv.frontends.pytorch.rules.pointwise import apply, scaled
-from symconv.frontends.pytorch.rules.registry import rule, traced
+from symconv.frontends.pytorch.rules.registry import fixed, rule, traced
 from symconv.frontends.pytorch.standins import Value
 
 rule("matmul mm bmm mv dot")(T.matmul)
 
 
 @rule("linear")
-def _linear(x: Value, weight: Value, bias: Value | None = None) -> T.Traced:
-    is_plain = bias is None or (isinstance(bias, T.Constant) and bias.shape == weight.shape[:1])
-    if isinstance(weight, T.Constant) and weight.ndim == 2 and is_plain:
-        return T.linear(x, weight, bias)
+def _linear(x: Value, weight: Value, bias: Value | None = None) -> Value:
+    is_fixed = isinstance(weight, T.Constant) and weight.ndim == 2 and not isinstance(bias, T.Traced)
+    if is_fixed and (bias is None or bias.shape == weight.shape[:1]):
+        return T.linear(traced(x), fixed(weight), fixed(bias))
     order = range(weight.ndim)[::-1]
     result = _product(x, T.permute(weight, order) if isinstance(weight, T.Traced) else weight.transpose(order))
     return result if bias is None else apply("add", result, bias)
@@ -30,7 +30,7 @@ def _product(a: Value, b: Value) -> T.Traced:
 
 
 @rule("addmm baddbmm")
-def _add_product(bias: Value, a: Value, b: Value, beta: float = 1, alpha: float = 1) -> T.Traced:
+def _add_product(bias: Value, a: Value, b: Value, beta: float = 1, alpha: float = 1) -> T.Operand:
     product = scaled(_product(a, b), alpha)
     return apply("add", product, scaled(bias, beta)) if beta else product
 
@@ -40,7 +40,7 @@ def _additive_mask(call: Invocation) -> torch.dtype:
     mask, _, is_causal = (*call.args[3:], None, None, None)[:3]
     if is_causal or (mask is not None and mask.dtype is torch.bool):
         raise T.Unsupported("masks its attention")
-    return dtypes.floating_beside(call, [x for x in call.tensors if x is not mask or x.dtype is not torch.float32])
+    return dtypes.floating_beside(call, [x for x in call.tensors if x.dtype is not torch.float32 or x is not mask])
 
 
 def _for_each_head(x: Value, heads: int) -> Value:

@@ -10,14 +10,19 @@ import torch
 from symconv.frontends import tensors as T
 from symconv.frontends.pytorch.rules import dtypes
 from symconv.frontends.pytorch.rules.registry import Indices, rule, traced
+from symconv.frontends.pytorch.standins import Value
 
 Dims = int | Sequence[int] | None
+Affine = Value | None
 Extreme = Literal["max", "min"]
 
 
-def _over(lower: Callable[..., T.Traced], x: T.Traced, dim: Dims = None, keepdim: bool = False, **_: Any) -> T.Traced:
+def _over(
+    lower: Callable[..., T.Traced], x: T.Traced, dim: Dims = None, keepdim: bool = False, **_: object
+) -> T.Traced:
     """Reduce by ``lower(x, axes)``, which keeps the axes. No axes mean all."""
-    axes = [dim] if isinstance(dim, int) and x.ndim else list(dim if dim and x.ndim else range(x.ndim))  # type: ignore[arg-type]
+    named = [dim] if isinstance(dim, int) else dim
+    axes = list(named if named and x.ndim else range(x.ndim))
     if len({x.axis(axis) for axis in axes}) < len(axes):
         raise T.Misfit(f"an axis is named twice in {tuple(axes)}")
     result = lower(x, axes)
@@ -79,7 +84,7 @@ rule("std_mean.correction")(partial(_with_mean, _deviation))
 
 
 @rule("linalg_vector_norm norm")
-def _norm(x: T.Traced, order: float | None = 2, dim: Dims = None, keepdim: bool = False, **_: Any) -> T.Traced:
+def _norm(x: T.Traced, order: float | None = 2, dim: Dims = None, keepdim: bool = False, **_: object) -> T.Traced:
     return _over(lambda x, axes: T.norm(x, 2 if order is None else order, axes), x, dim, keepdim)
 
 
@@ -98,29 +103,31 @@ def _safe_softmax(x: T.Traced, dim: int, *_: object, **__: object) -> T.Traced:
 
 @rule("batch_norm", dtypes.normalizing)
 def _batch_norm(
-    x: Any, weight: Any, bias: Any, mean: Any, var: Any, training: bool, _: float, eps: float, *__: Any
+    x: Value, weight: Affine, bias: Affine, mean: Value, var: Value, training: bool, _: float, eps: float, *__: object
 ) -> T.Traced:
     if not training:
-        return T.batch_norm(x, mean, var, weight, bias, eps)
+        return T.batch_norm(traced(x), mean, var, weight, bias, eps)
     x = T.standardize(traced(x), [0, *range(2, x.ndim)], eps)
     return T.batch_norm(x, 0, 1, weight, bias, 0)
 
 
 @rule("instance_norm", dtypes.normalizing)
 def _instance_norm(
-    x: Any, weight: Any, bias: Any, mean: Any, var: Any, own: bool, _: float, eps: float, *__: Any
+    x: Value, weight: Affine, bias: Affine, mean: Value, var: Value, own: bool, _: float, eps: float, *__: object
 ) -> T.Traced:
     if own:
         return T.group_norm(traced(x), x.shape[1], weight, bias, eps)
-    return T.batch_norm(x, mean, var, weight, bias, eps)
+    return T.batch_norm(traced(x), mean, var, weight, bias, eps)
 
 
 @rule("group_norm", dtypes.normalizing)
-def _group_norm(x: Any, groups: int, weight: Any = None, bias: Any = None, eps: float = 1e-5, *_: Any) -> T.Traced:
+def _group_norm(
+    x: Value, groups: int, weight: Affine = None, bias: Affine = None, eps: float = 1e-5, *_: object
+) -> T.Traced:
     return T.group_norm(traced(x), groups, weight, bias, eps)
 
 
-def _trailing(x: Any, shape: Sequence[int]) -> range:
+def _trailing(x: Value, shape: Sequence[int]) -> range:
     if traced(x).shape[-len(shape) :] != tuple(shape):
         raise T.Misfit(f"a norm over {tuple(shape)} is given a tensor of shape {x.shape}")
     return range(-len(shape), 0)
@@ -128,15 +135,15 @@ def _trailing(x: Any, shape: Sequence[int]) -> range:
 
 @rule("layer_norm", dtypes.normalizing)
 def _layer_norm(
-    x: Any, shape: Sequence[int], weight: Any = None, bias: Any = None, eps: float = 1e-5, *_: Any
+    x: Value, shape: Sequence[int], weight: Affine = None, bias: Affine = None, eps: float = 1e-5, *_: object
 ) -> T.Traced:
-    return T.layer_norm(x, len(_trailing(x, shape)), weight, bias, eps)
+    return T.layer_norm(traced(x), len(_trailing(x, shape)), weight, bias, eps)
 
 
 @rule("rms_norm", dtypes.first_of(), is_typed=True)
 def _rms_norm(
-    dtype: torch.dtype, x: Any, shape: Sequence[int], weight: Any = None, eps: float | None = None
+    dtype: torch.dtype, x: Value, shape: Sequence[int], weight: Affine = None, eps: float | None = None
 ) -> T.Traced:
     if eps is None:  # the rounding of the dtype that it computes in
         eps = torch.finfo(torch.promote_types(dtype, torch.float32)).eps
-    return T.scale_and_shift(T.standardize(x, _trailing(x, shape), eps, centre=False), weight, None)
+    return T.scale_and_shift(T.standardize(traced(x), _trailing(x, shape), eps, centre=False), weight, None)
