@@ -3,7 +3,7 @@
 from symconv.claims.groups import C4, D4, Group, O, Oh
 from symconv.claims.properties import Equivariance, Invariance
 from symconv.claims.symmetries import Flip, Roll, Rot90, Rotate, Shift, Transpose, Turn
-from symconv.counterexamples.counterexample import Counterexample
+from symconv.counterexamples.witness.counterexample import Counterexample
 from symconv.errors import SymconvError
 from symconv.geometry.analysis import analyze
 from symconv.geometry.mirror_sizes import MirrorSizes

@@ -6,7 +6,7 @@ Each form is a generic function. The modules of ``symconv.reports`` register wit
     def _(plan: TilePlan) -> str: ...
 """
 
-from functools import singledispatch
+from functools import partial, singledispatch
 from importlib import import_module
 from typing import Any
 
@@ -32,3 +32,17 @@ as_code = _form("code")
 as_data = _form("plain data")
 plot = _form("plot")
 save = _form("file format")
+
+
+class _Loaders(dict[type, Any]):
+    """The one form that makes a record: ``load(kind, path)`` reads what :func:`save` wrote."""
+
+    def register(self, kind: type) -> Any:
+        return partial(self.setdefault, kind)
+
+    def __call__(self, kind: type, path: object) -> Any:
+        import_module("symconv.reports")
+        return next(self[base] for base in kind.__mro__ if base in self)(path)
+
+
+load = _Loaders()

@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple, NoReturn
 from symconv import display
 from symconv.claims.properties import Property
 from symconv.claims.symmetries import Symmetry
-from symconv.counterexamples.counterexample import Counterexample
+from symconv.counterexamples.witness.counterexample import Counterexample
 from symconv.errors import SymconvError
 from symconv.proofs.proof import Proof
 from symconv.proofs.question import UsersShape

@@ -3,8 +3,8 @@
 from dataclasses import replace
 
 from symconv.claims.relations import Relation
-from symconv.counterexamples.counterexample import Counterexample
 from symconv.counterexamples.options import SearchOptions
+from symconv.counterexamples.witness.counterexample import Counterexample
 from symconv.errors import CannotRun
 from symconv.geometry.analysis import geometry_of
 from symconv.graph.primitives import Reduce

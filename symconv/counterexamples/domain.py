@@ -43,11 +43,15 @@ class Domain:
         return min(max(0, self.low), self.high)
 
     @cached_property
+    def room(self) -> float:
+        """How far from the background a value may lie."""
+        room = max(self.high - self.blank, self.blank - self.low)
+        return min(room, 1000) if self.dtype == np.float16 else room
+
+    @cached_property
     def amplitudes(self) -> tuple[float, ...]:
         """How far from the background a texture may reach."""
-        room = max(self.high - self.blank, self.blank - self.low)
-        if self.dtype == np.float16:
-            room = min(room, 1000)
+        room = self.room
         amplitudes = [min(amplitude, room) for amplitude in _AMPLITUDES]
         if self.dtype.kind in "iu":
             return (min(room, 255), *amplitudes[2:])  # a filter that truncates would erase ones
@@ -69,3 +73,7 @@ class Domain:
         if self.dtype.kind != "c" and self.blank in (self.low, self.high):
             pattern = np.abs(pattern) if self.blank == self.low else -np.abs(pattern)
         return self.cast(self.blank + amplitude * pattern)
+
+    def dense(self, shape: tuple[int, ...], seed: int = 0) -> np.ndarray:
+        """An ordinary input: uniform noise of the usual amplitude."""
+        return self.scaled(np.random.default_rng(seed).random(shape), self.amplitudes[0])

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import sys
+from collections.abc import Mapping
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any
@@ -13,6 +14,8 @@ import numpy as np
 from symconv import limits
 from symconv.arguments import is_sequence, set_fields, whole
 from symconv.errors import SymconvError
+
+Image = np.ndarray | Mapping[str, np.ndarray]  # one input, or several by name
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +38,7 @@ class SearchOptions:
         The least and greatest value of a pixel; either may be ``None``.
     images : array, iterable of arrays or Hypothesis strategy, optional
         Arrays are tried first, and shrunk like any other input. A strategy replaces the built-in one, and the witness
-        stays among the images that it draws.
+        stays among the images that it draws. For several inputs, each image is a mapping from their names to arrays.
     progress : bool, optional
         Force the progress bar on or off. By default a terminal shows it once the search runs long.
     """
@@ -98,11 +101,10 @@ def as_bounds(bounds: Any) -> tuple[float, float] | None:
     raise SymconvError(f"bounds={bounds!r} is not allowed; use (low, high) with low < high, such as (0, 1).")
 
 
-def _as_images(images: Any) -> tuple[np.ndarray, ...]:
+def _as_images(images: Any) -> tuple[Image, ...]:
     try:
-        is_one = hasattr(images, "__array__")
-        arrays = (np.asarray(images),) if is_one else tuple(images)
-        if not any(hasattr(array, "__array__") for array in arrays):
+        arrays = (images,) if hasattr(images, "__array__") or isinstance(images, Mapping) else tuple(images)
+        if not any(hasattr(array, "__array__") or isinstance(array, Mapping) for array in arrays):
             arrays = (np.asarray(arrays),)  # one image, written as nested lists
         return tuple(map(as_image, arrays))
     except (TypeError, ValueError):
@@ -111,13 +113,17 @@ def _as_images(images: Any) -> tuple[np.ndarray, ...]:
         ) from None
 
 
-def as_image(image: Any) -> np.ndarray:
+def as_image(image: object) -> Image:
     """One of the user's own images."""
+    return {name: _as_array(part) for name, part in image.items()} if isinstance(image, Mapping) else _as_array(image)
+
+
+def _as_array(image: object) -> np.ndarray:
     array = np.asarray(image)
     if array.dtype.kind not in "biufc" or not array.ndim or not array.size:
         raise SymconvError(
             f"images holds an array of dtype {array.dtype} and shape {array.shape}; "
-            "give arrays of numbers with at least one pixel, or a Hypothesis strategy for such."
+            "give arrays of numbers with at least one value, or a Hypothesis strategy for such."
         )
-    limits.refuse_above(limits.SEARCH_VALUES, array.size, "the number of values in an image", "Crop it.")
+    limits.refuse_above(limits.SEARCH_VALUES, array.size, "the number of values in an input", "Crop it.")
     return array

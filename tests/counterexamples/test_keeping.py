@@ -9,7 +9,7 @@ import pytest
 from scipy import ndimage
 
 import symconv as sc
-from symconv.counterexamples import storage
+from symconv.reports import counterexample_files
 from tests.counterexamples.witnessing import FLIP, lopsided, witness
 
 CASES = {
@@ -22,6 +22,7 @@ CASES = {
     "volume": (lopsided, sc.Equivariance(sc.O), (3, 4, 5)),
     "vector": (lambda x: np.stack([x, 2 * x]), sc.Equivariance(sc.Rot90(), channels="vector"), None),
     "any": (lambda x: np.stack([x, lopsided(x)]), sc.Equivariance(sc.Flip(), channels="any"), None),
+    "two inputs": (lambda left, right: lopsided(left[0] * right), FLIP, {"left": (2, 4, 5), "right": (4, 5)}),
     "any angle": (ndimage.sobel, sc.Equivariance(sc.Rotate(30)), (24, 24)),
 }
 
@@ -91,8 +92,8 @@ def test_other_files_are_refused(tmp_path, monkeypatch):
     with pytest.raises(sc.SymconvError, match="not a counterexample"):
         sc.Counterexample.load(path)
     with monkeypatch.context() as patch:
-        patch.setattr(storage, "VERSION", storage.VERSION + 1)
-        example("flip").save(path)
+        patch.setattr(counterexample_files, "VERSION", counterexample_files.VERSION + 1)
+        example("two inputs").save(path)
     with pytest.raises(sc.SymconvError, match="newer"):
         sc.Counterexample.load(path)
 

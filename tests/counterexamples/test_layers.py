@@ -5,7 +5,7 @@ import pytest
 import sympy as sp
 
 import symconv as sc
-from symconv.counterexamples.matching import best_permutation
+from symconv.counterexamples.judge.matching import best_permutation
 from tests.counterexamples.witnessing import D4, FLIP, holds, witness
 
 SAME = sc.Conv((3, 3), padding="same")

@@ -2,37 +2,39 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
+from symconv import display
+from symconv.counterexamples.witness.counterexample import Counterexample
 from symconv.errors import import_extra
 from symconv.reports.plots.canvas import BLUE, GREY, ORANGE, box, panels
-
-if TYPE_CHECKING:
-    from symconv.counterexamples.counterexample import Counterexample
 
 _LABELLED_SIDE = 6  # up to here, each pixel shows its number
 _RINGED_SIDE = 32  # from here on, a lone pixel gets a ring
 _FEW = 32
 
 
+@display.plot.register(Counterexample)
 def plot_counterexample(found: Counterexample, axes: Any = None) -> np.ndarray:
-    """Draw the input, the moved input, both outputs and the difference, on as many of five ``axes`` as are given.
+    """Draw the input, the moved input, both outputs and the difference, on as many ``axes`` as are given.
 
     Of several channels or slices, it shows those in which the witness lies.
     """
-    sides = [found.image.shape[axis] for axis in found.spatial[-2:]]
+    inputs = found.inputs()
+    sides, count = [inputs[0].image.shape[axis] for axis in inputs[0].spatial[-2:]], 2 * len(inputs) + 3
     is_new, is_line = axes is None, len(sides) == 1 or _is_long_row(sides)
-    axes = panels(axes, 5, 1 if is_line else 2)
+    axes = panels(axes, count, 1 if is_line else 2)
     if is_new:
-        axes[0].figure.set_size_inches((7, 8) if is_line else (12, 3))
+        axes[0].figure.set_size_inches((7, 1.6 * count) if is_line else (2.4 * count, 3))
         axes[0].figure.suptitle(f"A counterexample under {found.symmetry.describe()}")
-    input_limit, output_limit = _limit(found.image, found.moved), _limit(found.output, found.moved_output)
-    source = found.sources[0][1] if found.sources else None
-    views = [
-        ("input $x$", found.image, found.spatial, None, input_limit),
-        ("moved input $gx$", found.moved, found.spatial, None, input_limit),
+    views: list[tuple[str, np.ndarray, tuple[int, ...], tuple[int, ...] | None, float]] = []
+    for name, image, moved, spatial in inputs:
+        label, limit = name.replace("$", r"\$") or "input", _limit(image, moved)
+        views += [(f"{label} $x$", image, spatial, None, limit), (f"moved {label} $gx$", moved, spatial, None, limit)]
+    source, output_limit = found.sources[0][1] if found.sources else None, _limit(found.output, found.moved_output)
+    views += [
         ("output $f(x)$", found.output, found.output_spatial, source, output_limit),
         ("output $f(gx)$", found.moved_output, found.output_spatial, found.position, output_limit),
     ]

@@ -1,0 +1,24 @@
+"""An *experiment* tests one relation at one input shape: it makes two inputs of a scene, and lines up their outputs.
+
+A new kind of relation is one more subclass of ``Experiment``, and one more case below.
+"""
+
+from typing import assert_never
+
+from symconv.claims.motions import Motion, Rotation
+from symconv.claims.relations import Relation
+from symconv.counterexamples.judge.experiments.experiment import Experiment
+from symconv.counterexamples.judge.experiments.infinite_grid import InfiniteGridExperiment
+from symconv.counterexamples.judge.experiments.motion import MotionExperiment
+from symconv.counterexamples.judge.experiments.rotation import RotationExperiment
+from symconv.counterexamples.judge.harnesses.harness import Harness
+from symconv.counterexamples.judge.harnesses.infinite_grid import InfiniteGrid
+
+
+def experiment_type(harness: Harness, relation: Relation) -> type[Experiment]:
+    match motion := relation.motion:
+        case Motion():
+            return InfiniteGridExperiment if isinstance(harness, InfiniteGrid) else MotionExperiment
+        case Rotation():
+            return RotationExperiment
+    assert_never(motion)

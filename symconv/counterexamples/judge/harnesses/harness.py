@@ -1,0 +1,230 @@
+"""The interface that the search sees of any model."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from contextlib import ExitStack, suppress
+from dataclasses import replace
+from fractions import Fraction
+from functools import cache, cached_property, partial
+
+import numpy as np
+
+from symconv.claims.motions import Edge
+from symconv.claims.relations import Relation
+from symconv.counterexamples.domain import Domain
+from symconv.counterexamples.judge import noise
+from symconv.counterexamples.judge.arrays import Shape
+from symconv.counterexamples.judge.comparison import are_close, epsilon, largest, tolerance
+from symconv.counterexamples.judge.motions import grid_motion
+from symconv.counterexamples.judge.noise import FLOAT32_EPSILON, Noise
+from symconv.errors import SymconvError
+from symconv.frontends.model import Function, Model
+from symconv.graph.nodes import Graph
+
+Template = tuple[int | None, ...]  # the shape of an input, with None for the sides that the search chooses
+WeightValues = dict[str, np.ndarray]  # numbers for the unknown weights, by name; never changed once made
+
+
+class Rejected(Exception):
+    """The model refuses an input; the cause is its own error."""
+
+
+class ArrayFunction:
+    """A model as a function of NumPy arrays, in float64 where it can run so. It leaves its input alone.
+
+    Several inputs are given as one mapping, or by name.
+    """
+
+    def __init__(self, model: Model) -> None:
+        self._model = model
+
+    def __call__(
+        self, image: np.ndarray | Mapping[str, np.ndarray] | None = None, /, **named: np.ndarray
+    ) -> np.ndarray:
+        given, packing = named if image is None else image, self._model.packing
+        array = packing.pack(given) if packing and isinstance(given, Mapping) else given
+        with self._model.running(precise=True) as function:
+            return function(np.array(array, order="C"))
+
+    def __repr__(self) -> str:
+        return f"<{getattr(self._model.source, '__name__', type(self._model.source).__name__)}, on NumPy arrays>"
+
+
+def output_of(function: Function, image: np.ndarray) -> np.ndarray:
+    """What ``function`` returns. It gets a copy, which it may change, and may reuse its result."""
+    try:
+        output = np.array(function(np.array(image, order="C")))
+    except Exception as error:
+        raise Rejected from error
+    if output.dtype.kind in "biufc":
+        return output
+    with suppress(TypeError, ValueError, OverflowError):
+        if output.dtype == object and all(entry is not None for entry in output.flat):
+            return output.astype(float)
+    shown = repr(output.item())[:60] if output.size == 1 else f"an array of dtype {output.dtype}"
+    raise Rejected from SymconvError(f"the model returns {shown}; it must return an array of numbers.")
+
+
+class Harness(ABC):
+    """A model with numbers for all its sizes: it runs the model, and tells what is known of its grid and its rounding.
+
+    Attributes
+    ----------
+    template, usual_shape
+        The shapes of its inputs, and one of them that it is thought to take.
+    spatial : tuple of int
+        The spatial axes of its inputs.
+    """
+
+    template: Template
+    usual_shape: Shape
+    spatial: tuple[int, ...]
+
+    #: Whether nothing is known of its insides, so that a fault may hide at any one size or value.
+    is_blind = False
+
+    def __init__(self, model: Model, domain: Domain, stack: ExitStack) -> None:
+        self.model, self.domain = model, domain
+        self._function = cache(lambda precise: stack.enter_context(model.running(precise=precise)))
+
+    # ---- running it
+
+    @cached_property
+    @abstractmethod
+    def is_heavy(self) -> bool:
+        """Whether one run takes so long that runs have to be few."""
+
+    @cached_property
+    def takes_few_sizes(self) -> bool:
+        """Whether it rejects sides near the usual ones."""
+        return False
+
+    def run(self, image: np.ndarray, weights: WeightValues, *, rough: bool = False) -> np.ndarray:
+        """The output for ``image``; a ``rough`` run is in the model's own precision, which is faster."""
+        return output_of(self._function(not rough), image)
+
+    def runnable(self, weights: WeightValues) -> Function:
+        """The user's own model, with these weights."""
+        return ArrayFunction(self.model)
+
+    def check_repeats(self, image: np.ndarray, weights: WeightValues, output: np.ndarray) -> None:
+        """Run the user's own model on ``image``, and raise unless it gives ``output`` again."""
+        try:
+            again = output_of(self.runnable(weights), image)
+        except SymconvError as error:
+            raise Rejected from error
+        eps = max(self.epsilon(image, output), FLOAT32_EPSILON * (not self.model.is_transparent))
+        if not are_close(again, output, tolerance(eps, largest(image, output))):
+            raise SymconvError(
+                "the model is not deterministic: it gave two different outputs for the same input, so no claim about "
+                "it can be judged. Seed its random numbers inside the function, or switch off what is random."
+            )
+
+    # ---- its rounding
+
+    def epsilon(self, image: np.ndarray, output: np.ndarray) -> float:
+        """The rounding of one of the operations that made ``output``, as far as the dtypes tell."""
+        # A network's front end widens the input, and answers in the precision that it really had.
+        is_network = self.model.is_transparent and self.model.runs_own_code
+        return epsilon(output.dtype) if is_network else max(epsilon(image.dtype), epsilon(output.dtype))
+
+    @cached_property
+    def _probe(self) -> tuple[np.ndarray, np.ndarray] | None:
+        """An ordinary input and its output, if the model runs code of its own, and takes one."""
+        if self.model.runs_own_code:
+            with suppress(Rejected):
+                image = self.domain.dense(self.usual_shape)
+                output = self.run(image, {})
+                self.check_repeats(image, {}, output)
+                return image, output
+        return None
+
+    @cached_property
+    def noise(self) -> Noise:
+        """What a few runs tell of its rounding."""
+        found = Noise()
+        if self._probe is None:
+            return found
+        (image, output), run = self._probe, partial(self.run, weights={})
+        with suppress(Rejected):
+            found = replace(found, levels=noise.levels(run, self.domain, image.shape, output))
+        if output.dtype.kind not in "fc" or not largest(output) or not largest(image):
+            return found
+        found = replace(found, input_size=largest(image), output_size=largest(output))
+        with suppress(Rejected):
+            if self._weight_epsilon > epsilon(output.dtype):
+                found = replace(found, weight_epsilon=self._weight_epsilon, gain=noise.gain(run, image, output))
+            if self._is_float64_function and noise.computes_in_float32(
+                run, image, output, self.domain.dense(image.shape, seed=1)
+            ):
+                found = replace(found, least_epsilon=FLOAT32_EPSILON)
+        return found
+
+    @cached_property
+    def faint_noise(self) -> Noise:
+        """:attr:`noise`, with what takes more runs to measure, and can explain faint gaps only."""
+        found = self.noise
+        if self._probe is None or self._probe[1].dtype.kind not in "fc" or not largest(self._probe[1]):
+            return found
+        (image, output), run = self._probe, partial(self.run, weights={})
+        with suppress(Rejected):
+            if not self.model.is_transparent or epsilon(output.dtype) > epsilon(np.dtype(float)):
+                found = replace(found, jitter=noise.jitter(run, image))
+        # Sides with no common factor, so that resizing them takes coefficients that are not exact.
+        shapes = {tuple(n or side for n in self.template) for side in (13, 23)}
+        with suppress(Rejected):
+            if self._is_float64_function and noise.has_float32_coefficients(run, sorted(shapes), image.dtype):
+                found = replace(found, least_epsilon=FLOAT32_EPSILON)
+        return found
+
+    @cached_property
+    def _weight_epsilon(self) -> float:
+        model = self.model
+        own = model if model.usage.dtype is None else model.reopened(model.source, replace(model.usage, dtype=None))
+        return epsilon(own.dtype)
+
+    @property
+    def _is_float64_function(self) -> bool:
+        if self.model.is_transparent or self._probe is None:
+            return False
+        return all(array.dtype.kind in "fc" and epsilon(array.dtype) < FLOAT32_EPSILON for array in self._probe)
+
+    # ---- its grid
+
+    def graph(self, shape: Shape) -> Graph | None:
+        """The model at ``shape``, unless it is blind."""
+        return None
+
+    @abstractmethod
+    def output_axes(self, shape: Shape, output_shape: Shape) -> tuple[int | None, ...]:
+        """For each spatial axis, the output's; ``None`` if it was collapsed."""
+
+    @abstractmethod
+    def strides(self, shape: Shape, output_shape: Shape, relation: Relation) -> tuple[Fraction | None, ...]:
+        """Input pixels per output pixel along each spatial axis; ``None`` if that cannot be told."""
+
+    @abstractmethod
+    def unspoiled(self, shape: Shape) -> np.ndarray:
+        """A mask of the outputs that do not rely on the boundary."""
+
+    def read_by(self, shape: Shape, outputs: np.ndarray) -> tuple[slice, ...]:
+        """A box of the input that holds all that the mask ``outputs`` reads."""
+        return (slice(None),) * len(shape)
+
+    def output_middle(self, shape: Shape, output_shape: Shape) -> tuple[float, ...]:
+        """Along each spatial axis, the place in the output that lies under the middle of the input."""
+        axes = self.output_axes(shape, output_shape)
+        return tuple(0 if along is None else (output_shape[along] - 1) / 2 for along in axes)
+
+    def enlarged(self, sides: Shape, relation: Relation) -> Shape:
+        """Spatial ``sides`` that the search chose, made large enough to leave outputs to compare."""
+        motion = grid_motion(relation, len(self.template))
+        lost = [abs(motion.offsets[axis]) * (motion.edge is not Edge.TORUS) for axis in self.spatial]
+        needs = [by + 2 * relation.region.margin for by in lost]
+        return tuple(n if n > need else n * (need // n + 2) for n, need in zip(sides, needs, strict=True))
+
+    def shape_around(self, shape: Shape, relation: Relation) -> Shape:
+        """The shape of the inputs that show a user's image of ``shape``."""
+        return shape

@@ -1,0 +1,73 @@
+"""Tells a fault from rounding that has been blown up past any tolerance. Each way in which that happens has one test.
+
+============================================ ================ ===================================================
+A threshold or a tie tips                    ``nudges``       the gap goes when the scene is scaled a little
+A cancellation is magnified, as by a log     ``conditioning`` the input's last bits move the output as far
+Sums round to the levels of the output       ``levels``       the gap is a level or two, and comes and goes
+The input is integers, which cannot be moved ``twins``        the same function on floats has no such gap
+============================================ ================ ===================================================
+
+``proved`` has one more test, for a gap in a model whose graph is proved to have none.
+"""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from symconv.counterexamples.judge.comparison import largest
+from symconv.counterexamples.judge.harnesses.harness import Rejected
+from symconv.counterexamples.judge.rounding.conditioning import is_ill_conditioned
+from symconv.counterexamples.judge.rounding.levels import Dithered, under_dither
+from symconv.counterexamples.judge.rounding.nudges import Effort, survives_nudges
+from symconv.counterexamples.judge.rounding.twins import float_twin
+from symconv.counterexamples.judge.trial import Finding, Trial
+
+_OVERFLOWS = 8  # past this input value, an infinite output is put down to overflow
+
+
+def confirmed(finding: Finding, effort: Effort) -> bool:
+    """Whether the mismatch repeats on the user's own model, and is more than rounding."""
+    trial, found = finding
+    if trial.harness.is_heavy:
+        nudges = max(effort.nudges // 10, 1) if found.output.dtype.kind in "fc" else effort.nudges // 2
+        return is_beyond_rounding(finding, effort._replace(nudges=nudges))
+    inputs = trial.experiment.inputs(trial.scene)
+    for harness, image, output in zip(trial.experiment.harnesses, inputs, found.outputs, strict=True):
+        harness.check_repeats(image, trial.weights, output)
+    return is_beyond_rounding(finding, effort)
+
+
+def is_beyond_rounding(finding: Finding, effort: Effort) -> bool:
+    trial, found = finding
+    if math.isinf(found.gap) and found.fields and _overflows(trial):
+        return False
+    if trial.experiment.has_controls:
+        return True
+    match under_dither(finding):
+        case Dithered.PERSISTS:
+            return True
+        case Dithered.COMES_AND_GOES:
+            twin = float_twin(finding)
+            return twin is not None and not twin.rounds and _is_a_fault_in_floats(twin.finding, effort)
+    if not trial.scene.any():
+        return True
+    if trial.scene.dtype.kind in "fc":
+        return _is_a_fault_in_floats(finding, effort)
+    twin = float_twin(finding)
+    return twin is None or _is_a_fault_in_floats(twin.finding, effort)
+
+
+def _is_a_fault_in_floats(finding: Finding | None, effort: Effort) -> bool:
+    return finding is not None and survives_nudges(finding, effort) and not is_ill_conditioned(finding)
+
+
+def _overflows(trial: Trial) -> bool:
+    """Whether NumPy reports an overflow or underflow, or large values give an infinite output."""
+    try:
+        with np.errstate(over="raise", under="raise"):
+            outputs = trial.run().outputs
+    except Rejected:
+        return True
+    return largest(trial.scene) > _OVERFLOWS and any(np.isinf(output).any() for output in outputs)

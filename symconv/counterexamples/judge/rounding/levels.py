@@ -1,0 +1,55 @@
+"""An output with many levels, such as a uint8 blur, is off by a level or two wherever its sums happen to round."""
+
+from __future__ import annotations
+
+from enum import Enum, auto
+
+import numpy as np
+
+from symconv.counterexamples.judge.alignment import NothingToCompare
+from symconv.counterexamples.judge.comparison import as_inexact
+from symconv.counterexamples.judge.harnesses.harness import Rejected
+from symconv.counterexamples.judge.noise import Levels
+from symconv.counterexamples.judge.trial import Finding, Trial
+
+_MOST_STEPS = 2.5  # the widest gap that rounding to levels opens
+_DITHERS = 32
+_DITHER = 0.1  # of the inputs' range
+
+
+class Dithered(Enum):
+    """What becomes of a gap when noise of some levels is added to the scene, which draws all rounding afresh."""
+
+    PERSISTS = auto()  # some position is off in the same direction every time
+    COMES_AND_GOES = auto()  # none is
+    TOO_WIDE = auto()  # it is or gets wider than rounding to levels can explain
+
+
+def under_dither(finding: Finding) -> Dithered:
+    trial, found = finding
+    known = [harness.noise.levels for harness in trial.experiment.harnesses]
+    levels = max((levels for levels in known if levels is not None), default=None)
+    if levels is None or found.gap > _MOST_STEPS * levels.step:
+        return Dithered.TOO_WIDE
+    signs, random = np.sign(found.fields), np.random.default_rng(0)
+    for _ in range(_DITHERS):
+        try:
+            other = _dithered(trial, levels, random).judge()
+        except (Rejected, NothingToCompare):
+            return Dithered.TOO_WIDE
+        if other is None:
+            return Dithered.COMES_AND_GOES
+        if other.gap > _MOST_STEPS * levels.step or np.shape(other.fields) != signs.shape:
+            return Dithered.TOO_WIDE
+        signs = np.where(np.sign(other.fields) == signs, signs, 0)
+        if not all(under_one_shift.any() for under_one_shift in signs):
+            return Dithered.COMES_AND_GOES
+    return Dithered.PERSISTS
+
+
+def _dithered(trial: Trial, levels: Levels, random: np.random.Generator) -> Trial:
+    """Every pixel rises by its own amount, or falls where it has no room. Their mean varies too, for wide blurs."""
+    domain, scene = trial.harness.domain, as_inexact(trial.scene)
+    reach = max(levels.reach, float(np.abs(scene - domain.blank).max()))
+    noise = random.random(scene.shape) * random.uniform(0.3, 1) * _DITHER * reach
+    return trial.with_scene(domain.cast(np.where(scene + noise > domain.high, scene - noise, scene + noise)))

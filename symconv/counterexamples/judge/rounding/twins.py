@@ -1,0 +1,47 @@
+"""Integers have no neighbours to try, but the model may take the same values as floats."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from typing import NamedTuple
+
+import numpy as np
+
+from symconv.counterexamples.judge.alignment import NothingToCompare
+from symconv.counterexamples.judge.comparison import are_close, tolerance
+from symconv.counterexamples.judge.harnesses.harness import Rejected
+from symconv.counterexamples.judge.trial import Finding
+
+_TRUNCATION = 2  # how far the passes of an integer filter may lie from the same filter in floats
+_TRUNCATIONS = 8  # and those of several filters in a row, where the output has many levels
+
+
+class Twin(NamedTuple):
+    """A trial of integers, repeated in floats with the same outputs.
+
+    ``finding`` is ``None`` if the gap is gone. ``rounds`` tells that the outputs are integers all the same.
+    """
+
+    finding: Finding | None
+    rounds: bool
+
+
+def float_twin(finding: Finding) -> Twin | None:
+    """The trial in floats: as it is, as OpenCV takes it, or with the range of 1 that scikit-image gives it."""
+    trial, found = finding
+    if trial.scene.dtype.kind in "fc":
+        return None
+    top = 1 if trial.scene.dtype.kind == "b" else np.iinfo(trial.scene.dtype).max
+    truncation = _TRUNCATIONS if trial.harness.noise.levels else _TRUNCATION
+    for scene in (trial.scene.astype(float), trial.scene.astype(np.float32), trial.scene * (1 / top)):
+        with suppress(Rejected, NothingToCompare):
+            twin = trial.with_scene(scene)
+            runs = twin.run()
+            is_finer = found.output.dtype.kind in "biu" and runs.outputs[0].dtype.kind == "f"
+            allowed = truncation if is_finer else tolerance(found.eps, found.scale)
+            if all(are_close(ours, theirs, allowed) for ours, theirs in zip(found.outputs, runs.outputs, strict=True)):
+                same = twin.experiment.judge(runs)
+                # A gap far below one level is not the one that the integers showed.
+                stays = same is not None and (not is_finer or same.gap >= 1 / 4)
+                return Twin(Finding(twin, same) if same and stays else None, rounds=not is_finer)
+    return None

@@ -1,0 +1,18 @@
+"""What a search or a single trial found."""
+
+from dataclasses import dataclass
+
+from symconv.counterexamples.witness.counterexample import Counterexample
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """A counterexample or none, and the ``reason`` in a sentence. It is ``empty`` if nothing was put to the test.
+
+    ``permutes_channels`` tells that the witness would pass with ``channels="any"``.
+    """
+
+    counterexample: Counterexample | None
+    reason: str
+    empty: bool = False
+    permutes_channels: bool = False

@@ -1,0 +1,142 @@
+"""An input on which a claim fails."""
+
+from __future__ import annotations
+
+import os
+import pickle
+from collections.abc import Callable, Mapping
+from copy import deepcopy
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from symconv import display
+from symconv.claims.symmetries import Symmetry
+from symconv.counterexamples.options import Image
+
+
+class WitnessInput(NamedTuple):
+    """One of the model's inputs in a counterexample. A lone one's ``name`` is ""."""
+
+    name: str
+    image: np.ndarray
+    moved: np.ndarray
+    spatial: tuple[int, ...]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Counterexample:
+    """An input on which a claim fails, confirmed on the user's own model.
+
+    Attributes
+    ----------
+    image, moved : numpy.ndarray, or dict of them
+        The input, and the input after the symmetry. Several inputs that move together are given by name.
+    symmetry : Symmetry
+        The one element that fails, with numbers as its offsets.
+    weights : dict
+        The values of the unknown weights, by name; empty if there were none.
+    sizes : dict
+        The values of the symbols in sizes, strides and offsets, by name.
+    model : callable
+        The model, with those values. It is ``None`` after :meth:`load`, and after pickling if it does not pickle.
+    position : tuple of int or None
+        The index into ``moved_output`` of the widest gap, or ``None`` if the outputs differ in shape.
+    expected, actual : number or tuple of int
+        The values at ``position``, or else the two shapes.
+    output, moved_output : numpy.ndarray
+        What the model returns for ``image`` and for ``moved``.
+    expected_output : numpy.ndarray
+        What the claim makes of ``output``, and so what ``moved_output`` should be.
+    sources : tuple of (share, index)
+        The entries of ``output`` whose weighted sum is ``expected``.
+    source_axes : tuple of int
+        For each axis of ``expected_output``, the axis of ``output`` that it comes from.
+    compared : numpy.ndarray
+        True at the positions of ``moved_output`` that the claim covers.
+    spatial, output_spatial : tuple of int
+        The spatial axes of the input (by name, for several) and of the output.
+    remark : str
+        What else the witness shows, such as that no permutation of the channels helps.
+    """
+
+    image: Image
+    moved: Image
+    symmetry: Symmetry
+    position: tuple[int, ...] | None
+    output: np.ndarray
+    moved_output: np.ndarray
+    expected_output: np.ndarray
+    compared: np.ndarray
+    spatial: tuple[int, ...] | Mapping[str, tuple[int, ...]]
+    output_spatial: tuple[int, ...]
+    sources: tuple[tuple[float, tuple[int, ...]], ...] = ()
+    source_axes: tuple[int, ...] = ()
+    weights: Mapping[str, np.ndarray] = field(default_factory=dict)
+    sizes: Mapping[str, int] = field(default_factory=dict)
+    remark: str = ""
+    model: Callable[..., np.ndarray] | None = None
+
+    @property
+    def expected(self) -> Any:
+        return self._at_position(self.expected_output)
+
+    @property
+    def actual(self) -> Any:
+        return self._at_position(self.moved_output)
+
+    def _at_position(self, output: np.ndarray) -> Any:
+        return output.shape if self.position is None else output[self.position].item()
+
+    def inputs(self) -> list[WitnessInput]:
+        """``image``, ``moved`` and ``spatial`` for each input, whether there is one or several."""
+        fields: list[Any] = [self.image, self.moved, self.spatial]
+        if not isinstance(self.image, Mapping):
+            return [WitnessInput("", *fields)]
+        return [WitnessInput(name, *(by_name[name] for by_name in fields)) for name in self.image]
+
+    def describe(self) -> str:
+        """The witness in one sentence: the input, then where the output goes wrong."""
+        return display.as_text(self)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The witness as plain data for JSON. An array becomes its shape, dtype and non-zero entries."""
+        return display.as_data(self)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write all but the model to one NumPy ``.npz`` archive at ``path``, whole or not at all."""
+        display.save(self, path)
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> Counterexample:
+        """Read what :meth:`save` wrote. No code in the file is run."""
+        return display.load(cls, path)
+
+    def snippet(self) -> str:
+        """Python code that reproduces the failure with NumPy alone, given the model as a function ``f``."""
+        return display.as_code(self)
+
+    def plot(self, axes: Any = None) -> Any:
+        """Draw the input, the moved input, both outputs and the difference on five Matplotlib axes; return those.
+
+        Each further input takes two more axes.
+        """
+        return display.plot(self, axes)
+
+    def __repr__(self) -> str:
+        return f"<Counterexample to {self.symmetry.describe()}: {self.describe()}>"
+
+    def __getstate__(self) -> dict[str, Any]:
+        try:
+            pickle.dumps(self.model)
+        except Exception:  # a lambda, or a model that holds a lock or an open file
+            return {**vars(self), "model": None}
+        return vars(self)
+
+    def __copy__(self) -> Counterexample:
+        return replace(self)
+
+    def __deepcopy__(self, memo: dict[int, object]) -> Counterexample:
+        """The copy shares the model."""
+        return Counterexample(**deepcopy({**vars(self), "model": None}, memo) | {"model": self.model})

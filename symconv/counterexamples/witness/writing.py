@@ -1,0 +1,49 @@
+"""Writes a confirmed finding up as a counterexample."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from symconv.counterexamples.judge.trial import Finding
+from symconv.counterexamples.options import Image
+from symconv.counterexamples.outcome import Outcome
+from symconv.counterexamples.witness.counterexample import Counterexample
+from symconv.frontends.packing import Packing
+
+
+def refutation(first: Finding, shrunk: Finding, reason: str) -> Outcome:
+    """The outcome of a search that found ``first``, and made ``shrunk`` of it."""
+    permutes = all(trial.experiment.passes_permuted(found) for trial, found in (shrunk, first))
+    return Outcome(_written_up(shrunk), reason, permutes_channels=permutes)
+
+
+def _written_up(finding: Finding) -> Counterexample:
+    trial, experiment, packing = finding.trial, finding.trial.experiment, finding.trial.harness.model.packing
+    model, (image, moved), found = experiment.on_own_model(trial.scene, trial.weights, finding.mismatch)
+    remarks = ["no neighbouring whole shift"] * (len(found.alignment.shifts) > 1)
+    remarks += ["no permutation of the channels"] * (isinstance(experiment.channels, str) and bool(found.fields))
+    return Counterexample(
+        image=_as_given(image, packing),
+        moved=_as_given(moved, packing),
+        symmetry=experiment.relation.element,
+        position=found.position,
+        output=found.output,
+        moved_output=found.moved_output,
+        expected_output=np.array(found.expected_output, order="C"),
+        compared=np.array(found.alignment.compared),
+        spatial=trial.harness.spatial if packing is None else dict(packing.axes),
+        output_spatial=found.alignment.spatial,
+        sources=experiment.sources(found),
+        source_axes=found.alignment.orientation.source,
+        weights=trial.weights,
+        sizes=trial.sizes,
+        remark=f"{' and '.join(remarks)} fits either" if remarks else "",
+        model=model,
+    )
+
+
+def _as_given(array: np.ndarray, packing: Packing | None) -> Image:
+    """An input in the form that the user's model takes."""
+    if packing is None:
+        return np.array(array, order="C")
+    return {name: np.array(part, order="C") for name, part in packing.unpack(array).items()}

@@ -1,0 +1,129 @@
+"""A counterexample in words, and as plain data."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from symconv import display
+from symconv.arguments import shape_text
+from symconv.counterexamples.options import Image
+from symconv.counterexamples.witness.counterexample import Counterexample, WitnessInput
+from symconv.wording import joined
+
+_LISTED = 3  # values that are named one by one
+
+
+@display.as_text.register(Counterexample)
+def describe(found: Counterexample) -> str:
+    inputs = [f"{given.name}: " * bool(given.name) + _input_text(given) for given in found.inputs()]
+    values = [f"{name} = {value}" for name, value in found.sizes.items()] + _weights_words(found.weights)
+    given = "; ".join(inputs) + (f", with {joined(values)}" if values else "")
+    return f"{given}; {_gap_text(found)}{f', and {found.remark}' if found.remark else ''}."
+
+
+@display.as_data.register(Counterexample)
+def as_data(found: Counterexample) -> dict[str, Any]:
+    return {
+        "description": describe(found),
+        "image": _sparse(found.image),
+        "moved": _sparse(found.moved),
+        "symmetry": repr(found.symmetry),
+        "weights": _sparse(found.weights),
+        "sizes": dict(found.sizes),
+        **{name: _plain(getattr(found, name)) for name in ("position", "expected", "actual")},
+    }
+
+
+def _input_text(given: WitnessInput) -> str:
+    _, image, moved, spatial = given
+    size = shape_text(image.shape)
+    frame = f"{size} {'signal' if len(spatial) == 1 else 'image'}" if image.ndim > 1 else f"signal of length {size}"
+    if not image.any():
+        return f"a blank {frame}" + (f", after {_marked_text(moved, 0, spatial)} moved in" if moved.any() else "")
+    frame = f"{'an' if re.match(r'8|1[18]x', frame) else 'a'} {frame}"
+    values, counts = np.unique(image, return_counts=True)
+    ground = values[counts.argmax()].item()
+    if len(values) == 1 and image.size > 1:
+        return f"{frame} filled with {_number_text(ground)}"
+    if ground and image.size - counts.max() <= _LISTED < np.count_nonzero(image):
+        return f"{_marked_text(image, ground, spatial)} in {frame} that is otherwise {_number_text(ground)}"
+    return f"{_marked_text(image, 0, spatial)} in {frame}"
+
+
+def _gap_text(found: Counterexample) -> str:
+    if found.position is None:
+        actual, expected = (shape_text(shape) or "()" for shape in (found.actual, found.expected))
+        return f"the output has the shape {actual} where {expected} was expected"
+    digits = next((n for n in range(3, 17) if _number_text(found.actual, n) != _number_text(found.expected, n)), 17)
+    actual, expected = (_number_text(value, digits) for value in (found.actual, found.expected))
+    place = _place_text(found.position, found.moved_output.shape, found.output_spatial)
+    return f"{f'output {place}' if place else 'the output'} is {actual} where {expected} was expected"
+
+
+def _number_text(value: Any, digits: int = 3) -> str:
+    if isinstance(value, float) and value.is_integer() and abs(value) < 1e9:
+        return str(int(value))
+    return str(value) if isinstance(value, int) else f"{value:.{digits}g}"
+
+
+def _place_text(index: tuple[int, ...], shape: tuple[int, ...], spatial: tuple[int, ...]) -> str:
+    """An index in words, without the axes that are neither spatial nor longer than 1."""
+
+    def listed(numbers: list[int]) -> str:
+        return str(tuple(numbers)) if len(numbers) > 1 else "".join(map(str, numbers))
+
+    place = listed([index[axis] for axis in spatial])
+    channel = listed([at for axis, at in enumerate(index) if axis not in spatial and shape[axis] > 1])
+    return f"{place} of channel {channel}" if place and channel else place or channel
+
+
+def _marked_text(image: np.ndarray, ground: Any, spatial: tuple[int, ...]) -> str:
+    marked, unit = image != ground, "sample" if len(spatial) == 1 else "pixel"
+    count = int(np.count_nonzero(marked))
+    if count > _LISTED:
+        return f"{count:,} non-zero {unit}s"
+    values = [_number_text(value) for value in image[marked].tolist()]
+    places = [_place_text(tuple(index), image.shape, spatial) for index in np.argwhere(marked).tolist()]
+    amounts = "" if set(values) <= {"1", "True"} else f" of {joined(values if len(set(values)) > 1 else values[:1])}"
+    return f"{('one', 'two', 'three')[count - 1]} {unit}{'s' * (count > 1)}{amounts} at {joined(places)}"
+
+
+def _weights_words(weights: Mapping[str, np.ndarray]) -> list[str]:
+    count = sum(np.count_nonzero(array != 0) for array in weights.values())
+    if count > _LISTED:
+        return [f"{count:,} non-zero weights"]
+    entries = [
+        f"{name}{index or ''} = {_number_text(array[tuple(index)].item())}"
+        for name, array in weights.items()
+        for index in np.argwhere(array).tolist()
+    ]
+    if len(entries) < sum(array.size for array in weights.values()):
+        entries.append(f"{'the other' if entries else 'all'} weights 0")
+    return entries
+
+
+def _plain(value: Any) -> Any:
+    """A number or tuple as JSON can hold it."""
+    if isinstance(value, complex):
+        return {"real": _plain(value.real), "imag": _plain(value.imag)}
+    if isinstance(value, np.inexact):
+        return _plain(complex(value) if np.iscomplexobj(value) else float(value))
+    if isinstance(value, float) and not math.isfinite(value):
+        return str(value)
+    return list(value) if isinstance(value, tuple) else value
+
+
+def _sparse(array: Image) -> dict[str, Any]:
+    if isinstance(array, Mapping):
+        return {name: _sparse(part) for name, part in array.items()}
+    return {
+        "shape": list(array.shape),
+        "dtype": array.dtype.name,
+        "indices": np.argwhere(array).tolist(),
+        "values": [_plain(value) for value in array[array != 0].tolist()],
+    }

@@ -1,0 +1,95 @@
+"""Computes channels that are known to be equal only once.
+
+In a wide network whose kernels are nearly all zero, most channels of a convolution hold nothing but their bias. They
+stay equal to each other through every operation that treats channels alike, so one of them can stand for all.
+"""
+
+from dataclasses import replace
+from typing import NamedTuple, assert_never
+
+import numpy as np
+
+from symconv.graph.nodes import Builder, Graph, Node
+from symconv.graph.primitives import (
+    Broadcast,
+    Combine,
+    Input,
+    Join,
+    Opaque,
+    Pad,
+    Pointwise,
+    Position,
+    Reduce,
+    Resample,
+    Spread,
+    Window,
+)
+from symconv.graph.weights import Known, Values
+
+
+class _Merged(NamedTuple):
+    """A feature map whose channel c is channel ``index[c]`` of ``node``."""
+
+    node: Node
+    index: np.ndarray
+
+
+def pruned(graph: Graph, values: Values) -> Graph:
+    """A graph with fewer channels that gives the same output when the unknowns have ``values``, and takes those."""
+    builder = Builder(graph.input.channels, graph.input.sides)
+    builder.reads_weights = True
+    merged = {graph.input: _Merged(builder.input, np.arange(graph.input.channels))}
+    for node in graph.nodes[1:]:
+        builder.origin = node.origin
+        merged[node] = _rewritten(builder, node, [merged[source] for source in node.inputs], values)
+    return builder.finish(_selected(builder, *merged[graph.output]), graph.input_layout, graph.output_layout)
+
+
+def _rewritten(builder: Builder, node: Node, inputs: list[_Merged], values: Values) -> _Merged:
+    match op := node.op:
+        case Window():
+            if op.weights is None:
+                return _alike(builder, node, inputs)
+            if op.groups == 1 and not op.skips_zeros:
+                return _convolved(builder, op, inputs[0], op.weights.array(values), values)
+        case Pad() | Spread() | Resample() | Broadcast() | Join():
+            return _alike(builder, node, inputs)
+        case Pointwise():
+            if not op.parameters and op.mixed_channels is None:
+                return _alike(builder, node, inputs)
+        case Combine():
+            if op.members is None:
+                starts = np.cumsum([0, *(x.node.channels for x in inputs)])
+                index = np.concatenate([start + x.index for start, x in zip(starts, inputs, strict=False)])
+                return _Merged(builder.add(op, *(x.node for x in inputs)), index)
+        case Input() | Position() | Reduce() | Opaque():
+            pass
+        case _:
+            assert_never(op)
+    return _Merged(builder.add(op, *(_selected(builder, *x) for x in inputs)), np.arange(node.channels))
+
+
+def _selected(builder: Builder, node: Node, index: np.ndarray) -> Node:
+    return node if np.array_equal(index, np.arange(node.channels)) else builder.add(Combine(index[:, None]), node)
+
+
+def _alike(builder: Builder, node: Node, inputs: list[_Merged]) -> _Merged:
+    """An operation that treats all channels alike has to tell apart only those that one of its inputs does."""
+    if len(inputs) == 1:
+        return _Merged(builder.add(node.op, inputs[0].node), inputs[0].index)
+    kinds, index = np.unique(np.broadcast_arrays(*(x.index for x in inputs)), axis=1, return_inverse=True)
+    sources = [_selected(builder, x.node, kind) for x, kind in zip(inputs, kinds, strict=True)]
+    return _Merged(builder.add(node.op, *sources), index.ravel())
+
+
+def _convolved(builder: Builder, op: Window, x: _Merged, kernel: np.ndarray, values: Values) -> _Merged:
+    bias = np.zeros(len(kernel), int) if op.bias is None else op.bias.array(values)
+    # Each row with a tap is a kind of its own, and rows without one are told apart by their bias alone.
+    has_tap = (kernel != 0).any(tuple(range(1, kernel.ndim)))
+    kinds = np.where(has_tap, -1 - np.arange(len(kernel)), np.unique(bias, return_inverse=True)[1])
+    _, rows, index = np.unique(kinds, return_index=True, return_inverse=True)
+    kept = np.zeros((len(rows), x.node.channels, *kernel.shape[2:]), kernel.dtype)
+    for channel in range(x.node.channels):
+        kept[:, channel] = kernel[np.ix_(rows, x.index == channel)].sum(1)
+    op = replace(op, weights=Known.of(kept), bias=None if op.bias is None else Known.of(bias[rows]))
+    return _Merged(builder.add(op, x.node), index)
