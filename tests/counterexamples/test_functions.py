@@ -274,7 +274,7 @@ def test_an_unknown_says_what_was_tried_and_rejected():
     ("function", "claim", "options", "words"),
     [
         (lambda x: 1 / 0, FLIP, {}, "ZeroDivisionError"),
-        (lambda x: None, FLIP, {}, "returns None"),
+        (lambda x: None, FLIP, {}, "returns no array"),
         (lambda x: x + np.random.default_rng().random(x.shape), FLIP, {}, "not deterministic"),
         (lambda x: x * np.random.default_rng().random() if x.min() < 0 else x, FLIP, {}, "not deterministic"),
         (np.sum, FLIP, {}, "Invariance"),

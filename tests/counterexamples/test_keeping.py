@@ -2,13 +2,20 @@
 
 import json
 import os
+import pickle
+from copy import copy, deepcopy
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 import pytest
 from scipy import ndimage
 
 import symconv as sc
+from symconv.counterexamples.options import SearchOptions
+from symconv.counterexamples.search import find_counterexample
+from symconv.frontends.recognition import open_model
+from symconv.frontends.usage import Usage
 from symconv.reports import counterexample_files
 from tests.counterexamples.witnessing import FLIP, lopsided, witness
 
@@ -22,7 +29,6 @@ CASES = {
     "volume": (lopsided, sc.Equivariance(sc.O), (3, 4, 5)),
     "vector": (lambda x: np.stack([x, 2 * x]), sc.Equivariance(sc.Rot90(), channels="vector"), None),
     "any": (lambda x: np.stack([x, lopsided(x)]), sc.Equivariance(sc.Flip(), channels="any"), None),
-    "two inputs": (lambda left, right: lopsided(left[0] * right), FLIP, {"left": (2, 4, 5), "right": (4, 5)}),
     "any angle": (ndimage.sobel, sc.Equivariance(sc.Rotate(30)), (24, 24)),
 }
 
@@ -30,6 +36,15 @@ CASES = {
 @cache
 def example(name):
     return witness(*CASES[name])
+
+
+def stereo(left, right):
+    return lopsided(left[0] * right)
+
+
+def of_two_inputs(**options):
+    model, shape = open_model(stereo, {"left": (2, 4, 5), "right": (4, 5)}, Usage(ndim=2))
+    return find_counterexample(model, FLIP, shape, SearchOptions(**options)).counterexample
 
 
 @pytest.mark.parametrize("name", CASES)
@@ -93,7 +108,7 @@ def test_other_files_are_refused(tmp_path, monkeypatch):
         sc.Counterexample.load(path)
     with monkeypatch.context() as patch:
         patch.setattr(counterexample_files, "VERSION", counterexample_files.VERSION + 1)
-        example("two inputs").save(path)
+        of_two_inputs().save(path)
     with pytest.raises(sc.SymconvError, match="newer"):
         sc.Counterexample.load(path)
 
@@ -132,3 +147,57 @@ def test_saving_again_keeps_the_files_permissions(tmp_path):
 def test_a_name_that_no_file_can_have_is_refused():
     with pytest.raises(sc.SymconvError, match="path="):
         sc.Counterexample.load("a\0b")
+
+
+def test_a_witness_with_two_inputs(tmp_path):
+    found, names = of_two_inputs(), {"f": stereo}
+    assert {name: x.shape for name, x in found.image.items()} == {"left": (2, 4, 5), "right": (4, 5)}
+    np.testing.assert_equal(found.moved, {name: np.flip(x, -1) for name, x in found.image.items()})
+    np.testing.assert_equal([found.model(found.moved), found.model(**found.moved)], [stereo(**found.moved)] * 2)
+    assert found.describe().startswith("left: one pixel at") and "; right: one pixel at" in found.describe()
+    assert list(json.loads(json.dumps(found.to_dict()))["image"]) == ["left", "right"]
+    found.save(tmp_path / "pair.npz")
+    np.testing.assert_equal(vars(sc.Counterexample.load(tmp_path / "pair.npz")), {**vars(found), "model": None})
+    with pytest.raises(AssertionError):
+        exec(found.snippet(), names)
+    np.testing.assert_equal(names["moved"], found.moved)
+    axes = pytest.importorskip("matplotlib.figure").Figure().subplots(1, 7)
+    assert found.plot(axes)[3].get_title().startswith("moved right")
+
+
+def test_images_for_two_inputs_are_mappings():
+    image = {"left": np.ones((2, 4, 5), np.int16), "right": np.ones((4, 5), np.int16)}
+    assert of_two_inputs(images=[image], max_examples=1).image["right"].dtype == np.int16
+    with pytest.raises(sc.SymconvError, match="give a dict"):
+        of_two_inputs(images=np.ones((3, 4, 5)))
+    with pytest.raises(sc.SymconvError, match="one input"):
+        sc.search(lopsided, FLIP, images=image)
+
+
+def test_a_file_of_the_first_release_opens_whole():
+    found = sc.Counterexample.load(Path(__file__).with_name("version_1.npz"))
+    assert (found.symmetry, found.spatial, found.output_spatial, found.source_axes) == (sc.Flip(), (0,), (0,), (0,))
+    model = sc.Conv((found.sizes["k"],), padding="same").with_weights(found.weights)
+    np.testing.assert_equal([model(found.image), model(found.moved)], [found.output, found.moved_output])
+    assert found.compared[found.position] and found.expected == found.output[found.sources[0][1]] != found.actual
+    assert found.describe() == (
+        "one sample at 0 in a signal of length 2, with k = 2, weight[0] = 1 and the other weights 0; "
+        "output 0 is 0 where 1 was expected."
+    )
+
+
+@pytest.mark.parametrize(
+    ("model", "keeps_model"),
+    [
+        (lopsided, True),
+        (lambda x: lopsided(x), False),
+        (sc.Conv((2, 2)), True),
+        (sc.Parallel(sc.Identity(), sc.Conv((3, 3))), True),
+    ],
+)
+def test_every_witness_pickles(model, keeps_model):
+    found = witness(model, FLIP)
+    again = pickle.loads(pickle.dumps(found))
+    assert again.to_dict() == found.to_dict()
+    assert np.array_equal(again.model(found.moved), found.moved_output) if keeps_model else again.model is None
+    assert copy(found).model is deepcopy(found).model is found.model
