@@ -1,29 +1,46 @@
 """Each command calls one verb, and returns its answer with the exit status."""
 
 from argparse import Namespace
-from typing import Any
+from typing import Any, Protocol
 
 import symconv as sc
-from symconv.cli.loading import load_model
+from symconv.cli import values
+from symconv.cli.loading import load_input, load_model
 from symconv.errors import SymconvError
 
 ERROR = 2
 _STATUS = {"proved": 0, "refuted": 1, "unknown": 3}
 
 
-def analyze(options: Namespace) -> tuple[Any, int]:
-    return sc.analyze(load_model(options.model), **_given(options, "shape", "output", "ndim")), 0
+class Answer(Protocol):
+    """What a verb returns: it prints, and turns into plain data."""
+
+    def to_dict(self) -> dict[str, Any]: ...
 
 
-def check(options: Namespace) -> tuple[Any, int]:
+def analyze(options: Namespace) -> tuple[Answer, int]:
+    return sc.analyze(load_model(options.model), **_usage(options), **_given(options, "sample_rate")), 0
+
+
+def check(options: Namespace) -> tuple[Answer, int]:
     claim = _claim(options)
-    given = _given(options, "shape", "output", "ndim", "seed", "dtype", "bounds", "max_examples", "max_seconds")
+    given = _usage(options) | _given(options, "seed", "dtype", "bounds", "max_examples", "max_seconds")
     result = sc.check(load_model(options.model, options.seed), claim, **given)
     return result, _STATUS[result.verdict]
 
 
-def tiles(options: Namespace) -> tuple[Any, int]:
-    return sc.plan_tiles(load_model(options.model), **_given(options, "shape", "output", "ndim", "tile")), 0
+def tiles(options: Namespace) -> tuple[Answer, int]:
+    return sc.plan_tiles(load_model(options.model), **_usage(options), **_given(options, "tile")), 0
+
+
+def _usage(options: Namespace) -> dict[str, Any]:
+    """The keywords that every verb takes."""
+    given = _given(options, "output", "ndim", "axes")
+    if "shape" in options:
+        given["shape"] = values.joined_shapes(options.shape)
+    if "inputs" in options:
+        given["inputs"] = {name: load_input(text) for name, text in options.inputs}
+    return given
 
 
 def _given(options: Namespace, *names: str) -> dict[str, Any]:
@@ -32,7 +49,7 @@ def _given(options: Namespace, *names: str) -> dict[str, Any]:
 
 def _claim(options: Namespace) -> Any:
     name, arguments = options.equivariance if "equivariance" in options else options.invariance
-    symmetry = getattr(sc, name)(*arguments, **_given(options, "axes"))
+    symmetry = getattr(sc, name)(*arguments, **{"axes": options.moved_axes} if "moved_axes" in options else {})
     about_output = _given(options, "interior", "margin", "channels", "stride")
     if "equivariance" in options:
         return sc.Equivariance(symmetry, **about_output, **_given(options, "input_channels"))

@@ -8,9 +8,10 @@ from pathlib import Path
 
 from symconv.errors import SymconvError
 
-_OPTIONS = "shape|output|tile|ndim|interior|margin|seed|dtype|bounds|max_examples|max_seconds"
+_OPTIONS = "shape|output|inputs|axes|sample_rate|tile|ndim|interior|margin|seed|dtype|bounds|max_examples|max_seconds"
 # Not inside a call, as in array([1], dtype=int).
-_KEYWORD = re.compile(rf"(?<![\w(])({_OPTIONS})=(\([-\d, ]+\)|[-\w']*)(?![-\w']*\))")
+_KEYWORD = re.compile(rf"(?<![\w(])({_OPTIONS})=(\([-\d, ]+\)|\{{[^{{}}]*\}}|[-\w']*)(?![-\w']*\))")
+_ENTRY = re.compile(r"'([^']*)': (\([^()]*\)|\.\.\.)")
 
 
 def explained(error: BaseException) -> str:
@@ -19,8 +20,15 @@ def explained(error: BaseException) -> str:
 
 
 def _as_option(keyword: re.Match[str]) -> str:
-    option, value = f"--{keyword[1].replace('_', '-')}", keyword[2].strip("(),").replace(" ", "")
+    option = f"--{keyword[1].replace('_', '-')}"
+    if entries := _ENTRY.findall(keyword[2]):
+        return " ".join(f"{option} {name}={_compact(value)}" for name, value in entries)
+    value = _compact(keyword[2])
     return {"": option, "True": option, "None": f"leaving out {option}"}.get(value, f"{option} {value}")
+
+
+def _compact(value: str) -> str:
+    return value.strip("(),").replace(" ", "")
 
 
 @contextmanager

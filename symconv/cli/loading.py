@@ -1,4 +1,4 @@
-"""Finds the model that the MODEL argument names."""
+"""Finds the model that the MODEL argument names, and the inputs that are held still."""
 
 import ast
 import inspect
@@ -37,6 +37,20 @@ def load_model(text: str, seed: int = 0) -> Any:
         sys.modules["torch"].manual_seed(seed)
     with users_code(f"building the model with {text}"):
         return found()
+
+
+def load_input(text: str) -> object:
+    """The array in a ``.npy`` file, or a Python literal, of which a list is an array. Anything else is text."""
+    import numpy as np
+
+    with users_code(f"reading {text}"):
+        if text.endswith(".npy"):
+            return np.load(os.path.expanduser(text), allow_pickle=False)
+        try:
+            value = ast.literal_eval(text)
+        except (SyntaxError, ValueError):
+            return text
+        return np.array(value) if isinstance(value, list) else value
 
 
 def _module(name: str) -> ModuleType:

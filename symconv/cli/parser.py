@@ -64,7 +64,11 @@ def _build_parser() -> ArgumentParser:
     check = add(commands.check, "prove a symmetry, or find a counterexample", _SYMMETRIES)
     tiles = add(commands.tiles, "plan tiles whose joined output equals the whole one")
     for subparser in (analyze, check, tiles):
+        # To a claim, --axes gives those that its symmetry acts on.
+        names = ["--spatial-axes"] if subparser is check else ["--axes", "--spatial-axes"]
+        subparser.add_argument(*names, dest="axes", type=values.numbers, help="exactly the axes that hold positions")
         subparser.add_argument("--ndim", type=int, help="the number of spatial axes, if the model does not tell")
+    analyze.add_argument("--sample-rate", type=values.per_axis, metavar="HZ", help="to state times in seconds too")
     _add_claim(check)
     _add_search(check)
     tiles.add_argument("--tile", type=values.per_axis, help="the core of a tile in input pixels: 256 or 256,256")
@@ -75,13 +79,26 @@ def _add_model(parser: ArgumentParser) -> None:
     parser.add_argument(
         "model",
         metavar="MODEL",
-        help="an ONNX file, or module:name or file.py:name, where the name is a model, a function of an array, or a "
-        "function without arguments that builds one",
+        help="an ONNX file, or module:name or file.py:name, where the name is a model, a function of an array or a "
+        "tensor, or a function without arguments that builds one",
     )
     parser.add_argument(
-        "--shape", type=values.numbers, help="one input, exactly as the model takes it: 1,3,224,224 or 1x3x224x224"
+        "--shape",
+        type=values.named_shape,
+        action="append",
+        help="one input, exactly as the model takes it: 1,3,224,224 or 1x3x224x224; for inputs that move together, "
+        "give it once for each: --shape left=1,3,64,64 --shape right=1,3,64,64",
     )
-    parser.add_argument("--output", type=values.output_key, help="which of several outputs: its position or name")
+    parser.add_argument(
+        "--inputs",
+        type=values.named_input,
+        action="append",
+        metavar="NAME=VALUE",
+        help="an input that is held still: a Python literal or a .npy file; give it once for each",
+    )
+    parser.add_argument(
+        "--output", type=values.output_key, help="one of several outputs, by position or name; by default all"
+    )
     parser.add_argument("--json", action="store_true", default=False, help="print JSON, with the library's field names")
 
 
@@ -90,7 +107,13 @@ def _add_claim(parser: ArgumentParser) -> None:
     either = group.add_mutually_exclusive_group(required=True)
     either.add_argument("--equivariance", type=values.symmetry, metavar="SYMMETRY", help="claim f(g x) = g f(x)")
     either.add_argument("--invariance", type=values.symmetry, metavar="SYMMETRY", help="claim f(g x) = f(x)")
-    group.add_argument("--axes", type=values.numbers, help="the axes that the symmetry acts on, if not the last")
+    group.add_argument(
+        "--axes",
+        dest="moved_axes",
+        metavar="AXES",
+        type=values.numbers,
+        help="the axes that the symmetry acts on, if not the last",
+    )
     group.add_argument("--interior", action="store_true", help="compare only outputs that the boundary leaves alone")
     group.add_argument("--margin", type=int, help="compare only outputs at least this far from the edge")
     group.add_argument(

@@ -2,7 +2,10 @@
 
 import re
 from argparse import ArgumentTypeError
+from collections.abc import Sequence
 from typing import NamedTuple
+
+from symconv.errors import SymconvError
 
 #: Each symmetry by its name on the command line: its name in the library, and how many numbers may follow.
 SYMMETRIES = {
@@ -33,6 +36,30 @@ def numbers(text: str) -> tuple[float, ...]:
     if not all(re.fullmatch(r"[-+]?(\d+|\d*\.\d+)", entry) for entry in entries):
         raise ArgumentTypeError(f"{text!r} is not a list of numbers; write one like 1,3,224,224 or 256x256")
     return tuple(float(entry) if "." in entry else int(entry) for entry in entries)
+
+
+def named_shape(text: str) -> tuple[str, tuple[float, ...]]:
+    """``left=1,3,8,8``, or a shape alone, whose name is then empty."""
+    name, _, shape = text.rpartition("=")
+    if "=" in name:
+        raise ArgumentTypeError(f"{text!r} names several inputs; give --shape once for each")
+    return name.strip(), numbers(shape)
+
+
+def joined_shapes(shapes: Sequence[tuple[str, tuple[float, ...]]]) -> tuple[float, ...] | dict[str, tuple[float, ...]]:
+    """What ``shape=`` takes for all the shapes that were given."""
+    named = dict(shapes)
+    if "" in named and len(named) > 1:
+        raise SymconvError("one of several shapes has no name; give each as --shape NAME=1,3,224,224.")
+    return named.get("", named)
+
+
+def named_input(text: str) -> tuple[int | str, str]:
+    """``mask=mask.npy``, or ``1=0.5`` for the argument at a position."""
+    name, equals, value = text.partition("=")
+    if not (name.strip() and equals):
+        raise ArgumentTypeError(f"{text!r} is not a name and a value; write one like scale=0.5 or mask=mask.npy")
+    return output_key(name.strip()), value.strip()
 
 
 def per_axis(text: str) -> float | tuple[float, ...]:

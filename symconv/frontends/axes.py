@@ -1,10 +1,16 @@
-"""Which axes of an input may hold positions."""
+"""Which axes of an input hold positions.
+
+The user may state them. Otherwise a network is first traced as (batch, channels, ...), and its own layers confirm that,
+show that other axes are meant, or leave a doubt, which is an error that asks for ``axes=``.
+"""
 
 from collections.abc import Iterator, Sequence
 
 from symconv import limits
 from symconv.errors import SymconvError
 from symconv.frontends.usage import Usage
+from symconv.graph.nodes import Graph, Node
+from symconv.graph.primitives import Pad, Position, Reduce, Spread, Window
 
 Shape = tuple[int, ...]
 Axes = tuple[int, ...]
@@ -52,3 +58,68 @@ def candidates(shape: Shape, usage: Usage) -> Iterator[Axes]:
             yield tuple(range(1, rank - 1))  # channels last, as TensorFlow has them
     if may_end_in_channels and least < rank <= limits.SPATIAL_AXES + 1 and rank - 1 not in known:
         yield tuple(range(rank - 1))  # channels last without a batch, as images are read
+
+
+def takes_features_along_last_axis(graph: Graph) -> bool:
+    """Whether the last spatial axis meets weights for each of its entries before any window slides along it.
+
+    Dense layers and layer norms do that to the features of a (batch, time, features) input.
+    """
+    last = graph.ndim - 1
+    before_windows = {graph.input}
+    for node in graph.nodes:
+        if isinstance(node.op, Position):
+            before_windows.add(node)
+        elif before_windows.issuperset(node.inputs) and not _slides(node, last):
+            if _is_dense_along(node, last):
+                return True
+            before_windows.add(node)
+    is_scaled = any(isinstance(node.op, Position) and _is_learned_along(node, node.op, last) for node in graph.nodes)
+    is_normalised = any(isinstance(node.op, Reduce) and node.op.axes == (last,) for node in before_windows)
+    return is_scaled and is_normalised and not slides_along_last_axis(graph)
+
+
+def slides_along_last_axis(graph: Graph) -> bool:
+    return any(_slides(node, graph.ndim - 1) for node in graph.nodes)
+
+
+def _slides(node: Node, axis: int) -> bool:
+    return isinstance(node.op, Window) and max(node.op.size[axis], node.op.stride[axis]) > 1
+
+
+def _is_dense_along(node: Node, axis: int) -> bool:
+    """Whether it mixes the entries along that axis alone, and not those of several channels too as a head does."""
+    if not isinstance(node.op, Window) or node.op.weights is None or not node.op.weights.learned:
+        return False
+    before = node.inputs[0]
+    is_flattened = isinstance(before.op, Reduce) and (before.op.axes, before.op.op) == ((axis,), "flatten")
+    return is_flattened and node.op.groups == before.inputs[0].channels
+
+
+def _is_learned_along(node: Node, op: Position, axis: int) -> bool:
+    return op.values.learned and [k for k, side in enumerate(node.sides) if side != 1] == [axis]
+
+
+def moves_along(graph: Graph, axis: int) -> bool:
+    """Whether some layer pads, shifts or filters a spatial axis.
+
+    Picking a few of its entries does not count, nor does regrouping them: models do that to channels too.
+    """
+    if any(isinstance(node.op, Spread) and node.op.factor[axis] > 1 for node in graph.nodes):
+        return False
+    for node in graph.nodes:
+        if isinstance(node.op, Window) and node.op.size[axis] > node.op.stride[axis]:
+            return True
+        if isinstance(node.op, Pad) and (node.op.before[axis] or node.op.after[axis]):
+            kept = node.inputs[0].sides[axis] + min(node.op.before[axis], 0) + min(node.op.after[axis], 0)
+            if 4 * kept > 3 * node.inputs[0].sides[axis]:
+                return True
+    return False
+
+
+def unsettled(shape: Shape, usual: Axes, other: Axes) -> SymconvError:
+    """The error for a model that does not tell which of two sets of axes holds its positions."""
+    return SymconvError(
+        f"the model does not settle which axes of shape={shape} hold positions. Give axes={other} if its channels "
+        f"or features come last, or axes={usual} if they come first."
+    )

@@ -21,6 +21,8 @@ class Edit(NamedTuple):
         Its padding at both ends and its window, along each spatial axis. They come together.
     kernel : function
         From its weights, which end in the spatial axes, to new ones. They need not be a parameter.
+    numbers : function
+        Applied to each array of floats that the layer uses, whatever its shape: kernels, biases and statistics.
     """
 
     mode: str | None = None
@@ -28,6 +30,7 @@ class Edit(NamedTuple):
     size: tuple[int, ...] | None = None
     kernel: Callable[[np.ndarray], np.ndarray] | None = None
     unpadded: bool = False
+    numbers: Callable[[np.ndarray], np.ndarray] | None = None
 
 
 class Trainable(NamedTuple):

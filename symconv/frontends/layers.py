@@ -73,6 +73,12 @@ class LayerModel(Model):
 
 
 def _edited(name: str, layer: Layer, edit: Edit) -> Layer:
+    if edit.numbers is not None and isinstance(layer, Weighted):
+        own = {"weights": layer.weights, "bias": layer.bias}
+        floats = {key: x for key, x in own.items() if isinstance(x, np.ndarray) and x.dtype.kind == "f"}
+        layer = layer.but(**{key: constants(edit.numbers(x), key) for key, x in floats.items()})
+    if edit._replace(numbers=None) == Edit():
+        return layer
     if not isinstance(layer, Windowed):
         raise SymconvError(f"layer {name or layer!r} has no window to edit.")
     frame = replace(layer.frame, mode=edit.mode or layer.mode)

@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -54,6 +54,11 @@ class Model(ABC):
     def dtype(self) -> np.dtype:
         """The dtype of input that it is traced for: ``usage.dtype``, or else the model's own."""
         return np.dtype(np.float64) if self.usage.dtype is None else self.usage.dtype
+
+    @property
+    def device(self) -> str | None:
+        """Where PyTorch runs it; ``None`` for other kinds of model."""
+        return None
 
     @property
     def packing(self) -> Packing | None:
@@ -123,15 +128,11 @@ class Model(ABC):
     def running(self, *, precise: bool = False) -> Iterator[Function]:
         """:meth:`running_all` for a lone output."""
         with self.running_all(precise=precise) as function:
-            yield lambda image: lone(function(image))
+            yield partial(_lone_output, function)
 
     @abstractmethod
     def infer(self, image: np.ndarray) -> Outputs:
         """All outputs as one plain call gives them, not rounded to the precision that they were computed in."""
-
-    def inference(self) -> Function:
-        """:meth:`infer` for a lone output."""
-        return lambda image: lone(self.infer(image))
 
     def reopened(self, source: object, usage: Usage) -> Model:
         """Another model of the same kind."""
@@ -170,6 +171,10 @@ class Model(ABC):
         raise SymconvError("an ONNX model cannot be fitted; give layers or a PyTorch module, or use .bound.")
 
 
+def _lone_output(function: FunctionOfAll, image: np.ndarray) -> np.ndarray:
+    return lone(function(image))
+
+
 class OneOutput(Model):
     """One of several outputs of the model ``whole``, whose traces and runs it shares with the others."""
 
@@ -189,6 +194,10 @@ class OneOutput(Model):
     @property
     def dtype(self) -> np.dtype:
         return self.whole.dtype
+
+    @property
+    def device(self) -> str | None:
+        return self.whole.device
 
     @property
     def held(self) -> tuple[str, ...]:

@@ -2,7 +2,7 @@
 
 import math
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
@@ -14,6 +14,9 @@ import sympy as sp
 
 from symconv.errors import SymconvError
 from symconv.frontends.model import Model
+from symconv.frontends.outputs import lone
+from symconv.frontends.recognition import as_model, open_model
+from symconv.frontends.usage import Usage
 from symconv.graph.nodes import Graph, Layout
 
 _WHOLE_FLOATS = 2**53  # from here on, floats skip integers
@@ -48,8 +51,22 @@ class Dataset:
             yield batch, images, places
 
 
-def as_dataset(model: Model, images: Any, targets: Any) -> Dataset:
-    images, targets = _listed(images, "images"), _listed(targets, "targets")
+def open_dataset(source: object, images: object, targets: object, usage: Usage) -> tuple[Model, Dataset]:
+    """A user's model, and the data as it takes them."""
+    if isinstance(images, Sequence) and images and all(isinstance(image, Mapping) for image in images):
+        named = [{name: _array(x, f"images[{n}][{name!r}]") for name, x in own.items()} for n, own in enumerate(images)]
+        model, _ = open_model(source, {name: x.shape for name, x in named[0].items()}, usage)
+        assert model.packing is not None
+        arrays = [model.packing.pack(dict(zip(own, _alike(list(own.values())), strict=True))) for own in named]
+    else:
+        arrays = _listed(images, "images")
+        model = as_model(source, usage, arrays[0].shape)
+    if symbols := model.size_symbols:
+        raise SymconvError(f"the sizes {sorted(map(str, symbols))} are symbols; call model.with_sizes(...) first.")
+    return model, _dataset(model, arrays, _listed(targets, "targets"))
+
+
+def _dataset(model: Model, images: list[np.ndarray], targets: list[np.ndarray]) -> Dataset:
     if len(images) != len(targets):
         raise SymconvError(
             f"images has {len(images)} entries and targets has {len(targets)}; give one target array for each image. "
@@ -79,12 +96,12 @@ def _graph(model: Model, shape: tuple[int, ...], number: int) -> Graph:
     try:
         if not shape or 0 in shape:
             raise SymconvError("it has no pixels.")
-        graph = model.graph(shape)
+        graphs = model.graphs(shape)
     except SymconvError as error:
         raise SymconvError(f"images[{number}], of shape {shape}, is not one input of the model: {error}") from None
-    if graph is None:
+    if not model.is_transparent:
         raise SymconvError("model is a function, whose receptive fields are hidden; give layers, a module or ONNX.")
-    if graph.opaque is not None:
+    if (graph := lone(graphs)).opaque is not None:
         raise SymconvError(
             f"the receptive fields are unknown, because {graph.opaque.origin} {graph.opaque.op.reason}. "  # type: ignore[union-attr]
             "Give the model without that layer."

@@ -8,10 +8,10 @@ import sympy as sp
 from sympy.concrete.expr_with_limits import ExprWithLimits
 from sympy.core.function import AppliedUndef
 
+from symconv import display
 from symconv.errors import SymconvError
 from symconv.proofs.algebra import REINDEXING, follows, follows_by_algebra
 from symconv.proofs.steps import Step, chain_text, equation
-from symconv.reports.latex import typeset
 
 DEFINITION, SUBSTITUTION, SIFTING = "definition", "change of variables", "only one term is not zero"
 
@@ -62,7 +62,7 @@ class Theorem:
 
     def latex(self) -> str:
         """The title and the steps, as a LaTeX ``aligned`` environment."""
-        return typeset(self.steps, self.title)
+        return display.as_latex(self)
 
     def _repr_latex_(self) -> str:
         return f"$${self.latex()}$$"

@@ -1,14 +1,15 @@
 """The best weights of a model that is linear in them. The model itself is run to find each weight's effect."""
 
 import math
-from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 import sympy as sp
 
 from symconv import limits
 from symconv.errors import SymconvError
+from symconv.frontends.edits import Trainable
 from symconv.frontends.model import Model
 from symconv.graph.evaluation import evaluate, from_tensor, to_tensor
 from symconv.graph.nodes import Graph
@@ -20,7 +21,6 @@ from symconv.theory.labels import is_whole
 from symconv.theory.least_squares import Block, least_squares
 from symconv.theory.linearity import weighted_nodes
 from symconv.theory.sums import as_fractions
-from symconv.theory.trainable import Trainable, as_trainable, is_module
 
 _SHORT_BITS = 40  # a float that needs more was probably rounded
 _FEW = 64  # this many weights are solved for exactly in no time
@@ -29,14 +29,14 @@ _FEW = 64  # this many weights are solved for exactly in no time
 class Fit(NamedTuple):
     """A model with the best ``weights``, by name, and their ``loss``: a SymPy rational, or a float for float data."""
 
-    model: Any
+    model: object
     weights: dict[str, np.ndarray]
-    loss: Any
+    loss: sp.Rational | float
 
 
-def best_fit(model: Any, wrap: Callable[[Any], Model], data: Dataset, groups: np.ndarray, *, roughly: bool) -> Fit:
-    """``wrap`` is the front end for the user's ``model``. With ``roughly``, many weights are solved for in floats."""
-    trainable = as_trainable(model, data.batches[0].graph)
+def best_fit(model: Model, data: Dataset, groups: np.ndarray, *, roughly: bool) -> Fit:
+    """With ``roughly``, many weights are solved for in floats."""
+    trainable = model.trainable(data.batches[0].graph)
     unknowns = trainable.unknowns
     for batch in data.batches[1:]:
         weighted_nodes(batch.graph, trainable.varies)
@@ -48,13 +48,13 @@ def best_fit(model: Any, wrap: Callable[[Any], Model], data: Dataset, groups: np
     column = np.zeros(groups.max() + 1, int)
     column[groups[first]] = np.arange(len(first))
 
-    def run(probe: slice, value: Any = 1) -> np.ndarray:
+    def run(probe: slice, value: int | np.ndarray = 1) -> np.ndarray:
         weights = np.zeros(count, np.int64)
         weights[probe] = value
-        return _outputs(wrap(trainable.build(_named(weights, unknowns))), data, first)
+        return _outputs(model.about(trainable.build(_named(weights, unknowns))), data, first)
 
     table, exactly = _settled(np.array([run(probe) for probe in [slice(0), *probes]]), data.targets)
-    if is_module(model):  # what it computes from its parameters alone, such as their squares, is not in the graph
+    if model.runs_own_code:  # what it computes from its parameters alone, such as their squares, is not in the graph
         trial = np.random.default_rng(0).choice([-3, -2, 2, 3], count)
         _check_linear(table.astype(complex), trial, run(slice(count), trial).astype(complex))
     if roughly and exactly and count > _FEW:

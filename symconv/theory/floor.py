@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
-from functools import cached_property, partial
-from typing import Any, NamedTuple
+from functools import cached_property
+from typing import Any, NamedTuple, Unpack
 
 import numpy as np
 import sympy as sp
@@ -13,12 +12,10 @@ import sympy as sp
 from symconv import limits
 from symconv.errors import SymconvError
 from symconv.frontends.model import Model
-from symconv.frontends.recognition import as_model
-from symconv.frontends.usage import Usage
+from symconv.frontends.usage import Usage, UsageOptions
 from symconv.graph.evaluation import to_tensor
 from symconv.graph.numbers import exact
-from symconv.layers.base import Layer
-from symconv.theory.dataset import Dataset, as_dataset
+from symconv.theory.dataset import Dataset, open_dataset
 from symconv.theory.fitting import Fit, best_fit
 from symconv.theory.labels import output_groups
 from symconv.theory.sums import combined, gram, group_sums, spread_within
@@ -46,8 +43,8 @@ class LossFloor:
         The exact minimum of ``loss``, which no weights can beat.
     """
 
-    def __init__(self, model: Any, wrap: Callable[[Any], Model], data: Dataset) -> None:
-        self._model, self._wrap, self._data = model, wrap, data
+    def __init__(self, model: Model, data: Dataset) -> None:
+        self._model, self._data = model, data
         groups = output_groups(data.batches)
         self._groups = groups if len(groups) == len(data.targets) else groups[data.present]
         self._parts = [data.targets.real, data.targets.imag] if data.targets.dtype.kind == "c" else [data.targets]
@@ -97,7 +94,7 @@ class LossFloor:
 
     @cached_property
     def _fit(self) -> Fit:
-        return best_fit(self._model, self._wrap, self._data, self._groups, roughly=False)
+        return best_fit(self._model, self._data, self._groups, roughly=False)
 
     @cached_property
     def _disagrees(self) -> np.ndarray:
@@ -135,7 +132,7 @@ class LossFloor:
 
     def _best_text(self) -> str:
         try:
-            loss = best_fit(self._model, self._wrap, self._data, self._groups, roughly=True).loss
+            loss = best_fit(self._model, self._data, self._groups, roughly=True).loss
         except SymconvError as error:
             return str(error)
         rounding = 1e-12 * float(np.sum(np.abs(self._data.targets) ** 2)) if isinstance(loss, float) else 0
@@ -159,9 +156,7 @@ def _number_text(number: Any) -> str:
     return str(number) if number.q < 10**6 and abs(number.p) < 10**18 else f"about {number.evalf(10)}"
 
 
-def loss_floor(
-    model: Any, images: Any, targets: Any, *, output: Any = None, inputs: dict[Any, Any] | None = None
-) -> LossFloor:
+def loss_floor(model: object, images: object, targets: object, **options: Unpack[UsageOptions]) -> LossFloor:
     """The least summed squared error that an architecture allows on a dataset, whatever its weights.
 
     Outputs with equal receptive fields, with padding and stride phase counted, get equal scores. Where their targets
@@ -171,11 +166,11 @@ def loss_floor(
     ----------
     model : layers, torch.nn.Module, or ONNX path or ModelProto
     images : sequence of arrays
-        Each exactly as the model takes it. Their sizes may differ.
+        Each exactly as the model takes it, or a mapping of its several inputs. Their sizes may differ.
     targets : sequence of arrays
         One for each image, in the shape of its output. NaN means that there is no target.
-    output, inputs : optional
-        For a module with several outputs or inputs, as in :func:`check`.
+    output, inputs, axes, ndim : optional
+        As in :func:`check`. The targets are for one output.
 
     Returns
     -------
@@ -187,10 +182,7 @@ def loss_floor(
     >>> floor.loss, floor.bound
     (2*s**2 + 2, 2)
     """
-    if isinstance(model, Layer) and (symbols := model.size_symbols()):
-        raise SymconvError(f"the sizes {sorted(map(str, symbols))} are symbols; call model.with_sizes(...) first.")
-    wrap = partial(as_model, usage=Usage(output=output, inputs=inputs, moved_axes=None))
-    data = as_dataset(wrap(model), images, targets)
+    opened, data = open_dataset(model, images, targets, Usage.of(options))
     if len({batch.graph.unknowns for batch in data.batches}) > 1:
         raise SymconvError("images differ in size, but the model has weights for each position; give one size.")
-    return LossFloor(model, wrap, data)
+    return LossFloor(opened, data)

@@ -1,8 +1,5 @@
 """Counts a model's weights."""
 
-import sys
-from typing import Any
-
 import numpy as np
 import sympy as sp
 
@@ -13,10 +10,9 @@ from symconv.layers.base import Layer
 from symconv.layers.convolutions import LocallyConnected
 from symconv.layers.formula import Formula
 from symconv.layers.weighted import Weighted
-from symconv.theory.trainable import is_module
 
 
-def parameter_count(model: Any, shape: Any = None) -> Whole:
+def parameter_count(model: object, shape: object = None) -> Whole:
     """The number of weights and biases in a model, as an int, or as a SymPy expression if a size is a symbol.
 
     Tied weights count once: a kernel of SymPy expressions has as many as it has symbols, and a group convolution as
@@ -38,15 +34,7 @@ def parameter_count(model: Any, shape: Any = None) -> Whole:
     if isinstance(model, Layer):
         count = sp.sympify(_in_layers(model, shape))
         return int(count) if count.is_Integer else count
-    if is_module(model):
-        if any(map(sys.modules["torch"].nn.parameter.is_lazy, model.parameters())):
-            raise SymconvError("model has lazy parameters, whose size is still open; run it once first.")
-        return sum(parameter.numel() for parameter in model.parameters())
-    as_model(model)
-    raise SymconvError(
-        "model is a function or an ONNX model, which does not tell its weights from its other numbers; "
-        "give layers or a torch.nn.Module."
-    )
+    return as_model(model).parameter_count()
 
 
 def _in_layers(model: Layer, shape: tuple[Whole, ...] | None) -> Whole:

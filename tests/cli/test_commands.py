@@ -1,5 +1,6 @@
 import json
 
+import numpy as np
 import pytest
 
 NET = "net = sc.Sequential(sc.Conv((3, 3), padding=1), sc.ReLU(), sc.MaxPool((2, 2)))"
@@ -87,3 +88,38 @@ def test_tiles(symconv, tile):
     plan = json.loads(symconv(f"tiles mine:net --shape 32,48 --tile {tile} --json", NET).out)
     assert (plan["tile"], plan["halo"], len(plan["tiles"])) == ([16, 16], [2, 2], 6)
     assert "6 tiles" in symconv(f"tiles mine:net --shape 32,48 --tile {tile}").out
+
+
+NETWORKS = """
+import torch
+import torch.nn.functional as F
+def stereo(left, right, gain):
+    fine = F.avg_pool2d(gain * (left - right), 3, 1)
+    return {"fine": fine, "coarse": F.max_pool2d(fine, 2)}
+def frames(x): return (x[:, 1:] - x[:, :-1]).relu()
+"""
+PAIR = "mine:stereo --shape left=1,1,16,16 --shape right=1x1x16x16"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status"),
+    [
+        ("--inputs gain=2 --equivariance shift:0,2", 0),
+        ("--inputs gain=2 --equivariance shift:0,1", 1),
+        ("--inputs gain=[2] --equivariance shift:0,1 --output fine", 0),
+        ("--inputs 2=ramp.npy --equivariance shift:0,1 --output fine", 1),
+    ],
+)
+def test_a_function_of_several_tensors(symconv, arguments, status):
+    pytest.importorskip("torch")
+    np.save("ramp.npy", np.arange(16.0))
+    assert symconv(f"check {PAIR} {arguments}", NETWORKS).status == status
+
+
+def test_errors_ask_for_options_that_the_command_has(symconv):
+    pytest.importorskip("torch")
+    assert "--inputs gain=..." in symconv(f"analyze {PAIR}", NETWORKS).err
+    assert "--axes 1 if" in symconv("analyze mine:frames --shape 1,50,16").err
+    assert json.loads(symconv("analyze mine:frames --shape 1,50,16 --axes 1 --json").out)["receptive_field"] == [2]
+    for option in ("--axes", "--spatial-axes"):
+        assert symconv(f"check mine:frames --shape 1,50,16 {option} 1 --equivariance shift:1").status == 0

@@ -94,6 +94,16 @@ def test_a_kernel_that_is_computed_gets_new_numbers_and_the_copy_pickles():
     assert sc.prove(symmetric, sc.Equivariance(sc.Flip()), SHAPE).verdict == "proved"
 
 
+def test_all_the_numbers_of_a_layer_are_mapped():
+    net = nn.Sequential(nn.Conv2d(2, 2, 3), nn.BatchNorm2d(2), Functional()).eval()
+    net[1].running_mean += 0.3
+    rounded = edited(net, dict.fromkeys("012", Edit(numbers=lambda x: np.round(4 * x) / 4))).source
+    kernel, bias, taps = ((4 * x).round() / 4 for x in (net[0].weight, net[0].bias, net[2].taps.square()))
+    expected = F.conv2d(F.conv2d(IMAGE, kernel, bias) - 0.25, taps, padding=1)
+    torch.testing.assert_close(rounded(IMAGE), expected, atol=1e-2, rtol=0)
+    assert net[1].running_mean[0] == 0.3
+
+
 def test_training_the_copy_leaves_the_model_as_it_was():
     net = nn.Sequential(nn.Conv2d(2, 2, 3, padding=1), nn.BatchNorm2d(2), nn.MaxPool2d(3, 1, 1))
     before = copy.deepcopy(net.state_dict())

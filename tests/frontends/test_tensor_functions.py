@@ -129,7 +129,23 @@ def test_a_function_of_tensors_at_a_shape_that_will_not_do(shape, words):
         sc.check(lambda x: CONV(x), sc.Equivariance(sc.Flip()), shape)
 
 
+@pytest.mark.parametrize(
+    ("function", "is_traced"),
+    [
+        (lambda x: CONV(x if x.is_contiguous() else x.contiguous()), True),
+        (lambda x: CONV(x if x.is_contiguous() else -x), False),
+        (lambda x: F.conv2d(x, KERNEL if x.is_contiguous() else -KERNEL), False),
+        (lambda x: CONV(x if x.is_contiguous() == x.mT.is_contiguous() else -x), False),
+    ],
+)
+def test_a_graph_holds_for_any_layout_in_memory(function, is_traced):
+    model, shape = open_model(function, SHAPE, Usage())
+    assert (model.graph(shape).opaque is None) == is_traced
+
+
 def test_kornias_filters():
     filters = pytest.importorskip("kornia").filters
+    blur = partial(filters.gaussian_blur2d, kernel_size=(3, 3), sigma=(1.0, 1.0))
+    assert sc.check(blur, sc.Equivariance(sc.Flip()), SHAPE).verdict == "proved"
     assert sc.check(filters.sobel, sc.Equivariance(sc.Shift(0, 1), interior=True), SHAPE).verdict == "proved"
     assert sc.check(filters.spatial_gradient, sc.Equivariance(sc.Flip()), SHAPE).verdict == "refuted"

@@ -89,3 +89,21 @@ def test_tied_parameters_count_once():
     assert sc.parameter_count(nn.Sequential(layer, nn.BatchNorm2d(2), layer)) == 38 + 4
     with pytest.raises(sc.SymconvError, match="lazy"):
         sc.parameter_count(nn.LazyConv2d(1, 3))
+
+
+def test_stated_axes():
+    floor = sc.loss_floor(nn.Linear(2, 1), [[[[1, 2], [3, 4], [1, 2]]]], [[[[1], [0], [-1]]]], axes=(1,))
+    assert (floor.bound, floor.best_loss) == (2, 2)
+
+
+def test_several_inputs():
+    class Product(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.conv = nn.Conv1d(1, 1, 1)
+
+        def forward(self, a, b):
+            return self.conv(a * b)
+
+    images = [{"a": [[[1, 1, 1]]], "b": [[[2, 3, 2]]]}]
+    assert (sc.loss_floor(Product(), images, [[1, 5, -1]]).bound, sc.parameter_count(Product())) == (2, 2)

@@ -2,9 +2,9 @@
 
 import inspect
 from collections.abc import Callable, Mapping
-from functools import partial
+from functools import cached_property, partial
 from itertools import chain
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import torch
@@ -19,6 +19,13 @@ _POSITIONAL = (_Parameter.POSITIONAL_ONLY, _Parameter.POSITIONAL_OR_KEYWORD)
 _ANY_ARGUMENTS = [_Parameter("args", _Parameter.VAR_POSITIONAL), _Parameter("kwargs", _Parameter.VAR_KEYWORD)]
 
 Output: TypeAlias = torch.Tensor | np.ndarray | np.number | int | float
+
+
+class Binding(NamedTuple):
+    """The inputs that are ``held`` still, by name where they have one, and the arguments that are ``positional``."""
+
+    held: dict[int | str, object]
+    positional: list[int | str]
 
 
 class Call:
@@ -44,7 +51,6 @@ class Call:
         self.has_weights, like = first is not None, torch.empty(0) if first is None else first
         self.dtype, self.device = like.dtype, like.device
         self.inputs = {key: self._as_input(value) for key, value in (usage.inputs or {}).items()}
-        self._bind()
 
     @property
     def usual_dtype(self) -> np.dtype:
@@ -65,45 +71,46 @@ class Call:
             return value
         return torch.tensor(value.copy(), dtype=self.dtype if value.dtype.kind == "f" else None, device=self.device)
 
-    def _bind(self) -> None:
+    @cached_property
+    def binding(self) -> Binding:
         """Find the place of each argument. A lone input that moves takes the first that is not held."""
         parameters = _parameters(self.source)
         places = [parameter.name for parameter in parameters if parameter.kind in _POSITIONAL]
         named = [p for p in parameters if p.kind not in (_Parameter.VAR_POSITIONAL, _Parameter.VAR_KEYWORD)]
         kinds, names = {parameter.kind for parameter in parameters}, [parameter.name for parameter in named]
         title = f"{self.name}.forward" if self.source is self.module else self.name
-        self.held = {
+        held = {
             places[key] if isinstance(key, int) and 0 <= key < len(places) else key: value
             for key, value in self.inputs.items()
         }
         moving = list(self.usage.packing.names) if self.usage.packing else []
-        for option, keys in (("inputs", self.held), ("shape", moving)):
+        for option, keys in (("inputs", held), ("shape", moving)):
             for key in keys:
                 rest = _Parameter.VAR_KEYWORD if isinstance(key, str) else _Parameter.VAR_POSITIONAL
                 if key not in names and rest not in kinds:
                     raise SymconvError(f"{option}= names {key!r}, but {title} takes {names}; use one of those.")
-        if both := [name for name in moving if name in self.held]:
+        if both := [name for name in moving if name in held]:
             raise SymconvError(f"{both[0]!r} is in both shape= and inputs=; an input either moves or is held still.")
-        free = None if moving else next((name for name in places if name not in self.held), None)
+        free = None if moving else next((name for name in places if name not in held), None)
         if not moving and free is None and _Parameter.VAR_POSITIONAL not in kinds:
             raise SymconvError(f"{title} has no argument left for the image; leave one out of inputs=.")
         given = [*moving, *([free] if free else [])]
-        missing = [p.name for p in named if p.default is p.empty and p.name not in given and p.name not in self.held]
+        missing = [p.name for p in named if p.default is p.empty and p.name not in given and p.name not in held]
         if missing:
             example = ", ".join(f"{name!r}: ..." for name in missing)
             raise SymconvError(
-                f"{self.name} takes several inputs, {[*given, *missing]}; name those that move together in a dict as "
-                f"shape=, or hold some still with inputs={{{example}}}."
+                f"{self.name} takes several inputs, {[*given, *missing]}; give the shapes or images of those that "
+                f"move together by name, or hold some still with inputs={{{example}}}."
             )
-        self._positional: list[int | str] = [p.name for p in parameters if p.kind is _Parameter.POSITIONAL_ONLY]
+        positional: list[int | str] = [p.name for p in parameters if p.kind is _Parameter.POSITIONAL_ONLY]
         if not moving:
-            self._positional = [*places[: None if free is None else places.index(free)], ""]
-        self._positional += sorted(key for key in self.held if not isinstance(key, str))
+            positional = [*places[: None if free is None else places.index(free)], ""]
+        return Binding(held, [*positional, *sorted(key for key in held if not isinstance(key, str))])
 
     def __call__(self, moving: Mapping[str, torch.Tensor]) -> object:
-        """``moving`` holds the inputs by name, or a lone one as ""."""
-        keywords: dict[Any, object] = {**self.held, **moving}
-        return self.source(*[keywords.pop(key) for key in self._positional if key in keywords], **keywords)
+        """``moving`` holds the inputs by name; a lone one's is empty."""
+        keywords: dict[Any, object] = {**self.binding.held, **moving}
+        return self.source(*[keywords.pop(key) for key in self.binding.positional if key in keywords], **keywords)
 
     def outputs(self, result: object) -> dict[str, Output]:
         """Those of a result that are meant, by name."""

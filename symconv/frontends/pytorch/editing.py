@@ -19,6 +19,7 @@ from symconv.frontends.pytorch.standins import StandIn
 from symconv.graph.weights import Values
 
 Source = TypeVar("Source", bound=Callable[..., object])
+Mapper = Callable[[np.ndarray], np.ndarray]
 
 _CONVOLUTIONS = (nn.Conv1d, nn.Conv2d, nn.Conv3d)
 _POOLS = (nn.MaxPool1d, nn.MaxPool2d, nn.MaxPool3d, nn.AvgPool1d, nn.AvgPool2d, nn.AvgPool3d)
@@ -99,8 +100,12 @@ def edited(
         forward.observer = None
         if obstacle := _obstacle(calls, edits[name]):
             raise SymconvError(f"{name or call.name} ({type(forward.layer).__name__}) cannot be edited: it {obstacle}.")
-        if (kernel := edits[name].kernel) is not None:
-            _add_kernels(forward, [own.arguments["weight"] for own in calls if "weight" in own.arguments], kernel)
+        _replace_weights(forward, calls, edits[name])
+        if not calls:  # only its own numbers change
+            forward.remove()
+    for name, edit in edits.items():
+        if edit.numbers is not None:
+            _set_numbers(layers[name], edit.numbers)
     return source
 
 
@@ -109,6 +114,8 @@ def _has_settings(layer: nn.Module, edit: Edit) -> bool:
         return False
     if type(layer) in _CONVOLUTIONS:
         return "weight" in layer._parameters
+    if type(layer).__module__.startswith("torch.nn.modules") and edit._replace(numbers=None) == Edit():
+        return not layer._forward_pre_hooks
     return type(layer) in _POOLS and edit.mode is None
 
 
@@ -124,19 +131,28 @@ def _set(layer: nn.Module, edit: Edit) -> None:
         if edit.unpadded or edit.padding is not None:
             layer._reversed_padding_repeated_twice = [n for n in reversed(settings["padding"]) for _ in range(2)]
         if edit.kernel is not None:
-            layer.weight = _new_kernel(layer.weight, edit.kernel, trains=layer.weight.requires_grad)
+            layer.weight = nn.Parameter(_mapped(layer.weight, edit.kernel), layer.weight.requires_grad)
+
+
+def _set_numbers(layer: nn.Module, numbers: Mapper) -> None:
+    for name, parameter in list(layer.named_parameters(recurse=False)):
+        if parameter.is_floating_point():
+            layer._parameters[name] = nn.Parameter(_mapped(parameter, numbers), parameter.requires_grad)
+    for name, buffer in list(layer.named_buffers(recurse=False)):
+        if buffer.is_floating_point():
+            layer._buffers[name] = _mapped(buffer, numbers)
 
 
 def _note(calls: list[WindowCall], call: WindowCall) -> None:
-    """Keep a call without its tensors, but for a copy of a kernel that does not depend on the input."""
-    weight = call.arguments.get("weight")
+    """Keep a call with only copies of its weights, which are ``None`` if they depend on the input."""
+    weights = {key: call.arguments[key] for key in ("weight", "bias") if call.arguments.get(key) is not None}
     with _disable_current_modes():
-        kernel = None if weight is None or isinstance(weight, StandIn) else weight.detach().clone()
-    calls.append(call._replace(arguments={} if weight is None else {"weight": kernel}))
+        kept = {key: None if isinstance(x, StandIn) else x.detach().clone() for key, x in weights.items()}
+    calls.append(call._replace(arguments=kept))
 
 
 def _obstacle(calls: list[WindowCall], edit: Edit) -> str | None:
-    if not calls:
+    if not calls and edit._replace(numbers=None) != Edit():
         return "calls no convolution, pool or padding"
     if edit.size is not None and (len(calls) > 1 or calls[0].kind in ("pad", "conv_transpose")):
         return "has no single window to resize"
@@ -148,14 +164,20 @@ def _obstacle(calls: list[WindowCall], edit: Edit) -> str | None:
     return None
 
 
-def _add_kernels(forward: EditedForward, old: list[torch.Tensor], kernel: Callable[[np.ndarray], np.ndarray]) -> None:
-    for weight in old:
-        name = f"edited_kernel_{len(forward.layer._parameters)}"
-        # Training it freely would undo whatever its computation ensured, such as a symmetry.
-        forward.layer.register_parameter(name, _new_kernel(weight, kernel, trains=False))
-        forward.kernels.append(name)
+def _replace_weights(forward: EditedForward, calls: list[WindowCall], edit: Edit) -> None:
+    """Give the layer a parameter for each weight of its convolutions that the edit changes."""
+    for call in (call for call in calls if "weight" in call.arguments):
+        names = {}
+        for key, old in call.arguments.items():
+            kernel = edit.kernel if key == "weight" else None
+            if old is not None and (kernel or edit.numbers):
+                names[key] = f"edited_{key}_{len(forward.layer._parameters)}"
+                # Training it freely would undo whatever its computation ensured, such as a symmetry.
+                new = nn.Parameter(_mapped(old, kernel) if kernel else old, requires_grad=False)
+                forward.layer.register_parameter(names[key], new)
+        forward.weights.append(names)
 
 
-def _new_kernel(old: torch.Tensor, kernel: Callable[[np.ndarray], np.ndarray], *, trains: bool) -> nn.Parameter:
+def _mapped(old: torch.Tensor, mapper: Mapper) -> torch.Tensor:
     numbers = old.detach().to("cpu", torch.promote_types(old.dtype, torch.float32), copy=True).numpy()
-    return nn.Parameter(torch.from_numpy(np.array(kernel(numbers), order="C")).to(old), trains)
+    return torch.from_numpy(np.array(mapper(numbers), order="C")).to(old)

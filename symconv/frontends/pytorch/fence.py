@@ -16,25 +16,27 @@ _EXPORTS = frozenset({
     "backward", "grad", "__array__", "__dlpack__", "__deepcopy__", "__reduce_ex__",
 })  # fmt: skip
 # A stand-in's strides are not the real ones, so its answer could send the model down another branch.
-_LAYOUTS = frozenset({"is_contiguous", "stride", "storage_offset", "dim_order"})
+_LAYOUTS = frozenset({"stride", "storage_offset", "dim_order"})
 # A constructor reads each tensor in a list by ``__float__`` or the like, and hides that from dispatch modes.
 _CONSTRUCTORS = frozenset({"tensor", "as_tensor", "asarray", "new_tensor", "new"})
 _CONVERSIONS = frozenset({"__float__", "__int__", "__index__", "__bool__", "__complex__"})
-_WATCHED = _EXPORTS | _LAYOUTS | _CONSTRUCTORS | _CONVERSIONS | {"__set__"}
+_WATCHED = _EXPORTS | _LAYOUTS | _CONSTRUCTORS | _CONVERSIONS | {"__set__", "is_contiguous"}
 
 
 class Fence(TorchFunctionMode):
     """The function mode of one trace: it stops where a stand-in leaves PyTorch, and notes where a weight does."""
 
-    def __init__(self, tracer: Tracer) -> None:
+    def __init__(self, tracer: Tracer, is_contiguous: Callable[[], bool]) -> None:
         super().__init__()
-        self._tracer = tracer
+        self._tracer, self._is_contiguous = tracer, is_contiguous
 
     def __torch_function__(
         self, func: Callable, types: Sequence[type], args: Sequence = (), kwargs: dict | None = None
     ) -> Any:
         name = getattr(func, "__name__", "")
         if name in _WATCHED and not self._tracer.is_lowering:
+            if name == "is_contiguous" and self._tracer.is_traced(args[0]):
+                return self._is_contiguous()
             self._check(func, name, [*args, *(kwargs or {}).values()])
         return func(*args, **kwargs) if kwargs else func(*args)
 

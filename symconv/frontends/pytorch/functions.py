@@ -2,6 +2,7 @@
 
 import inspect
 import math
+import re
 from functools import partial
 
 import torch
@@ -12,6 +13,8 @@ from symconv.frontends.function import FunctionModel
 from symconv.frontends.model import Model, Shape
 from symconv.frontends.pytorch.captured import Captured
 from symconv.frontends.pytorch.model import TorchModel
+
+_WRONG_TYPE = re.compile("ndarray|required positional|keyword argument")
 
 
 def as_function_model(plain: FunctionModel, shape: Shape | None) -> Model:
@@ -30,7 +33,7 @@ def as_function_model(plain: FunctionModel, shape: Shape | None) -> Model:
     try:
         plain.try_on(plain.trial_image(shape))
     except Exception as error:
-        complains_of_type = not isinstance(error, RuntimeError) and "ndarray" in str(error)
+        complains_of_type = not isinstance(error, RuntimeError) and _WRONG_TYPE.search(str(error))
     else:
         return plain
     try:

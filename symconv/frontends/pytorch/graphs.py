@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import partial
 
 import numpy as np
 import torch
@@ -12,6 +13,7 @@ from symconv.errors import SymconvError
 from symconv.frontends import tensors as T
 from symconv.frontends.pytorch.borrowing import borrowed, set_eval
 from symconv.frontends.pytorch.calling import Call, Output, gist
+from symconv.frontends.pytorch.contiguity import Answers, under_all_answers
 from symconv.frontends.pytorch.fence import Fence
 from symconv.frontends.pytorch.operators import whole_operators
 from symconv.frontends.pytorch.origins import Origins
@@ -57,12 +59,16 @@ def _follow_as_run(call: Call, tracing: T.Tracing) -> dict[str, T.Traced]:
 
 
 def _follow(call: Call, tracing: T.Tracing, dtype: torch.dtype) -> dict[str, T.Traced]:
+    return under_all_answers(partial(_follow_once, call, tracing, dtype), tracing, Origin("", call.name))
+
+
+def _follow_once(call: Call, tracing: T.Tracing, dtype: torch.dtype, answers: Answers) -> dict[str, T.Traced]:
     whole = Origin("", call.name)
     with borrowed(call) as loan:
         tracer = Tracer(tracing, Origins(call.module, call.names), loan, call.device)
         moving = {name: tracer.stand_in(value, dtype) for name, value in tracing.unpacked().items()}
         try:
-            with whole_operators(), tracer, Fence(tracer):
+            with whole_operators(), tracer, Fence(tracer, answers):
                 set_eval(call.module, loan)
                 result = call(moving)
         except Exception as error:

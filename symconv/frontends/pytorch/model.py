@@ -39,8 +39,12 @@ class TorchModel(Model):
         return self._call.usual_dtype if self.usage.dtype is None else self.usage.dtype
 
     @property
+    def device(self) -> str:
+        return str(self._call.device)
+
+    @property
     def held(self) -> tuple[str, ...]:
-        return tuple(key if isinstance(key, str) else f"argument {key}" for key in self._call.held)
+        return tuple(key if isinstance(key, str) else f"argument {key}" for key in self._call.binding.held)
 
     def resolve_shape(self, shape: Shape | None) -> Shape:
         if shape is None or not all(isinstance(side, int) for side in shape):
@@ -48,6 +52,7 @@ class TorchModel(Model):
                 f"shape={shape} will not do for a PyTorch model, which is traced at one size; "
                 "give the shape of its input in whole numbers, such as shape=(1, 3, 224, 224)."
             )
+        _ = self._call.binding  # inputs that do not fit are an error now, not a reason to be opaque
         return tuple(shape)
 
     def trace_all(self, shape: Shape | None) -> Mapping[str, Graph]:

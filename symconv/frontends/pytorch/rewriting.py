@@ -53,20 +53,28 @@ class WindowCall(NamedTuple):
 
 
 class EditedForward:
-    """Takes the place of ``layer.forward``. ``kernels`` names the parameters that its convolutions use, in turn.
+    """Takes the place of ``layer.forward``. For each convolution in turn, ``weights`` names the
+    parameters that replace its arguments.
 
     While ``observer`` is set, that is told of each call, and nothing is edited.
     """
 
     def __init__(self, layer: torch.nn.Module, edit: Edit) -> None:
-        self.layer, self.edit = layer, edit._replace(kernel=None)
-        self.kernels: list[str] = []
+        self.layer, self.edit = layer, edit._replace(kernel=None, numbers=None)
+        self.weights: list[dict[str, str]] = []
         self.observer: Callable[[WindowCall], None] | None = None
         self._earlier = vars(layer).get("forward")
 
     @property
     def __wrapped__(self) -> Callable[..., object]:
         return self._earlier or MethodType(type(self.layer).forward, self.layer)
+
+    def remove(self) -> None:
+        """Give the layer its earlier ``forward`` back."""
+        if self._earlier is None:
+            del self.layer.forward
+        else:
+            self.layer.forward = self._earlier
 
     def __call__(self, *args: object, **kwargs: object) -> object:
         with _Rewriting(self):
@@ -78,7 +86,7 @@ class _Rewriting(TorchFunctionMode):
 
     def __init__(self, forward: EditedForward) -> None:
         super().__init__()
-        self._forward, self._kernels = forward, iter(forward.kernels)
+        self._forward, self._weights = forward, iter(forward.weights)
         self._layers = set(map(id, forward.layer.modules()))
 
     def __torch_function__(self, func: Any, types: Any, args: Sequence = (), kwargs: dict | None = None) -> Any:
@@ -90,8 +98,8 @@ class _Rewriting(TorchFunctionMode):
         if self._forward.observer is not None:
             self._forward.observer(call)
             return func(*args, **kwargs or {})
-        if "weight" in arguments and (kernel := next(self._kernels, None)):
-            arguments["weight"] = getattr(self._forward.layer, kernel)
+        if "weight" in arguments:
+            arguments |= {key: getattr(self._forward.layer, own) for key, own in next(self._weights, {}).items()}
         return func(**arguments | _changes(call, self._forward.edit))
 
     def _running(self, frame: FrameType | None) -> object:

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch._ops import HigherOrderOperator
 
-from symconv.errors import SymconvError
+from symconv.errors import CannotRun, SymconvError
 from symconv.frontends.pytorch.borrowing import Loan, borrowed, set_eval
 from symconv.frontends.pytorch.calling import Call
 from symconv.frontends.pytorch.operators import (
@@ -88,7 +88,7 @@ class Runner:
 
     def __init__(self, call: Call, *, precise: bool) -> None:
         if call.device.type == "meta":
-            raise SymconvError(f"{call.name} is on the meta device, so it cannot run; load its weights first.")
+            raise CannotRun(f"{call.name} is on the meta device, so it cannot run; load its weights first.")
         self._call, self._precise = call, precise
         # Random numbers go on from call to call, or a random model would pass for a deterministic one.
         self._stream: RandomState | None = None

@@ -3,8 +3,17 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from types import SimpleNamespace
+from typing import NamedTuple
 
-from symconv.frontends.axes import candidates
+from symconv.frontends.axes import (
+    Axes,
+    Shape,
+    candidates,
+    moves_along,
+    slides_along_last_axis,
+    takes_features_along_last_axis,
+    unsettled,
+)
 from symconv.frontends.tensors.indexing import split
 from symconv.frontends.tensors.layout import is_tidy, permute, reshape, tidied
 from symconv.frontends.tensors.values import (
@@ -20,6 +29,10 @@ from symconv.frontends.tensors.values import (
 from symconv.frontends.usage import Usage
 from symconv.graph.nodes import Graph, Layout
 from symconv.graph.primitives import Opaque, Space
+
+Graphs = Mapping[str, Graph]
+
+_COLOURS = 4  # so few entries are channels, however a model reorders them
 
 
 class Tracing:
@@ -80,19 +93,39 @@ def _parts(shape: Sequence[int], spatial: Sequence[int]) -> list[Parts]:
     ]
 
 
-def trace_graphs(
-    shape: tuple[int, ...], usage: Usage, trace: Callable[[Tracing], Mapping[str, Graph]]
-) -> Mapping[str, Graph]:
+def trace_graphs(shape: Shape, usage: Usage, trace: Callable[[Tracing], Graphs]) -> Graphs:
     """Call ``trace`` with the likeliest spatial axes, and with others if the model's own layers disagree."""
-    if usage.packing is not None or usage.axes is not None:
-        spatial = next(candidates(shape, usage)) if usage.packing is None else usage.packing.spatial
-        return trace(Tracing(Layout(shape, spatial), usage))
-    first = None
-    for spatial in candidates(shape, usage):
+
+    def read_as(spatial: Axes) -> _Reading:
         tracing = Tracing(Layout(shape, spatial), usage)
         graphs = trace(tracing)
-        if not tracing.doubts_axes or all(graph.opaque is None for graph in graphs.values()):
-            return graphs
-        first = first or graphs
-    assert first is not None
-    return first
+        return _Reading(spatial, graphs, tracing.doubts_axes and any(graph.opaque for graph in graphs.values()))
+
+    options = candidates(shape, usage) if usage.packing is None else iter([usage.packing.spatial])
+    usual = read_as(next(options))
+    if usual.is_contradicted:
+        return next((reading for reading in map(read_as, options) if not reading.is_contradicted), usual).graphs
+    is_told = usage.axes is not None or usage.moved_axes != ()  # a claim tells which axes it is about
+    if is_told or usual.spatial[0] != 2 or shape[1] == 1:
+        return usual.graphs
+    return _settled(shape, usual, read_as if usage.packing is None else None).graphs
+
+
+class _Reading(NamedTuple):
+    """A trace that takes the axes ``spatial`` for positions, and whether that left some layer opaque."""
+
+    spatial: Axes
+    graphs: Graphs
+    is_contradicted: bool
+
+
+def _settled(shape: Shape, usual: _Reading, read_as: Callable[[Axes], _Reading] | None) -> _Reading:
+    """``usual``, which has the channels first, unless the model may just as well have them last."""
+    channels_last = tuple(axis - 1 for axis in usual.spatial)
+    if any(map(takes_features_along_last_axis, usual.graphs.values())):
+        raise unsettled(shape, usual.spatial, channels_last)
+    if read_as is not None and shape[1] > _COLOURS and not any(map(slides_along_last_axis, usual.graphs.values())):
+        other = read_as(channels_last)
+        if not other.is_contradicted and any(moves_along(graph, 0) for graph in other.graphs.values()):
+            raise unsettled(shape, usual.spatial, channels_last)
+    return usual

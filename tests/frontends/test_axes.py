@@ -1,0 +1,70 @@
+"""Which axes hold positions: stated, settled by the model, or asked for."""
+
+import pytest
+
+import symconv as sc
+from symconv.frontends.recognition import open_model
+from symconv.frontends.usage import Usage
+from tests.pytorch.lowering import Lambda, torch
+
+nn, F = torch.nn, torch.nn.functional
+
+
+def spatial(*layers, shape, **options):
+    module = nn.Sequential(*(x if isinstance(x, nn.Module) else Lambda(x) for x in layers)).double()
+    model, shape = open_model(module, shape, Usage(**options))
+    graph = model.graph(shape)
+    assert graph.opaque is None
+    return graph.input_layout.axes
+
+
+@pytest.mark.parametrize(
+    ("layers", "shape", "axes"),
+    [
+        ([nn.ReLU()], (1, 8, 16), (2,)),
+        ([nn.Conv1d(8, 8, 1)], (1, 8, 16), (2,)),
+        ([nn.Conv1d(8, 8, 3), nn.Linear(14, 4)], (1, 8, 16), (2,)),
+        ([nn.Flatten(), nn.Linear(128, 4)], (1, 8, 16), (2,)),
+        ([nn.Linear(16, 4)], (1, 1, 16), (2,)),
+        ([nn.GroupNorm(2, 8), nn.AdaptiveAvgPool1d(1)], (1, 8, 16), (2,)),
+        ([nn.Conv2d(8, 8, (3, 1))], (1, 8, 16, 16), (2, 3)),
+        ([nn.GLU(1), nn.ChannelShuffle(2)], (1, 8, 16, 16), (2, 3)),
+        ([lambda x: x.roll(1, 1)], (1, 3, 16, 16), (2, 3)),
+        ([lambda x: x.mT, nn.Conv1d(16, 4, 3)], (1, 50, 16), (1,)),
+        ([lambda x: x.permute(0, 3, 1, 2), nn.Conv2d(3, 4, 3)], (1, 16, 16, 3), (1, 2)),
+    ],
+)
+def test_the_model_settles_them(layers, shape, axes):
+    assert spatial(*layers, shape=shape) == axes
+
+
+@pytest.mark.parametrize(
+    ("layers", "shape", "axes"),
+    [
+        ([nn.Linear(16, 16)], (1, 50, 16), (1,)),
+        ([nn.LayerNorm(16)], (1, 50, 16), (1,)),
+        ([nn.Linear(16, 8), lambda x: x.mT, nn.Conv1d(8, 4, 3)], (1, 50, 16), (1,)),
+        ([lambda x: x[:, 1:] - x[:, :-1]], (1, 50, 16), (1,)),
+        ([lambda x: x + x.roll((1, 1), (1, 2))], (1, 16, 16, 3), (1, 2)),
+    ],
+)
+def test_they_are_asked_for_and_then_taken(layers, shape, axes):
+    with pytest.raises(sc.SymconvError, match="does not settle") as caught:
+        spatial(*layers, shape=shape)
+    assert f"axes={axes}" in str(caught.value)
+    assert spatial(*layers, shape=shape, axes=axes) == axes
+
+
+def test_a_claim_tells_its_own_axes():
+    assert spatial(nn.Linear(16, 16), shape=(1, 50, 16), moved_axes=(1,)) == (1,)
+    assert spatial(nn.Linear(16, 16), shape=(1, 50, 16), moved_axes=None) == (2,)
+
+
+def test_stated_axes_need_not_be_neighbours():
+    assert spatial(lambda x: x.transpose(1, 2), nn.Conv2d(3, 2, 3), shape=(1, 8, 3, 9), axes=(-1, 1)) == (1, 3)
+
+
+def test_layers_have_their_positions_last():
+    assert open_model(sc.ReLU(), (3, 8, 8), Usage(axes=(1, 2)))[0].graph((3, 8, 8)).ndim == 2
+    with pytest.raises(sc.SymconvError, match="positions lie along"):
+        open_model(sc.ReLU(), (8, 8, 3), Usage(axes=(0, 1)))[0].graph((8, 8, 3))
