@@ -27,7 +27,7 @@ from symconv.graph.primitives import (
     Spread,
     Window,
 )
-from symconv.graph.reach import Reach
+from symconv.graph.reach import Reach, whole_ends
 from symconv.graph.weights import unit_and_copies
 
 _MOST_VALUES = 2**24  # channels times taps times positions in one cycle of one node
@@ -60,10 +60,8 @@ class _Ends(NamedTuple):
         return self.values[:, :, phases] + _SIGNS * cycles * self.advance
 
     def united(self, reach: Reach) -> Reach:
-        lows, highs = (
-            [int(end) if math.isfinite(end) else end for end in row] for row in _SIGNS[:, 0] * self.values.max(1)
-        )
-        return reach._replace(lows=tuple(lows), highs=tuple(highs))
+        lows, highs = map(whole_ends, _SIGNS[:, 0] * self.values.max(1))
+        return reach._replace(lows=lows, highs=highs)
 
 
 def narrowed(graph: Graph, axis: int, plain: Mapping[Node, Reach]) -> Narrowed:

@@ -28,6 +28,7 @@ class NumberSurvey:
     def __init__(self, graph: Graph, axis: int, plain: Mapping[Node, Reach]) -> None:
         self._graph, self._axis, self._plain = graph, axis, plain
         self._has_size = isinstance(graph.input.sides[axis], int)
+        self._measured: dict[int, Axis] = {}  # by the identity of a reach, which many nodes share
 
     @cached_property
     def _narrowed(self) -> Narrowed:
@@ -68,7 +69,10 @@ class NumberSurvey:
 
     def inside(self, node: Node) -> Axis:
         """The figures far from the ends."""
-        return measured(self.reach(node))
+        reach = self.reach(node)
+        if id(reach) not in self._measured:
+            self._measured[id(reach)] = measured(reach)
+        return self._measured[id(reach)]
 
     def lookahead(self, node: Node) -> int | None:
         reach, inside = self.reach(node), self.inside(node).lookahead
@@ -99,7 +103,9 @@ class NumberSurvey:
         reach, found = self.reach(node), set()
         is_loose, is_narrowed = node in self._narrowed.loose, reach != self._plain[node]
         if is_loose or reach.tabled or (reach.whole and node not in self._behind_global):
-            found |= {"receptive_field", "window_span", "context"}
+            inside = self.inside(node)
+            found |= {name for name in ("receptive_field", "window_span") if getattr(inside, name) != 1}
+            found |= {"context"} if inside.period else set()
         if is_loose or (is_narrowed and self._copies_input):  # the last reads unite all channels
             found |= {figure.__name__ for figure in (self.lookahead, self.latency) if figure(node)}
         if is_narrowed and reach.period != reach.stride:  # what a shuffle undoes may have been all that had a period

@@ -71,6 +71,11 @@ class Reach(NamedTuple):
         cycle, phase = divmod(position, len(self.highs))
         return self.highs[phase] + cycle * self.advance
 
+    def ends_at(self, positions: np.ndarray) -> np.ndarray:
+        """:meth:`first` and :meth:`last` of many positions, as floats of the shape (2, *positions.shape)."""
+        cycles, phases = np.divmod(positions, len(self.lows))
+        return np.array([self.lows, self.highs], float)[:, phases] + cycles * float(self.advance)
+
     def reading(self, reads: Sequence[Sequence[int]], pixels: int | Fraction) -> Reach:
         """The reach of a map whose position i reads the positions ``reads[i]`` of this one."""
         lows = tuple([min(map(self.first, taps), default=math.inf) for taps in reads])
@@ -84,6 +89,13 @@ class Reach(NamedTuple):
             return self
         _check_cycle(phases)
         return self.reading([(i,) for i in range(phases)], self.pixels * (phases // len(self.lows)))
+
+
+def whole_ends(ends: np.ndarray) -> tuple[End, ...]:
+    """Floats as the ends of a ``Reach``."""
+    if np.isfinite(ends).all():
+        return tuple(ends.astype(np.int64).tolist())
+    return tuple(int(end) if math.isfinite(end) else end for end in ends.tolist())
 
 
 def _check_cycle(phases: int) -> None:
@@ -185,9 +197,14 @@ def _doubled(reach: Reach, size: int, dilation: int) -> Reach:
 def _through_table(table: Table, reach: Reach) -> Reach:
     """A table has no period, so the whole axis serves as its cycle."""
     _check_cycle(len(table.reads))
-    reads = [row[weights != 0].tolist() for row, weights in zip(table.reads, table.weights, strict=True)]
-    pixels = Fraction(reach.pixels, len(reach.lows)) * table.stride * len(reads)
-    return reach.reading(reads, pixels)._replace(regular=False, tabled=True)
+    pixels = Fraction(reach.pixels, len(reach.lows)) * table.stride * len(table.reads)
+    lows, highs = reach.ends_at(table.reads)
+    read = table.weights != 0
+    ends = (
+        whole_ends(lows.min(1, where=read, initial=math.inf)),
+        whole_ends(highs.max(1, where=read, initial=-math.inf)),
+    )
+    return Reach(pixels, *ends, regular=False, whole=reach.whole, tabled=True, advance=math.ceil(pixels))
 
 
 def _overlaid(inputs: Sequence[Reach], side: Whole) -> Reach:

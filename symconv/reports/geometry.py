@@ -122,9 +122,7 @@ def _figure(geometry: Geometry, name: str, missing: str = "unbounded") -> str:
     text = _per_axis(map(_with_time, values, rates), missing)
     if name not in geometry.upper_bounds:
         return text
-    if set(values) != {None}:
-        return f"at most {text} (an upper bound)"
-    return text if name == "context" else "no bound was found"
+    return "no bound was found" if set(values) == {None} else f"at most {text} (an upper bound)"
 
 
 def _with_time(value: object, rate: float | None) -> object:

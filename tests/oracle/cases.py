@@ -32,16 +32,23 @@ class Layer(Record):
     group: str = ""  # of the orientations
     unknown: bool = False  # whether claims are about all weights
     tied: str = ""  # the group that leaves the kernel as it is
-    flaw: str = ""  # "untied" frees one tap from the group, and "sparse" zeroes about half of them
+    flaw: str = ""  # "untied" frees a tap from the group, "sparse" zeroes half of them, "negated" is of the first chunk
     seed: int = 0
     branches: tuple = ()
     crop: bool = False
+    chunks: int = (
+        1  # the output is computed in this many parts along the last axis, each from its own slice, and joined
+    )
 
     def step(self, axis):
         return self.stride[axis] if self.stride else 1
 
     def gap(self, axis):
         return self.dilation[axis] if self.dilation else 1
+
+    def cuts(self, side):
+        """The outputs of each chunk, some of which may have none."""
+        return [range(side * k // self.chunks, side * (k + 1) // self.chunks) for k in range(self.chunks)]
 
     def span(self, axis):
         return self.gap(axis) * (self.size[axis] - 1) + 1

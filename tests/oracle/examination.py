@@ -58,6 +58,7 @@ def simpler_chains(layers):
             yield (*layers[:i], *part, *layers[i + 1 :])
     for i, layer in enumerate(layers):
         options = [other for other in with_defaults(layer) if other.stride or layer.kind != "upsample"]
+        options = [other for other in options if other.chunks > 1 or other.flaw != "negated"]
         for b, branch in enumerate(layer.branches):
             options += [
                 layer.but(branches=(*layer.branches[:b], c, *layer.branches[b + 1 :])) for c in simpler_chains(branch)

@@ -10,6 +10,7 @@ from hypothesis import HealthCheck, given, settings
 import symconv as sc
 from tests.oracle import reference
 from tests.oracle.cases import Case, Claim, Layer
+from tests.oracle.comparisons.verdicts import offenders
 from tests.oracle.examination import ERRORS, examine, installed_front_ends, shrink
 from tests.oracle.reference import geometry
 from tests.oracle.reference.evaluation import spoiled
@@ -68,9 +69,20 @@ def test_the_reference_decides_known_claims(layers, claim, side, answer):
 def test_the_reference_finds_a_known_geometry():
     nodes = place(Case((PADDED, POOL, PADDED, UP), Claim("flip"), (16,)))
     assert geometry.fields(nodes, 0, 16) == {
-        "stride": 1, "period": 2, "receptive_field": 8, "context": (3, 3), "lookahead": 4, "mirror_offset": 0,
+        "stride": 1, "period": 2, "receptive_field": 8, "context": (3, 3), "lookahead": 4, "latency": 4,
+        "mirror_offset": 0, "mirror_offset_range": (0, 0),
     }  # fmt: skip
     assert spoiled(nodes, (16,)).tolist() == [True] * 4 + [False] * 8 + [True] * 4
+
+
+@pytest.mark.parametrize(("mode", "ahead"), [("zeros", 0), ("replicate", 0), ("reflect", 2), ("circular", 15)])
+def test_the_reference_counts_what_the_boundary_rule_reads(mode, ahead):
+    found = geometry.fields(place(Case((PADDED.but(padding=((2, 0),), mode=mode),), Claim("flip"), (16,))), 0, 16)
+    assert (found["lookahead"], found["latency"]) == (ahead, ahead)
+
+
+def test_the_reference_names_each_layer_that_fails_by_itself():
+    assert offenders(Case((POOL, RELU, PADDED.but(tied="flip"), PADDED), Claim("flip"), (9,))) == ["0", "3"]
 
 
 @pytest.mark.parametrize(
@@ -80,6 +92,12 @@ def test_the_reference_finds_a_known_geometry():
         ("check", PADDED, PADDED.but(tied="flip"), "false refutation"),
         ("analyze", PADDED.but(dilation=(2,)), PADDED, "wrong geometry: receptive_field"),
         ("analyze", PADDED.but(padding=((2, 0),)), PADDED, "wrong geometry: spoiled"),
+        (
+            "analyze",
+            PADDED.but(padding=((2, 0),)),
+            PADDED.but(padding=((2, 0),), mode="reflect"),
+            "wrong geometry: latency",
+        ),
         ("plan_tiles", PADDED.but(mode="reflect"), PADDED, "wrong tiles"),
     ],
 )

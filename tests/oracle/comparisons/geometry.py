@@ -21,10 +21,12 @@ def open_fields(case, axis):
     """The fields that the definitions do not fix for this case."""
     for node in every_node(place(case)):
         if case.infinite and node.source.cropped and node.layer.kind == "formula" and formula_first(node.layer, axis):
-            yield from ("context", "lookahead")  # the plane has no first output to count from
+            yield from ("context", "lookahead", "latency")  # the plane has no first output to count from
         lone_position = geometry.reads_position([node], axis) and node.target.sides[axis] == 1
         if case.front_end != "layers" and (node.layer.op == "checker" or lone_position):
             yield from ("period", "context")  # a trace holds just a constant, which does not show how it would go on
+        if node.layer.flaw == "negated" and (node.name != "0" or node.target.sides[-1] < node.layer.chunks):
+            yield from ("period", "context")  # the first chunk may be empty, or lie wholly at the boundary
 
 
 def compare_mirror_sizes(case, found, counts):

@@ -13,7 +13,10 @@ from tests.oracle.renderings import model_shape, render
 
 def has_obstacle(case):
     return any(
-        layer.kind in ("global", "coords", "local") or layer.op in ("ramp", "checker") or layer.mode == "circular"
+        layer.kind in ("global", "coords", "local")
+        or layer.chunks > 1
+        or layer.op in ("ramp", "checker")
+        or layer.mode == "circular"
         for layer in every_layer(case.layers)
     )
 

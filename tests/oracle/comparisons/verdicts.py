@@ -8,6 +8,8 @@ import symconv as sc
 from tests.oracle.comparisons.geometry import is_within
 from tests.oracle.comparisons.repairs import repair_faults
 from tests.oracle.comparisons.witnesses import witness_fault
+from tests.oracle.reference import turns
+from tests.oracle.reference.placing import place
 from tests.oracle.reference.truth import close, tries, truth
 from tests.oracle.renderings import model_shape, render
 from tests.oracle.renderings.claims import element_of, render_claim
@@ -32,6 +34,44 @@ def culprit(case, any_channels):
     claim = case.claim.but(invariance=False, any_channels=any_channels)
     ends = range(len(case.layers) - 1, 0, -1)
     return next((str(n) for n in ends if truth(case.but(layers=case.layers[:n], claim=claim), 2) == "true"), "0")
+
+
+def offenders(case):
+    """The layers that break the claim by themselves, or ``None`` unless it says what each must keep."""
+    claim, nodes = case.claim, place(case)
+    if case.infinite or claim.symmetry == "shift" or claim.invariance or claim.interior or claim.margin:
+        return None
+    if any(layer.branches or layer.group or layer.kind == "global" for layer in case.layers):
+        return None
+    found = []
+    for node in nodes:
+        offsets = [d / stride for d, stride in zip(claim.offsets, node.source.stride, strict=False)]
+        if claim.slides and (
+            any(d.denominator > 1 for d in offsets) or (not offsets and set(node.source.stride) != {1})
+        ):
+            return None
+        if not claim.slides and turns.swaps_axes(claim.symmetry) and len(set(node.source.sides)) > 1:
+            return None
+        own = claim.but(offsets=tuple(map(int, offsets)))
+        if (
+            truth(
+                case.but(layers=(node.layer,), claim=own, sides=node.source.sides, channels=node.source.channels),
+                ROUNDS,
+            )
+            != "true"
+        ):
+            found.append(node.name)
+    return found
+
+
+def offender_faults(case, named, counts):
+    if (expected := offenders(case)) is None:
+        return
+    counts["sets of offenders"] += 1
+    if innocent := [name for name in named if not any(is_within(name, layer) for layer in expected)]:
+        yield "offender is innocent", f"{innocent}; those at fault are {expected}"
+    if missed := [layer for layer in expected if not any(is_within(name, layer) for name in named)]:
+        yield "offender left out", f"{missed}; those named are {named}"
 
 
 def channel_map_holds(case, channel_map):
@@ -67,6 +107,7 @@ def refutation_faults(case, result, counts):
         # If all that is wrong is the channels' order, the layer that brought it is to blame.
         if not is_within(result.culprit, expected) and not is_within(result.culprit, culprit(case, any_channels=False)):
             yield "culprit differs", f"{result.culprit}, not {expected}"
+    yield from offender_faults(case, result.offenders, counts)
     if sampled(case, 5):
         yield from repair_faults(case, result.repairs, counts)
 

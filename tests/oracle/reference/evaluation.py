@@ -138,6 +138,8 @@ def apply(node, x, box, wanted, weights, mirrored):
     layer = node.layer
     if layer.kind in WINDOWED:
         return slide(node, x, box, wanted, weights, mirrored).reshape(len(x), -1, *map(len, wanted))
+    if layer.flaw == "negated":
+        return ACTIVATIONS[layer.op](x, NUMPY) * np.where(np.array(box[-1]) < layer.cuts(len(box[-1]))[0].stop, -1, 1)
     if layer.kind == "activation":
         return ACTIVATIONS[layer.op](x, NUMPY)
     if layer.kind == "coords":

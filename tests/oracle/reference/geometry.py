@@ -1,11 +1,12 @@
 """The fields of a geometry along one axis, by following each output pixel back to the inputs that it reads."""
 
 from fractions import Fraction
-from math import floor, lcm
+from math import ceil, floor, lcm
 
 import numpy as np
 
 from tests.oracle.cases import WINDOWED
+from tests.oracle.reference.evaluation import BOUNDARY_RULES
 from tests.oracle.reference.maps import formula_taps
 from tests.oracle.reference.placing import every_node, taps
 
@@ -17,12 +18,31 @@ def reads(nodes, axis, positions):
             positions = np.concatenate([reads(chain, axis, positions + crop[axis]) for chain, crop in node.branches])
         elif node.layer.kind in WINDOWED:
             index, share = taps(node, axis, positions)
-            if node.layer.kind == "formula" and node.source.sliced:
-                positions = index[[tap[axis] for tap in formula_taps(node.layer)]]
-            else:
-                positions = index[share != 0]
+            positions = index[sliced_taps(node, axis) or share != 0]
         positions = np.unique(positions)
     return positions
+
+
+def last_reads(nodes, axis, last):
+    """The last input that each output reads at this size, given that of each input. The boundary rule counts."""
+    for node in nodes:
+        layer, outputs = node.layer, np.arange(node.target.sides[axis])
+        if node.branches:
+            last = np.max([last_reads(chain, axis, last)[outputs + crop[axis]] for chain, crop in node.branches], 0)
+        elif layer.kind in WINDOWED:
+            index, share = taps(node, axis, outputs)
+            if (mode := "replicate" if layer.kind == "upsample" else layer.mode) in BOUNDARY_RULES:
+                index = BOUNDARY_RULES[mode](index, len(last))
+            read = np.where((share != 0) & (index >= 0) & (index < len(last)), last.take(index, mode="clip"), -np.inf)
+            last = read[sliced_taps(node, axis) or slice(None)].max(0)
+    return last
+
+
+def sliced_taps(node, axis):
+    """The taps of a layer that is written with a slice for each, and so as branches."""
+    if node.source.sliced and node.layer.kind == "formula":
+        return [tap[axis] for tap in formula_taps(node.layer)]
+    return list(range(node.layer.size[axis])) if node.source.sliced and node.layer.kind == "local" else []
 
 
 def stride(nodes, axis):
@@ -40,7 +60,8 @@ def lattice(nodes, axis):
 
 def reads_position(nodes, axis):
     return any(
-        node.layer.kind in ("coords", "local") or (node.layer.op == "ramp" and axis == len(node.target.stride) - 1)
+        node.layer.kind in ("coords", "local")
+        or ((node.layer.op == "ramp" or node.layer.flaw == "negated") and axis == len(node.target.stride) - 1)
         for node in every_node(nodes)
     )
 
@@ -72,6 +93,8 @@ def centres(nodes, axis):
             }
         elif layer.kind == "upsample":
             places = {(place + Fraction(1, 2)) / step - Fraction(1, 2) for place in places}
+        elif own := sliced_taps(node, axis):
+            places = {p * step + layer.gap(axis) * tap - node.before[axis] for p in places for tap in own}
         elif layer.kind in WINDOWED:
             middle = Fraction(layer.span(axis) - 1, 2) - node.before[axis]
             places = {(p - middle) / step if layer.kind == "transposed" else p * step + middle for p in places}
@@ -99,17 +122,21 @@ def fields(nodes, axis, side):
     step, period = stride(nodes, axis), lattice(nodes, axis)
     found = {"stride": step, "period": None if reads_position(nodes, axis) else period}
     if global_layers(nodes):
-        found |= {"receptive_field": None, "context": None, "lookahead": None}
+        found |= {"receptive_field": None, "context": None, "lookahead": None, "latency": None}
     elif spans := extents(nodes, axis):
         found["receptive_field"] = max(high - low + 1 for _, low, high in spans)
         found["context"] = (max(0, *(-low for _, low, _ in spans)), max(0, *(high + 1 - period for *_, high in spans)))
         found["lookahead"] = max(0, *(high - floor(i * step) for i, _, high in spans))
+        found["latency"] = max(0, *(high + 1 - ceil((i + 1) * step) for i, _, high in spans))
+        if side is not None:
+            last = list(enumerate(last_reads(nodes, axis, np.arange(side, dtype=float))))
+            found["lookahead"] = max(found["lookahead"], *(high - floor(i * step) for i, high in last))
+            found["latency"] = max(0, *(high + 1 - ceil((i + 1) * step) for i, high in last))
     if found["period"] is None:
         found["context"] = None
-    centre, *others = centres(nodes, axis)
     if side is None:
-        found["mirror_offset"] = None
-    elif not others:
-        last = (nodes[-1].target.sides[axis] if nodes else side) - 1
-        found["mirror_offset"] = (side - 1 - 2 * centre) / step - last
-    return found
+        return found | {"mirror_offset": None, "mirror_offset_range": None}
+    outputs = nodes[-1].target.sides[axis] if nodes else side
+    offsets = [(side - 1 - 2 * centre) / step - (outputs - 1) for centre in centres(nodes, axis)]
+    single = offsets[0] if len(offsets) == 1 else None
+    return found | {"mirror_offset": single, "mirror_offset_range": (min(offsets), max(offsets))}

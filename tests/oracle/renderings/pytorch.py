@@ -1,5 +1,6 @@
 """A case as a float64 PyTorch module, with the built-in options wherever they say the same."""
 
+from dataclasses import replace
 from functools import reduce
 from itertools import product
 from types import SimpleNamespace
@@ -36,6 +37,21 @@ class Branches(nn.ModuleList):
             least = min(part.shape[axis] for part in parts)
             parts = [part.narrow(axis, (part.shape[axis] - least) // 2, least) for part in parts]
         return reduce(self.merge, parts)
+
+
+class Chunked(nn.Module):
+    """A layer that is run on slices along the last axis, each with all that its outputs read."""
+
+    def __init__(self, node):
+        super().__init__()
+        self.layer, self.part = node.layer, one_module(replace(node, layer=node.layer.but(padding="valid")), False)
+
+    def forward(self, x):
+        layer = self.layer
+        x, span, step = (padded(layer, x), layer.span(-1), layer.step(-1)) if layer.size else (x, 1, 1)
+        cuts = layer.cuts((x.shape[-1] - span) // step + 1)
+        parts = [self.part(x[..., cut[0] * step : cut[-1] * step + span]) for cut in cuts if cut]
+        return torch.cat([-parts[0] if layer.flaw == "negated" and cuts[0] else parts[0], *parts[1:]], -1)
 
 
 def axes_of(layer):
@@ -147,7 +163,7 @@ def one_module(node, keep_axes):
 
 
 def chain(nodes, keep_axes=False):
-    return nn.Sequential(*(one_module(node, keep_axes) for node in nodes))
+    return nn.Sequential(*(Chunked(node) if node.layer.chunks > 1 else one_module(node, keep_axes) for node in nodes))
 
 
 def render(case):
