@@ -7,6 +7,7 @@ from symconv.errors import SymconvError
 from symconv.frontends.model import Model, Shape
 from symconv.graph.nodes import Graph, Layout, Node, ancestors
 from symconv.graph.primitives import Opaque, Pad, Position, Reduce, Window
+from symconv.graph.reach import reduced_axes
 
 
 def transparent_graph(model: Model, shape: Shape | None) -> Graph:
@@ -44,11 +45,8 @@ def global_nodes(graph: Graph) -> list[Node]:
     """The nodes that read a whole axis of the input."""
     head = None if any(graph.output.grid) else _covering_pool(graph)
     long_axes = {axis for axis, side in enumerate(graph.input.sides) if side != 1} or set(range(graph.ndim))
-    found = [
-        node
-        for node in graph.nodes
-        if node is head or (isinstance(node.op, Reduce) and not long_axes.isdisjoint(node.op.axes))
-    ]
+    reduced = reduced_axes(graph)
+    found = [node for node in graph.nodes if node is head or not long_axes.isdisjoint(reduced.get(node, ()))]
     # What flattens the single pixel that such a pool leaves reads nothing more.
     return found if head is None else found[: found.index(head) + 1]
 

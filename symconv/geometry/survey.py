@@ -12,8 +12,8 @@ from symconv.geometry.offsets import Range, mirror_offsets
 from symconv.graph.boxes import Box, boxes
 from symconv.graph.last_reads import LastReads, last_reads
 from symconv.graph.nodes import Graph, Node
-from symconv.graph.primitives import Pad, Reduce
-from symconv.graph.reach import Reach, reaches
+from symconv.graph.primitives import Pad
+from symconv.graph.reach import Reach, reaches, reduced_axes
 
 
 def boundary_rules(graph: Graph, axis: int) -> tuple[str, ...]:
@@ -50,8 +50,9 @@ class NumberSurvey:
     def _behind_global(self) -> set[Node]:
         """The nodes behind a reduction of the whole input."""
         found: set[Node] = set()
+        reduced = reduced_axes(self._graph)
         for node in self._graph.nodes:
-            reduces = isinstance(node.op, Reduce) and self._axis in node.op.axes
+            reduces = self._axis in reduced.get(node, ())
             if not found.isdisjoint(node.inputs) or (reduces and not self._is_excerpt(node.inputs[0])):
                 found.add(node)
         return found

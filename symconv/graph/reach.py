@@ -14,7 +14,7 @@ import sympy as sp
 from symconv import limits
 from symconv.arguments import Whole
 from symconv.errors import SymconvError
-from symconv.graph.nodes import Graph, Node
+from symconv.graph.nodes import Graph, Node, ancestors
 from symconv.graph.primitives import (
     Broadcast,
     Combine,
@@ -105,7 +105,7 @@ def _check_cycle(phases: int) -> None:
 def reaches(graph: Graph) -> dict[Node, tuple[Reach, ...]]:
     """The reach of every node, along each axis. The graph has no opaque node and no symbols in its sizes."""
     found: dict[Node, tuple[Reach, ...]] = {}
-    axes, recipe = range(graph.ndim), Recipes(graph)
+    axes, recipe, reduced = range(graph.ndim), Recipes(graph), reduced_axes(graph)
     for node in graph.nodes:
         inputs = [found[source] for source in node.inputs]
         match op := node.op:
@@ -113,12 +113,19 @@ def reaches(graph: Graph) -> dict[Node, tuple[Reach, ...]]:
                 found[node] = (Reach(),) * graph.ndim
             case Position():
                 found[node] = tuple(Reach(1, (), (), regular=not varies) for varies in node.grid)
-            case Pad() | Spread() | Window() | Resample() | Reduce():
+            case Pad() | Spread() | Window() | Resample():
                 found[node] = tuple([_through(op, axis, inputs[0][axis]) for axis in axes])
-            case Pointwise() | Combine() | Broadcast():
-                found[node] = (
-                    inputs[0] if len(inputs) == 1 else tuple(map(_overlaid, zip(*inputs, strict=True), node.sides))
+            case Reduce():
+                found[node] = tuple(
+                    _reduced(op, reach) if axis in reduced[node] else reach for axis, reach in enumerate(inputs[0])
                 )
+            case Pointwise() | Combine() | Broadcast():
+                inputs = [
+                    own if x.sides == node.sides else tuple(map(_stretched, own, x.sides, node.sides))
+                    for x, own in zip(node.inputs, inputs, strict=True)
+                ]
+                overlaid = map(_overlaid, zip(*inputs, strict=True), node.sides)
+                found[node] = inputs[0] if len(inputs) == 1 else tuple(overlaid)
             case Join(along):
                 pieces = [_Piece(found[x][along], start, x.sides[along], recipe(x)) for x, start in pieces_of(node)]
                 found[node] = tuple(
@@ -136,13 +143,33 @@ def output_reach(graph: Graph) -> tuple[Reach, ...]:
     return reaches(graph)[graph.output]
 
 
-def _through(op: Pad | Spread | Window | Resample | Reduce, axis: int, reach: Reach) -> Reach:
+def reduced_axes(graph: Graph) -> dict[Node, set[int]]:
+    """For each ``Reduce``, the axes along which positions lose their place.
+
+    One position of a chunk that is joined to others keeps it, as when a loop over frames drops the axis of time.
+    """
+    found = {node: set(node.op.axes) for node in graph.nodes if isinstance(node.op, Reduce)}
+    for axis in range(graph.ndim if found else 0):
+        joins = (node for node in graph.nodes if isinstance(node.op, Join) and node.op.axis == axis)
+        for node in ancestors(*joins) & found.keys():
+            if node.inputs[0].sides[axis] == 1:
+                found[node].discard(axis)
+    return found
+
+
+def _reduced(op: Reduce, reach: Reach) -> Reach:
+    # Whatever reads flattened positions can tell them apart.
+    return Reach(reach.pixels, (), (), reach.regular and op.op != "flatten", whole=True)
+
+
+def _stretched(reach: Reach, side: Whole, new_side: Whole) -> Reach:
+    """One position that is repeated along an axis has no place there."""
+    return Reach(reach.pixels, (), (), reach.regular, whole=True) if reach.lows and side == 1 != new_side else reach
+
+
+def _through(op: Pad | Spread | Window | Resample, axis: int, reach: Reach) -> Reach:
     phases = len(reach.lows)
     match op:
-        case Reduce():
-            # Whatever reads flattened positions can tell them apart.
-            regular = reach.regular and op.op != "flatten"
-            return Reach(reach.pixels, (), (), regular, whole=True) if axis in op.axes else reach
         case Pad():
             moves = phases and op.before[axis]
             return reach.reading([(op.read(axis, i),) for i in range(phases)], reach.pixels) if moves else reach

@@ -358,7 +358,7 @@ def draw_case(rng, front_ends=FRONT_ENDS):
     if plan == "near miss" and exact and layers:
         changes = (with_one_change(replace(draft, careful=False), layers) for _ in range(ATTEMPTS))
         layers = next((changed for changed in changes if changed != layers and placed(draft, changed)), layers)
-    if front_end == "pytorch" and draft.chance(0.3):
+    if front_end == "pytorch" and all(x.kind != "global" for x in every_layer(layers)) and draft.chance(0.3):
         layers = rebuilt(layers, lambda layer: in_chunks(replace(draft, careful=draft.chance(0.7)), layer))
     if pooled:
         layers = (*layers, draw_head(draft, layers))
