@@ -14,6 +14,11 @@ def stack(depth):
     return sc.Sequential(*[sc.Conv((3, 3), padding="same")] * depth)
 
 
+def causal_stack(depth):
+    gaps = (2 ** (layer % 8) for layer in range(depth))
+    return sc.Sequential(*(sc.Conv((3,), dilation=gap, padding=((2 * gap, 0),), mode="reflect") for gap in gaps))
+
+
 def spoiled_by_sympy(depth, side):
     """Expand each output pixel, with a symbol for the padding, and see where that symbol is left."""
     padding, pixels = sp.Symbol("padding"), list(itertools.product(range(side), repeat=2))
@@ -41,3 +46,11 @@ def run():
     for side in (224, 100_000):
         seconds = best_time(lambda n=side: sc.analyze(zoo.resnet18(), (3, n, n)).spoiled_runs)
         yield Row(f"analyze, zoo.resnet18 at {side:,} pixels a side", seconds)
+
+    for side in (10**3, 10**6, 10**12):
+        seconds = best_time(lambda n=side: sc.analyze(causal_stack(30), (n,)).latency)
+        yield Row(f"Latency of 30 layers with reflection padding, on {side:,} samples", seconds)
+
+    yield Row(
+        "Printing analyze(Upsample(2**14), (8, 8))", best_time(lambda: str(sc.analyze(sc.Upsample(2**14), (8, 8))))
+    )

@@ -1,4 +1,5 @@
 import json
+import pickle
 import tracemalloc
 from fractions import Fraction
 
@@ -155,3 +156,73 @@ def test_mirror_offset_after_upsampling_follows_the_centres_and_not_the_reads(la
 def test_a_local_average_that_leaves_one_pixel_is_not_the_global_pool_after_it():
     found = sc.analyze(sc.Sequential(sc.AvgPool(2), sc.GlobalPool("max")), (2, 2))
     assert (found.stride, found.global_layers) == ((2, 2), ("1",))
+
+
+@pytest.mark.parametrize(("mode", "ahead"), [("zeros", 0), ("replicate", 0), ("reflect", 6), ("circular", 31)])
+def test_what_the_boundary_rule_reads_counts(mode, ahead):
+    found = sc.analyze(sc.Conv((7,), padding=((6, 0),), mode=mode), (32,))
+    assert found.lookahead == found.latency == found.layers[0].latency == (ahead,)
+    assert ("causal" in str(found), mode in str(found)) == (ahead == 0, ahead > 0)
+    assert "32 samples" in str(found) and "pixel" not in str(found)
+
+
+def test_reflection_is_not_called_causal_without_a_size():
+    assert "causal" not in str(sc.analyze(sc.Conv((7,), padding=((6, 0),), mode="reflect")))
+    assert "causal" in str(sc.analyze(sc.Conv((7,), padding=((6, 0),))))
+
+
+def test_a_strided_encoder_may_read_all_of_its_own_frame():
+    found = sc.analyze(sc.Conv((8,), stride=4, padding=((4, 0),)), (32,))
+    assert (found.lookahead, found.latency) == ((3,), (0,)) and "causal" in str(found)
+
+
+def test_a_short_input_has_a_short_latency():
+    found = sc.analyze(sc.Conv((7,), padding=3), (2,))
+    assert (found.lookahead, found.latency) == ((3,), (1,)) and "3 on a longer input" in str(found)
+
+
+def test_a_sample_rate_gives_milliseconds():
+    assert "160 = 10 ms" in str(sc.analyze(sc.Conv((321,), padding="same"), (1000,), sample_rate=16_000))
+    assert "1 = 40 ms x 1\n" in str(sc.analyze(sc.Conv((3, 3), padding=1), (8, 8), sample_rate=(25, None)))
+
+
+@pytest.mark.parametrize("rate", [0, -1, float("nan"), "fast", True, 25, (25, 25, 25)])
+def test_a_sample_rate_is_positive_and_for_one_axis(rate):
+    with pytest.raises(sc.SymconvError, match="sample_rate="):
+        sc.analyze(STRIDED, (8, 8), sample_rate=rate)
+
+
+def test_branches_that_disagree_have_a_range_of_offsets():
+    found = sc.analyze(sc.Parallel(sc.Identity(), sc.Conv((3,), padding=((2, 0),))), (16,))
+    assert (found.mirror_offset, found.mirror_offset_range) == ((None,), ((0, 2),))
+    assert "between 0 and 2" in str(found)
+
+
+def test_a_formula_says_how_it_is_numbered():
+    infinite, finite = (sc.analyze(sc.Formula(lambda X, i: X[i + 3]), shape) for shape in (None, (8,)))
+    assert (infinite.lookahead, finite.lookahead) == ((3,), (0,))
+    assert all("the first whose window fits" in str(found) for found in (infinite, finite))
+
+
+def test_a_long_window_after_upsampling():
+    found = sc.analyze(sc.Sequential(sc.Upsample(64), sc.Conv((200,), padding=((199, 0),))), (16,))
+    assert (found.receptive_field, found.context, found.latency) == ((5,), ((4, 0),), (0,))
+
+
+@pytest.mark.parametrize("shape", [(17,), None])
+@pytest.mark.parametrize("last", [sc.ReLU(), sc.ConvTranspose((1,), stride=2), sc.Pointwise(lambda x: x + 1)])
+def test_a_pickled_geometry_prints_the_same(last, shape):
+    found = sc.analyze(sc.Sequential(sc.Conv((3,), stride=2, padding=1), last), shape)
+    copy = pickle.loads(pickle.dumps(pickle.loads(pickle.dumps(found))))
+    assert (str(copy), copy.table(), copy.to_dict()) == (str(found), found.table(), found.to_dict())
+    if shape:
+        assert np.array_equal(copy.spoiled, found.spoiled) and copy.field_of((2,)) == found.field_of((2,))
+
+
+def test_a_pickled_geometry_traces_other_sizes_if_it_kept_its_model():
+    def copied(last):
+        return pickle.loads(pickle.dumps(sc.analyze(sc.Sequential(STRIDED, last), (16, 16)))).mirror_sizes[0]
+
+    assert 101 in copied(sc.ReLU())
+    with pytest.raises(sc.SymconvError, match="could not be pickled"):
+        _ = 101 in copied(sc.Pointwise(lambda x: x + 1))

@@ -1,5 +1,7 @@
 """What only PyTorch modules show: code that depends on the size, resizing without a period, and users' names."""
 
+import pickle
+
 import pytest
 
 import symconv as sc
@@ -62,3 +64,98 @@ def test_a_stepped_slice_of_one_pixel_still_has_its_stride():
             return x[..., ::2]
 
     assert sc.analyze(EveryOther(), (1, 1, 4, 1)).stride == (1, 2)
+
+
+def read_by_jacobian(model, shape):
+    """For each output position of a signal, whether it reads each input position."""
+    jacobian = torch.func.jacrev(model.double())(torch.randn(shape).double())
+    return jacobian.ne(0).any(3).any(3).flatten(0, 1).any(0)
+
+
+def unshuffled(x):
+    return x.unflatten(-1, (-1, 2)).transpose(-1, -2).flatten(1, 2)
+
+
+def shuffled(x):
+    return x.unflatten(1, (-1, 2)).transpose(-1, -2).flatten(2)
+
+
+@pytest.mark.parametrize(
+    ("function", "layer", "field"),
+    [
+        (lambda x, layer: shuffled(unshuffled(x).tanh()), None, 1),
+        (lambda x, layer: shuffled(layer(unshuffled(x))), nn.Conv1d(4, 4, 1), 2),
+        (lambda x, layer: shuffled(layer(unshuffled(x))), nn.Conv1d(4, 4, 3, padding=1, groups=4), 5),
+        (lambda x, layer: layer(unshuffled(x)[:, ::2]), nn.Conv1d(2, 1, 3), 5),
+        (lambda x, layer: torch.cat([x, layer(x)], 1).tanh()[:, :2], nn.Conv1d(2, 1, 5, padding=2), 1),
+    ],
+)
+def test_channels_that_hold_positions_are_followed_one_by_one(function, layer, field):
+    found, reads = (
+        sc.analyze(Around(function, layer), (1, 2, 24)),
+        read_by_jacobian(Around(function, layer), (1, 2, 24)),
+    )
+    assert found.receptive_field == (field,) == (max(int(r.nonzero().max() - r.nonzero().min()) + 1 for r in reads),)
+    late = max(int(row.nonzero().max()) + 1 - (i + 1) * found.stride[0] for i, row in enumerate(reads))
+    assert found.latency == (max(late, 0),) and "receptive_field" not in found.upper_bounds
+
+
+def test_a_shuffle_undoes_an_unshuffle():
+    found = sc.analyze(nn.Sequential(nn.PixelUnshuffle(2), nn.ReLU(), nn.PixelShuffle(2)), (2, 3, 8, 8))
+    assert (found.receptive_field, found.latency, found.upper_bounds) == ((1, 1), (0, 0), ("period",))
+
+
+def test_a_bound_is_called_one():
+    found = sc.analyze(Around(lambda x, layer: x + x.flip(-1)), (1, 1, 8))
+    assert found.upper_bounds == ("receptive_field", "window_span") == tuple(found.to_dict()["upper_bounds"])
+    assert "at most 8 (an upper bound)" in str(found) and "<= 8" in found.table() and found.latency == (7,)
+
+
+def test_uneven_resizing_has_no_one_offset():
+    found = sc.analyze(nn.Upsample(size=8), (1, 1, 5))
+    assert found.mirror_offset == (None,) and "between 0 and 8/5" in str(found)
+    even = nn.Upsample(size=8, mode="linear", align_corners=True)
+    assert sc.analyze(even, (1, 1, 5)).mirror_offset == (0,)
+    assert sc.analyze(nn.Sequential(even, nn.Conv1d(1, 1, 1, 2)), (1, 1, 5)).mirror_offset == (None,)
+
+
+def test_behind_a_norm_the_windows_still_have_a_span():
+    def block(stride):
+        return [nn.Conv2d(2, 2, 4, stride, 2), nn.InstanceNorm2d(2), nn.LeakyReLU()]
+
+    model = nn.Sequential(nn.AvgPool2d(3, 2, 1), *(layer for stride in (2, 2, 2, 1, 1) for layer in block(stride)))
+    found = sc.analyze(model, (1, 2, 256, 256))
+    assert (found.receptive_field, found.window_span, found.latency) == ((None, None), (141, 141), (None, None))
+    assert "141 x 141" in str(found) and "causal" not in str(found)
+
+
+def test_subtracting_the_first_sample_is_causal():
+    assert sc.analyze(Around(lambda x, layer: x - x[..., :1]), (1, 1, 16)).latency == (0,)
+    assert sc.analyze(Around(lambda x, layer: x - x[..., -1:]), (1, 1, 16)).latency == (15,)
+
+
+def test_a_block_has_one_row():
+    block = Around(lambda x, layer: x + layer(x.tanh()).relu(), nn.Conv1d(1, 1, 3, padding=1))
+    rows = sc.analyze(nn.Sequential(block, nn.ReLU()), (1, 1, 8)).layers
+    assert [(row.name, row.receptive_field) for row in rows] == [("0.layer", (3,)), ("0", (3,)), ("1", (3,))]
+
+
+def test_several_inputs_and_outputs():
+    class Stereo(nn.Module):
+        def forward(self, left, right):
+            fine = F.avg_pool2d(torch.cat([left, right], 1), 3, 1, 1)
+            return {"fine": fine, "<coarse>": F.max_pool2d(fine, 2)}
+
+    shapes = {"left": (1, 3, 12, 12), "right": (1, 1, 12, 12)}
+    found = pickle.loads(pickle.dumps(sc.analyze(Stereo(), shapes)))
+    assert {name: own.receptive_field for name, own in found.items()} == {"fine": (3, 3), "<coarse>": (4, 4)}
+    assert found["fine"].shape == shapes and found.to_dict()["<coarse>"]["stride"] == [2, 2]
+    assert str(sc.analyze(Stereo(), shapes, output="fine")) in str(found) and "<coarse>" not in found._repr_html_()
+    with pytest.raises(AttributeError, match="pick an output"):
+        _ = found.stride
+
+
+def test_only_the_stated_axes_hold_positions():
+    model = nn.Sequential(nn.ZeroPad2d((0, 0, 1, 0)), nn.Conv2d(1, 4, (2, 3), (1, 2)), nn.Linear(4, 5))
+    found = sc.analyze(model, (1, 1, 20, 9), axes=(2,))
+    assert (found.receptive_field, found.latency, found.global_layers) == ((2,), (0,), ())
