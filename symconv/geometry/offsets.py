@@ -14,7 +14,21 @@ from typing import NamedTuple, assert_never
 import numpy as np
 
 from symconv.graph.nodes import Graph, Node
-from symconv.graph.primitives import (Broadcast, Combine, Input, Join, Opaque, Pad, Pointwise, Position, Reduce, Resample, Spread, Table, Window)
+from symconv.graph.primitives import (
+    Broadcast,
+    Combine,
+    Input,
+    Join,
+    Opaque,
+    Pad,
+    Pointwise,
+    Position,
+    Reduce,
+    Resample,
+    Spread,
+    Table,
+    Window,
+)
 from symconv.graph.spans import pieces_of
 
 _FINEST = 10**6  # denominator that a table's float weights are trusted to
@@ -55,10 +69,12 @@ class _Grid(NamedTuple):
     def sums(self) -> Range:
         return self.any_pairs if self.skew else self.paired
 
+    def offsets(self, aligned: int) -> Range:
+        """How many positions its pairs are from having the sum ``aligned``."""
+        return Range((aligned - self.sums.most) / self.stride, (aligned - self.sums.least) / self.stride)
+
     def extended(self, positions: Fraction | int, factor: Fraction | int = 1) -> _Grid:
-        """The grid that goes on for ``positions`` more at its end than at its start, with ``factor`` times the stride."""
-        if not positions:
-            return self if factor == 1 else self._replace(stride=self.stride * factor)
+        """With ``positions`` more added at its end than at its start, and then ``factor`` times the stride."""
         move = positions * self.stride
         skew = self.skew + move if self.paired != self.any_pairs else Fraction(0)
         return _Grid(self.stride * factor, self.paired.plus(move, move), self.any_pairs.plus(move, move), skew)
@@ -80,11 +96,9 @@ def mirror_offsets(graph: Graph, axis: int) -> dict[Node, Range]:
     for node in graph.nodes:
         grids[node] = _grids(node, axis, [grids[source] for source in node.inputs])
     aligned = graph.input.sides[axis] - 1
-    return {
-        node: Range.around(Range(*((aligned - end) / grid.stride for end in grid.sums[::-1])) for grid in own)
-        for node, own in grids.items()
-        if own
-    }
+    distinct = {id(own): own for own in grids.values() if own}  # many nodes share their grids
+    ranges = {key: Range.around(grid.offsets(aligned) for grid in own) for key, own in distinct.items()}
+    return {node: ranges[id(own)] for node, own in grids.items() if own}
 
 
 def _grids(node: Node, axis: int, inputs: list[list[_Grid]]) -> list[_Grid]:
@@ -94,13 +108,13 @@ def _grids(node: Node, axis: int, inputs: list[list[_Grid]]) -> list[_Grid]:
             sums = Range(Fraction(side - 1), Fraction(side - 1))
             return [_Grid(Fraction(1), sums, sums)]
         case Pad():
-            return [grid.extended(op.after[axis] - op.before[axis]) for grid in inputs[0]]
+            return _extended(inputs[0], op.after[axis] - op.before[axis])
         case Spread():
             part = Fraction(1, op.factor[axis])
-            return [grid.extended(1 - part, part) for grid in inputs[0]]
+            return _extended(inputs[0], 1 - part, part)
         case Window():
             dropped = (node.inputs[0].sides[axis] - op.span(axis)) % op.stride[axis]
-            return [grid.extended(-dropped, op.stride[axis]) for grid in inputs[0]]
+            return _extended(inputs[0], -dropped, op.stride[axis])
         case Resample():
             table, old_side = op.tables[axis], node.inputs[0].sides[axis]
             return inputs[0] if table is None else [grid.resampled(table, old_side) for grid in inputs[0]]
@@ -110,11 +124,19 @@ def _grids(node: Node, axis: int, inputs: list[list[_Grid]]) -> list[_Grid]:
             pieces = zip(inputs, pieces_of(node), strict=True)
             return _merged(grid.extended(side - x.sides[axis] - 2 * at) for own, (x, at) in pieces for grid in own)
         case Pointwise() | Combine() | Broadcast() | Join():
-            return inputs[0] if len(inputs) == 1 else _merged(grid for own in inputs for grid in own)
+            return (
+                inputs[0]
+                if all(own == inputs[0] for own in inputs)
+                else _merged(grid for own in inputs for grid in own)
+            )
         case Position() | Opaque():
             return []
         case _:
             assert_never(op)
+
+
+def _extended(grids: list[_Grid], positions: Fraction | int, factor: Fraction | int = 1) -> list[_Grid]:
+    return grids if (positions, factor) == (0, 1) else [grid.extended(positions, factor) for grid in grids]
 
 
 def _merged(grids: Iterable[_Grid]) -> list[_Grid]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from fractions import Fraction
-from functools import cached_property
+from functools import cache, cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -68,7 +68,8 @@ class Geometry:
     def __init__(self, model: Model, graph: Graph, sample_rate: tuple[float | None, ...]) -> None:
         features = feature_graph(graph)
         self._graph = without_undone_flips(features)
-        self._surveys, self._resizer = surveys(self._graph), Resizer(model, graph)
+        self._spoiled_spans = cache(partial(spoiled_spans, self._graph))
+        self._surveys, self._resizer = surveys(self._graph, self._spoiled_spans), Resizer(model, graph)
         self._has_symbols = not isinstance(self._surveys[0], NumberSurvey)
         shape = graph.input_layout.shape
         self.shape = shape if model.packing is None else dict(model.packing.shapes_at(shape))
@@ -132,7 +133,7 @@ class Geometry:
     def upper_bounds(self) -> tuple[str, ...]:
         """The names of the figures that are only upper bounds, along some axis. All others are exact."""
         rows_differ = self.has_size and any(
-            len({self._spoiled_spans[piece][axis] for piece in node.inputs}) > 1
+            len({self._spoiled_spans()[piece][axis] for piece in node.inputs}) > 1
             for node in self._graph.nodes
             if isinstance(node.op, Join)
             for axis in range(self._graph.ndim)
@@ -149,10 +150,6 @@ class Geometry:
             raise SymconvError(
                 "which outputs are spoiled depends on the size; give analyze() a shape, with numbers for every size."
             )
-
-    @cached_property
-    def _spoiled_spans(self) -> dict[Node, tuple[Spans, ...]]:
-        return spoiled_spans(self._graph)
 
     @cached_property
     def _spoiled_beside_gaps(self) -> np.ndarray | None:
@@ -172,7 +169,7 @@ class Geometry:
     def spoiled_runs(self) -> tuple[Spans, ...]:
         """For each axis, the runs (start, stop) of spoiled outputs. Unlike :attr:`spoiled`, it needs no large array."""
         self._need_size()
-        return self._spoiled_spans[self._graph.output]
+        return self._spoiled_spans()[self._graph.output]
 
     @cached_property
     def mirror_offset_range(self) -> tuple[Range | None, ...]:
@@ -264,14 +261,12 @@ class Geometry:
     def __getstate__(self) -> dict[str, object]:
         """Every answer, without the graph, which holds the user's weights and functions."""
         answers = {name for name, value in vars(Geometry).items() if isinstance(value, cached_property)}
-        for name in sorted(answers - {"spoiled", "_spoiled_spans"}):
+        for name in sorted(answers - {"spoiled"}):
             if self.has_size or name != "spoiled_runs":
                 getattr(self, name)
-        state = dict(vars(self))
-        state.pop("_spoiled_spans", None)
         for sizes in filter(None, self.mirror_sizes):
             sizes.trace_for_printing()
-        return state | {"_graph": None, "_surveys": None}
+        return vars(self) | dict.fromkeys(("_graph", "_surveys", "_spoiled_spans"))
 
     def __str__(self) -> str:
         return display.as_text(self)

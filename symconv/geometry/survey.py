@@ -1,6 +1,6 @@
 """The figures of every map of a graph along one axis, each worked out when it is first asked for."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cached_property
 
 import sympy as sp
@@ -14,6 +14,9 @@ from symconv.graph.last_reads import LastReads, last_reads
 from symconv.graph.nodes import Graph, Node
 from symconv.graph.primitives import Pad
 from symconv.graph.reach import Reach, reaches, reduced_axes
+from symconv.graph.spans import Spans, complement
+
+Spoiled = Callable[[], Mapping[Node, tuple[Spans, ...]]]  # gives the spoiled rows of every node, once they are needed
 
 
 def boundary_rules(graph: Graph, axis: int) -> tuple[str, ...]:
@@ -25,8 +28,8 @@ def boundary_rules(graph: Graph, axis: int) -> tuple[str, ...]:
 class NumberSurvey:
     """The survey of an axis whose windows and pads have numbers for their sizes."""
 
-    def __init__(self, graph: Graph, axis: int, plain: Mapping[Node, Reach]) -> None:
-        self._graph, self._axis, self._plain = graph, axis, plain
+    def __init__(self, graph: Graph, axis: int, plain: Mapping[Node, Reach], spoiled: Spoiled) -> None:
+        self._graph, self._axis, self._plain, self._spoiled = graph, axis, plain, spoiled
         self._has_size = isinstance(graph.input.sides[axis], int)
         self._measured: dict[int, Axis] = {}  # by the identity of a reach, which many nodes share
 
@@ -88,13 +91,18 @@ class NumberSurvey:
     def latency(self, node: Node) -> int | None:
         reach, inside = self.reach(node), self.inside(node).latency
         follows_reach = not (self._copies_input or reach.tabled or reach.whole)
-        if not self._has_size or (follows_reach and inside == 0):
+        if not self._has_size or (follows_reach and (inside == 0 or self._has_clean_cycle(node))):
             return inside
         if reach.stride is None or node in self._behind_global:
             return None
         found = self._last_reads[node].latency(reach.stride)
         latency = max(found.amount if found else 0, 0)
         return min(latency, inside) if follows_reach and inside is not None else latency
+
+    def _has_clean_cycle(self, node: Node) -> bool:
+        """Whether one whole cycle of positions reads all that it would on the infinite grid."""
+        clean = complement(self._spoiled()[node][self._axis], node.sides[self._axis])
+        return any(stop - start >= len(self._plain[node].lows) for start, stop in clean)
 
     def mirror_offsets(self, node: Node) -> Range | None:
         return self._offsets.get(node)
@@ -139,7 +147,7 @@ class FormulaSurvey:
         return set()
 
 
-def surveys(graph: Graph) -> list[NumberSurvey] | list[FormulaSurvey]:
+def surveys(graph: Graph, spoiled: Spoiled) -> list[NumberSurvey] | list[FormulaSurvey]:
     """A survey of each spatial axis."""
     axes = range(graph.ndim)
     if has_symbols(graph):
@@ -147,4 +155,4 @@ def surveys(graph: Graph) -> list[NumberSurvey] | list[FormulaSurvey]:
         require_formulas(graph, by_axis)
         return [FormulaSurvey(graph, axis, by_axis[axis]) for axis in axes]
     found = reaches(graph)
-    return [NumberSurvey(graph, axis, {node: own[axis] for node, own in found.items()}) for axis in axes]
+    return [NumberSurvey(graph, axis, {node: own[axis] for node, own in found.items()}, spoiled) for axis in axes]

@@ -171,8 +171,7 @@ def _through(op: Pad | Spread | Window | Resample, axis: int, reach: Reach) -> R
     phases = len(reach.lows)
     match op:
         case Pad():
-            moves = phases and op.before[axis]
-            return reach.reading([(op.read(axis, i),) for i in range(phases)], reach.pixels) if moves else reach
+            return _moved(reach, op.before[axis]) if phases and op.before[axis] else reach
         case Spread():
             return _through_spread(op.factor[axis], reach)
         case Resample():
@@ -195,16 +194,26 @@ def _through_spread(factor: int, reach: Reach) -> Reach:
     return reach.reading([() if i % factor else (i // factor,) for i in range(phases)], reach.pixels)
 
 
-def _through_window(op: Window, axis: int, reach: Reach) -> Reach:
-    phases, size, stride = len(reach.lows), op.size[axis], op.stride[axis]
+@lru_cache(maxsize=2)  # the next axis is often alike
+def _moved(reach: Reach, positions: int) -> Reach:
+    return reach.reading([(i - positions,) for i in range(len(reach.lows))], reach.pixels)
+
+
+@lru_cache(maxsize=2)
+def _windowed(reach: Reach, size: int, stride: int, dilation: int) -> Reach:
+    phases = len(reach.lows)
     shared = math.gcd(phases, stride)
     outputs, pixels = phases // shared, reach.pixels * (stride // shared)
     # Taps a whole cycle apart read the same phase, so the outermost cycle on each side decides.
     taps = range(size) if size <= 2 * phases else [*range(phases), *range(size - phases, size)]
     if outputs * len(taps) > _MOST_READS:
-        reach = _doubled(reach, size, op.dilation[axis]).reading([(stride * i,) for i in range(outputs)], pixels)
-    elif size > 1 or stride > 1:
-        reach = reach.reading([[op.read(axis, i, tap) for tap in taps] for i in range(outputs)], pixels)
+        return _doubled(reach, size, dilation).reading([(stride * i,) for i in range(outputs)], pixels)
+    return reach.reading([[stride * i + dilation * tap for tap in taps] for i in range(outputs)], pixels)
+
+
+def _through_window(op: Window, axis: int, reach: Reach) -> Reach:
+    if op.size[axis] > 1 or op.stride[axis] > 1:
+        reach = _windowed(reach, op.size[axis], op.stride[axis], op.dilation[axis])
     if isinstance(op.op, Stencil):
         cycle = index_cycle(op.op.expression, op.op.position[axis])
         return reach.repeated(math.lcm(len(reach.lows), cycle)) if cycle else reach._replace(regular=False)
@@ -295,7 +304,7 @@ def _as_one_map(pieces: list[_Piece]) -> Reach | None:
     main = _main(pieces)
     if any(piece.reach.tabled or not piece.reach.lows for piece in pieces):
         return None
-    reach = main.reach.reading([(i - main.start,) for i in range(len(main.reach.lows))], main.reach.pixels)
+    reach = _moved(main.reach, main.start)
     steady = pieces[1:] if _starts_up(pieces[0], reach) else pieces
     for piece in steady:
         # Two cycles that agree agree for good.

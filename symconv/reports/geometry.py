@@ -141,7 +141,7 @@ def _latency_remark(geometry: Geometry) -> str:
     pairs = [
         (own, far)
         for own, far, period in zip(geometry.latency, inside, geometry.period, strict=True)
-        if geometry.has_size and None not in (own, far, period)
+        if geometry.has_size and period and own is not None and far is not None
     ]
     if rules and any(own > far for own, far in pairs):
         return f" (through {rules} padding; {_per_axis(inside, 'unbounded')} away from the ends)"

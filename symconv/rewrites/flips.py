@@ -15,7 +15,23 @@ from typing import NamedTuple, assert_never
 import numpy as np
 
 from symconv.graph.nodes import Builder, Graph, Node, Origin
-from symconv.graph.primitives import (Broadcast, Combine, Input, Join, Opaque, Pad, Pointwise, Position, Reduce, Resample, Sides, Spread, Stencil, Table, Window)
+from symconv.graph.primitives import (
+    Broadcast,
+    Combine,
+    Input,
+    Join,
+    Opaque,
+    Pad,
+    Pointwise,
+    Position,
+    Reduce,
+    Resample,
+    Sides,
+    Spread,
+    Stencil,
+    Table,
+    Window,
+)
 from symconv.graph.weights import Known, Weights, repeated, unit_and_copies
 
 Axes = frozenset[int]
@@ -80,9 +96,9 @@ class _Rewriter:
                 return self._windowed(op, inputs[0])
             case Resample():
                 return self._resampled(op, _reversed_axes(node), inputs[0])
-            case Reduce(axes, kind):
+            case Reduce(reduced, kind):
                 # Flattening keeps the order of the positions, which the other reductions ignore.
-                kept = inputs[0].axes - set(axes)
+                kept = inputs[0].axes - set(reduced)
                 source = self.owing(inputs[0], kept) if kind in ("flatten", "bag") else inputs[0].node
                 return inputs[0]._replace(node=add(op, source), axes=kept)
             case Pointwise() | Combine() | Broadcast() | Join():
@@ -117,7 +133,9 @@ class _Rewriter:
             # As one pad, the zeros between pixels are not taken for a boundary.
             earlier = x.node.op
             assert isinstance(earlier, Pad)
-            before, after = (tuple(map(sum, zip(*ends, strict=True))) for ends in ((before, earlier.before), (after, earlier.after)))
+            before, after = (
+                tuple(map(sum, zip(*ends, strict=True))) for ends in ((before, earlier.before), (after, earlier.after))
+            )
             return self.builder.add(Pad(before, after), *x.node.inputs)
         return self.builder.add(replace(op, before=before, after=after), x.node)
 

@@ -210,19 +210,10 @@ def test_a_long_window_after_upsampling():
 
 
 @pytest.mark.parametrize("shape", [(17,), None])
-@pytest.mark.parametrize("last", [sc.ReLU(), sc.ConvTranspose((1,), stride=2), sc.Pointwise(lambda x: x + 1)])
+@pytest.mark.parametrize("last", [sc.ReLU(), sc.ConvTranspose((1,), stride=2)])
 def test_a_pickled_geometry_prints_the_same(last, shape):
     found = sc.analyze(sc.Sequential(sc.Conv((3,), stride=2, padding=1), last), shape)
     copy = pickle.loads(pickle.dumps(pickle.loads(pickle.dumps(found))))
     assert (str(copy), copy.table(), copy.to_dict()) == (str(found), found.table(), found.to_dict())
     if shape:
         assert np.array_equal(copy.spoiled, found.spoiled) and copy.field_of((2,)) == found.field_of((2,))
-
-
-def test_a_pickled_geometry_traces_other_sizes_if_it_kept_its_model():
-    def copied(last):
-        return pickle.loads(pickle.dumps(sc.analyze(sc.Sequential(STRIDED, last), (16, 16)))).mirror_sizes[0]
-
-    assert 101 in copied(sc.ReLU())
-    with pytest.raises(sc.SymconvError, match="could not be pickled"):
-        _ = 101 in copied(sc.Pointwise(lambda x: x + 1))

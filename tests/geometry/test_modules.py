@@ -159,3 +159,13 @@ def test_only_the_stated_axes_hold_positions():
     model = nn.Sequential(nn.ZeroPad2d((0, 0, 1, 0)), nn.Conv2d(1, 4, (2, 3), (1, 2)), nn.Linear(4, 5))
     found = sc.analyze(model, (1, 1, 20, 9), axes=(2,))
     assert (found.receptive_field, found.latency, found.global_layers) == ((2,), (0,), ())
+
+
+def test_a_pickled_geometry_traces_other_sizes_only_if_it_kept_its_model():
+    layer = nn.Conv1d(1, 1, 3, 2, 1)
+    assert 101 in pickle.loads(pickle.dumps(sc.analyze(layer, (1, 1, 16)))).mirror_sizes[0]
+    found = sc.analyze(Around(lambda x, layer: layer(x), layer), (1, 1, 16))
+    copy = pickle.loads(pickle.dumps(found))
+    assert str(copy) == str(found)
+    with pytest.raises(sc.SymconvError, match="could not be pickled"):
+        _ = 101 in copy.mirror_sizes[0]
