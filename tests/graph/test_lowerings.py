@@ -33,6 +33,25 @@ def test_moving_pixels_spreads_no_nan(move, value):
     np.testing.assert_array_equal(evaluate(lowered(move, image.shape), image.numpy()), move(image))
 
 
+@pytest.mark.parametrize(
+    "join",
+    [
+        lambda x: torch.cat([x[..., :2].sin(), x[..., 2:].cos(), x], -1),
+        lambda x: torch.cat([torch.ones(2, 3, 1, 6), x.sin(), torch.zeros(2, 3, 2, 6), x, torch.zeros(2, 3, 3, 6)], 2),
+        lambda x: torch.cat([randn(2, 3, 4, 2), x, randn(1, 3, 1, 1).expand(2, 3, 4, 1)], -1),
+        lambda x: torch.cat([x.mean(-1, keepdim=True), x], -1),
+        lambda x: torch.cat([x.mean((2, 3), keepdim=True).expand(2, 3, 4, 2), x], -1),
+        lambda x: torch.cat([x[:, :2].mean(2, keepdim=True).expand(2, 2, 4, 6), x[:, 1:]], -1),
+    ],
+)
+def test_unrelated_pieces_are_joined(join):
+    graph = lowered(join, (2, 3, 4, 6))
+    assert "Join" in primitives(graph)
+    image = randn(2, 3, 4, 6)
+    image[0, 1, 2, 3] = np.inf
+    np.testing.assert_allclose(evaluate(graph, image.numpy()), join(image))
+
+
 def test_the_log_of_a_sum_of_nothing_is_minus_infinity():
     image = np.array([[[-np.inf, np.inf, 0], [-np.inf, 1, 0]]])
     graph = traced(lambda x: x.logsumexp(1, keepdim=True), image.shape)

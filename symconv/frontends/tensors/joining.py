@@ -1,7 +1,7 @@
-"""Concatenation. Pieces of one tensor that are joined along space become its padding."""
+"""Concatenation. Along space, pieces of one tensor become its padding or a rearrangement, and others a ``Join``."""
 
 from collections.abc import Sequence
-from functools import reduce
+from typing import assert_never
 
 import numpy as np
 
@@ -18,10 +18,36 @@ from symconv.frontends.tensors.indexing import (
     take,
 )
 from symconv.frontends.tensors.layout import along, channel_numbers, unsqueeze
-from symconv.frontends.tensors.values import Constant, Misfit, Part, Traced, Unsupported, channels, holds_space
+from symconv.frontends.tensors.placing import on_grid
+from symconv.frontends.tensors.values import (
+    Constant,
+    Misfit,
+    Part,
+    Traced,
+    Unsupported,
+    channels,
+    extent,
+    holds_space,
+    merged,
+    spatial_in,
+)
 from symconv.graph import lowerings
 from symconv.graph.nodes import Node
-from symconv.graph.primitives import Combine, Pad, Reduce, Resample, Window, fold
+from symconv.graph.primitives import (
+    Broadcast,
+    Combine,
+    Input,
+    Join,
+    Opaque,
+    Pad,
+    Pointwise,
+    Position,
+    Reduce,
+    Resample,
+    Spread,
+    Window,
+    fold,
+)
 
 Piece = Traced | Constant
 #: The pixels to read along the axis of a join, and along each other spatial axis that is rearranged.
@@ -43,10 +69,10 @@ def concatenate(pieces: Sequence[Piece], axis: int) -> Traced:
     ):
         raise Unsupported("joins further tokens to those of the image, which leaves them no grid")
     pieces = [one_kind(piece, axis)[0] if isinstance(piece, Traced) else piece for piece in pieces]
-    spatial = {part.axis for piece in pieces if isinstance(piece, Traced) for part in piece.axes[axis]} - {None}
+    spatial = set(spatial_in(*(piece.axes[axis] for piece in pieces if isinstance(piece, Traced))))
     if len(spatial) > 1:
         raise Unsupported("joins one spatial axis to another")
-    return _along_space(pieces, axis, spatial.pop()) if spatial else _along_channels(pieces, axis)  # type: ignore[arg-type]
+    return _along_space(pieces, axis, spatial.pop()) if spatial else _along_channels(pieces, axis)
 
 
 def stack(pieces: Sequence[Piece], axis: int) -> Traced:
@@ -94,15 +120,7 @@ def _cut(x: Piece, axis: int, start: int, stop: int) -> Piece:
 
 def _along_channels(pieces: Sequence[Piece], axis: int) -> Traced:
     traced = [piece for piece in pieces if isinstance(piece, Traced)]
-    if len({x.with_axis(axis, ()) for x in traced}) > 1:
-        # They differ in where space lies. Each is laid out like one slice of the most spatial among them.
-        slices = [slice_axis(x, axis, 0, 1) for x in traced]
-        fitted, axes = aligned(slices, slices[0].shape)
-        template = broadcast_like(
-            fitted[0], Traced(fitted[0].graph, max((x.node for x in fitted), key=lambda n: sum(n.grid)), axes)
-        )
-    else:
-        template = None
+    template = _template(traced, axis) if len({x.with_axis(axis, ()) for x in traced}) > 1 else None
     tensors = []
     for piece in pieces:
         if template is not None or isinstance(piece, Constant):
@@ -124,7 +142,7 @@ def _along_space(pieces: Sequence[Piece], axis: int, k: int) -> Traced:
     fills = {_fill(piece) for piece in pieces if isinstance(piece, Constant)}
     is_alike = all(x.with_axis(axis, ()) == first.with_axis(axis, ()) for x in traced)
     if None in fills or len(fills) > 1 or not is_alike or any(x.shape[axis] != x.node.sides[k] for x in traced):
-        return _summed(pieces, axis)
+        return _side_by_side(pieces, axis, k)
     fill = next(iter(fills), 0) or 0
     sources = {x: _sources(x.node, k, fill) for x in traced}
     options = {}
@@ -136,7 +154,7 @@ def _along_space(pieces: Sequence[Piece], axis: int, k: int) -> Traced:
     pads = (node for node in reversed(options) if all(as_padding(r, node.sides[a]) for a, r in options[node].items()))
     node = next(pads, next((node for node in options if len(options[node]) == 1), None))
     if node is None:
-        return _summed(pieces, axis)
+        return _side_by_side(pieces, axis, k)
     for a, line in sorted(options[node].items()):
         node = gathered(first.graph, node, a, line, fill)
     return first.on(node, first.with_axis(axis, (Part(1, k),)))
@@ -176,41 +194,73 @@ def _sources(node: Node, k: int, fill: float) -> dict[Node, Reads]:
 
 def _steps(node: Node, k: int, fill: float) -> Reads | None:
     """The pixels of its input that ``node`` reads, if it does nothing else."""
-    op, sides = node.op, node.inputs[0].sides
-    if isinstance(op, Pad):
-        if op.mode == "constant" and op.fill != fill and max(*op.before, *op.after) > 0:
+    sides = node.inputs[0].sides
+    match op := node.op:
+        case Pad():
+            if op.mode == "constant" and op.fill != fill and max(*op.before, *op.after) > 0:
+                return None
+            lines = {a: op.read(a, positions(n)) for a, n in enumerate(node.sides) if op.before[a] or op.after[a]}
+            if op.mode == "constant":
+                return {a: np.where((line < 0) | (line >= sides[a]), FILL, line) for a, line in lines.items()}
+            return {a: fold(op.mode, line, sides[a]) for a, line in lines.items()}
+        case Window():
+            if op.op != "sum" or max(op.size) > 1:
+                return None
+            return {a: op.read(a, positions(n)) for a, n in enumerate(node.sides) if op.stride[a] > 1}
+        case Resample():
+            tables = {a: table for a, table in enumerate(op.tables) if table}
+            only_picks = all(table.weights.shape[1] == 1 and (table.weights == 1).all() for table in tables.values())
+            return {a: table.reads[:, 0] for a, table in tables.items()} if only_picks else None
+        case Reduce():
+            return {} if op == Reduce((k,), "sum") and sides[k] == 1 else None
+        case Input() | Spread() | Pointwise() | Combine() | Join() | Broadcast() | Position() | Opaque():
             return None
-        lines = {a: op.read(a, positions(n)) for a, n in enumerate(node.sides) if op.before[a] or op.after[a]}
-        if op.mode == "constant":
-            return {a: np.where((line < 0) | (line >= sides[a]), FILL, line) for a, line in lines.items()}
-        return {a: fold(op.mode, line, sides[a]) for a, line in lines.items()}
-    if isinstance(op, Window) and op.op == "sum" and max(op.size) == 1:
-        return {a: op.read(a, positions(n)) for a, n in enumerate(node.sides) if op.stride[a] > 1}
-    if isinstance(op, Resample):
-        tables = {a: table for a, table in enumerate(op.tables) if table}
-        only_picks = all(table.weights.shape[1] == 1 and (table.weights == 1).all() for table in tables.values())
-        return {a: table.reads[:, 0] for a, table in tables.items()} if only_picks else None
-    return {} if op == Reduce((k,), "sum") and sides[k] == 1 else None
+        case _:
+            assert_never(op)
 
 
-def _summed(pieces: Sequence[Piece], axis: int) -> Traced:
-    """Unrelated pieces, each padded with zeros to the full length and added."""
-    total, start = sum(piece.shape[axis] for piece in pieces), 0
-    like = next(p for p in pieces if isinstance(p, Traced) and one_kind(p, axis)[1] is not None)
-    terms: list[Piece] = []
-    for piece in pieces:
-        before, after = start, total - start - piece.shape[axis]
-        start += piece.shape[axis]
-        if isinstance(piece, Constant):
-            widths = [(before, after) if a == axis else (0, 0) for a in range(piece.ndim)]
-            sizes = [size if a == axis else 1 for a, size in enumerate(piece.shape)]
-            values = piece.compact()
-            values = np.broadcast_to(values, np.broadcast_shapes(values.shape, sizes))
-            terms.append(Constant.of(np.pad(values, widths), learned=piece.learned))
-            continue
-        if one_kind(piece, axis)[1] is None:
-            piece = broadcast_like(piece, expand(slice_axis(like, axis, 0, 1), piece.shape))
-        idle = [0] * (piece.ndim - axis - 1)
-        terms.append(pad(piece, [before, *idle], [after, *idle]))
-    terms.sort(key=lambda term: isinstance(term, Constant))
-    return reduce(lambda a, b: elementwise("add", a, b), terms)  # type: ignore[return-value]
+def _side_by_side(pieces: Sequence[Piece], axis: int, k: int) -> Traced:
+    """Unrelated pieces as a ``Join``. A plain number at either end is padding."""
+    for end in (0, -1):
+        piece = pieces[end]
+        if isinstance(piece, Constant) and (fill := _fill(piece)) is not None:
+            idle = [0] * (piece.ndim - axis)
+            amounts = [piece.shape[axis], *idle[1:]]
+            if end == 0:
+                return pad(concatenate(pieces[1:], axis), amounts, idle, fill=fill)
+            return pad(concatenate(pieces[:-1], axis), idle, amounts, fill=fill)
+    like = _template([piece for piece in pieces if isinstance(piece, Traced)], axis)
+    nodes = [_laid_out(p, like, axis) if isinstance(p, Traced) else _as_map(p, like) for p in pieces]
+    return like.on(like.graph.add(Join(k), *nodes))
+
+
+def _template(tensors: Sequence[Traced], axis: int) -> Traced:
+    """One slice along ``axis``, laid out with space wherever one of ``tensors`` has it."""
+    slices = [slice_axis(x, axis, 0, 1) for x in tensors]
+    if len({x.axes for x in slices}) == 1:
+        return slices[0]
+    fitted, axes = aligned(slices, slices[0].shape)
+    return broadcast_like(fitted[0], Traced(fitted[0].graph, max((x.node for x in fitted), key=_count_grids), axes))
+
+
+def _count_grids(node: Node) -> int:
+    return sum(node.grid)
+
+
+def _laid_out(piece: Traced, like: Traced, axis: int) -> Node:
+    """The node of ``piece`` in the layout of ``like``, which is one pixel long along ``axis``."""
+    wanted = like.with_axis(axis, (Part(piece.shape[axis], like.axes[axis][0].axis),))
+    if piece.axes != wanted:
+        piece = broadcast_like(piece, expand(like, piece.shape))
+    if tuple(map(merged, piece.axes)) != tuple(map(merged, wanted)):
+        raise Unsupported("joins tensors whose spatial axes do not line up")
+    return piece.node
+
+
+def _as_map(piece: Constant, like: Traced) -> Node:
+    """A constant in the layout of ``like``, but with its own length. It reads nothing of the input."""
+    axes = [
+        parts if size == extent(parts) else (Part(size, parts[0].axis),)
+        for parts, size in zip(like.axes, piece.shape, strict=True)
+    ]
+    return on_grid(piece, axes, like)

@@ -10,7 +10,7 @@ from symconv.frontends.tensors.values import Constant, InputBuilder, Parts, Trac
 from symconv.graph import lowerings
 from symconv.graph.functions import FUNCTIONS, Call, Slot
 from symconv.graph.nodes import Node
-from symconv.graph.primitives import Pointwise, Position, Space
+from symconv.graph.primitives import Broadcast, Pointwise, Position, Space
 from symconv.graph.weights import Known, Weights
 
 
@@ -22,23 +22,37 @@ def placed(constant: Constant, axes: Sequence[Parts], beside: Traced) -> Weights
         return constant.load().item()
     if all(size in (1, own) for size, own in zip(shape, wanted, strict=True)):
         return _parameter(constant.reshape(shape), wanted)
-    flat = [part for parts in axes for part in parts]
-    fine = [part.size if size > 1 else 1 for size, parts in zip(shape, axes, strict=True) for part in parts]
-    order = sorted(range(len(flat)), key=lambda n: flat[n].order)
-    values = constant.reshape(fine).transpose(order).compact()
+    by_pixel, runs = _by_pixel(constant.reshape(shape), axes, len(beside.node.sides))
+    values, sides = by_pixel.load(), by_pixel.shape[len(runs) :]
     if values.size == 1 and not constant.learned:
         return values.item()
-    varies = {flat[n].axis: size for n, size in zip(order, values.shape, strict=True) if flat[n].axis is not None}
-    sides = tuple(varies.get(k, 1) for k in range(len(beside.node.sides)))
-    runs = tuple(part.size for part in flat if part.axis is None)
-    by_pixel = Constant.of(values.reshape(values.shape[: len(runs)] + sides), learned=constant.learned)
     if math.prod(sides) == 1:
         return _parameter(by_pixel.reshape(values.shape[: len(runs)]), runs)
-    if _is_seam_mask(by_pixel.load(), sides, beside.node):
+    if _is_seam_mask(values, sides, beside.node):
         # Training could break the pattern, and with it this lowering.
         beside.graph.reads_weights |= constant.learned
         return _by_ends(beside.graph, by_pixel, runs, beside.node)
-    return position(beside.graph, by_pixel, runs if values.size > math.prod(sides) else (1,) * len(runs))
+    return _position(beside.graph, by_pixel, runs if values.size > math.prod(sides) else (1,) * len(runs))
+
+
+def on_grid(constant: Constant, axes: Sequence[Parts], like: Traced) -> Node:
+    """A node that holds all of ``constant``, laid out as ``axes`` on the grid of ``like``."""
+    node = _position(like.graph, *_by_pixel(constant, axes, len(like.node.sides)))
+    sides = {part.axis: part.size for parts in axes for part in parts}
+    op = Broadcast(tuple(sides.get(k, 1) for k in range(len(node.sides))), like.node.grid)
+    return node if node.grid == op.grid else like.graph.add(op, node)
+
+
+def _by_pixel(constant: Constant, axes: Sequence[Parts], ndim: int) -> tuple[Constant, tuple[int, ...]]:
+    """``constant`` as (*channels, *sides) without its repeats, and the full runs of channels in ``axes``."""
+    flat = [part for parts in axes for part in parts]
+    fine = [part.size if size > 1 else 1 for size, parts in zip(constant.shape, axes, strict=True) for part in parts]
+    order = sorted(range(len(flat)), key=lambda n: flat[n].order)
+    values = constant.reshape(fine).transpose(order).compact()
+    varies = {flat[n].axis: size for n, size in zip(order, values.shape, strict=True)}
+    runs = tuple(part.size for part in flat if part.axis is None)
+    shape = (*values.shape[: len(runs)], *(varies.get(k, 1) for k in range(ndim)))
+    return Constant.of(values.reshape(shape), learned=constant.learned), runs
 
 
 def _parameter(constant: Constant, runs: tuple[int, ...]) -> Weights:
@@ -52,7 +66,7 @@ def _parameter(constant: Constant, runs: tuple[int, ...]) -> Weights:
     return lowerings.depthwise(unit, math.prod(runs[:alike]))
 
 
-def position(graph: InputBuilder, constant: Constant, runs: tuple[int, ...]) -> Node:
+def _position(graph: InputBuilder, constant: Constant, runs: tuple[int, ...]) -> Node:
     """A constant of shape (*channels, *sides) whose channels broadcast to ``runs``. A side of 1 has no grid."""
     count, sides = math.prod(runs), constant.shape[len(runs) :]
     known = Known((count, *sides), lambda: np.broadcast_to(constant.load(), runs + sides), constant.learned)
