@@ -12,7 +12,7 @@ from symconv import limits
 from symconv.graph import lowerings
 from symconv.graph.nodes import Builder, Node
 from symconv.graph.primitives import Resample, Table
-from symconv.graph.weights import Known
+from symconv.graph.weights import Known, repeated
 
 _MOST_PHASES = 64  # past this, a table is smaller than the window that would cover every phase
 
@@ -110,7 +110,7 @@ def _by_window(graph: Builder, x: Node, samplings: list[Sampling]) -> Node:
     factors = tuple(sampling.step.denominator for sampling in samplings)
     x = lowerings.spread_and_pad(graph, x, factors, tuple(before), tuple(after), mode="replicate")
     size = tuple(map(len, kernels))
-    fixed = lowerings.depthwise(Known((1, 1, *size), lambda: _outer(kernels), learned=False), x.channels)
+    fixed = repeated(Known((1, 1, *size), lambda: _outer(kernels), learned=False), x.channels)
     strides = tuple(sampling.step.numerator for sampling in samplings)
     return lowerings.window(
         graph, x, size, strides, (1,) * len(size), "conv", fixed, groups=x.channels, skips_zeros=True

@@ -10,7 +10,7 @@ import numpy as np
 from symconv.graph.functions import FUNCTIONS, Call, Elementwise, Slot
 from symconv.graph.nodes import Builder, Node
 from symconv.graph.primitives import Pad, Pointwise, Sides, Spread, Stencil, Window
-from symconv.graph.weights import Known, Weights, reversed_taps
+from symconv.graph.weights import Known, Weights, repeated, reversed_taps
 
 
 def pad(graph: Builder, x: Node, before: Sides, after: Sides, mode: str = "constant", fill: float = 0) -> Node:
@@ -116,17 +116,9 @@ def one_hot_kernel(size: Sides) -> np.ndarray:
     return np.eye(taps, dtype=np.int64).reshape(taps, 1, *size)
 
 
-def depthwise(unit: Weights, channels: int) -> Weights:
-    """The weights that apply ``unit``, of shape (out, in, *size), to each of ``channels`` groups alike."""
-    if channels == 1:
-        return unit
-    shape = (channels * unit.shape[0], *unit.shape[1:])
-    return Known(shape, lambda: np.broadcast_to(unit.array({}), (channels, *unit.shape)), unit.learned)
-
-
 def patches(graph: Builder, x: Node, size: Sides, stride: Sides, dilation: Sides) -> Node:
     """Each window's pixels as channels, channel by channel. With the stride of its size it is a pixel unshuffle."""
-    weights = depthwise(Known((math.prod(size), 1, *size), lambda: one_hot_kernel(size), learned=False), x.channels)
+    weights = repeated(Known((math.prod(size), 1, *size), lambda: one_hot_kernel(size), learned=False), x.channels)
     return window(graph, x, size, stride, dilation, "conv", weights, groups=x.channels, skips_zeros=True)
 
 
@@ -136,7 +128,7 @@ def pixel_shuffle(graph: Builder, x: Node, factor: Sides) -> Node:
     kernel = Known((1, taps, *factor), lambda: transposed_kernel(one_hot_kernel(factor)), learned=False)
     groups = x.channels // taps
     return transposed_convolution(
-        graph, x, depthwise(kernel, groups), None, factor, (1,) * len(factor), zeros, zeros, groups, skips_zeros=True
+        graph, x, repeated(kernel, groups), None, factor, (1,) * len(factor), zeros, zeros, groups, skips_zeros=True
     )
 
 

@@ -235,8 +235,10 @@ class Repeated(Weights):
 
 def repeated(unit: Weights, copies: int) -> Weights:
     """``copies`` of ``unit`` along axis 0. The result's own unit is never :class:`Repeated`."""
+    if copies == 1:
+        return unit
     unit, inner = unit_and_copies(unit)
-    return unit if inner * copies == 1 else Repeated(unit, inner * copies)
+    return Repeated(unit, inner * copies)
 
 
 def unit_and_copies(weights: Weights) -> tuple[Weights, int]:

@@ -93,7 +93,6 @@ def test_a_dense_layer_may_mix_any_axis(axes):
     assert graph.output_layout.axes == axes
 
 
-@pytest.mark.skip("TRANSITIONAL")
 def test_a_line_of_pixels_is_not_taken_for_channels():
     weights = randn(4, 4)
     model = Lambda(lambda x: torch.einsum("bchw,oc->bohw", x.roll(1, -1), weights))
@@ -115,6 +114,13 @@ def test_a_convolution_within_windows_is_local():
 def test_a_frame_that_loses_and_regains_its_axis_stays_local():
     graph = lowered(lambda x: torch.cat([x.sin()[..., -1].unsqueeze(-1), x.cos()], -1), (1, 2, 4, 6))
     assert "Reduce" not in primitives(graph)
+
+
+def test_a_batch_shares_one_copy_of_the_weights():
+    module = nn.Sequential(nn.Conv2d(8, 8, 3), nn.BatchNorm2d(8), nn.PReLU(8), nn.PixelShuffle(2), nn.Upsample(None, 2))
+    graphs = (lowered(module, (batch, 8, 4, 4)) for batch in (1, 64))
+    one, many = (len(pickle.dumps([list(node.weights()) for node in graph.nodes])) for graph in graphs)
+    assert many < 1.2 * one
 
 
 class TwoGates(nn.Module):

@@ -11,7 +11,7 @@ from symconv.graph import lowerings
 from symconv.graph.functions import FUNCTIONS, Call, Slot
 from symconv.graph.nodes import Node
 from symconv.graph.primitives import Broadcast, Pointwise, Position, Space
-from symconv.graph.weights import Known, Weights
+from symconv.graph.weights import Known, Weights, repeated
 
 
 def placed(constant: Constant, axes: Sequence[Parts], beside: Traced) -> Weights | Node | float:
@@ -63,7 +63,7 @@ def _parameter(constant: Constant, runs: tuple[int, ...]) -> Weights:
         lambda: np.broadcast_to(constant.load().reshape(constant.shape[alike:]), runs[alike:]),
         constant.learned,
     )
-    return lowerings.depthwise(unit, math.prod(runs[:alike]))
+    return repeated(unit, math.prod(runs[:alike]))
 
 
 def _position(graph: InputBuilder, constant: Constant, runs: tuple[int, ...]) -> Node:

@@ -15,14 +15,13 @@ from symconv.frontends.tensors.values import (
     Scores,
     Traced,
     Unsupported,
-    channels,
     holds_space,
     spatial_in,
 )
 from symconv.graph import lowerings
 from symconv.graph.functions import RunningSum, Slot, Softmax, Winner
 from symconv.graph.primitives import Combine, Pointwise, Reduce
-from symconv.graph.weights import Known
+from symconv.graph.weights import Known, repeated
 
 
 def reduce(x: Traced, op: Literal["sum", "mean", "max", "min"], axes: Iterable[int], keepdims: bool = True) -> Traced:
@@ -124,9 +123,10 @@ def batch_norm(
     """Batch norm with stored statistics, on (batch, channels, ...)."""
     vectors = (mean, var, 1 if weight is None else weight, 0 if bias is None else bias)
     stored = [vector for vector in vectors if isinstance(vector, Constant) and vector.shape == x.shape[1:2] != (1,)]
-    if len(stored) == 4 and x.axes[1] == channels(x.shape[1]) and math.prod(x.channel_shape[2:]) == 1:
+    runs = x.channel_shape
+    if len(stored) == 4 and runs[1] == x.shape[1] and runs[0] * runs[1] == x.node.channels:
         # The usual case, where working out how each vector broadcasts would take a tenth of a trace's time.
-        parameters = (lowerings.depthwise(Known(v.shape, v.load, v.learned), x.channel_shape[0]) for v in stored)
+        parameters = (repeated(Known(v.shape, v.load, v.learned), runs[0]) for v in stored)
         op = lowerings.pointwise("batch_norm", Slot.INPUT, *[Slot.PARAMETER] * 4, eps)
         return Traced(x.graph, x.graph.add(Pointwise(op.function, tuple(parameters)), x.node), x.axes)
     return elementwise("batch_norm", x, *(_per_channel(x, vector) for vector in vectors), eps)

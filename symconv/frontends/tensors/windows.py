@@ -25,7 +25,7 @@ from symconv.frontends.tensors.values import Constant, Misfit, Traced, Unsupport
 from symconv.graph import lowerings
 from symconv.graph.nodes import Node
 from symconv.graph.primitives import Sides
-from symconv.graph.weights import Known, Weights
+from symconv.graph.weights import Known, Weights, repeated
 
 Sizes = Sequence[int]
 
@@ -76,7 +76,8 @@ def _slides(x: Traced, size: Sizes, *settings: Sizes) -> dict[int, Slide]:
 
 def _over_channels(x: Traced, slides: dict[int, Slide]) -> list[int]:
     """The axes of channels that a window slides along."""
-    return [axis for axis, slide in slides.items() if slide != _IDLE and stays_channels(x, list(slides), axis)]
+    axes = list(slides)
+    return [axis for axis in axes if slides[axis] != _IDLE and stays_channels(x, axes, axis)]
 
 
 def _in_space(x: Traced, slides: dict[int, Slide]) -> tuple[Traced, tuple[Slide, ...]]:
@@ -95,7 +96,7 @@ def _columns(slides: Sequence[Slide]) -> tuple[Sides, ...]:
 
 def tiled(constant: Constant, copies: int) -> Weights:
     """Weights for ``copies`` groups of channels that are treated alike, such as the images of a batch."""
-    return lowerings.depthwise(Known(constant.shape, constant.load, constant.learned), copies)
+    return repeated(Known(constant.shape, constant.load, constant.learned), copies)
 
 
 class _Filters(NamedTuple):
