@@ -20,7 +20,7 @@ from torch.utils._pytree import tree_flatten, tree_unflatten  # isort: skip
 pytestmark = [pytest.mark.conformance, pytest.mark.filterwarnings("ignore")]
 
 #: For each dtype, the fewest outputs that must have been compared.
-FLOORS = {"float32": 0, "float64": 0, "int64": 0, "int32": 0, "int8": 0, "uint8": 0, "bool": 0}
+FLOORS = {"float32": 7000, "float64": 7000, "int64": 3800, "int32": 3800, "int8": 3800, "uint8": 3800, "bool": 1100}
 INPUT_DTYPES = {getattr(torch, name) for name in (*FLOORS, "float16", "int16")}
 LARGEST_INPUT = 20_000
 MOST_OUTPUTS = 3
@@ -145,14 +145,14 @@ def test_every_sample_is_equal_or_opaque(dtype):
     assert counts["equal"] >= FLOORS[dtype]
 
 
-@pytest.mark.parametrize(("dtype", "floor"), [("float64", 0), ("uint8", 0)])
+@pytest.mark.parametrize(("dtype", "floor"), [("float64", 2200), ("uint8", 700)])
 def test_the_second_tensor_as_the_input(dtype, floor):
     counts, faults = tally(((op, sample) for op in operators() for sample in samples(op, getattr(torch, dtype))), 1)
     assert not faults, "\n".join(faults)
     assert counts["equal"] >= floor
 
 
-@pytest.mark.parametrize(("dtype", "floor"), [("float64", 0), ("uint8", 0)])
+@pytest.mark.parametrize(("dtype", "floor"), [("float64", 330), ("uint8", 210)])
 def test_writing_in_place(dtype, floor):
     writers = [op for op in operators() if op.inplace_variant]
     counts, faults = tally(((op, s) for op in writers for s in samples(op, getattr(torch, dtype))), in_place=True)
@@ -167,11 +167,11 @@ def test_infinities_and_nan_are_equal_or_opaque():
     cases = ((op, sample) for op in pointwise for sample in op.reference_inputs("cpu", torch.float64))
     counts, faults = tally((op, sample) for op, sample in cases if not torch.as_tensor(sample.input).isfinite().all())
     assert not faults, "\n".join(faults)
-    assert counts["equal"] >= 0
+    assert counts["equal"] >= 550
 
 
 def test_what_pytorch_rejects_is_not_lowered():
     with_errors = [op for op in operators() if op.error_inputs_func]
     counts, faults = tally((op, case.sample_input) for op in with_errors for case in op.error_inputs("cpu"))
     assert not faults, "\n".join(faults)
-    assert counts["refused"] >= 0
+    assert counts["refused"] >= 380

@@ -111,7 +111,11 @@ class Constants:
     def _note_sources(self, call: Invocation, made: set[int]) -> None:
         reads_shape_only = call.operator.name.startswith("new_") or call.operator.name.endswith("_like")
         held = [] if reads_shape_only else [x for x in call.tensors if memory_of(x) not in self._fixed]
-        if any(map(self._is_weight, held)):
+        reads_weights = any(map(self._is_weight, held))
+        if not call.targets:  # new memory may have the number of some that was freed
+            self._from_weights -= made
+            self._exported -= made
+        if reads_weights:
             self._from_weights |= made
         if held:
             self._fixed -= made
