@@ -65,7 +65,7 @@ def blurred(x, taps):
     ],
 )
 def test_a_weight_that_python_reads_is_not_any_weight(read, all_weights):
-    assert as_model(Reading(read)).graph(SHAPE).reads_weights != all_weights
+    assert sc.prove(Reading(read), FLIP, SHAPE).proof.all_weights == all_weights
 
 
 def test_an_array_that_shares_a_weight_is_not_any_weight():
@@ -126,3 +126,16 @@ def test_another_thread_that_draws(draw):
                 run(np.ones(SHAPE))
         assert traced(lambda x: meanwhile(x) * draw(), SHAPE).opaque is not None
     assert len(set(drawn)) == len(drawn) >= 4
+
+
+def test_another_thread_runs_the_module_meanwhile():
+    model, image, results = nn.Sequential(nn.Conv2d(1, 1, 3), nn.BatchNorm2d(1)).eval(), torch.ones(SHAPE), []
+    with ThreadPoolExecutor(1) as pool:
+
+        def meanwhile(x):
+            results.append(pool.submit(model, image).result())
+            return x
+
+        assert as_model(nn.Sequential(model, Lambda(meanwhile))).graph(SHAPE).opaque is None
+    assert results[0].requires_grad
+    assert torch.equal(results[0], model(image))

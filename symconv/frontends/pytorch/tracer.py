@@ -36,6 +36,7 @@ _READ_NO_NUMBERS = frozenset({
     "zeros_like", "ones_like", "full_like", "empty_like", "new_zeros", "new_ones", "new_full", "new_empty",
     "new_empty_strided", "result_type", "is_same_size", "_has_compatible_shallow_copy_type",
 })  # fmt: skip
+_CROSS_DEVICES = frozenset({"copy", "index", "_unsafe_index", "index_put", "_index_put_impl"})
 _GATHERS = frozenset({"index", "_unsafe_index", "index_select"})
 
 
@@ -189,7 +190,7 @@ class Tracer(Mode):
             return devices.pop()
         if not devices or META in devices:
             return META if devices else self._device
-        if call.operator.name in ("copy", "index", "index_put"):
+        if call.operator.name in _CROSS_DEVICES:
             return call.tensors[0].device
         devices = {tensor.device for tensor in call.tensors if tensor.ndim or not tensor.is_cpu}
         if len(devices) > 1:
