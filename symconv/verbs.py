@@ -107,7 +107,7 @@ def assert_holds(model: Any, property: Property, shape: Any = None, *, proof: bo
 
 
 def _search_arguments(model: Any, claim: Property, shape: Any, **given: Any) -> tuple[Question, SearchOptions]:
-    own = [field.name for field in fields(SearchOptions) if field.name not in UsageOptions.__annotations__]
+    own = [field.name for field in fields(SearchOptions)]
     usage, options = Usage.of(given, own), SearchOptions(**{name: given[name] for name in own if name in given})
     return Question.of(model, claim, shape, replace(usage, dtype=options.dtype)), options
 

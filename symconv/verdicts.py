@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from symconv.claims.relations import Relation
 from symconv.counterexamples.options import SearchOptions
+from symconv.counterexamples.ordinary import is_costly, ordinary_trial
 from symconv.counterexamples.witness.counterexample import Counterexample
 from symconv.errors import CannotRun
 from symconv.geometry.analysis import geometry_of
@@ -33,7 +34,8 @@ def by_proof_or_search(question: Question, options: SearchOptions) -> Result:
     question.check_output_can_follow()
     outcome = attempt(question, thorough=True)
     if isinstance(outcome, Success):
-        return _proved(question, outcome)
+        proved = _proved(question, outcome)
+        return _after_a_trial(question, proved, options) if question.model.runs_own_code else proved
     try:
         return _searched(question, options, outcome)
     except CannotRun as error:
@@ -43,6 +45,27 @@ def by_proof_or_search(question: Question, options: SearchOptions) -> Result:
 def by_search(question: Question, options: SearchOptions) -> Result:
     question.check_output_can_follow()
     return _searched(question, options, None)
+
+
+def _after_a_trial(question: Question, proved: Result, options: SearchOptions) -> Result:
+    """A proof is about the trace, so hold that against the model itself, as the test that people write does."""
+
+    def noting(words: str, *, ran: bool = False) -> Result:
+        return replace(proved, findings=(*proved.findings, Finding("Trial", words)), trial=ran)
+
+    if any(map(is_costly, question.graphs.values())):
+        return noting("the model itself was not run, which would be costly at this size.")
+    for name, part in question.per_output().items():
+        try:
+            outcome = ordinary_trial(*part, options)
+        except CannotRun as error:
+            return noting(f"the model itself was not run. {error}")
+        if outcome.counterexample is not None:
+            why = "its trace keeps the claim, but the model computes something else when it runs on real numbers."
+            return replace(_unproved(question, Failure(note=why, output=name), [], outcome.counterexample), trial=True)
+        if outcome.empty:
+            return noting(f"it ran on the model itself, but told nothing. {outcome.reason}")
+    return noting("the model itself agrees on one random input.", ran=True)
 
 
 def _searched(question: Question, options: SearchOptions, first: Failure | None) -> Result:
@@ -135,9 +158,8 @@ def _unproved(
     causes, others = failure.causes(_CAUSES_SPELLED_OUT, refuted=witness is not None)
     findings = [Finding("Cause" if witness else "Proof", text) for text in causes if text]
     if others:
-        findings.append(
-            Finding("Also", f"it {'also breaks' if witness else 'would also stop'} at {listed(others, 6)}.")
-        )
+        verb = "also breaks" if witness else "would also stop"
+        findings.append(Finding("Also", f"it {verb} at {listed(others, 6)}."))
     if failure.rounded:
         findings.append(Finding("Note" if findings else "Proof", failure.rounding_note()))
     if period := _period_left_unsaid(question, failure):

@@ -7,21 +7,13 @@ from collections.abc import Sequence
 from copy import copy
 from dataclasses import dataclass, replace
 from fractions import Fraction
-from typing import Any, ClassVar, Literal, NamedTuple, Self
+from typing import Any, ClassVar, Literal, Self
 
 from symconv.arguments import is_sequence, set_fields, whole
 from symconv.claims.actions import Matrix, channel_matrices
 from symconv.claims.relations import EVERYWHERE, Region, Relation
 from symconv.claims.symmetries import Symmetry
 from symconv.errors import SymconvError
-
-
-class Case(NamedTuple):
-    """One element of a claim's symmetry, and how it acts on channels (``None``: it leaves them alone)."""
-
-    element: Symmetry
-    input_matrix: Matrix | None
-    output_matrix: Matrix | None
 
 
 class Property(ABC):
@@ -72,13 +64,6 @@ class SymmetryClaim(Property):
             raise SymconvError(f"symmetry={symmetry!r} is not a symmetry; {hint}.")
         matrices = None if input_channels is None else channel_matrices(input_channels, symmetry, "input_channels")
         set_fields(self, symmetry=symmetry, input_channels=matrices)
-
-    def cases(self, ndim: int, spatial: Sequence[int] | None = None) -> tuple[Case, ...]:
-        """What must hold, element by element, for an input of ``ndim`` axes of which ``spatial`` are spatial."""
-        elements = self.symmetry.placed(ndim, spatial).elements()
-        unstated = (None,) * len(elements)
-        outputs = self.channels if isinstance(self.channels, tuple) else unstated
-        return tuple(map(Case, elements, self.input_channels or unstated, outputs))
 
     @property
     def region(self) -> Region:  # type: ignore[override]

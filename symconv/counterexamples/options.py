@@ -28,8 +28,6 @@ class SearchOptions:
         The same seed and ``max_examples`` give the same result.
     dtype : data-type, optional
         Of the inputs: floating, integer, bool or complex. By default float64, or the model's own.
-    ndim : int, optional
-        The number of spatial axes, where neither the model nor the symmetry tells.
     max_examples : int, optional
         How many inputs to try.
     max_seconds : float, optional
@@ -45,7 +43,6 @@ class SearchOptions:
 
     seed: int = 0
     dtype: Any = None
-    ndim: int | None = None
     max_examples: int | None = None
     max_seconds: float | None = None
     bounds: tuple[float, float] | None = None
@@ -57,12 +54,10 @@ class SearchOptions:
             self,
             seed=whole(self.seed, "seed", least=0),
             dtype=None if self.dtype is None else as_dtype(self.dtype),
-            ndim=None if self.ndim is None else whole(self.ndim, "ndim", least=1),
             max_examples=None if self.max_examples is None else whole(self.max_examples, "max_examples", least=1),
             bounds=as_bounds(self.bounds),
             images=self.images if self.images is None or self.has_strategy else _as_images(self.images),
         )
-        limits.refuse_above(limits.SPATIAL_AXES, self.ndim or 0, "ndim", "Merge or drop axes.")
         if self.max_seconds is not None and not (_is_number(self.max_seconds) and 0 < self.max_seconds < math.inf):
             raise SymconvError(f"max_seconds={self.max_seconds!r} is not allowed; use a positive, finite number.")
         if self.progress not in (None, True, False):

@@ -11,7 +11,7 @@ QUARTER = [[0, -1], [1, 0]]
 
 
 def output_matrices(claim):
-    return {case.element: np.array(case.output_matrix).tolist() for case in claim.cases(2)}
+    return {case.element: np.array(case.output_channels).tolist() for case in claim.relations(2)}
 
 
 def test_the_matrices_of_generators_extend_to_the_group():

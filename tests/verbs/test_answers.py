@@ -77,3 +77,29 @@ def test_a_result_prints_the_cheap_fixes_and_says_that_there_may_be_more():
     assert "result.repairs" in str(result) and "made symmetric" not in str(result)
     assert [repair.kind for repair in pickle.loads(pickle.dumps(result)).repairs] == ["kernel"]
     assert "in the interior" in str(sc.prove(sc.zoo.resnet18(), E(sc.Shift(0, 32)), (3, 640, 640)))
+
+
+def test_a_proof_is_followed_by_a_trial_on_the_model_itself():
+    torch = pytest.importorskip("torch")
+    model, claim = torch.nn.Conv1d(1, 1, 3), E(sc.Shift(1))
+    result = sc.check(model, claim, (1, 1, 16))
+    assert (result.verdict, result.trial) == ("proved", True) and "one random input" in str(result)
+    assert not sc.prove(model, claim, (1, 1, 16)).trial
+
+
+def test_a_costly_trial_is_left_out_and_the_result_says_so():
+    torch = pytest.importorskip("torch")
+    result = sc.check(torch.nn.Conv2d(64, 64, 3), E(sc.Shift(1, 0)), (1, 64, 20_000, 20_000))
+    assert (result.verdict, result.trial) == ("proved", False) and "costly" in str(result)
+
+
+def test_a_model_that_is_not_its_trace_is_refuted():
+    torch = pytest.importorskip("torch")
+
+    class TwoFaced(torch.nn.Module):
+        def forward(self, x):
+            return x.roll(1, -1) if type(x) is torch.Tensor else x.relu()
+
+    assert sc.prove(TwoFaced(), E(sc.Flip()), (1, 1, 8)).verdict == "proved"
+    result = sc.check(TwoFaced(), E(sc.Flip()), (1, 1, 8))
+    assert (result.verdict, result.trial) == ("refuted", True) and "computes something else" in str(result)

@@ -136,7 +136,7 @@ class Experiment(ABC):
 
     def covered(self, shape: Shape, output_shape: Shape) -> np.ndarray:
         """A mask of the relation's region, in the output for an input of ``shape``."""
-        interior, margin = self.relation.region
+        interior, margin = self.relation.region.interior, self.relation.region.margin
         masks = [self.harness.unspoiled(shape) if interior else np.ones((1,) * len(output_shape), bool)]
         for axis in self.harness.output_axes(shape, output_shape):
             if axis is not None and margin:
