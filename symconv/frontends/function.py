@@ -8,6 +8,7 @@ from contextlib import contextmanager, suppress
 import numpy as np
 
 from symconv import limits
+from symconv.errors import SymconvError
 from symconv.frontends.model import FunctionOfAll, Model, Outputs, Shape
 from symconv.frontends.outputs import split_outputs
 from symconv.graph.nodes import Graph
@@ -56,7 +57,9 @@ class FunctionModel(Model):
         return {name: np.asarray(output) for name, output in outputs.items()}
 
     def _call(self, image: np.ndarray) -> object:
-        held = self.usage.inputs or {}
+        held = {key: value for key, value in (self.usage.inputs or {}).items() if isinstance(key, str)}
+        if len(held) < len(self.held):
+            raise SymconvError("inputs= holds a position, but a function of arrays gets them as keywords; give names.")
         if self.packing is None:
             return self.source(image, **held)
         return self.source(**{name: array.copy() for name, array in self.packing.unpack(image).items()}, **held)

@@ -79,6 +79,7 @@ def test_a_function_of_tensors_is_traced(function):
         lambda x: CONV(torch.from_numpy(x).float()).numpy(),
         lambda x: CONV(torch.from_numpy(x)).numpy(),  # it fails, on float64
         lambda x: CONV(torch.as_tensor(x).float()),
+        lambda x: CONV(torch.as_tensor(x)).numpy(),  # so does this
         lambda x: x.transpose(),
         lambda x: 2 * x,
         np.fliplr,
@@ -92,6 +93,12 @@ def test_a_function_that_knows_nothing_of_pytorch_is_not_called():
     calls = []
     result = sc.prove(lambda x: calls.append(np.flip(x).size), sc.Equivariance(sc.Flip()), SHAPE)
     assert (result.verdict, calls) == ("unknown", [])
+
+
+def test_the_trial_on_an_array_leaves_no_trace():
+    norm = nn.BatchNorm2d(2).double()
+    open_model(lambda x: norm(torch.from_numpy(x)).detach().numpy(), SHAPE, Usage())
+    assert norm.num_batches_tracked == 0 and not norm.running_mean.any()
 
 
 @pytest.mark.parametrize(("size", "verdict"), [(3, "proved"), (2, "refuted")])

@@ -3,7 +3,7 @@
 import inspect
 import math
 import re
-from functools import partial
+from contextlib import ExitStack, suppress
 
 import torch
 
@@ -11,8 +11,10 @@ from symconv import limits
 from symconv.errors import SymconvError
 from symconv.frontends.function import FunctionModel
 from symconv.frontends.model import Model, Shape
+from symconv.frontends.pytorch.calling import Call, owner_of
 from symconv.frontends.pytorch.captured import Captured
 from symconv.frontends.pytorch.model import TorchModel
+from symconv.frontends.pytorch.running import undone
 
 _WRONG_TYPE = re.compile("ndarray|required positional|keyword argument")
 
@@ -30,29 +32,35 @@ def as_function_model(plain: FunctionModel, shape: Shape | None) -> Model:
         return plain
     if math.prod(shape or ()) > limits.SEARCH_VALUES:  # too large to try, and as a function of arrays to search
         return TorchModel(function, plain.usage)
-    try:
-        plain.try_on(plain.trial_image(shape))
-    except Exception as error:
-        complains_of_type = not isinstance(error, RuntimeError) and _WRONG_TYPE.search(str(error))
-    else:
+    error = _failure_on_array(plain, shape)
+    if error is None:
         return plain
     try:
         model = TorchModel(function, plain.usage)
-        model.graphs(shape)
+        graphs = model.graphs(shape)
     except SymconvError:
         # It takes neither at this shape, so the likelier kind reports the failure.
-        return TorchModel(function, plain.usage) if complains_of_type else plain
-    return model
+        return TorchModel(function, plain.usage) if _WRONG_TYPE.search(str(error)) else plain
+    # PyTorch's operators raise this once they were given tensors, so the function has made some of the array.
+    converted = isinstance(error, RuntimeError) and not _WRONG_TYPE.search(str(error))
+    return plain if converted and any(graph.opaque for graph in graphs.values()) else model
+
+
+def _failure_on_array(plain: FunctionModel, shape: Shape | None) -> Exception | None:
+    with ExitStack() as stack:
+        with suppress(SymconvError):  # lazy layers, which have no state to keep yet
+            stack.enter_context(undone(Call(plain.source, plain.usage)))
+        try:
+            plain.try_on(plain.trial_image(shape))
+        except Exception as error:
+            return error
+    return None
 
 
 def _declares_tensors(function: object) -> bool:
-    """Whether it is PyTorch's own, a module's, or has its first parameter annotated as a tensor."""
-    inner = function
-    while isinstance(inner, partial):
-        inner = inner.func
-    if isinstance(inner, torch.nn.Module | torch.jit.ScriptFunction | torch.ScriptMethod):
-        return True
-    if isinstance(getattr(inner, "__self__", None), torch.nn.Module):
+    """Whether it is a module's, was compiled by PyTorch, or has its first parameter annotated as a tensor."""
+    is_scripted = isinstance(function, torch.jit.ScriptFunction | torch.ScriptMethod)
+    if owner_of(function) is not None or is_scripted or hasattr(function, "_torchdynamo_orig_callable"):
         return True
     try:
         first, *_ = inspect.signature(function).parameters.values()  # type: ignore[arg-type]

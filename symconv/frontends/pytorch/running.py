@@ -1,6 +1,7 @@
 """Runs the user's model on arrays, and keeps count of the precision that it computes in."""
 
-from contextlib import nullcontext
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 import numpy as np
@@ -72,6 +73,13 @@ class _Watch(Mode):
         if kwargs.get("dtype") in self._widening:
             kwargs = {**kwargs, "dtype": self._widening[kwargs["dtype"]]}
         return args, kwargs
+
+
+@contextmanager
+def undone(call: Call) -> Iterator[None]:
+    """Undo afterwards whatever the code inside does to the model's modules and tensors."""
+    with borrowed(call) as loan, _Watch(loan, {}, call.device):
+        yield
 
 
 def _native(image: np.ndarray) -> np.ndarray:
