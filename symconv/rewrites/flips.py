@@ -1,6 +1,6 @@
 """Cancel a flip against the later one that undoes it, by flipping the layers between them instead.
 
-Each node of the given graph is held as a new node and the axes along which that one is still to be reversed. A flip only
+Each node is held as a new node and the axes along which that one is still to be reversed. A flip only
 changes those axes. A layer takes the reversal through itself: a pad swaps its ends, a window reverses its kernel. Where
 that is not possible, or branches disagree, the reversal is carried out after all.
 
