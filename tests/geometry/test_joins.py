@@ -58,3 +58,10 @@ def test_no_figure_understates_what_a_random_graph_reads(seed):
     for i, read in reads.items():
         ((start, stop),) = found.field_of((i,))
         assert found.spoiled[i] or (start <= read[0] and read[-1] < stop <= start + found.receptive_field[0])
+
+
+def test_maps_side_by_side_are_not_blocks():
+    builder = Builder(1, (9,))
+    halves = (convolved(builder, cropped(builder, builder.input, start, start + 8), [1, 2]) for start in (0, 1))
+    found = geometry(builder, builder.add(Join(0), *halves))
+    assert (found.stride, found.period) == ((1,), (None,))
