@@ -1,0 +1,174 @@
+"""PyTorch as a runtime. A compiled program is a list of calls, so compiling costs next to nothing."""
+
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch.nn import functional as F
+
+from symconv.graph.functions import Function
+from symconv.rewrites.programs import Program
+from symconv.runtimes.base import Compiled, Runtime
+from symconv.runtimes.emitting import Emitter
+from symconv.runtimes.kernels import Kernels, Shape, Sliding
+
+_CHANNELS_LAST = {4: torch.channels_last, 5: torch.channels_last_3d}
+
+
+@dataclass(frozen=True, eq=False)
+class TorchRuntime(Runtime):
+    """Computes in ``dtype`` on ``device``. It holds one copy of the weights, which all its programs share."""
+
+    dtype: np.dtype
+    device: str = "cpu"
+    weights: dict[Hashable, torch.Tensor] = field(default_factory=dict, init=False, repr=False)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return TorchRuntime, (self.dtype, self.device)
+
+    def compile(self, program: Program) -> Compiled:
+        tape = _Tape(self, len(program.inputs))
+        return tape.finished(Emitter(tape, program).outputs(range(len(program.inputs))))
+
+    def tensor(self, array: np.ndarray) -> torch.Tensor:
+        return self.laid_out(torch.from_numpy(np.array(array, self.dtype, order="C")).to(self.device))
+
+    def laid_out(self, x: torch.Tensor) -> torch.Tensor:
+        """On a CPU, convolutions are fastest with the channels last in memory."""
+        is_faster = x.ndim in _CHANNELS_LAST and x.is_cpu and x.dtype is torch.float32
+        return x.contiguous(memory_format=_CHANNELS_LAST[x.ndim]) if is_faster else x
+
+    def from_numpy(self, tensor: np.ndarray) -> torch.Tensor:
+        return self.tensor(tensor[None])
+
+    def to_numpy(self, array: torch.Tensor) -> np.ndarray:
+        return array[0].cpu().numpy()
+
+
+class _Call(NamedTuple):
+    """Puts ``function`` of the arrays in the slots ``operands`` into the slot ``result``."""
+
+    function: Callable[..., torch.Tensor]
+    operands: tuple[int, ...]
+    result: int
+
+
+class _Tape(Kernels):
+    """Records calls. A value is the number of the slot that will hold it."""
+
+    def __init__(self, runtime: TorchRuntime, inputs: int) -> None:
+        self._runtime, self._calls = runtime, list[_Call]()
+        self._slots: list[torch.Tensor | None] = [None] * inputs
+
+    def finished(self, outputs: Sequence[int]) -> Compiled:
+        last_reader = {slot: call for call in self._calls for slot in call.operands}
+        kept = set(outputs)
+        calls = [
+            (*call, [slot for slot in call.operands if last_reader[slot] is call and slot not in kept])
+            for call in self._calls
+        ]
+
+        @torch.no_grad()
+        def run(inputs: Sequence[torch.Tensor]) -> list[torch.Tensor]:
+            slots: list[Any] = [*inputs, *self._slots[len(inputs) :]]
+            with torch.autocast(torch.device(self._runtime.device).type, enabled=False):
+                for function, operands, result, spent in calls:
+                    slots[result] = function(*[slots[slot] for slot in operands])
+                    for slot in spent:
+                        slots[slot] = None
+            return [slots[slot] for slot in outputs]
+
+        return run
+
+    def _slot(self, tensor: torch.Tensor | None = None) -> int:
+        self._slots.append(tensor)
+        return len(self._slots) - 1
+
+    def _call(self, function: Callable[..., torch.Tensor], *operands: int | None) -> int:
+        slots = tuple(self._slot() if slot is None else slot for slot in operands)
+        self._calls.append(_Call(function, slots, self._slot()))
+        return self._calls[-1].result
+
+    def constant(self, load: Callable[[], np.ndarray], key: Hashable = None) -> int:
+        weights = {} if key is None else self._runtime.weights
+        if key not in weights:
+            weights[key] = self._runtime.tensor(load())
+        return self._slot(weights[key])
+
+    def function(self, function: Function, *operands: int) -> int:
+        return self._call(partial(function.torch, torch), *operands)
+
+    def detached(self, x: int) -> int:
+        is_constant = self._slots[x] is not None
+        return self._call(lambda x: x.clone() if is_constant or x._base is not None else x, x)
+
+    def reshape(self, x: int, shape: Shape) -> int:
+        return self._call(lambda x: x.reshape(shape), x)
+
+    def transpose(self, x: int, order: Sequence[int]) -> int:
+        return self._call(lambda x: x.permute(order), x)
+
+    def broadcast(self, x: int, shape: Shape) -> int:
+        return self._call(lambda x: x.expand(shape), x)
+
+    def slice(self, x: int, positions: Sequence[range], first_axis: int = 2) -> int:
+        index = (*[slice(None)] * first_axis, *(slice(run.start, run.stop, run.step) for run in positions))
+        return self._call(lambda x: x[index], x)
+
+    def take(self, x: int, indices: np.ndarray, axis: int) -> int:
+        index = (*[slice(None)] * axis, torch.tensor(indices.astype(np.int64), device=self._runtime.device))
+        return self._call(lambda x: x[index], x)
+
+    def concatenate(self, pieces: Sequence[int], axis: int) -> int:
+        return self._call(lambda *pieces: torch.cat(pieces, axis), *pieces)
+
+    def pad(self, x: int, before: Shape, after: Shape, mode: str = "constant", fill: float = 0) -> int:
+        amounts = [amount for ends in zip(before[::-1], after[::-1], strict=True) for amount in ends]
+        return self._call(lambda x: F.pad(x, amounts, mode, float(fill)), x)
+
+    def enlarge(self, x: int, factor: Shape) -> int:
+        def enlarged(x: torch.Tensor) -> torch.Tensor:
+            return F.interpolate(
+                x, [side * n for side, n in zip(x.shape[2:], factor, strict=True)], mode="nearest-exact"
+            )
+
+        return self._call(enlarged, x)
+
+    def reduce(self, x: int, axes: Sequence[int], op: str) -> int:
+        function = {"sum": torch.sum, "mean": torch.mean, "max": torch.amax, "min": torch.amin}[op]
+        return self._call(lambda x: function(x, axes, keepdim=True), x)
+
+    def convolve(self, x: int, kernel: int, bias: int | None, sliding: Sliding, groups: int) -> int:
+        both, before, after = _split_ends(sliding)
+        if any((*before, *after)):
+            x = self.pad(x, before, after)
+        return self._convolution(x, kernel, bias, sliding, both, groups, transposed=False)
+
+    def convolve_transposed(self, x: int, kernel: int, bias: int | None, sliding: Sliding, groups: int) -> int:
+        both, before, after = _split_ends(sliding)
+        y = self._convolution(x, kernel, bias, sliding, both, groups, transposed=True)
+        index = (..., *(slice(start, -stop or None) for start, stop in zip(before, after, strict=True)))
+        return self._call(lambda y: y[index], y) if any((*before, *after)) else y
+
+    def _convolution(
+        self, x: int, kernel: int, bias: int | None, sliding: Sliding, padding: Shape, groups: int, *, transposed: bool
+    ) -> int:
+        settings = (sliding.stride, padding, sliding.dilation, transposed, (0,) * len(padding), groups)
+        laid_out = self._runtime.laid_out
+        return self._call(lambda x, *numbers: torch.convolution(laid_out(x), *numbers, *settings), x, kernel, bias)
+
+    def pool(self, x: int, sliding: Sliding, op: str) -> int:
+        size, stride, dilation, *_ = sliding
+        if op == "max":
+            return self._call(lambda x: getattr(F, f"max_pool{len(size)}d")(x, size, stride, 0, dilation), x)
+        return self._call(lambda x: getattr(F, f"avg_pool{len(size)}d")(x, size, stride), x)
+
+
+def _split_ends(sliding: Sliding) -> tuple[Shape, Shape, Shape]:
+    """The padding that both ends share, which is all that PyTorch's windows take, and what each has beyond that."""
+    both = tuple(map(min, sliding.before, sliding.after))
+    before, after = (tuple(n - m for n, m in zip(end, both, strict=True)) for end in (sliding.before, sliding.after))
+    return both, before, after

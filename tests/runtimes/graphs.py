@@ -1,0 +1,152 @@
+"""Random graphs of every primitive."""
+
+from fractions import Fraction
+
+import numpy as np
+
+from symconv.errors import SymconvError
+from symconv.graph import interpolation, lowerings
+from symconv.graph.functions import Attention, Matmul, Slot, Softmax
+from symconv.graph.nodes import Builder, Layout
+from symconv.graph.primitives import (
+    Broadcast,
+    Combine,
+    Join,
+    Pointwise,
+    Position,
+    Reduce,
+    Resample,
+    Space,
+    Spread,
+    Table,
+)
+from symconv.graph.weights import Known, repeated
+
+
+class Drawing:
+    """Adds one random layer after another to a graph."""
+
+    def __init__(self, seed):
+        self.rng = np.random.default_rng(seed)
+        self.ndim = self.pick(1, 1, 2, 2, 3)
+        self.graph = Builder(self.pick(1, 2, 4), self.each(3, 24 // self.ndim))
+
+    def pick(self, *options):
+        return options[self.rng.integers(len(options))]
+
+    def each(self, low, high):
+        return tuple(self.rng.integers(low, high + 1, self.ndim).tolist())
+
+    def numbers(self, *shape):
+        return Known.of(self.rng.normal(size=shape))
+
+    def pad(self, x):
+        mode = self.pick("constant", "constant", "reflect", "replicate", "circular")
+        fill = self.pick(0, 0, 1.5) if mode == "constant" else 0
+        return lowerings.pad(self.graph, x, self.each(-2, 4), self.each(-2, 4), mode, fill)
+
+    def weights(self, x, size):
+        groups, out = self.pick(1, x.channels), self.pick(1, 2)
+        copies = self.pick(1, groups)
+        kernel = repeated(self.numbers(out * groups // copies, x.channels // groups, *size), copies)
+        return kernel, self.pick(None, repeated(self.numbers(out * groups // copies), copies)), groups
+
+    def convolution(self, x):
+        size = self.each(1, 3)
+        x = lowerings.pad(self.graph, x, self.each(0, 2), self.each(0, 2))
+        y = lowerings.window(self.graph, x, size, self.each(1, 2), self.each(1, 2), "conv", *self.weights(x, size))
+        if self.pick(True, False):
+            return y
+        mean, variance, *affine = (Known.of(self.rng.uniform(0.5, 2, y.channels)) for _ in range(4))
+        function = lowerings.pointwise("batch_norm", Slot.INPUT, *[Slot.PARAMETER] * 4, 0.1).function
+        return self.graph.add(Pointwise(function, (mean, variance, *affine)), y)
+
+    def transposed(self, x):
+        kernel, bias, groups = self.weights(x, self.each(1, 4))
+        settings = self.each(1, 3), self.each(1, 2), self.each(0, 2), self.each(-1, 2)
+        return lowerings.transposed_convolution(self.graph, x, kernel, bias, *settings, groups)
+
+    def spread(self, x):
+        return self.graph.add(Spread(self.each(1, 2)), x)
+
+    def pool(self, x):
+        settings = self.each(1, 3), self.each(1, 3), self.each(1, self.pick(1, 2))
+        return lowerings.window(self.graph, x, *settings, self.pick("max", "sum", "mean"))
+
+    def resize(self, x):
+        kernel = self.pick(interpolation.FLOOR, interpolation.LINEAR, interpolation.cubic())
+        scales = [self.pick(2, 2, 3, Fraction(3, 2)) for _ in x.sides]
+        samplings = [
+            interpolation.Sampling(int(n * u), 1 / Fraction(u), Fraction(0), kernel, self.pick(False, False, True))
+            for n, u in zip(x.sides, scales, strict=True)
+        ]
+        return interpolation.interpolate(self.graph, x, samplings)
+
+    def shuffle(self, x):
+        size = self.each(1, 2)
+        x = lowerings.patches(self.graph, x, size, self.pick(size, size, self.each(1, 2)), (1,) * self.ndim)
+        return lowerings.pixel_shuffle(self.graph, x, size) if self.pick(True, False) else x
+
+    def gather(self, x):
+        def table(side):
+            weights = self.rng.integers(0, 3, (side + 1, 2))
+            weights[:, 1] += 1
+            return Table(self.rng.integers(side, size=weights.shape), weights, Fraction(1))
+
+        return self.graph.add(Resample(tuple(self.pick(None, table(n)) for n in x.sides), self.pick("sum", "max")), x)
+
+    def skip(self, x):
+        amounts = self.each(0, 3)
+        moved = lowerings.pad(self.graph, x, tuple(-n for n in amounts), amounts, self.pick("constant", "reflect"))
+        return self.graph.add(lowerings.ADD, x, self.graph.add(lowerings.pointwise("tanh"), moved))
+
+    def combine(self, x):
+        members = self.pick(None, self.rng.integers(2 * x.channels, size=(2, self.pick(1, 3))), np.array([[1]]))
+        op = Combine(members, self.pick("sum", "mean", "max", "min"))
+        return self.graph.add(op, x, self.graph.add(lowerings.pointwise("sin"), x))
+
+    def join(self, x):
+        return self.graph.add(Join(self.pick(*range(self.ndim))), self.graph.add(lowerings.pointwise("cos"), x), x)
+
+    def axes(self):
+        return tuple(sorted(self.rng.permutation(self.ndim)[: self.rng.integers(self.ndim) + 1].tolist()))
+
+    def statistic(self, x):
+        y = self.graph.add(Reduce(self.axes(), self.pick("sum", "mean", "max", "min")), x)
+        y = self.graph.add(Broadcast(x.sides, x.grid), y) if self.pick(True, False) else y
+        return self.graph.add(self.pick(lowerings.ADD, Combine()), x, y)
+
+    def position(self, x):
+        grid = tuple(self.pick(True, False) for _ in x.sides)
+        sides = tuple(side if has else 1 for side, has in zip(x.sides, grid, strict=True))
+        values = self.graph.add(Position(Space(1, sides, grid), self.numbers(1, *sides)))
+        return self.graph.add(lowerings.MULTIPLY, x, values)
+
+    def mix(self, x):
+        n = x.channels
+        if self.pick(True, False):
+            return self.graph.add(Pointwise(Matmul(((1, n), (n, 1)), 1)), x, x)
+        keys = self.graph.add(Reduce(self.axes(), "bag"), x)
+        shapes = ((n, 1, 1), *[(n, 1, keys.channels // n)] * 2)
+        softmax = Softmax(((n, 1, keys.channels // n),), keys.channels)
+        return self.graph.add(Pointwise(Attention(shapes, n, (softmax,))), x, keys, keys)
+
+    def finished(self):
+        layers = [self.pad, self.convolution, self.transposed, self.spread, self.pool, self.resize, self.shuffle]
+        layers += [self.gather, self.skip, self.combine, self.join, self.statistic, self.position, self.mix]
+        x = self.graph.input
+        for _ in range(4):
+            try:
+                y = self.pick(*layers)(x)
+            except SymconvError:  # too small for that layer
+                continue
+            x = y if y.channels * np.prod(y.sides) < 3000 else x
+        layouts = (Layout((n.channels, *n.sides), tuple(range(1, self.ndim + 1))) for n in (self.graph.input, x))
+        return self.graph.finish(x, *layouts)
+
+
+def random_graph(seed):
+    """A graph, and an input for it."""
+    drawing = Drawing(seed)
+    graph = drawing.finished()
+    return graph, drawing.rng.normal(size=graph.input_layout.shape)
