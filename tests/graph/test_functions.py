@@ -28,8 +28,10 @@ SETTINGS = {
     "lerp": (2, 0.25),
     "quantize": (0.5, 3, 0, 6),
     "shrink": (0.5, 0.25),
+    "shrink_keeping_nan": (0.5, 0.25),
     "softplus": (2, 3),
     "threshold": (0.5, 7),
+    "threshold_keeping_nan": (0.5, 7),
     "where": (2, 3),
     "wrap": (-2, 4),
 }
