@@ -62,7 +62,10 @@ def ranges_read(node: Node, axis: int, positions: range) -> list[range]:
             reads = table.reads[start:stop][table.weights[start:stop] != 0]
             return [range(int(reads.min()), int(reads.max()) + 1) if reads.size else range(ends[0] - 1, ends[0])]
         case Join(along) if along == axis:
-            return [clipped(start - at, stop - at, end) for at, end in zip(starts_of(node, axis), ends, strict=True)]
+            pieces = zip(starts_of(node, axis), ends, strict=True)
+            if stop > ENDLESS // 2:  # all that is left, so also what comes after a piece that has no end yet
+                return [clipped(start - at, end, end) for at, end in pieces]
+            return [clipped(start - at, stop - at, end) for at, end in pieces]
         case Reduce(axes) if axis not in axes:
             return [positions]
         case Reduce() | Opaque():

@@ -16,7 +16,7 @@ leaves each pad and spread in front of its window, where a runtime can fuse them
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple, TypeVar, assert_never
 
@@ -43,7 +43,7 @@ from symconv.graph.primitives import (
 )
 from symconv.graph.weights import Known
 from symconv.rewrites.programs import Program, make
-from symconv.rewrites.ranges import end_of, ranges_read
+from symconv.rewrites.ranges import ENDLESS, end_of, ranges_read
 
 _Entry = TypeVar("_Entry")
 
@@ -54,6 +54,21 @@ class Progress:
 
     done: Mapping[Node, int] = field(default_factory=dict)
     kept: Mapping[Node, range] = field(default_factory=dict)
+
+    @classmethod
+    def at(cls, program: Program, axis: int, done: Mapping[Node, int], views: Collection[Node] = ()) -> Progress:
+        """Where any steps that get to ``done`` end. They keep what is computed and what a later step will read."""
+        first = {node: done[node] for node in program.outputs}
+        stateless = {node for node in program.computed if is_view(node, axis) or node in views}
+        for node in reversed(program.computed):
+            end = end_of(node, axis)
+            if rest := range(first.get(node, end) if node in stateless else done[node], end):
+                for source, read in zip(node.inputs, ranges_read(node, axis, rest), strict=True):
+                    if read:
+                        start = max(0, min(read.start, _first_read_at_the_end(node, axis, done[source])))
+                        first[source] = min(first.get(source, start), start)
+        kept = {node: range(first.get(node, done[node]), done[node]) for node in program.nodes if node not in stateless}
+        return cls(dict(done), {node: positions for node, positions in kept.items() if positions})
 
 
 class Piece(NamedTuple):
@@ -68,7 +83,8 @@ class Step(NamedTuple):
 
     Its ``program`` takes the state of the nodes ``held``, and then ``reads``: new pieces of the inputs and of any
     ``Position``. It returns the state of the nodes ``kept``, and then ``writes``: the new pieces of the outputs. A node
-    that is in ``progress.kept`` but not in ``kept`` has the state that it had.
+    that is in ``progress.kept`` but not in ``kept`` has the state that it had. ``sources`` tells, for each node of
+    the step that applies one of the whole program, which piece it makes.
     """
 
     program: Program
@@ -77,66 +93,59 @@ class Step(NamedTuple):
     kept: tuple[Node, ...]
     writes: tuple[Piece, ...]
     progress: Progress
+    sources: Mapping[Node, Piece]
 
 
-def step(program: Program, axis: int, progress: Progress, until: Mapping[Node, int]) -> Step:
-    """The step that takes each node of ``program`` from ``progress`` to ``until[node]`` positions along ``axis``."""
-    cutter = _Cutter(program, axis, progress)
+def step(
+    program: Program, axis: int, progress: Progress, until: Mapping[Node, int], views: Collection[Node] = ()
+) -> Step:
+    """The step that takes each node of ``program`` from ``progress`` to ``until[node]`` positions along ``axis``.
+
+    The nodes ``views`` are treated as views too: they are computed for each reader, and never kept.
+    """
+    cutter = Cutter(program, axis, progress, views)
     for node in program.nodes:
         if cutter.has_state(node) and (fresh := range(progress.done.get(node, 0), until[node])):
             cutter.extend(node, fresh)
     outputs = (Piece(node, range(progress.done.get(node, 0), until[node])) for node in dict.fromkeys(program.outputs))
     writes = tuple(piece for piece in outputs if piece.positions)
     written = [cutter.piece(*piece) for piece in writes]
-    still_needed = _still_needed(program, axis, until)
-    kept = tuple(node for node, positions in still_needed.items() if positions != progress.kept.get(node))
-    results = (*(cutter.piece(node, still_needed[node]) for node in kept), *written)
+    reached = Progress.at(program, axis, until, views)
+    kept = tuple(node for node, positions in reached.kept.items() if positions != progress.kept.get(node))
+    results = (*(cutter.piece(node, reached.kept[node]) for node in kept), *written)
     stepped = Program((*cutter.held.values(), *cutter.reads.values()), results)
-    return Step(stepped, tuple(cutter.held), tuple(cutter.reads), kept, writes, Progress(dict(until), still_needed))
+    return Step(stepped, tuple(cutter.held), tuple(cutter.reads), kept, writes, reached, cutter.sources)
 
 
 def is_view(node: Node, axis: int) -> bool:
     return isinstance(node.op, Pad | Spread | Broadcast | Position) or node.op == Join(axis)
 
 
-def _still_needed(program: Program, axis: int, until: Mapping[Node, int]) -> dict[Node, range]:
-    """The positions that are computed, and that some later step will read."""
-    first = {node: until[node] for node in program.outputs}
-    for node in reversed(program.computed):
-        start = first.get(node, end_of(node, axis)) if is_view(node, axis) else until[node]
-        if not (rest := range(start, end_of(node, axis))):
-            continue
-        for source, read in zip(node.inputs, ranges_read(node, axis, rest), strict=True):
-            if read:
-                start = read.start
-                if isinstance(op := node.op, Pad) and source.sides[axis] is None and op.after[axis] > 0:
-                    start = min(start, max(0, until[source] - _read_at_the_end(op, axis, until[source])))
-                first[source] = min(first.get(source, start), start)
-    stateful = (*program.inputs, *(node for node in program.computed if not is_view(node, axis)))
-    return {node: range(first[node], until[node]) for node in stateful if first.get(node, until[node]) < until[node]}
-
-
-def _read_at_the_end(op: Pad, axis: int, side: int) -> int:
-    """How many of the last positions the boundary rule will read, should the signal end now."""
-    return {"constant": 0, "replicate": 1, "reflect": op.after[axis] + 1, "circular": side}[op.mode]
+def _first_read_at_the_end(node: Node, axis: int, done: int) -> int:
+    """The first position that a boundary rule would read, if an input that has no end yet were to end at ``done``."""
+    if not isinstance(op := node.op, Pad) or node.inputs[0].sides[axis] is not None or op.after[axis] <= 0:
+        return ENDLESS
+    return {"constant": ENDLESS, "replicate": done - 1, "reflect": done - 1 - op.after[axis], "circular": 0}[op.mode]
 
 
 def with_entry(entries: tuple[_Entry, ...], axis: int, entry: _Entry) -> tuple[_Entry, ...]:
     return (*entries[:axis], entry, *entries[axis + 1 :])
 
 
-class _Cutter:
+class Cutter:
     """Builds the nodes of a step. Each is a piece of a node of the whole program."""
 
-    def __init__(self, program: Program, axis: int, progress: Progress) -> None:
+    def __init__(self, program: Program, axis: int, progress: Progress, views: Collection[Node] = ()) -> None:
         self._axis, self._progress, self._inputs = axis, progress, set(program.inputs)
+        self._views = views
         self._fresh: dict[Node, tuple[range, Node]] = {}
         self._cut: dict[Node, dict[range, Node]] = {}
         self.held: dict[Node, Node] = {}
         self.reads: dict[Piece, Node] = {}
+        self.sources: dict[Node, Piece] = {}
 
     def has_state(self, node: Node) -> bool:
-        return node in self._inputs or not is_view(node, self._axis)
+        return node in self._inputs or not (is_view(node, self._axis) or node in self._views)
 
     def extend(self, node: Node, positions: range) -> None:
         """Add the next ``positions`` of a node with state."""
@@ -174,7 +183,9 @@ class _Cutter:
         pieces = [self.piece(source, read) for source, read in zip(node.inputs, ranges, strict=True) if read]
 
         def applied(op: Primitive) -> Node:
-            return make(op, *pieces, origin=node.origin)
+            made = make(op, *pieces, origin=node.origin)
+            self.sources[made] = Piece(node, positions)
+            return made
 
         match op := node.op:
             case Position():
