@@ -3,11 +3,13 @@
 import tracemalloc
 
 import pytest
+import sympy as sp
 
 import symconv as sc
 
 SAME = sc.Conv((3, 3), padding="same")
 FLIP = sc.Equivariance(sc.Flip())
+k = sp.Symbol("k", integer=True, positive=True)
 
 
 @pytest.mark.parametrize(
@@ -19,6 +21,8 @@ FLIP = sc.Equivariance(sc.Flip())
         lambda: sc.check(SAME, FLIP, (10**6, 10**6)),
         lambda: sc.prove(sc.Conv((10**5, 10**5)), FLIP),
         lambda: sc.prove(sc.AddCoords(), FLIP, (10**10, 10**10)),
+        lambda: sc.check(sc.Conv((1000 * k, 1000 * k)), FLIP),
+        lambda: sc.check(abs, sc.Equivariance(sc.Shift(1000 * k, 1000 * k))),
         lambda: sc.analyze(SAME, (10**6, 10**6)).spoiled,
         lambda: sc.analyze(sc.Sequential([sc.Upsample(200)] * 4)).period,
         lambda: sc.expression(sc.Sequential([SAME] * 30), (0, 0)),

@@ -1,4 +1,4 @@
-"""Computes channels that are known to be equal only once.
+"""Leaves out what zero weights make needless: channels that are equal to others, and the empty rims of kernels.
 
 In a wide network whose kernels are nearly all zero, most channels of a convolution hold nothing but their bias. They
 stay equal to each other through every operation that treats channels alike, so one of them can stand for all.
@@ -9,6 +9,7 @@ from typing import NamedTuple, assert_never
 
 import numpy as np
 
+from symconv.graph import lowerings
 from symconv.graph.nodes import Builder, Graph, Node
 from symconv.graph.primitives import (
     Broadcast,
@@ -35,7 +36,10 @@ class _Merged(NamedTuple):
 
 
 def pruned(graph: Graph, values: Values) -> Graph:
-    """A graph with fewer channels that gives the same output when the unknowns have ``values``, and takes those."""
+    """A smaller graph that gives the same output when the unknowns have ``values``, as long as no value overflows.
+
+    It still takes ``values`` for the unknowns that it keeps.
+    """
     builder = Builder(graph.input.channels, graph.input.sides)
     builder.reads_weights = True
     merged = {graph.input: _Merged(builder.input, np.arange(graph.input.channels))}
@@ -91,5 +95,17 @@ def _convolved(builder: Builder, op: Window, x: _Merged, kernel: np.ndarray, val
     kept = np.zeros((len(rows), x.node.channels, *kernel.shape[2:]), kernel.dtype)
     for channel in range(x.node.channels):
         kept[:, channel] = kernel[np.ix_(rows, x.index == channel)].sum(1)
-    op = replace(op, weights=Known.of(kept), bias=None if op.bias is None else Known.of(bias[rows]))
-    return _Merged(builder.add(op, x.node), index)
+    source, kept = _without_zero_rim(builder, op, x.node, kept)
+    op = replace(op, size=kept.shape[2:], weights=Known.of(kept), bias=op.bias and Known.of(bias[rows]))
+    return _Merged(builder.add(op, source), index)
+
+
+def _without_zero_rim(builder: Builder, op: Window, source: Node, kernel: np.ndarray) -> tuple[Node, np.ndarray]:
+    """The smallest kernel that holds all taps, and the input cropped to what that reads."""
+    taps = np.argwhere(kernel.any((0, 1)))
+    if not len(taps):
+        taps = np.zeros((1, len(op.size)), int)
+    first, last = taps.min(0), taps.max(0)
+    before, after = -first * op.dilation, (last + 1 - op.size) * op.dilation
+    cropped = lowerings.pad(builder, source, tuple(before.tolist()), tuple(after.tolist()))
+    return cropped, kernel[:, :, *map(slice, first, last + 1)]

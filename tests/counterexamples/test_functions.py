@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import sympy as sp
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from scipy import ndimage, signal
@@ -296,3 +297,39 @@ def test_an_unknown_says_what_was_tried_and_rejected():
 def test_mistakes_are_named(function, claim, options, words):
     with pytest.raises(sc.SymconvError, match=words):
         sc.search(function, claim, **options)
+
+
+@pytest.mark.parametrize(
+    ("function", "shape", "words"),
+    [
+        (lambda x: x * np.nan, None, "NaN"),
+        (lambda x: x[500:, 500:], None, "empty"),
+        (lambda x: x.reshape(1, 1), None, "changed none"),
+        (np.abs, (5, 1), "changed none"),
+    ],
+)
+def test_a_search_that_tested_nothing_is_empty(function, shape, words):
+    result = sc.search(function, FLIP, shape)
+    assert result.empty and words in result.reason
+
+
+def test_an_input_that_the_symmetry_leaves_alone_can_still_refute():
+    assert not witness(lambda x: np.arange(2.0 * x.size), FLIP, (1,)).image.any()
+
+
+@pytest.mark.parametrize(
+    ("shape", "axis"), [((1, 1, 60), -1), ((3, 2, 60), -1), ((1, 60), -1), ((1, 1, 1, 60), -1), ((1, 60, 2), 1)]
+)
+def test_a_margin_leaves_the_batch_and_the_channels_of_a_signal_whole(shape, axis):
+    def smooth(x):
+        return ndimage.uniform_filter1d(x, 9, axis)
+
+    found = witness(smooth, sc.Equivariance(sc.Shift(1, axes=axis), margin=3), shape)
+    assert "signal" in found.describe() and "sample" in found.describe()
+    assert holds(smooth, sc.Equivariance(sc.Shift(1, axes=axis), margin=4), shape)
+
+
+def test_a_shift_by_symbols_stays_small():
+    k, sizes = sp.Symbol("k", integer=True, positive=True), []
+    assert holds(lambda x: sizes.append(x.size) or x, sc.Equivariance(sc.Shift(2**k, k**k**k)))
+    assert max(sizes) < 10**5

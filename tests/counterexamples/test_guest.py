@@ -83,6 +83,7 @@ def test_no_files_are_left_even_by_the_users_strategy(tmp_path):
     )
     env = {name: value for name, value in os.environ.items() if not name.startswith("HYPOTHESIS")}
     env["PYTHONPATH"] = str(Path(sc.__file__).parent.parent)
+    env["HYPOTHESIS_EXPERIMENTAL_OBSERVABILITY"] = "1"
     subprocess.run([sys.executable, "-B", "-c", code], cwd=tmp_path, env=env, check=True)
     assert os.listdir(tmp_path) == ["mine.py"]
 
@@ -139,3 +140,27 @@ def test_progress_shows_only_when_asked_or_on_a_terminal(capsys):
     assert not capsys.readouterr().err
     sc.search(np.abs, FLIP, max_examples=20, progress=True)
     assert "/20" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("images", [None, sc.strategies.images()])
+def test_another_thread_keeps_its_random_numbers(images):
+    def draw():
+        return random.random(), np.random.random()  # noqa: NPY002
+
+    def function(x):
+        draws.append(pool.submit(draw).result())
+        return x
+
+    draws = []
+    with ThreadPoolExecutor(1) as pool:
+        draws.append(pool.submit(draw).result())
+        assert sc.search(function, FLIP, max_examples=100, images=images).verdict == "unknown"
+        draws.append(pool.submit(draw).result())
+    assert len({number for pair in draws for number in pair}) == 2 * len(draws) > 200
+
+
+def test_a_lone_thread_gets_its_random_state_back(monkeypatch):
+    monkeypatch.setattr("symconv.randomness.is_alone", lambda: True)
+    before = random.getstate()
+    sc.search(lambda x: x + 0 * random.random(), FLIP, max_examples=20)
+    assert random.getstate() == before

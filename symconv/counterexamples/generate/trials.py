@@ -112,8 +112,8 @@ class Trials:
             values = _picked(self._pools, [0] * len(self._pools))
             if not symbols.are_affordable(motion.offsets, dict(values)):
                 raise SymconvError(
-                    f"at the least values of its symbols, {self.relations[0].element!r} spans more pixels than "
-                    f"symconv's limit of {limits.SEARCH_SHIFT:,}. Give numbers as offsets."
+                    f"at the least values of its symbols, {self.relations[0].element!r} spans an area "
+                    f"past symconv's limit of {limits.SEARCH_SHIFT:,} pixels. Give numbers as offsets."
                 )
         try:
             harness = self._harness(values[: len(self._size_pools)])

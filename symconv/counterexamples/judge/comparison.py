@@ -54,8 +54,9 @@ def differences(actual: np.ndarray, expected: np.ndarray) -> np.ndarray:
     return difference
 
 
-def are_close(first: np.ndarray, second: np.ndarray, allowed: float) -> bool:
-    return first.shape == second.shape and bool(np.abs(differences(first, second)).max(initial=0) <= allowed)
+def widest_gap(first: np.ndarray, second: np.ndarray) -> float:
+    """Between two arrays; infinite if their shapes differ."""
+    return float(np.abs(differences(first, second)).max(initial=0)) if first.shape == second.shape else math.inf
 
 
 class Allowance(NamedTuple):

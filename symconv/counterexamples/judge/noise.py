@@ -5,7 +5,7 @@ It is measured on fixed inputs, so what a search has tried before plays no part 
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -120,22 +120,21 @@ def computes_in_float32(run: Run, image: np.ndarray, output: np.ndarray, towards
     return bends.size > 0 and bool(np.quantile(bends, 0.9) > 1e-10 * largest(image, output))
 
 
-def has_float32_coefficients(run: Run, shapes: Sequence[Shape], dtype: np.dtype) -> bool:
-    """Whether a float64 filter takes its coefficients from float32, as ``cv2.resize`` does.
+def has_float32_coefficients(run: Run, shape: Shape, dtype: np.dtype) -> bool:
+    """Whether a float64 filter takes its coefficients from float32, as ``cv2.resize`` does at some shapes.
 
-    Its responses to an impulse are then products of at most two such numbers, and have 48 bits where others have 53.
-    Short fractions such as 1/4 are exact in any precision, and tell nothing.
+    Its responses to an impulse are then products of at most two such numbers, and leave 5 or more of the 53 bits
+    unused. Short fractions such as 1/4 are exact in any precision, and tell nothing.
     """
     responses = []
-    for shape in shapes:
-        for share in (0.4, 0.7):
-            impulse = np.zeros(shape, dtype)
-            impulse[tuple(int(share * n) for n in shape)] = 1
-            responses.append(run(impulse).real.ravel())
-    values = np.concatenate(responses)
-    mantissas = np.unique(np.frexp(np.abs(values[np.isfinite(values)]))[0])
-    mantissas = mantissas[mantissas * 2**16 % 1 > 0]
-    return len(mantissas) >= 3 and bool(np.mean(mantissas * 2**48 % 1 == 0) >= 0.75)
+    for share in (0.4, 0.7):
+        impulse = np.zeros(shape, dtype)
+        impulse[tuple(int(share * n) for n in shape)] = 1
+        responses.append(run(impulse))
+    digits = (np.unique(np.frexp(np.abs(_distinct(responses)))[0]) * 2**53).astype(np.int64)
+    unused = np.log2(digits[digits > 0] & -digits[digits > 0])
+    unused = unused[unused < 53 - 16]
+    return bool(unused.sum() >= 15 and np.mean(unused >= 5) >= 0.75)
 
 
 def levels(run: Run, domain: Domain, shape: Shape, output: np.ndarray) -> Levels | None:
@@ -151,7 +150,10 @@ def levels(run: Run, domain: Domain, shape: Shape, output: np.ndarray) -> Levels
 
 
 def _distinct(outputs: list[np.ndarray]) -> np.ndarray:
-    values = np.concatenate([output.ravel()[:: output.size // _SAMPLES | 1].real.astype(float) for output in outputs])
+    """The finite values of the outputs, in order; of large ones, a sample of those that are not zero."""
+    marked = [output.real[output.real != 0].astype(float) for output in outputs]
+    values = np.concatenate([each[:: each.size // _SAMPLES | 1] for each in marked])
+    values = np.append(values, [0] * any(not output.all() for output in outputs))
     return np.unique(values[np.isfinite(values)])
 
 

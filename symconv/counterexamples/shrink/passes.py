@@ -101,7 +101,8 @@ def descend(attempts: Attempts, *, scene: bool) -> None:
             _thin_out(target)
         for target in [*[_Array(attempts)] * scene, *targets]:
             _round_off(target)
-        if attempts.best is before:
+        # Another round on a heavy model is worth its runs only if the scene can still lose pixels.
+        if attempts.best is before or (before.harness.is_heavy and len(_Array(attempts).marked) <= 1):
             return
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import pickle
 from collections.abc import Callable, Mapping
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
@@ -14,6 +13,7 @@ import numpy as np
 from symconv import display
 from symconv.claims.symmetries import Symmetry
 from symconv.counterexamples.options import Image
+from symconv.pickling import IfPossible
 
 
 class WitnessInput(NamedTuple):
@@ -128,11 +128,7 @@ class Counterexample:
         return f"<Counterexample to {self.symmetry.describe()}: {self.describe()}>"
 
     def __getstate__(self) -> dict[str, Any]:
-        try:
-            pickle.dumps(self.model)
-        except Exception:  # a lambda, or a model that holds a lock or an open file
-            return {**vars(self), "model": None}
-        return vars(self)
+        return {**vars(self), "model": IfPossible(self.model)}
 
     def __copy__(self) -> Counterexample:
         return replace(self)

@@ -175,7 +175,8 @@ class Experiment(ABC):
             if found is not None and not runs.rough:
                 found = found.beyond(harness.noise.allowance(eps, scene, outputs))
             if found is not None and found.clarity <= MOST_JITTER:
-                allowance = harness.faint_noise.allowance(eps, scene, outputs)
+                noise = harness.faint_noise((runs.inputs[0].shape, runs.inputs[1].shape))
+                allowance = noise.allowance(eps, scene, outputs)
                 # A rough look only picks what to run precisely, so it may be keener than the rule.
                 found = found.beyond(allowance._replace(input_size=0) if runs.rough else allowance)
         return found

@@ -11,13 +11,11 @@ from functools import cache, cached_property
 
 import numpy as np
 
-from symconv.claims.motions import Edge
 from symconv.claims.relations import Relation
 from symconv.counterexamples.domain import Domain
 from symconv.counterexamples.judge.alignment import NothingToCompare
 from symconv.counterexamples.judge.arrays import Shape
 from symconv.counterexamples.judge.harnesses.harness import Harness, Rejected, Template
-from symconv.counterexamples.judge.motions import grid_motion
 from symconv.errors import SymconvError
 from symconv.frontends.model import Model
 
@@ -150,7 +148,7 @@ class BlackBox(Harness):
             # Without a slope, the sides still tell the stride if they are equal, or go once round a torus.
             if strides[number] is None and along is not None:
                 ratio = Fraction(shape[axis], output_shape[along] or 1)
-                strides[number] = ratio if ratio == 1 or grid_motion(relation, len(shape)).edge is Edge.TORUS else None
+                strides[number] = ratio if ratio == 1 or relation.wraps else None
         return tuple(strides)
 
     def _slopes(self, shape: Shape, axes: tuple[int | None, ...]) -> tuple[Fraction | None, ...]:

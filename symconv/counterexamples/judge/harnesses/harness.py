@@ -7,16 +7,15 @@ from collections.abc import Mapping
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from fractions import Fraction
-from functools import cache, cached_property, partial
+from functools import cache, cached_property, lru_cache, partial
 
 import numpy as np
 
-from symconv.claims.motions import Edge
 from symconv.claims.relations import Relation
 from symconv.counterexamples.domain import Domain
 from symconv.counterexamples.judge import noise
 from symconv.counterexamples.judge.arrays import Shape
-from symconv.counterexamples.judge.comparison import are_close, epsilon, largest, tolerance
+from symconv.counterexamples.judge.comparison import epsilon, largest, tolerance, widest_gap
 from symconv.counterexamples.judge.motions import grid_motion
 from symconv.counterexamples.judge.noise import FLOAT32_EPSILON, Noise
 from symconv.errors import SymconvError
@@ -88,6 +87,7 @@ class Harness(ABC):
     def __init__(self, model: Model, domain: Domain, stack: ExitStack) -> None:
         self.model, self.domain = model, domain
         self._function = cache(lambda precise: stack.enter_context(model.running(precise=precise)))
+        self._is_coarse_at = lru_cache(maxsize=64)(self._coefficients_are_coarse)
 
     # ---- running it
 
@@ -116,7 +116,7 @@ class Harness(ABC):
         except SymconvError as error:
             raise Rejected from error
         eps = max(self.epsilon(image, output), FLOAT32_EPSILON * (not self.model.is_transparent))
-        if not are_close(again, output, tolerance(eps, largest(image, output))):
+        if widest_gap(again, output) > tolerance(eps, largest(image, output)):
             raise SymconvError(
                 "the model is not deterministic: it gave two different outputs for the same input, so no claim about "
                 "it can be judged. Seed its random numbers inside the function, or switch off what is random."
@@ -162,22 +162,27 @@ class Harness(ABC):
                 found = replace(found, least_epsilon=FLOAT32_EPSILON)
         return found
 
-    @cached_property
-    def faint_noise(self) -> Noise:
-        """:attr:`noise`, with what takes more runs to measure, and can explain faint gaps only."""
-        found = self.noise
-        if self._probe is None or self._probe[1].dtype.kind not in "fc" or not largest(self._probe[1]):
-            return found
-        (image, output), run = self._probe, partial(self.run, weights={})
-        with suppress(Rejected):
-            if not self.model.is_transparent or epsilon(output.dtype) > epsilon(np.dtype(float)):
-                found = replace(found, jitter=noise.jitter(run, image))
-        # Sides with no common factor, so that resizing them takes coefficients that are not exact.
-        shapes = {tuple(n or side for n in self.template) for side in (13, 23)}
-        with suppress(Rejected):
-            if self._is_float64_function and noise.has_float32_coefficients(run, sorted(shapes), image.dtype):
-                found = replace(found, least_epsilon=FLOAT32_EPSILON)
+    def faint_noise(self, shapes: tuple[Shape, Shape]) -> Noise:
+        """:attr:`noise` for inputs of ``shapes``, with what takes more runs to measure and explains only faint gaps."""
+        found = replace(self.noise, jitter=self._jitter)
+        if self._is_float64_function and any(map(self._is_coarse_at, shapes)):
+            return replace(found, least_epsilon=FLOAT32_EPSILON)
         return found
+
+    @cached_property
+    def _jitter(self) -> float:
+        if self._probe is not None:
+            image, output = self._probe
+            may_jitter = not self.model.is_transparent or epsilon(output.dtype) > epsilon(np.dtype(float))
+            if may_jitter and output.dtype.kind in "fc" and largest(output):
+                with suppress(Rejected):
+                    return noise.jitter(partial(self.run, weights={}), image)
+        return 0
+
+    def _coefficients_are_coarse(self, shape: Shape) -> bool:
+        with suppress(Rejected):
+            return noise.has_float32_coefficients(partial(self.run, weights={}), shape, self.domain.dtype)
+        return False
 
     @cached_property
     def _weight_epsilon(self) -> float:
@@ -221,7 +226,7 @@ class Harness(ABC):
     def enlarged(self, sides: Shape, relation: Relation) -> Shape:
         """Spatial ``sides`` that the search chose, made large enough to leave outputs to compare."""
         motion = grid_motion(relation, len(self.template))
-        lost = [abs(motion.offsets[axis]) * (motion.edge is not Edge.TORUS) for axis in self.spatial]
+        lost = [abs(motion.offsets[axis]) * (not relation.wraps) for axis in self.spatial]
         needs = [by + 2 * relation.region.margin for by in lost]
         return tuple(n if n > need else n * (need // n + 2) for n, need in zip(sides, needs, strict=True))
 

@@ -116,7 +116,7 @@ class InfiniteGrid(Harness):
 
     def enlarged(self, sides: Shape, relation: Relation) -> Shape:
         # Where the model repeats itself under the motion, a much larger frame shows nothing new.
-        if self.is_regular and grid_motion(relation, len(self.template)) is relation.motion:
+        if self.is_regular and relation.is_on_the_grid:
             sides = tuple(n % 4 + min(n // 16, 4) * period for n, period in zip(sides, self.period, strict=True))
         return tuple(least + n for least, n in zip(self._least_sides(relation), sides, strict=True))
 

@@ -25,6 +25,7 @@ from symconv.graph.spoiling import spoiled_map
 from symconv.rewrites.pruning import pruned
 
 HEAVY_WORK = 5 * 10**7  # multiplications in one run
+_MANY_TAPS = 256  # each takes a call of NumPy, however few the pixels
 
 
 def work(graph: Graph) -> int:
@@ -109,6 +110,7 @@ class Evaluator:
     def __init__(self, graph: Graph) -> None:
         taps = max((math.prod(node.op.size) for node in graph.nodes if isinstance(node.op, Window)), default=1)
         limits.refuse_above(limits.SEARCH_TAPS, taps, "the number of taps in a window", "Search a smaller one.")
+        self._has_many_taps = taps > _MANY_TAPS
         self._last: tuple[Graph, WeightValues, Graph] | None = None
 
     def __call__(self, graph: Graph, image: np.ndarray, weights: WeightValues) -> np.ndarray:
@@ -118,5 +120,6 @@ class Evaluator:
 
     def _ready(self, graph: Graph, weights: WeightValues) -> Graph:
         if self._last is None or self._last[0] is not graph or self._last[1] is not weights:
-            self._last = graph, weights, pruned(graph, weights) if weights and work(graph) > HEAVY_WORK / 8 else graph
+            is_worthwhile = weights and (self._has_many_taps or work(graph) > HEAVY_WORK / 8)
+            self._last = graph, weights, pruned(graph, weights) if is_worthwhile else graph
         return self._last[2]

@@ -47,10 +47,12 @@ def is_beyond_rounding(finding: Finding, effort: Effort) -> bool:
         return True
     match under_dither(finding):
         case Dithered.PERSISTS:
-            return True
+            # Rounding down and rounding to nearest differ every time where a sum stays just below a whole number.
+            twin = float_twin(finding)
+            return twin is None or twin.finding is not None or not (twin.is_finer and twin.distance < 1)
         case Dithered.COMES_AND_GOES:
             twin = float_twin(finding)
-            return twin is not None and not twin.rounds and _is_a_fault_in_floats(twin.finding, effort)
+            return twin is not None and twin.is_finer and _is_a_fault_in_floats(twin.finding, effort)
     if not trial.scene.any():
         return True
     if trial.scene.dtype.kind in "fc":

@@ -32,6 +32,7 @@ def under_dither(finding: Finding) -> Dithered:
     if levels is None or found.gap > _MOST_STEPS * levels.step:
         return Dithered.TOO_WIDE
     signs, random = np.sign(found.fields), np.random.default_rng(0)
+    lowest, highest = np.array([np.inf]), np.array([-np.inf])
     for _ in range(_DITHERS):
         try:
             other = _dithered(trial, levels, random).judge()
@@ -42,9 +43,12 @@ def under_dither(finding: Finding) -> Dithered:
         if other.gap > _MOST_STEPS * levels.step or np.shape(other.fields) != signs.shape:
             return Dithered.TOO_WIDE
         signs = np.where(np.sign(other.fields) == signs, signs, 0)
-        if not all(under_one_shift.any() for under_one_shift in signs):
+        if not all(each.any() for each in signs):
             return Dithered.COMES_AND_GOES
-    return Dithered.PERSISTS
+        lowest, highest = np.minimum(lowest, other.moved_output), np.maximum(highest, other.moved_output)
+    # Where the model clips its input first, the noise never reaches the sums, and they round as they did.
+    is_felt = highest - lowest > _MOST_STEPS * levels.step
+    return Dithered.PERSISTS if all((each * is_felt).any() for each in signs) else Dithered.COMES_AND_GOES
 
 
 def _dithered(trial: Trial, levels: Levels, random: np.random.Generator) -> Trial:

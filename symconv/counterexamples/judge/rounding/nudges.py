@@ -14,7 +14,7 @@ import numpy as np
 
 from symconv.counterexamples.judge.alignment import NothingToCompare
 from symconv.counterexamples.judge.arrays import Pair
-from symconv.counterexamples.judge.comparison import Mismatch, are_close, differences, largest
+from symconv.counterexamples.judge.comparison import Mismatch, differences, largest, widest_gap
 from symconv.counterexamples.judge.harnesses.harness import Rejected
 from symconv.counterexamples.judge.trial import Finding, Trial
 
@@ -71,7 +71,7 @@ def _survives(finding: Finding, effort: Effort, sign: int) -> bool:
 
 
 def _both_close(first: Pair, second: Pair, allowed: float) -> bool:
-    return are_close(first[0], second[0], allowed) and are_close(first[1], second[1], allowed)
+    return max(map(widest_gap, first, second)) <= allowed
 
 
 def _stays(found: Mismatch, trial: Trial) -> bool:
@@ -112,7 +112,7 @@ def _tests_equality(finding: Finding, effort: Effort) -> bool:
     try:
         answers = (other.run().outputs for other in others)
         first = next(answers)
-        if are_close(found.output, first[0], allowed) or are_close(found.moved_output, first[1], allowed):
+        if min(map(widest_gap, found.outputs, first)) <= allowed:
             return False
         return all(_both_close(answer, first, allowed) for answer in answers)
     except Rejected:

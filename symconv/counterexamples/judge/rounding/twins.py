@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from symconv.counterexamples.judge.alignment import NothingToCompare
-from symconv.counterexamples.judge.comparison import are_close, tolerance
+from symconv.counterexamples.judge.comparison import tolerance, widest_gap
 from symconv.counterexamples.judge.harnesses.harness import Rejected
 from symconv.counterexamples.judge.trial import Finding
 
@@ -19,11 +19,13 @@ _TRUNCATIONS = 8  # and those of several filters in a row, where the output has 
 class Twin(NamedTuple):
     """A trial of integers, repeated in floats with the same outputs.
 
-    ``finding`` is ``None`` if the gap is gone. ``rounds`` tells that the outputs are integers all the same.
+    ``finding`` is ``None`` if the gap is gone. ``is_finer`` tells that the outputs have become floats too, and
+    ``distance`` how far they lie from the first ones.
     """
 
     finding: Finding | None
-    rounds: bool
+    is_finer: bool
+    distance: float
 
 
 def float_twin(finding: Finding) -> Twin | None:
@@ -39,9 +41,9 @@ def float_twin(finding: Finding) -> Twin | None:
             runs = twin.run()
             is_finer = found.output.dtype.kind in "biu" and runs.outputs[0].dtype.kind == "f"
             allowed = truncation if is_finer else tolerance(found.eps, found.scale)
-            if all(are_close(ours, theirs, allowed) for ours, theirs in zip(found.outputs, runs.outputs, strict=True)):
+            if (distance := max(map(widest_gap, found.outputs, runs.outputs))) <= allowed:
                 same = twin.experiment.judge(runs)
                 # A gap far below one level is not the one that the integers showed.
                 stays = same is not None and (not is_finer or same.gap >= 1 / 4)
-                return Twin(Finding(twin, same) if same and stays else None, rounds=not is_finer)
+                return Twin(Finding(twin, same) if same and stays else None, is_finer, distance)
     return None
