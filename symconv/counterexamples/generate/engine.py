@@ -21,7 +21,7 @@ from hypothesis.internal.conjecture.data import ConjectureData
 from hypothesis.internal.conjecture.engine import ConjectureRunner
 from hypothesis.internal.escalation import InterestingOrigin
 
-from symconv.counterexamples.guest import SharedChange
+from symconv.silence import SharedChange
 from symconv.errors import SymconvError
 
 _Value = TypeVar("_Value")

@@ -123,8 +123,8 @@ def computes_in_float32(run: Run, image: np.ndarray, output: np.ndarray, towards
 def has_float32_coefficients(run: Run, shape: Shape, dtype: np.dtype) -> bool:
     """Whether a float64 filter takes its coefficients from float32, as ``cv2.resize`` does at some shapes.
 
-    Its responses to an impulse are then products of at most two such numbers, and leave 5 or more of the 53 bits
-    unused. Short fractions such as 1/4 are exact in any precision, and tell nothing.
+    Its responses to an impulse are then products of at most two such numbers, and leave some of the 53 bits
+    unused, where other numbers leave one on average. Short fractions such as 1/4 are exact anyway, and tell nothing.
     """
     responses = []
     for share in (0.4, 0.7):
@@ -134,7 +134,7 @@ def has_float32_coefficients(run: Run, shape: Shape, dtype: np.dtype) -> bool:
     digits = (np.unique(np.frexp(np.abs(_distinct(responses)))[0]) * 2**53).astype(np.int64)
     unused = np.log2(digits[digits > 0] & -digits[digits > 0])
     unused = unused[unused < 53 - 16]
-    return bool(unused.sum() >= 15 and np.mean(unused >= 5) >= 0.75)
+    return bool((unused - 2).sum() >= 13 and np.mean(unused >= 3) >= 0.75)
 
 
 def levels(run: Run, domain: Domain, shape: Shape, output: np.ndarray) -> Levels | None:

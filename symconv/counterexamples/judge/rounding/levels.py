@@ -54,6 +54,5 @@ def under_dither(finding: Finding) -> Dithered:
 def _dithered(trial: Trial, levels: Levels, random: np.random.Generator) -> Trial:
     """Every pixel rises by its own amount, or falls where it has no room. Their mean varies too, for wide blurs."""
     domain, scene = trial.harness.domain, as_inexact(trial.scene)
-    reach = max(levels.reach, float(np.abs(scene - domain.blank).max()))
-    noise = random.random(scene.shape) * random.uniform(0.3, 1) * _DITHER * reach
+    noise = random.random(scene.shape) * random.uniform(0.3, 1) * _DITHER * levels.reach
     return trial.with_scene(domain.cast(np.where(scene + noise > domain.high, scene - noise, scene + noise)))

@@ -6,7 +6,7 @@ import itertools
 
 import numpy as np
 
-from symconv.counterexamples.judge.comparison import differences, largest
+from symconv.counterexamples.judge.comparison import widest_gap
 from symconv.counterexamples.judge.trial import Finding
 from symconv.errors import SymconvError
 from symconv.graph.evaluation import apply, run, to_tensor
@@ -24,18 +24,16 @@ def graph_explains(finding: Finding) -> bool:
     trial, found = finding
     if not found.fields:
         return False
-    size, spread = _ULPS * found.eps, 0.0
+    size = _ULPS * found.eps
     for image, seed in itertools.product(trial.experiment.inputs(trial.scene), range(2)):
         graph = trial.harness.graph(image.shape)
         if graph is None or graph.opaque:
             return False
         try:
-            up, down = (_with_errors(graph, image, sign * size, seed) for sign in (1, -1))
+            exact, up, down = (_with_errors(graph, image, sign * size, seed) for sign in (0, 1, -1))
         except SymconvError:  # symconv cannot compute this graph itself
             return False
-        moves = np.abs(differences(up, down))
-        spread = max(spread, largest(moves) if np.isfinite(moves).all() else np.inf)
-        if _SAFETY * spread >= found.gap:
+        if _SAFETY * max(widest_gap(up, exact), widest_gap(down, exact)) >= found.gap:
             return True
     return False
 
