@@ -6,7 +6,7 @@ It follows a proof, as a check that the trace is true to the model. It does not 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from contextlib import suppress
 
 import numpy as np
 
@@ -51,52 +51,50 @@ def is_costly(graph: Graph) -> bool:
 def ordinary_trial(model: Model, claim: Property, shape: Shape, options: SearchOptions) -> Outcome:
     """Try a proved ``claim`` on one dense random input, under each generator of its symmetry.
 
-    Unless it sees a gap, it costs just those runs, in the model's own precision. It is ``empty`` if it could compare
-    nothing, and raises if the model fails on the input.
+    Unless it sees a gap, or has to try gentler values, it costs just those runs, in the model's own precision.
+    It is ``empty`` if it could compare nothing, and raises if the model fails on the input.
     """
     with as_guest() as stack:
         harness = harness_for(model, claim, shape, domain_for(model, options), stack)
-        budget, why_empty = Budget.of(options, 1), []
         generators = _generators(claim.relations(len(shape), harness.spatial), len(shape))
         relations = [_with_small_offsets(relation, shape) for relation in generators]
-        try:
-            for trial, runs in _runs(harness, relations, options.seed):
-                if trial.experiment.judge(runs) is None:
-                    why_empty.append(trial.experiment.why_vacuous(runs))
-                elif outcome := _refutation(trial, budget):
-                    return outcome
-                else:
-                    why_empty.append(None)
-        except NothingToCompare as why:
-            why_empty.append(str(why))
+        with suppress(Rejected):
+            if not (outcome := _tried(harness, relations, options, gentle=False)).empty:
+                return outcome
+        try:  # a root, a logarithm or a lookup table takes only some values
+            return _tried(harness, relations, options, gentle=True)
         except Rejected as rejection:
-            error = rejection.__cause__ or rejection
-            if isinstance(error, SymconvError):
+            if isinstance(error := rejection.__cause__ or rejection, SymconvError):
                 raise error from error.__cause__
             raise SymconvError(f"the model fails on a random input with {error_text(error)}; mend that.") from error
+
+
+def _tried(harness: Harness, relations: list[Relation], options: SearchOptions, *, gentle: bool) -> Outcome:
+    """Each relation on one random scene, which is ``gentle`` if its values lie between 0 and 1."""
+    budget, why_empty, last = Budget.of(options, 1), [], None
+    for relation in relations:
+        try:
+            experiment = experiment_type(harness, relation)(harness, relation, harness.usual_shape)
+            pattern = np.random.default_rng(options.seed).uniform(0 if gentle else -1, 1, experiment.scene_shape)
+            trial = Trial(experiment, harness.domain.scaled(pattern, 1 if gentle else harness.domain.amplitudes[0]))
+            last = _run_after(trial, last)
+            if experiment.judge(last) is not None and (outcome := _refutation(trial, budget)):
+                return outcome
+            why_empty.append(experiment.why_vacuous(last))
+        except NothingToCompare as why:
+            why_empty.append(str(why))
     if all(why_empty):
         return Outcome(None, f"Nothing could be compared: {why_empty[0]}.", empty=True)
     return Outcome(None, f"The model itself kept the claim on a random {harness.domain.dtype} input.")
 
 
-def _runs(harness: Harness, relations: list[Relation], seed: int) -> Iterator[tuple[Trial, Runs]]:
-    """Each relation on the same scene. The plain run is made once for all that have the same plain input."""
-    last: Runs | None = None
-    for relation in relations:
-        experiment = experiment_type(harness, relation)(harness, relation, harness.usual_shape)
-        trial = Trial(experiment, _random_scene(harness, experiment.scene_shape, seed))
-        inputs = experiment.inputs(trial.scene)
-        if last is not None and np.array_equal(inputs[0], last.inputs[0]):
-            moved_output = experiment.harnesses[1].run(inputs[1], {}, rough=True)
-            last = Runs(trial.scene, {}, inputs, (last.outputs[0], moved_output), rough=True)
-        else:
-            last = trial.run(rough=True)
-        yield trial, last
-
-
-def _random_scene(harness: Harness, shape: Shape, seed: int) -> np.ndarray:
-    domain = harness.domain
-    return domain.scaled(np.random.default_rng(seed).uniform(-1, 1, shape), domain.amplitudes[0])
+def _run_after(trial: Trial, last: Runs | None) -> Runs:
+    """Rough runs, which take over the ``last`` plain run if that was on the same input."""
+    inputs = trial.experiment.inputs(trial.scene)
+    if last is None or not np.array_equal(inputs[0], last.inputs[0]):
+        return trial.run(rough=True)
+    moved_output = trial.experiment.harnesses[1].run(inputs[1], {}, rough=True)
+    return Runs(trial.scene, {}, inputs, (last.outputs[0], moved_output), rough=True)
 
 
 def _refutation(trial: Trial, budget: Budget) -> Outcome | None:

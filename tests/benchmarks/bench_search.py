@@ -3,11 +3,13 @@
 import tempfile
 import time
 from contextlib import suppress
+from functools import partial
 from random import Random
 from statistics import median
 
 import cv2
 import numpy as np
+import sympy as sp
 from hypothesis import configuration, errors, find, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
@@ -60,7 +62,26 @@ def over_seeds(search, function, dtype):
     return median(times), median(pixels)
 
 
+def waits():
+    """Calls that once took minutes or gigabytes. Each gives its answer or its refusal."""
+    k = sp.Symbol("k", integer=True, positive=True)
+    calls = {
+        "the U-Net's shrunk witness at 572x572": (sc.zoo.unet(), sc.Equivariance(sc.Shift(0, 1)), (572, 572)),
+        "a witness for a kernel of 100k x 100k": (sc.Conv((100 * k, 100 * k)), FLIP),
+        "refusing a kernel of 1000k x 1000k": (sc.Conv((1000 * k, 1000 * k)), FLIP),
+        "a function under Shift(2**k, k**k)": (np.abs, sc.Equivariance(sc.Shift(2**k, k**k))),
+    }
+
+    def answer(arguments):
+        with suppress(sc.SymconvError):
+            str(sc.check(*arguments))
+
+    for (name, arguments), most in zip(calls.items(), (5, 2, 2, 2), strict=True):
+        yield Row(name, best_time(partial(answer, arguments), repeats=2), "the longest wait allowed", most, 1)
+
+
 def run():
+    yield from waits()
     with tempfile.TemporaryDirectory() as home:
         configuration.set_hypothesis_home_dir(home)
         for name, (function, dtype) in FILTERS.items():

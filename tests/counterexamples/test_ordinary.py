@@ -100,6 +100,12 @@ def test_it_says_when_it_compared_nothing():
     assert trial(np.abs, sc.Equivariance(sc.Shift(0, 9)), (4, 4)).empty
 
 
+@pytest.mark.parametrize("function", [lambda x: np.sqrt(x).sum() * x, lambda x: x if x.min() >= 0 else 1 / 0])
+def test_a_model_that_takes_no_negative_values_is_tried_without(function):
+    outcome = trial(function, FLIP, (6, 6))
+    assert outcome.counterexample is None and not outcome.empty
+
+
 def test_a_model_that_cannot_run_is_an_error():
     with pytest.raises(sc.SymconvError, match="ZeroDivisionError"):
         trial(lambda x: 1 / 0, FLIP)

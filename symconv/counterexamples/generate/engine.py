@@ -21,8 +21,8 @@ from hypothesis.internal.conjecture.data import ConjectureData
 from hypothesis.internal.conjecture.engine import ConjectureRunner
 from hypothesis.internal.escalation import InterestingOrigin
 
-from symconv.silence import SharedChange
 from symconv.errors import SymconvError
+from symconv.silence import SharedChange
 
 _Value = TypeVar("_Value")
 

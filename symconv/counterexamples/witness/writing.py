@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 import numpy as np
 
+from symconv.counterexamples.judge.rounding.proved import graph_explains
 from symconv.counterexamples.judge.trial import Finding
 from symconv.counterexamples.options import Image
 from symconv.counterexamples.outcome import Outcome
@@ -14,7 +17,9 @@ from symconv.frontends.packing import Packing
 def refutation(first: Finding, shrunk: Finding, reason: str) -> Outcome:
     """The outcome of a search that found ``first``, and made ``shrunk`` of it."""
     permutes = all(trial.experiment.passes_permuted(found) for trial, found in (shrunk, first))
-    return Outcome(_written_up(shrunk), reason, permutes_channels=permutes)
+    return Outcome(
+        _written_up(shrunk), reason, permutes_channels=permutes, graph_explains=partial(graph_explains, shrunk)
+    )
 
 
 def _written_up(finding: Finding) -> Counterexample:

@@ -186,7 +186,8 @@ class Experiment(ABC):
         actual = runs.outputs[1]
         if not actual.size:
             return "every output was empty"
-        if np.isnan(actual[self.alignment(runs.outputs).compared]).all():
+        alignment = self.alignment(runs.outputs)
+        if alignment.shapes_agree and np.isnan(actual[alignment.compared]).all():
             return "every output was NaN"
         if self.harnesses[0] is self.harnesses[1] and np.array_equal(*runs.inputs):
             return f"{self.relation.element.describe()} changed none of the inputs that the model took"

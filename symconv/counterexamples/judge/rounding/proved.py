@@ -46,4 +46,5 @@ def _with_errors(graph: Graph, image: np.ndarray, size: float, seed: int) -> np.
         return result * (1 + size * random.uniform(-1, 1, result.shape)) if result.dtype.kind in "fc" else result
 
     tensor = to_tensor(image, graph.input_layout)
-    return run(graph, tensor.astype(np.result_type(tensor, float) if tensor.dtype.kind in "fc" else np.int64), step)
+    with np.errstate(all="ignore"):
+        return run(graph, tensor.astype(np.result_type(tensor, float) if tensor.dtype.kind in "fc" else np.int64), step)
