@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from difflib import get_close_matches
 from fractions import Fraction
 from numbers import Integral
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeGuard
 
 import numpy as np
 import sympy as sp
@@ -13,7 +13,7 @@ import sympy as sp
 from symconv import limits
 from symconv.errors import SymconvError
 
-Whole: TypeAlias = Any  # an int, or a SymPy expression that stands for one
+Whole: TypeAlias = int | sp.Expr  # a whole number, or an expression that stands for one
 
 
 def whole(value: object, name: str, *, least: int | None = None, symbolic: bool = False) -> Whole:
@@ -29,7 +29,7 @@ def whole(value: object, name: str, *, least: int | None = None, symbolic: bool 
     raise SymconvError(f"{name}={value!r} is not allowed; use {wanted}.")
 
 
-def is_sequence(value: object) -> bool:
+def is_sequence(value: object) -> TypeGuard[Sequence[Any]]:
     if isinstance(value, np.ndarray):
         return value.ndim > 0
     return isinstance(value, Sequence | sp.Tuple) and not isinstance(value, str)

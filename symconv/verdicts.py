@@ -56,8 +56,9 @@ def _after_a_trial(question: Question, proved: Result, options: SearchOptions) -
     if any(map(is_costly, question.graphs.values())):
         return noting("the model itself was not run, which would be costly at this size.")
     for name, part in question.per_output().items():
+        assert part.shape is not None  # code runs on finite arrays
         try:
-            outcome = ordinary_trial(*part, options)
+            outcome = ordinary_trial(part.model, part.claim, part.shape, options)
         except CannotRun as error:
             return noting(f"the model itself was not run. {error}")
         if outcome.counterexample is not None:

@@ -81,7 +81,7 @@ class SymmetryClaim(Property):
         return tuple(
             replace(
                 Relation.of(element, ndim, follows=self.follows),
-                input_channels=self.input_channels and self.input_channels[number],
+                input_channels=self.input_channels[number] if self.input_channels else None,
                 output_channels=self.channels[number] if isinstance(self.channels, tuple) else self.channels,
                 region=self.region,
                 stride=self.stride,

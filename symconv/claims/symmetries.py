@@ -100,8 +100,8 @@ class Translation(Symmetry):
     _edge: ClassVar[Edge]
 
     def __init__(self, *offsets: Whole, axes: Sequence[int] | int | None = None) -> None:
-        if len(offsets) == 1 and is_sequence(offsets[0]):
-            offsets = tuple(offsets[0])
+        if len(offsets) == 1 and is_sequence(together := offsets[0]):
+            offsets = tuple(together)
         set_fields(self, offsets=wholes(offsets, "offsets", symbolic=True) if offsets else ())
         self._set_axes(axes)
 

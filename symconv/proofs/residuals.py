@@ -72,7 +72,7 @@ def _moved(goal: Goal, image: Image, end: End, shifts: Place, channels: ChannelM
         offsets = [goal.centred_offset(j, end) if goal.turning.turns(j) else -t for j, t in enumerate(shifts)]
         if None in offsets:
             raise SymconvError(f"about the centre of the model's windows, {goal.relation.element!r} leaves the grid.")
-        shifts = tuple(-offset for offset in offsets)
+        shifts = tuple(-sp.S(offset) for offset in offsets)
 
     def pixel(channel: int, place: Place) -> sp.Expr:
         partner = goal.partner(end, place, shifts)

@@ -60,8 +60,9 @@ def _mirror_sizes(unproved: Unproved) -> Iterator[tuple[int, tuple[int, ...]]]:
     geometry = geometry_of(question.per_output().get(unproved.failure.output, question).model, question.shape)
     for axis in unproved.moving_axes():
         side, period, offset = graph.input.sides[axis], geometry.period[axis], geometry.mirror_offset[axis]
-        if period and offset is not None and period * len(graph.nodes) > _MOST_SWEPT:
-            yield axis, _around(side, side - int(offset * geometry.stride[axis]), period)
+        stride = geometry.stride[axis]
+        if period and stride and offset is not None and period * len(graph.nodes) > _MOST_SWEPT:
+            yield axis, _around(side, side - int(offset * stride), period)
         elif (sizes := geometry.mirror_sizes[axis]) is not None:
             unproved.effort.spend((period or 8) * len(graph.nodes) / 2)
             yield axis, sizes.nearest()

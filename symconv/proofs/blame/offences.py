@@ -92,7 +92,7 @@ class _Trial:
                 return step.faults[0]
             mended[number] = _with(facts[number], axis, along)
             kind = loss(step, mended[number], axis)
-            since = kind and (since or Fault(step.moved, kind, axis))
+            since = None if kind is None else since or Fault(step.moved, kind, axis)
         return since
 
 

@@ -13,6 +13,7 @@ from symconv.graph.weights import unit_and_copies
 from symconv.proofs.checker.applications import Application
 from symconv.proofs.checker.channels import ChannelMap, Comparison, Mixing, applied, permutation
 from symconv.proofs.checker.conclusion import conclude
+from symconv.proofs.checker.facts import Fact
 from symconv.proofs.checker.faults import FaultKind
 from symconv.proofs.checker.replay import Derivation
 from symconv.proofs.checker.rules import infer
@@ -38,7 +39,7 @@ def forgiving(derivation: Derivation) -> Forgiven:
     if first is None or (isinstance(first.moved.op, Window) and not is_nearly_balanced(first)):
         return Forgiven(derivation, {})
     steps: list[Application] = []
-    facts, pairs = [], dict[str, list[Pairs]]()
+    facts, pairs = list[Fact](), dict[str, list[Pairs]]()
     for old in derivation.steps:
         step = _Lenient(goal, old.hint, old.moved, old.plain, [facts[n] for n in old.hint.premises], old.guess)
         facts.append(infer(step))

@@ -108,6 +108,7 @@ def _slid(step: Application, op: Local, axis: int, before: AxisMap) -> AxisMap:
     if not step.require(values, FaultKind.ANISOTROPY, axis):
         return AxisMap(sign, aligned_offset(sign, step.plain.sides[k]), scale=before.scale)
     a, b, c = lemmas.side_condition(type(op), sign)(*values)
+    assert before.offset is not None
     offset = quotient(a * before.offset - c, b)
     step.conditions.append(OffsetCondition(a, before.offset, b, offset, c))
     # After a fault the rest is judged as if it had not happened, to find the other offenders.

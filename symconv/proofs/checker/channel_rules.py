@@ -93,7 +93,8 @@ def _formula(step: Application, op: Window, maps: tuple[AxisMap, ...], turning: 
     offsets = []
     for axis, along in enumerate(maps):
         free = OwnSymbol(f"u_{axis}", integer=True)
-        offsets.append(along.offset + (along.modulus or 0) * free if reads_position(op, axis) else free)
+        offset = along.offset if reads_position(op, axis) else None
+        offsets.append(free if offset is None else offset + (along.modulus or 0) * free)
         # On the infinite grid, nothing ties the position's origin to the centre of a turn.
         is_adrift = reads_position(op, axis) and step.goal.plain.infinite and turning.turns(axis)
         step.require(not is_adrift, FaultKind.FORMULA)
@@ -147,7 +148,7 @@ def _with_operands_in_order(step: Application, op: Pointwise) -> ChannelMap:
 
 def _combined(step: Application, op: Combine) -> ChannelMap:
     other, maps = step.counterpart(op), [fact.channels for fact in step.inputs]
-    if not any(maps) and step.is_in_order and (op is other or np.array_equal(op.members, other.members)):
+    if not any(maps) and step.is_in_order and (op is other or _same_members(op, other)):
         return None
     if not step.require(Mixing not in map(type, maps), FaultKind.SIGNS):
         return None
@@ -163,6 +164,12 @@ def _combined(step: Application, op: Combine) -> ChannelMap:
     return step.matched(Comparison([(signs, np.ones_like(signs))], labels), FaultKind.CHANNELS)
 
 
+def _same_members(op: Combine, other: Combine) -> bool:
+    if op.members is None or other.members is None:
+        return op.members is other.members
+    return np.array_equal(op.members, other.members)
+
+
 def _flattened(step: Application, op: Reduce, turning: Turning) -> ChannelMap:
     before = step.inputs[0]
     are_numbers = all(isinstance(before.maps[axis].offset, int | None) for axis in op.axes)
@@ -176,8 +183,9 @@ def _flattened(step: Application, op: Reduce, turning: Turning) -> ChannelMap:
     for axis in op.axes:
         along, sides = before.maps[axis], step.input_sides(axis)
         # The map's own offset may be off by its modulus, which need not divide the side of an aligned axis.
-        offset = aligned_offset(along.sign, sides[0]) if along.is_aligned(sides) else along.offset
-        places = places.take(along.sign * np.arange(sides[0]) + offset, axis, mode="wrap")
+        if along.is_aligned(sides):
+            along = along._replace(offset=aligned_offset(along.sign, sides[0]))
+        places = places.take(along.partner(np.arange(sides[0])), axis, mode="wrap")
     source, signs = spelled_out(before.channels, x.channels)
     return permutation((source[:, None] * places.size + places.ravel()).ravel(), signs.repeat(places.size))
 
@@ -197,7 +205,7 @@ def _position(step: Application, op: Position, maps: tuple[AxisMap, ...], turnin
     plain = turning.transposed(plain)
     for axis in varying:
         along, (side, plain_side) = maps[axis], step.sides(axis)
-        partners = along.sign * np.arange(side) + along.offset
+        partners = along.partner(np.arange(side))
         kept = np.flatnonzero((partners >= 0) & (partners < plain_side) | bool(along.modulus))
         moved, plain = moved.take(kept, axis + 1), plain.take(partners[kept], axis + 1, mode="wrap")
     shape = len(moved), moved.size // len(moved)

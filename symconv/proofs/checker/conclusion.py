@@ -3,6 +3,8 @@
 from enum import Enum, auto
 from typing import NamedTuple
 
+import sympy as sp
+
 from symconv.arguments import Whole
 from symconv.claims.motions import Edge
 from symconv.claims.relations import Kept
@@ -138,7 +140,7 @@ def _by_a_symbol(goal: Goal, axis: int, along: AxisMap, steps: Whole, covered: t
     (moved, plain), side = covered, goal.moved.output.sides[axis]
     overlap = _Overlap.NOTHING
     if plain:
-        has_room = plain[-1][1] - plain[0][0] > steps.as_content_primitive()[0]
+        has_room = plain[-1][1] - plain[0][0] > sp.S(steps).as_content_primitive()[0]
         overlap = _Overlap.SOMETHING if has_room else _Overlap.ONLY_UNMOVED
     if not along.covers(-steps, side if goal.edge is Edge.TORUS else None):
         return _Finding(FaultKind.SKEW, overlap)

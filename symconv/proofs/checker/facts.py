@@ -6,6 +6,8 @@ Under a claim about the interior it speaks only of positions that read no paddin
 
 from typing import NamedTuple
 
+import numpy as np
+
 from symconv.arguments import Whole
 from symconv.graph.spans import Spans
 from symconv.proofs.checker.channels import ChannelMap
@@ -39,6 +41,11 @@ class AxisMap(NamedTuple):
     @property
     def is_clean(self) -> bool:
         return not (self.unknown[0] or self.unknown[1])
+
+    def partner(self, positions: np.ndarray) -> np.ndarray:
+        """The plain positions that go with some moved ones, before any modulus. It is not for a constant axis."""
+        assert self.offset is not None
+        return self.sign * positions + self.offset
 
     def covers(self, offset: Whole, modulus: int | None = None) -> bool:
         """Whether the pairs with this offset and modulus are among its own."""

@@ -13,15 +13,17 @@ def unequal_padding(
     step: Application, op: Pad, axis: int, before: AxisMap, after: AxisMap, edges: tuple[Spans, Spans]
 ) -> tuple[Spans, Spans]:
     """The part of each run's padding, ``edges``, that may differ from its partner. The offsets are numbers."""
-    sign, (side, plain_side) = after.sign, step.sides(axis)
+    sign, offset, (side, plain_side) = after.sign, after.offset, step.sides(axis)
+    assert offset is not None
+    partners = mapped(edges[1], sign, -sign * offset, side)
     if op.mode == "constant":  # a fill equals a fill, and nothing else
-        equal = intersection(edges[0], mapped(edges[1], sign, -sign * after.offset, side))
+        equal = intersection(edges[0], partners)
     else:
-        padding = merged(edges[0] + mapped(edges[1], sign, -sign * after.offset, side), side)
+        padding = merged(edges[0] + partners, side)
         equal = merged((run for span in padding for run in _folded_alike(step, op, axis, before, after, span)), side)
     return (
         intersection(edges[0], complement(equal, side)),
-        intersection(edges[1], complement(mapped(equal, sign, after.offset, plain_side), plain_side)),
+        intersection(edges[1], complement(mapped(equal, sign, offset, plain_side), plain_side)),
     )
 
 
@@ -32,10 +34,10 @@ def _folded_alike(
     if span[1] - span[0] > limits.PERIOD:
         return []
     sides, positions = step.input_sides(axis), np.arange(*span)
-    partners = after.sign * positions + after.offset
+    partners = after.partner(positions)
     reads = fold(op.mode, op.read(axis, positions), sides[0])
     plain_reads = fold(op.mode, step.counterpart(op).read(step.source(axis), partners), sides[1])
-    paired = plain_reads == before.sign * reads + before.offset
+    paired = plain_reads == before.partner(reads)
     for pixels, unknown in zip((reads, plain_reads), before.unknown, strict=True):
         paired &= np.searchsorted(np.ravel(unknown), pixels, "right") % 2 == 0
     return [(position, position + 1) for position in positions[paired].tolist()]

@@ -80,7 +80,7 @@ def _entries(terms: Terms, weights: Weights) -> np.ndarray:
 
 def _function(terms: Terms, op: Pointwise, count: int) -> Callable[[Any], Term]:
     symbols = [sp.Dummy() for _ in range(count)]
-    expression = op.symbolic and defined(op.symbolic, *symbols)
+    expression = None if op.symbolic is None else defined(op.symbolic, *symbols)
     if expression is None or expression.atoms(AppliedUndef):  # a name alone does not tell functions apart
         return lambda row: terms.atom(operation_key(op), *map(terms.coerced, row))
     return _substituting(terms, expression, symbols)

@@ -117,7 +117,7 @@ def _paired(goal: Goal, end: End, shifts: Sequence[Whole]) -> tuple[np.ndarray, 
     """The moved positions of the "input" or "output" that show a plain one, and those, each as (axes, positions)."""
     moved, plain = (getattr(graph, end).sides for graph in _graphs(goal))
     p = np.indices(moved).reshape(len(moved), -1)
-    q = np.array(goal.partner(end, p.astype(object), shifts))  # an offset may exceed 64 bits
+    q = np.array(goal.partner(end, list(p.astype(object)), shifts), object)  # an offset may exceed 64 bits
     inside = ((q >= 0) & (q < np.array(plain)[:, None])).all(0)
     return p[:, inside], q[:, inside].astype(int)
 
