@@ -15,7 +15,7 @@ import numpy as np
 import sympy as sp
 
 from symconv.arguments import Whole
-from symconv.graph.functions import Folded, Function, Parity, SymbolicForm
+from symconv.graph.functions import Function, Parity, SymbolicForm
 from symconv.graph.weights import Weights
 
 Sides = tuple[Whole, ...]
@@ -147,7 +147,7 @@ class Resample:
     op: Literal["sum", "max"] = "sum"
 
 
-@dataclass(frozen=True, slots=True, eq=False, init=False)
+@dataclass(frozen=True, slots=True, eq=False)
 class Pointwise:
     """Apply ``function(*inputs, *parameters)`` at each position.
 
@@ -157,30 +157,6 @@ class Pointwise:
 
     function: Function
     parameters: tuple[Weights, ...] = ()
-
-    def __init__(self, *args: Any, **options: Any) -> None:  # TRANSITIONAL
-        if args and isinstance(args[0], str):
-            old = dict(zip(("label", "compute", "parameters", "sign", "zero"), args, strict=False))
-            args = (
-                _Old(
-                    old["label"],
-                    old["compute"],
-                    old.get("sign", options.get("parity")),
-                    options.get("keeps_zero", False),
-                    options.get("mixed_channels"),
-                    options.get("symbolic"),
-                ),
-                old.get("parameters", ()),
-            )
-        elif "symbolic" in options and isinstance(o := options["function"], _Old):
-            args = (_Old(o.name, o.numpy, o.parity, o.keeps_zero, o.mixed_channels, options["symbolic"]),)
-        elif "symbolic" in options:
-            op = options["function"].__closure__[0].cell_contents
-            args = (Folded(op.function),)
-        elif not args:
-            args = (options["function"],)
-        object.__setattr__(self, "function", args[0])
-        object.__setattr__(self, "parameters", args[1] if args[1:] else options.get("parameters", ()))
 
     @property
     def name(self) -> str:
@@ -202,20 +178,6 @@ class Pointwise:
     def symbolic(self) -> SymbolicForm | None:
         """The function on SymPy expressions, if it has a formula."""
         return SymbolicForm(self.function) if self.function.has_formula else None
-
-
-class _Old(Function):  # TRANSITIONAL
-    name = parity = keeps_zero = mixed_channels = has_formula = numpy = None
-
-    def __init__(self, *fields: Any) -> None:
-        self.name, self.numpy, self.parity, self.keeps_zero, self.mixed_channels, self.sympy = fields
-        self.has_formula = self.sympy is not None
-
-    def __eq__(self, other: Any) -> bool:
-        return isinstance(other, _Old) and (self.name, self.sympy) == (other.name, other.sympy)
-
-    def __hash__(self) -> int:
-        return hash(self.name)
 
 
 @dataclass(frozen=True, slots=True, eq=False)

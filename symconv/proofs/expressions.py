@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, assert_never
 
 import numpy as np
 import sympy as sp
@@ -18,6 +18,8 @@ from symconv.graph.primitives import (
     Broadcast,
     Combine,
     Input,
+    Join,
+    Opaque,
     Pad,
     Pointwise,
     Position,
@@ -112,9 +114,20 @@ class Expansion:
                 joined = [(x, number) for x in node.inputs for number in range(x.channels)]
                 members = [channel] if op.members is None else op.members[channel]
                 return _reduced(op.op, [self.pixel(*joined[member], position) for member in members])
+            case Join(axis):
+                return self._joined(node, axis, channel, position)
             case Reduce():
                 return self._pooled(op, node, channel, position)
-        raise SymconvError(f"{node.origin} {op.reason.rstrip('.')}, so its output has no expression.")
+            case Opaque():
+                raise SymconvError(f"{node.origin} {op.reason.rstrip('.')}, so its output has no expression.")
+            case _:
+                assert_never(op)
+
+    def _joined(self, node: Node, axis: int, channel: int, position: Place) -> sp.Expr:
+        index, pieces = position[axis], iter(node.inputs)
+        while index >= (piece := next(pieces)).sides[axis]:
+            index -= piece.sides[axis]
+        return self.pixel(piece, channel, (*position[:axis], index, *position[axis + 1 :]))
 
     def _padded(self, op: Pad, x: Node, channel: int, read: Place) -> sp.Expr:
         if None not in x.sides and not all(0 <= index < side for index, side in zip(read, x.sides, strict=True)):

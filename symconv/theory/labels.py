@@ -19,6 +19,7 @@ from symconv.graph.nodes import Graph, Node
 from symconv.graph.primitives import (
     Broadcast,
     Combine,
+    Join,
     Pad,
     Pointwise,
     Position,
@@ -29,7 +30,7 @@ from symconv.graph.primitives import (
     Window,
 )
 from symconv.graph.reach import index_cycle
-from symconv.graph.weights import Known, Weights
+from symconv.graph.weights import Known, Weights, unit_and_copies
 from symconv.theory.dataset import Batch
 from symconv.theory.rows import Column, number_rows
 
@@ -96,13 +97,13 @@ def _function(node: Node) -> Hashable:
             return kind, tuple(table and table.reads.shape[1] for table in tables)
         case Position():
             return op.values.learned and weights
-    return op if isinstance(op, Reduce) else None
+    return op if isinstance(op, Reduce | Join) else None
 
 
 def _identity(weights: Weights) -> Hashable:
     # A module may pick its weights by the input's size, so the layer's name does not settle which they are.
-    if isinstance(weights, Known):
-        numbers = weights.codes()
+    if isinstance(unit := unit_and_copies(weights)[0], Known):
+        numbers = unit.codes()
         return weights.shape, tuple(numbers.flat) if numbers.dtype == object else numbers.tobytes()
     return weights.shape, weights.unknowns
 
@@ -190,6 +191,8 @@ class _Labelling:
         node = nodes[0]
         if isinstance(node.op, Position):
             return Labels([self._position(nodes)], np.zeros(node.channels, int))
+        if isinstance(node.op, Join):
+            inputs = [_in_place(nodes, node.op.axis, number, labels) for number, labels in enumerate(inputs)]
         planes = [plane for labels in inputs for plane in labels.planes]
         starts = np.cumsum([0, *(len(labels.planes) for labels in inputs)])
         read = _planes_read(node, [x.plane_of_channel + start for x, start in zip(inputs, starts, strict=False)])
@@ -201,8 +204,8 @@ class _Labelling:
     def _plane(self, nodes: Nodes, sources: list[Plane]) -> Plane:
         """The labels of the channels that read ``sources``."""
         op = nodes[0].op
-        if isinstance(op, Pointwise | Combine):
-            return self._numbered(nodes, sources, isinstance(op, Combine) or op.keeps_zero)
+        if isinstance(op, Pointwise | Combine | Join):
+            return self._numbered(nodes, sources, not isinstance(op, Pointwise) or op.keeps_zero)
         source = sources[0] if len(sources) == 1 else self._numbered([node.inputs[0] for node in nodes], sources)
         if isinstance(op, Reduce):
             return _reduced(op, source, self._shapes(nodes))
@@ -221,6 +224,17 @@ class _Labelling:
             return self._numbered(nodes, [places], keeps_zero=False)
         arrays = [values.codes().reshape(-1, *node.sides) for values, node in zip(constants, nodes, strict=True)]
         return self._numbered(nodes, (_value_labels(list(channel)) for channel in zip(*arrays, strict=True)))
+
+
+def _in_place(joins: Nodes, axis: int, number: int, labels: Labels) -> Labels:
+    """The labels of one piece of a ``Join``, with zeros in the places of the others."""
+
+    def padded(join: Node, array: np.ndarray) -> np.ndarray:
+        sides = [piece.sides[axis] for piece in join.inputs]
+        ends = (sum(sides[:number]), sum(sides[number + 1 :]))
+        return np.pad(array, [ends if k == axis + 1 else (0, 0) for k in range(array.ndim)])
+
+    return labels._replace(planes=[list(map(padded, joins, plane)) for plane in labels.planes])
 
 
 def _planes_read(node: Node, inputs: list[np.ndarray]) -> np.ndarray:

@@ -52,6 +52,12 @@ def test_unrelated_pieces_are_joined(join):
     np.testing.assert_allclose(evaluate(graph, image.numpy()), join(image))
 
 
+def test_a_pixel_of_a_join_is_written_from_its_piece():
+    model = Lambda(lambda x: torch.cat([x.sin(), x[..., 1:].cos()], -1))
+    pixels = [str(sc.expression(model, position=(i,), shape=(1, 1, 3))) for i in (2, 3)]
+    assert pixels == ["sin(X[0, 0, 2])", "cos(X[0, 0, 1])"]
+
+
 def test_the_log_of_a_sum_of_nothing_is_minus_infinity():
     image = np.array([[[-np.inf, np.inf, 0], [-np.inf, 1, 0]]])
     graph = traced(lambda x: x.logsumexp(1, keepdim=True), image.shape)

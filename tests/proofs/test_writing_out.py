@@ -9,6 +9,7 @@ import sympy as sp
 
 import symconv as sc
 from symconv.graph import primitives
+from symconv.graph.functions import Call, Definition, Slot
 from symconv.proofs.attempt import attempt
 from symconv.proofs.blame.failure import Failure
 from symconv.proofs.checker.channels import Permutation, permutation
@@ -88,7 +89,8 @@ TRUE = {
 
 
 def ufunc_named(name, function):
-    op = primitives.Pointwise(name, function, symbolic=lambda x: sp.Function(name)(x))
+    definition = Definition(name, function, None, None, lambda x: sp.Function(name)(x))
+    op = primitives.Pointwise(Call(definition, (Slot.INPUT,)))
     return S(fixed(op), pool("sum", 0, 1))
 
 

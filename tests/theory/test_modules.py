@@ -35,6 +35,7 @@ MODULES = {
     "filled": (lambda: nn.Sequential(nn.ConstantPad2d(1, 2.0), nn.ConstantPad2d(1, 3.0), conv()), True),
     "ramp": (lambda: Wrapped(lambda m, x: m.a(x) + torch.linspace(0, 1, x.shape[-1])), False),
     "by size": (lambda: Wrapped(lambda m, x: m.a(x) if x.shape[-1] > 4 else m.b(x)), True),
+    "joined": (lambda: Wrapped(lambda m, x: torch.cat([m.a(x), m.b(x)[..., 1:]], -1)), True),
     "channels last": (lambda: Wrapped(lambda m, x: torch.cat([m.a(x), m.b(x)], 1).permute(0, 2, 3, 1)), True),
 }
 
