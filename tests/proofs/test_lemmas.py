@@ -83,7 +83,7 @@ def test_a_formula_is_not_taken_for_a_sum():
 def test_an_index_formula_that_is_not_linear_has_no_side_condition():
     bent = patch.object(Window, "read", lambda self, axis, position, tap=0: position**2 + tap)
     with bent, pytest.raises(sc.SymconvError, match="admits no lemma"):
-        lemmas.side_condition.__wrapped__(Window, 1)
+        lemmas.side_condition.__wrapped__("Window", 1)
 
 
 def test_a_step_that_does_not_follow_never_enters_a_lemma():

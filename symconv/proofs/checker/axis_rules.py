@@ -107,7 +107,7 @@ def _slid(step: Application, op: Local, axis: int, before: AxisMap) -> AxisMap:
     values = lemmas.parameters(op, other, axis, k)
     if not step.require(values, FaultKind.ANISOTROPY, axis):
         return AxisMap(sign, aligned_offset(sign, step.plain.sides[k]), scale=before.scale)
-    a, b, c = lemmas.side_condition(type(op), sign)(*values)
+    a, b, c = lemmas.side_condition(type(op).__name__, sign)(*values)
     assert before.offset is not None
     offset = quotient(a * before.offset - c, b)
     step.conditions.append(OffsetCondition(a, before.offset, b, offset, c))

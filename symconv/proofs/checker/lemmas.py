@@ -100,12 +100,12 @@ def _settings(op: Local, axis: int) -> tuple[Whole, ...]:
 
 
 @cache
-def side_condition(family: type[Local], sign: int) -> Callable[..., tuple[Whole, Whole, Whole]]:
+def side_condition(family: str, sign: int) -> Callable[..., tuple[Whole, Whole, Whole]]:
     """The function from :func:`parameters` to the (a, b, c) for which a lemma needs ``a t = b u + c``.
 
     It comes from equating what the moved output reads with what the plain output reads at the partner position.
     """
-    moved, plain = (_generic(family.__name__.lower(), [0], prime) for prime in ("'", ""))
+    moved, plain = (_generic(family.lower(), [0], prime) for prime in ("'", ""))
     i, tap, t, u = sp.symbols("i a t u", integer=True)
     partner_tap = plain.size[0] - 1 - tap if sign < 0 and isinstance(plain, Window) else tap
     gap = sign * reads(moved, [i], [tap])[0] + t - reads(plain, [sign * i + u], [partner_tap])[0]
@@ -113,7 +113,7 @@ def side_condition(family: type[Local], sign: int) -> Callable[..., tuple[Whole,
     a, b = gap.coeff(t), -gap.coeff(u)
     c = sp.expand(a * t - b * u - gap)
     if sp.Tuple(a, b, c).has(i, tap, t, u):
-        raise SymconvError(f"the index formula of {family.__name__} admits no lemma: {gap} is not zero throughout.")
+        raise SymconvError(f"the index formula of {family} admits no lemma: {gap} is not zero throughout.")
     return sp.lambdify(parameters(moved, plain, 0, 0), (a, b, c), "math", dummify=True)
 
 
@@ -145,7 +145,7 @@ def lemma(kind: str, turning: Turning) -> Lemma:
         chain.reindex(dict(zip(taps, olds, strict=True)), ranges)
     new_offsets, conditions = _numbered("u", ndim), []
     for axis, (k, sign) in enumerate(zip(*turning, strict=True)):
-        a, b, c = side_condition(type(moved), sign)(*parameters(moved, plain, axis, k))
+        a, b, c = side_condition(type(moved).__name__, sign)(*parameters(moved, plain, axis, k))
         conditions.append(equation(offsets[axis], (b * new_offsets[axis] + c) / a))
     partner = turning.partner(position, new_offsets)
     definition = pixel_formula(plain, X.__getitem__, partner, kernels[1], new_taps)
@@ -163,7 +163,9 @@ def formula_lemma(
     offsets = tuple(sp.sympify(offset).xreplace(apart) for offset in offsets)
     moved = Window(size, stride, ones, stencils[0])
     plain = Window(turning.placed(size), turning.placed(stride), ones, stencils[1])
-    conditions = (side_condition(Window, sign)(k, s, 1) for sign, k, s in zip(turning.signs, size, stride, strict=True))
+    conditions = (
+        side_condition("Window", sign)(k, s, 1) for sign, k, s in zip(turning.signs, size, stride, strict=True)
+    )
     read = turning.partner(position, [(b * u + c) / a for (a, b, c), u in zip(conditions, offsets, strict=True)])
     partner = turning.partner(position, offsets)
     chain = _Chain(MOVED_Y[position], pixel_formula(moved, MOVED_X.__getitem__, position))
