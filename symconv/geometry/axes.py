@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from typing import NamedTuple
 
 import sympy as sp
@@ -31,12 +32,11 @@ def measured(reach: Reach) -> Axis:
     if (stride := reach.stride) is None:
         return Axis()
     period, (p, q) = reach.period, stride.as_integer_ratio()
-    reads = [(i, low, high) for i, (low, high) in enumerate(zip(reach.lows, reach.highs, strict=True)) if low <= high]
-    span = max((high - low + 1 for _, low, high in reads), default=0)
+    span = max(0, max(map(operator.sub, reach.highs, reach.lows)) + 1)
     if reach.whole:
         return Axis(stride, period, window_span=span)
-    lookahead = max([0, *(high - i * p // q for i, _, high in reads)])
-    latency = max([0, *(high - ((i + 1) * p - 1) // q for i, _, high in reads)])
+    lookahead = max(0, max([high - i * p // q for i, high in enumerate(reach.highs)]))
+    latency = max(0, max([high - (end * p - 1) // q for end, high in enumerate(reach.highs, 1)]))
     context = None if period is None else (max(0, -min(reach.lows)), max(0, max(reach.highs) + 1 - period))
     return Axis(stride, period, span, context, lookahead, latency, span)
 

@@ -15,10 +15,11 @@ from symconv.frontends.model import Model, Shape
 from symconv.geometry.axes import measured
 from symconv.geometry.features import feature_graph
 from symconv.graph.boxes import boxes
-from symconv.graph.nodes import Graph, Layout
-from symconv.graph.reach import reaches
+from symconv.graph.nodes import Graph, Layout, Node
+from symconv.graph.reach import Reach, reaches
 
 _FEWEST_TRIED = 8  # a short period is traced several times over, to see that the answers do repeat
+_LONG_TABLE = 2**14  # positions of a resized map, past which a trace is slow and two periods must do
 _MOST_TRIED = 128  # of a longer period, only the likely sizes are traced
 
 Sides = tuple[int, ...]
@@ -42,6 +43,14 @@ class Resizer:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state, _model=pickle.loads(state["_model"]))
+
+    @cached_property
+    def features(self) -> Graph:
+        return feature_graph(self.graph)
+
+    @cached_property
+    def reaches(self) -> dict[Node, tuple[Reach, ...]]:
+        return reaches(self.features)
 
     @cached_property
     def layout(self) -> Layout:
@@ -138,8 +147,9 @@ class MirrorSizes:
 
     @cached_property
     def _pattern(self) -> _Pattern:
-        graph, axis, side = feature_graph(self._resizer.graph), self._axis, self.analysed
-        placed = {node: axes[axis] for node, axes in reaches(graph).items() if axes[axis].lows and axes[axis].regular}
+        graph, axis, side = self._resizer.features, self._axis, self.analysed
+        by_node = self._resizer.reaches
+        placed = {node: axes[axis] for node, axes in by_node.items() if axes[axis].lows and axes[axis].regular}
         period = math.lcm(*(int(reach.pixels) for reach in placed.values()))
         if period > _MOST_TRIED:
             found = boxes(graph, axis)
@@ -149,7 +159,11 @@ class MirrorSizes:
             tried = sorted({side + (size - side) % period for size in (side, centred, 0, 1)})
             tried += [size + period for size in tried]
         else:
-            tried = list(range(side, side + period * (max(2, _FEWEST_TRIED // period) if period <= 8 else 1)))
+            is_costly = any(
+                reach.tabled and len(reach.lows) > _LONG_TABLE for axes in by_node.values() for reach in axes
+            )
+            periods = 1 if period > _FEWEST_TRIED else 2 if is_costly else max(2, _FEWEST_TRIED // period)
+            tried = list(range(side, side + period * periods))
         work = [size for size in tried if self._works(size, together=True)]
         if not work and period <= _MOST_TRIED:
             # A dense head takes a narrow range of sizes, which may lie below.

@@ -19,10 +19,10 @@ from symconv.geometry.mirror_sizes import MirrorSizes, Resizer
 from symconv.geometry.offsets import Range
 from symconv.geometry.survey import NumberSurvey, boundary_rules, surveys
 from symconv.graph.nodes import Graph, Node
-from symconv.graph.primitives import Join, Stencil, Window
+from symconv.graph.primitives import Stencil, Window
 from symconv.graph.reach import Reach
 from symconv.graph.spans import Spans
-from symconv.graph.spoiling import has_gaps, in_rows, spoiled_map, spoiled_spans
+from symconv.graph.spoiling import has_gaps, in_rows, rows_differ, spoiled_map, spoiled_spans
 from symconv.rewrites.flips import without_undone_flips
 
 
@@ -132,14 +132,8 @@ class Geometry:
     @cached_property
     def upper_bounds(self) -> tuple[str, ...]:
         """The names of the figures that are only upper bounds, along some axis. All others are exact."""
-        rows_differ = self.has_size and any(
-            len({self._spoiled_spans()[piece][axis] for piece in node.inputs}) > 1
-            for node in self._graph.nodes
-            if isinstance(node.op, Join)
-            for axis in range(self._graph.ndim)
-            if axis != node.op.axis
-        )
-        return self._upper_bounds(self._graph.output) + ("spoiled",) * rows_differ
+        overstated = self.has_size and any(rows_differ(node, self._spoiled_spans()) for node in self._graph.nodes)
+        return self._upper_bounds(self._graph.output) + ("spoiled",) * overstated
 
     def _upper_bounds(self, node: Node) -> tuple[str, ...]:
         found = set().union(*(survey.upper_bounds(node) for survey in self._surveys))

@@ -92,6 +92,13 @@ def has_gaps(graph: Graph) -> bool:
     return any(isinstance(node.op, Spread) and node.op.gaps for node in graph.nodes)
 
 
+def rows_differ(node: Node, spans: dict[Node, tuple[Spans, ...]]) -> bool:
+    """Whether ``node`` joins pieces that have different spoiled rows along another axis."""
+    if not isinstance(node.op, Join):
+        return False
+    return len({(*spans[x][: node.op.axis], *spans[x][node.op.axis + 1 :]) for x in node.inputs}) > 1
+
+
 def in_rows(rows: tuple[Spans, ...], sides: Sides) -> np.ndarray:
     """A boolean array of ``sides``, true in the given rows of any axis."""
     limits.refuse_above(limits.ARRAY_VALUES, math.prod(sides), "the size of the spoiled map", "Use a smaller shape.")
@@ -110,6 +117,8 @@ def _spoil(spans: dict[Node, tuple[Spans, ...]], node: Node, inputs: list[np.nda
             return evaluation.resampled(replace(op, op="max"), inputs[0])
         case Reduce():
             return np.ones((1, *node.sides), bool)
+        case Join(axis) if not rows_differ(node, spans):
+            return np.concatenate(inputs, 1 + axis)
         case Join() | Opaque():
             return in_rows(spans[node], node.sides)[None]
         case Input() | Position() | Pointwise() | Combine() | Broadcast():

@@ -98,7 +98,7 @@ def _summary(geometry: Geometry) -> Iterator[tuple[str, str]]:
     yield "Receptive field", _figure(geometry, "receptive_field")
     if geometry.window_span != geometry.receptive_field:
         yield "Windows alone", _figure(geometry, "window_span")
-    yield "Context", _figure(geometry, "context")
+    yield "Context", _figure(geometry, "context", "unbounded" if None in geometry.receptive_field else "none")
     yield "Lookahead", _figure(geometry, "lookahead")
     yield "Latency", _figure(geometry, "latency") + _latency_remark(geometry)
     if None not in geometry.mirror_sizes:

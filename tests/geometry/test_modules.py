@@ -169,3 +169,32 @@ def test_a_pickled_geometry_traces_other_sizes_only_if_it_kept_its_model():
     assert str(copy) == str(found)
     with pytest.raises(sc.SymconvError, match="could not be pickled"):
         _ = 101 in copy.mirror_sizes[0]
+
+
+def test_joining_chunks_is_no_boundary():
+    found = sc.analyze(Around(lambda x, layer: torch.cat([F.avg_pool1d(c, 2) for c in x.split(4, -1)], -1)), (1, 1, 16))
+    assert (found.stride, found.period, found.mirror_offset) == ((2,), (2,), (0,)) and not found.spoiled.any()
+
+
+@pytest.mark.parametrize("frames", [9, 17])
+def test_a_causal_video_encoder_that_loops_over_chunks(frames):
+    diffusers = pytest.importorskip("diffusers")
+    coder = diffusers.AutoencoderKLWan(base_dim=3, z_dim=4, dim_mult=[1, 1, 1, 1], num_res_blocks=1)
+    found = sc.analyze(Around(lambda x, layer: layer.encode(x).latent_dist.mean, coder), (1, 3, frames, 16, 16))
+    assert (found.sides[0], found.stride[0], found.period[0], found.latency[0]) == (1 + frames // 4, 4, 4, 0)
+
+
+def test_a_first_frame_that_is_treated_apart_keeps_the_stride_of_the_others():
+    def by_frames(x, layer):
+        return torch.cat([x[..., :1].tanh(), *(layer(x[..., n - 2 : n + 1]) for n in range(2, x.shape[-1], 2))], -1)
+
+    found = sc.analyze(Around(by_frames, nn.Conv1d(1, 1, 3, 2)), (1, 1, 9))
+    assert (found.stride, found.period, found.receptive_field, found.lookahead) == ((2,), (2,), (3,), (0,))
+
+
+def test_a_row_that_is_spoiled_in_one_chunk_is_a_bound_for_the_others():
+    def halves(x, layer):
+        return torch.cat([layer(x[..., :4]), x[..., 4:].tanh()], -1)
+
+    found = sc.analyze(Around(halves, nn.Conv2d(1, 1, (3, 1), padding=(1, 0))), (1, 1, 8, 8))
+    assert found.spoiled[0].all() and "spoiled" in found.upper_bounds and "at most 25%" in str(found)

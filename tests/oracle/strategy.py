@@ -6,7 +6,7 @@ from random import Random
 
 from hypothesis import strategies as st
 
-from tests.oracle.cases import WEIGHTED, Case, Claim, Layer, depth, every_layer
+from tests.oracle.cases import WEIGHTED, Case, Claim, Layer, depth, every_layer, rebuilt
 from tests.oracle.reference import geometry, turns
 from tests.oracle.reference.evaluation import boxes_along, spoiled
 from tests.oracle.reference.maps import ACTIVATIONS, FORMULAS
@@ -277,6 +277,14 @@ def with_one_change(draft, layers):
     return (*layers[:at], layer, *layers[at + 1 :])
 
 
+def in_chunks(draft, layer):
+    """The layer, perhaps computed chunk by chunk. That changes nothing, unless the first chunk is negated."""
+    if layer.kind not in ("conv", "max", "avg", "activation") or not draft.chance(0.4):
+        return layer
+    flawed = layer.kind == "activation" and not draft.careful
+    return layer.but(chunks=draft.pick(2, 2, 3, 4), flaw="negated" if flawed else layer.flaw)
+
+
 def draw_claim(draft, infinite):
     family = draft.pick("shift", "shift", "turn", "turn", "turn", *["roll"] * (not infinite))
     claim = Claim(draft.some_turn() if family == "turn" else family)
@@ -350,6 +358,8 @@ def draw_case(rng, front_ends=FRONT_ENDS):
     if plan == "near miss" and exact and layers:
         changes = (with_one_change(replace(draft, careful=False), layers) for _ in range(ATTEMPTS))
         layers = next((changed for changed in changes if changed != layers and placed(draft, changed)), layers)
+    if front_end == "pytorch" and all(x.kind != "global" for x in every_layer(layers)) and draft.chance(0.2):
+        layers = rebuilt(layers, lambda layer: in_chunks(replace(draft, careful=draft.chance(0.7)), layer))
     if pooled:
         layers = (*layers, draw_head(draft, layers))
     case = draft.case.but(layers=layers, claim=finished_claim(draft, layers, exact))
