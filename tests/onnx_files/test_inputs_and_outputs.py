@@ -93,3 +93,20 @@ def test_stated_axes_leave_the_others_to_be_mixed():
     assert assert_lowered(net.model(), axes=(1,)).input_layout.axes == (1,)
     found = sc.analyze(net.model(), axes=(1,))
     assert (found.receptive_field, found.lookahead, found.global_layers) == ((2,), (0,), ())
+
+
+@pytest.mark.parametrize("right", [np.float32, np.bool_])
+def test_a_claim_covers_every_output(right):
+    even, odd = (sc.Equivariance(sc.Shift(0, columns), interior=True) for columns in (2, 1))
+    assert sc.check(stereo(right), even, PAIR).verdict == "proved"
+    assert sc.check(stereo(right), odd, PAIR, output=FINE).verdict == "proved"
+    result = sc.check(stereo(right), odd, PAIR)
+    assert result.verdict == "refuted" and COARSE in str(result)
+
+
+def test_several_inputs_and_outputs_are_tiled_at_once():
+    arrays = {name: random(*shape) for name, shape in PAIR.items()}
+    tiled = sc.plan_tiles(stereo(), PAIR, tile=4).run(arrays)
+    whole = onnxruntime.InferenceSession(stereo().SerializeToString()).run(None, arrays)
+    for name, expected in zip([FINE, COARSE], whole, strict=True):
+        np.testing.assert_allclose(tiled[name], expected, atol=1e-4)
