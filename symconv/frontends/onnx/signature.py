@@ -7,7 +7,7 @@ import numpy as np
 import onnx
 
 from symconv.arguments import shape_text
-from symconv.errors import SymconvError
+from symconv.errors import CannotRun, SymconvError
 from symconv.frontends.model import Shape
 from symconv.frontends.onnx.constants import Constant, numpy_dtype
 from symconv.frontends.onnx.storage import Storage
@@ -148,7 +148,8 @@ def _converted(name: str, array: np.ndarray, dtype: np.dtype) -> np.ndarray:
     with np.errstate(all="ignore"):
         converted = np.ascontiguousarray(array, dtype)
     if dtype.kind in "biu" and not np.can_cast(array.dtype, dtype) and not np.array_equal(converted, array):
-        raise SymconvError(
+        # No fault of the model's, so a proof stands without its trial on random numbers.
+        raise CannotRun(
             f"its input {name!r} takes {dtype}, which cannot hold these {array.dtype} values; give {dtype} values."
         )
     return converted
