@@ -100,9 +100,12 @@ def _one_output_searched(
         searched = Finding("Search", outcome.reason[:1].lower() + outcome.reason[1:])
         return _unproved(question, failure or Failure(output=name), [searched], empty=outcome.empty)
     if (diagnosis := _diagnosis(part, witness, failure)) is None:
-        clash = f"it found {witness.describe()} Yet the prover proves that case, so one of them is at fault."
+        clash = f"it found {witness.describe()} Yet the prover proves that case, so"
+        if outcome.graph_explains():
+            return _unproved(question, Failure(), [Finding("Search", f"{clash} the gap comes from rounding.")])
         if not part.model.runs_own_code:
-            return _unproved(question, Failure(), [Finding("Search", f"{clash} Please report this model.")])
+            doubt = Finding("Search", f"{clash} one of them is at fault. Please report this model.")
+            return _unproved(question, Failure(), [doubt])
         diagnosis = Failure(note="its trace keeps the claim, but the model computes something else.")
     hint = Finding("Note", 'the outputs agree up to a permutation of the channels; channels="any" allows for that.')
     return _unproved(question, replace(diagnosis, output=name), [hint] * outcome.permutes_channels, witness)
