@@ -2,10 +2,12 @@
 
 import warnings
 from collections import defaultdict
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
+from symconv.errors import SymconvError
 from symconv.frontends.recognition import as_model
 from symconv.frontends.usage import Usage
 from symconv.graph.evaluation import evaluate
@@ -44,12 +46,22 @@ def is_close(found, expected, case):
     return found.shape == expected.shape and np.allclose(found, expected, case.rtol, slack, equal_nan=True)
 
 
+def traced(model, usage, shape):
+    """If symconv asks which axes hold positions, the answer is ONNX's usual one: those after batch and channels."""
+    try:
+        return as_model(model, usage).graph(shape)
+    except SymconvError as error:
+        if "does not settle which axes" not in str(error):
+            raise
+    return as_model(model, replace(usage, axes=tuple(range(2, len(shape))))).graph(shape)
+
+
 def outcomes(case, inputs, outputs):
     image, names = inputs[0], [value.name for value in case.model.graph.input]
     for value, expected in zip(case.model.graph.output, outputs, strict=True):
         usage = Usage(output=value.name, inputs=dict(zip(names[1:], inputs[1:], strict=True)))
         try:
-            graph = as_model(case.model, usage).graph(image.shape)
+            graph = traced(case.model, usage, image.shape)
             found = None if graph.opaque else evaluate(graph, image.astype(float))
         except Exception as error:
             yield "raises", f"{case.name}: {error!r}"

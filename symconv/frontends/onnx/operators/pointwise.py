@@ -46,7 +46,7 @@ def _with_attributes(function: str, **defaults: float) -> Translation:
 
 def _of_many(function: str, call: Call) -> T.Traced:
     traced = [x for x in call.tensors if isinstance(x, T.Traced)]
-    others = [*traced[1:], *(x for x in call.tensors if isinstance(x, Constant))]
+    others: list[T.Operand] = [*traced[1:], *(x for x in call.tensors if isinstance(x, Constant))]
     total = traced[0]
     for other in others:
         total = T.elementwise(function, total, other)
