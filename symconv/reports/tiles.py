@@ -7,7 +7,9 @@ from symconv import display
 from symconv.arguments import shape_text
 from symconv.reports.tables import html_table, text_table
 from symconv.tiling.plan import TilePlan
-from symconv.wording import joined
+from symconv.tiling.sweeps.sweep import Sweep
+from symconv.tiling.tiles import Tiles
+from symconv.wording import bytes_text, joined, listed
 
 
 @display.as_text.register
@@ -41,17 +43,35 @@ def _shapes(shapes: tuple[int, ...] | Mapping[str, tuple[int, ...]]) -> str:
 
 
 def _headline(plan: TilePlan) -> str:
-    count = math.prod(plan.counts)
-    return (
-        f"{count:,} tile{'s give' if count > 1 else ' gives'} the exact output for {_shapes(plan.shape)}, "
-        f"which is {_shapes(plan.output_shape)}."
-    )
+    if isinstance(plan.method, Sweep):
+        subject = "One sweep gives" if plan.passes == 1 else f"A sweep in {plan.passes} passes gives"
+    else:
+        subject = "1 tile gives" if plan.method.count == 1 else f"{plan.method.count:,} tiles give"
+    return f"{subject} the exact output for {_shapes(plan.shape)}, which is {_shapes(plan.output_shape)}."
 
 
 def _rows(plan: TilePlan) -> list[tuple[str, str]]:
+    rows = _sweep_rows(plan.method) if isinstance(plan.method, Sweep) else _tile_rows(plan.method)
+    return [*rows, ("Overhead", f"{plan.overhead:.2f} times the arithmetic of one whole call")]
+
+
+def _tile_rows(tiles: Tiles) -> list[tuple[str, str]]:
     return [
-        ("Tiles", shape_text(plan.counts)),
-        ("Core", f"{shape_text(plan.tile)} pixels"),
-        ("Halo", f"{shape_text(plan.halo)} pixels on each side"),
-        ("Largest read", f"{shape_text(plan.window)} pixels"),
+        ("Tiles", shape_text(cut.count for cut in tiles.cuts)),
+        ("Core", f"{shape_text(cut.tile for cut in tiles.cuts)} pixels"),
+        ("Halo", f"{shape_text(tiles.halo)} pixels on each side"),
+        ("Largest read", f"{shape_text(cut.window for cut in tiles.cuts)} pixels"),
     ]
+
+
+def _sweep_rows(sweep: Sweep) -> list[tuple[str, str]]:
+    blocks = max(math.prod(route.counts) for route in sweep.schedule.routes)
+    rows = [
+        ("Direction", f"along axis {sweep.axis}" + f", in up to {blocks:,} blocks side by side" * (blocks > 1)),
+        ("Memory", f"at most {bytes_text(sweep.request.memory)}"),
+        ("Scratch", bytes_text(sweep.scratch) if sweep.scratch else "none"),
+    ]
+    if layers := list(dict.fromkeys(origin.name for origin in sweep.gathering_layers)):
+        note = "a network that was trained on patches saw others"
+        rows.append(("Statistics", f"the whole image's, in {listed(layers)}; {note}"))
+    return rows

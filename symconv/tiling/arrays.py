@@ -72,7 +72,7 @@ def write(array: Array, index: Index, values: np.ndarray) -> None:
 
 
 def as_tensor(array: np.ndarray, *, like: Any) -> Any:
-    return sys.modules["torch"].as_tensor(np.require(array, requirements="CW"), device=like.device)
+    return sys.modules["torch"].as_tensor(np.require(array, requirements=["C", "W"]), device=like.device)
 
 
 def _from_tensor(tensor: Any) -> np.ndarray:

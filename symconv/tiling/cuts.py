@@ -54,6 +54,12 @@ class Cut:
         """The most pixels that a tile reads."""
         return max(len(self.part(number).read) for number in self.extremes())
 
+    @property
+    def pixels_read(self) -> int:
+        """By all tiles together."""
+        alike = {self.count // 2: self.count - 2} | {0: 1, self.count - 1: 1}
+        return sum(count * len(self.part(number).read) for number, count in alike.items())
+
     def part(self, number: int) -> Part:
         start, is_last = max(0, number * self.tile - self._lead), number == self.count - 1
         core = range(number * self.tile, self.side if is_last else (number + 1) * self.tile)

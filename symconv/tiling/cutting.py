@@ -44,7 +44,7 @@ def exact_tiles(model: Model, graphs: Mapping[str, Graph], core: Sequence[int]) 
         halo.append(margin)
     first = None
     for attempt, roomier in enumerate(_roomier(cuts)):
-        tiles = Tiles(tuple(roomier), tuple(halo), targets)
+        tiles = Tiles(model, tuple(roomier), tuple(halo), targets)
         try:
             _prove(model, graphs, tiles)
         except NoTiles as error:
@@ -58,7 +58,7 @@ def exact_tiles(model: Model, graphs: Mapping[str, Graph], core: Sequence[int]) 
 
 
 def _scale(axis: Axis, side: int, outputs: int) -> Scale:
-    return Scale(outputs, Fraction(side, outputs) if axis.context is None else Fraction(axis.stride))
+    return Scale(outputs, Fraction(axis.stride) if axis.context and axis.stride else Fraction(side, outputs))
 
 
 def _tightest(side: int, core: int, outputs: Sequence[tuple[Axis, Scale]]) -> tuple[Cut, int]:
@@ -66,12 +66,12 @@ def _tightest(side: int, core: int, outputs: Sequence[tuple[Axis, Scale]]) -> tu
     contexts = [axis.context for axis, _ in outputs if axis.context is not None]
     if len(contexts) < len(outputs):
         return Cut(side, side), 0
-    period = math.lcm(*(axis.period for axis, _ in outputs))
+    period = math.lcm(*(axis.period or 1 for axis, _ in outputs))
     before, after = map(max, zip(*contexts, strict=True))
     tile = round_up(min(core, side), period)
     # A tile's output falls as short of its input as the whole one does, also if that is by a crop.
-    covered = min(side, *(scale.side * scale.stride for _, scale in outputs))
-    cut = Cut(side, tile, math.ceil(Fraction(covered) / tile), period, before, max(after, math.ceil(side - covered)))
+    covered = min([Fraction(side), *(scale.side * scale.stride for _, scale in outputs)])
+    cut = Cut(side, tile, math.ceil(covered / tile), period, before, max(after, math.ceil(side - covered)))
     return cut, round_up(max(before, after), period)
 
 

@@ -60,12 +60,18 @@ class Inputs:
     def is_lazy(self) -> bool:
         return any(map(arrays.is_dask, self.arrays.values()))
 
+    @property
+    def chunks(self) -> tuple[int, ...]:
+        """For each spatial axis, the longest chunk of the first Dask array."""
+        name, array = next((name, array) for name, array in self.arrays.items() if arrays.is_dask(array))
+        return tuple(max(array.chunks[axis]) for axis in self.form.layouts[name].spatial)  # type: ignore[attr-defined]
+
     def read(self, box: Sequence[range]) -> np.ndarray:
         """That box of the array that the model takes. It is not for writing."""
         indices = self.form.indices(box)
         return self.form.packed(*(arrays.read(array, indices[name]) for name, array in self.arrays.items()))
 
-    def like(self, result: np.ndarray) -> Array:
+    def like(self, result: Array) -> Array:
         """A new array as the user expects it: a tensor for a tensor."""
         first = next(iter(self.arrays.values()))
-        return arrays.as_tensor(result, like=first) if arrays.is_tensor(first) else result
+        return arrays.as_tensor(np.asarray(result), like=first) if arrays.is_tensor(first) else result

@@ -3,7 +3,7 @@
 import itertools
 import uuid
 from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple, NewType
 
@@ -14,7 +14,7 @@ from symconv.tiling import arrays
 from symconv.tiling.arrays import Array, Index
 from symconv.tiling.inputs import Inputs
 
-Key = NewType("Key", Hashable)  # type: ignore[valid-newtype]
+Key = NewType("Key", tuple[str, int])
 
 
 class Chunked(NamedTuple):

@@ -41,11 +41,12 @@ class Fault(Enum):
 
 
 def refuse_obstacles(graphs: Iterable[Graph], cut_axes: Sequence[int]) -> None:
-    """Raise, naming them all, if some layers keep the spatial axes ``cut_axes`` from being cut."""
+    """Raise, naming them all, if some layers keep the spatial axes ``cut_axes``, or else any, from being cut."""
     found: dict[Fault, dict[Origin, None]] = {}
     for graph in graphs:
-        for fault, node in _obstacles(graph, cut_axes):
-            found.setdefault(fault, {})[node.origin] = None
+        for fault, node in _obstacles(graph, cut_axes or range(graph.ndim)):
+            if cut_axes or fault is not Fault.WRAPS:
+                found.setdefault(fault, {})[node.origin] = None
     if found:
         raise NoTiles(f"no halo is enough: {'; '.join(_sentence(fault, list(found[fault])) for fault in found)}.")
 

@@ -3,6 +3,7 @@
 import math
 import os
 from collections.abc import Iterator, Mapping
+from functools import cached_property
 from typing import Any, NamedTuple, TypeVar, overload
 
 import numpy as np
@@ -13,12 +14,16 @@ from symconv.frontends.model import Model
 from symconv.frontends.outputs import split_outputs
 from symconv.graph.nodes import Graph
 from symconv.tiling.arrays import Index
+from symconv.tiling.cuts import Cut
 from symconv.tiling.cutting import exact_tiles
 from symconv.tiling.destinations import destination
 from symconv.tiling.graphs import traced
 from symconv.tiling.inputs import InputForm, Inputs
+from symconv.tiling.methods import DEFAULT_TILE, Wish, method_for
+from symconv.tiling.obstacles import NoTiles
 from symconv.tiling.scratch import Scratch
 from symconv.tiling.snapshots import Snapshot
+from symconv.tiling.sweeps.sweep import Sweep
 from symconv.tiling.tiles import Tiles
 
 T = TypeVar("T")
@@ -36,36 +41,72 @@ class Tile(NamedTuple):
 
 
 class TilePlan:
-    """Tiles whose outputs join up to the whole image's. It is also a sequence of :class:`Tile`, made on demand.
+    """A way to run a model in pieces, with the whole image's output.
+
+    Wherever a halo exists it is also a sequence of :class:`Tile`, made on demand. If none does, asking for the tiles or
+    their attributes is an error that names the layers in the way.
 
     Attributes
     ----------
     shape, output_shape : tuple of int
         The whole input and the whole output. Where there are several, each is a dict by their names.
-    tile : tuple of int
-        For each spatial axis, the core of a tile in input pixels, rounded up to the period.
-    halo : tuple of int
-        For each spatial axis, the overlap on each side of a core: the larger entry of the model's context, rounded
-        up to the period. A tile may read less.
-    counts : tuple of int
-        The number of tiles along each spatial axis.
-    window : tuple of int
-        For each spatial axis, the most that a tile reads.
+    passes : int
+        How many times a run goes over the image.
+    scratch : int
+        The bytes of temporary files that a run needs for maps that outlive a pass.
+    overhead : float
+        The arithmetic of a run over that of one whole call.
     """
 
-    def __init__(self, model: Model, graphs: Mapping[str, Graph], core: tuple[int, ...]) -> None:
-        self._model, self._core = model, core
+    def __init__(self, model: Model, graphs: Mapping[str, Graph], wish: Wish) -> None:
+        self._model, self._wish = model, wish
         self._form = InputForm(next(iter(graphs.values())).input_layout, model.packing)
         self._output_shapes = {name: graph.output_layout.shape for name, graph in graphs.items()}
         self.shape = _lone_or_all({name: layout.shape for name, layout in self._form.layouts.items()})
         self.output_shape = _lone_or_all(self._output_shapes)
-        self._tiles = exact_tiles(model, graphs, core)
-        self._by_dtype = {model.dtype: (model, self._tiles)}
-        first = self._form.layout.resized(self._tiles.first_sides)
-        self._snapshot = Snapshot.of(model.graphs(first)) if model.can_change else None
-        self.cuts, self.halo = self._tiles.cuts, self._tiles.halo
-        self.tile, self.counts = tuple(cut.tile for cut in self.cuts), tuple(cut.count for cut in self.cuts)
-        self.window = tuple(cut.window for cut in self.cuts)
+        self.method = method = method_for(model, graphs, wish)
+        self.passes, self.scratch, self.overhead = method.passes, method.scratch, method.overhead
+        self._by_dtype = {model.dtype: method}
+        shape = self._form.layout.resized(method.first_sides) if isinstance(method, Tiles) else self._form.layout.shape
+        self._snapshot = Snapshot.of(model.graphs(shape)) if model.can_change else None
+
+    @cached_property
+    def _tiles(self) -> Tiles:
+        if isinstance(self.method, Tiles) and self._wish.core is not None:
+            return self.method
+        self._require_unchanged()
+        core = self._wish.core or (DEFAULT_TILE,) * len(self._form.layout.spatial)
+        try:
+            return exact_tiles(self._model, traced(self._model, self._form.layout.shape), core)
+        except NoTiles as error:
+            raise SymconvError(f"{error} So there are no tiles to list; plan.run(x) is exact without them.") from None
+
+    @property
+    def cuts(self) -> tuple[Cut, ...]:
+        return self._tiles.cuts
+
+    @property
+    def tile(self) -> tuple[int, ...]:
+        """For each spatial axis, the core of a tile in input pixels, rounded up to the period."""
+        return tuple(cut.tile for cut in self.cuts)
+
+    @property
+    def halo(self) -> tuple[int, ...]:
+        """For each spatial axis, the larger entry of the context, rounded up to the period. A tile may read less."""
+        return self._tiles.halo
+
+    @property
+    def counts(self) -> tuple[int, ...]:
+        """The number of tiles along each spatial axis."""
+        return tuple(cut.count for cut in self.cuts)
+
+    @property
+    def window(self) -> tuple[int, ...]:
+        """For each spatial axis, the most that a tile reads."""
+        return tuple(cut.window for cut in self.cuts)
+
+    def __bool__(self) -> bool:
+        return True
 
     def __len__(self) -> int:
         return math.prod(self.counts)
@@ -110,35 +151,43 @@ class TilePlan:
         Raises
         ------
         SymconvError
-            If the model has changed since it was planned, or if the run's own check finds a seam.
+            If the model has changed since it was planned, if there is too little room for the scratch, or if the run's
+            own check finds that the model differs from its trace.
         """
         inputs = Inputs(x, self._form)
-        if self._snapshot is not None:
-            self._snapshot.require_unchanged(self._model)
-        model, tiles = self._for_dtype(inputs.dtype)
+        self._require_unchanged()
+        method = self._for_dtype(inputs.dtype)
+        model = method.model
         if out is None and inputs.is_lazy:
-            return model.assemble(tiles.lazily(model, inputs))
+            return model.assemble(method.lazily(inputs))
         with Scratch(scratch) as folder:
             outputs = {
                 name: destination(given, name, self._output_shapes[name], inputs.arrays.values(), folder)
                 for name, given in self._given(out).items()
             }
             held_back = sum(output.scratch_bytes for output in outputs.values())
-            folder.require(held_back, "the output, since x may be reading from out")
-            tiles.run(model, inputs, outputs, progress=progress)
+            purposes = {"the maps between passes": method.scratch, "the output, as x may read from out": held_back}
+            folder.require(sum(purposes.values()), " and ".join(key for key, size in purposes.items() if size))
+            method.run(inputs, outputs, folder, progress=progress)
             results = {name: output.finish() for name, output in outputs.items()}
         return model.assemble({name: inputs.like(y) for name, y in results.items()} if out is None else results)
 
-    def _for_dtype(self, dtype: np.dtype) -> tuple[Model, Tiles]:
+    def _require_unchanged(self) -> None:
+        if self._snapshot is not None:
+            self._snapshot.require_unchanged(self._model)
+
+    def _for_dtype(self, dtype: np.dtype) -> Tiles | Sweep:
         """A model's code may do something else for another dtype, so that needs a proof of its own."""
-        dtype = dtype if self._model.runs_own_code and not dtype.hasobject else self._model.dtype
+        dtype = self._model.dtype if dtype.hasobject and self._model.runs_own_code else dtype
+        if isinstance(self.method, Tiles) and not self._model.runs_own_code:
+            return self.method
         if dtype not in self._by_dtype:
             model = self._model.with_dtype(dtype)
             try:
                 graphs = traced(model, self._form.layout.shape)
                 if {name: graph.output_layout.shape for name, graph in graphs.items()} != self._output_shapes:
                     raise SymconvError("the model's output has another shape.")
-                self._by_dtype[dtype] = model, exact_tiles(model, graphs, self._core)
+                self._by_dtype[dtype] = method_for(model, graphs, self._wish)
             except SymconvError as error:
                 raise SymconvError(
                     f"for x of the dtype {dtype}, {error} The plan holds for {self._model.dtype}; convert x to that."
@@ -169,6 +218,8 @@ class TilePlan:
         return str(display.as_text(self))
 
     def __repr__(self) -> str:
+        if isinstance(self.method, Sweep) or self._wish.core is None:
+            return f"TilePlan(shape={self.shape}, passes={self.passes}, overhead={self.overhead:.2f})"
         return f"TilePlan(shape={self.shape}, tile={self.tile}, halo={self.halo}, counts={self.counts})"
 
     def _repr_html_(self) -> str:

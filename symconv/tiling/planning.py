@@ -2,35 +2,43 @@
 
 from typing import Any, Unpack
 
-from symconv.arguments import is_sequence, wholes
+from symconv.arguments import byte_count, is_sequence, wholes
 from symconv.errors import SymconvError
 from symconv.frontends.recognition import open_model
 from symconv.frontends.usage import Usage, UsageOptions
 from symconv.graph.nodes import Layout
-from symconv.tiling.graphs import traced
+from symconv.tiling.graphs import require_accepted, traced
+from symconv.tiling.methods import Wish
 from symconv.tiling.plan import TilePlan
 
 
-def plan_tiles(model: Any, shape: Any = None, tile: Any = 512, **options: Unpack[UsageOptions]) -> TilePlan:
-    """Plan to run a model tile by tile, with the same output as on the whole image.
+def plan_tiles(
+    model: Any, shape: Any = None, tile: Any = None, *, memory: int | str | None = None, **options: Unpack[UsageOptions]
+) -> TilePlan:
+    """Plan to run a model in pieces, with the same output as on the whole image.
 
-    The model is traced at the size of each kind of tile, to see that it computes there what it does on the whole.
+    By default the plan sweeps: it streams along one axis, so that no halo is computed twice, and cuts the others only
+    as far as ``memory`` demands. Behind a layer that reads the whole image, such as a norm, it makes another pass.
 
     Parameters
     ----------
-    model : layers, torch.nn.Module, or an ONNX path or ModelProto
-    shape : tuple of int
+    model : layers, a PyTorch model, or an ONNX path or ModelProto
+    shape : tuple of int, or a dict of them
         The whole input, exactly as the model takes it.
-    tile : int or tuple of int
-        The core of a tile in input pixels, for each spatial axis. It is rounded up to the period.
+    tile : int or tuple of int, optional
+        Asks for independent tiles through the model itself, with this core in input pixels, rounded up to the period.
+        Where those cannot be exact, the plan sweeps in pieces that are no larger.
+    memory : int or str, optional
+        The most that a run may use beyond the model, its input and its output, in bytes or as text like "2GB".
+        A sweep's default is 1 GB.
     output, inputs, axes, ndim
         As for :func:`analyze`.
 
     Raises
     ------
     SymconvError
-        If tiles cannot be exact: behind a layer that reads the whole image, the position or the size, or that pads
-        circularly along an axis that is cut. The message names the layer, and what to use in its place.
+        If the model rejects the shape, with the nearest that it takes; if ``memory`` is too little, with the least that
+        will do; and for a layer that symconv cannot see into.
 
     Examples
     --------
@@ -42,11 +50,14 @@ def plan_tiles(model: Any, shape: Any = None, tile: Any = 512, **options: Unpack
     >>> np.allclose(plan.run(image), blur(image))
     True
     """
+    budget = None if memory is None else byte_count(memory, "memory")
     opened, sizes = open_model(model, shape, Usage.of(options))
     if sizes is None or not all(isinstance(size, int) for size in sizes):
         raise SymconvError(f"{shape=} is not allowed; give the shape of the whole input, as the model takes it.")
+    require_accepted(opened, sizes)
     graphs = traced(opened, sizes)
-    return TilePlan(opened, graphs, _core(tile, next(iter(graphs.values())).input_layout))
+    core = None if tile is None else _core(tile, next(iter(graphs.values())).input_layout)
+    return TilePlan(opened, graphs, Wish(core, budget))
 
 
 def _core(tile: Any, layout: Layout) -> tuple[int, ...]:

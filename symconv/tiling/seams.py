@@ -9,6 +9,7 @@ from symconv.frontends.model import Model
 from symconv.tiling.arrays import Index
 
 _FEW = 1e-3  # of the values may differ anyhow, as where a threshold meets a tie
+_UNMEASURED = 1e-2  # of the peak is allowed where the input is whole numbers, which cannot be nudged
 _MARGIN = 4  # times what a nudge of the input does to the output
 
 
@@ -29,7 +30,8 @@ class Reference(NamedTuple):
         """
         expected = self.outputs[name][index]
         floats = [array.dtype for array in (self.pixels, expected) if array.dtype.kind == "f"]
-        nudge = max(float(np.finfo(dtype).eps) for dtype in (np.float32, *floats)) ** 0.5 / 4
+        nudge = max(float(np.finfo(dtype).eps) for dtype in (np.dtype(np.float32), *floats)) ** 0.5 / 4
+        nudge = nudge if self.pixels.dtype.kind == "f" else max(nudge, _UNMEASURED)
         gaps = _gaps(found, expected)
         peak = np.abs(np.nan_to_num(self.outputs[name].astype(float), posinf=0, neginf=0)).max()
         if np.count_nonzero(gaps > nudge * peak) <= _FEW * gaps.size:

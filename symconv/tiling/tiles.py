@@ -20,6 +20,7 @@ from symconv.tiling.cuts import Cut, Part, Scale
 from symconv.tiling.destinations import Destination
 from symconv.tiling.inputs import Inputs, index_of
 from symconv.tiling.lazy import Chunked, Key, Tasks
+from symconv.tiling.scratch import Scratch
 from symconv.tiling.seams import Reference
 
 #: A tile, by its part of each spatial axis.
@@ -35,11 +36,20 @@ class Target(NamedTuple):
 
 @dataclass(frozen=True)
 class Tiles:
-    """A grid of tiles, with a cut and a halo for each spatial axis, and a target for each output's name."""
+    """A grid of tiles for ``model``: a cut and a halo for each spatial axis, and a target for each output's name."""
 
+    model: Model
     cuts: tuple[Cut, ...]
     halo: tuple[int, ...]
     targets: Mapping[str, Target]
+
+    passes = 1
+    scratch = 0
+
+    @property
+    def overhead(self) -> float:
+        """A tile's arithmetic follows the pixels that it reads."""
+        return math.prod(cut.pixels_read / cut.side for cut in self.cuts)
 
     @property
     def count(self) -> int:
@@ -75,28 +85,30 @@ class Tiles:
     def refuse_to_list(self) -> None:
         limits.refuse_above(limits.LISTED_TILES, self.count, "the number of tiles", "Use a larger tile.")
 
-    def run(self, model: Model, inputs: Inputs, outputs: Mapping[str, Destination], *, progress: bool | None) -> None:
+    def run(
+        self, inputs: Inputs, outputs: Mapping[str, Destination], scratch: Scratch, *, progress: bool | None
+    ) -> None:
         """The tiles at the seam that is checked go first, so that a failure comes early."""
-        at_seam = self._at_the_seam(model)
-        seam = Reference.of(model, inputs.read(_reads(self._seam))) if at_seam else None
+        at_seam = self._at_the_seam()
+        seam = self._reference(inputs.read(_reads(self._seam))) if at_seam else None
         others = (parts for parts in self._all() if parts not in at_seam)
         with progress_bar(itertools.chain(at_seam, others), total=self.count, unit="tile", shown=progress) as tiles:
             for parts in tiles:
-                kept = self._kept(parts, model, inputs.read(_reads(parts)), seam if parts in at_seam else None)
+                kept = self._kept(parts, inputs.read(_reads(parts)), seam if parts in at_seam else None)
                 for name, index in self.write(parts).items():
                     outputs[name].write(index, kept[name])
 
-    def lazily(self, model: Model, inputs: Inputs) -> dict[str, Array]:
+    def lazily(self, inputs: Inputs) -> dict[str, Array]:
         """Dask arrays with one chunk for each tile."""
         self.refuse_to_list()
         # A trace does not tell the dtypes, so a black tile does.
-        black = model.infer(np.zeros(inputs.form.layout.resized(self.first_sides), inputs.dtype))
-        tasks, at_seam = Tasks(inputs), self._at_the_seam(model)
-        tiles, runner = tasks.constant("tiles", self), tasks.constant("model", model)
-        seam = tasks.add("seam", Reference.of, runner, tasks.read(_reads(self._seam)))
+        black = self.model.infer(np.zeros(inputs.form.layout.resized(self.first_sides), inputs.dtype))
+        tasks, at_seam = Tasks(inputs), self._at_the_seam()
+        tiles = tasks.constant("tiles", self)
+        seam = tasks.add("seam", Tiles._reference, tiles, tasks.read(_reads(self._seam)))
         chunks: dict[str, list[tuple[Index, Key]]] = {name: [] for name in self.targets}
         for parts in self._all():
-            arguments = [tiles, runner, tasks.read(_reads(parts)), *[seam] * (parts in at_seam)]
+            arguments = [tiles, tasks.read(_reads(parts)), *[seam] * (parts in at_seam)]
             kept = tasks.add("tile", partial(_kept_by, parts), *arguments)
             for name, index in self.write(parts).items():
                 chunks[name].append((index, tasks.add("pick", itemgetter(name), kept)))
@@ -109,27 +121,30 @@ class Tiles:
     def _seam(self) -> Parts:
         return tuple(cut.across_a_seam() for cut in self.cuts)
 
-    def _at_the_seam(self, model: Model) -> list[Parts]:
+    def _at_the_seam(self) -> list[Parts]:
         """The tiles to check. Layers run their own graph, which the proof has covered."""
-        if self.count == 1 or not model.runs_own_code:
+        if self.count == 1 or not self.model.runs_own_code:
             return []
         along = (map(cut.part, cut.numbers(part.core)) for cut, part in zip(self.cuts, self._seam, strict=True))
         return list(itertools.product(*along))
 
-    def _kept(self, parts: Parts, model: Model, pixels: np.ndarray, seam: Reference | None) -> dict[str, np.ndarray]:
-        outputs = model.infer(pixels)
+    def _reference(self, pixels: np.ndarray) -> Reference:
+        return Reference.of(self.model, pixels)
+
+    def _kept(self, parts: Parts, pixels: np.ndarray, seam: Reference | None) -> dict[str, np.ndarray]:
+        outputs = self.model.infer(pixels)
         if seam is not None:
-            self._check(parts, outputs, model, seam)
+            self._check(parts, outputs, seam)
         return {name: outputs[name][index] for name, index in self.keep(parts).items()}
 
-    def _check(self, parts: Parts, outputs: Mapping[str, np.ndarray], model: Model, seam: Reference) -> None:
+    def _check(self, parts: Parts, outputs: Mapping[str, np.ndarray], seam: Reference) -> None:
         shared = [
             range(max(ours.core.start, theirs.core.start), min(ours.core.stop, theirs.core.stop))
             for ours, theirs in zip(parts, self._seam, strict=True)
         ]
         ours, theirs = (self.keep(tuple(map(Part, _reads(tile), shared))) for tile in (parts, self._seam))
         for name, output in outputs.items():
-            if (gap := seam.gap(model, name, theirs[name], output[ours[name]])) is not None:
+            if (gap := seam.gap(self.model, name, theirs[name], output[ours[name]])) is not None:
                 raise SymconvError(
                     f"two overlapping tiles differ by {gap:.3g}{f' in the output {name!r}' * bool(name)} around the "
                     f"pixel {tuple(run.start for run in shared)}, though the model's trace says that they agree. So "
@@ -138,11 +153,9 @@ class Tiles:
                 )
 
 
-def _kept_by(
-    parts: Parts, tiles: Tiles, model: Model, pixels: np.ndarray, seam: Reference | None = None
-) -> dict[str, np.ndarray]:
+def _kept_by(parts: Parts, tiles: Tiles, pixels: np.ndarray, seam: Reference | None = None) -> dict[str, np.ndarray]:
     """Copies, so that Dask does not hold on to the halo."""
-    return {name: kept.copy() for name, kept in tiles._kept(parts, model, pixels, seam).items()}
+    return {name: kept.copy() for name, kept in tiles._kept(parts, pixels, seam).items()}
 
 
 def _reads(parts: Parts) -> list[range]:

@@ -81,7 +81,7 @@ def test_a_huge_image_is_planned_without_listing_its_tiles():
 )
 def test_what_cannot_be_tiled_is_named(net, message):
     with pytest.raises(sc.SymconvError, match=message):
-        sc.plan_tiles(net, (32, 32), tile=8)
+        list(sc.plan_tiles(net, (32, 32), tile=8))
 
 
 def test_a_refusal_names_every_obstacle():
@@ -102,7 +102,7 @@ def test_an_axis_left_whole_may_wrap_around():
     assert np.array_equal(sc.plan_tiles(net, image.shape, tile=(4, 20)).run(image), net(image))
 
 
-@pytest.mark.parametrize("tile", [0, -4, 2.5, (8, 8, 8), "8", None])
+@pytest.mark.parametrize("tile", [0, -4, 2.5, (8, 8, 8), "8"])
 def test_an_impossible_tile(tile):
     with pytest.raises(sc.SymconvError, match="tile="):
         sc.plan_tiles(BLUR, (32, 32), tile=tile)

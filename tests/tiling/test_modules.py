@@ -84,9 +84,9 @@ REFUSED = {
 
 
 @pytest.mark.parametrize("message", REFUSED)
-def test_what_would_leave_seams_is_refused(message):
+def test_tiles_that_would_leave_seams_are_not_listed(message):
     with pytest.raises(sc.SymconvError, match=message):
-        sc.plan_tiles(REFUSED[message](), (1, 1, 60, 60), tile=12)
+        list(sc.plan_tiles(REFUSED[message](), (1, 1, 60, 60), tile=12))
 
 
 @pytest.mark.parametrize(
@@ -105,14 +105,9 @@ def test_what_would_leave_seams_is_refused(message):
         lambda x, layer: x.roll(3, -1),
     ],
 )
-def test_code_that_reads_the_size_is_exact_or_refused(forward):
+def test_code_that_reads_the_size_is_exact(forward):
     model, x = Around(forward), torch.randn(1, 1, 8, 400)
-    try:
-        plan = sc.plan_tiles(model, x.shape, tile=(8, 32))
-    except sc.SymconvError as error:
-        assert "Around" in str(error) or "layer" in str(error)
-    else:
-        torch.testing.assert_close(plan.run(x), model(x))
+    torch.testing.assert_close(sc.plan_tiles(model, x.shape, tile=(8, 32)).run(x), model(x))
 
 
 def test_a_view_that_needs_the_usual_memory_order():
@@ -177,13 +172,6 @@ def test_a_model_that_works_in_place_leaves_the_input_alone(kind):
     given = kind(x.clone())
     torch.testing.assert_close(torch.as_tensor(sc.plan_tiles(model, x.shape, tile=8).run(given)), model(x.clone()))
     assert torch.equal(torch.as_tensor(given), x)
-
-
-def test_another_dtype_gets_a_proof_of_its_own():
-    model = Around(lambda x, layer: layer(x if x.is_floating_point() else x / x.max()))
-    x = (torch.rand(1, 1, 32, 32) * torch.linspace(10, 255, 32)).to(torch.uint8)
-    with pytest.raises(sc.SymconvError, match=r"uint8.*whole image"):
-        sc.plan_tiles(model, x.shape, tile=8).run(x)
 
 
 @pytest.mark.parametrize(

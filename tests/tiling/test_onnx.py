@@ -9,7 +9,7 @@ runtime = pytest.importorskip("onnxruntime")
 TEXT = """
 <ir_version: 9, opset_import: ["" : 18]>
 net (float[1, 1, H, W] x) => (float[1, 1, P, Q] y)
-<float[1, 1, 3, 3] w = {1, -2, 3, 4, 5, -6, 7, 8, 9}, float[4] scales = {1, 1, 2, 2}>
+<float[1, 1, 3, 3] w = {1, -2, 3, 4, 5, -6, 7, 8, 9}, float[4] scales = {1, 1, 2, 2}, float[1] one = {1}>
 {
     strided = Conv <strides = [2, 2], auto_pad = "SAME_UPPER"> (x, w)
     pooled = MaxPool <kernel_shape = [2, 2], strides = [2, 2], ceil_mode = 1> (strided)
@@ -28,9 +28,21 @@ def test_tiles_equal_onnx_runtime_on_the_whole(tmp_path, shape):
     np.testing.assert_allclose(plan.run(pytest.importorskip("dask.array").from_array(x)), whole, atol=1e-5)
 
 
-def test_aligned_corners_are_refused():
+@pytest.mark.parametrize("options", [{"tile": 16}, {"memory": "20kB"}])
+def test_aligned_corners_and_a_norm_are_swept(options):
+    text = (
+        (TEXT % "align_corners")
+        .replace("y = Resize", "small = Resize")
+        .replace("scales)", "scales)  y = InstanceNormalization (small, one, one)")
+    )
+    model, x = onnx.parser.parse_model(text), np.random.default_rng(0).random((1, 1, 64, 50), np.float32)
+    plan, (whole,) = (
+        sc.plan_tiles(model, x.shape, **options),
+        runtime.InferenceSession(model.SerializeToString()).run(None, {"x": x}),
+    )
+    np.testing.assert_allclose(plan.run(x), whole, atol=1e-4, strict=True)
     with pytest.raises(sc.SymconvError, match=r"Resize.*align_corners=True"):
-        sc.plan_tiles(onnx.parser.parse_model(TEXT % "align_corners"), (1, 1, 64, 64), tile=16)
+        list(plan)
 
 
 def test_a_model_that_computes_in_half_precision_keeps_its_output_dtype():

@@ -9,6 +9,7 @@ from tests.oracle.reference import geometry
 from tests.oracle.reference.placing import fits, place
 from tests.oracle.reference.truth import close
 from tests.oracle.renderings import model_shape, render
+from tests.tiling.budgets import least_memory
 
 
 def has_obstacle(case):
@@ -36,7 +37,7 @@ def enlarged(case, axis, rng):
 
 
 def compare_tiles(case, counts):
-    if case.infinite or case.layers[-1].kind == "global":
+    if case.infinite:
         return
     rng = np.random.default_rng(case.sides)
     axis = int(rng.integers(case.ndim))
@@ -44,17 +45,25 @@ def compare_tiles(case, counts):
     tile = [n if rng.random() < 0.7 else n // 2 + 1 for n in case.sides]
     tile[axis] = int(rng.integers(case.sides[axis] // 5, case.sides[axis] // 2 + 1)) + 1
     shape = model_shape(case, case.sides)
+    model, (x, whole) = render(case), sample(case)
+    x = x.reshape(shape).astype(np.float32 if case.front_end == "onnx" else float)
+
+    def is_exact(plan):
+        found = np.asarray(plan.run(x))
+        is_shaped = found.shape == plan.output_shape and found.size == whole.size
+        return is_shaped and close(whole, found.reshape(whole.shape), TOLERANCES[case.front_end])
+
+    plan = sc.plan_tiles(model, shape, tile=tuple(tile))
     try:
-        plan = sc.plan_tiles(render(case), shape, tile=tuple(tile))
+        list(plan)
+        counts["tile plans"] += 1
     except sc.SymconvError as error:
         counts["tile plans refused"] += 1
         if not has_obstacle(case):
             yield "tiles refused needlessly", f"at {shape} with tile={tile}: {error}"
-        return
-    counts["tile plans"] += 1
-    x, whole = sample(case)
-    tiled = np.asarray(plan.run(x.reshape(shape).astype(np.float32 if case.front_end == "onnx" else float)))
-    if tiled.shape[-case.ndim :] != whole.shape[2:] or not close(
-        whole, tiled.reshape(whole.shape), TOLERANCES[case.front_end]
-    ):
+    if not is_exact(plan):
         yield "wrong tiles", f"at {shape} with tile={tile}"
+    memory = least_memory(model, shape) * int(rng.integers(3, 10))
+    counts["sweeps"] += 1
+    if not is_exact(sc.plan_tiles(model, shape, memory=memory)):
+        yield "wrong tiles: in a sweep", f"at {shape} with memory={memory}"

@@ -1,0 +1,196 @@
+"""Splits a graph into passes over the image, at the layers that need a finished map."""
+
+import math
+from collections.abc import Collection, Container, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+from functools import cached_property
+from typing import NamedTuple, assert_never
+
+import numpy as np
+
+from symconv.graph.nodes import Node, ancestors
+from symconv.graph.primitives import (
+    Broadcast,
+    Combine,
+    Input,
+    Join,
+    Opaque,
+    Pad,
+    Pointwise,
+    Position,
+    Reduce,
+    Resample,
+    Spread,
+    Table,
+    Window,
+)
+from symconv.tiling.sweeps.statistics import Statistic, as_statistic, with_plain_variances
+
+
+class Role(Enum):
+    """How a pass comes by a map."""
+
+    COMPUTED = auto()  # from what lies near in the maps before it
+    GATHERED = auto()  # as a statistic, by an earlier pass
+    LOOKED_UP = auto()  # in maps that earlier passes kept, which it may read anywhere; or it has no inputs
+
+
+class Pass(NamedTuple):
+    """One sweep over the image: from the ``sources`` it computes the other ``nodes``, for the sake of the rest."""
+
+    nodes: tuple[Node, ...]
+    sources: Collection[Node]
+    kept: tuple[Node, ...]
+    statistics: tuple[Statistic, ...]
+    outputs: Mapping[str, Node]
+
+    @property
+    def targets(self) -> list[Node]:
+        return list(dict.fromkeys([*self.kept, *(one.operand for one in self.statistics), *self.outputs.values()]))
+
+
+@dataclass(frozen=True)
+class Network:
+    """The ``nodes`` of all of a model's ``outputs``, of which no map is held whole along the axes ``split``."""
+
+    nodes: tuple[Node, ...]
+    outputs: Mapping[str, Node]
+    split: frozenset[int]
+
+    @classmethod
+    def of(cls, nodes: Sequence[Node], outputs: Mapping[str, Node], split: frozenset[int]) -> "Network":
+        rewritten, new = with_plain_variances(nodes, split)
+        alive = ancestors(*(new[node] for node in outputs.values()))
+        return cls(tuple(x for x in rewritten if x in alive), {name: new[x] for name, x in outputs.items()}, split)
+
+    @cached_property
+    def roles(self) -> dict[Node, Role]:
+        return {node: _role(node, self.split) for node in self.nodes}
+
+    @cached_property
+    def _statistics(self) -> dict[Node, Statistic]:
+        """For each gathered node. A mean goes with its variance."""
+        found = {node: as_statistic(node) for node in self.nodes if self.roles[node] is Role.GATHERED}
+        return found | {one.result: one for one in found.values() if one.variance is not None}
+
+    @cached_property
+    def _levels(self) -> dict[Node, int]:
+        """The first pass that can have each map."""
+        levels: dict[Node, int] = {}
+        for node in self.nodes:
+            inputs = [self._statistics[node].operand] if node in self._statistics else node.inputs
+            waits = self.roles[node] is not Role.COMPUTED
+            # What is gathered takes a pass, whereas a source can be looked into at once.
+            ready = [levels[x] + (waits and (node in self._statistics or not self._is_at_hand(x))) for x in inputs]
+            levels[node] = max(ready, default=0)
+        return levels
+
+    def _is_at_hand(self, node: Node) -> bool:
+        return self.roles[node] is not Role.COMPUTED
+
+    @cached_property
+    def looked_into(self) -> frozenset[Node]:
+        """The computed maps that must be kept."""
+        readers = (node for node in self.nodes if self.roles[node] is Role.LOOKED_UP)
+        return frozenset(x for node in readers for x in node.inputs if not self._is_at_hand(x))
+
+    def passes(self, kept: Container[Node]) -> list[Pass]:
+        """The passes if ``kept`` maps outlive the one that first computes them, and all others are computed anew."""
+        passes: list[Pass] = []
+        at_hand = set(filter(self._is_at_hand, self.nodes))
+        for statistics, outputs, goals in self._goals:
+            nodes = _back_to(at_hand, goals)
+            own = tuple(node for node in self.nodes if node in nodes)
+            new = tuple(node for node in own if node not in at_hand and (node in kept or node in self.looked_into))
+            if new or statistics or outputs:
+                passes.append(
+                    Pass(own, dict.fromkeys(node for node in own if node in at_hand), new, statistics, outputs)
+                )
+            at_hand.update(new)
+        return passes
+
+    @cached_property
+    def _goals(self) -> list[tuple[tuple[Statistic, ...], dict[str, Node], list[Node]]]:
+        """For each pass what it gathers, the outputs that it gives, and the maps that it must compute."""
+        levels, goals = self._levels, []
+        for level in range(max(levels.values()) + 1):
+            statistics = tuple(dict.fromkeys(one for one in self._statistics.values() if levels[one.operand] == level))
+            outputs = {name: node for name, node in self.outputs.items() if levels[node] == level}
+            maps = [node for node in self.looked_into if levels[node] == level]
+            goals.append((statistics, outputs, [*(one.operand for one in statistics), *outputs.values(), *maps]))
+        return goals
+
+    def worth_keeping(self) -> set[Node]:
+        """The maps to keep so that no layer runs twice, other than those that only move or scale a kept map."""
+        at_hand = set(filter(self._is_at_hand, self.nodes)) | self.looked_into
+        kept: set[Node] = set()
+        seen: set[Node] = set()
+        for _, _, goals in self._goals:
+            nodes = _back_to(at_hand | seen, goals)
+            for node in nodes & seen:
+                kept |= self._roots(node, at_hand | kept)
+            seen |= nodes
+        return kept
+
+    def _roots(self, node: Node, at_hand: Container[Node]) -> set[Node]:
+        """What to keep for the sake of ``node``."""
+        if node in at_hand:
+            return set()
+        maps = {x for x in node.inputs if x.grid == node.grid}
+        is_light = isinstance(node.op, Pad | Spread | Combine | Pointwise) and not _mixes(node)
+        if is_light and sum(map(size_of, maps)) <= size_of(node):
+            return {root for x in node.inputs for root in self._roots(x, at_hand)}
+        return {node}
+
+    def stored_behind(self, source: Node) -> set[Node]:
+        """The kept maps and statistics that a source is read from."""
+        if self.roles[source] is not Role.LOOKED_UP:
+            return {source}
+        return {stored for x in source.inputs for stored in self.stored_behind(x)}
+
+
+def size_of(node: Node) -> int:
+    return node.channels * int(math.prod(node.sides))
+
+
+def _mixes(node: Node) -> bool:
+    return isinstance(node.op, Pointwise) and node.op.mixed_channels is not None
+
+
+def _back_to(at_hand: Container[Node], goals: Iterable[Node]) -> set[Node]:
+    """``goals`` and what they depend on, as far back as the maps ``at_hand``."""
+    found = set(goals)
+    pending = list(found)
+    while pending:
+        if (node := pending.pop()) not in at_hand:
+            pending += [source for source in set(node.inputs) if source not in found]
+            found.update(node.inputs)
+    return found
+
+
+def _role(node: Node, split: frozenset[int]) -> Role:
+    match op := node.op:
+        case Reduce() if not split.isdisjoint(op.axes):
+            return Role.LOOKED_UP if op.op in ("flatten", "bag") else Role.GATHERED
+        case Pad():
+            is_far = op.mode == "circular" and any(max(op.before[axis], op.after[axis]) > 0 for axis in split)
+        case Resample():
+            is_far = not all(_rises(op.tables[axis]) for axis in split)
+        case Join():
+            is_far = op.axis in split
+        case Input() | Position() | Opaque():
+            is_far = True
+        case Reduce() | Spread() | Window() | Pointwise() | Combine() | Broadcast():
+            is_far = False
+        case _:
+            assert_never(op)
+    return Role.LOOKED_UP if is_far else Role.COMPUTED
+
+
+def _rises(table: Table | None) -> bool:
+    """Whether later positions read later pixels, give or take the taps of weight zero."""
+    if table is None:
+        return True
+    first = np.where(table.weights != 0, table.reads, table.reads.max() + 1).min(1)
+    return bool((np.maximum.accumulate(first) - first <= table.reads.shape[1]).all())

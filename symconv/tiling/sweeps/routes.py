@@ -1,0 +1,181 @@
+"""The way that one pass takes over the image: block by block, and through each block strip by strip."""
+
+import itertools
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from fractions import Fraction
+from functools import cached_property
+from typing import NamedTuple
+
+from symconv.graph.nodes import Node
+from symconv.graph.primitives import Pad, Spread
+from symconv.rewrites.regions import Box, needed
+from symconv.tiling.cuts import round_up
+from symconv.tiling.sweeps import costs, pace
+from symconv.tiling.sweeps.passes import Pass
+
+_FEWEST_ROWS = 4  # of a strip's finest map, before the other axes are cut; fewer would mostly copy their backlog
+_BEST_STRIP_VALUES = 2**22  # of a strip's largest map; more falls out of the processor's cache
+_COPIES = 2  # of each value: libraries convert and pad their operands, and a backlog is replaced by the next one
+
+
+class _Lengths(NamedTuple):
+    """Along one axis, how many positions of each map are computed: at most in one block, and in all blocks."""
+
+    most: Mapping[Node, int]
+    total: Mapping[Node, int]
+
+
+@dataclass(frozen=True)
+class Terrain:
+    """A pass that sweeps along ``axis``, with each map's rate and the pass's period along every axis."""
+
+    work: Pass
+    axis: int
+    rates: Sequence[Mapping[Node, Fraction]]
+    periods: tuple[int, ...]
+    _lengths: dict[tuple[int, int], _Lengths] = field(default_factory=dict, repr=False)
+
+    @cached_property
+    def extents(self) -> tuple[int, ...]:
+        """How many input pixels its targets span."""
+        return tuple(
+            max((math.ceil(node.sides[axis] / rates[node]) for node in self.work.targets if rates[node]), default=1)
+            for axis, rates in enumerate(self.rates)
+        )
+
+    @cached_property
+    def backlog(self) -> dict[Node, int]:
+        rates, work = self.rates[self.axis], self.work
+        middle = {node: math.floor(self.extents[self.axis] // 2 * rates[node]) for node in work.targets if rates[node]}
+        return pace.backlog(work.nodes, middle, work.sources, self.axis)
+
+    def runs(self, axis: int, width: int, number: int) -> dict[Node, range]:
+        """What that one of the blocks of ``width`` input pixels supplies of each target. The last takes the rest."""
+        is_last, runs = (number + 1) * width >= self.extents[axis], {}
+        for node in self.work.targets:
+            start, stop = (
+                min(math.floor(n * width * self.rates[axis][node]), node.sides[axis]) for n in (number, number + 1)
+            )
+            if run := range(start, node.sides[axis] if is_last else stop):
+                runs[node] = run
+        return runs
+
+    def lengths(self, axis: int, width: int) -> _Lengths:
+        """The blocks in the middle are taken to be alike."""
+        if (axis, width) not in self._lengths:
+            count = -(-self.extents[axis] // width)
+            most, total = dict.fromkeys(self.work.nodes, 1), dict.fromkeys(self.work.nodes, 0)
+            for number, alike in ({(count - 1) // 2: count - 2} | {0: 1, count - 1: 1}).items():
+                for node, run in needed(
+                    self.work.nodes, self.runs(axis, width, number), self.work.sources, axis
+                ).items():
+                    most[node], total[node] = max(most[node], len(run)), total[node] + alike * len(run)
+            self._lengths[axis, width] = _Lengths(most, total)
+        return self._lengths[axis, width]
+
+
+@dataclass(frozen=True)
+class Route:
+    """Blocks of ``block`` input pixels along each axis, each swept in strips of ``strip``.
+
+    With ``holds_blocks`` all that a block reads and supplies is in memory at once, as in a task of Dask's.
+    """
+
+    terrain: Terrain
+    block: tuple[int, ...]
+    strip: int
+    holds_blocks: bool = False
+
+    @property
+    def counts(self) -> tuple[int, ...]:
+        return tuple(-(-extent // width) for extent, width in zip(self.terrain.extents, self.block, strict=True))
+
+    @property
+    def steps(self) -> int:
+        """About how many strips there are in all."""
+        return math.prod(self.counts) * -(-self.block[self.terrain.axis] // self.strip)
+
+    def blocks(self) -> Iterator[dict[Node, Box]]:
+        """For each block, the box that it supplies of each target. Together they cover every target once."""
+        for numbers in itertools.product(*map(range, self.counts)):
+            along = list(map(self.terrain.runs, itertools.count(), self.block, numbers))
+            targets = (node for node in along[0] if all(node in runs for runs in along))
+            if boxes := {node: tuple(runs[node] for runs in along) for node in targets}:
+                yield boxes
+
+    @cached_property
+    def arithmetic(self) -> float:
+        work, totals = self.terrain.work, [lengths.total for lengths in self._lengths]
+        computed = (node for node in work.nodes if node not in work.sources)
+        gathered = (node for one in work.statistics for node in one.results)
+        return sum(costs.arithmetic(node) * math.prod(total[node] for total in totals) for node in computed) + sum(
+            costs.arithmetic(node) * math.prod(node.sides) for node in gathered
+        )
+
+    @cached_property
+    def values(self) -> int:
+        """The most values that it holds at once."""
+        work, backlog = self.terrain.work, self.terrain.backlog
+        holders = (node for node in backlog if node in work.sources or not isinstance(node.op, Pad | Spread))
+        held = sum(node.channels * backlog[node] * self._breadths[node] for node in holders)
+        ends = {*work.sources, *work.targets}
+        passing = sum(node.channels * self._strip_positions[node] for node in ends)
+        blocks = sum(node.channels * self._breadths[node] * self._heights[node] for node in ends) * self.holds_blocks
+        return _COPIES * (held + blocks + costs.most_alive(work.nodes, self._strip_positions, ends)) + passing
+
+    @property
+    def _lengths(self) -> list[_Lengths]:
+        return list(map(self.terrain.lengths, itertools.count(), self.block))
+
+    @cached_property
+    def _heights(self) -> Mapping[Node, int]:
+        return self._lengths[self.terrain.axis].most
+
+    @cached_property
+    def _breadths(self) -> dict[Node, int]:
+        """How many positions each map has across the sweep's axis."""
+        across = [lengths.most for axis, lengths in enumerate(self._lengths) if axis != self.terrain.axis]
+        return {node: math.prod(most[node] for most in across) for node in self.terrain.work.nodes}
+
+    @cached_property
+    def _strip_positions(self) -> dict[Node, int]:
+        rates, backlog = self.terrain.rates[self.terrain.axis], self.terrain.backlog
+        rows = {node: max(1, math.ceil(self.strip * rates[node]) + backlog.get(node, 0)) for node in self._breadths}
+        return {node: min(rows[node], self._heights[node]) * breadth for node, breadth in self._breadths.items()}
+
+    def narrower(self, axes: Sequence[int]) -> "Route | None":
+        """With more blocks along that one of ``axes`` on which they are longest, unless they are a period long."""
+        periods = self.terrain.periods
+        if not (axes := [axis for axis in axes if self.block[axis] > periods[axis]]):
+            return None
+        axis = max(axes, key=self.block.__getitem__)
+        count = self.counts[axis] + 1 + self.counts[axis] // 4
+        width = min(
+            round_up(-(-self.terrain.extents[axis] // count), periods[axis]),
+            round_up(self.block[axis], periods[axis]) - periods[axis],
+        )
+        return replace(self, block=(*self.block[:axis], width, *self.block[axis + 1 :]))
+
+    def fitted(self, room: int, axes: Sequence[int], longest_strip: int) -> "Route":
+        """The route that holds at most ``room`` values with the least cutting along ``axes``, or else the leanest."""
+        terrain = self.terrain
+        finest = max(terrain.rates[terrain.axis][node] for node in terrain.work.nodes)
+        route = replace(self, strip=min(math.ceil(_FEWEST_ROWS / (finest or 1)), longest_strip))
+        while route.values > room:
+            if (narrower := route.narrower(axes)) is None:
+                return replace(route, strip=1)
+            route = narrower
+        period = terrain.periods[terrain.axis]
+        while route.strip < route.block[terrain.axis]:
+            doubled = 2 * route.strip
+            longer = replace(route, strip=doubled if doubled < period else doubled // period * period)
+            if longer.strip > longest_strip or longer.values > room or longer._is_past_its_best:
+                break
+            route = longer
+        return route
+
+    @property
+    def _is_past_its_best(self) -> bool:
+        return max(node.channels * count for node, count in self._strip_positions.items()) > _BEST_STRIP_VALUES

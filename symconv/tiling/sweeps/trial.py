@@ -1,0 +1,66 @@
+"""A sweep computes the graph, not the model. So the two are first compared on one small input."""
+
+import math
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+
+from symconv.errors import SymconvError
+from symconv.frontends.model import Model
+from symconv.graph.evaluation import from_tensor, to_tensor
+from symconv.graph.nodes import Graph
+from symconv.rewrites.programs import Program
+from symconv.runtimes import runtime_for
+from symconv.tiling.graphs import periods, traced
+from symconv.tiling.seams import Reference
+
+_LEAST_SIDE = 8
+_ATTEMPTS = 6  # each with sides twice as long
+_MOST_PIXELS = 2**20
+
+
+def output_dtypes(model: Model, graphs: Mapping[str, Graph]) -> dict[str, np.dtype]:
+    """The dtype in which the model returns each output, which a graph does not tell. Raises if the two disagree."""
+    for shape in _small_shapes(graphs):
+        try:
+            small = traced(model, shape)
+            reference = Reference.of(model, _noise(shape, model.dtype))
+        except SymconvError:
+            continue
+        if small.keys() == graphs.keys():
+            _compare(model, small, reference)
+            return {name: output.dtype for name, output in reference.outputs.items()}
+    return dict.fromkeys(graphs, np.result_type(model.dtype, np.float32))
+
+
+def _small_shapes(graphs: Mapping[str, Graph]) -> Iterator[tuple[int, ...]]:
+    """With the whole image's sides modulo the period, which a model is likeliest to accept."""
+    graph, steps = next(iter(graphs.values())), periods(graphs)
+    for attempt in range(_ATTEMPTS):
+        least = [max(_LEAST_SIDE, 2 * period) << attempt for period in steps]
+        sides = tuple(
+            min(side, n + (side - n) % period) for side, n, period in zip(graph.input.sides, least, steps, strict=True)
+        )
+        if math.prod(sides) <= _MOST_PIXELS:
+            yield graph.input_layout.resized(sides)
+
+
+def _noise(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
+    """Between 0 and 1, which suits pixels, masks and indices alike."""
+    values = np.random.default_rng(0).random(shape)
+    return (values if dtype.kind == "f" else values.round()).astype(dtype)
+
+
+def _compare(model: Model, graphs: Mapping[str, Graph], reference: Reference) -> None:
+    inputs = tuple(dict.fromkeys(graph.input for graph in graphs.values()))
+    runtime, program = runtime_for(model), Program(inputs, tuple(graph.output for graph in graphs.values()))
+    tensor = runtime.from_numpy(to_tensor(reference.pixels, next(iter(graphs.values())).input_layout))
+    results = runtime.compile(program)([tensor] * len(program.inputs))
+    for (name, graph), result in zip(graphs.items(), results, strict=True):
+        found = from_tensor(runtime.to_numpy(result), graph.output_layout)
+        if (gap := reference.gap(model, name, (), found)) is not None:
+            raise SymconvError(
+                f"on a small input the model's output differs by {gap:.3g} from what its trace computes, so a sweep "
+                "would not be exact. The model does something that its trace does not show, such as keeping state "
+                "between calls. Remove that, or run it on the whole input."
+            )

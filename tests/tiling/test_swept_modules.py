@@ -1,0 +1,157 @@
+"""Sweeps of PyTorch modules and ONNX files, through the layers that no halo covers."""
+
+import numpy as np
+import pytest
+
+import symconv as sc
+
+torch = pytest.importorskip("torch")
+nn, F = torch.nn, torch.nn.functional
+
+from tests.tiling.modules import Around, unet  # noqa: E402
+from tests.tiling.test_several import PAIR, Pyramid  # noqa: E402
+
+SHAPE = (2, 1, 72, 56)
+
+
+@pytest.fixture(autouse=True)
+def seeded():
+    with torch.random.fork_rng(), torch.no_grad():
+        torch.manual_seed(0)
+        yield
+
+
+def conv(inputs=4, outputs=4, **options):
+    return nn.Conv2d(inputs, outputs, 3, **{"padding": 1, **options})
+
+
+def between(*layers):
+    return nn.Sequential(conv(1), *(x if isinstance(x, nn.Module) else Around(x, conv()) for x in layers), conv(4, 2))
+
+
+def attend(x, _):
+    tokens = F.avg_pool2d(x, 4).flatten(2).mT
+    mixed = F.scaled_dot_product_attention(tokens, tokens, tokens).mT.unflatten(2, (x.shape[2] // 4, -1))
+    return x + F.interpolate(mixed, scale_factor=4)
+
+
+def ramp(shape=SHAPE):
+    return torch.randn(shape) * torch.linspace(0.1, 9, shape[-1]) + 20 * torch.linspace(0, 1, shape[-2])[:, None]
+
+
+def assert_close(found, whole):
+    np.testing.assert_allclose(found, whole, atol=2e-5 * whole.abs().max().item(), rtol=0, strict=True)
+
+
+#: The model, and how many passes it takes.
+GLOBAL = {
+    "instance norms": (lambda: between(nn.InstanceNorm2d(4), nn.ReLU(), conv(stride=2), nn.InstanceNorm2d(4)), 3),
+    "group norm": (lambda: between(nn.GroupNorm(2, 4), nn.SiLU()), 2),
+    "layer norm": (lambda: between(lambda x, _: F.layer_norm(x, x.shape[1:])), 2),
+    "std": (lambda: between(lambda x, _: x / x.std((2, 3), keepdim=True)), 2),
+    "range": (lambda: between(lambda x, _: (x - x.amin()) / x.amax()), 2),
+    "excite": (lambda: between(lambda x, layer: x * layer(x.mean((2, 3), keepdim=True)).sigmoid()), 2),
+    "strip pools": (lambda: between(lambda x, _: x * x.mean(2, keepdim=True) + x.amax(3, keepdim=True)), 2),
+    "image pool": (lambda: between(lambda x, _: x + F.interpolate(F.adaptive_avg_pool2d(x, 1), x.shape[2:])), 2),
+    "pyramid pool": (lambda: between(lambda x, _: x + F.interpolate(F.adaptive_avg_pool2d(x, 5), x.shape[2:])), None),
+    "softmax": (lambda: between(lambda x, _: x.flatten(2).softmax(2).view_as(x) * 1000), 3),
+    "attention": (lambda: between(attend), 2),
+    "circular": (lambda: between(conv(padding_mode="circular"), lambda x, _: x.roll((5, -30), (2, 3))), 3),
+    "align_corners": (lambda: between(nn.MaxPool2d(2), nn.Upsample(None, 2, "bicubic", align_corners=True)), 1),
+    "flip": (lambda: between(lambda x, layer: x + layer(x.flip(2, 3))), 2),
+    "end to end": (lambda: between(lambda x, layer: torch.cat([x, layer(x)], 2)), 2),
+    "position": (lambda: between(lambda x, _: x + torch.arange(x.shape[2])[:, None] * torch.arange(x.shape[3])), 1),
+    "size": (lambda: between(lambda x, layer: layer(x) / x.shape[-1]), 1),
+    "classifier": (lambda: nn.Sequential(between(), nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(2, 3)), 1),
+    "dense head": (lambda: nn.Sequential(between(nn.MaxPool2d(8)), nn.Flatten(), nn.Linear(126, 3)), 1),
+}
+
+
+@pytest.mark.parametrize("name", GLOBAL)
+def test_layers_that_no_halo_covers(name):
+    build, passes = GLOBAL[name]
+    model, x = build(), ramp()
+    plan, whole = sc.plan_tiles(model, SHAPE, tile=24), model(x)
+    assert_close(plan.run(x), whole)
+    assert passes in (plan.passes, None)
+    assert_close(sc.plan_tiles(model, SHAPE, memory="600kB").run(x), whole)
+    with pytest.raises(sc.SymconvError, match="no tiles to list"):
+        list(plan)
+    assert_close(plan.run(pytest.importorskip("dask.array").from_array(x.numpy(), chunks=30)).compute(), whole)
+
+
+def test_statistics_are_stable_beside_a_large_offset():
+    x = torch.randn(1, 1, 400, 64) + 3000
+    found = sc.plan_tiles(nn.InstanceNorm2d(1), x.shape, tile=16).run(x)
+    np.testing.assert_allclose(found, F.instance_norm(x.double()), atol=1e-3)
+
+
+def test_maps_stay_in_memory_are_computed_again_or_go_to_disk():
+    cheap, dear = (
+        nn.Sequential(*layers, nn.InstanceNorm2d(16), conv(16, 1))
+        for layers in ([conv(1, 16)], [conv(1, 16), conv(16, 16)])
+    )
+    x = ramp((1, 1, 256, 200))
+    for model, memory, scratch, is_repeated in [
+        (cheap, "20MB", 0, False),
+        (cheap, "2MB", 0, True),
+        (dear, "2MB", 64 * x.numel(), False),
+    ]:
+        plan = sc.plan_tiles(model, x.shape, memory=memory)
+        assert (plan.scratch, plan.overhead > 1.2) == (scratch, is_repeated)
+        assert_close(plan.run(x), model(x))
+    assert "trained on patches" in str(plan) and "2 passes" in plan._repr_html_()
+
+
+@pytest.mark.parametrize("memory", ["400kB", "3MB"])
+def test_a_u_net(memory):
+    model, x = unet(3, 2), ramp((1, 1, 200, 264))
+    plan = sc.plan_tiles(model, x.shape, memory=memory)
+    assert_close(plan.run(x), model(x))
+    assert (plan.overhead > 1.01) == (memory == "400kB")
+
+
+def test_a_volume():
+    model = nn.Sequential(
+        nn.Conv3d(1, 4, 3, 2, 1), nn.InstanceNorm3d(4), nn.PReLU(), nn.ConvTranspose3d(4, 2, 3, 2, 1, 1)
+    )
+    x = ramp((1, 1, 21, 30, 27))
+    assert_close(sc.plan_tiles(model, x.shape, memory="60kB").run(x), model(x))
+
+
+def test_several_inputs_and_outputs():
+    model, x = Pyramid(), {name: torch.rand(shape) for name, shape in PAIR.items()}
+    plan = sc.plan_tiles(model, PAIR, memory="30kB")
+    assert "sweep" in str(plan)
+    torch.testing.assert_close(plan.run(x), model(**x))
+
+
+def test_another_dtype_takes_the_passes_that_it_needs():
+    model = Around(lambda x, layer: layer(x if x.is_floating_point() else x / x.max()))
+    x = (torch.rand(1, 1, 32, 32) * torch.linspace(10, 255, 32)).to(torch.uint8)
+    assert_close(sc.plan_tiles(model, x.shape, tile=8).run(x), model(x))
+
+
+def test_a_model_that_differs_from_its_trace_is_not_swept():
+    model = Around(lambda x, layer: F.instance_norm(layer(x)) + (type(x) is torch.Tensor))
+    with pytest.raises(sc.SymconvError, match="differs by 1 from what its trace computes"):
+        sc.plan_tiles(model, SHAPE, tile=16).run(ramp())
+
+
+def test_a_sweep_says_what_has_changed_and_leaves_its_input_alone():
+    model, x = nn.Sequential(Around(lambda x, layer: layer(x.mul_(2))), nn.InstanceNorm2d(1)), ramp()
+    plan, given = sc.plan_tiles(model, SHAPE), x.clone()
+    assert_close(plan.run(given), model(x.clone()))
+    assert torch.equal(given, x)
+    model[0].layer.weight.data += 1
+    with pytest.raises(sc.SymconvError, match=r"0\.layer .* changed"):
+        plan.run(x)
+
+
+def test_passes_on_a_cluster_of_processes():
+    distributed, da = map(pytest.importorskip, ("distributed", "dask.array"))
+    model, x = between(nn.GroupNorm(2, 4), attend, nn.InstanceNorm2d(4)), ramp((1, 1, 96, 80))
+    lazy = sc.plan_tiles(model, x.shape).run(da.from_array(x.numpy(), chunks=48))
+    assert lazy.npartitions == 4
+    with distributed.Client(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0"):
+        assert_close(lazy.compute(), model(x))
