@@ -4,6 +4,7 @@ import numpy as np
 
 import symconv as sc
 from tests.oracle.cases import Layer, every_layer
+from tests.oracle.reference.placing import fits
 from tests.oracle.reference.truth import decide, elements, finite_tries, truth
 from tests.oracle.renderings import model_shape, run
 from tests.oracle.renderings.claims import TURNS, element_of
@@ -54,7 +55,7 @@ def repair_truth(case, repair):
     shape = repair.shape or repair.proof.shape
     case = case.but(claim=claim, sides=tuple(shape[-case.ndim :]) if shape else case.sides)
     if set(repair.kind.split("+")) <= {"size", "claim"}:
-        return truth(case, 2)
+        return truth(case, 2) if fits(case) else None  # layers reflect more often than the reference does
     if case.infinite or case.front_end == "onnx" or any(layer.unknown for layer in every_layer(case.layers)):
         return None
     if claim.invariance:  # which compares whole outputs, and which a repair may get by adding a pool
