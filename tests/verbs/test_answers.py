@@ -103,3 +103,8 @@ def test_a_model_that_is_not_its_trace_is_refuted():
     assert sc.prove(TwoFaced(), E(sc.Flip()), (1, 1, 8)).verdict == "proved"
     result = sc.check(TwoFaced(), E(sc.Flip()), (1, 1, 8))
     assert (result.verdict, result.trial) == ("refuted", True) and "computes something else" in str(result)
+
+
+def test_each_layer_that_cuts_the_ring_is_an_offender():
+    model = sc.Sequential(sc.Conv((1, 3)), sc.ReLU(), sc.Conv((2, 2)))
+    assert sc.prove(model, E(sc.Roll()), (9, 9)).offenders == ("0", "2")

@@ -37,7 +37,8 @@ def suspects(derivation: Derivation) -> list[Suspect]:
         for number, kind, is_first in _losing(derivation, starts + last * at_end, partial(loss, axis=axis)):
             node = steps[number].moved
             pads = isinstance(node.op, Pad) and padding_of(node.op, axis, node.inputs[0].sides[axis])
-            if is_first or goal.turning.turns(axis) or (kind is FaultKind.BOUNDARY and pads):
+            is_tried_alone = goal.turning.turns(axis) or goal.edge is Edge.TORUS
+            if is_first or is_tried_alone or (kind is FaultKind.BOUNDARY and pads):
                 found.append(Suspect(number, Fault(node, kind, axis), is_first))
     if any(fault.kind is FaultKind.CHANNELS for fault in final):
         for number, kind, is_first in _losing(derivation, last, _permutes):
