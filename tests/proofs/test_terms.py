@@ -102,11 +102,12 @@ def test_minus_infinity_loses_every_maximum_but_is_no_value():
 
 @pytest.mark.parametrize(("start", "squares"), [(x, 6), (sp.Integer(2), 11), (sp.S.Half, 11)])
 def test_repeated_squares_are_given_up(start, squares):
-    value = Terms(1000).of(start, {})
-    for _ in range(squares):
-        value *= value
+    value = (terms := Terms(1000)).of(start, {})
+    for _ in range(squares + 1):
+        terms.spend(0)
+        value *= value  # NumPy may call this, so it does not raise
     with pytest.raises(Intractable):
-        value * value
+        terms.spend(0)
 
 
 def test_the_limits_themselves_are_allowed():

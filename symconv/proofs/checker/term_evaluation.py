@@ -52,6 +52,7 @@ def _step(terms: Terms, node: Node, inputs: list[np.ndarray]) -> np.ndarray:
         case Pointwise() | Resample(op="max") | Reduce(op="min") | Combine(op="min"):
             raise Intractable
         case Window(op="conv"):
+            terms.spend(math.prod(shape) * math.prod(op.weights.shape[1:]))  # up front, so that giving up is quick
             weights, bias = (w and Known.of(_entries(terms, w)) for w in (op.weights, op.bias))
             op = replace(op, weights=weights, bias=bias)
         case Pad():
@@ -68,7 +69,7 @@ def _mapped(terms: Terms, shape: tuple[int, ...], function: Callable[[Any], Term
 
 
 def _coerced(terms: Terms, array: np.ndarray) -> np.ndarray:
-    return np.frompyfunc(terms.coerced, 1, 1)(array)
+    return _mapped(terms, array.shape, lambda row: terms.coerced(*row), array)
 
 
 def _entries(terms: Terms, weights: Weights) -> np.ndarray:

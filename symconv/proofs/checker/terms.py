@@ -107,6 +107,20 @@ class Terms:
         return self.atom(function, *arguments)
 
 
+def _never_raising(operation: Callable[[Term, Any], Term]) -> Callable[[Term, Any], Term]:
+    """For arithmetic that NumPy calls, whose loops over objects crash on an exception. It spends the budget instead."""
+
+    def guarded(term: Term, other: Any) -> Term:
+        try:
+            term._terms.spend(0)
+            return operation(term, other)
+        except Intractable:
+            term._terms._budget = -1
+            return term
+
+    return guarded
+
+
 class Term:
     """Immutable. It adds and multiplies like a number, so NumPy can compute with arrays of terms."""
 
@@ -122,6 +136,7 @@ class Term:
         """The same one of the term and its negative for both."""
         return self * -1 if min(self._coefficients.items(), default=((), 0))[1] < 0 else self
 
+    @_never_raising
     def __add__(self, other: Any) -> Term:
         small, large = sorted((self._coefficients, self._terms.coerced(other)._coefficients), key=len)
         self._terms.spend(1 + len(small) + len(large) // 64)
@@ -131,6 +146,7 @@ class Term:
                 total[monomial] = summed
         return Term(self._terms, total)
 
+    @_never_raising
     def __mul__(self, other: Any) -> Term:
         other = self._terms.coerced(other)
         small, large = sorted((self._coefficients, other._coefficients), key=len)

@@ -26,7 +26,7 @@ from symconv.proofs.checker.terms import Intractable, Terms
 
 _MOST_VALUES = 100_000  # in all feature maps together
 _MOST_OFFSETS = 256
-_BUDGET = 1_500_000
+_BUDGET = 400_000
 
 Pixels = Callable[[tuple[int, ...]], np.ndarray]  # a new array of a given shape
 Runner = Callable[[Graph, np.ndarray], np.ndarray]
@@ -39,7 +39,9 @@ def holds_written_out(goal: Goal, channels: ChannelMap) -> bool:
     terms = Terms(_BUDGET)
     pairs = compared(goal, partial(term_evaluation.unknown_pixels, terms), partial(term_evaluation.run, terms))
     try:
-        return {np.array_equal(moved, applied(channels, plain)) for moved, plain in pairs} == {True}
+        answers = {np.array_equal(moved, applied(channels, plain)) for moved, plain in pairs}
+        terms.spend(0)  # arithmetic that gave up left wrong terms
+        return answers == {True}
     except Intractable:
         return False
 
