@@ -29,10 +29,10 @@ from symconv.graph.weights import Known, Values
 
 
 class _Merged(NamedTuple):
-    """A feature map whose channel c is channel ``index[c]`` of ``node``."""
+    """A feature map whose channel c is channel ``slots[c]`` of ``node``."""
 
     node: Node
-    index: np.ndarray
+    slots: np.ndarray
 
 
 def pruned(graph: Graph, values: Values) -> Graph:
@@ -64,8 +64,8 @@ def _rewritten(builder: Builder, node: Node, inputs: list[_Merged], values: Valu
         case Combine():
             if op.members is None:
                 starts = np.cumsum([0, *(x.node.channels for x in inputs)])
-                index = np.concatenate([start + x.index for start, x in zip(starts, inputs, strict=False)])
-                return _Merged(builder.add(op, *(x.node for x in inputs)), index)
+                slots = np.concatenate([start + x.slots for start, x in zip(starts, inputs, strict=False)])
+                return _Merged(builder.add(op, *(x.node for x in inputs)), slots)
         case Input() | Position() | Reduce() | Opaque():
             pass
         case _:
@@ -73,17 +73,17 @@ def _rewritten(builder: Builder, node: Node, inputs: list[_Merged], values: Valu
     return _Merged(builder.add(op, *(_selected(builder, *x) for x in inputs)), np.arange(node.channels))
 
 
-def _selected(builder: Builder, node: Node, index: np.ndarray) -> Node:
-    return node if np.array_equal(index, np.arange(node.channels)) else builder.add(Combine(index[:, None]), node)
+def _selected(builder: Builder, node: Node, slots: np.ndarray) -> Node:
+    return node if np.array_equal(slots, np.arange(node.channels)) else builder.add(Combine(slots[:, None]), node)
 
 
 def _alike(builder: Builder, node: Node, inputs: list[_Merged]) -> _Merged:
     """An operation that treats all channels alike has to tell apart only those that one of its inputs does."""
     if len(inputs) == 1:
-        return _Merged(builder.add(node.op, inputs[0].node), inputs[0].index)
-    kinds, index = np.unique(np.broadcast_arrays(*(x.index for x in inputs)), axis=1, return_inverse=True)
+        return _Merged(builder.add(node.op, inputs[0].node), inputs[0].slots)
+    kinds, slots = np.unique(np.broadcast_arrays(*(x.slots for x in inputs)), axis=1, return_inverse=True)
     sources = [_selected(builder, x.node, kind) for x, kind in zip(inputs, kinds, strict=True)]
-    return _Merged(builder.add(node.op, *sources), index.ravel())
+    return _Merged(builder.add(node.op, *sources), slots.ravel())
 
 
 def _convolved(builder: Builder, op: Window, x: _Merged, kernel: np.ndarray, values: Values) -> _Merged:
@@ -91,13 +91,13 @@ def _convolved(builder: Builder, op: Window, x: _Merged, kernel: np.ndarray, val
     # Each row with a tap is a kind of its own, and rows without one are told apart by their bias alone.
     has_tap = (kernel != 0).any(tuple(range(1, kernel.ndim)))
     kinds = np.where(has_tap, -1 - np.arange(len(kernel)), np.unique(bias, return_inverse=True)[1])
-    _, rows, index = np.unique(kinds, return_index=True, return_inverse=True)
+    _, rows, slots = np.unique(kinds, return_index=True, return_inverse=True)
     kept = np.zeros((len(rows), x.node.channels, *kernel.shape[2:]), kernel.dtype)
     for channel in range(x.node.channels):
-        kept[:, channel] = kernel[np.ix_(rows, x.index == channel)].sum(1)
+        kept[:, channel] = kernel[np.ix_(rows, x.slots == channel)].sum(1)
     source, kept = _without_zero_rim(builder, op, x.node, kept)
     op = replace(op, size=kept.shape[2:], weights=Known.of(kept), bias=op.bias and Known.of(bias[rows]))
-    return _Merged(builder.add(op, source), index)
+    return _Merged(builder.add(op, source), slots)
 
 
 def _without_zero_rim(builder: Builder, op: Window, source: Node, kernel: np.ndarray) -> tuple[Node, np.ndarray]:

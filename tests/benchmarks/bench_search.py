@@ -77,7 +77,7 @@ def waits():
             str(sc.check(*arguments))
 
     for (name, arguments), most in zip(calls.items(), (5, 2, 2, 2), strict=True):
-        yield Row(name, best_time(partial(answer, arguments), repeats=2), "the longest wait allowed", most, 1)
+        yield Row(name, best_time(partial(answer, arguments), repeats=2), note=f"the aim is under {most} s")
 
 
 def run():

@@ -25,7 +25,7 @@ class Orientation(NamedTuple):
         return cls(tuple(range(ndim)), (1,) * ndim)
 
     def of_array(self, array: np.ndarray) -> np.ndarray:
-        return array.transpose(self.source)[(*(slice(None, None, sign) for sign in self.signs), ...)]
+        return np.asarray(array.transpose(self.source)[tuple(slice(None, None, sign) for sign in self.signs)])
 
     def then(self, other: Orientation) -> Orientation:
         """This one, followed by ``other``."""

@@ -25,6 +25,7 @@ _WEIGHT_ULPS = 32
 _JITTERS = 8
 _FADE, _FADES = 2.0**-8, 9  # about one unit of bfloat16 or of an 8-bit quantiser
 _SAMPLES = 2**12
+_COMB = 9  # pixels between impulses, so that an interpolation reads only one
 _MANY_LEVELS, _MOST_LEVELS = 16, 2**18
 
 
@@ -126,11 +127,15 @@ def has_float32_coefficients(run: Run, shape: Shape, dtype: np.dtype) -> bool:
     Its responses to an impulse are then products of at most two such numbers, and leave some of the 53 bits
     unused, where other numbers leave one on average. Short fractions such as 1/4 are exact anyway, and tell nothing.
     """
-    responses = []
-    for share in (0.4, 0.7):
-        impulse = np.zeros(shape, dtype)
-        impulse[tuple(int(share * n) for n in shape)] = 1
-        responses.append(run(impulse))
+    lone = np.zeros(shape, dtype)
+    lone[tuple(int(0.4 * n) for n in shape)] = 1
+    combs = [np.zeros(shape, dtype) for _ in range(3)]  # which a resize that skips pixels cannot miss
+    for number, comb in enumerate(combs):
+        comb[tuple(slice(min(3 * number + 1, n - 1), None, _COMB) for n in shape)] = 1
+    return _have_bits_to_spare([run(lone)]) or _have_bits_to_spare([run(comb) for comb in combs])
+
+
+def _have_bits_to_spare(responses: list[np.ndarray]) -> bool:
     digits = (np.unique(np.frexp(np.abs(_distinct(responses)))[0]) * 2**53).astype(np.int64)
     unused = np.log2(digits[digits > 0] & -digits[digits > 0])
     unused = unused[unused < 53 - 16]

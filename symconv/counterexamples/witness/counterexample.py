@@ -135,4 +135,4 @@ class Counterexample:
 
     def __deepcopy__(self, memo: dict[int, object]) -> Counterexample:
         """The copy shares the model."""
-        return Counterexample(**deepcopy({**vars(self), "model": None}, memo) | {"model": self.model})
+        return replace(self, **deepcopy({name: value for name, value in vars(self).items() if name != "model"}, memo))

@@ -47,9 +47,11 @@ def is_beyond_rounding(finding: Finding, effort: Effort) -> bool:
         return True
     match under_dither(finding):
         case Dithered.PERSISTS:
-            # Rounding down and rounding to nearest differ every time where a sum stays just below a whole number.
-            twin = float_twin(finding)
-            return twin is None or twin.finding is not None or not (twin.is_finer and twin.distance < 1)
+            if (twin := float_twin(finding)) is None or twin.finding is not None or not twin.is_finer:
+                return True
+            # Floats show no gap. Truncation can lean one way all around a peak, but not on faint noise alone.
+            blank = trial.with_scene(np.full_like(trial.scene, trial.harness.domain.blank))
+            return under_dither(Finding(blank, found)) is Dithered.PERSISTS
         case Dithered.COMES_AND_GOES:
             twin = float_twin(finding)
             return twin is not None and twin.is_finer and _is_a_fault_in_floats(twin.finding, effort)

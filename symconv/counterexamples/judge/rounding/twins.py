@@ -19,13 +19,11 @@ _TRUNCATIONS = 8  # and those of several filters in a row, where the output has 
 class Twin(NamedTuple):
     """A trial of integers, repeated in floats with the same outputs.
 
-    ``finding`` is ``None`` if the gap is gone. ``is_finer`` tells that the outputs have become floats too, and
-    ``distance`` how far they lie from the first ones.
+    ``finding`` is ``None`` if the gap is gone. ``is_finer`` tells that the outputs have become floats too.
     """
 
     finding: Finding | None
     is_finer: bool
-    distance: float
 
 
 def float_twin(finding: Finding) -> Twin | None:
@@ -41,9 +39,9 @@ def float_twin(finding: Finding) -> Twin | None:
             runs = twin.run()
             is_finer = found.output.dtype.kind in "biu" and runs.outputs[0].dtype.kind == "f"
             allowed = truncation if is_finer else tolerance(found.eps, found.scale)
-            if (distance := max(map(widest_gap, found.outputs, runs.outputs))) <= allowed:
+            if max(map(widest_gap, found.outputs, runs.outputs)) <= allowed:
                 same = twin.experiment.judge(runs)
                 # A gap far below one level is not the one that the integers showed.
                 stays = same is not None and (not is_finer or same.gap >= 1 / 4)
-                return Twin(Finding(twin, same) if same and stays else None, is_finer, distance)
+                return Twin(Finding(twin, same) if same and stays else None, is_finer)
     return None
