@@ -1,7 +1,6 @@
 """Any Python function of an array, as a model."""
 
 import math
-import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 
@@ -13,6 +12,7 @@ from symconv.frontends.model import FunctionOfAll, Model, Outputs, Shape
 from symconv.frontends.outputs import split_outputs
 from symconv.graph.nodes import Graph
 from symconv.randomness import RandomState
+from symconv.silence import silenced
 
 _TRIAL_SIDE = 16
 
@@ -40,7 +40,7 @@ class FunctionModel(Model):
         """Call it with no warnings, and leave the random state as it was."""
         state = RandomState()
         try:
-            with warnings.catch_warnings(action="ignore"):
+            with silenced():
                 result = self._call(image)
         finally:
             state.restore()

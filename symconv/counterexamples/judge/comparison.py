@@ -27,11 +27,12 @@ def epsilon(dtype: np.dtype) -> float:
 
 def largest(*arrays: np.ndarray) -> float:
     """The largest finite magnitude."""
-    sizes = [np.abs(as_inexact(array)) for array in arrays]
-    peak = max(float(size.max(initial=0)) for size in sizes)
-    if math.isfinite(peak) and not any(np.isnan(size.max(initial=0)) for size in sizes):
-        return peak
-    return max(float(size.max(initial=0, where=np.isfinite(size))) for size in sizes)
+    found = 0.0
+    for array in arrays:
+        sizes = np.abs(as_inexact(array))
+        peak = float(sizes.max(initial=0))
+        found = max(found, peak if math.isfinite(peak) else float(sizes.max(initial=0, where=np.isfinite(sizes))))
+    return found
 
 
 def tolerance(eps: float, scale: float) -> float:

@@ -164,7 +164,7 @@ class Harness(ABC):
 
     def faint_noise(self, shapes: tuple[Shape, Shape]) -> Noise:
         """:attr:`noise` for inputs of ``shapes``, with what takes more runs to measure and explains only faint gaps."""
-        found = replace(self.noise, jitter=self._jitter)
+        found = replace(self.noise, jitter=self._jitter) if self._jitter else self.noise
         if self._is_float64_function and any(map(self._is_coarse_at, shapes)):
             return replace(found, least_epsilon=FLOAT32_EPSILON)
         return found

@@ -61,17 +61,18 @@ def _nudged(finding: Finding, effort: Effort, step: float, count: int) -> Iterat
 
 def _survives(finding: Finding, effort: Effort, sign: int) -> bool:
     (trial, found), is_unfelt = finding, False
+    is_lone = np.count_nonzero(trial.scene) == 1
     for near in _nudged(finding, effort, sign * _step(finding), effort.nudges):
         if (other := near.judge()) is None or not _resembles(found, other):
             return False
-        is_unfelt = is_unfelt or _both_close(found.outputs, other.outputs, 0)
+        is_unfelt = is_unfelt or (not is_lone and _both_close(found.outputs, other.outputs, 0))
     # A model that first rounds its input to a few bits may never have felt the nudge.
     far = _nudged(finding, effort, sign * _FAR_NUDGE, math.ceil(effort.nudges / 4))
-    return np.count_nonzero(trial.scene) == 1 or not is_unfelt or all(_stays(found, other) for other in far)
+    return not is_unfelt or all(_stays(found, other) for other in far)
 
 
 def _both_close(first: Pair, second: Pair, allowed: float) -> bool:
-    return max(map(widest_gap, first, second)) <= allowed
+    return all(gap <= allowed for gap in map(widest_gap, first, second))
 
 
 def _stays(found: Mismatch, trial: Trial) -> bool:
