@@ -13,7 +13,7 @@ from tests.counterexamples.catalogue import FAULTY, SYMMETRIC, search
     [
         "spectrum in dB, float64",
         "SciPy gaussian twice, uint8",
-        "SciPy gaussian laplace, int16",
+        "OpenCV lanczos resize, float64",
         "SciPy gaussian of floats up to 255, float64",
         "Pillow gaussian, uint8",
         "Pillow gaussian of floats up to 1, float64",

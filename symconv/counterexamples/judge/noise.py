@@ -124,9 +124,13 @@ def computes_in_float32(run: Run, image: np.ndarray, output: np.ndarray, towards
 def has_float32_coefficients(run: Run, shape: Shape, dtype: np.dtype) -> bool:
     """Whether a float64 filter takes its coefficients from float32, as ``cv2.resize`` does at some shapes.
 
-    Its responses to an impulse are then products of at most two such numbers, and leave some of the 53 bits
-    unused, where other numbers leave one on average. Short fractions such as 1/4 are exact anyway, and tell nothing.
+    Either they sum to 1 only up to float32's rounding, now above and now below. Or its responses to an impulse show it:
+    as products of at most two such numbers, they leave some of the 53 bits unused, where others leave one on average.
+    Short fractions such as 1/4 are exact in any precision, and tell nothing.
     """
+    errors = (_distinct([run(np.ones(shape, dtype))]) - 1) / FLOAT32_EPSILON
+    if len(errors) > 3 and -16 < errors[0] < -1 / 64 and 1 / 64 < errors[-1] < 16:
+        return True
     lone = np.zeros(shape, dtype)
     lone[tuple(int(0.4 * n) for n in shape)] = 1
     combs = [np.zeros(shape, dtype) for _ in range(3)]  # which a resize that skips pixels cannot miss

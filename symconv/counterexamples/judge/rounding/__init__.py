@@ -19,7 +19,7 @@ import numpy as np
 from symconv.counterexamples.judge.comparison import largest
 from symconv.counterexamples.judge.harnesses.harness import Rejected
 from symconv.counterexamples.judge.rounding.conditioning import is_ill_conditioned
-from symconv.counterexamples.judge.rounding.levels import Dithered, under_dither
+from symconv.counterexamples.judge.rounding.levels import Dithered, persists_within, under_dither
 from symconv.counterexamples.judge.rounding.nudges import Effort, survives_nudges
 from symconv.counterexamples.judge.rounding.twins import float_twin
 from symconv.counterexamples.judge.trial import Finding, Trial
@@ -47,11 +47,7 @@ def is_beyond_rounding(finding: Finding, effort: Effort) -> bool:
         return True
     match under_dither(finding):
         case Dithered.PERSISTS:
-            if (twin := float_twin(finding)) is None or twin.finding is not None or not twin.is_finer:
-                return True
-            # Floats show no gap. Truncation can lean one way all around a peak, but not on faint noise alone.
-            blank = trial.with_scene(np.full_like(trial.scene, trial.harness.domain.blank))
-            return under_dither(Finding(blank, found)) is Dithered.PERSISTS
+            return _is_a_persistent_fault(finding)
         case Dithered.COMES_AND_GOES:
             twin = float_twin(finding)
             return twin is not None and twin.is_finer and _is_a_fault_in_floats(twin.finding, effort)
@@ -61,6 +57,14 @@ def is_beyond_rounding(finding: Finding, effort: Effort) -> bool:
         return _is_a_fault_in_floats(finding, effort)
     twin = float_twin(finding)
     return twin is None or _is_a_fault_in_floats(twin.finding, effort)
+
+
+def _is_a_persistent_fault(finding: Finding) -> bool:
+    """Rounding too can lean one way every time: beside values that the model clips, or all around a peak."""
+    twin = float_twin(finding)
+    if twin is None or not twin.is_finer:
+        return persists_within(finding, share=0.9)
+    return twin.finding is not None or persists_within(finding, share=0)
 
 
 def _is_a_fault_in_floats(finding: Finding | None, effort: Effort) -> bool:

@@ -27,8 +27,7 @@ class Dithered(Enum):
 
 def under_dither(finding: Finding) -> Dithered:
     trial, found = finding
-    known = [harness.noise.levels for harness in trial.experiment.harnesses]
-    levels = max((levels for levels in known if levels is not None), default=None)
+    levels = _levels(trial)
     if levels is None or found.gap > _MOST_STEPS * levels.step:
         return Dithered.TOO_WIDE
     signs, random = np.sign(found.fields), np.random.default_rng(0)
@@ -49,6 +48,22 @@ def under_dither(finding: Finding) -> Dithered:
     # Where the model clips its input first, the noise never reaches the sums, and they round as they did.
     is_felt = highest - lowest > _MOST_STEPS * levels.step
     return Dithered.PERSISTS if all((each * is_felt).any() for each in signs) else Dithered.COMES_AND_GOES
+
+
+def persists_within(finding: Finding, share: float) -> bool:
+    """Whether a gap that persists still does with the scene clipped to a ``share`` of the levels' reach."""
+    (trial, found), levels = finding, _levels(finding.trial)
+    assert levels is not None
+    domain = trial.harness.domain
+    scene = domain.cast(np.clip(as_inexact(trial.scene), domain.blank, domain.blank + share * levels.reach))
+    if np.array_equal(scene, trial.scene):
+        return True
+    return under_dither(Finding(trial.with_scene(scene), found)) is not Dithered.COMES_AND_GOES
+
+
+def _levels(trial: Trial) -> Levels | None:
+    """The coarser of those of the two runs."""
+    return max(filter(None, (harness.noise.levels for harness in trial.experiment.harnesses)), default=None)
 
 
 def _dithered(trial: Trial, levels: Levels, random: np.random.Generator) -> Trial:
