@@ -10,6 +10,7 @@ import numpy as np
 from symconv.counterexamples.judge.alignment import NothingToCompare
 from symconv.counterexamples.judge.comparison import tolerance, widest_gap
 from symconv.counterexamples.judge.harnesses.harness import Rejected
+from symconv.counterexamples.judge.noise import FLOAT32_EPSILON
 from symconv.counterexamples.judge.trial import Finding
 
 _TRUNCATION = 2  # how far the passes of an integer filter may lie from the same filter in floats
@@ -41,7 +42,8 @@ def float_twin(finding: Finding) -> Twin | None:
             allowed = truncation if is_finer else tolerance(found.eps, found.scale)
             if max(map(widest_gap, found.outputs, runs.outputs)) <= allowed:
                 same = twin.experiment.judge(runs)
-                # A gap far below one level is not the one that the integers showed.
-                stays = same is not None and (not is_finer or same.gap >= 1 / 4)
-                return Twin(Finding(twin, same) if same and stays else None, is_finer)
+                # A gap far below one level is not the one that the integers showed, and filters of integers
+                # often have float32 coefficients.
+                least = max(1 / 4, min(tolerance(FLOAT32_EPSILON, found.scale), _TRUNCATIONS)) if is_finer else 0
+                return Twin(Finding(twin, same) if same and same.gap >= least else None, is_finer)
     return None
