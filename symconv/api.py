@@ -1,5 +1,7 @@
 """The names that ``symconv`` exports."""
 
+from symconv.claims.agrees import Agrees
+from symconv.claims.causal import Causal
 from symconv.claims.groups import C4, D4, Group, O, Oh
 from symconv.claims.properties import Equivariance, Invariance
 from symconv.claims.symmetries import Flip, Roll, Rot90, Rotate, Shift, Transpose, Turn
@@ -29,7 +31,9 @@ __all__ = [
     "D4",
     "Abs",
     "AddCoords",
+    "Agrees",
     "AvgPool",
+    "Causal",
     "Conv",
     "ConvTranspose",
     "Counterexample",

@@ -19,3 +19,14 @@ def bytes_text(count: int) -> str:
     """Such as "1.5 GB". It is rounded up, so that a budget of that size is enough."""
     power = min((len(str(count)) - 1) // 3, 4)
     return f"{-(-10 * count // 1000**power) / 10:g} {('B', 'kB', 'MB', 'GB', 'TB')[power]}"
+
+
+def milliseconds(samples: float, rate: float) -> str:
+    """How long some samples last at ``rate`` a second, without the unit."""
+    return f"{round(1000 * samples / rate, 3):.10g}"
+
+
+def samples_text(count: int, rate: float | None = None, *, ndim: int = 1) -> str:
+    """Such as "80 samples (5 ms)" or, along one of ``ndim`` axes that are several, "1 pixel"."""
+    amount = f"{count:,} {'sample' if ndim == 1 else 'pixel'}{'s' * (abs(count) != 1)}"
+    return amount if rate is None else f"{amount} ({milliseconds(count, rate)} ms)"

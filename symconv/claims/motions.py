@@ -1,11 +1,13 @@
-"""How the pixels of one array come from those of another, whatever users call that."""
+"""How the moved run differs from the plain one, whatever users call that: in its pixels, or in its model."""
 
+from dataclasses import dataclass
 from enum import Enum, auto
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import sympy as sp
 
 from symconv.arguments import Whole
+from symconv.pickling import IfPossible
 
 
 class Edge(Enum):
@@ -49,3 +51,41 @@ class Rotation(NamedTuple):
 
     def moves(self, axis: int) -> bool:
         return axis in self.axes
+
+
+class Cut(NamedTuple):
+    """The two inputs are equal up to some place along ``axes``, several of which are in raster order.
+
+    Output i must then be equal too, if that place is at or past ``ceil((i + 1) * stride) + latency``.
+    """
+
+    axes: tuple[int, ...]
+    latency: int
+
+    def moves(self, axis: int) -> bool:
+        return False
+
+    def describe(self) -> str:
+        return "a change of later input"
+
+
+@dataclass(frozen=True, eq=False)
+class OtherModel:
+    """The two inputs are the same, and the plain run is made by ``model``. A verb has opened that, as a ``Model``."""
+
+    model: object
+
+    axes = ()
+
+    def moves(self, axis: int) -> bool:
+        return False
+
+    def describe(self) -> str:
+        return "a change of model"
+
+    def __reduce__(self) -> tuple[type["OtherModel"], tuple[IfPossible]]:
+        return OtherModel, (IfPossible(self.model),)
+
+
+#: How the moved run differs from the plain one. Code that reads a relation matches every kind.
+Difference: TypeAlias = Motion | Rotation | Cut | OtherModel

@@ -1,4 +1,4 @@
-"""Equivariance and invariance."""
+"""What all claims share, and those about a symmetry: equivariance and invariance."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from typing import Any, ClassVar, Literal, Self
 
 from symconv.arguments import is_sequence, set_fields, whole
 from symconv.claims.actions import Matrix, channel_matrices
-from symconv.claims.relations import EVERYWHERE, Region, Relation
+from symconv.claims.relations import EVERYWHERE, Element, Region, Relation
 from symconv.claims.symmetries import Symmetry
 from symconv.errors import SymconvError
 
@@ -21,13 +21,18 @@ class Property(ABC):
 
     #: The outputs that it compares.
     region = EVERYWHERE
+    #: The model of the plain run, if that is another one: as the user gave it, and as the verb has opened it.
+    other: object = None
+    counterpart: object = None
+    #: Input samples in a second, if the user tells.
+    sample_rate: float | None = None
 
     @abstractmethod
     def relations(self, ndim: int, spatial: Sequence[int] | None = None) -> tuple[Relation, ...]:
         """What must hold for an input of ``ndim`` axes, of which ``spatial`` hold positions."""
 
     @abstractmethod
-    def describe(self, element: Symmetry | None = None, where: str = "") -> str:
+    def describe(self, element: Element | None = None, where: str = "") -> str:
         """The claim in words, as a whole or for the ``element`` of one relation. ``where`` names the grid."""
 
     @property
@@ -92,7 +97,7 @@ class SymmetryClaim(Property):
             )
         )
 
-    def describe(self, element: Symmetry | None = None, where: str = "") -> str:
+    def describe(self, element: Element | None = None, where: str = "") -> str:
         words = "equivariant" if self.follows else "invariant"
         words += f" to {(element or self.symmetry).describe()}"
         if self.interior:
@@ -192,5 +197,7 @@ def as_property(claim: object) -> Property:
     """The ``property`` argument of a verb."""
     if isinstance(claim, Property):
         return claim
-    inner = repr(claim) if isinstance(claim, Symmetry) else "..."
-    raise SymconvError(f"property={claim!r} is not a claim; use Equivariance({inner}) or Invariance({inner}).")
+    if isinstance(claim, type) and issubclass(claim, Property):
+        raise SymconvError(f"property={claim.__name__} is a class; call it: {claim.__name__}(...).")
+    inner, others = (repr(claim), "") if isinstance(claim, Symmetry) else ("...", ", Causal() or Agrees(...)")
+    raise SymconvError(f"property={claim!r} is not a claim; use Equivariance({inner}) or Invariance({inner}){others}.")

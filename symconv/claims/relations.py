@@ -9,12 +9,15 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, TypeAlias
 
 from symconv.arguments import Whole
 from symconv.claims.actions import Matrix
-from symconv.claims.motions import Edge, Motion, Rotation
+from symconv.claims.motions import Cut, Difference, Edge, Motion, OtherModel, Rotation
 from symconv.claims.symmetries import Symmetry
+
+#: What one relation is about, as users name it. Only a symmetry has other names than its ``Difference``.
+Element: TypeAlias = Symmetry | Cut | OtherModel
 
 
 class Kept(NamedTuple):
@@ -46,10 +49,10 @@ class Relation:
 
     Attributes
     ----------
-    element : Symmetry
+    element : Symmetry, Cut or OtherModel
         The one transformation that this relation is about, as users name it.
-    motion : Motion or Rotation
-        How the pixels of the moved input come from those of the plain one.
+    motion : Motion, Rotation, Cut or OtherModel
+        How the moved run differs from the plain one.
     follows : bool
         Whether the output moves as the input does, or stays put.
     input_channels, output_channels : matrix, optional
@@ -59,8 +62,8 @@ class Relation:
         Input pixels per output pixel, if the user states it; a lone entry stands for every axis.
     """
 
-    element: Symmetry
-    motion: Motion | Rotation
+    element: Element
+    motion: Difference
     follows: bool
     input_channels: Matrix | None = None
     output_channels: Matrix | Literal["any"] | None = None
@@ -69,9 +72,15 @@ class Relation:
     as_given: Symmetry | None = field(default=None, compare=False)
 
     @property
+    def symmetry(self) -> Symmetry:
+        """The element of a ``Motion`` or a ``Rotation``."""
+        assert isinstance(self.element, Symmetry)
+        return self.element
+
+    @property
     def name(self) -> Symmetry:
         """The element as the claim lists it, before its axes were spelled out."""
-        return self.as_given or self.element
+        return self.as_given or self.symmetry
 
     @classmethod
     def of(cls, element: Symmetry, ndim: int, *, follows: bool) -> Relation:
@@ -83,17 +92,21 @@ class Relation:
         return cls(element, motion, follows)
 
     @staticmethod
-    def among(relations: Sequence[Relation], element: Symmetry, ndim: int) -> Relation:
+    def among(relations: Sequence[Relation], element: Symmetry | None, ndim: int) -> Relation:
         """The one of a claim's ``relations`` that is about ``element``, which may give numbers for their offsets."""
+        if element is None:
+            return relations[0]
         motion = element.movement(ndim)
         if isinstance(motion, Motion) and motion.edge is not None:
             return relations[0].by([motion.offsets[axis] for axis in relations[0].motion.axes])
-        return next((relation for relation in relations if relation.motion[1:] == motion[1:]), relations[0])
+        return next(
+            (relation for relation in relations if relation.symmetry.movement(ndim)[1:] == motion[1:]), relations[0]
+        )
 
     @property
     def is_on_the_grid(self) -> bool:
         """Whether it takes pixels to pixels, as a proof needs."""
-        return isinstance(self.motion, Motion)
+        return not isinstance(self.motion, Rotation)
 
     @property
     def wraps(self) -> bool:
@@ -102,7 +115,7 @@ class Relation:
     def by(self, offsets: Sequence[Whole]) -> Relation:
         """The same relation for a translation by other ``offsets``, one for each of ``motion.axes``."""
         assert isinstance(self.motion, Motion) and self.motion.edge is not None
-        element = self.element.by(*offsets)
+        element = self.symmetry.by(*offsets)
         motion = element.movement(len(self.motion.offsets))
         assert isinstance(motion, Motion)
         return replace(self, element=element, motion=motion._replace(edge=self.motion.edge))

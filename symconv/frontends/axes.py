@@ -16,6 +16,10 @@ Shape = tuple[int, ...]
 Axes = tuple[int, ...]
 
 
+class UnsettledAxes(SymconvError):
+    """The model does not tell which axes hold its positions."""
+
+
 def stated_axes(shape: Shape, usage: Usage) -> Axes | None:
     """``usage.axes`` counted from the front and in rising order, after checking them against ``shape``."""
     if usage.axes is None:
@@ -119,7 +123,7 @@ def moves_along(graph: Graph, axis: int) -> bool:
 
 def unsettled(shape: Shape, usual: Axes, other: Axes) -> SymconvError:
     """The error for a model that does not tell which of two sets of axes holds its positions."""
-    return SymconvError(
+    return UnsettledAxes(
         f"the model does not settle which axes of shape={shape} hold positions. Give axes={other} if its channels "
         f"or features come last, or axes={usual} if they come first."
     )

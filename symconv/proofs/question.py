@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import NamedTuple
+from typing import NamedTuple, assert_never
 
+from symconv.claims.motions import Cut, Motion, OtherModel, Rotation
 from symconv.claims.properties import Property, as_property
 from symconv.claims.relations import Relation
 from symconv.errors import SymconvError
@@ -16,6 +17,7 @@ from symconv.graph.background import check_pools_converge
 from symconv.graph.nodes import Graph
 from symconv.graph.primitives import Reduce, Window
 from symconv.proofs.checker.goals import channel_map
+from symconv.proofs.counterparts import matched_outputs, open_both
 
 UsersShape = Shape | Mapping[str, Shape] | None
 
@@ -31,8 +33,30 @@ class Question(NamedTuple):
     def of(cls, source: object, claim: object, shape: object, usage: Usage = Usage()) -> Question:  # noqa: B008
         asked = as_property(claim)
         usage = replace(usage, moved_axes=asked.moved_axes, implied_ndim=asked.implied_ndim)
+        if asked.other is not None:
+            model, other, sizes = open_both(source, asked.other, shape, usage)
+            return cls(model, asked.but(counterpart=other), sizes)
         model, sizes = open_model(source, shape, usage, symbolic=False)
         return cls(model, asked, sizes)
+
+    @property
+    def other(self) -> Model | None:
+        """The model of the plain run, if that is another one."""
+        return self.claim.counterpart if isinstance(self.claim.counterpart, Model) else None
+
+    @property
+    def models(self) -> tuple[Model, ...]:
+        """The model, and the other one if there is one."""
+        return (self.model,) if self.other is None else (self.model, self.other)
+
+    @property
+    def is_transparent(self) -> bool:
+        return all(model.is_transparent for model in self.models)
+
+    def afresh(self) -> Question:
+        """The same question about the models as they are now, with no trace remembered."""
+        model, *other = (model.about(model.source) for model in self.models)
+        return self._replace(model=model, claim=self.claim.but(counterpart=other[0]) if other else self.claim)
 
     @property
     def graph(self) -> Graph | None:
@@ -51,7 +75,12 @@ class Question(NamedTuple):
 
     def per_output(self) -> dict[str, Question]:
         """The same question about each output alone."""
-        return {name: self._replace(model=model) for name, model in self.model.outputs(self.shape).items()}
+        outputs = self.model.outputs(self.shape)
+        parts = {name: self._replace(model=model) for name, model in outputs.items()}
+        if self.other is None:
+            return parts
+        others = matched_outputs(outputs, self.other.outputs(self.shape))
+        return {name: part._replace(claim=self.claim.but(counterpart=others[name])) for name, part in parts.items()}
 
     def relations(self) -> tuple[Relation, ...]:
         """Those of the claim about a model that has a graph. Raises if they make no sense for it."""
@@ -65,11 +94,25 @@ class Question(NamedTuple):
         return relations
 
     def check_output_can_follow(self) -> None:
-        """Raise if the claim moves the output, and no output has a grid to move."""
-        graphs = self.graphs.values()
-        if not graphs or any(graph.opaque or any(graph.output.grid) for graph in graphs):
+        """Raise if the claim moves the output, and no output has a grid to move; or if one has no time."""
+        if all(graph.opaque or all(graph.output.grid) for graph in self.graphs.values()):
             return
-        if any(relation.follows and relation.output_channels is None for relation in self.relations()):
+        for relation in self.relations():
+            match motion := relation.motion:
+                case Motion() | Rotation():
+                    self._check_some_grid(relation)
+                case Cut():
+                    self._check_time_axes(motion)
+                case OtherModel():
+                    pass
+                case _:
+                    assert_never(motion)
+
+    def _check_some_grid(self, relation: Relation) -> None:
+        graphs = self.graphs.values()
+        if any(graph.opaque or any(graph.output.grid) for graph in graphs):
+            return
+        if relation.follows and relation.output_channels is None:
             way_out = "Use Invariance of the same symmetry."
             if any(map(_ends_flattened, graphs)):
                 way_out = "It flattens its last feature map, so give the part of the model before that."
@@ -78,9 +121,24 @@ class Question(NamedTuple):
                 + way_out
             )
 
+    def _check_time_axes(self, cut: Cut) -> None:
+        for name, graph in self.graphs.items():
+            lost = [axis for axis in cut.axes if not graph.output.grid[graph.input_layout.spatial.index(axis)]]
+            if lost and not graph.opaque:
+                output = f"the output {name!r}" if name else "this model's output"
+                way_out = "Pick the others with output=." if name else "Give the part of the model before it goes."
+                raise SymconvError(
+                    f"property={self.claim!r} needs an output with a time axis, but {output} has lost axis {lost[0]} of "
+                    f"the input, by pooling or mixing all of it. {way_out} If time is another axis, name it with axis=."
+                )
+
 
 def _check_fit(relation: Relation, graph: Graph) -> None:
-    if relation.stride is not None and len(relation.stride) not in (1, graph.ndim):
+    if (
+        relation.stride is not None
+        and len(relation.stride) not in (1, graph.ndim)
+        and isinstance(relation.motion, Motion | Rotation)
+    ):
         raise SymconvError(
             f"stride has {len(relation.stride)} entries; give one, or one for each of {graph.ndim} axes."
         )

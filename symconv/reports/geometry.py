@@ -11,6 +11,7 @@ from symconv.arguments import shape_text
 from symconv.geometry.offsets import Range
 from symconv.geometry.record import Geometries, Geometry, LayerGeometry
 from symconv.reports.tables import html_table, text_table
+from symconv.wording import milliseconds
 
 _MOST_NAMES = 6
 _COLUMNS = {
@@ -129,7 +130,7 @@ def _with_time(value: object, rate: float | None) -> object:
     counts = value if isinstance(value, tuple) else (value,)
     if rate is None or not all(isinstance(count, int) for count in counts) or not any(counts):
         return value
-    return f"{value} = {' and '.join(f'{round(1000 * count / rate, 3):.10g}' for count in counts)} ms"
+    return f"{value} = {' and '.join(milliseconds(count, rate) for count in counts)} ms"
 
 
 def _latency_remark(geometry: Geometry) -> str:

@@ -2,17 +2,17 @@
 
 from typing import assert_never
 
-from symconv.claims.motions import Motion, Rotation
+from symconv.claims.motions import Cut, Motion, OtherModel, Rotation
 from symconv.claims.relations import Relation
 from symconv.counterexamples.judge.arrays import Orientation
 
 
 def grid_motion(relation: Relation, ndim: int) -> Motion:
-    """How the frame of the moved input comes from that of the plain one. A turn by any angle leaves it in place."""
+    """How the frame of the moved input comes from that of the plain one. Only a ``Motion`` moves it."""
     match motion := relation.motion:
         case Motion():
             return motion
-        case Rotation():
+        case Rotation() | Cut() | OtherModel():
             return Motion(motion.axes, *Orientation.upright(ndim), (0,) * ndim)
     assert_never(motion)
 
