@@ -145,6 +145,11 @@ class Writer(Kernels):
         return self.op(f"Reduce{op.title()}", x, integers(axes))
 
     def convolve(self, x: str, kernel: str, bias: str | None, sliding: Sliding, groups: int) -> str:
+        if len(sliding.size) == 1:  # ONNX Runtime's fastest kernels take images only
+            row = integers([2])
+            image = Sliding(*((first, *own) for first, own in zip((1, 1, 1, 0, 0), sliding, strict=True)))
+            y = self.convolve(self.op("Unsqueeze", x, row), self.op("Unsqueeze", kernel, row), bias, image, groups)
+            return self.op("Squeeze", y, row)
         return self.op("Conv", x, kernel, *filter(None, [bias]), group=groups, **_attributes(sliding))
 
     def convolve_transposed(self, x: str, kernel: str, bias: str | None, sliding: Sliding, groups: int) -> str:

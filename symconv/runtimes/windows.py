@@ -179,7 +179,7 @@ def _by_taps(kernels: Kernels, op: Window, x: View) -> Value:
     total = kernels.constant(lambda: (np.zeros(len(kernel)) if op.bias is None else op.bias.array({})).reshape(column))
     for channel, *tap in np.argwhere(kernel.any(0)).tolist():
         read = kernels.take(_at_tap(kernels, op, whole, x.sides, tuple(tap)), group_starts + channel, 1)
-        weights = kernels.constant(kernel[:, channel][(..., *tap)].reshape(column).copy)
+        weights = kernels.constant(np.moveaxis(kernel, 0, -1)[(channel, *tap)].reshape(column).copy)
         product = kernels.function(_WHERE, weights, kernels.function(MULTIPLY.function, read, weights))
         total = kernels.function(ADD.function, total, product)
     return kernels.broadcast(total, (1, len(kernel), *_sides_after(op, x.sides)))
