@@ -1,6 +1,7 @@
 """Each command calls one verb, and returns its answer with the exit status."""
 
 from argparse import Namespace
+from dataclasses import fields
 from typing import Any, Protocol
 
 import symconv as sc
@@ -31,6 +32,14 @@ def check(options: Namespace) -> tuple[Answer, int]:
 
 def tiles(options: Namespace) -> tuple[Answer, int]:
     return sc.plan_tiles(load_model(options.model), **_usage(options), **_given(options, "tile")), 0
+
+
+def run(options: Namespace) -> tuple[Answer, int]:
+    from symconv.cli.running import job
+    from symconv.frontends.usage import Usage
+
+    asked = job.Job(**_given(options, *(field.name for field in fields(job.Job))))
+    return job.run(load_model(options.model), Usage.of(_usage(options)), asked), 0
 
 
 def _usage(options: Namespace) -> dict[str, Any]:

@@ -8,7 +8,10 @@ from pathlib import Path
 
 from symconv.errors import SymconvError
 
-_OPTIONS = "shape|output|inputs|axes|sample_rate|tile|ndim|interior|margin|seed|dtype|bounds|max_examples|max_seconds"
+_OPTIONS = (
+    "shape|output|inputs|axes|sample_rate|tile|memory|scratch|ndim|interior|margin|seed|dtype|bounds|max_examples|"
+    "max_seconds"
+)
 # Not inside a call, as in array([1], dtype=int).
 _KEYWORD = re.compile(rf"(?<![\w(])({_OPTIONS})=(\([-\d, ]+\)|\{{[^{{}}]*\}}|[-\w']*)(?![-\w']*\))")
 _ENTRY = re.compile(r"'([^']*)': (\([^()]*\)|\.\.\.)")

@@ -13,6 +13,7 @@ examples:
   symconv analyze symconv.zoo:unet --shape 572,572
   symconv check model.onnx --equivariance shift:0,4 --interior
   symconv tiles my_module:build --shape 1,3,4096,4096 --tile 256,256
+  symconv run model.onnx scan.tif labels.zarr --memory 2GB
 """
 _SYMMETRIES = """\
 symmetries:
@@ -52,7 +53,7 @@ def _build_parser() -> ArgumentParser:
         epilog=_EXAMPLES,
     )
     parser.add_argument("--version", action="version", version=f"symconv {symconv.__version__}")
-    subparsers = parser.add_subparsers(title="commands", metavar="{analyze,check,tiles}", required=True)
+    subparsers = parser.add_subparsers(title="commands", metavar="{analyze,check,tiles,run}", required=True)
 
     def add(command: Callable[..., Any], summary: str, epilog: str | None = None) -> ArgumentParser:
         subparser = subparsers.add_parser(command.__name__, help=summary, description=summary, epilog=epilog)
@@ -63,7 +64,10 @@ def _build_parser() -> ArgumentParser:
     analyze = add(commands.analyze, "find the stride, period, receptive field and spoiled border")
     check = add(commands.check, "prove a symmetry, or find a counterexample", _SYMMETRIES)
     tiles = add(commands.tiles, "plan tiles whose joined output equals the whole one")
+    run = add(commands.run, "run a model on a large file, exactly and within a budget of memory")
     for subparser in (analyze, check, tiles):
+        _add_shape(subparser)
+    for subparser in (analyze, check, tiles, run):
         # To a claim, --axes gives those that its symmetry acts on.
         names = ["--spatial-axes"] if subparser is check else ["--axes", "--spatial-axes"]
         subparser.add_argument(*names, dest="axes", type=values.numbers, help="exactly the axes that hold positions")
@@ -72,6 +76,7 @@ def _build_parser() -> ArgumentParser:
     _add_claim(check)
     _add_search(check)
     tiles.add_argument("--tile", type=values.per_axis, help="the core of a tile in input pixels: 256 or 256,256")
+    _add_files(run)
     return parser
 
 
@@ -81,13 +86,6 @@ def _add_model(parser: ArgumentParser) -> None:
         metavar="MODEL",
         help="an ONNX file, or module:name or file.py:name, where the name is a model, a function of an array or a "
         "tensor, or a function without arguments that builds one",
-    )
-    parser.add_argument(
-        "--shape",
-        type=values.named_shape,
-        action="append",
-        help="one input, exactly as the model takes it: 1,3,224,224 or 1x3x224x224; for inputs that move together, "
-        "give it once for each: --shape left=1,3,64,64 --shape right=1,3,64,64",
     )
     parser.add_argument(
         "--inputs",
@@ -100,6 +98,30 @@ def _add_model(parser: ArgumentParser) -> None:
         "--output", type=values.output_key, help="one of several outputs, by position or name; by default all"
     )
     parser.add_argument("--json", action="store_true", default=False, help="print JSON, with the library's field names")
+
+
+def _add_shape(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--shape",
+        type=values.named_shape,
+        action="append",
+        help="one input, exactly as the model takes it: 1,3,224,224 or 1x3x224x224; for inputs that move together, "
+        "give it once for each: --shape left=1,3,64,64 --shape right=1,3,64,64",
+    )
+
+
+def _add_files(parser: ArgumentParser) -> None:
+    parser.add_argument("source", metavar="INPUT", type=values.path, help="a .npy, .tif, .png, .zarr or .wav file")
+    parser.add_argument("target", metavar="OUTPUT", type=values.path, help="the file to write, of any of those kinds")
+    add = parser.add_argument_group("the run").add_argument
+    add("--memory", help="the most to use beyond the model and the files, such as 500MB; by default 1GB")
+    add("--layout", help="the input's axes, such as yxc, czyx or nyx, if neither the file nor the model tells")
+    add("--scale", type=values.factor, help="multiply the input's values by this, such as 1/255")
+    add("--output-scale", type=values.factor, metavar="SCALE", help="multiply the output's values by this")
+    add("--dtype", help="the type to store the output in; integers are rounded and clipped")
+    add("--sample-rate", type=int, metavar="HZ", help="of a WAV output; by default the input's over the stride")
+    add("--scratch", metavar="FOLDER", help="where to keep maps between passes; by default the system's")
+    add("--overwrite", action="store_true", help="replace OUTPUT if it exists")
 
 
 def _add_claim(parser: ArgumentParser) -> None:

@@ -3,6 +3,8 @@
 import re
 from argparse import ArgumentTypeError
 from collections.abc import Sequence
+from fractions import Fraction
+from pathlib import Path
 from typing import NamedTuple
 
 from symconv.errors import SymconvError
@@ -66,6 +68,20 @@ def per_axis(text: str) -> float | tuple[float, ...]:
     """One number for all axes, or one for each."""
     entries = numbers(text)
     return entries[0] if len(entries) == 1 else entries
+
+
+def factor(text: str) -> float:
+    """``255``, ``1e-3`` or ``1/255``."""
+    try:
+        if number := float(Fraction(text.strip())):
+            return number
+    except (ValueError, ArithmeticError):
+        pass
+    raise ArgumentTypeError(f"{text!r} is not a factor; write one like 255 or 1/255")
+
+
+def path(text: str) -> Path:
+    return Path(text.lstrip(" ") if re.match(r" -[\d.]", text) else text).expanduser()
 
 
 def symmetry(text: str) -> NamedSymmetry:

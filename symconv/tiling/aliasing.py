@@ -12,8 +12,14 @@ from symconv.tiling.arrays import Array, is_instance, is_tensor
 Home = range | Path | None
 
 
+class Unshared:
+    """An array of symconv's own, which shares its values with no other array of a run."""
+
+
 def are_separate(a: Array, b: Array) -> bool:
     """Whether no write to ``a`` can show in ``b``. A Dask array or a wrapper may read anything, so it never is."""
+    if isinstance(a, Unshared):
+        return True
     match _home(a), _home(b):
         case range() as first, range() as second:
             return first.stop <= second.start or second.stop <= first.start
