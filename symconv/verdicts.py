@@ -8,6 +8,7 @@ from symconv.counterexamples.ordinary import is_costly, ordinary_trial
 from symconv.counterexamples.witness.counterexample import Counterexample
 from symconv.errors import CannotRun
 from symconv.geometry.analysis import geometry_of
+from symconv.graph.attention import assumptions
 from symconv.graph.primitives import Reduce
 from symconv.graph.weights import Symbolic
 from symconv.proofs.attempt import Success, attempt, attempt_relation
@@ -133,6 +134,7 @@ def _proved(question: Question, success: Success) -> Result:
     elif learned:
         scope = "every input and all weights, in exact arithmetic, so it survives training"
     scopes = [f"it holds for {scope}."]
+    scopes += dict.fromkeys(sentence for graph in graphs for sentence in assumptions(graph))
     if len(graphs) > 1:
         scopes.append(f"it covers the outputs {listed(list(map(repr, question.graphs)), 6)}.")
     if symbols := sorted(map(str, question.model.size_symbols)):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import operator
 from typing import NamedTuple
 
@@ -21,7 +22,7 @@ class Axis(NamedTuple):
     stride: Length | None = None
     period: Whole | None = None
     receptive_field: Whole | None = None
-    context: tuple[Whole, Whole] | None = None
+    context: tuple[Whole | None, Whole | None] | None = None
     lookahead: Whole | None = None
     latency: Whole | None = None
     window_span: Whole | None = None
@@ -34,11 +35,18 @@ def measured(reach: Reach) -> Axis:
     period, (p, q) = reach.period, stride.as_integer_ratio()
     span = max(0, max(map(operator.sub, reach.highs, reach.lows)) + 1)
     if reach.whole:
-        return Axis(stride, period, window_span=span)
+        return Axis(stride, period, window_span=_finite(span))
     lookahead = max(0, max([high - i * p // q for i, high in enumerate(reach.highs)]))
     latency = max(0, max([high - (end * p - 1) // q for end, high in enumerate(reach.highs, 1)]))
     context = None if period is None else (max(0, -min(reach.lows)), max(0, max(reach.highs) + 1 - period))
+    if span == math.inf:
+        ends = None if context is None or min(context) == math.inf else (_finite(context[0]), _finite(context[1]))
+        return Axis(stride, period, None, ends, _finite(lookahead), _finite(latency))
     return Axis(stride, period, span, context, lookahead, latency, span)
+
+
+def _finite(figure: int) -> int | None:
+    return None if figure == math.inf else figure
 
 
 def has_symbols(graph: Graph) -> bool:

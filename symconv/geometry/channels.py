@@ -14,6 +14,7 @@ import numpy as np
 
 from symconv.graph.nodes import Graph, Node
 from symconv.graph.primitives import (
+    Attend,
     Broadcast,
     Combine,
     Input,
@@ -24,6 +25,7 @@ from symconv.graph.primitives import (
     Position,
     Reduce,
     Resample,
+    Scan,
     Spread,
     Window,
 )
@@ -136,7 +138,7 @@ def _read(node: Node, axis: int, inputs: list[_Ends], reach: Reach) -> np.ndarra
             return None
         case Pointwise() | Broadcast() | Join():
             return np.max(np.broadcast_arrays(*(x.at(at) for x in inputs)), 0)
-        case Input() | Position() | Opaque():
+        case Input() | Position() | Scan() | Attend() | Opaque():
             return None
         case _:
             assert_never(op)

@@ -15,6 +15,7 @@ import numpy as np
 
 from symconv.graph.nodes import Graph, Node
 from symconv.graph.primitives import (
+    Attend,
     Broadcast,
     Combine,
     Input,
@@ -25,6 +26,7 @@ from symconv.graph.primitives import (
     Position,
     Reduce,
     Resample,
+    Scan,
     Spread,
     Table,
     Window,
@@ -120,10 +122,12 @@ def _grids(node: Node, axis: int, inputs: list[list[_Grid]]) -> list[_Grid]:
             return inputs[0] if table is None else [grid.resampled(table, old_side) for grid in inputs[0]]
         case Reduce():
             return [] if axis in op.axes else inputs[0]
+        case Scan() | Attend() if op.band(axis):
+            return inputs[0] if node.grid[axis] else []
         case Join(along) if along == axis:
             pieces = zip(inputs, pieces_of(node), strict=True)
             return _merged(grid.extended(side - x.sides[axis] - 2 * at) for own, (x, at) in pieces for grid in own)
-        case Pointwise() | Combine() | Broadcast() | Join():
+        case Pointwise() | Combine() | Broadcast() | Join() | Scan() | Attend():
             return (
                 inputs[0]
                 if all(own == inputs[0] for own in inputs)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from fractions import Fraction
 from functools import cache, cached_property, partial
@@ -36,7 +37,7 @@ class LayerGeometry(NamedTuple):
     stride: tuple[Fraction | None, ...]
     period: tuple[int | None, ...]
     receptive_field: tuple[int | None, ...]
-    context: tuple[tuple[int, int] | None, ...]
+    context: tuple[tuple[int | None, int | None] | None, ...]
     lookahead: tuple[int | None, ...]
     mirror_offset: tuple[Fraction | None, ...]
     latency: tuple[int | None, ...]
@@ -104,8 +105,11 @@ class Geometry:
         return tuple(axis.window_span for axis in self.inside)
 
     @property
-    def context(self) -> tuple[tuple[int, int] | None, ...]:
-        """(before, after): for multiples a, b of the period, outputs [a, b) / stride read [a - before, b + after)."""
+    def context(self) -> tuple[tuple[int | None, int | None] | None, ...]:
+        """(before, after): for multiples a, b of the period, outputs [a, b) / stride read [a - before, b + after).
+
+        One of the two is ``None`` if the reads have no bound on that side, as behind a recurrent layer.
+        """
         return tuple(axis.context for axis in self.inside)
 
     @cached_property
@@ -219,7 +223,10 @@ class Geometry:
             (reach.first(i), reach.last(i) + 1) if reach.lows and not reach.whole else (0, side)
             for reach, i, side in zip(self._reaches, position, self.input_sides, strict=True)
         )
-        return tuple((start, stop) if start < stop else (0, 0) for start, stop in runs)
+        return tuple(
+            (0 if start == -math.inf else start, side if stop == math.inf else stop) if start < stop else (0, 0)
+            for (start, stop), side in zip(runs, self.input_sides, strict=True)
+        )
 
     def table(self) -> str:
         """:attr:`layers` as aligned text."""

@@ -12,7 +12,7 @@ from symconv.geometry.offsets import Range, mirror_offsets
 from symconv.graph.boxes import Box, boxes
 from symconv.graph.last_reads import LastReads, last_reads
 from symconv.graph.nodes import Graph, Node
-from symconv.graph.primitives import Pad
+from symconv.graph.primitives import Attend, Pad, Scan
 from symconv.graph.reach import Reach, reaches, reduced_axes
 from symconv.graph.spans import Spans, complement
 
@@ -51,12 +51,14 @@ class NumberSurvey:
 
     @cached_property
     def _behind_global(self) -> set[Node]:
-        """The nodes behind a reduction of the whole input."""
+        """The nodes behind a layer that reduces the whole input, or reads up to its end."""
         found: set[Node] = set()
         reduced = reduced_axes(self._graph)
         for node in self._graph.nodes:
-            reduces = self._axis in reduced.get(node, ())
-            if not found.isdisjoint(node.inputs) or (reduces and not self._is_excerpt(node.inputs[0])):
+            reduces, source = self._axis in reduced.get(node, ()), 0
+            if isinstance(op := node.op, Scan | Attend) and node.grid[self._axis] and (band := op.band(self._axis)):
+                reduces, source = band.last is None, op.banded[0]
+            if not found.isdisjoint(node.inputs) or (reduces and not self._is_excerpt(node.inputs[source])):
                 found.add(node)
         return found
 
@@ -80,7 +82,7 @@ class NumberSurvey:
 
     def lookahead(self, node: Node) -> int | None:
         reach, inside = self.reach(node), self.inside(node).lookahead
-        if not self._has_size or not (self._copies_input or reach.tabled or reach.whole):
+        if not self._has_size or not (self._copies_input or reach.tabled or reach.whole or reach.reads_to_the_end):
             return inside
         if reach.stride is None or node in self._behind_global:
             return None
@@ -90,7 +92,7 @@ class NumberSurvey:
 
     def latency(self, node: Node) -> int | None:
         reach, inside = self.reach(node), self.inside(node).latency
-        follows_reach = not (self._copies_input or reach.tabled or reach.whole)
+        follows_reach = not (self._copies_input or reach.tabled or reach.whole or reach.reads_to_the_end)
         if not self._has_size or (follows_reach and (inside == 0 or self._has_clean_cycle(node))):
             return inside
         if reach.stride is None or node in self._behind_global:

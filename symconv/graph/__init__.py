@@ -19,6 +19,8 @@ A front end fills a builder. Proofs, geometry and runtimes then read the graph, 
 - ``Weights`` (``weights``) are numbers that are loaded on demand, or unknowns that a claim quantifies over. What a
   ``Pointwise`` computes is a record from ``functions``. So a graph is plain data: it pickles, and ``identity`` tells
   when two operations are the same.
+- A ``Scan`` and an ``Attend`` have a direction: each position reads a ``Band`` of others (``bands``). A bias between
+  two positions is a formula in their indices (``patterns``), so that neither depends on the length.
 - ``lowerings`` and ``interpolation`` write common layers in primitives, once for every front end.
 - ``evaluation`` gives each primitive its meaning on arrays, exactly on integers and rationals (``numbers``), and
   ``formulas`` gives it in SymPy. The other modules each read one property off a graph.

@@ -10,6 +10,7 @@ from symconv.errors import SymconvError
 from symconv.graph.nodes import Graph, Node
 from symconv.graph.numbers import exact
 from symconv.graph.primitives import (
+    Attend,
     Broadcast,
     Combine,
     Input,
@@ -20,6 +21,7 @@ from symconv.graph.primitives import (
     Position,
     Reduce,
     Resample,
+    Scan,
     Spread,
     Stencil,
     Window,
@@ -55,7 +57,7 @@ def _levels(node: Node, inputs: list[Levels], infinite: bool, trained: bool) -> 
             return inputs[0] if op.op == "max" else _window_of_zeros(op, trained) if is_blank else None
         case Input() | Spread() | Resample() | Combine() | Join():
             return _BLANK if is_blank else None
-        case Reduce() | Broadcast() | Position() | Opaque():
+        case Reduce() | Scan() | Attend() | Broadcast() | Position() | Opaque():
             return None
         case _:
             assert_never(op)

@@ -8,6 +8,7 @@ import sympy as sp
 from symconv.arguments import Whole
 from symconv.graph.nodes import Graph, Node
 from symconv.graph.primitives import (
+    Attend,
     Broadcast,
     Combine,
     Input,
@@ -18,6 +19,7 @@ from symconv.graph.primitives import (
     Position,
     Reduce,
     Resample,
+    Scan,
     Spread,
     Table,
     Window,
@@ -70,6 +72,8 @@ def _box(node: Node, axis: int, inputs: list[Box]) -> Box | None:
             return first if table is None else first.moved(-_start_of(table))._replace(stride=stride * table.stride)
         case Reduce():
             return None if axis in op.axes else first
+        case Scan() | Attend():
+            return first if node.grid[axis] else None  # a band has no centre, so the position's own stands for it
         case Join(along) if along == axis:
             pieces = [box.moved(start) for box, (_, start) in zip(inputs, pieces_of(node), strict=False)]
             line_up = len(inputs) == len(node.inputs) and len({(box.stride, box.low + box.high) for box in pieces}) == 1

@@ -9,10 +9,12 @@ import numpy as np
 
 from symconv import limits
 from symconv.errors import SymconvError
+from symconv.graph.attention import attended
 from symconv.graph.compilation import compiled
 from symconv.graph.nodes import Graph, Layout, Node, stencil_unknowns
 from symconv.graph.numbers import LARGEST_SAFE_INTEGER, as_numbers, divided, like, magnitude, ordered, widened
 from symconv.graph.primitives import (
+    Attend,
     Broadcast,
     Combine,
     Input,
@@ -23,6 +25,7 @@ from symconv.graph.primitives import (
     Position,
     Reduce,
     Resample,
+    Scan,
     Spread,
     Stencil,
     Window,
@@ -100,6 +103,10 @@ def apply(node: Node, inputs: list[np.ndarray], values: Values) -> np.ndarray:
             if kind in ("flatten", "bag"):
                 return np.moveaxis(inputs[0], [axis + 1 for axis in axes], range(1, len(axes) + 1)).reshape(shape)
             return _reduced(inputs[0], tuple(axis + 1 for axis in axes), kind)
+        case Scan():
+            return _scanned(node, op, inputs, values)
+        case Attend():
+            return attended(node, op, inputs, values)
         case Broadcast():
             return np.broadcast_to(inputs[0], shape)
         case Position():
@@ -239,3 +246,19 @@ def _reduced(x: np.ndarray, axes: tuple[int, ...], kind: str) -> np.ndarray:
     count = math.prod(x.shape[axis] for axis in axes)
     total = widened(x, count).sum(axes, keepdims=True)
     return divided(total, count) if kind == "mean" else total
+
+
+def _scanned(node: Node, op: Scan, inputs: list[np.ndarray], values: Values) -> np.ndarray:
+    axis, cell, order = op.axis, op.cell, slice(None, None, -1 if op.reverse else 1)
+    others = node.sides[:axis] + node.sides[axis + 1 :]
+
+    def by_step(x: np.ndarray, size: int) -> np.ndarray:
+        """As (steps, batch, size), where the batch runs over copies and the other axes."""
+        x = np.moveaxis(x.reshape(-1, size, *x.shape[1:]), (axis + 2, 1), (0, -1))
+        return np.broadcast_to(x, (*x.shape[:2], *others, size)).reshape(len(x), -1, size)
+
+    carry = by_step(inputs[1], cell.carry)[0] if inputs[1:] else None
+    outputs, last = cell.numpy(by_step(inputs[0], cell.inputs)[order], carry, *(w.array(values) for w in op.weights))
+    result = last[None] if op.final else outputs[order]
+    result = result.reshape(len(result), -1, *others, result.shape[-1])
+    return np.moveaxis(result, (0, -1), (axis + 2, 1)).reshape(-1, *node.sides)

@@ -18,8 +18,10 @@ from typing import NamedTuple, assert_never
 import numpy as np
 
 from symconv import limits
+from symconv.graph.bands import Band, Bound
 from symconv.graph.nodes import Graph, Node
 from symconv.graph.primitives import (
+    Attend,
     Broadcast,
     Combine,
     Input,
@@ -30,6 +32,7 @@ from symconv.graph.primitives import (
     Position,
     Reduce,
     Resample,
+    Scan,
     Spread,
     Table,
     Window,
@@ -146,7 +149,11 @@ def _last_reads(node: Node, axis: int, inputs: list[LastReads], length: int) -> 
             return _constant(1, _greatest(inputs[0])) if axis in op.axes else inputs[0]
         case Join(along) if along == axis:
             return _joined(inputs, [start for _, start in pieces_of(node)], side)
-        case Pointwise() | Combine() | Broadcast() | Join():
+        case Scan() | Attend() if band := op.band(axis):
+            keys = _banded(_latest([inputs[number] for number in op.banded]), band, side)
+            others = [x for number, x in enumerate(inputs) if number not in op.banded]
+            return _latest([keys, *(x if x.side == side else _constant(side, _greatest(x)) for x in others)])
+        case Pointwise() | Combine() | Broadcast() | Join() | Scan() | Attend():
             # An input of another side has one position, which is repeated.
             return _latest([x if x.side == side else _constant(side, _greatest(x)) for x in inputs])
         case _:
@@ -188,6 +195,74 @@ def _with_later(x: LastReads, distance: int) -> LastReads:
     """A window of two taps that lie ``distance`` apart."""
     stretch = x.stretch._replace(stop=x.stretch.stop - distance)
     return LastReads.of(x.side - distance, stretch, lambda at: np.maximum(x.at(at), x.at(at + distance)))
+
+
+def _banded(x: LastReads, band: Band, side: int) -> LastReads:
+    first, last = band
+    if first is None:
+        return _constant(side, _greatest(x)) if last is None else _at_bound(_so_far(x), last, side, (-1, x.side - 1))
+    if last is None:
+        return _at_bound(_from_here_on(x), first, side, (0, x.side))
+    # With room on both sides no run is cut short, and two windows of the same power of two cover each.
+    room = max(0, -first.at(0))
+    x = _padded(x, room, room + max(x.side, last.at(side - 1) + 1), "constant")
+    first, last = first.moved(0, -room), last.moved(0, -room)
+    one_period = np.arange(min(band.period, side))
+    windows = [x]
+    while 2 ** len(windows) <= (last.at(one_period) - first.at(one_period) + 1).max():
+        windows.append(_with_later(windows[-1], 2 ** (len(windows) - 1)))
+
+    def read(positions: np.ndarray) -> np.ndarray:
+        starts, stops, found = first.at(positions), last.at(positions) + 1, np.full(len(positions), NOTHING)
+        for power, window in enumerate(windows):
+            both = np.maximum(window.at(starts), window.at(stops - 2**power))
+            found = np.where(stops - starts >= 2**power, both, found)
+        return found
+
+    return LastReads.of(side, _between(x.stretch, first, last, side), read)
+
+
+def _between(stretch: Stretch, first: Bound, last: Bound, side: int) -> Stretch:
+    """The positions whose two bounds lie within ``stretch``."""
+    cycle = math.lcm(stretch.cycle, first.block, last.block)
+    start, stop = first.first_reaching(stretch.start), last.first_reaching(stretch.stop)
+    return Stretch(start, stop, cycle, stretch.advance * (cycle // stretch.cycle)).moved(0, side)
+
+
+def _at_bound(x: LastReads, bound: Bound, side: int, ends: tuple[int, int]) -> LastReads:
+    return LastReads.of(side, _between(x.stretch, bound, bound, side), lambda at: x.at(bound.at(at).clip(*ends)))
+
+
+def _so_far(x: LastReads) -> LastReads:
+    """Each position reads itself and all before it."""
+    (start, stop, cycle, advance), running = x.stretch, np.maximum.accumulate(x.stored)
+    own = np.maximum.accumulate(x.stored[start : start + cycle])
+
+    def read(positions: np.ndarray) -> np.ndarray:
+        found = running[np.searchsorted(x.positions, positions, "right") - 1]
+        if not x.skipped:
+            return found
+        cycles, phases = np.divmod(np.minimum(positions - start, (x.skipped + 1) * cycle - 1), cycle)
+        skipped = np.maximum(own[phases], own[-1] - advance) + cycles * advance
+        return np.where(cycles > 0, np.maximum(found, skipped), found)
+
+    if not x.skipped:
+        return LastReads.of(x.side, Stretch(), read)
+    lead = running[start + cycle - 1] - own[-1] if own[-1] > NOTHING else math.inf
+    if not advance or lead == math.inf:
+        return LastReads.of(x.side, Stretch(start + cycle, stop), read)
+    # It repeats once the stretch has caught up with what was read before it.
+    return LastReads.of(x.side, x.stretch._replace(start=start + cycle * (1 + math.ceil(lead / advance))), read)
+
+
+def _from_here_on(x: LastReads) -> LastReads:
+    """Each position reads itself and all after it. Of the skipped cycles only the last matters."""
+    start, _, cycle, _ = x.stretch
+    last_cycle = start + x.skipped * cycle
+    places = np.union1d(x.positions, np.arange(last_cycle, last_cycle + cycle * bool(x.skipped)))
+    running = np.maximum.accumulate(x.at(places)[::-1])[::-1]
+    stretch = Stretch(start, last_cycle) if x.skipped else Stretch()
+    return LastReads.of(x.side, stretch, lambda at: running[np.searchsorted(places, at)])
 
 
 def _resampled(x: LastReads, table: Table) -> LastReads:

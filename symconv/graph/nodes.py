@@ -12,7 +12,9 @@ import sympy as sp
 from symconv import limits
 from symconv.arguments import Whole, shape_text
 from symconv.errors import SymconvError
+from symconv.graph.patterns import entries
 from symconv.graph.primitives import (
+    Attend,
     Broadcast,
     Combine,
     Input,
@@ -24,6 +26,7 @@ from symconv.graph.primitives import (
     Primitive,
     Reduce,
     Resample,
+    Scan,
     Sides,
     Space,
     Spread,
@@ -77,6 +80,10 @@ class Node:
                 yield from op.parameters
             case Position():
                 yield op.values
+            case Scan():
+                yield from op.weights
+            case Attend():
+                yield from (entry.table for entry in entries(op.bias or 0))
             case Input() | Pad() | Spread() | Resample() | Combine() | Join() | Reduce() | Broadcast() | Opaque():
                 pass
             case _:
@@ -207,9 +214,10 @@ class Builder:
                 f"shape={shape_text(self.input.sides)} is too small for the model: {shape_text(first.sides)} {units} "
                 f"reach {self.origin}{needs}. Use a larger shape, or more padding."
             )
+        attended = node.op.axes if isinstance(node.op, Attend) else ()
         for other in node.inputs[1:]:
             if other.sides != node.sides and any(
-                has and a != b for a, b, has in zip(other.sides, node.sides, other.grid, strict=True)
+                has and k not in attended and other.sides[k] != node.sides[k] for k, has in enumerate(other.grid)
             ):
                 raise SymconvError(
                     f"at shape={shape_text(self.input.sides)}, {self.origin} joins maps of {shape_text(node.sides)} "

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import Any, Literal, NamedTuple, TypeAlias, assert_never
 
@@ -15,7 +15,9 @@ import numpy as np
 import sympy as sp
 
 from symconv.arguments import Whole
-from symconv.graph.functions import Function, Parity, SymbolicForm
+from symconv.graph.bands import EVERYTHING, FUTURE, PAST, Band
+from symconv.graph.functions import Cell, Function, Parity, SymbolicForm
+from symconv.graph.patterns import Index, Pattern, applied, diagonal_period, substituted
 from symconv.graph.weights import Weights
 
 Sides = tuple[Whole, ...]
@@ -211,6 +213,93 @@ class Reduce:
 
 
 @dataclass(frozen=True, slots=True)
+class Scan:
+    """Run a ``cell`` with its ``weights`` along ``axis``, from the last position back if ``reverse``.
+
+    The input has a grid along the axis, and each run of ``cell.inputs`` channels is scanned alone. A second input,
+    without a grid there, holds the first carry. With ``final``, the axis collapses and the result is the last carry.
+    """
+
+    axis: int
+    cell: Cell
+    weights: tuple[Weights, ...] = ()
+    reverse: bool = False
+    final: bool = False
+
+    @property
+    def banded(self) -> tuple[int, ...]:
+        """The numbers of the inputs that it reads through its bands. It reads the others position by position."""
+        return (0,)
+
+    def band(self, axis: int) -> Band | None:
+        if axis != self.axis:
+            return None
+        return EVERYTHING if self.final else FUTURE if self.reverse else PAST
+
+
+@dataclass(frozen=True, slots=True)
+class Attend:
+    """Attention of each query to the keys within its ``bands``, on the inputs (queries, keys, values).
+
+    Along an axis without a band, a query sees only its own position. Along one with a band all three have a grid, and
+    the keys may be of another number than the queries. Channels are laid out as (heads, slots, depth), the values' as
+    (heads, slots, width), where a position holds one token in each slot.
+
+    A score is the product of a query and a key after the functions ``steps``. With ``softmax``, the ``bias`` is added
+    to it and a query's scores are normalised; if it sees no key, its result is zero. Without, the bias multiplies it.
+    A bias is a pattern of (heads, queries, keys), for one band and one slot. ``hiding`` is the score that the model
+    gives hidden keys, which is taken for minus infinity.
+    """
+
+    bands: tuple[Band | None, ...]
+    heads: int
+    depth: int
+    width: int
+    steps: tuple[Function, ...] = ()
+    softmax: bool = True
+    bias: Pattern | None = None
+    hiding: float = -math.inf
+
+    @property
+    def banded(self) -> tuple[int, ...]:
+        return 1, 2
+
+    def band(self, axis: int) -> Band | None:
+        return self.bands[axis]
+
+    @property
+    def axes(self) -> tuple[int, ...]:
+        """Those with a band."""
+        return tuple(axis for axis, band in enumerate(self.bands) if band)
+
+    @property
+    def hidden(self) -> float:
+        """The bias that takes a pair out."""
+        return -math.inf if self.softmax else 0
+
+    def slots(self, space: Space) -> int:
+        """For the queries or the keys."""
+        return space.channels // (self.heads * self.depth)
+
+    def period(self, axis: int) -> int | None:
+        """The least step by which queries and keys can move together, as far as is known."""
+        if (band := self.bands[axis]) is None:
+            return 1
+        own = 1 if self.bias is None else diagonal_period(self.bias)
+        return own and math.lcm(own, band.period)
+
+    def moved(self, axis: int, query: int, key: int) -> Attend:
+        """The same attention, for inputs that start at these positions along ``axis``."""
+        if (band := self.bands[axis]) is None:
+            return self
+        period = self.period(axis)
+        whole = min(query, key) // period * period if period else 0  # without it, the steps of a stream are equal
+        starts = {-3: 0, -2: query - whole, -1: key - whole}
+        bias = self.bias and substituted(self.bias, lambda k: applied("add", Index(k), starts[k]))
+        return replace(self, bands=(*self.bands[:axis], band.moved(query, key), *self.bands[axis + 1 :]), bias=bias)
+
+
+@dataclass(frozen=True, slots=True)
 class Broadcast:
     """Repeat collapsed axes up to ``sides``, where ``grid`` is true."""
 
@@ -235,8 +324,9 @@ class Opaque:
 
 
 Primitive: TypeAlias = (
-    Input | Pad | Spread | Window | Resample | Pointwise | Combine | Join | Reduce | Broadcast | Position | Opaque
-)
+    Input | Pad | Spread | Window | Resample | Pointwise | Combine | Join | Reduce | Scan | Attend | Broadcast
+    | Position | Opaque
+)  # fmt: skip
 
 
 def result_space(op: Primitive, inputs: list[Space]) -> Space:
@@ -256,6 +346,12 @@ def result_space(op: Primitive, inputs: list[Space]) -> Space:
                 channels *= math.prod(sides[axis] for axis in axes)
             sides = tuple(1 if axis in axes else side for axis, side in enumerate(sides))
             grid = tuple(has and axis not in axes for axis, has in enumerate(grid))
+        case Scan(along, cell):
+            channels = channels // cell.inputs * (cell.carry if op.final else cell.outputs)
+            if op.final:
+                sides, grid = (*sides[:along], 1, *sides[along + 1 :]), (*grid[:along], False, *grid[along + 1 :])
+        case Attend():
+            channels = channels // op.depth * op.width
         case Broadcast():
             sides, grid = op.sides, op.grid
         case Pointwise():

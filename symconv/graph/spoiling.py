@@ -11,6 +11,7 @@ from symconv import limits
 from symconv.graph import evaluation
 from symconv.graph.nodes import Graph, Node
 from symconv.graph.primitives import (
+    Attend,
     Broadcast,
     Combine,
     Input,
@@ -21,6 +22,7 @@ from symconv.graph.primitives import (
     Position,
     Reduce,
     Resample,
+    Scan,
     Sides,
     Spread,
     Window,
@@ -42,7 +44,12 @@ def carried(node: Node, axis: int, inputs: list[Spans]) -> Spans:
         case Join(along) if along == axis:
             moved = (mapped(spans, 1, start, side) for spans, (_, start) in zip(inputs, pieces_of(node), strict=True))
             return merged((run for spans in moved for run in spans), side)
-        case Pointwise() | Combine() | Join() | Reduce() | Broadcast():
+        case Scan() | Attend() if band := op.band(axis):
+            if any(spans and not x.grid[axis] for spans, x in zip(inputs, node.inputs, strict=True)):
+                return ((0, side),)
+            runs = [(number in op.banded, run) for number, spans in enumerate(inputs) for run in spans]
+            return merged((band.readers(*run, side) if is_banded else run for is_banded, run in runs), side)
+        case Pointwise() | Combine() | Join() | Reduce() | Scan() | Attend() | Broadcast():
             collapsed = (spans and not x.grid[axis] for spans, x in zip(inputs, node.inputs, strict=True))
             if not node.grid[axis] or any(collapsed):
                 return ((0, side),)
@@ -69,6 +76,8 @@ def spoiled_spans(graph: Graph) -> dict[Node, tuple[Spans, ...]]:
                 spans = merged(spans + padding_of(node.op, axis, node.inputs[0].sides[axis]), side)
             elif isinstance(node.op, Reduce) and axis in node.op.axes:
                 spans = ((0, 1),)
+            elif isinstance(node.op, Scan | Attend) and (band := node.op.band(axis)):
+                spans = merged(spans + band.cut_short(side, node.inputs[node.op.banded[0]].sides[axis]), side)
             rows.append(spans)
         spoiled[node] = tuple(rows)
     return spoiled
@@ -119,7 +128,7 @@ def _spoil(spans: dict[Node, tuple[Spans, ...]], node: Node, inputs: list[np.nda
             return np.ones((1, *node.sides), bool)
         case Join(axis) if not rows_differ(node, spans):
             return np.concatenate(inputs, 1 + axis)
-        case Join() | Opaque():
+        case Join() | Scan() | Attend() | Opaque():
             return in_rows(spans[node], node.sides)[None]
         case Input() | Position() | Pointwise() | Combine() | Broadcast():
             return reduce(np.logical_or, inputs, np.zeros((1, *node.sides), bool))

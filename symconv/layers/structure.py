@@ -13,6 +13,7 @@ from symconv.errors import SymconvError
 from symconv.graph import lowerings
 from symconv.graph.nodes import Builder, Node
 from symconv.graph.primitives import (
+    Attend,
     Broadcast,
     Combine,
     Input,
@@ -23,6 +24,7 @@ from symconv.graph.primitives import (
     Position,
     Reduce,
     Resample,
+    Scan,
     Space,
     Spread,
     Window,
@@ -189,8 +191,9 @@ def _growth(x: Node, y: Node, axis: int) -> Whole:
                 scale /= op.stride[axis]
                 growth += scale * (op.stride[axis] - op.span(axis))
             case (
-                Input() | Resample() | Pointwise() | Combine() | Join() | Reduce() | Broadcast() | Position() | Opaque()
-            ):
+                Input() | Scan() | Attend() | Resample() | Pointwise() | Combine() | Join() | Reduce() | Broadcast()
+                | Position() | Opaque()
+            ):  # fmt: skip
                 pass  # none of these changes a side on the infinite grid
             case _:
                 assert_never(op)

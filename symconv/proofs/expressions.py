@@ -12,9 +12,11 @@ from symconv import limits
 from symconv.arguments import Whole, is_sequence, shape_text, wholes
 from symconv.errors import SymconvError
 from symconv.graph.formulas import Maximum, index_symbols, largest, pixel_formula, reads
+from symconv.graph.functions import Running
 from symconv.graph.nodes import Graph, Layout, Node
 from symconv.graph.numbers import exact
 from symconv.graph.primitives import (
+    Attend,
     Broadcast,
     Combine,
     Input,
@@ -25,6 +27,7 @@ from symconv.graph.primitives import (
     Position,
     Reduce,
     Resample,
+    Scan,
     Spread,
     Window,
     fold,
@@ -118,6 +121,10 @@ class Expansion:
                 return self._joined(node, axis, channel, position)
             case Reduce():
                 return self._pooled(op, node, channel, position)
+            case Scan(cell=Running(kind)):
+                return self._accumulated(op, kind, node, channel, position)
+            case Scan() | Attend():
+                raise SymconvError(f"{node.origin} mixes many positions, so its output is too long for an expression.")
             case Opaque():
                 raise SymconvError(f"{node.origin} {op.reason.rstrip('.')}, so its output has no expression.")
             case _:
@@ -177,6 +184,17 @@ class Expansion:
             return sp.Function(f"mix_{self._numbers[node]}")(channel, *values)
         values = [self.pixel(x, channel, position) for x in node.inputs]
         return (op.symbolic or sp.Function(op.name))(*values, *(p.entry((channel,)) for p in op.parameters))
+
+    def _accumulated(self, op: Scan, kind: str, node: Node, channel: int, position: Place) -> sp.Expr:
+        (x, *carry), axis = node.inputs, op.axis
+        band = op.band(axis)
+        assert band is not None
+        start, stop = band.reads(np.array(int(position[axis])), x.sides[axis])
+        terms = [self.pixel(first, channel, position) for first in carry]
+        terms += [self.pixel(x, channel, (*position[:axis], i, *position[axis + 1 :])) for i in range(start, stop)]
+        if kind == "logsumexp":
+            return sp.log(sp.Add(*map(sp.exp, terms)))
+        return sp.Mul(*terms) if kind == "prod" else _reduced(kind, terms)
 
     def _pooled(self, op: Reduce, node: Node, channel: int, position: Place) -> sp.Expr:
         x = node.inputs[0]

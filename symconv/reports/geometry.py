@@ -128,6 +128,8 @@ def _figure(geometry: Geometry, name: str, missing: str = "unbounded") -> str:
 
 def _with_time(value: object, rate: float | None) -> object:
     counts = value if isinstance(value, tuple) else (value,)
+    if isinstance(value, tuple) and None in value:
+        return f"({', '.join('unbounded' if count is None else str(_with_time(count, rate)) for count in value)})"
     if rate is None or not all(isinstance(count, int) for count in counts) or not any(counts):
         return value
     return f"{value} = {' and '.join(milliseconds(count, rate) for count in counts)} ms"

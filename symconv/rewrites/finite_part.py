@@ -9,6 +9,7 @@ from symconv.errors import SymconvError
 from symconv.graph import lowerings
 from symconv.graph.nodes import Builder, Graph, Layout, Node
 from symconv.graph.primitives import (
+    Attend,
     Broadcast,
     Combine,
     Input,
@@ -19,6 +20,7 @@ from symconv.graph.primitives import (
     Position,
     Reduce,
     Resample,
+    Scan,
     Spread,
     Stencil,
     Window,
@@ -110,7 +112,7 @@ def finite_part(graph: Graph, corner: tuple[int, ...], sides: Shape) -> FinitePa
                 patches[node] = _window(builder, op, patches[node.inputs[0]])
             case Pointwise() | Combine() | Reduce() | Broadcast():
                 patches[node] = _on_overlap(builder, node, patches)
-            case Resample() | Join() | Opaque():
+            case Resample() | Join() | Scan() | Attend() | Opaque():
                 raise SymconvError(f"{node.origin} cannot run on the infinite grid; give a shape.")
             case _:
                 assert_never(op)

@@ -16,6 +16,7 @@ import numpy as np
 
 from symconv.graph.nodes import Builder, Graph, Node, Origin
 from symconv.graph.primitives import (
+    Attend,
     Broadcast,
     Combine,
     Input,
@@ -26,6 +27,7 @@ from symconv.graph.primitives import (
     Position,
     Reduce,
     Resample,
+    Scan,
     Sides,
     Spread,
     Stencil,
@@ -107,6 +109,12 @@ class _Rewriter:
                 backwards = isinstance(op, Join) and op.axis in axes
                 origin = next((x.origin for x in inputs if x.axes), None)
                 return _Owing(add(op, *sources[:: -1 if backwards else 1]), axes, origin)
+            case Scan() | Attend():
+                # A scan takes a reversal through itself by running the other way.
+                axes = _agreed(inputs) - set(op.axes if isinstance(op, Attend) else ())
+                op = replace(op, reverse=op.reverse != (op.axis in axes)) if isinstance(op, Scan) else op
+                origin = next((x.origin for x in inputs if x.axes), None)
+                return _Owing(add(op, *(self.owing(x, axes) for x in inputs)), axes, origin)
             case Opaque():
                 return _Owing(add(op, *(self.owing(x, frozenset()) for x in inputs)))
             case _:

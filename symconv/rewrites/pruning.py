@@ -12,6 +12,7 @@ import numpy as np
 from symconv.graph import lowerings
 from symconv.graph.nodes import Builder, Graph, Node
 from symconv.graph.primitives import (
+    Attend,
     Broadcast,
     Combine,
     Input,
@@ -22,6 +23,7 @@ from symconv.graph.primitives import (
     Position,
     Reduce,
     Resample,
+    Scan,
     Spread,
     Window,
 )
@@ -66,7 +68,7 @@ def _rewritten(builder: Builder, node: Node, inputs: list[_Merged], values: Valu
                 starts = np.cumsum([0, *(x.node.channels for x in inputs)])
                 slots = np.concatenate([start + x.slots for start, x in zip(starts, inputs, strict=False)])
                 return _Merged(builder.add(op, *(x.node for x in inputs)), slots)
-        case Input() | Position() | Reduce() | Opaque():
+        case Input() | Position() | Reduce() | Scan() | Attend() | Opaque():
             pass
         case _:
             assert_never(op)

@@ -12,6 +12,7 @@ import numpy as np
 
 from symconv.graph.nodes import Node
 from symconv.graph.primitives import (
+    Attend,
     Broadcast,
     Combine,
     Input,
@@ -22,6 +23,7 @@ from symconv.graph.primitives import (
     Position,
     Reduce,
     Resample,
+    Scan,
     Spread,
     Window,
 )
@@ -70,7 +72,14 @@ def ranges_read(node: Node, axis: int, positions: range) -> list[range]:
             return [positions]
         case Reduce() | Opaque():
             return [range(end) for end in ends]
-        case Input() | Position() | Pointwise() | Combine() | Broadcast() | Join():
+        case Scan() | Attend() if band := op.band(axis):
+            first = 0 if band.first is None else band.first.at(start)
+            last = ENDLESS if band.last is None else band.last.at(stop - 1)
+            return [
+                clipped(first, last + 1, end) if number in op.banded else positions if x.grid[axis] else range(1)
+                for number, (x, end) in enumerate(zip(node.inputs, ends, strict=True))
+            ]
+        case Input() | Position() | Pointwise() | Combine() | Broadcast() | Join() | Scan() | Attend():
             return [positions if source.grid[axis] else range(1) for source in node.inputs]
         case _:
             assert_never(op)
@@ -115,7 +124,14 @@ def reachable(node: Node, axis: int, until: Mapping[Node, int]) -> int:
             count = 0 if axis in axes else known
         case Opaque():
             count = 0
-        case Input() | Position() | Pointwise() | Combine() | Broadcast() | Join():
+        case Scan() | Attend() if band := op.band(axis):
+            count = end
+            for number, x in enumerate(node.inputs):
+                if number not in op.banded:
+                    count = min(count, until[x] if x.grid[axis] else until[x] * end)
+                elif until[x] != x.sides[axis]:
+                    count = min(count, 0 if band.last is None else band.last.first_reaching(until[x]))
+        case Input() | Position() | Pointwise() | Combine() | Broadcast() | Join() | Scan() | Attend():
             count = min(until[source] if source.grid[axis] else until[source] * end for source in node.inputs)
         case _:
             assert_never(op)

@@ -25,6 +25,7 @@ import numpy as np
 from symconv.errors import SymconvError
 from symconv.graph.nodes import Node
 from symconv.graph.primitives import (
+    Attend,
     Broadcast,
     Combine,
     Input,
@@ -36,6 +37,7 @@ from symconv.graph.primitives import (
     Primitive,
     Reduce,
     Resample,
+    Scan,
     Space,
     Spread,
     Stencil,
@@ -214,7 +216,7 @@ class Cutter:
                 return self._joined(node, pieces)
             case Window() | Resample() | Pointwise() | Combine() | Join() | Reduce():
                 return applied(op)
-            case Input() | Opaque():
+            case Input() | Scan() | Attend() | Opaque():
                 raise SymconvError(f"symconv cannot compute {node.origin} itself; run the model instead.")
             case _:
                 assert_never(op)

@@ -13,6 +13,7 @@ from symconv.graph.functions import FUNCTIONS, Attention, Call, Matmul, Mix, Slo
 from symconv.graph.lowerings import MULTIPLY, pointwise
 from symconv.graph.nodes import Node
 from symconv.graph.primitives import (
+    Attend,
     Broadcast,
     Combine,
     Input,
@@ -23,6 +24,7 @@ from symconv.graph.primitives import (
     Position,
     Reduce,
     Resample,
+    Scan,
     Spread,
     Table,
     Window,
@@ -100,7 +102,7 @@ class Emitter:
                 return kernels.broadcast(self.value(node.inputs[0]), shape_of(node))
             case Position():
                 return kernels.constant(lambda: op.values.array({}).reshape(shape_of(node)))
-            case Input() | Opaque():
+            case Input() | Scan() | Attend() | Opaque():
                 raise SymconvError(f"symconv cannot compute {node.origin} itself; run the model instead.")
             case _:
                 assert_never(op)

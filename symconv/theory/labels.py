@@ -15,8 +15,11 @@ import numpy as np
 
 from symconv import limits
 from symconv.graph import evaluation
+from symconv.graph.functions import Running
+from symconv.graph.identity import operation_key
 from symconv.graph.nodes import Graph, Node
 from symconv.graph.primitives import (
+    Attend,
     Broadcast,
     Combine,
     Join,
@@ -25,6 +28,7 @@ from symconv.graph.primitives import (
     Position,
     Reduce,
     Resample,
+    Scan,
     Spread,
     Stencil,
     Window,
@@ -97,6 +101,10 @@ def _function(node: Node) -> Hashable:
             return kind, tuple(table and table.reads.shape[1] for table in tables)
         case Position():
             return op.values.learned and weights
+        case Scan():
+            return operation_key(op), op.axis, op.reverse, weights
+        case Attend():
+            return operation_key(op), op.axes, weights
     return op if isinstance(op, Reduce | Join) else None
 
 
@@ -193,6 +201,8 @@ class _Labelling:
             return Labels([self._position(nodes)], np.zeros(node.channels, int))
         if isinstance(node.op, Join):
             inputs = [_in_place(nodes, node.op.axis, number, labels) for number, labels in enumerate(inputs)]
+        if isinstance(node.op, Scan | Attend):
+            return Labels([self._directed(nodes, node.op, inputs)], np.zeros(node.channels, int))
         planes = [plane for labels in inputs for plane in labels.planes]
         starts = np.cumsum([0, *(len(labels.planes) for labels in inputs)])
         read = _planes_read(node, [x.plane_of_channel + start for x, start in zip(inputs, starts, strict=False)])
@@ -217,6 +227,21 @@ class _Labelling:
             keeps_zero = op.op.expression.subs({symbol: 0 for symbol, _ in op.op.reads}) == 0
         return self._numbered(nodes, _windows(nodes, source), keeps_zero)
 
+    def _directed(self, nodes: Nodes, op: Scan | Attend, inputs: list[Labels]) -> Plane:
+        """The labels of a scan or of attention, whose channels may all read each other."""
+        columns: list[Column] = []
+        for number, labels in enumerate(inputs):
+            plane = self._numbered([node.inputs[number] for node in nodes], labels.planes)
+            for axis in range(len(nodes[0].sides) if number in op.banded else 0):
+                plane = _over_bands(nodes, axis, plane) if op.band(axis) else plane
+            columns.append(plane)
+        if isinstance(op, Attend) and op.bias is not None:
+            (axis,) = op.axes
+            columns.append(
+                [_along(np.arange(n.sides[axis]) % (op.period(axis) or n.sides[axis]), axis, n) for n in nodes]
+            )
+        return self._numbered(nodes, columns, isinstance(op, Scan) and op.cell == Running("sum"))
+
     def _position(self, nodes: Nodes) -> Plane:
         constants = [node.op.values for node in nodes]  # type: ignore[union-attr]
         if constants[0].learned:
@@ -235,6 +260,31 @@ def _in_place(joins: Nodes, axis: int, number: int, labels: Labels) -> Labels:
         return np.pad(array, [ends if k == axis + 1 else (0, 0) for k in range(array.ndim)])
 
     return labels._replace(planes=[list(map(padded, joins, plane)) for plane in labels.planes])
+
+
+def _over_bands(nodes: Nodes, axis: int, plane: Plane) -> Plane:
+    """A label for the run that each position reads along ``axis``: two windows of one power of two cover it."""
+    ops: list[Any] = [node.op for node in nodes]
+    ends = [
+        op.band(axis).reads(np.arange(node.sides[axis]), array.shape[axis + 1])
+        for op, node, array in zip(ops, nodes, plane, strict=True)
+    ]
+    lengths = [_along(np.maximum(stop - start, 0), axis, nodes[0]) for start, stop in ends]
+    shapes = [array.take(start, axis + 1, mode="clip").shape for array, (start, _) in zip(plane, ends, strict=True)]
+    firsts, lasts = ([np.zeros(shape, np.int64) for shape in shapes] for _ in range(2))
+    width = 1
+    while any((length >= width).any() for length in lengths):
+        for array, (start, stop), length, first, last in zip(plane, ends, lengths, firsts, lasts, strict=True):
+            np.copyto(first, array.take(start, axis + 1, mode="clip"), where=length >= width)
+            np.copyto(last, array.take(stop - width, axis + 1, mode="clip"), where=length >= width)
+        later = [array.take(np.arange(array.shape[axis + 1]) + width, axis + 1, mode="clip") for array in plane]
+        plane, width = number_rows([plane, later], [array.shape for array in plane]), 2 * width
+    # Where the run starts is part of what a bias sees.
+    lags = [
+        _along((start - np.arange(len(start))) * bool(getattr(ops[0], "bias", None)), axis, nodes[0])
+        for start, _ in ends
+    ]
+    return number_rows([firsts, lasts, lengths, lags], shapes)
 
 
 def _planes_read(node: Node, inputs: list[np.ndarray]) -> np.ndarray:

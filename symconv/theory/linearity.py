@@ -5,8 +5,9 @@ from collections.abc import Callable
 import sympy as sp
 
 from symconv.errors import SymconvError
+from symconv.graph.functions import Running
 from symconv.graph.nodes import Graph, Node, stencil_unknowns
-from symconv.graph.primitives import Pointwise, Stencil, Window
+from symconv.graph.primitives import Attend, Pointwise, Scan, Stencil, Window
 from symconv.graph.weights import Symbolic, Weights
 
 
@@ -36,6 +37,10 @@ def _is_linear(node: Node, fed: list[bool], varies: Callable[[Weights], bool]) -
             return _affine(stencil.expression, reads | {unknown.symbol for unknown in stencil_unknowns(stencil)})
         case Window(op="conv", weights=kernel) if kernel is not None:
             return not (fed[0] and varies(kernel))
+        case Scan(cell=Running("sum")):
+            return True
+        case Scan() | Attend():
+            return not any(fed) and not any(map(varies, node.weights()))
         case Pointwise(symbolic=symbolic):
             varying = [*fed, *map(varies, op.parameters)]
             symbols = [sp.Dummy() for _ in varying]

@@ -63,7 +63,7 @@ def _scale(axis: Axis, side: int, outputs: int) -> Scale:
 
 def _tightest(side: int, core: int, outputs: Sequence[tuple[Axis, Scale]]) -> tuple[Cut, int]:
     """The tightest cut that the geometry of all outputs allows, and the halo."""
-    contexts = [axis.context for axis, _ in outputs if axis.context is not None]
+    contexts = [axis.context for axis, _ in outputs if axis.context is not None and None not in axis.context]
     if len(contexts) < len(outputs):
         return Cut(side, side), 0
     period = math.lcm(*(axis.period or 1 for axis, _ in outputs))

@@ -7,6 +7,7 @@ from typing import assert_never
 from symconv.errors import SymconvError
 from symconv.graph.nodes import Graph, Node, Origin
 from symconv.graph.primitives import (
+    Attend,
     Broadcast,
     Combine,
     Input,
@@ -17,6 +18,7 @@ from symconv.graph.primitives import (
     Position,
     Reduce,
     Resample,
+    Scan,
     Spread,
     Window,
 )
@@ -33,6 +35,7 @@ class Fault(Enum):
     """Why a layer needs more than a halo, as the words that follow its name."""
 
     READS_ALL = "reads the whole image"
+    REMEMBERS = "reads all the way to one end of the axis"
     READS_POSITION = "reads the position, which each tile would count from its own corner"
     READS_SIZE = "samples at places that depend on the size, as align_corners=True, uneven resizing and flips do"
     WRAPS = "pads circularly, so a tile at one edge needs pixels from the other"
@@ -71,6 +74,10 @@ def _fault(node: Node, axis: int) -> Fault | None:
     match op := node.op:
         case Reduce():
             return Fault.READS_ALL if axis in op.axes else None
+        case Scan() | Attend():
+            if (band := op.band(axis)) and not band.is_bounded:
+                return Fault.REMEMBERS if any(band) else Fault.READS_ALL
+            return Fault.READS_POSITION if isinstance(op, Attend) and op.period(axis) is None else None
         case Position():
             return Fault.READS_POSITION if node.grid[axis] else None
         case Resample():

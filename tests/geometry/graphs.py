@@ -1,14 +1,29 @@
 """Random graphs of primitives on one axis. They only add with positive weights, so no read cancels."""
 
+from dataclasses import replace
 from fractions import Fraction
 
 import numpy as np
 
 from symconv.errors import SymconvError
 from symconv.graph import lowerings
+from symconv.graph.bands import Band, Bound
 from symconv.graph.evaluation import evaluate
+from symconv.graph.functions import Running
 from symconv.graph.nodes import Layout
-from symconv.graph.primitives import Broadcast, Join, Pad, Reduce, Resample, Spread, Table
+from symconv.graph.primitives import (
+    Attend,
+    Broadcast,
+    Join,
+    Pad,
+    Position,
+    Reduce,
+    Resample,
+    Scan,
+    Space,
+    Spread,
+    Table,
+)
 from symconv.graph.weights import Known
 
 MODES = ("constant", "reflect", "replicate", "circular")
@@ -30,6 +45,30 @@ def convolved(graph, x, kernel, stride=1, dilation=1):
 def flipped(graph, x):
     (side,) = x.sides
     return graph.add(Resample((Table(np.arange(side)[::-1, None], np.ones((side, 1), int), Fraction(1)),)), x)
+
+
+def random_band(rng):
+    def bound(low, high):
+        block = int(rng.choice([1, 1, 2, 3, 4]))
+        return Bound(int(rng.integers(low, high)), block, int(rng.integers(block))) if rng.random() < 0.75 else None
+
+    return Band(bound(-9, 2), bound(-1, 7))
+
+
+def summed_over(graph, x, band, queries):
+    """Attention in which every visible key has the weight 1."""
+    query, key = (
+        graph.add(Position(Space(1, (side,), (True,)), Known.of(np.ones((1, side))))) for side in (queries, *x.sides)
+    )
+    return graph.add(Attend((band,), 1, 1, 1, softmax=False), query, key, x)
+
+
+def directed_step(rng, graph, x):
+    if rng.random() < 0.6:
+        return summed_over(graph, x, random_band(rng), max(1, x.sides[0] + int(rng.choice([0, 0, -3, 4]))))
+    scan = Scan(0, Running("sum"), reverse=rng.random() < 0.5)
+    start = graph.add(replace(scan, final=True), cropped(graph, x, 0, int(rng.integers(x.sides[0])) + 1))
+    return graph.add(scan, x, start) if rng.random() < 0.2 else graph.add(scan, x)
 
 
 def random_step(rng, graph, x, depth):
@@ -59,10 +98,11 @@ def random_step(rng, graph, x, depth):
     return graph.add(lowerings.ADD, *(cropped(graph, branch, 0, least) for branch in branches))
 
 
-def random_chain(rng, graph, x, depth=1):
+def random_chain(rng, graph, x, depth=1, directed=0):
     for _ in range(rng.integers(1, 5)):
         try:
-            x = random_step(rng, graph, x, depth)
+            is_directed = directed and rng.random() < directed
+            x = directed_step(rng, graph, x) if is_directed else random_step(rng, graph, x, depth)
         except SymconvError:  # nothing was left of the signal
             continue
     return x

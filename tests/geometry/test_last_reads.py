@@ -13,11 +13,12 @@ from symconv.graph.nodes import Builder
 from tests.geometry.graphs import finished, random_chain, reads_by_running
 
 
+@pytest.mark.parametrize("directed", [0, 0.5])
 @pytest.mark.parametrize("seed", range(200))
-def test_last_reads_are_those_of_a_run(seed):
+def test_last_reads_are_those_of_a_run(seed, directed):
     rng = np.random.default_rng(seed)
     builder = Builder(1, (int(rng.integers(1, 60)),))
-    graph = finished(builder, random_chain(rng, builder, builder.input))
+    graph = finished(builder, random_chain(rng, builder, builder.input, directed=directed))
     last = [max(np.flatnonzero(row), default=-math.inf) for row in reads_by_running(graph)]
     found = last_reads(graph, 0)[graph.output]
     assert found.at(np.arange(len(last))).tolist() == last

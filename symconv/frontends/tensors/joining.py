@@ -34,6 +34,7 @@ from symconv.frontends.tensors.values import (
 from symconv.graph import lowerings
 from symconv.graph.nodes import Node
 from symconv.graph.primitives import (
+    Attend,
     Broadcast,
     Combine,
     Input,
@@ -44,6 +45,7 @@ from symconv.graph.primitives import (
     Position,
     Reduce,
     Resample,
+    Scan,
     Spread,
     Window,
     fold,
@@ -214,6 +216,8 @@ def _steps(node: Node, k: int, fill: float) -> Reads | None:
         case Reduce():
             return {} if op == Reduce((k,), "sum") and sides[k] == 1 else None
         case Input() | Spread() | Pointwise() | Combine() | Join() | Broadcast() | Position() | Opaque():
+            return None
+        case Scan() | Attend():
             return None
         case _:
             assert_never(op)

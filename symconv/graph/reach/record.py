@@ -12,15 +12,15 @@ import numpy as np
 
 from symconv import limits
 
-End: TypeAlias = Any  # an input position as an int, or an infinite float where nothing is read
+End: TypeAlias = Any  # an input position as an int, or an infinite float where reads have no end or there are none
 
 
 class Reach(NamedTuple):
     """The reads along one axis. They repeat, ``pixels`` further on in the input, after ``len(lows)`` positions.
 
-    Position i reads from ``lows[i]`` to ``highs[i]``, which are infinite if it reads nothing. Both are empty where the
-    axis has no place in the input, as for a constant. ``regular`` is false once the position or the size was read, and
-    ``whole`` is true once the whole axis was.
+    Position i reads from ``lows[i]`` to ``highs[i]``: from minus infinity behind a scan, and from infinity to minus
+    infinity if it reads nothing. Both are empty where the axis has no place in the input, as for a constant.
+    ``regular`` is false once the position or the size was read, and ``whole`` is true once the whole axis was.
     """
 
     pixels: int | Fraction = 1
@@ -38,6 +38,10 @@ class Reach(NamedTuple):
     @property
     def period(self) -> int | None:
         return int(self.pixels) if self.regular else None
+
+    @property
+    def reads_to_the_end(self) -> bool:
+        return math.inf in self.highs
 
     def first(self, position: int) -> End:
         cycle, phase = divmod(position, len(self.lows))

@@ -14,8 +14,10 @@ import sympy as sp
 from symconv import limits
 from symconv.arguments import Whole
 from symconv.errors import SymconvError
+from symconv.graph.bands import Band
 from symconv.graph.nodes import Graph, Node, ancestors
 from symconv.graph.primitives import (
+    Attend,
     Broadcast,
     Combine,
     Input,
@@ -26,6 +28,7 @@ from symconv.graph.primitives import (
     Position,
     Reduce,
     Resample,
+    Scan,
     Spread,
     Stencil,
     Table,
@@ -69,6 +72,8 @@ def reaches(graph: Graph) -> dict[Node, tuple[Reach, ...]]:
                     joined(pieces) if axis == along else _overlaid([each[axis] for each in inputs], node.sides[axis])
                     for axis in axes
                 )
+            case Scan() | Attend():
+                found[node] = tuple(_directed(node, op, axis, [own[axis] for own in inputs]) for axis in axes)
             case Opaque():
                 raise SymconvError(f"{node.origin} {op.reason}, so what it reads is not known.")
             case _:
@@ -81,15 +86,17 @@ def output_reach(graph: Graph) -> tuple[Reach, ...]:
 
 
 def reduced_axes(graph: Graph) -> dict[Node, set[int]]:
-    """For each ``Reduce``, the axes along which positions lose their place.
+    """For each ``Reduce``, and each scan for its last carry, the axes along which positions lose their place.
 
-    One position of a chunk that is joined to others keeps it, as when a loop over frames drops the axis of time.
+    One position of a chunk that is joined to others keeps it, as when a loop over frames drops the axis of time. So
+    does the carry that one chunk hands to the next.
     """
     found = {node: set(node.op.axes) for node in graph.nodes if isinstance(node.op, Reduce)}
+    found |= {node: {node.op.axis} for node in graph.nodes if isinstance(node.op, Scan) and node.op.final}
     for axis in range(graph.ndim if found else 0):
         joins = (node for node in graph.nodes if isinstance(node.op, Join) and node.op.axis == axis)
         for node in ancestors(*joins) & found.keys():
-            if node.inputs[0].sides[axis] == 1:
+            if isinstance(node.op, Scan) or node.inputs[0].sides[axis] == 1:
                 found[node].discard(axis)
     return found
 
@@ -102,6 +109,42 @@ def _reduced(op: Reduce, reach: Reach) -> Reach:
 def _stretched(reach: Reach, side: Whole, new_side: Whole) -> Reach:
     """One position that is repeated along an axis has no place there."""
     return Reach(reach.pixels, (), (), reach.regular, whole=True) if reach.lows and side == 1 != new_side else reach
+
+
+def _directed(node: Node, op: Scan | Attend, axis: int, inputs: list[Reach]) -> Reach:
+    side, band = node.sides[axis], op.band(axis)
+    if not node.grid[axis] and band:
+        return Reach(inputs[0].pixels, (), (), all(reach.regular for reach in inputs), whole=True)
+    inputs = [
+        _through_band(band, reach) if band and number in op.banded else _stretched(reach, x.sides[axis], side)
+        for number, (x, reach) in enumerate(zip(node.inputs, inputs, strict=True))
+    ]
+    reach, period = _overlaid(inputs, side), op.period(axis) if isinstance(op, Attend) else 1
+    if period is None or not reach.lows:
+        return reach._replace(regular=reach.regular and not band)
+    return reach if reach.tabled else reach.repeated(math.lcm(len(reach.lows), period))
+
+
+def _through_band(band: Band, reach: Reach) -> Reach:
+    if not (phases := len(reach.lows)):
+        return reach
+    check_cycle(count := math.lcm(phases, band.period))
+    positions = np.arange(count)
+    starts = band.first.at(positions) if band.first else None
+    stops = band.last.at(positions) + 1 if band.last else None
+    # Keys a whole cycle apart read the same phase, so the outermost cycle on each side decides.
+    taps = np.full(count, phases) if starts is None or stops is None else np.minimum(stops - starts, phases)
+    lows, highs = np.full(count, -math.inf), np.full(count, math.inf)
+    for size in np.unique(taps).tolist():
+        chosen, window = taps == size, _doubled(reach, size, 1)
+        if starts is not None:
+            lows[chosen] = window.ends_at(starts[chosen])[0] if size > 0 else math.inf
+        if stops is not None:
+            highs[chosen] = window.ends_at(stops[chosen] - size)[1] if size > 0 else -math.inf
+    cycles = count // phases
+    return reach._replace(
+        pixels=reach.pixels * cycles, lows=whole_ends(lows), highs=whole_ends(highs), advance=reach.advance * cycles
+    )
 
 
 def _through(op: Pad | Spread | Window | Resample, axis: int, reach: Reach) -> Reach:

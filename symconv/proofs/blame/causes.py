@@ -5,7 +5,7 @@ from fractions import Fraction
 
 from symconv.arguments import shape_text
 from symconv.claims.motions import Edge
-from symconv.graph.primitives import Join, Opaque, Pad, Position, Primitive, Spread, Window
+from symconv.graph.primitives import Attend, Join, Opaque, Pad, Position, Primitive, Spread, Window
 from symconv.graph.weights import Coordinates
 from symconv.proofs.checker.faults import Fault, FaultKind
 from symconv.proofs.checker.replay import Derivation
@@ -13,12 +13,15 @@ from symconv.proofs.checker.replay import Derivation
 _OF_A_LAYER = {
     FaultKind.ANISOTROPY: "does not treat alike the axes that {move} exchanges.",
     FaultKind.BACKGROUND: "spreads out a background that is not zero, so the frame's edge shows in its output.",
+    FaultKind.BLOCKS: "attends within blocks of {lines}, and {move} does not map them onto each other.",
     FaultKind.BRANCHES: "joins branches that {move} moves differently along the {lines}.",
     FaultKind.CENTRE: "has no pixel grid that {move} about the centre of its windows maps onto itself.",
     FaultKind.CHANNELS: "groups or mixes its channels in a way that does not follow their permutation under {move}.",
     FaultKind.CUT: "drops the part of its response that lies beyond the frame; that part changes as the content moves.",
+    FaultKind.DIRECTION: "reads the {lines} on one side otherwise than on the other, and {move} exchanges the sides.",
     FaultKind.FLATTEN: "flattens the grid into channels, which ties each weight after it to one position.",
     FaultKind.FORMULA: "changes under {move}, as far as SymPy can tell.",
+    FaultKind.MEMORY: "reads the {lines} all the way to one end, so its output depends on where that end is.",
     FaultKind.PARAMETERS: "has different parameters on channels that {move} exchanges.",
     FaultKind.PATH: "computes something else on the turned shape.",
     FaultKind.SIGNS: "is not linear in channels that {move} negates or mixes.",
@@ -98,6 +101,8 @@ def _with_details(derivation: Derivation, fault: Fault, move: str, lines: str) -
 def _padding(op: Primitive, framed: bool) -> str:
     if isinstance(op, Join):
         return "joins pieces at fixed places, so what lies near a seam is computed otherwise than once it has moved."
+    if isinstance(op, Attend):
+        return "finds fewer keys near the ends, so what it computes there depends on where the ends are."
     if not isinstance(op, Pad):
         return "carries the effect of earlier padding into the compared positions."
     if op.mode != "constant":

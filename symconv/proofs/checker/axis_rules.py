@@ -6,6 +6,7 @@ from typing import assert_never
 from symconv.arguments import Whole
 from symconv.claims.motions import Edge
 from symconv.graph.primitives import (
+    Attend,
     Broadcast,
     Combine,
     Input,
@@ -16,6 +17,7 @@ from symconv.graph.primitives import (
     Position,
     Reduce,
     Resample,
+    Scan,
     Spread,
     Stencil,
     Window,
@@ -24,6 +26,7 @@ from symconv.graph.spans import hull_of_readers, intersection, merged, padding_o
 from symconv.graph.spoiling import carried
 from symconv.proofs.checker import lemmas
 from symconv.proofs.checker.applications import Application, OffsetCondition
+from symconv.proofs.checker.band_rules import along_band
 from symconv.proofs.checker.channels import is_unsigned
 from symconv.proofs.checker.facts import AxisMap
 from symconv.proofs.checker.faults import FaultKind
@@ -50,6 +53,8 @@ def infer_axis(step: Application, axis: int, sign: int) -> AxisMap:
             return merged_branches(step, axis, sign)._replace(support=None)
         case Reduce():
             return _reduced(step, op, axis, step.inputs[0].maps[axis])
+        case Scan() | Attend():
+            return along_band(step, op, axis, sign)
         case Resample():
             return resampled(step, op, axis, step.inputs[0].maps[axis])
         case Pad() | Spread() | Window():

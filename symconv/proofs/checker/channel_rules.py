@@ -6,6 +6,7 @@ from typing import assert_never
 import numpy as np
 
 from symconv.graph.primitives import (
+    Attend,
     Broadcast,
     Combine,
     Input,
@@ -16,6 +17,7 @@ from symconv.graph.primitives import (
     Position,
     Reduce,
     Resample,
+    Scan,
     Spread,
     Stencil,
     Window,
@@ -23,6 +25,7 @@ from symconv.graph.primitives import (
 from symconv.proofs.checker import lemmas
 from symconv.proofs.checker.applications import Application
 from symconv.proofs.checker.axis_rules import reads_position
+from symconv.proofs.checker.band_rules import band_channels
 from symconv.proofs.checker.channels import (
     ChannelMap,
     Comparison,
@@ -59,6 +62,8 @@ def infer_channels(step: Application, maps: tuple[AxisMap, ...], turning: Turnin
             return shared_channels(step)
         case Pointwise():
             return _pointwise(step, op)
+        case Scan() | Attend():
+            return band_channels(step, op)
         case Combine():
             return _combined(step, op)
         case Window() if op.op == "conv":

@@ -17,6 +17,9 @@ class FaultKind(StrEnum):
     STRIDE = auto()  # the offset falls between the outputs of a strided window
     TABLE = auto()  # the reads depend on the position or the size
     GLOBAL = auto()  # the two runs do not pool the same values
+    DIRECTION = auto()  # the two runs scan or attend in opposite directions
+    MEMORY = auto()  # they read back to an end of the axis, and their ends are not paired
+    BLOCKS = auto()  # their masks cut the axis into blocks at different places
     BACKGROUND = auto()  # what lies around the content is not zero
     BRANCHES = auto()  # the inputs of one node have moved differently
     POSITION = auto()  # a constant differs between paired positions

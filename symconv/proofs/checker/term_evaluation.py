@@ -11,9 +11,10 @@ import sympy as sp
 from sympy.core.function import AppliedUndef
 
 from symconv.graph import evaluation
+from symconv.graph.functions import Running
 from symconv.graph.identity import operation_key
 from symconv.graph.nodes import Graph, Node
-from symconv.graph.primitives import Combine, Pad, Pointwise, Position, Reduce, Resample, Stencil, Window
+from symconv.graph.primitives import Attend, Combine, Pad, Pointwise, Position, Reduce, Resample, Scan, Stencil, Window
 from symconv.graph.weights import Free, Known, Weights
 from symconv.proofs.checker.terms import Intractable, Term, Terms, defined
 
@@ -49,7 +50,9 @@ def _step(terms: Terms, node: Node, inputs: list[np.ndarray]) -> np.ndarray:
         case Combine(op="max") if op.members is not None:
             joined = np.concatenate([np.broadcast_to(x, (len(x), *node.sides)) for x in inputs])
             return largest(*joined[op.members].swapaxes(0, 1))
-        case Pointwise() | Resample(op="max") | Reduce(op="min") | Combine(op="min"):
+        case Scan(cell=Running("sum")):
+            pass
+        case Pointwise() | Scan() | Attend() | Resample(op="max") | Reduce(op="min") | Combine(op="min"):
             raise Intractable
         case Window(op="conv"):
             terms.spend(math.prod(shape) * math.prod(op.weights.shape[1:]))  # up front, so that giving up is quick

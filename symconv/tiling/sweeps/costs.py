@@ -9,6 +9,7 @@ import numpy as np
 from symconv.graph.functions import Attention, Matmul
 from symconv.graph.nodes import Node
 from symconv.graph.primitives import (
+    Attend,
     Broadcast,
     Combine,
     Input,
@@ -19,6 +20,7 @@ from symconv.graph.primitives import (
     Position,
     Reduce,
     Resample,
+    Scan,
     Spread,
     Window,
 )
@@ -44,6 +46,12 @@ def arithmetic(node: Node) -> float:
             return 0 if members is None else members.size - len(members)
         case Reduce(axes):
             return node.inputs[0].channels * math.prod(node.inputs[0].sides[axis] for axis in axes)
+        case Scan(_, cell, weights):
+            return node.inputs[0].channels // cell.inputs * max(1, sum(math.prod(own.shape) for own in weights))
+        case Attend():
+            keys = node.inputs[1]
+            pairs = op.slots(node.inputs[0].space) * op.slots(keys.space) * math.prod(keys.sides[k] for k in op.axes)
+            return op.heads * pairs * (op.depth + op.width)
         case Input() | Pad() | Spread() | Join() | Broadcast() | Position() | Opaque():
             return 0
         case _:

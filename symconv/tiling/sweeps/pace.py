@@ -11,6 +11,7 @@ from typing import assert_never
 
 from symconv.graph.nodes import Node
 from symconv.graph.primitives import (
+    Attend,
     Broadcast,
     Combine,
     Input,
@@ -21,6 +22,7 @@ from symconv.graph.primitives import (
     Position,
     Reduce,
     Resample,
+    Scan,
     Spread,
     Window,
 )
@@ -93,6 +95,8 @@ def _stop(node: Node, axis: int, stop: int) -> int:
             row = min(max(stop - 1, 0), len(table.reads) - 1)
             beyond = Fraction((stop - 1 - row) * node.inputs[0].sides[axis], len(table.reads))
             return int(table.reads[row][table.weights[row] != 0].max(initial=0)) + 1 + math.floor(beyond)
+        case Scan() | Attend():
+            return stop  # along an axis that is split, a sweep looks these up
         case Resample() | Pointwise() | Combine() | Join() | Reduce() | Broadcast() | Input() | Position() | Opaque():
             return stop
         case _:

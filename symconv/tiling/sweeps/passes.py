@@ -11,6 +11,7 @@ import numpy as np
 
 from symconv.graph.nodes import Node, ancestors
 from symconv.graph.primitives import (
+    Attend,
     Broadcast,
     Combine,
     Input,
@@ -21,6 +22,7 @@ from symconv.graph.primitives import (
     Position,
     Reduce,
     Resample,
+    Scan,
     Spread,
     Table,
     Window,
@@ -179,6 +181,8 @@ def _role(node: Node, split: frozenset[int]) -> Role:
             is_far = not all(_rises(op.tables[axis]) for axis in split)
         case Join():
             is_far = op.axis in split
+        case Scan() | Attend():
+            is_far = any(map(op.band, split))
         case Input() | Position() | Opaque():
             is_far = True
         case Reduce() | Spread() | Window() | Pointwise() | Combine() | Broadcast():
