@@ -13,6 +13,7 @@ from symconv.counterexamples.judge.noise import Levels
 from symconv.counterexamples.judge.trial import Finding, Trial
 
 _MOST_STEPS = 2.5  # the widest gap that rounding to levels opens
+_MOST_DITHERED_STEPS = 4.5  # and on the rare input among so many
 _DITHERS = 32
 _DITHER = 0.1  # of the inputs' range
 
@@ -39,7 +40,7 @@ def under_dither(finding: Finding) -> Dithered:
             return Dithered.TOO_WIDE
         if other is None:
             return Dithered.COMES_AND_GOES
-        if other.gap > _MOST_STEPS * levels.step or np.shape(other.fields) != signs.shape:
+        if other.gap > _MOST_DITHERED_STEPS * levels.step or np.shape(other.fields) != signs.shape:
             return Dithered.TOO_WIDE
         signs = np.where(np.sign(other.fields) == signs, signs, 0)
         if not all(each.any() for each in signs):
