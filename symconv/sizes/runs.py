@@ -1,0 +1,142 @@
+"""One run of a computation at open sizes, which notes for which sizes it would have gone the same way."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from enum import StrEnum
+from typing import Generic, NamedTuple, TypeVar
+
+from symconv.errors import SymconvError
+from symconv.sizes.polynomials import Point, Polynomial, variables_in
+from symconv.sizes.regions import Region
+from symconv.sizes.solving import is_solvable, where_nonnegative
+from symconv.sizes.stops import LeftOut, Unfollowed
+
+_Value = TypeVar("_Value")
+_MOST_FROZEN = 32  # values on either side of the example's; each takes a run of its own
+
+CURRENT: ContextVar[Run | None] = ContextVar("run", default=None)
+
+
+class Exemption(StrEnum):
+    """Why a proof may leave sizes out. Each completes "sizes at which"."""
+
+    NARROW = "a feature map is at most one pixel wide"
+    ROUNDING = "the model's own floating-point arithmetic on sizes may round"
+
+
+class Exempt(NamedTuple):
+    """Sizes that are left out, and why."""
+
+    region: Region
+    why: Exemption
+
+
+class Run:
+    """Answers each comparison of sizes as it comes out at the ``example``.
+
+    ``region`` shrinks from ``start`` to the points at which every answer so far is the same. ``locate`` names the layer
+    that is being traced, and ``effort`` counts the comparisons.
+    """
+
+    def __init__(self, start: Region, example: Point) -> None:
+        if example not in start:
+            raise SymconvError(f"the example {example} is not among the sizes that it stands for.")
+        self.start, self.region, self.example = start, start, example
+        self.exempt: list[Exempt] = []
+        self.locate: Callable[[], object] = lambda: "the proof"
+        self.effort = 0
+        self._known: set[Polynomial] = set()  # not negative anywhere in the region
+        self._zero: dict[Polynomial, bool] = {}
+
+    @contextmanager
+    def active(self) -> Iterator[Run]:
+        token = CURRENT.set(self)
+        try:
+            yield self
+        finally:
+            CURRENT.reset(token)
+
+    def is_nonnegative(self, polynomial: Polynomial) -> bool:
+        self.effort += 1
+        if polynomial in self._known:
+            return True
+        answer = polynomial.at(self.example) >= 0
+        if (holding := polynomial if answer else -polynomial - 1) not in self._known:
+            self.region = self.region.where(holding)
+            self._known.add(holding)
+        return answer
+
+    def is_zero(self, polynomial: Polynomial) -> bool:
+        self.effort += 1
+        if polynomial not in self._zero:
+            if polynomial.at(self.example) and is_solvable(polynomial):  # both signs are one case
+                zeros = where_nonnegative(polynomial) & where_nonnegative(-polynomial)
+                self.region = self.region.within(*variables_in(polynomial), ~zeros)
+                self._zero[polynomial] = False
+            else:
+                self._zero[polynomial] = not (
+                    self.is_nonnegative(polynomial - 1) or not self.is_nonnegative(polynomial)
+                )
+        return self._zero[polynomial]
+
+    def is_surely_nonnegative(self, polynomial: Polynomial) -> bool:
+        """Whether that holds in the whole region, which it leaves as it is."""
+        if polynomial not in self._known and self.region.implies(polynomial):
+            self._known.add(polynomial)
+        return polynomial in self._known
+
+    def assume(self, polynomial: Polynomial, why: Exemption) -> None:
+        """Go on where ``polynomial`` is not negative. The other sizes are left out, and need no run of their own."""
+        if not self.is_surely_nonnegative(polynomial):
+            self.exempt.append(Exempt(self.region.where(-polynomial - 1), why))
+            if not self.is_nonnegative(polynomial):
+                raise LeftOut
+
+    def frozen(self, polynomial: Polynomial) -> int:
+        """Its value as a plain number, which holds only where it has that value. Raises if it may have many."""
+        value = polynomial.at(self.example)
+        if not all(self.is_surely_nonnegative((polynomial - value) * sign + _MOST_FROZEN) for sign in (1, -1)):
+            raise self.unfollowed("uses the size as a plain number")
+        self.is_zero(polynomial - value)
+        return value
+
+    def unfollowed(self, predicate: str) -> Unfollowed:
+        return Unfollowed(f"{self.locate()} {predicate}")
+
+    def absorb(self, other: Run) -> None:
+        """Rely on all that another run with the same example has relied on."""
+        self.region &= other.region
+        self.exempt += other.exempt
+
+
+def current_run() -> Run:
+    if (run := CURRENT.get()) is None:
+        raise SymconvError("an open size has no value outside the call that it was made for; give a shape in numbers.")
+    return run
+
+
+class Memory(Generic[_Value]):
+    """Results from earlier runs. Each serves a later one whose example lies in the region that it holds for."""
+
+    def __init__(self) -> None:
+        self._found: list[tuple[Hashable, Run, _Value]] = []
+
+    def get(self, key: Hashable, compute: Callable[[], _Value]) -> _Value:
+        run = current_run()
+        for own, earlier, value in self._found:
+            if own == key and len(earlier.example) == len(run.example) and run.example in earlier.region:
+                run.absorb(earlier)
+                return value
+        # A run of its own finds the widest region, whatever this one has compared so far.
+        alone = Run(run.start, run.example)
+        try:
+            with alone.active():
+                value = compute()
+        finally:
+            run.absorb(alone)
+            run.effort += alone.effort
+        self._found.append((key, alone, value))
+        return value
