@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from symconv.graph.nodes import Graph, Node, Origin
-from symconv.graph.primitives import Primitive, result_space
+from symconv.graph.primitives import Primitive, Scan, result_space
 
 
 def make(op: Primitive, *inputs: Node, origin: Origin) -> Node:
@@ -49,6 +49,15 @@ class Program:
     def computed(self) -> tuple[Node, ...]:
         """The nodes that are not inputs."""
         return self.nodes[len(self.inputs) :]
+
+    @cached_property
+    def carries(self) -> dict[Node, Node]:
+        """For each scan that runs forwards, a node for its last carry, which is how it goes on in a later step."""
+        return {
+            node: make(replace(op, final=True), *node.inputs, origin=node.origin)
+            for node in self.computed
+            if isinstance(op := node.op, Scan) and not (op.reverse or op.final)
+        }
 
     @cached_property
     def _structure(self) -> tuple[object, ...]:

@@ -11,7 +11,8 @@ So no position is computed twice. The caller keeps the schedule: it says how far
 :func:`~symconv.rewrites.ranges.reachable` allows. A stream goes as far as it can, and a sweep a strip at a time.
 
 A *view* only moves or repeats positions, as a pad does. It has no state: its readers look through it at its input. That
-leaves each pad and spread in front of its window, where a runtime can fuse them.
+leaves each pad and spread in front of its window, where a runtime can fuse them. A scan keeps its carry in place of all
+that it has read, and attention keeps the keys and values that are still within its band.
 """
 
 from __future__ import annotations
@@ -62,14 +63,20 @@ class Progress:
         """Where any steps that get to ``done`` end. They keep what is computed and what a later step will read."""
         first = {node: done[node] for node in program.outputs}
         stateless = {node for node in program.computed if is_view(node, axis) or node in views}
+        carries = {}
         for node in reversed(program.computed):
             end = end_of(node, axis)
-            if rest := range(first.get(node, end) if node in stateless else done[node], end):
-                for source, read in zip(node.inputs, ranges_read(node, axis, rest), strict=True):
-                    if read:
-                        start = max(0, min(read.start, _first_read_at_the_end(node, axis, done[source])))
-                        first[source] = min(first.get(source, start), start)
+            if not (rest := range(first.get(node, end) if node in stateless else done[node], end)):
+                continue
+            reads = ranges_read(node, axis, rest)
+            if rest.start and (carry := carry_of(program, node, axis)):
+                reads, carries[carry] = [rest], range(rest.start - 1, rest.start)
+            for source, read in zip(node.inputs, reads, strict=False):
+                if read:
+                    start = max(0, min(read.start, _first_read_at_the_end(node, axis, done[source])))
+                    first[source] = min(first.get(source, start), start)
         kept = {node: range(first.get(node, done[node]), done[node]) for node in program.nodes if node not in stateless}
+        kept |= carries
         return cls(dict(done), {node: positions for node, positions in kept.items() if positions})
 
 
@@ -123,6 +130,12 @@ def is_view(node: Node, axis: int) -> bool:
     return isinstance(node.op, Pad | Spread | Broadcast | Position) or node.op == Join(axis)
 
 
+def carry_of(program: Program, node: Node, axis: int) -> Node | None:
+    """Of a scan forwards along ``axis``. As state, the carry has the position that it was last updated at."""
+    carry = program.carries.get(node)
+    return None if carry is None or carry.grid[axis] == node.grid[axis] else carry
+
+
 def _first_read_at_the_end(node: Node, axis: int, done: int) -> int:
     """The first position that a boundary rule would read, if an input that has no end yet were to end at ``done``."""
     if not isinstance(op := node.op, Pad) or node.inputs[0].sides[axis] is not None or op.after[axis] <= 0:
@@ -139,7 +152,7 @@ class Cutter:
 
     def __init__(self, program: Program, axis: int, progress: Progress, views: Collection[Node] = ()) -> None:
         self._axis, self._progress, self._inputs = axis, progress, set(program.inputs)
-        self._views = views
+        self._program, self._views = program, views
         self._fresh: dict[Node, tuple[range, Node]] = {}
         self._cut: dict[Node, dict[range, Node]] = {}
         self.held: dict[Node, Node] = {}
@@ -181,6 +194,8 @@ class Cutter:
         return made
 
     def _computed(self, node: Node, positions: range) -> Node:
+        if isinstance(node.op, Scan) and node.op.axis == self._axis:
+            return self._scanned(node, node.op, positions)
         axis, ranges = self._axis, ranges_read(node, self._axis, positions)
         pieces = [self.piece(source, read) for source, read in zip(node.inputs, ranges, strict=True) if read]
 
@@ -214,12 +229,28 @@ class Cutter:
                 return applied(replace(op, sides=with_entry(op.sides, axis, len(positions))))
             case Join(along) if along == axis:
                 return self._joined(node, pieces)
-            case Window() | Resample() | Pointwise() | Combine() | Join() | Reduce():
+            case Attend() if not ranges[1]:
+                return self._filled(node, positions, 0)
+            case Attend():
+                return applied(op.moved(axis, positions.start, ranges[1].start))
+            case Window() | Resample() | Pointwise() | Combine() | Join() | Reduce() | Scan():
                 return applied(op)
-            case Input() | Scan() | Attend() | Opaque():
+            case Input() | Opaque():
                 raise SymconvError(f"symconv cannot compute {node.origin} itself; run the model instead.")
             case _:
                 assert_never(op)
+
+    def _scanned(self, node: Node, op: Scan, positions: range) -> Node:
+        """A scan along the axis goes on from its carry if that was kept, and otherwise from its very start."""
+        carry, ranges = carry_of(self._program, node, self._axis), ranges_read(node, self._axis, positions)
+        sources = node.inputs
+        if carry is not None and carry in self._progress.kept:
+            sources, ranges = (sources[0], carry), [positions, self._progress.kept[carry]]
+        pieces = list(map(self.piece, sources, ranges))
+        if carry is not None:
+            self._fresh[carry] = positions[-1:], make(carry.op, *pieces, origin=node.origin)
+        made = make(op, *pieces, origin=node.origin)
+        return made if op.final else self._fitted(made, ranges[0], positions)
 
     def _space(self, node: Node, positions: range) -> Space:
         return node.space._replace(sides=with_entry(node.sides, self._axis, len(positions)))

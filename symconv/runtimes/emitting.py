@@ -3,13 +3,14 @@
 import math
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import reduce
 from typing import assert_never
 
 import numpy as np
 
 from symconv.errors import SymconvError
-from symconv.graph.functions import FUNCTIONS, Attention, Call, Matmul, Mix, Slot
+from symconv.graph.functions import FUNCTIONS, Attention, Call, Matmul, Mix, Recurrence, Slot
 from symconv.graph.lowerings import MULTIPLY, pointwise
 from symconv.graph.nodes import Node
 from symconv.graph.primitives import (
@@ -33,6 +34,7 @@ from symconv.graph.primitives import (
 from symconv.graph.weights import Weights
 from symconv.rewrites.programs import Program
 from symconv.runtimes.kernels import Kernels, Shape, Value
+from symconv.runtimes.sequences import attended, scanned, scanned_channels
 from symconv.runtimes.views import View
 from symconv.runtimes.windows import windowed
 
@@ -50,6 +52,7 @@ class Emitter:
         self.kernels, self._program = kernels, program
         self._views: dict[Node, View] = {}
         self._values: dict[Node, Value] = {}
+        self._scans: dict[object, tuple[Value, Value]] = {}
         self._norms = _foldable_norms(program)
 
     def outputs(self, inputs: Sequence[Value]) -> list[Value]:
@@ -102,7 +105,14 @@ class Emitter:
                 return kernels.broadcast(self.value(node.inputs[0]), shape_of(node))
             case Position():
                 return kernels.constant(lambda: op.values.array({}).reshape(shape_of(node)))
-            case Input() | Scan() | Attend() | Opaque():
+            case Scan():
+                same = (replace(op, final=False), node.inputs)  # one call gives the outputs and the last carry
+                if same not in self._scans:
+                    self._scans[same] = scanned(kernels, node, op, list(map(self.value, node.inputs)))
+                return self._scans[same][op.final]
+            case Attend():
+                return attended(kernels, node, op, list(map(self.value, node.inputs)))
+            case Input() | Opaque():
                 raise SymconvError(f"symconv cannot compute {node.origin} itself; run the model instead.")
             case _:
                 assert_never(op)
@@ -143,20 +153,23 @@ class Emitter:
 
     def _pointwise(self, node: Node, op: Pointwise) -> Value:
         ndim = len(node.sides)
-        operands = [*map(self.value, node.inputs), *(self._vector(weights, ndim) for weights in op.parameters)]
+        parameters = () if isinstance(op.function, Recurrence) else op.parameters  # a scan lays out its own
+        operands = [*map(self.value, node.inputs), *(self._vector(weights, ndim) for weights in parameters)]
         if not isinstance(op.function, Mix):
             return self.kernels.function(op.function, *operands)
-        sides = [*(source.sides for source in node.inputs), *[(1,) * ndim] * len(op.parameters)]
-        return self._mixed(node, op.function, operands, sides)
+        sides = [*(source.sides for source in node.inputs), *[(1,) * ndim] * len(parameters)]
+        return self._mixed(node, op, op.function, operands, sides)
 
-    def _mixed(self, node: Node, mix: Mix, operands: list[Value], sides: list[Shape]) -> Value:
+    def _mixed(self, node: Node, op: Pointwise, mix: Mix, operands: list[Value], sides: list[Shape]) -> Value:
         kernels, ndim = self.kernels, len(node.sides)
         pixels = [
             kernels.reshape(kernels.transpose(x, [0, *range(2, ndim + 2), 1]), (*own, *shape))
-            for x, own, shape in zip(operands, sides, mix.shapes, strict=True)
+            for x, own, shape in zip(operands, sides, mix.shapes, strict=False)
         ]
         shared = [k for k in range(ndim) if node.sides[k] > 1 and all(own[k] == 1 for own in sides[1:])]
-        if shared and isinstance(mix, Matmul | Attention):
+        if isinstance(mix, Recurrence):
+            y = scanned_channels(kernels, mix, pixels, node.sides, op.parameters)
+        elif shared and isinstance(mix, Matmul | Attention):
             y = self._with_more_rows(mix, pixels, sides[0], node.sides, shared)
         else:
             y = kernels.function(mix, *pixels)

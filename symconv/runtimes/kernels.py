@@ -6,7 +6,8 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from symconv.graph.functions import Function
+from symconv.graph.functions import Cell, Function
+from symconv.graph.weights import Weights
 
 Shape: TypeAlias = tuple[int, ...]
 #: An array that will be there when the compiled program runs. Only the kernels that made it look inside.
@@ -83,3 +84,9 @@ class Kernels(ABC):
     @abstractmethod
     def pool(self, x: Value, sliding: Sliding, op: str) -> Value:
         """The "max" or the "mean" of each window, without padding. A mean has no dilation."""
+
+    @abstractmethod
+    def scan(
+        self, cell: Cell, x: Value, shape: Shape, carry: Value | None, weights: Sequence[Weights]
+    ) -> tuple[Value, Value]:
+        """The outputs and the last carry, for ``x`` of the ``shape`` (steps, batch, inputs)."""

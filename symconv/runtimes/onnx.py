@@ -10,7 +10,8 @@ import onnx
 import onnxruntime
 from onnx import helper, numpy_helper
 
-from symconv.graph.functions import Function
+from symconv.graph.functions import FUNCTIONS, Cell, Function, MissingForm, Recurrent, Running
+from symconv.graph.weights import Weights
 from symconv.rewrites.programs import Program
 from symconv.runtimes.base import Compiled, Runtime
 from symconv.runtimes.emitting import Emitter, shape_of
@@ -18,6 +19,13 @@ from symconv.runtimes.kernels import Kernels, Shape, Sliding
 
 _OPSET, _IR_VERSION = 18, 8
 _FATAL_ONLY = 4
+#: For each kind of cell, ONNX's operator, and PyTorch's gates in the order that it takes them.
+_RECURRENT = {
+    "lstm": ("LSTM", [0, 3, 1, 2]),
+    "gru": ("GRU", [1, 0, 2]),
+    "rnn_tanh": ("RNN", [0]),
+    "rnn_relu": ("RNN", [0]),
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -135,6 +143,7 @@ class Writer(Kernels):
         return self.op("Concat", *pieces, axis=axis)
 
     def pad(self, x: str, before: Shape, after: Shape, mode: str = "constant", fill: float = 0) -> str:
+        # Never with Pad's operand "axes", which ONNX Runtime overlooks when it moves a transpose through the node.
         amounts = integers([0, 0, *before, 0, 0, *after])
         return self.op("Pad", x, amounts, fill, mode="edge" if mode == "replicate" else mode)
 
@@ -159,6 +168,46 @@ class Writer(Kernels):
         if op == "max":
             return self.op("MaxPool", x, **_attributes(sliding))
         return self.op("AveragePool", x, kernel_shape=sliding.size, strides=sliding.stride)
+
+    def scan(self, cell: Cell, x: str, shape: Shape, carry: str | None, weights: Sequence[Weights]) -> tuple[str, str]:
+        if isinstance(cell, Running):
+            totals = self._running(cell, x, shape[0])
+            totals = totals if carry is None else FUNCTIONS[cell.step].onnx(self.op, totals, carry)
+            return totals, self.op("Gather", totals, integers(-1))
+        if not isinstance(cell, Recurrent) or cell.projection:
+            raise MissingForm.of("an LSTM with a projection", "ONNX")
+        return self._recurrent(cell, x, shape[1], carry, weights)
+
+    def _running(self, cell: Running, x: str, steps: int) -> str:
+        """ONNX accumulates only sums. For the others, each round doubles how far back every entry has looked."""
+        if cell.op == "sum":
+            return self.op("CumSum", x, integers(0))
+        for power in range((steps - 1).bit_length()):
+            earlier = self.op("Pad", x, integers([2**power, 0, 0, 0, 0, 0]), cell.start)
+            x = FUNCTIONS[cell.step].onnx(self.op, x, self.slice(earlier, [range(steps)], 0))
+        return x
+
+    def _recurrent(
+        self, cell: Recurrent, x: str, batch: int, carry: str | None, weights: Sequence[Weights]
+    ) -> tuple[str, str]:
+        (op_type, gates), size = _RECURRENT[cell.kind], cell.hidden
+
+        def in_order(*parts: Weights, shape: Shape) -> str:
+            def load() -> np.ndarray:
+                return np.stack([own.array({}).reshape(len(gates), -1)[gates] for own in parts]).reshape(shape)
+
+            return self.constant(load, (parts, op_type))
+
+        matrices = [in_order(own, shape=(1, len(gates) * size, -1)) for own in weights[:2]]
+        parts = [range(start, start + size) for start in range(0, cell.carry, size)]
+        first = [] if carry is None else [self.slice(self.reshape(carry, (1, batch, -1)), [run]) for run in parts]
+        attributes: dict[str, object] = {"hidden_size": size}
+        attributes |= {"linear_before_reset": int(not cell.resets_first)} if cell.kind == "gru" else {}
+        attributes |= {"activations": ["Relu"]} if cell.kind == "rnn_relu" else {}
+        operands = [x, *matrices, in_order(*weights[2:], shape=(1, -1)), None, *first]
+        names = [f"value_{len(self._nodes)}_{number}" for number in range(1 + len(parts))]
+        y, *last = self.node(op_type, operands, names, attributes)
+        return self.reshape(y, (-1, batch, size)), self.reshape(self.concatenate(last, 2), (batch, -1))
 
 
 def _attributes(sliding: Sliding) -> dict[str, Shape]:

@@ -3,13 +3,15 @@
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch.nn import functional as F
 
-from symconv.graph.functions import Function
+from symconv.graph.functions import Cell, Function, Recurrent
+from symconv.graph.weights import Weights
 from symconv.rewrites.programs import Program
 from symconv.runtimes.base import Compiled, Runtime
 from symconv.runtimes.emitting import Emitter
@@ -165,6 +167,14 @@ class _Tape(Kernels):
         if op == "max":
             return self._call(lambda x: getattr(F, f"max_pool{len(size)}d")(x, size, stride, 0, dilation), x)
         return self._call(lambda x: getattr(F, f"avg_pool{len(size)}d")(x, size, stride), x)
+
+    def scan(self, cell: Cell, x: int, shape: Shape, carry: int | None, weights: Sequence[Weights]) -> tuple[int, int]:
+        def numbers(own: Weights, shape: Shape) -> int:
+            return self.constant(lambda: own.array({}).reshape(shape), (own, "scan"))
+
+        tensors = map(numbers, weights, cell.weight_shapes) if isinstance(cell, Recurrent) else ()
+        both = self._call(partial(cell.torch, torch), x, carry, *tensors)
+        return self._call(itemgetter(0), both), self._call(itemgetter(1), both)
 
 
 def _split_ends(sliding: Sliding) -> tuple[Shape, Shape, Shape]:

@@ -1,14 +1,18 @@
 """Random graphs of every primitive."""
 
+from dataclasses import replace
 from fractions import Fraction
 
 import numpy as np
 
 from symconv.errors import SymconvError
 from symconv.graph import interpolation, lowerings
-from symconv.graph.functions import Attention, Matmul, Slot, Softmax
+from symconv.graph.bands import Band, Bound
+from symconv.graph.functions import Attention, Matmul, Recurrence, Recurrent, Running, Slot, Softmax
 from symconv.graph.nodes import Builder, Layout
+from symconv.graph.patterns import Index, applied
 from symconv.graph.primitives import (
+    Attend,
     Broadcast,
     Combine,
     Join,
@@ -16,6 +20,7 @@ from symconv.graph.primitives import (
     Position,
     Reduce,
     Resample,
+    Scan,
     Space,
     Spread,
     Table,
@@ -131,9 +136,39 @@ class Drawing:
         softmax = Softmax(((n, 1, keys.channels // n),), keys.channels)
         return self.graph.add(Pointwise(Attention(shapes, n, (softmax,))), x, keys, keys)
 
+    def cell(self, inputs):
+        kind = self.pick("sum", "max", "min", "logsumexp", "rnn_tanh", "rnn_relu", "gru", "lstm")
+        if kind in ("sum", "max", "min", "logsumexp"):
+            return Running(kind), ()
+        cell = Recurrent(kind, inputs, 2)
+        return cell, tuple(Known.of(self.rng.normal(0, 0.3, shape)) for shape in cell.weight_shapes)
+
+    def scan(self, x):
+        x = self.graph.add(lowerings.pointwise("sin"), x)
+        op = Scan(self.pick(*range(self.ndim)), *self.cell(self.pick(1, x.channels)), self.pick(False, False, True))
+        carry = [self.graph.add(replace(op, final=True), x)] if self.pick(False, False, True) else []
+        return self.graph.add(op, x, *carry)
+
+    def scan_of_channels(self, x):
+        cell, weights = self.cell(1)
+        shapes = ((1, x.channels, 1), *(own.shape for own in weights))
+        mix = Recurrence(shapes, x.channels * cell.outputs, cell, reverse=self.pick(True, False))
+        return self.graph.add(Pointwise(mix, weights), self.graph.add(lowerings.pointwise("sin"), x))
+
+    def attend(self, x):
+        x, axis = self.graph.add(lowerings.pointwise("sin"), x), self.pick(*range(self.ndim))
+        band = Band(self.pick(None, Bound(-3), Bound(-2, 2)), self.pick(Bound(0), Bound(-1), Bound(2), Bound(2, 3)))
+        bias = self.pick(None, applied("mul", applied("sub", Index(-1), Index(-2)), 0.1))
+        heads, bands = self.pick(1, x.channels), tuple(band if k == axis else None for k in range(self.ndim))
+        size = x.channels // heads
+        return self.graph.add(
+            Attend(bands, heads, size, size, softmax=self.pick(True, True, False), bias=bias), x, x, x
+        )
+
     def finished(self):
         layers = [self.pad, self.convolution, self.transposed, self.spread, self.pool, self.resize, self.shuffle]
         layers += [self.gather, self.skip, self.combine, self.join, self.statistic, self.position, self.mix]
+        layers += [self.scan, self.scan_of_channels, self.attend]
         x = self.graph.input
         for _ in range(4):
             try:
