@@ -23,7 +23,7 @@ class Runtime(ABC):
 
     @abstractmethod
     def from_numpy(self, tensor: np.ndarray) -> Array:
-        """A copy of a tensor of the shape (channels, *sides)."""
+        """A tensor of the shape (channels, *sides). No output of a program will share its memory."""
 
     @abstractmethod
     def to_numpy(self, array: Array) -> np.ndarray:

@@ -51,7 +51,12 @@ class OnnxRuntime(Runtime):
         options.log_severity_level, options.intra_op_num_threads = _FATAL_ONLY, self.threads
         options.enable_cpu_mem_arena = False  # which would keep the peak of every program that was ever run
         options.add_session_config_entry("session.force_spinning_stop", "1")
-        session = onnxruntime.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
+        session = onnxruntime.InferenceSession(
+            model.SerializeToString(),
+            options,
+            ["CPUExecutionProvider"],
+            disabled_optimizers=["Pad_Fusion"],  # which loses an input that is also an output
+        )
         return lambda arrays: session.run(outputs, dict(zip(inputs, arrays, strict=True)))
 
     def from_numpy(self, tensor: np.ndarray) -> np.ndarray:

@@ -14,6 +14,7 @@ from symconv.graph.functions import Cell, Function, Recurrent
 from symconv.graph.weights import Weights
 from symconv.rewrites.programs import Program
 from symconv.runtimes.base import Compiled, Runtime
+from symconv.runtimes.cpu_convolutions import Settings, convolution
 from symconv.runtimes.emitting import Emitter
 from symconv.runtimes.kernels import Kernels, Shape, Sliding
 
@@ -36,12 +37,24 @@ class TorchRuntime(Runtime):
         return tape.finished(Emitter(tape, program).outputs(range(len(program.inputs))))
 
     def tensor(self, array: np.ndarray) -> torch.Tensor:
-        return self.laid_out(torch.from_numpy(np.array(array, self.dtype, order="C")).to(self.device))
+        if self._puts_channels_last(array.ndim):
+            # As a view it is copied if it is ever returned, so it may share the array's memory.
+            return torch.from_numpy(np.require(np.moveaxis(array, 1, -1), self.dtype, ["C", "A", "W"])).movedim(-1, 1)
+        return torch.from_numpy(np.array(array, self.dtype, order="C")).to(self.device)
 
     def laid_out(self, x: torch.Tensor) -> torch.Tensor:
+        return x.contiguous(memory_format=_CHANNELS_LAST[x.ndim]) if self._puts_channels_last(x.ndim) else x
+
+    def _puts_channels_last(self, ndim: int) -> bool:
         """On a CPU, convolutions are fastest with the channels last in memory."""
-        is_faster = x.ndim in _CHANNELS_LAST and x.is_cpu and x.dtype is torch.float32
-        return x.contiguous(memory_format=_CHANNELS_LAST[x.ndim]) if is_faster else x
+        return ndim in _CHANNELS_LAST and self.device == "cpu" and self.dtype == np.float32
+
+    def convolution(
+        self, x: torch.Tensor, kernel: torch.Tensor, bias: torch.Tensor | None, settings: Settings
+    ) -> torch.Tensor:
+        if self._puts_channels_last(x.ndim):
+            return self.laid_out(convolution(self.laid_out(x), kernel, bias, settings))
+        return torch.convolution(x, kernel, bias, *settings)
 
     def from_numpy(self, tensor: np.ndarray) -> torch.Tensor:
         return self.tensor(tensor[None])
@@ -158,9 +171,8 @@ class _Tape(Kernels):
     def _convolution(
         self, x: int, kernel: int, bias: int | None, sliding: Sliding, padding: Shape, groups: int, *, transposed: bool
     ) -> int:
-        settings = (sliding.stride, padding, sliding.dilation, transposed, (0,) * len(padding), groups)
-        laid_out = self._runtime.laid_out
-        return self._call(lambda x, *numbers: torch.convolution(laid_out(x), *numbers, *settings), x, kernel, bias)
+        settings = Settings(sliding.stride, padding, sliding.dilation, transposed, (0,) * len(padding), groups)
+        return self._call(partial(self._runtime.convolution, settings=settings), x, kernel, bias)
 
     def pool(self, x: int, sliding: Sliding, op: str) -> int:
         size, stride, dilation, *_ = sliding

@@ -36,6 +36,11 @@ def is_dask(array: object) -> bool:
     return is_instance(array, "dask.array", "Array")
 
 
+def is_chunked(array: object) -> bool:
+    """Whether a small part of it may cost as much to read or write as a large one."""
+    return not (isinstance(array, np.ndarray) or is_tensor(array))
+
+
 def as_array(x: Any, name: str, shape: tuple[int, ...]) -> Array:
     """The user's input, which must be numbers of the planned ``shape``. Nothing is read from it."""
     if not hasattr(x, "shape"):

@@ -20,6 +20,7 @@ class NewArray:
     """A NumPy array that is made for the output, in the dtype of its pieces."""
 
     scratch_bytes = 0
+    is_chunked = False
 
     def __init__(self, shape: tuple[int, ...]) -> None:
         limits.refuse_above(limits.ARRAY_VALUES, math.prod(shape), "the output's size", "Give out=, or a Dask array.")
@@ -44,7 +45,7 @@ class GivenArray:
     scratch_bytes = 0
 
     def __init__(self, out: Array, name: str) -> None:
-        self._out, self._name = out, name
+        self._out, self._name, self.is_chunked = out, name, arrays.is_chunked(out)
 
     def write(self, index: Index, values: np.ndarray) -> None:
         arrays.write(self._out, index, _cast(values, arrays.dtype_of(self._out), self._name))
@@ -60,6 +61,7 @@ class HeldBack:
         self._out, self._name, self._scratch, self._dtype = out, name, scratch, arrays.dtype_of(out)
         size = math.prod(out.shape) * self._dtype.itemsize
         self.scratch_bytes = size if size > _MOST_HELD_BYTES and not self._dtype.hasobject else 0
+        self.is_chunked = arrays.is_chunked(out)
         self._held: Array | None = None
         self._written: list[Index] = []
 

@@ -5,8 +5,6 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
-import numpy as np
-
 from symconv.arguments import shape_text
 from symconv.errors import SymconvError
 from symconv.frontends.model import Model
@@ -14,6 +12,7 @@ from symconv.graph.nodes import Graph
 from symconv.tiling.cutting import exact_tiles
 from symconv.tiling.obstacles import NoTiles
 from symconv.tiling.sweeps import costs
+from symconv.tiling.sweeps.appetite import Appetite
 from symconv.tiling.sweeps.budget import Request
 from symconv.tiling.sweeps.sweep import Sweep
 from symconv.tiling.tiles import Tiles
@@ -34,7 +33,8 @@ class Wish(NamedTuple):
 
 def method_for(model: Model, graphs: Mapping[str, Graph], wish: Wish) -> Tiles | Sweep:
     sides, memory = next(iter(graphs.values())).input.sides, wish.memory or DEFAULT_MEMORY
-    itemsize = np.result_type(model.dtype, np.float32).itemsize
+    appetite = Appetite.of(model, graphs)
+    itemsize = appetite.itemsize
     with suppress(NoTiles):
         if wish.core is not None:
             tiles = exact_tiles(model, graphs, wish.core)
@@ -43,7 +43,7 @@ def method_for(model: Model, graphs: Mapping[str, Graph], wish: Wish) -> Tiles |
             return tiles
         if _values_of_a_call(graphs) * itemsize <= min(memory, _ONE_CALL_BYTES):
             return exact_tiles(model, graphs, sides)
-    return Sweep(model, graphs, Request(memory, itemsize, wish.core or sides))
+    return Sweep(model, graphs, Request(memory, appetite, wish.core or sides))
 
 
 def _require_room(model: Model, graphs: Mapping[str, Graph], tiles: Tiles, memory: int, itemsize: int) -> None:

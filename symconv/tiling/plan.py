@@ -68,7 +68,7 @@ class TilePlan:
         self.passes, self.scratch, self.overhead = method.passes, method.scratch, method.overhead
         self._by_dtype = {model.dtype: method}
         shape = self._form.layout.resized(method.first_sides) if isinstance(method, Tiles) else self._form.layout.shape
-        self._snapshot = Snapshot.of(model.graphs(shape)) if model.can_change else None
+        self._snapshot = Snapshot.of(model.graphs(shape)) if model.can_change and model.device != "meta" else None
 
     @cached_property
     def _tiles(self) -> Tiles:

@@ -5,6 +5,7 @@ import math
 import os
 import shutil
 import tempfile
+from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -18,11 +19,11 @@ from symconv.wording import bytes_text
 class FileArray:
     """An array in a file. It is mapped only while it is read or written, so its pages do not pile up in memory.
 
-    The axis ``major`` varies slowest in the file, which makes a strip across it one run of bytes.
+    ``order`` lists the axes from the one that varies slowest in the file to the fastest.
     """
 
-    def __init__(self, path: Path, shape: tuple[int, ...], dtype: np.dtype, major: int) -> None:
-        self.path, self.shape, self.dtype, self._major = path, shape, dtype, major
+    def __init__(self, path: Path, shape: tuple[int, ...], dtype: np.dtype, order: Sequence[int]) -> None:
+        self.path, self.shape, self.dtype, self._order = path, shape, dtype, order
         with path.open("wb") as file:
             size = file.truncate(math.prod(shape) * dtype.itemsize)
             if hasattr(os, "posix_fallocate"):  # a disk that fills up under a mapping would kill the process
@@ -35,9 +36,8 @@ class FileArray:
         self._mapped()[index] = values
 
     def _mapped(self) -> np.ndarray:
-        others = [size for axis, size in enumerate(self.shape) if axis != self._major]
-        mapped = np.memmap(self.path, self.dtype, "r+", shape=(self.shape[self._major], *others))
-        return np.moveaxis(mapped, 0, self._major)
+        mapped = np.memmap(self.path, self.dtype, "r+", shape=tuple(self.shape[axis] for axis in self._order))
+        return mapped.transpose(np.argsort(self._order))
 
 
 class Scratch(ExitStack):
@@ -61,7 +61,7 @@ class Scratch(ExitStack):
                 f"{bytes_text(free)} free. Give scratch= a folder with that much room."
             )
 
-    def array(self, shape: tuple[int, ...], dtype: np.dtype, major: int = 0) -> FileArray:
+    def array(self, shape: tuple[int, ...], dtype: np.dtype, order: Sequence[int] | None = None) -> FileArray:
         if self._folder is None:
             self._folder = Path(self.enter_context(tempfile.TemporaryDirectory(prefix="symconv-", dir=self._parent)))
-        return FileArray(self._folder / str(next(self._numbers)), shape, dtype, major)
+        return FileArray(self._folder / str(next(self._numbers)), shape, dtype, order or range(len(shape)))

@@ -134,3 +134,26 @@ def test_the_nearest_sizes_are_named():
     net = sc.Parallel(sc.Identity(), sc.Sequential(sc.AvgPool((8, 3)), sc.Upsample((8, 3))))
     with pytest.raises(sc.SymconvError, match=r"nearest.* 96x30 and 104x33"):
         sc.plan_tiles(net, (100, 31))
+
+
+class Counted:
+    """An array with chunks, for all that a plan knows, which counts how often it is used."""
+
+    def __init__(self, array):
+        self.array, self.shape, self.dtype, self.uses = array, array.shape, array.dtype, 0
+
+    def __getitem__(self, index):
+        self.uses += 1
+        return self.array[index]
+
+    def __setitem__(self, index, values):
+        self.uses += 1
+        self.array[index] = values
+
+
+def test_chunked_arrays_are_read_and_written_in_bands():
+    net, image = sc.Sequential(conv(1, 64), conv(64, 1)), RNG.random((300, 200))
+    x, out = Counted(image), Counted(np.empty(image.shape))
+    sc.plan_tiles(net, image.shape, memory="4MB").run(x, out=out)
+    assert x.uses <= 4 and out.uses <= 4
+    np.testing.assert_allclose(out.array, net(image), atol=1e-9)

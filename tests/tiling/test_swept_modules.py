@@ -80,6 +80,13 @@ def test_layers_that_no_halo_covers(name):
     assert_close(plan.run(pytest.importorskip("dask.array").from_array(x.numpy(), chunks=30)).compute(), whole)
 
 
+def test_a_skip_around_a_roll_is_not_computed_again():
+    model, x = between(*[lambda x, layer: x + layer(x).roll(3, 2)] * 3), ramp()
+    plan = sc.plan_tiles(model, SHAPE, tile=(8, 56))
+    assert (plan.passes, plan.overhead) == (4, pytest.approx(1))
+    assert_close(plan.run(x), model(x))
+
+
 def test_statistics_are_stable_beside_a_large_offset():
     x = torch.randn(1, 1, 400, 64) + 3000
     found = sc.plan_tiles(nn.InstanceNorm2d(1), x.shape, tile=16).run(x)
@@ -155,3 +162,18 @@ def test_passes_on_a_cluster_of_processes():
     assert lazy.npartitions == 4
     with distributed.Client(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0"):
         assert_close(lazy.compute(), model(x))
+
+
+def test_whole_numbers_do_not_round():
+    model, x = Around(lambda x, _: (x * 2**40 + 1).long() - x.amax().long()), torch.randint(256, (1, 1, 30, 30))
+    plan = sc.plan_tiles(model, x.shape, tile=8)
+    assert torch.equal(plan.run(x), model(x))
+    with pytest.raises(sc.SymconvError, match="whole numbers that float32"):
+        plan.run(x.float())
+
+
+def test_a_model_without_weights_yet_is_planned():
+    plan = sc.plan_tiles(unet(2, 2).to("meta"), (1, 1, 4000, 4000))
+    assert (plan.halo, plan.passes) == ((24, 24), 1)
+    with pytest.raises(sc.SymconvError, match="meta device"):
+        plan.run(np.zeros(plan.shape, np.float32))

@@ -121,6 +121,8 @@ def _python(form: Form) -> Form:
 def _torch_leaky_relu(torch: ModuleType, x: Any, slope: Any) -> Any:
     if _are_numbers(slope):
         return torch.nn.functional.leaky_relu(x, slope)
+    if not _are_numbers(x) and x.ndim == slope.ndim > 1 and slope.numel() == slope.shape[1] == x.shape[1]:
+        return torch.prelu(x, slope.flatten())
     return _on_tensors(lambda torch, x, slope: torch.where(x > 0, x, x * slope))(torch, x, slope)
 
 

@@ -1,5 +1,6 @@
 """Sweeps one block of a pass, strip by strip."""
 
+import copy
 import itertools
 import math
 from collections.abc import Callable, Iterator, Mapping
@@ -7,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from symconv.errors import SymconvError
 from symconv.graph.evaluation import from_tensor
 from symconv.graph.nodes import Layout, Node
 from symconv.rewrites.ranges import reachable
@@ -35,10 +37,19 @@ class Job(NamedTuple):
     targets: Mapping[str, Layout]
     dtypes: Mapping[str, np.dtype]
 
+    def fresh_runtime(self) -> Runtime:
+        """One that has converted no weights yet, so that it holds just those of one pass."""
+        return copy.copy(self.runtime)
+
     def as_output(self, name: str, box: Box, values: np.ndarray) -> tuple[Index, np.ndarray]:
         """Where that box of an output goes in the user's array, and its values as they lie there."""
         layout, dtype = self.targets[name], self.dtypes[name]
         array = from_tensor(values, layout._replace(shape=layout.resized(values.shape[1:])))
+        if dtype.kind in "iu" and array.dtype.kind == "f" and np.abs(array).max() > 2 / np.finfo(array.dtype).eps:
+            raise SymconvError(
+                f"the model returns whole numbers that {array.dtype}, in which a sweep computes, cannot hold. "
+                "Give tile= to run the model itself, or sweep the part before it makes them."
+            )
         return index_of(layout, box), array if array.dtype.hasobject else array.astype(dtype, copy=False)
 
 

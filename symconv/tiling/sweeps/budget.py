@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from fractions import Fraction
 from functools import cached_property
 from typing import NamedTuple
 
@@ -10,35 +11,48 @@ from symconv.errors import SymconvError
 from symconv.graph.nodes import Graph, Node
 from symconv.tiling.cuts import round_up
 from symconv.tiling.sweeps import costs, pace
+from symconv.tiling.sweeps.appetite import Appetite
 from symconv.tiling.sweeps.passes import Network, Pass, size_of
 from symconv.tiling.sweeps.routes import Route, Terrain
 from symconv.wording import bytes_text
 
-_KEPT_SHARE = 0.6  # of the budget, at most, for maps that stay in memory
+_WORKING_SHARE = Fraction(17, 20)  # of the budget; the rest is for three bands: one read, one written, and its copy
+_BAND_SHARE = (1 / _WORKING_SHARE - 1) / 3
+_KEPT_SHARE = 0.7  # of the working share, at most, for maps that stay in memory
 _CHEAPER_THAN_DISK = 64  # operations for each value of a map that is computed again
 _TALLY_COPIES = 12  # a statistic's sums are in float64, and are merged out of place
 _TOLERATED_HALO = 1.25  # the overhead that is paid for a cluster's blocks, or for maps that stay in memory
 
 
 class Request(NamedTuple):
-    """At most ``memory`` bytes, of ``itemsize`` for each value, and pieces of at most ``longest`` pixels a side.
+    """At most ``memory`` bytes, for a runtime of that ``appetite``, and pieces of at most ``longest`` pixels a side.
 
     ``chunks`` tells how long the chunks of a Dask array are, if the run is to be lazy.
     """
 
     memory: int
-    itemsize: int
+    appetite: Appetite
     longest: tuple[int, ...]
     chunks: tuple[int, ...] | None = None
+
+    @property
+    def room(self) -> int:
+        """How many values the strips and the kept maps may hold."""
+        return int(self.memory * _WORKING_SHARE / self.appetite.itemsize)
 
 
 @dataclass(frozen=True)
 class Schedule:
-    """A route for each pass, and where the maps between them are kept."""
+    """A route for each pass, the kept maps that are ``on_disk``, and how many values a ``band`` may hold."""
 
     network: Network
     routes: tuple[Route, ...]
     on_disk: frozenset[Node]
+    band: int
+
+    @property
+    def axis(self) -> int:
+        return self.routes[0].terrain.axis
 
     @cached_property
     def lives(self) -> dict[Node, range]:
@@ -47,11 +61,6 @@ class Schedule:
     @property
     def arithmetic(self) -> float:
         return sum(route.arithmetic for route in self.routes)
-
-    @property
-    def values_in_memory(self) -> int:
-        held = _held(self.routes, self.lives, self.on_disk)
-        return max(route.values + own for route, own in zip(self.routes, held, strict=True))
 
     @property
     def values_on_disk(self) -> int:
@@ -65,42 +74,55 @@ def schedule(graphs: Mapping[str, Graph], request: Request) -> Schedule:
     outputs, sides = {name: graph.output for name, graph in graphs.items()}, nodes[0].sides
     # The first axis is the cheapest to read along, but a longer one leaves narrower strips.
     axis = max(range(len(sides)), key=lambda axis: sides[axis] * (1 if axis else 2))
-    room, every_axis = request.memory // request.itemsize, frozenset(range(len(sides)))
+    every_axis = frozenset(range(len(sides)))
     asked = frozenset({axis, *(other for other in every_axis if request.longest[other] < sides[other])})
-    tried = []
+    fitting, leanest = [], []
     for split in dict.fromkeys([asked, every_axis] if request.chunks is None else [every_axis]):
         network = Network.of(nodes, outputs, split)
-        rates = [pace.rates(network.nodes, other, side) for other, side in enumerate(sides)]
-        regular = [pace.regular_rates(network.nodes, other) for other in range(len(sides))]
         for share in (_KEPT_SHARE, 0):
-            passes, on_disk = _placed(network, int(share * room))
-            terrains = [
-                Terrain(work, axis, rates, tuple(pace.period(map(own.__getitem__, work.nodes)) for own in regular))
-                for work in passes
-            ]
-            routes = tuple(_first_route(terrain, request) for terrain in terrains)
-            held = _held(routes, _lives(network, passes), on_disk) if request.chunks is None else [0] * len(routes)
-            axes = sorted(split if request.chunks else split - {axis})
-            fitted = tuple(
-                r.fitted(room - own, axes, request.longest[axis]) for r, own in zip(routes, held, strict=True)
-            )
-            tried.append(
-                (
-                    max(r.values + own for r, own in zip(fitted, held, strict=True)),
-                    share,
-                    Schedule(network, fitted, on_disk),
-                )
-            )
-            uncut = sum(route.arithmetic for route in routes)
-            if tried[-1][0] <= room and tried[-1][2].arithmetic <= _TOLERATED_HALO * uncut:
-                return tried[-1][2]
-    if fitting := [found for values, _, found in tried if values <= room]:
+            attempt = _attempt(network, axis, share, request)
+            if attempt.values > request.room:
+                leanest += [attempt.values] * (share == 0)
+            elif attempt.halo_overhead <= _TOLERATED_HALO:
+                return attempt.schedule
+            else:
+                fitting.append(attempt.schedule)
+    if fitting:
         return min(fitting, key=lambda found: found.arithmetic)
-    least = min(values for values, share, _ in tried if not share) * request.itemsize
+    least = math.ceil(min(leanest) * request.appetite.itemsize / _WORKING_SHARE)
     raise SymconvError(
         f"memory={bytes_text(request.memory)!r} is too little for this model at this size. "
         f"The least that will do is memory={bytes_text(least)!r}, and more is faster."
     )
+
+
+class _Attempt(NamedTuple):
+    """A schedule, the most values that it holds, and how much arithmetic its cuts add."""
+
+    schedule: Schedule
+    values: int
+    halo_overhead: float
+
+
+def _attempt(network: Network, axis: int, share: float, request: Request) -> _Attempt:
+    """With that ``share`` of the room for kept maps, and the rest for strips."""
+    sides = network.sides
+    rates = [pace.rates(network.nodes, other, side) for other, side in enumerate(sides)]
+    regular = [pace.regular_rates(network.nodes, other) for other in range(len(sides))]
+    passes, on_disk = _placed(network, int(share * request.room))
+    # Dask holds the kept maps itself, and a task need not follow on from another along the sweep's axis.
+    is_lazy = request.chunks is not None
+    held = [0] * len(passes) if is_lazy else _held(passes, _lives(network, passes), on_disk)
+    axes = sorted(network.split if is_lazy else network.split - {axis})
+    uncut, routes = 0.0, []
+    for work, own in zip(passes, held, strict=True):
+        periods = tuple(pace.period(along[node] for node in work.nodes) for along in regular)
+        first = _first_route(Terrain(work, request.appetite, axis, rates, periods), request)
+        uncut += first.arithmetic
+        routes.append(first.fitted(request.room - own, axes, request.longest[axis]))
+    found = Schedule(network, tuple(routes), on_disk, int(request.room * _BAND_SHARE))
+    values = max(route.values + own for route, own in zip(routes, held, strict=True))
+    return _Attempt(found, values, found.arithmetic / uncut if uncut else 1)
 
 
 def _first_route(terrain: Terrain, request: Request) -> Route:
@@ -162,9 +184,9 @@ def _lives(network: Network, passes: Sequence[Pass]) -> dict[Node, range]:
     return lives
 
 
-def _held(routes: Sequence[Route], lives: Mapping[Node, range], on_disk: frozenset[Node]) -> list[int]:
+def _held(passes: Sequence[Pass], lives: Mapping[Node, range], on_disk: frozenset[Node]) -> list[int]:
     """How many values are in memory during each pass, apart from its strips."""
-    held = [_TALLY_COPIES * sum(size_of(one.result) for one in route.terrain.work.statistics) for route in routes]
+    held = [_TALLY_COPIES * sum(size_of(one.result) for one in work.statistics) for work in passes]
     for node in lives.keys() - on_disk:
         for number in lives[node]:
             held[number] += size_of(node)

@@ -24,16 +24,26 @@ from symconv.graph.primitives import (
     Spread,
     Window,
 )
+from symconv.graph.weights import unit_and_copies
 
 _SCORE_COPIES = 3  # of attention's scores: before, during and after the softmax
+
+
+def weights_of(node: Node) -> int:
+    """How many numbers its kernel has. Those that only move pixels are not loaded."""
+    if isinstance(op := node.op, Window) and op.weights is not None and not op.skips_zeros:
+        return int(math.prod(unit_and_copies(op.weights)[0].shape))
+    return 0
 
 
 def arithmetic(node: Node) -> float:
     """About how many multiplications and additions one position takes, where such a pair counts as one."""
     match op := node.op:
+        case Window(skips_zeros=True):
+            return node.channels
         case Window():
-            reads = 1 if op.weights is None or op.skips_zeros else op.weights.shape[1]
-            return node.channels * reads * math.prod(op.size) / _spread_by(node.inputs[0])
+            reads = 1 if op.weights is None else op.weights.shape[1]
+            return node.channels * reads * math.prod(op.size) / spread_by(node.inputs[0])
         case Pointwise(function=Attention(shapes=(query, _, value)) as attention):
             return _scores(attention) * (query[-1] + value[-2])
         case Pointwise(function=Matmul(shapes=(left, _))):
@@ -86,7 +96,7 @@ def _scores(attention: Attention) -> int:
     return math.prod(np.broadcast_shapes(query[:-2], key[:-2])) * query[-2] * key[-1]
 
 
-def _spread_by(node: Node) -> int:
+def spread_by(node: Node) -> int:
     """One in how many positions is not a zero that was put between pixels."""
     source = node.inputs[0] if isinstance(node.op, Pad) else node
     return math.prod(source.op.factor) if isinstance(source.op, Spread) else 1

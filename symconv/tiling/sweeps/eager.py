@@ -1,5 +1,6 @@
 """Runs the passes of a sweep one after the other, in this process."""
 
+import math
 from collections.abc import Callable, Mapping
 from functools import partial
 
@@ -10,10 +11,12 @@ from symconv.graph.nodes import Node
 from symconv.graph.primitives import Input
 from symconv.progress import progress_bar
 from symconv.rewrites.regions import Box
+from symconv.tiling.arrays import is_chunked
 from symconv.tiling.destinations import Destination
 from symconv.tiling.inputs import Inputs
 from symconv.tiling.scratch import FileArray, Scratch
 from symconv.tiling.sweeps import maps
+from symconv.tiling.sweeps.bands import ReadAhead, WriteBehind
 from symconv.tiling.sweeps.blocks import Gathering, Job, strips
 from symconv.tiling.sweeps.maps import index_in_map
 from symconv.tiling.sweeps.routes import Route
@@ -26,6 +29,14 @@ class EagerRun:
     def __init__(self, job: Job, inputs: Inputs, outputs: Mapping[str, Destination], scratch: Scratch) -> None:
         self._job, self._inputs, self._outputs, self._scratch = job, inputs, outputs, scratch
         self._stored: dict[Node, np.ndarray | FileArray] = {}
+        band, axis = job.schedule.band, job.schedule.axis
+        channels = math.prod(job.source.resized((1,) * len(job.source.axes)))
+        pixels = band // channels * any(map(is_chunked, inputs.arrays.values()))
+        self._reader = ReadAhead(self._read_input, axis, job.source.shape[job.source.spatial[axis]], pixels)
+        self._writers = {
+            name: WriteBehind(partial(self._write_output, name), axis, band // len(outputs) * output.is_chunked)
+            for name, output in outputs.items()
+        }
 
     def run(self, *, progress: bool | None) -> None:
         schedule = self._job.schedule
@@ -36,7 +47,7 @@ class EagerRun:
                     self._forget(node)
 
     def _pass(self, route: Route, count_a_strip: Callable[[], object]) -> None:
-        work, runtime = route.terrain.work, self._job.runtime
+        work, runtime = route.terrain.work, self._job.fresh_runtime()
         read = partial(maps.read, stored=frozenset(self._stored), fetch=self._fetch)
         tallies: dict[tuple[int, Box], Tally] = {}
         for wanted in route.blocks():
@@ -47,8 +58,10 @@ class EagerRun:
                     self._store(node, *strip[node])
                 for name, node in work.outputs.items():
                     if node in strip:
-                        self._outputs[name].write(*self._job.as_output(name, *strip[node]))
+                        self._writers[name].write(*strip[node])
                 count_a_strip()
+            for writer in self._writers.values():
+                writer.flush()
             for number, tally in gathering.tallies.items():
                 key = number, gathering.boxes[number]
                 tallies[key] = tallies[key].joined(tally) if key in tallies else tally
@@ -56,18 +69,28 @@ class EagerRun:
             for node, values in zip(work.statistics[number].results, tally.results(), strict=True):
                 self._store(node, box, values)
 
+    def _read_input(self, box: Box) -> np.ndarray:
+        return to_tensor(self._inputs.read(box), self._job.source)
+
+    def _write_output(self, name: str, box: Box, values: np.ndarray) -> None:
+        self._outputs[name].write(*self._job.as_output(name, box, values))
+
     def _fetch(self, node: Node, box: Box) -> np.ndarray:
-        if isinstance(node.op, Input):
-            return to_tensor(self._inputs.read(box), self._job.source)
-        return self._stored[node][index_in_map(box)]
+        return self._reader.read(box) if isinstance(node.op, Input) else self._stored[node][index_in_map(box)]
 
     def _store(self, node: Node, box: Box, values: np.ndarray) -> None:
         schedule, shape = self._job.schedule, (node.channels, *node.sides)
         if node not in self._stored:
+            # A strip is one run of bytes, with its channels where the runtime has them.
+            slowest = schedule.axis + 1
+            others = [axis for axis in range(1, len(shape)) if axis != slowest]
+            order = [slowest, *others, 0] if values.strides[0] == values.itemsize else [slowest, 0, *others]
             if node in schedule.on_disk and not values.dtype.hasobject:
-                self._stored[node] = self._scratch.array(shape, values.dtype, schedule.routes[0].terrain.axis + 1)
+                self._stored[node] = self._scratch.array(shape, values.dtype, order)
             else:
-                self._stored[node] = np.empty_like(values, shape=shape)
+                self._stored[node] = np.empty([shape[axis] for axis in order], values.dtype).transpose(
+                    np.argsort(order)
+                )
         elif not np.can_cast(values.dtype, self._stored[node].dtype):
             # Layers turn to Python's integers in those strips where int64 would overflow.
             self._stored[node] = self._stored[node][()].astype(values.dtype)

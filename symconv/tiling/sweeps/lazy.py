@@ -19,6 +19,7 @@ from symconv.tiling.arrays import Array, Index
 from symconv.tiling.inputs import Inputs, index_of
 from symconv.tiling.lazy import Chunked, Key, Tasks
 from symconv.tiling.sweeps import maps
+from symconv.tiling.sweeps.bands import covers
 from symconv.tiling.sweeps.blocks import Gathering, Job, strips
 from symconv.tiling.sweeps.maps import index_in_map
 from symconv.tiling.sweeps.statistics import Tally
@@ -108,11 +109,12 @@ def _swept(block: _Block, job: Job, *pieces: np.ndarray) -> dict[tuple[str, obje
         at_hand[nodes[number]].append((box, to_tensor(piece, job.source) if is_input else piece))
 
     def fetch(node: Node, box: Box) -> np.ndarray:
-        return next(piece[index_in_map(box, held)] for held, piece in at_hand[node] if all(map(_covers, held, box)))
+        return next(piece[index_in_map(box, held)] for held, piece in at_hand[node] if covers(held, box))
 
-    gathering = Gathering(route, wanted, job.runtime)
+    runtime = job.fresh_runtime()
+    gathering = Gathering(route, wanted, runtime)
     parts: dict[Node, list[np.ndarray]] = {node: [] for node in (*work.kept, *work.outputs.values()) if node in wanted}
-    for strip in strips(route, wanted, job.runtime, partial(maps.read, stored=frozenset(at_hand), fetch=fetch)):
+    for strip in strips(route, wanted, runtime, partial(maps.read, stored=frozenset(at_hand), fetch=fetch)):
         gathering.add(strip)
         for node in strip.keys() & parts.keys():
             parts[node].append(strip[node][1])
@@ -126,10 +128,6 @@ def _swept(block: _Block, job: Job, *pieces: np.ndarray) -> dict[tuple[str, obje
         },
         **{("tally", which): tally for which, tally in gathering.tallies.items()},
     }
-
-
-def _covers(outer: range, inner: range) -> bool:
-    return outer.start <= inner.start and inner.stop <= outer.stop
 
 
 def _results(first: Tally, *others: Tally) -> list[np.ndarray]:

@@ -54,17 +54,23 @@ class Pass(NamedTuple):
 
 @dataclass(frozen=True)
 class Network:
-    """The ``nodes`` of all of a model's ``outputs``, of which no map is held whole along the axes ``split``."""
+    """The ``nodes`` of all of a model's ``outputs``, for an input of ``sides`` that is ``split`` along some axes."""
 
     nodes: tuple[Node, ...]
     outputs: Mapping[str, Node]
+    sides: tuple[int, ...]
     split: frozenset[int]
 
     @classmethod
     def of(cls, nodes: Sequence[Node], outputs: Mapping[str, Node], split: frozenset[int]) -> "Network":
         rewritten, new = with_plain_variances(nodes, split)
         alive = ancestors(*(new[node] for node in outputs.values()))
-        return cls(tuple(x for x in rewritten if x in alive), {name: new[x] for name, x in outputs.items()}, split)
+        return cls(
+            tuple(x for x in rewritten if x in alive),
+            {name: new[x] for name, x in outputs.items()},
+            nodes[0].sides,
+            split,
+        )
 
     @cached_property
     def roles(self) -> dict[Node, Role]:
@@ -125,15 +131,15 @@ class Network:
 
     def worth_keeping(self) -> set[Node]:
         """The maps to keep so that no layer runs twice, other than those that only move or scale a kept map."""
-        at_hand = set(filter(self._is_at_hand, self.nodes)) | self.looked_into
-        kept: set[Node] = set()
+        at_hand = set(filter(self._is_at_hand, self.nodes))
+        stored = at_hand | self.looked_into
         seen: set[Node] = set()
         for _, _, goals in self._goals:
             nodes = _back_to(at_hand | seen, goals)
             for node in nodes & seen:
-                kept |= self._roots(node, at_hand | kept)
+                stored |= self._roots(node, stored)
             seen |= nodes
-        return kept
+        return stored - at_hand - self.looked_into
 
     def _roots(self, node: Node, at_hand: Container[Node]) -> set[Node]:
         """What to keep for the sake of ``node``."""

@@ -13,6 +13,7 @@ from symconv.graph.primitives import Pad, Spread
 from symconv.rewrites.regions import Box, needed
 from symconv.tiling.cuts import round_up
 from symconv.tiling.sweeps import costs, pace
+from symconv.tiling.sweeps.appetite import Appetite
 from symconv.tiling.sweeps.passes import Pass
 
 _FEWEST_ROWS = 4  # of a strip's finest map, before the other axes are cut; fewer would mostly copy their backlog
@@ -32,6 +33,7 @@ class Terrain:
     """A pass that sweeps along ``axis``, with each map's rate and the pass's period along every axis."""
 
     work: Pass
+    appetite: Appetite
     axis: int
     rates: Sequence[Mapping[Node, Fraction]]
     periods: tuple[int, ...]
@@ -50,6 +52,12 @@ class Terrain:
         rates, work = self.rates[self.axis], self.work
         middle = {node: math.floor(self.extents[self.axis] // 2 * rates[node]) for node in work.targets if rates[node]}
         return pace.backlog(work.nodes, middle, work.sources, self.axis)
+
+    @cached_property
+    def weights(self) -> int:
+        """How many values the runtime's copies of its weights take."""
+        computed = (node for node in self.work.nodes if node not in self.work.sources)
+        return self.appetite.weight_copies * sum(map(costs.weights_of, computed))
 
     def runs(self, axis: int, width: int, number: int) -> dict[Node, range]:
         """What that one of the blocks of ``width`` input pixels supplies of each target. The last takes the rest."""
@@ -117,13 +125,19 @@ class Route:
     @cached_property
     def values(self) -> int:
         """The most values that it holds at once."""
-        work, backlog = self.terrain.work, self.terrain.backlog
-        holders = (node for node in backlog if node in work.sources or not isinstance(node.op, Pad | Spread))
-        held = sum(node.channels * backlog[node] * self._breadths[node] for node in holders)
+        terrain, work = self.terrain, self.terrain.work
         ends = {*work.sources, *work.targets}
         passing = sum(node.channels * self._strip_positions[node] for node in ends)
         blocks = sum(node.channels * self._breadths[node] * self._heights[node] for node in ends) * self.holds_blocks
-        return _COPIES * (held + blocks + costs.most_alive(work.nodes, self._strip_positions, ends)) + passing
+        at_work = costs.most_alive(work.nodes, self._strip_positions, ends)
+        return _COPIES * (self._held + blocks + at_work) + passing + terrain.weights
+
+    @cached_property
+    def _held(self) -> int:
+        """The values of all backlogs."""
+        work, backlog = self.terrain.work, self.terrain.backlog
+        holders = (node for node in backlog if node in work.sources or not isinstance(node.op, Pad | Spread))
+        return sum(node.channels * backlog[node] * self._breadths[node] for node in holders)
 
     @property
     def _lengths(self) -> list[_Lengths]:
@@ -141,9 +155,15 @@ class Route:
 
     @cached_property
     def _strip_positions(self) -> dict[Node, int]:
-        rates, backlog = self.terrain.rates[self.terrain.axis], self.terrain.backlog
-        rows = {node: max(1, math.ceil(self.strip * rates[node]) + backlog.get(node, 0)) for node in self._breadths}
-        return {node: min(rows[node], self._heights[node]) * breadth for node, breadth in self._breadths.items()}
+        """Of each map in one step, with what it takes from a backlog."""
+        terrain, positions = self.terrain, dict[Node, int]()
+        for node, breadth in self._breadths.items():
+            rows = math.ceil(self.strip * terrain.rates[terrain.axis][node])
+            rows += terrain.backlog.get(node, 0) * isinstance(node.op, Pad)
+            positions[node] = min(max(rows, 1), self._heights[node]) * breadth
+            if not terrain.appetite.writes_zeros:
+                positions[node] = -(-positions[node] // costs.spread_by(node))
+        return positions
 
     def narrower(self, axes: Sequence[int]) -> "Route | None":
         """With more blocks along that one of ``axes`` on which they are longest, unless they are a period long."""
@@ -178,4 +198,8 @@ class Route:
 
     @property
     def _is_past_its_best(self) -> bool:
-        return max(node.channels * count for node, count in self._strip_positions.items()) > _BEST_STRIP_VALUES
+        """Each step copies the backlogs and goes through the weights, so the larger those are, the longer the best."""
+        largest = max(node.channels * count for node, count in self._strip_positions.items())
+        return largest > min(
+            max(_BEST_STRIP_VALUES, self._held // 4, self.terrain.weights // 4), 4 * _BEST_STRIP_VALUES
+        )

@@ -8,7 +8,6 @@ import numpy as np
 
 from symconv.frontends.model import Model
 from symconv.graph.nodes import Graph, Origin
-from symconv.runtimes import runtime_for
 from symconv.tiling.arrays import Array
 from symconv.tiling.destinations import Destination
 from symconv.tiling.inputs import Inputs
@@ -32,7 +31,7 @@ class Sweep:
     @property
     def axis(self) -> int:
         """The axis of the input along which it streams."""
-        return next(iter(self._graphs.values())).input_layout.spatial[self.schedule.routes[0].terrain.axis]
+        return next(iter(self._graphs.values())).input_layout.spatial[self.schedule.axis]
 
     @property
     def passes(self) -> int:
@@ -42,7 +41,7 @@ class Sweep:
 
     @property
     def scratch(self) -> int:
-        return self.schedule.values_on_disk * self.request.itemsize
+        return self.schedule.values_on_disk * self.request.appetite.itemsize
 
     @property
     def overhead(self) -> float:
@@ -68,8 +67,8 @@ class Sweep:
     def _job(self, schedule: Schedule) -> Job:
         source = next(iter(self._graphs.values())).input_layout
         targets = {name: graph.output_layout for name, graph in self._graphs.items()}
-        return Job(schedule, runtime_for(self.model), source, targets, self._dtypes)
+        return Job(schedule, self.request.appetite.runtime(self.model), source, targets, self._dtypes)
 
     @cached_property
     def _dtypes(self) -> Mapping[str, np.dtype]:
-        return output_dtypes(self.model, self._graphs)
+        return output_dtypes(self.model, self._graphs, self.request.appetite.runtime(self.model))

@@ -10,7 +10,7 @@ from symconv.frontends.model import Model
 from symconv.graph.evaluation import from_tensor, to_tensor
 from symconv.graph.nodes import Graph
 from symconv.rewrites.programs import Program
-from symconv.runtimes import runtime_for
+from symconv.runtimes import Runtime
 from symconv.tiling.graphs import periods, traced
 from symconv.tiling.seams import Reference
 
@@ -19,7 +19,7 @@ _ATTEMPTS = 6  # each with sides twice as long
 _MOST_PIXELS = 2**20
 
 
-def output_dtypes(model: Model, graphs: Mapping[str, Graph]) -> dict[str, np.dtype]:
+def output_dtypes(model: Model, graphs: Mapping[str, Graph], runtime: Runtime) -> dict[str, np.dtype]:
     """The dtype in which the model returns each output, which a graph does not tell. Raises if the two disagree."""
     for shape in _small_shapes(graphs):
         try:
@@ -28,7 +28,7 @@ def output_dtypes(model: Model, graphs: Mapping[str, Graph]) -> dict[str, np.dty
         except SymconvError:
             continue
         if small.keys() == graphs.keys():
-            _compare(model, small, reference)
+            _compare(model, small, reference, runtime)
             return {name: output.dtype for name, output in reference.outputs.items()}
     return dict.fromkeys(graphs, np.result_type(model.dtype, np.float32))
 
@@ -51,9 +51,9 @@ def _noise(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
     return (values if dtype.kind == "f" else values.round()).astype(dtype)
 
 
-def _compare(model: Model, graphs: Mapping[str, Graph], reference: Reference) -> None:
+def _compare(model: Model, graphs: Mapping[str, Graph], reference: Reference, runtime: Runtime) -> None:
     inputs = tuple(dict.fromkeys(graph.input for graph in graphs.values()))
-    runtime, program = runtime_for(model), Program(inputs, tuple(graph.output for graph in graphs.values()))
+    program = Program(inputs, tuple(graph.output for graph in graphs.values()))
     tensor = runtime.from_numpy(to_tensor(reference.pixels, next(iter(graphs.values())).input_layout))
     results = runtime.compile(program)([tensor] * len(program.inputs))
     for (name, graph), result in zip(graphs.items(), results, strict=True):

@@ -1,0 +1,43 @@
+"""Which runtime sweeps a model, and how much memory it takes."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from symconv.frontends.model import Model
+from symconv.graph.nodes import Graph
+from symconv.graph.weights import unit_and_copies
+from symconv.runtimes import Runtime, runtime_for
+from symconv.runtimes.exact import NumpyRuntime
+
+_SESSION_COPIES = 6  # of the weights in ONNX Runtime: loaded, in two sessions, and thrice while a third is made
+
+
+class Appetite(NamedTuple):
+    """Bytes for a value, copies of the weights, and whether the zeros of a transposed convolution are written out.
+
+    A model that ``is_exact`` is swept in NumPy, where whole numbers do not round.
+    """
+
+    itemsize: int
+    weight_copies: int
+    writes_zeros: bool
+    is_exact: bool = False
+
+    @classmethod
+    def of(cls, model: Model, graphs: Mapping[str, Graph]) -> "Appetite":
+        if not model.runs_own_code or (model.dtype.kind in "biu" and not _has_floating_weights(graphs)):
+            return cls(8, 0, writes_zeros=True, is_exact=True)
+        itemsize = 8 if model.dtype == np.float64 else 4
+        if model.device is not None:
+            return cls(itemsize, 1, writes_zeros=False)
+        return cls(itemsize, _SESSION_COPIES, writes_zeros=itemsize == 8)
+
+    def runtime(self, model: Model) -> Runtime:
+        return NumpyRuntime() if self.is_exact else runtime_for(model)
+
+
+def _has_floating_weights(graphs: Mapping[str, Graph]) -> bool:
+    weights = (own for graph in graphs.values() for node in graph.nodes for own in node.weights())
+    return any(unit_and_copies(own)[0].array({}).dtype.kind == "f" for own in weights)
