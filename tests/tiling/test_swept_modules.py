@@ -174,6 +174,6 @@ def test_whole_numbers_do_not_round():
 
 def test_a_model_without_weights_yet_is_planned():
     plan = sc.plan_tiles(unet(2, 2).to("meta"), (1, 1, 4000, 4000))
-    assert (plan.halo, plan.passes) == ((24, 24), 1)
+    assert (plan.passes, plan.scratch) == (1, 0)
     with pytest.raises(sc.SymconvError, match="meta device"):
         plan.run(np.zeros(plan.shape, np.float32))
