@@ -12,8 +12,9 @@ import sympy as sp
 
 from symconv import limits
 from symconv.errors import SymconvError
+from symconv.sizes import Size
 
-Whole: TypeAlias = int | sp.Expr  # a whole number, or an expression that stands for one
+Whole: TypeAlias = int | Size | sp.Expr  # a whole number, or an expression that stands for one
 
 
 def whole(value: object, name: str, *, least: int | None = None, symbolic: bool = False) -> Whole:
@@ -90,4 +91,14 @@ def shape_text(shape: Iterable[object]) -> str:
     """A shape as people write it: 1x3x224x224, or with the name of each input if there are several."""
     if isinstance(shape, Mapping):
         return ", ".join(f"{name} {shape_text(own)}" for name, own in shape.items())
-    return "x".join(map(str, shape))
+    return "x".join(map(_side_text, shape))
+
+
+def _side_text(side: object) -> str:
+    return (
+        "?"
+        if side is None
+        else f"({side})"
+        if isinstance(side, Size | sp.Expr) and not str(side).isdecimal()
+        else str(side)
+    )

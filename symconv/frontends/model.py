@@ -20,6 +20,8 @@ from symconv.frontends.packing import Packing
 from symconv.frontends.usage import Usage
 from symconv.graph.nodes import Graph
 from symconv.graph.weights import Values
+from symconv.sizes import is_open, structure
+from symconv.sizes.runs import Memory
 
 Shape = tuple[int, ...]
 Function = Callable[[np.ndarray], np.ndarray]
@@ -45,6 +47,7 @@ class Model(ABC):
         self.source, self.usage = source, usage
         self.structure = Structure.lone()
         self._graphs: dict[Shape | None, Mapping[str, Graph]] = {}
+        self._open_graphs: Memory[Mapping[str, Graph]] = Memory()
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A copy opens the model afresh, and leaves the traces behind."""
@@ -100,6 +103,8 @@ class Model(ABC):
 
         The graphs share their nodes. What cannot be traced becomes an opaque node, never an error.
         """
+        if is_open(shape):
+            return self._open_graphs.get(structure(shape), partial(self.trace_all, shape))
         if shape not in self._graphs:
             self._graphs[shape] = self.trace_all(shape)
         return self._graphs[shape]

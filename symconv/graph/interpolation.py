@@ -13,6 +13,7 @@ from symconv.graph import lowerings
 from symconv.graph.nodes import Builder, Node
 from symconv.graph.primitives import Resample, Table
 from symconv.graph.weights import Known, repeated
+from symconv.sizes import assume_exact
 
 _MOST_PHASES = 64  # past this, a table is smaller than the window that would cover every phase
 
@@ -75,6 +76,19 @@ def half_pixel(outputs: int | None, step: Fraction, kernel: Kernel) -> Sampling:
     return Sampling(outputs, step, (step - 1) / 2, kernel)
 
 
+def assume_nearest_is_exact(outputs: int, step: Fraction, fineness: int) -> bool:
+    """Whether float32 gives ``floor(place * step)`` exactly, for places ``1 / fineness`` apart along an open side.
+
+    A whole product comes out whole unless the step was rounded down by more than 2 ** -25 of itself. Any other is too
+    far from a whole number for two roundings to matter, up to a number of ``outputs`` past which sizes are left out.
+    """
+    rounded = Fraction(float(np.float32(step)))
+    if rounded < step * (1 - Fraction(1, 2**25)):
+        return False
+    assume_exact(outputs, 2 ** (24 if rounded == step else 22) // (fineness * step.numerator))
+    return True
+
+
 def interpolate(graph: Builder, x: Node, samplings: Sequence[Sampling | None]) -> Node:
     """Resample each axis; ``None`` leaves one alone."""
     unchanged = [Sampling(side, Fraction(1), Fraction(0), FLOOR) for side in x.sides]
@@ -89,7 +103,7 @@ def _has_period(sampling: Sampling, side: int | None) -> bool:
     pixels, phases = sampling.step.as_integer_ratio()
     if side is None:
         return True
-    never_repeats = pixels >= side and pixels > 1 and phases > 1
+    never_repeats = pixels > 1 and phases > 1 and pixels >= side
     return not (sampling.reads_size or never_repeats or phases > _MOST_PHASES)
 
 

@@ -11,14 +11,15 @@ from symconv.graph.functions import FUNCTIONS, Call, Elementwise, Slot
 from symconv.graph.nodes import Builder, Node
 from symconv.graph.primitives import Pad, Pointwise, Sides, Spread, Stencil, Window
 from symconv.graph.weights import Known, Weights, repeated, reversed_taps
+from symconv.sizes import larger, surely_nonnegative, surely_zero
 
 
 def pad(graph: Builder, x: Node, before: Sides, after: Sides, mode: str = "constant", fill: float = 0) -> Node:
     """Pad or crop. Pads that add up to one are merged, so that a symmetry of their sum is seen."""
     amounts = (*before, *after)
-    if all(amount == 0 for amount in amounts):
+    if all(map(surely_zero, amounts)):
         return x
-    if all(isinstance(amount, int) and amount <= 0 for amount in amounts):
+    if all(surely_nonnegative(-amount) for amount in amounts):
         mode, fill = "constant", 0
     earlier = x.op
     if isinstance(earlier, Pad) and (earlier.mode, earlier.fill) == (mode, fill) and _merges(earlier, before, after):
@@ -30,8 +31,8 @@ def pad(graph: Builder, x: Node, before: Sides, after: Sides, mode: str = "const
 
 def _merges(earlier: Pad, before: Sides, after: Sides) -> bool:
     for amounts in zip(earlier.before, earlier.after, before, after, strict=True):
-        one_is_idle = amounts[:2] == (0, 0) or amounts[2:] == (0, 0)
-        both_fill = earlier.mode == "constant" and all(isinstance(n, int) and n >= 0 for n in amounts)
+        one_is_idle = all(map(surely_zero, amounts[:2])) or all(map(surely_zero, amounts[2:]))
+        both_fill = earlier.mode == "constant" and all(map(surely_nonnegative, amounts))
         if not (one_is_idle or both_fill):
             return False
     return True
@@ -62,10 +63,10 @@ def spread_and_pad(
 
     The padding goes in first: only the places of missing pixels rely on the boundary rule, not the zeros between.
     """
-    lead = tuple(max(0, -(-amount // u)) for amount, u in zip(before, factor, strict=True))
-    trail = tuple(max(0, -(-amount // u)) for amount, u in zip(after, factor, strict=True))
+    lead = tuple(larger(0, -(-amount // u)) for amount, u in zip(before, factor, strict=True))
+    trail = tuple(larger(0, -(-amount // u)) for amount, u in zip(after, factor, strict=True))
     # Equal amounts on both sides keep the padded tensor symmetric; the crop below takes back what is too much.
-    extra = tuple(map(max, lead, trail))
+    extra = tuple(map(larger, lead, trail))
     x = pad(graph, x, extra, extra, mode)
     if any(u != 1 for u in factor):
         x = graph.add(Spread(tuple(factor), gaps), x)

@@ -35,6 +35,7 @@ from symconv.graph.primitives import (
     result_space,
 )
 from symconv.graph.weights import Unknown, Weights, symbol_unknowns
+from symconv.sizes import Size, assume_wide, begin_trace, is_open
 
 
 class Origin(NamedTuple):
@@ -151,6 +152,11 @@ class Graph:
         return None in self.input.sides
 
     @cached_property
+    def is_open(self) -> bool:
+        """Whether it stands for many input sizes."""
+        return is_open(self.input.sides)
+
+    @cached_property
     def opaque(self) -> Node | None:
         """The first node that symconv cannot see into."""
         return next((node for node in self.nodes if isinstance(node.op, Opaque)), None)
@@ -183,10 +189,15 @@ class Builder:
         self.input = Node(Input(space), (), space, self.origin)
         self.reads_weights = False
         self._nodes = [self.input]
+        self.is_open = is_open((channels, *sides))
+        if self.is_open:
+            begin_trace(channels, sides, lambda: self.origin)
 
     def add(self, op: Primitive, *inputs: Node) -> Node:
         limits.refuse_above(limits.PRIMITIVES, len(self._nodes), "the number of operations", "Check it in parts.")
         node = Node(op, inputs, result_space(op, [source.space for source in inputs]), self.origin)
+        for side in node.sides if self.is_open else ():
+            assume_wide(side)
         if isinstance(op, Join):
             self._check_alike(node, op.axis)
         elif inputs and not isinstance(op, Opaque):
@@ -206,7 +217,7 @@ class Builder:
 
     def _check_fit(self, node: Node) -> None:
         first, units = node.inputs[0], "samples" if len(node.sides) == 1 else "pixels"
-        if node.sides is not first.sides and any(isinstance(side, int) and side < 1 for side in node.sides):
+        if node.sides is not first.sides and any(isinstance(side, (int, Size)) and side < 1 for side in node.sides):
             needs = ""
             if isinstance(node.op, Window):
                 needs = f", whose window spans {shape_text(map(node.op.span, range(len(node.sides))))}"

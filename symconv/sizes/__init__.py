@@ -35,6 +35,7 @@ from symconv.sizes.arithmetic import (
     assume_exact,
     assume_wide,
     at_example,
+    begin_trace,
     fraction,
     is_open,
     larger,
@@ -46,6 +47,6 @@ from symconv.sizes.arithmetic import (
 from symconv.sizes.size import Size
 
 __all__ = [
-    "Size", "Slice", "all_equal", "assume_exact", "assume_wide", "at_example", "fraction", "is_open", "larger",
-    "smaller", "structure", "surely_nonnegative", "surely_zero",
+    "Size", "Slice", "all_equal", "assume_exact", "assume_wide", "at_example", "begin_trace", "fraction", "is_open",
+    "larger", "smaller", "structure", "surely_nonnegative", "surely_zero",
 ]  # fmt: skip

@@ -1,12 +1,13 @@
 """Arithmetic for code that takes ints and sizes alike, where Python's own would freeze a size or branch on it."""
 
 import math
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from fractions import Fraction
 from typing import Any, NamedTuple, TypeVar
 
 from symconv.sizes.polynomials import Polynomial, variables_in
 from symconv.sizes.runs import CURRENT, Exemption, current_run
+from symconv.sizes.shapes import OpenChannels
 from symconv.sizes.size import Size
 from symconv.sizes.solving import is_solvable, where_nonnegative
 
@@ -84,8 +85,20 @@ def fraction(a: Any, b: Any) -> Fraction:
 
 def assume_wide(side: object) -> None:
     """Leave out the few sizes at which a map would have at most one pixel along ``side``."""
-    if type(side) is Size and (run := CURRENT.get()) is not None and _holds_when_large(room := side.polynomial - 2):
-        run.assume(room, Exemption.NARROW)
+    if type(side) is Size and (run := CURRENT.get()) is not None:
+        room = side.polynomial - 2
+        if not run.is_surely_nonnegative(room) and _holds_when_large(room):
+            run.assume(room, Exemption.NARROW)
+
+
+def begin_trace(channels: object, sides: Iterable[object], locate: Callable[[], object]) -> None:
+    """Take note of the input of a trace at open sizes. ``locate`` names the layer that it has got to."""
+    if type(channels) is Size:
+        raise OpenChannels
+    if (run := CURRENT.get()) is not None:
+        run.locate = locate
+    for side in sides:
+        assume_wide(side)
 
 
 def _holds_when_large(polynomial: Polynomial) -> bool:

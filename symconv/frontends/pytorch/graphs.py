@@ -15,6 +15,7 @@ from symconv.frontends.pytorch.borrowing import borrowed, set_eval
 from symconv.frontends.pytorch.calling import Call, Output, gist
 from symconv.frontends.pytorch.contiguity import Answers, under_all_answers
 from symconv.frontends.pytorch.fence import Fence
+from symconv.frontends.pytorch.open_sizes.tracer import OpenTracer
 from symconv.frontends.pytorch.operators import whole_operators
 from symconv.frontends.pytorch.origins import Origins
 from symconv.frontends.pytorch.running import Runner
@@ -30,6 +31,8 @@ def graphs_of(call: Call, tracing: T.Tracing) -> dict[str, Graph]:
         if drew:
             raise Stopped(Origin("", call.name), "draws random numbers")
     except Stopped as stopped:
+        if tracing.is_open:  # nothing tells the shapes of its outputs
+            raise
         tracing.graph.origin = stopped.origin
         shapes = _output_shapes(call, tracing.input.shape)
         outputs = {name: tracing.opaque(stopped.reason, shape, [tracing.input]) for name, shape in shapes.items()}
@@ -65,7 +68,9 @@ def _follow(call: Call, tracing: T.Tracing, dtype: torch.dtype) -> dict[str, T.T
 def _follow_once(call: Call, tracing: T.Tracing, dtype: torch.dtype, answers: Answers) -> dict[str, T.Traced]:
     whole = Origin("", call.name)
     with borrowed(call) as loan:
-        tracer = Tracer(tracing, Origins(call.module, call.names), loan, call.device)
+        tracer = (OpenTracer if tracing.is_open else Tracer)(
+            tracing, Origins(call.module, call.names), loan, call.device
+        )
         moving = {name: tracer.stand_in(value, dtype) for name, value in tracing.unpacked().items()}
         try:
             with whole_operators(), tracer, Fence(tracer, answers):

@@ -13,12 +13,14 @@ from symconv.frontends.model import FunctionOfAll, Model, Outputs, Shape
 from symconv.frontends.pytorch import editing
 from symconv.frontends.pytorch.calling import Call, owner_of
 from symconv.frontends.pytorch.graphs import graphs_of
+from symconv.frontends.pytorch.open_sizes.graphs import OpenTrace
 from symconv.frontends.pytorch.pickling import Pickled, refuses_pickling
 from symconv.frontends.pytorch.running import Inference, Runner
 from symconv.frontends.tensors import trace_graphs
 from symconv.frontends.usage import Usage
 from symconv.graph.nodes import Graph
 from symconv.graph.weights import Unknown
+from symconv.sizes import Size, at_example, is_open
 
 
 class TorchModel(Model):
@@ -47,17 +49,18 @@ class TorchModel(Model):
         return tuple(key if isinstance(key, str) else f"argument {key}" for key in self._call.binding.held)
 
     def resolve_shape(self, shape: Shape | None) -> Shape:
-        if shape is None or not all(isinstance(side, int) for side in shape):
+        if shape is None or not all(isinstance(side, int | Size) for side in shape):
             raise SymconvError(
-                f"shape={shape} will not do for a PyTorch model, which is traced at one size; "
-                "give the shape of its input in whole numbers, such as shape=(1, 3, 224, 224)."
+                f"shape={shape} will not do for a PyTorch model, which takes finite arrays; "
+                "give the shape of its input, such as shape=(1, 3, 224, 224)."
             )
         _ = self._call.binding  # inputs that do not fit are an error now, not a reason to be opaque
         return tuple(shape)
 
     def trace_all(self, shape: Shape | None) -> Mapping[str, Graph]:
-        graphs = trace_graphs(self.resolve_shape(shape), self.usage, partial(graphs_of, self._call))
-        self.structure, self._last_shape = self._call.structure, shape
+        trace = OpenTrace(self._call) if is_open(shape) else partial(graphs_of, self._call)
+        graphs = trace_graphs(self.resolve_shape(shape), self.usage, trace)
+        self.structure, self._last_shape = self._call.structure, shape and tuple(map(at_example, shape))
         return graphs
 
     @contextmanager

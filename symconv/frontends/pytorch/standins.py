@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, NoReturn
 import torch
 
 from symconv.errors import SymconvError
+from symconv.frontends.pytorch.open_sizes.numbers import wrapped
 from symconv.frontends.pytorch.overlap import ViewStep, may_overlap
 from symconv.frontends.pytorch.strides import Strides
 from symconv.frontends.tensors import Constant, Traced, Tracing, Unsupported
@@ -95,7 +96,7 @@ class StandIn(torch.Tensor):
 
     @staticmethod
     def of(slot: Slot, strides: Strides, dtype: torch.dtype, device: torch.device, escapes: list[str]) -> StandIn:
-        shape = slot.shape
+        shape = wrapped(slot.shape) if slot.tracing.is_open else slot.shape
         tensor = torch.Tensor._make_wrapper_subclass(StandIn, shape, (0,) * len(shape), dtype=dtype, device=device)
         torch._C._set_throw_on_mutable_data_ptr(tensor)  # or compiled code would follow a null pointer
         tensor.slot, tensor.strides, tensor.escapes = slot, strides, escapes

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from fractions import Fraction
+from itertools import accumulate
 
 import numpy as np
 
@@ -22,6 +23,7 @@ from symconv.graph import lowerings
 from symconv.graph.functions import Slot
 from symconv.graph.nodes import Builder, Node
 from symconv.graph.primitives import BOUNDARY_RULES, Combine, Resample, Table, fold
+from symconv.sizes import Slice, assume_wide, surely_zero
 
 FILL = -1  # among the pixels to read, a place that holds a constant instead
 
@@ -46,16 +48,16 @@ def positions(count: int) -> np.ndarray:
 def slice_axis(x: Traced, axis: int, start: int | None, stop: int | None, step: int = 1) -> Traced:
     """``x[start:stop:step]`` along one axis, as in Python."""
     axis = x.axis(axis)
-    kept = range(x.shape[axis])[start:stop:step]
-    if kept == range(x.shape[axis]) and step <= 1:
+    kept = Slice.of(x.shape[axis], start, stop, step)
+    if (step == 1 or (step < 0 and x.shape[axis] == 1)) and surely_zero(kept.count - x.shape[axis]):
         return x
-    if not kept:
+    if not kept.count:
         raise Unsupported("makes an empty tensor")
     x, k = one_kind(x, axis)
     if k is None or step < 0:
-        return take(x, axis, kept.start + step * positions(len(kept)))
+        return take(x, axis, kept.start + step * positions(kept.count))
     # What the stride drops by itself is not cropped, so that x[::2] is a window and nothing else.
-    end = x.shape[axis] if kept[-1] + step >= x.shape[axis] else kept[-1] + 1
+    end = x.shape[axis] if kept.last + step >= x.shape[axis] else kept.last + 1
     node = lowerings.pad(x.graph, x.node, along(x.node, k, -kept.start, 0), along(x.node, k, end - x.shape[axis], 0))
     if step > 1:
         ones = along(node, k, 1, 1)
@@ -74,7 +76,7 @@ def select(x: Traced, axis: int, index: int) -> Traced:
 def split(x: Traced, axis: int, sizes: Sequence[int]) -> list[Traced]:
     if sum(sizes) != x.shape[x.axis(axis)]:
         raise Misfit(f"an axis of size {x.shape[axis]} cannot be split into {list(sizes)}")
-    return [slice_axis(x, axis, int(end) - size, int(end)) for size, end in zip(sizes, np.cumsum(sizes), strict=True)]
+    return [slice_axis(x, axis, end - size, end) for size, end in zip(sizes, accumulate(sizes), strict=True)]
 
 
 def take(x: Traced, axis: int, indices: np.ndarray) -> Traced:
@@ -170,7 +172,8 @@ def pad(x: Traced, before: Sequence[int], after: Sequence[int], mode: str = "con
     """Pad the trailing axes in a mode of ``Pad``. Negative amounts crop, and the mode sees the input uncropped."""
     amounts = [[0] * len(x.node.sides), [0] * len(x.node.sides)]
     for axis, (lead, trail) in enumerate(zip(before, after, strict=True), x.ndim - len(before)):
-        if lead or trail:
+        if not (surely_zero(lead) and surely_zero(trail)):
+            assume_wide(x.shape[axis] + lead + trail)
             if x.shape[axis] + lead + trail < 1:
                 raise Misfit(f"padding by {lead} and {trail} leaves nothing of an axis of size {x.shape[axis]}")
             x, k = one_kind(x, axis)

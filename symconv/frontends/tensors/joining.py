@@ -31,6 +31,7 @@ from symconv.frontends.tensors.values import (
     merged,
     spatial_in,
 )
+from symconv.frontends.tensors.wrapping import wrapped_around
 from symconv.graph import lowerings
 from symconv.graph.nodes import Node
 from symconv.graph.primitives import (
@@ -50,6 +51,7 @@ from symconv.graph.primitives import (
     Window,
     fold,
 )
+from symconv.sizes import all_equal, is_open
 
 Piece = Traced | Constant
 #: The pixels to read along the axis of a join, and along each other spatial axis that is rearranged.
@@ -61,7 +63,7 @@ def concatenate(pieces: Sequence[Piece], axis: int) -> Traced:
     pieces = [piece for piece in pieces if 0 not in piece.shape]
     first = next(piece for piece in pieces if isinstance(piece, Traced))
     axis = first.axis(axis)
-    if len({(piece.ndim, piece.shape[:axis], piece.shape[axis + 1 :]) for piece in pieces}) > 1:
+    if not all_equal([(piece.ndim, piece.shape[:axis], piece.shape[axis + 1 :]) for piece in pieces]):
         raise Misfit(f"tensors of shapes {' and '.join(str(p.shape) for p in pieces)} cannot be joined on axis {axis}")
     if len(pieces) == 1:
         return first
@@ -122,7 +124,7 @@ def _cut(x: Piece, axis: int, start: int, stop: int) -> Piece:
 
 def _along_channels(pieces: Sequence[Piece], axis: int) -> Traced:
     traced = [piece for piece in pieces if isinstance(piece, Traced)]
-    template = _template(traced, axis) if len({x.with_axis(axis, ()) for x in traced}) > 1 else None
+    template = None if all_equal([x.with_axis(axis, ()) for x in traced]) else _template(traced, axis)
     tensors = []
     for piece in pieces:
         if template is not None or isinstance(piece, Constant):
@@ -145,6 +147,8 @@ def _along_space(pieces: Sequence[Piece], axis: int, k: int) -> Traced:
     is_alike = all(x.with_axis(axis, ()) == first.with_axis(axis, ()) for x in traced)
     if None in fills or len(fills) > 1 or not is_alike or any(x.shape[axis] != x.node.sides[k] for x in traced):
         return _side_by_side(pieces, axis, k)
+    if is_open(x.shape[axis] for x in traced):  # its pixels cannot be listed
+        return wrapped_around(pieces, k) or _side_by_side(pieces, axis, k)
     fill = next(iter(fills), 0) or 0
     sources = {x: _sources(x.node, k, fill) for x in traced}
     options = {}
@@ -241,7 +245,7 @@ def _side_by_side(pieces: Sequence[Piece], axis: int, k: int) -> Traced:
 def _template(tensors: Sequence[Traced], axis: int) -> Traced:
     """One slice along ``axis``, laid out with space wherever one of ``tensors`` has it."""
     slices = [slice_axis(x, axis, 0, 1) for x in tensors]
-    if len({x.axes for x in slices}) == 1:
+    if all_equal([x.axes for x in slices]):
         return slices[0]
     fitted, axes = aligned(slices, slices[0].shape)
     return broadcast_like(fitted[0], Traced(fitted[0].graph, max((x.node for x in fitted), key=_count_grids), axes))

@@ -109,9 +109,9 @@ def reshape(x: Traced, shape: Sequence[int]) -> Traced:
     """As in NumPy, with at most one -1."""
     total, known = math.prod(x.shape), math.prod(size for size in shape if size != -1)
     sizes = tuple(total // max(known, 1) if size == -1 else size for size in shape)
-    if math.prod(sizes) != total or min(sizes, default=1) < 1 or list(shape).count(-1) > 1:
+    if math.prod(sizes) != total or any(size < 1 for size in sizes) or list(shape).count(-1) > 1:
         raise Misfit(f"a tensor of shape {x.shape} cannot be reshaped to {tuple(shape)}")
-    if sizes == x.shape:
+    if len(sizes) == x.ndim and sizes == x.shape:
         return x
     if not sizes:
         return squeeze(x, range(x.ndim))

@@ -22,6 +22,7 @@ from symconv.graph import lowerings
 from symconv.graph.functions import RunningSum, Slot, Softmax, Winner
 from symconv.graph.primitives import Combine, Pointwise, Reduce
 from symconv.graph.weights import Known, repeated
+from symconv.sizes import Size
 
 
 def reduce(x: Traced, op: Literal["sum", "mean", "max", "min"], axes: Iterable[int], keepdims: bool = True) -> Traced:
@@ -58,7 +59,10 @@ def cumsum(x: Traced, axis: int) -> Traced:
 def variance(x: Traced, axes: Sequence[int], correction: float = 0) -> Traced:
     """The variance, with ``axes`` kept."""
     squares = reduce(elementwise("square", elementwise("sub", x, reduce(x, "mean", axes))), "sum", axes)
-    return elementwise("div", squares, max(0, math.prod(x.shape[axis] for axis in axes) - correction))
+    if isinstance(count := math.prod(x.shape[axis] for axis in axes), Size):  # a graph holds sizes only as sides
+        counted = elementwise("sub", reduce(elementwise("ones", x), "sum", axes), correction)
+        return elementwise("div", squares, elementwise("maximum", counted, 0))
+    return elementwise("div", squares, max(0, count - correction))
 
 
 def norm(x: Traced, order: float, axes: Sequence[int]) -> Traced:

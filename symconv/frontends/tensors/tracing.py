@@ -1,10 +1,11 @@
 """One trace of a model: its input, what cannot be seen into, its output, and the choice of spatial axes."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from types import SimpleNamespace
 from typing import NamedTuple
 
+from symconv.errors import SymconvError
 from symconv.frontends.axes import (
     Axes,
     Shape,
@@ -29,6 +30,7 @@ from symconv.frontends.tensors.values import (
 from symconv.frontends.usage import Usage
 from symconv.graph.nodes import Graph, Layout
 from symconv.graph.primitives import Opaque, Space
+from symconv.sizes import Size, at_example, is_open
 
 Graphs = Mapping[str, Graph]
 
@@ -40,7 +42,7 @@ class Tracing:
 
     def __init__(self, layout: Layout, usage: Usage = Usage()) -> None:  # noqa: B008
         self.graph = InputBuilder(layout, stated=usage.axes is not None)
-        self._packing = usage.packing
+        self._packing, self.is_open = usage.packing, self.graph.is_open
         self.input = Traced(self.graph, self.graph.input, _parts(layout.shape, layout.spatial))
         self.doubts_axes = False
         self._sees_all = True
@@ -102,6 +104,8 @@ def trace_graphs(shape: Shape, usage: Usage, trace: Callable[[Tracing], Graphs])
         return _Reading(spatial, graphs, tracing.doubts_axes and any(graph.opaque for graph in graphs.values()))
 
     options = candidates(shape, usage) if usage.packing is None else iter([usage.packing.spatial])
+    if is_open(shape):
+        return trace(Tracing(Layout(shape, _axes_at_example(shape, usage, trace, options)), usage))
     usual = read_as(next(options))
     if usual.is_contradicted:
         return next((reading for reading in map(read_as, options) if not reading.is_contradicted), usual).graphs
@@ -109,6 +113,16 @@ def trace_graphs(shape: Shape, usage: Usage, trace: Callable[[Tracing], Graphs])
     if is_told or usual.spatial[0] != 2 or shape[1] == 1:
         return usual.graphs
     return _settled(shape, usual, read_as if usage.packing is None else None).graphs
+
+
+def _axes_at_example(shape: Shape, usage: Usage, trace: Callable[[Tracing], Graphs], options: Iterator[Axes]) -> Axes:
+    """For a shape with open sides, the spatial axes that an ordinary trace settles on, or else the likeliest."""
+    try:
+        graphs = trace_graphs(tuple(map(at_example, shape)), usage, trace)
+    except SymconvError:
+        opened = {axis for axis, side in enumerate(shape) if isinstance(side, Size)}
+        return next((axes for axes in options if opened.issubset(axes)), ())
+    return next(iter(graphs.values())).input_layout.spatial
 
 
 class _Reading(NamedTuple):

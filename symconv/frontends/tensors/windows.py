@@ -26,6 +26,7 @@ from symconv.graph import lowerings
 from symconv.graph.nodes import Node
 from symconv.graph.primitives import Sides
 from symconv.graph.weights import Known, Weights, repeated
+from symconv.sizes import surely_zero
 
 Sizes = Sequence[int]
 
@@ -286,7 +287,7 @@ def pool(
     overhang = tuple(map(Slide.overhang, spatial_slides, x.node.sides)) if ceil_mode else idle
     ends = tuple(a + b for a, b in zip(after, overhang, strict=True))
     padded = lowerings.pad(graph, x.node, before, ends, "constant", -math.inf if op == "max" else 0)
-    if op != "mean" or not any(overhang if count_include_pad else (*before, *ends)):
+    if op != "mean" or all(map(surely_zero, overhang if count_include_pad else (*before, *ends))):
         return x.on(lowerings.window(graph, padded, size, stride, dilation, op))
     counted = lowerings.pad(
         graph, lowerings.ones_like(graph, x.node), before, after, "constant", int(count_include_pad)

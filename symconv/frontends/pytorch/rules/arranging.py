@@ -13,6 +13,7 @@ from symconv.frontends.pytorch.rules import dtypes
 from symconv.frontends.pytorch.rules.dtypes import first
 from symconv.frontends.pytorch.rules.registry import fixed, rule, traced
 from symconv.frontends.pytorch.standins import Value
+from symconv.sizes import larger, smaller
 
 rule("clone", first)(lambda x, memory_format=None: x)
 rule("stack", dtypes.promoted)(lambda pieces, dim=0: T.stack(pieces, dim))
@@ -55,17 +56,17 @@ def _pad(x: T.Traced, pad: Sequence[int], mode: str = "constant", value: float |
         raise T.Misfit(f"a tensor of shape {x.shape} cannot be padded by {tuple(pad)}")
     for side, lead, trail in zip(x.shape[x.ndim - len(before) :], before, after, strict=True):
         most = {"reflect": side - 1, "circular": side}.get(mode, math.inf)
-        if max(lead, trail) > most or min(lead, 0) + min(trail, 0) + side < 0:
+        if larger(lead, trail) > most or smaller(lead, 0) + smaller(trail, 0) + side < 0:
             raise T.Misfit(f"an axis of {side} pixels cannot be padded by {lead} and {trail} in mode {mode!r}")
         if (
             mode != "constant"
-            and min(lead, trail) < 0 < max(lead, trail)
+            and smaller(lead, trail) < 0 < larger(lead, trail)
             and min(lead, trail) + side <= max(lead, trail)
         ):
             raise T.Unsupported(f"pads in mode {mode!r} by more than its crop leaves")
     if mode == "circular":  # unlike the other modes, it sees only what the crop leaves
-        x = T.pad(x, [min(n, 0) for n in before], [min(n, 0) for n in after])
-        before, after = [max(n, 0) for n in before], [max(n, 0) for n in after]
+        x = T.pad(x, [smaller(n, 0) for n in before], [smaller(n, 0) for n in after])
+        before, after = [larger(n, 0) for n in before], [larger(n, 0) for n in after]
     return T.pad(x, before, after, mode, value or 0)
 
 

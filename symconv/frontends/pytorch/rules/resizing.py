@@ -12,8 +12,9 @@ from symconv.frontends import tensors as T
 from symconv.frontends.pytorch.rules.dtypes import first, first_of
 from symconv.frontends.pytorch.rules.registry import RULES, rule
 from symconv.frontends.tensors.indexing import positions
-from symconv.graph.interpolation import FLOOR, LINEAR, Kernel, Sampling, cubic, half_pixel
+from symconv.graph.interpolation import FLOOR, LINEAR, Kernel, Sampling, assume_nearest_is_exact, cubic, half_pixel
 from symconv.graph.primitives import Table
+from symconv.sizes import fraction, is_open
 
 rule("pixel_shuffle", first)(lambda x, factor: T.pixel_shuffle(x, (factor, factor)))
 rule("pixel_unshuffle", first)(lambda x, factor: T.pixel_unshuffle(x, (factor, factor)))
@@ -21,7 +22,7 @@ rule("pixel_unshuffle", first)(lambda x, factor: T.pixel_unshuffle(x, (factor, f
 
 def _axes(x: T.Traced, sizes: Sequence[int], scales: Sequence[float | None]) -> list[tuple[int, int, float | None]]:
     """The side, the new side and the scale of each axis."""
-    if x.ndim != len(sizes) + 2 or min(sizes) < 1:
+    if x.ndim != len(sizes) + 2 or any(size < 1 for size in sizes):
         raise T.Misfit(f"a tensor of shape {x.shape} cannot be resized to {tuple(sizes)}")
     return list(zip(x.shape[2:], sizes, (*scales, None, None, None), strict=False))
 
@@ -29,7 +30,7 @@ def _axes(x: T.Traced, sizes: Sequence[int], scales: Sequence[float | None]) -> 
 def _step(side: int, size: int, scale: float | None) -> Fraction:
     """Input pixels per output pixel. A scale such as 1 / 3 stands for the fraction that it was rounded from."""
     if not scale:
-        return Fraction(side, size)
+        return fraction(side, size)
     step = (1 / Fraction(scale)).limit_denominator(10**7)
     if not math.isclose(step, 1 / scale, rel_tol=1e-12) or (side == size and step != 1):
         # Some of PyTorch's kernels copy an axis that keeps its size, whatever the scale, and some do not.
@@ -49,11 +50,23 @@ def _nearest_reads(side: int, size: int, scale: float | None, centre: float) -> 
     return reads[0]
 
 
+def _rounds_to_exact_reads(side: int, size: int, step: Fraction, centre: Fraction) -> bool:
+    """Whether :func:`_nearest_reads` are the exact ones at open sizes. It leaves out those at which they may not be."""
+    if size == 2 * side and step != Fraction(1, 2):
+        return False
+    return step == 1 or assume_nearest_is_exact(size, step, centre.denominator)
+
+
 def _nearest(centre: Fraction, x: T.Traced, sizes: Sequence[int], *scales: float | None) -> T.Traced:
     samplings: list[Sampling | None] = []
     tables: list[Table | None] = []
     for side, size, scale in _axes(x, sizes, scales):
-        step, reads = _step(side, size, scale), _nearest_reads(side, size, scale, float(centre))
+        step = _step(side, size, scale)
+        if is_open((side, size)) and _rounds_to_exact_reads(side, size, step, centre):
+            samplings.append(Sampling(size, step, step * centre, FLOOR) if step != 1 else None)
+            tables.append(None)
+            continue
+        reads = _nearest_reads(side, size, scale, float(centre))
         exact = (2 * positions(size) + int(2 * centre)) * step.numerator // (2 * step.denominator)
         is_exact = np.array_equal(reads, np.minimum(exact, side - 1))
         samplings.append(Sampling(size, step, step * centre, FLOOR) if is_exact and step != 1 else None)

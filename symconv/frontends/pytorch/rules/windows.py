@@ -134,7 +134,7 @@ def _average_pool(
 
 def _adaptive_pool(count: int, op: Literal["max", "mean"], x: T.Traced, sizes: Sizes) -> T.Traced:
     _check_rank(x, count)
-    if min(sizes) < 1:
+    if any(size < 1 for size in sizes):
         raise T.Unsupported("makes an empty tensor")
     return T.adaptive_pool(x, op, each_axis(sizes, count))
 

@@ -1,0 +1,83 @@
+"""Notes what a model's code does with the tensors that depend on its input."""
+
+from collections.abc import Callable, Sequence
+from copy import copy
+from typing import Any
+
+import torch
+from torch.overrides import TorchFunctionMode
+
+from symconv.frontends.pytorch.calling import Call
+from symconv.frontends.pytorch.open_sizes.numbers import at_example, plain, wrapped
+from symconv.frontends.pytorch.standins import StandIn
+
+_QUESTIONS = frozenset({"__get__", "size", "dim", "numel"})
+_SYMBOLIC = (torch.SymInt, torch.SymFloat, torch.SymBool)
+_LITERAL = (bool, int, float, str, type(None), type(...), torch.dtype)
+
+
+class Witness(TorchFunctionMode):
+    """The ``calls`` of one run of a model, with each size as it is at the example, and the ``error`` that ended it.
+
+    It also hands the model its sizes in disguise.
+    """
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.calls: list[object] = []
+        self.error: tuple[type, str] | None = None
+        self._numbers: dict[int, tuple[int, torch.Tensor]] = {}  # the tensor is kept, so that its id stays its own
+        self._met = 0
+
+    def __torch_function__(
+        self, func: Callable, types: Sequence[type], args: Sequence = (), kwargs: dict | None = None
+    ) -> Any:
+        name, is_noted = getattr(func, "__name__", ""), False
+        if name not in _QUESTIONS:
+            met, entry = self._met, (name, self._token(args), self._token(kwargs or {}))
+            if is_noted := self._met > met:
+                self.calls.append(entry)
+        result = func(*args, **(kwargs or {}))
+        if is_noted:
+            self._token(result)
+        if type(result) is torch.Size:
+            return torch.Size(wrapped(plain(result)))
+        return wrapped(plain(result)) if type(result) in _SYMBOLIC else result
+
+    def _token(self, value: Any) -> object:
+        kind = type(value)
+        if kind is StandIn:
+            self._met += 1
+            return StandIn, self._numbers.setdefault(id(value), (len(self._numbers), value))[0]
+        if kind in _LITERAL:
+            return value if value == value else "nan"
+        if issubclass(kind, _SYMBOLIC):
+            return at_example(plain(value))
+        if issubclass(kind, tuple | list):
+            return list(map(self._token, value))
+        if kind is dict:
+            return {name: self._token(item) for name, item in value.items()}
+        if kind is slice:
+            return slice, self._token((value.start, value.stop, value.step))
+        return torch.Tensor if issubclass(kind, torch.Tensor) else kind
+
+
+def witnessed(call: Call) -> tuple[Call, list[Witness]]:
+    """The same call, and a list that gets a witness for each time that it is traced."""
+    witnesses: list[Witness] = []
+
+    def source(*args: object, **kwargs: object) -> object:
+        if StandIn not in map(type, (*args, *kwargs.values())):
+            return call.source(*args, **kwargs)
+        witnesses.append(witness := Witness())
+        try:
+            with witness:
+                return call.source(*args, **kwargs)
+        except Exception as error:
+            witness.error = type(error), str(error)
+            raise
+
+    _ = call.binding  # which is read off the source
+    watched = copy(call)
+    watched.source = source
+    return watched, witnesses
