@@ -8,7 +8,13 @@ from sympy.concrete.expr_with_limits import ExprWithLimits
 
 from symconv.proofs.steps import Step
 
-RULES = ALGEBRA, HYPOTHESIS, REINDEXING = "algebra", "hypothesis", "change of index"
+RULES = ALGEBRA, HYPOTHESIS, REINDEXING, REORDERING = (
+    "algebra",
+    "hypothesis",
+    "change of index",
+    "the same terms in another order",
+)
+ORDER = sp.IndexedBase("pi")  # a permutation of the channels that a sum runs over
 _MOST_TERMS = 20_000  # a few seconds of SymPy's
 
 
@@ -17,7 +23,19 @@ def follows(step: Step) -> bool:
     left, right = step.equation.lhs, step.equation.rhs
     if step.rule == REINDEXING:
         return follows_by_reindexing(left, right, dict(condition.args for condition in step.conditions))
+    if step.rule == REORDERING:
+        return any(_follows_by_reordering(left, right, pixel) for pixel in left.atoms(sp.Indexed))
     return step.rule in (ALGEBRA, HYPOTHESIS) and follows_by_algebra(rewritten(left, step.conditions), right)
+
+
+def _follows_by_reordering(left: sp.Expr, right: sp.Expr, pixel: sp.Indexed) -> bool:
+    """Whether the one sum in ``left`` has its index only in the permuted ``pixel``, and ``right`` has it as it is."""
+    totals, index = left.atoms(ExprWithLimits), pixel.indices[0]
+    if pixel != ORDER[index] or len(totals) != 1 or index in left.free_symbols:
+        return False
+    (total,) = totals
+    is_only_use = index in total.variables and not total.function.xreplace({pixel: sp.Dummy()}).has(index)
+    return is_only_use and left.xreplace({pixel: index}) == right
 
 
 def follows_by_algebra(left: sp.Expr, right: sp.Expr) -> bool:
@@ -51,7 +69,9 @@ def _terms(expression: sp.Expr) -> int:
 
 def _indices_expanded(expression: sp.Expr) -> sp.Expr:
     expression = sp.sympify(expression)
-    return expression.xreplace({x: x.base[tuple(map(sp.expand, x.indices))] for x in expression.atoms(sp.Indexed)})
+    return expression.xreplace(
+        {x: x.base[tuple(sp.expand(index.doit()) for index in x.indices)] for x in expression.atoms(sp.Indexed)}
+    )
 
 
 def rewritten(expression: sp.Expr, equations: Iterable[sp.Eq]) -> sp.Expr:
@@ -70,13 +90,14 @@ def rewritten(expression: sp.Expr, equations: Iterable[sp.Eq]) -> sp.Expr:
 def follows_by_reindexing(left: sp.Expr, right: sp.Expr, change: dict[sp.Symbol, sp.Expr]) -> bool:
     """Whether the one sum or maximum in ``left`` becomes that in ``right`` when its indices ``change``.
 
-    Each old index must be one new index, maybe reversed, shifted or wrapped, and the ranges must correspond
+    Each old index must stay, or be one new index, maybe reversed, shifted or wrapped, and the ranges must correspond
     and depend on no index. An infinite sum is taken to have finitely many terms that are not zero.
     """
     totals = [side.atoms(ExprWithLimits) for side in (left, right)]
     if [len(found) for found in totals] != [1, 1]:
         return False
     old, new = totals[0].pop(), totals[1].pop()
+    change = {index: index for index in old.variables} | change
     if old.func != new.func or set(change) != set(old.variables) or old.free_symbols & set(new.variables):
         return False
     if any(sp.Tuple(*limit[1:]).has(*old.variables, *new.variables) for limit in (*old.limits, *new.limits)):

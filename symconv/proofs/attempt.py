@@ -14,7 +14,7 @@ from symconv.proofs.checker.channels import Mixing, is_unsigned, spelled_out
 from symconv.proofs.checker.goals import Goal, OtherShapeError, goals_for
 from symconv.proofs.checker.replay import Argument, Derivation, Rejected, check, derive
 from symconv.proofs.narration import narrate
-from symconv.proofs.proof import LazySteps, Proof
+from symconv.proofs.proof import LazySections, Proof
 from symconv.proofs.prover.drafts import with_guesses
 from symconv.proofs.prover.exchanging import Exchanges, may_exchange
 from symconv.proofs.prover.pairing import in_step
@@ -45,9 +45,9 @@ def attempt(question: Question, *, thorough: bool = False) -> Success | Failure:
             checked.append(outcome)
     certificates, arguments = zip(*checked, strict=True)
     all_weights = not any(argument.reads_weights for argument in arguments)
-    steps = LazySteps(lambda: narrate(question.claim, arguments))
+    sections = LazySections(lambda: narrate(question, arguments))
     proof = Proof(
-        question.model, question.claim, question.shape, question.users_shape, steps, all_weights, certificates
+        question.model, question.claim, question.shape, question.users_shape, sections, all_weights, certificates
     )
     return Success(proof, _channel_map(question, arguments))
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any
 
@@ -16,33 +16,33 @@ from symconv.pickling import IfPossible
 from symconv.proofs import algebra
 from symconv.proofs.checker.certificates import Certificate
 from symconv.proofs.checker.goals import goals_for
-from symconv.proofs.checker.replay import Rejected, check
+from symconv.proofs.checker.replay import Argument, Rejected, check
 from symconv.proofs.narration import narrate
 from symconv.proofs.question import Question, UsersShape
-from symconv.proofs.steps import Step
+from symconv.proofs.steps import Section, Step
 
 
-class LazySteps(Sequence[Step]):
-    """Steps that are written out when first read, since most proofs never are."""
+class LazySections(Sequence[Section]):
+    """Sections that are written out when first read, since most proofs never are."""
 
-    def __init__(self, write: Callable[[], tuple[Step, ...]]) -> None:
+    def __init__(self, write: Callable[[], tuple[Section, ...]]) -> None:
         self._write = write
 
     @cached_property
-    def _steps(self) -> tuple[Step, ...]:
+    def _sections(self) -> tuple[Section, ...]:
         return self._write()
 
     def __getitem__(self, index: Any) -> Any:
-        return self._steps[index]
+        return self._sections[index]
 
     def __len__(self) -> int:
-        return len(self._steps)
+        return len(self._sections)
 
     def __reduce__(self) -> tuple[type, tuple[object, ...]]:
-        return tuple, (self._steps,)
+        return tuple, (self._sections,)
 
     def __repr__(self) -> str:
-        return repr(self._steps)
+        return repr(self._sections)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -53,8 +53,9 @@ class Proof:
     ----------
     model, claim, shape
         What was proved, as it was given. After pickling, the model is ``None`` if it does not pickle itself.
-    steps : sequence of Step
-        SymPy equalities, each with its ``rule`` and ``conditions``. A prime marks the run on the moved input.
+    sections : sequence
+        What is printed: the claim, the letters, the lemmas, the proof and the conclusion. Each has a ``heading``,
+        ``words`` and ``steps``.
     all_weights : bool
         Whether it holds without regard to the numbers in the weights, and so survives training. Weights that the model
         ties together, as a symmetric kernel's symbols do, stay tied.
@@ -64,16 +65,39 @@ class Proof:
     claim: Property
     packed_shape: Shape | None
     shape: UsersShape
-    steps: Sequence[Step]
+    sections: Sequence[Section]
     all_weights: bool
     certificates: tuple[Certificate, ...]  # one for each output and relation
+    is_general: bool = False
 
     @property
     def model(self) -> Any:
         return self.opened and self.opened.source
 
+    @property
+    def steps(self) -> tuple[Step, ...]:
+        """SymPy equalities, each with its ``rule`` and ``conditions``. A prime marks the run on the moved input."""
+        return tuple(step for section in self.sections for step in section.steps)
+
+    def general(self) -> Proof:
+        """The same proof with nothing left out, from lemmas in which every size, stride and offset is a symbol."""
+        return replace(self, sections=narrate(*self._checked(), general=True), is_general=True)
+
     def verify(self) -> bool:
         """Trace the model again and recheck everything. Returns True, or raises :class:`SymconvError`."""
+        expected = narrate(*self._checked(), general=self.is_general)
+        if len(self.sections) != len(expected):
+            raise Rejected(f"it has {len(self.sections)} sections and needs {len(expected)}")
+        for section, wanted in zip(self.sections, expected, strict=True):
+            if section != wanted:
+                raise Rejected(f"the checker gives another text under the heading {wanted.heading!r}")
+        for number, step in enumerate(self.steps):
+            if step.rule in algebra.RULES and not algebra.follows(step):
+                raise Rejected(f"step {number} does not follow: {step}")
+        return True
+
+    def _checked(self) -> tuple[Question, list[Argument]]:
+        """What the checker makes of the certificates, on a fresh trace."""
         if self.opened is None:
             raise SymconvError("the model was left behind when this proof was pickled; prove the claim again.")
         model = self.opened.about(self.opened.source)
@@ -85,13 +109,7 @@ class Proof:
         arguments = list(map(check, goals, self.certificates))
         if self.all_weights and any(argument.reads_weights for argument in arguments):
             raise Rejected("it compares the present weights, and claims all")
-        expected = narrate(self.claim, arguments)
-        if len(self.steps) != len(expected):
-            raise Rejected(f"it has {len(self.steps)} steps and needs {len(expected)}")
-        for number, (step, wanted) in enumerate(zip(self.steps, expected, strict=True)):
-            if step != wanted or (step.rule in algebra.RULES and not algebra.follows(step)):
-                raise Rejected(f"step {number} does not follow: {step}")
-        return True
+        return question, arguments
 
     def latex(self) -> str:
         """The derivation, as an ``aligned`` environment."""

@@ -1,9 +1,13 @@
-"""One line of a derivation."""
+"""The parts of a printed derivation."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from typing import NamedTuple, TypeAlias
 
 import sympy as sp
+
+#: Running text, with formulas between its strings.
+Words: TypeAlias = tuple[str | sp.Basic, ...]
 
 
 @dataclass(frozen=True)
@@ -20,12 +24,26 @@ class Step:
     part: str = ""
 
     @property
+    def justification(self) -> Words:
+        words: list[str | sp.Basic] = [f"{self.layer}: {self.rule}" if self.layer else self.rule]
+        for number, condition in enumerate(self.conditions):
+            words += [" and " if number else ", where ", condition]
+        return tuple(words)
+
+    @property
     def reason(self) -> str:
-        given = f", where {' and '.join(map(_text, self.conditions))}" if self.conditions else ""
-        return f"[{self.layer}{': ' if self.layer else ''}{self.rule}{given}]".replace("\n", " ")
+        return f"[{''.join(map(as_text, self.justification))}]".replace("\n", " ")
 
     def __str__(self) -> str:
-        return f"{_text(self.equation)}    {self.reason}"
+        return f"{as_text(self.equation)}    {self.reason}"
+
+
+class Section(NamedTuple):
+    """A part of a proof: a claim, a lemma or a case. Its ``words`` say what its ``steps`` show."""
+
+    heading: str
+    words: Words = ()
+    steps: tuple[Step, ...] = ()
 
 
 def chain_text(steps: Iterable[Step]) -> Iterator[str]:
@@ -43,7 +61,5 @@ def equation(left: object, right: object) -> sp.Eq:
     return sp.Eq(left, right, evaluate=False)
 
 
-def _text(statement: sp.Basic) -> str:
-    if isinstance(statement, sp.Contains) and isinstance(run := statement.args[1], sp.Range):
-        return f"{run.start} <= {statement.args[0]} < {run.stop}"
-    return f"{statement.lhs} = {statement.rhs}" if isinstance(statement, sp.Eq) else str(statement)
+def as_text(piece: str | sp.Basic) -> str:
+    return f"{piece.lhs} = {piece.rhs}" if isinstance(piece, sp.Eq) else str(piece)

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import itertools
-import textwrap
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import sympy as sp
 from sympy.printing.latex import LatexPrinter
 
-from symconv.proofs.steps import Step
+from symconv.proofs.steps import Section, Step, Words
+from symconv.reports.paragraphs import lines_of
+
+_WIDTH, _SMALL_WIDTH = 84, 108  # characters in a line of text, and of a reason
 
 # Outside \text, these work alike in LaTeX, MathJax and KaTeX, which disagree on escapes inside it.
 _SPECIAL = {
@@ -44,22 +46,39 @@ def formula(expression: Any) -> str:
 
 
 def typeset(steps: Iterable[Step], heading: str = "") -> str:
-    """An ``aligned`` environment: chains of equalities, each with its reason on the line below."""
-    lines = _paragraph(heading)
-    for part, members in itertools.groupby(steps, lambda step: step.part):
-        if part and lines:
-            lines[-1] += r"\\"
-        lines += _paragraph(part)
-        previous = None
-        for step in members:
-            left, right = step.equation.args
-            lines.append(f"{'' if left == previous else formula(left)} &= {formula(right)}")
-            previous = right
-            reason = text(f"{step.layer}: {step.rule}" if step.layer else step.rule)
-            conditions = r",\ ".join(map(formula, step.conditions))
-            lines.append(rf"&\qquad {{\scriptstyle {reason}{text(', with ') + conditions if conditions else ''}}}")
+    """A ``heading`` and a chain of equalities."""
+    parts = [Section("", (part,), tuple(run)) for part, run in itertools.groupby(steps, lambda step: step.part)]
+    return _aligned([*_paragraph((heading,)), *(line for part in parts for line in _lines(part))])
+
+
+def typeset_sections(sections: Iterable[Section]) -> str:
+    """Sections with some room between them."""
+    return _aligned([line for section in sections for line in ("", *_lines(section))][1:])
+
+
+def _aligned(lines: list[str]) -> str:
     return "\\begin{aligned}\n" + " \\\\\n".join(lines) + "\n\\end{aligned}"
 
 
-def _paragraph(words: str) -> list[str]:
-    return [f"&{text(line)}" for line in textwrap.wrap(words, 84)]
+def _lines(section: Section) -> Iterator[str]:
+    """Everything starts at the left margin. Each equality has its reason below it."""
+    for number, line in enumerate(_paragraph((section.heading, " ", *section.words))):
+        opening = rf"&\text{{{section.heading}"
+        is_bold = number == 0 and section.heading and line.startswith(opening)
+        yield rf"&\textbf{{{section.heading}}}\text{{{line.removeprefix(opening)}" if is_bold else line
+    previous = None
+    for step in section.steps:
+        left, right = step.equation.args
+        start = r"\qquad" if left == previous else formula(left)
+        yield rf"&\quad {start} = {formula(right)}"
+        for reason in lines_of(step.justification, _SMALL_WIDTH):
+            yield rf"&\qquad\qquad\quad {{\scriptstyle {_mixed(reason)}}}"
+        previous = right
+
+
+def _paragraph(words: Words) -> list[str]:
+    return [f"&{_mixed(line)}" for line in lines_of(words, _WIDTH)]
+
+
+def _mixed(words: Words) -> str:
+    return "".join(text(piece) if isinstance(piece, str) else f"{{{formula(piece)}}}" for piece in words)

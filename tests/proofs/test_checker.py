@@ -2,6 +2,7 @@
 
 import pickle
 from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 import pytest
@@ -25,6 +26,9 @@ def turn_proof():
 
 
 def assert_rejected(proof, **changes):
+    if "steps" in changes:
+        steps = iter(changes.pop("steps"))
+        changes["sections"] = [x._replace(steps=tuple(islice(steps, len(x.steps)))) for x in proof.sections]
     if "model" in changes:
         changes["opened"] = as_model(changes.pop("model"))
     with pytest.raises(sc.SymconvError, match="does not hold"):
@@ -44,7 +48,16 @@ def test_every_step_is_an_equality_that_cannot_be_altered_or_dropped(make):
     assert_rejected(proof, steps=[replace(steps[0], rule="algebra"), *steps[1:]])
 
 
-@pytest.mark.parametrize("make", [shift_proof, turn_proof])
+def test_no_sentence_can_be_altered_or_dropped():
+    proof = turn_proof()
+    sections = list(proof.sections)
+    for number, section in enumerate(sections):
+        wrong = section._replace(words=(*section.words, "and more"))
+        assert_rejected(proof, sections=[*sections[:number], wrong, *sections[number + 1 :]])
+    assert_rejected(proof, sections=sections[:-1])
+
+
+@pytest.mark.parametrize("make", [lambda: shift_proof().general(), turn_proof])
 def test_no_side_condition_can_be_dropped(make):
     proof = make()
     steps = list(proof.steps)

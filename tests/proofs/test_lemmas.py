@@ -32,7 +32,7 @@ k, s, d, n = sp.symbols("k_0 s_0 d_0 n", integer=True, positive=True)
 
 
 def lemmas_of(proof):
-    parts = itertools.groupby(proof.steps, lambda step: step.part)
+    parts = itertools.groupby(proof.general().steps, lambda step: step.part)
     return {part.partition(", for ")[2]: list(steps) for part, steps in parts if part.startswith("Lemma")}
 
 

@@ -33,7 +33,7 @@ class Goal:
     """What one derivation must show: a relation, along the spatial axes of the ``moved`` and the ``plain`` graph.
 
     ``turning``, ``shifts`` and ``edge`` tell how the input moves. With ``turns_kernels``, the moved run has every
-    kernel turned as well.
+    kernel turned as well. ``rewriting`` is a sentence on how the graphs differ from the model's own, if they do.
     """
 
     relation: Relation
@@ -45,6 +45,7 @@ class Goal:
     input_channels: ChannelMap = None
     output_channels: ChannelMap = None
     turns_kernels: bool = False
+    rewriting: str = ""
 
     @classmethod
     def of(cls, relation: Relation, moved: Graph, plain: Graph) -> Goal:

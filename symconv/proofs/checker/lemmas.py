@@ -16,7 +16,16 @@ from symconv.arguments import Whole
 from symconv.errors import SymconvError
 from symconv.graph.formulas import Maximum, index_symbols, pixel_formula, reads
 from symconv.graph.primitives import BOUNDARY_RULES, Pad, Sides, Spread, Stencil, Window
-from symconv.proofs.algebra import ALGEBRA, HYPOTHESIS, REINDEXING, follows, follows_by_algebra, rewritten
+from symconv.proofs.algebra import (
+    ALGEBRA,
+    HYPOTHESIS,
+    ORDER,
+    REINDEXING,
+    REORDERING,
+    follows,
+    follows_by_algebra,
+    rewritten,
+)
 from symconv.proofs.checker.offsets import OwnSymbol
 from symconv.proofs.steps import Step, equation
 
@@ -53,6 +62,10 @@ class Lemma(NamedTuple):
 
     kind: str
     steps: tuple[Step, ...]
+
+
+class DoesNotFollow(SymconvError):
+    """SymPy cannot confirm a step of a lemma."""
 
 
 class Domain(Enum):
@@ -125,13 +138,13 @@ def lemma(kind: str, turning: Turning) -> Lemma:
     hypothesis = equation(MOVED_X[position], X[turning.partner(position, offsets)])
     if kind == "pointwise":
         f, partner = sp.Function("f"), turning.partner(position, offsets)
-        chain = _Chain(MOVED_Y[position], f(MOVED_X[position]))
+        chain = Chain(MOVED_Y[position], f(MOVED_X[position]))
         chain.rewrite(HYPOTHESIS, hypothesis)
         return Lemma(kind, chain.close(f(X[partner]), Y[partner]))
     moved, plain = _generic(kind, turning.source, "'"), _generic(kind, range(ndim), "")
     taps = new_taps = index_symbols(ndim, "abcefg")
     kernels = (MOVED_K.__getitem__, K.__getitem__) if kind == "conv" else (None, None)
-    chain = _Chain(MOVED_Y[position], pixel_formula(moved, MOVED_X.__getitem__, position, kernels[0], taps))
+    chain = Chain(MOVED_Y[position], pixel_formula(moved, MOVED_X.__getitem__, position, kernels[0], taps))
     if isinstance(moved, Window) and turning != (tuple(range(ndim)), (1,) * ndim):
         new_taps = index_symbols(ndim, "abcefg", "'")
         ends = [size - 1 if sign < 0 else 0 for size, sign in zip(moved.size, turning.signs, strict=True)]
@@ -168,7 +181,7 @@ def formula_lemma(
     )
     read = turning.partner(position, [(b * u + c) / a for (a, b, c), u in zip(conditions, offsets, strict=True)])
     partner = turning.partner(position, offsets)
-    chain = _Chain(MOVED_Y[position], pixel_formula(moved, MOVED_X.__getitem__, position))
+    chain = Chain(MOVED_Y[position], pixel_formula(moved, MOVED_X.__getitem__, position))
     chain.rewrite(HYPOTHESIS, equation(MOVED_X[position], input_sign * X[read]))
     wanted = pixel_formula(plain, X.__getitem__, partner)
     sign = next((sign for sign in (1, -1) if follows_by_algebra(chain.end, sign * wanted)), None)
@@ -207,7 +220,7 @@ def boundary_wraps(mode: str) -> bool:
     return all(sp.cancel((landing - r) / n).is_Integer for landing in BOUNDARY_RULES[mode](r, n))
 
 
-class _Chain:
+class Chain:
     """Equalities that each start where the last one ended."""
 
     def __init__(self, pixel: sp.Expr, definition: sp.Expr) -> None:
@@ -226,6 +239,11 @@ class _Chain:
         new = old.func(old.function.xreplace(change), *ranges)
         self._add(REINDEXING, self.end.xreplace({old: new}), [equation(*pair) for pair in change.items()])
 
+    def reorder(self, index: sp.Symbol) -> None:
+        """Sum over the permuted ``index`` in its own order."""
+        if self.end.has(ORDER[index]):
+            self._add(REORDERING, self.end.xreplace({ORDER[index]: index}), ())
+
     def close(self, definition: sp.Expr, pixel: sp.Expr, *conditions: sp.Eq) -> tuple[Step, ...]:
         if definition != self.end:
             self._add(ALGEBRA, definition, conditions)
@@ -235,5 +253,5 @@ class _Chain:
 def _checked(*steps: Step) -> tuple[Step, ...]:
     for step in steps:
         if not follows(step):
-            raise SymconvError(f"a step of a lemma does not follow: {step}")
+            raise DoesNotFollow(f"a step of a lemma does not follow: {step}")
     return steps

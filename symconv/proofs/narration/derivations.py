@@ -1,0 +1,245 @@
+"""Writes a derivation as the lines of a proof: for each feature map, how the two runs relate, and why."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import groupby
+from typing import NamedTuple
+
+import numpy as np
+import sympy as sp
+
+from symconv.arguments import shape_text
+from symconv.claims.motions import Edge
+from symconv.graph.primitives import Input, Pad, Position, Window
+from symconv.graph.spans import complement
+from symconv.proofs.checker.channels import ChannelMap, Mixing, is_unsigned
+from symconv.proofs.checker.conclusion import travel
+from symconv.proofs.checker.replay import Derivation
+from symconv.proofs.narration.general_lemmas import stated
+from symconv.proofs.narration.kernels import comparison
+from symconv.proofs.narration.notation import Between, Letters, Wrapped, entry, on_grid, together
+from symconv.proofs.narration.own_lemmas import OwnLemma, Setting, pointwise_lemma, setting_of
+from symconv.proofs.narration.stages import Stage, by_window, each_alone
+from symconv.proofs.narration.telling import Telling
+from symconv.proofs.steps import Section, Step, Words, equation
+from symconv.wording import joined
+
+_LONG = 12  # stages, past which lines that say the same are joined
+_LONGEST_TABLE = 8  # entries that are shown of a channel map
+
+
+def derivation_sections(derivation: Derivation, telling: Telling) -> Iterator[Section]:
+    goal = derivation.goal
+    lines = _Lines(derivation, telling)
+    case = goal.relation.element.describe()
+    if telling.first is not None and not telling.general:
+        if goal.plain.input_layout.shape != telling.first.plain.input_layout.shape:
+            case += f" at {shape_text(goal.plain.input_layout.shape)}"
+        words = ("Each goes the same way, and was checked too. proof.general() has all their steps.",)
+        yield Section("The other cases.", words, (lines.outcome(f"for {case}"),))
+        return
+    telling.first = telling.first or goal
+    steps = lines.in_full()
+    telling.findings = _findings(derivation, several=telling.count > 1)
+    yield Section("Proof." if telling.count == 1 else f"Proof for {case}.", lines.opening(), steps)
+
+
+def _findings(derivation: Derivation, *, several: bool) -> Words:
+    goal = derivation.goal
+    ending = "Each case ends on the output, which" if several else "The last line is about the output, which"
+    if not goal.relation.follows:
+        return (f"{ending} stays as it was. ",)
+    if goal.edge is None or several:
+        return (f"{ending} moves as the input does. ",)
+    steps = [travel(goal, axis, along) for axis, along in enumerate(derivation.facts[-1].maps)]
+    return f"{ending} moves by ", together(steps), " of its own pixels, as far as the input does. "
+
+
+class _Line(NamedTuple):
+    """What is shown of one stage: ``pattern`` is its equation for any feature map."""
+
+    stage: Stage
+    step: Step
+    pattern: sp.Eq
+    lemmas: tuple[int, ...]
+    kernel: Step | None
+
+
+class _Lines:
+    """Writes the lines of one derivation."""
+
+    def __init__(self, derivation: Derivation, telling: Telling) -> None:
+        self._goal, self._telling = derivation.goal, telling
+        self._stages = each_alone(derivation) if telling.general else by_window(derivation)
+        self._is_long = not telling.general and len(self._stages) > _LONG
+        self._letters = Letters(self._goal.plain.ndim, _users_symbols(derivation))
+        shown = sorted({number for stage in self._stages for number in stage.last.hint[:2]})
+        self._numbers = {node: number for number, node in enumerate(shown)}
+        self._by_setting: defaultdict[Setting | None, list[Stage]] = defaultdict(list)
+        self._own_lemmas: dict[Setting, tuple[OwnLemma, Section | None]] = {}
+
+    def opening(self) -> Words:
+        words: tuple[str, ...] = (self._goal.rewriting,) if self._goal.rewriting else ()
+        if self._is_long and any(own.turns_taps and own.conditions() for own, _ in self._own_lemmas.values()):
+            words += ("Every kernel was compared with its turned copy; the first for each lemma is shown.",)
+        return (" ".join(words),) if words else ()
+
+    def in_full(self) -> tuple[Step, ...]:
+        self._explain()
+        for stage in self._stages:
+            self._by_setting[None if self._telling.general else setting_of(stage)].append(stage)
+        lines = [self._line(stage) for stage in self._stages]
+        runs = groupby(lines, lambda line: self._sameness(line, lines))
+        return tuple(step for _, run in runs for step in self._steps(list(run)))
+
+    def outcome(self, rule: str) -> Step:
+        stage = self._stages[-1]
+        statement, _, conditions = self._fact(stage)
+        return Step(rule, statement, conditions, str(stage.last.moved.origin) * bool(stage.last.moved.origin.name))
+
+    def _explain(self) -> None:
+        explain, letters, goal = self._telling.explain, self._letters, self._goal
+        first, second = sp.symbols("X_0 X_1")
+        explain(
+            first, " is the input, and ", second, ", ... are the feature maps that the model makes of it, in order."
+        )
+        explain("A prime marks the run on the moved input.")
+        explain(together(letters.position), " is a position.")
+        if any(stage.last.moved.channels > 1 for stage in self._stages):
+            explain(letters.channel, " is a channel.")
+        if goal.relation.region.interior and not goal.plain.infinite:
+            explain("A line is about the positions that read no padding in either run.")
+        elif goal.edge is Edge.SCENE and not goal.plain.infinite:
+            explain("A line is about the positions that both runs have.")
+        elif goal.edge is Edge.BLANK:
+            explain("The image is 0 around its content, which stays in the frame.")
+
+    def _sameness(self, line: _Line, lines: list[_Line]) -> object:
+        """Equal for lines that may be joined: those of a long proof that say the same of successive maps."""
+        hint = line.stage.last.hint
+        stands_alone = line.kernel or line is lines[0] or line is lines[-1] or hint.moved != hint.plain
+        return (line.pattern, line.step.conditions) if self._is_long and not stands_alone else id(line)
+
+    def _steps(self, run: list[_Line]) -> Iterator[Step]:
+        first = run[0]
+        numbers = [self._numbers[line.stage.last.hint.moved] for line in run]
+        if len(run) == 1 or numbers != list(range(numbers[0], numbers[-1] + 1)):
+            yield from (step for line in run for step in (line.kernel, line.step) if step)
+            return
+        origins = [line.stage.last.moved.origin for line in run]
+        named = [origin.name for origin in origins if origin.name] or [origins[0].kind]
+        names = list(dict.fromkeys([named[0], named[-1]]))
+        rule = _citing([number for line in run for number in line.lemmas]) or first.step.rule
+        maps = Between(self._letters.map_number, sp.Tuple(numbers[0], numbers[-1]))
+        layer = f"layer{'s' * len(names[1:])} " * names[0][0].isdigit() + " to ".join(names)
+        yield replace(
+            first.step, rule=rule, equation=first.pattern, conditions=(maps, *first.step.conditions), layer=layer
+        )
+
+    def _line(self, stage: Stage) -> _Line:
+        lemmas, kernel = self._lemmas(stage)
+        statement, pattern, conditions = self._fact(stage)
+        op = stage.last.moved.op
+        rule = _citing(lemmas) or {Input: "the moved input", Position: "equal constants"}.get(type(op), "")
+        if self._pads_alike(stage):
+            rule += f"{', and ' * bool(rule)}both runs pad alike"
+        layer = "" if isinstance(op, Input) else str(stage.last.moved.origin)
+        return _Line(
+            stage, Step(rule or "the same reads in both runs", statement, conditions, layer), pattern, lemmas, kernel
+        )
+
+    def _pads_alike(self, stage: Stage) -> bool:
+        """Whether the line rests on the two runs having the same padding."""
+        if self._goal.plain.infinite or self._goal.relation.region.interior:
+            return False
+        pads = [op for step in stage.steps if isinstance(op := step.moved.op, Pad)]
+        adds = any(sp.sympify(amount).is_positive for op in pads for amount in (*op.before, *op.after))
+        return adds and all(along.is_clean for along in stage.fact.maps)
+
+    def _lemmas(self, stage: Stage) -> tuple[tuple[int, ...], Step | None]:
+        """The numbers of the lemmas that a stage rests on, and the comparison of kernels that is shown for it."""
+        telling = self._telling
+        if not telling.general and (setting := setting_of(stage)) is not None:
+            if is_first := setting not in self._own_lemmas:
+                own = OwnLemma(setting, self._by_setting[setting], self._letters)
+                self._own_lemmas[setting] = own, own.section(telling)
+            own, section = self._own_lemmas[setting]
+            if section is not None:
+                is_shown = own.turns_taps and own.conditions() and (is_first or not self._is_long)
+                return (telling.cite(section),), comparison(stage, own.conditions()[0], telling) if is_shown else None
+        sections = (
+            pointwise_lemma(telling) if lemma.kind == "pointwise" and not telling.general else stated(lemma, telling)
+            for step in stage.steps
+            for lemma in step.lemmas
+        )
+        return tuple(map(telling.cite, sections)), None
+
+    def _fact(self, stage: Stage) -> tuple[sp.Eq, sp.Eq, tuple[sp.Basic, ...]]:
+        """A stage's fact as an equality between pixels; the same for any feature map; and where it holds."""
+        step, fact, letters = stage.last, stage.fact, self._letters
+        partners = []
+        for index, along in zip(letters.position, fact.maps, strict=True):
+            partner = sp.S.Zero if along.offset is None else along.sign * index + sp.sympify(along.offset)
+            partners.append(partner if along.modulus is None else Wrapped(partner, along.modulus))
+        own = on_grid(letters.position, step.moved.grid)
+        other = on_grid(self._goal.turning.placed(partners), step.plain.grid)
+        names, tables = self._tables(fact.channels)
+        c, k = letters.channel, letters.input_channel
+
+        def statement(moved: object, plain: object) -> sp.Eq:
+            if isinstance(fact.channels, Mixing):
+                term = entry(names[0], [c, k]) * entry(f"X_{plain}", [k, *other])
+                return equation(entry(f"X'_{moved}", [c, *own]), sp.Sum(term, (k, 0, step.plain.channels - 1)))
+            source, *sign = [entry(name, [c]) for name in names] or [c]
+            has_channel = bool(names) or step.moved.channels > 1 or not own or not other
+            right = sp.Mul(*sign, entry(f"X_{plain}", [source] * has_channel + other))
+            return equation(entry(f"X'_{moved}", [c] * has_channel + own), right)
+
+        numbered = statement(self._numbers[step.hint.moved], self._numbers[step.hint.plain])
+        return numbered, statement(letters.map_number, letters.map_number), (*self._ranges(stage, partners), *tables)
+
+    def _ranges(self, stage: Stage, partners: Sequence[sp.Expr]) -> Iterator[Between]:
+        for axis, along in enumerate(stage.fact.maps):
+            indices = self._letters.position[axis], partners[axis]
+            for index, side, spans in zip(indices, stage.last.sides(axis), along.unknown, strict=True):
+                if spans and side is not None:
+                    yield Between(index, *(sp.Tuple(start, stop - 1) for start, stop in complement(spans, side)))
+
+    def _tables(self, channels: ChannelMap) -> tuple[list[str], list[sp.Eq]]:
+        """The names of the tables that make up a channel map, and the entries of those that are new."""
+        telling = self._telling
+        tables: dict[str, np.ndarray] = {}
+        if isinstance(channels, Mixing):
+            tables["M"] = channels.matrix
+            telling.explain(sp.Symbol("M_1"), ", ... are matrices that mix the channels.")
+        elif channels is not None:
+            tables["pi"] = channels.source
+            telling.explain(sp.Symbol("pi_1"), ", ... list for each channel the one whose place it takes.")
+            if not is_unsigned(channels):
+                tables["sigma"] = channels.signs
+                telling.explain(sp.Symbol("sigma_1"), ", ... list their signs.")
+        names, definitions = [], []
+        for letter, table in tables.items():
+            entries = table.tolist()
+            name, is_new = telling.table(letter, str(entries))
+            if not telling.general and len(entries) > _LONGEST_TABLE:
+                entries = [*entries[:_LONGEST_TABLE], sp.Symbol("...")]
+            names.append(name)
+            definitions += [equation(sp.Symbol(name), sp.Tuple(*entries))] if is_new else []
+        return names, definitions
+
+
+def _citing(lemmas: Sequence[int]) -> str:
+    numbers = [str(number) for number in sorted(set(lemmas))]
+    return f"lemma{'s' * (len(numbers) > 1)} {joined(numbers)}" if numbers else ""
+
+
+def _users_symbols(derivation: Derivation) -> set[str]:
+    """The names of the symbols in the claim's offsets and in the model."""
+    values = [*derivation.goal.shifts, *derivation.goal.plain.input.sides]
+    for node in derivation.goal.plain.nodes:
+        if isinstance(op := node.op, Window):
+            values += [*op.size, *op.stride, *op.dilation]
+    found = sp.Tuple(*(value for value in values if not isinstance(value, int | None))).free_symbols
+    return {*map(str, found), *(unknown.name for unknown in derivation.goal.plain.unknowns)}
