@@ -66,12 +66,14 @@ def _lines(section: Section) -> Iterator[str]:
         opening = rf"&\text{{{section.heading}"
         is_bold = number == 0 and section.heading and line.startswith(opening)
         yield rf"&\textbf{{{section.heading}}}\text{{{line.removeprefix(opening)}" if is_bold else line
-    previous = None
+    previous, head = None, ""
     for step in section.steps:
         left, right = step.equation.args
-        start = r"\qquad" if left == previous else formula(left)
+        if left != previous:
+            head = formula(left)
+        start = rf"\hphantom{{{head}}}" if left == previous else head
         yield rf"&\quad {start} = {formula(right)}"
-        for reason in lines_of(step.justification, _SMALL_WIDTH):
+        for reason in lines_of(("[", *step.justification, "]"), _SMALL_WIDTH):
             yield rf"&\qquad\qquad\quad {{\scriptstyle {_mixed(reason)}}}"
         previous = right
 

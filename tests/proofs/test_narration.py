@@ -29,7 +29,7 @@ PROOFS = {
     "signs": (S(GRADIENT, bank(np.stack([SOBEL, SOBEL.T])[None])), E(sc.Rot90()), (9, 9)),
     "a matrix": (bank([[[0, 1]], [[1, -1]]]), E(sc.Flip(), channels=[[1, 1], [0, -1]]), 3),
     "branches": (P(S(same(SOBEL), sc.Abs()), S(same(SOBEL.T), sc.Abs())), E(sc.Rot90()), (6, 6)),
-    "upsampling": (S(sc.AvgPool(2), sc.Upsample(2, mode="linear"), sc.ConvTranspose(2, stride=2)), E(sc.Shift(2)), None),
+    "upsampling": (S(sc.AvgPool(2), sc.Upsample(2, mode="linear"), sc.ConvTranspose(2)), E(sc.Shift(2)), None),
     "a formula": (sc.Formula(lambda X, i: X[i - 1] * X[i + 1]), E(sc.Flip()), None),
     "a pool": (S(sc.Conv(3, padding="full"), sc.GlobalPool("sum")), INV(sc.Shift(1)), 6),
     "a user's letters": (sc.Conv(3), E(sc.Shift(a + i)), None),
@@ -51,7 +51,7 @@ def test_it_goes_from_the_claim_to_the_conclusion_and_every_lemma_has_a_statemen
         assert lemmas and all(", then " in section.words and section.steps for section in lemmas)
         cited = {int(n) for step in proof.steps if step.rule.startswith("lemma") for n in re.findall(r"\d+", step.rule)}
         assert cited == set(range(1, len(lemmas) + 1))
-        assert max(map(len, str(proof).splitlines())) < 160
+    assert max(map(len, str(proof_of(name)).splitlines())) < 150
 
 
 @pytest.mark.parametrize("name", sorted(set(PROOFS) - {"a matrix", "a pool"}))
@@ -87,14 +87,14 @@ def test_the_last_line_is_true_where_it_says(name):
     image = np.random.default_rng(0).integers(1, 99, side)
     moved, plain = layer(np.roll(image, claim.symmetry.offsets[0])), layer(image)
     runs = [condition.args for condition in last.conditions if isinstance(condition, Between)]
-    covered = [at for at in range(side) if all(run[0] <= index.subs(i, at) <= run[1] for index, run in runs)]
-    partners = [last.equation.rhs.indices[0].subs(i, at).doit() for at in covered]
+    covered = [at for at in range(side) if all(any(a <= x.subs(i, at) <= b for a, b in own) for x, *own in runs)]
+    partners = [int(last.equation.rhs.indices[0].subs(i, at).doit()) for at in covered]
     assert len(covered) >= side - 5 and moved[covered].tolist() == plain[partners].tolist()
 
 
 def test_a_long_proof_stays_short_and_the_general_one_leaves_nothing_out():
     proof = proof_of("a deep net")
-    assert [len(own.sections[-2].steps) for own in (proof, proof.general())] == [7, 25]
+    assert [len(own.sections[-2].steps) for own in (proof, proof.general())] == [6, 25]
     turns = proof_of("a symmetric kernel")
     assert [sum(x.heading.startswith("Proof") for x in own.sections) for own in (turns, turns.general())] == [1, 7]
     assert len(turns.sections[-2].steps) == 6

@@ -73,7 +73,8 @@ def alterations(theorem):
         yield replace(theorem, steps=(*before, replace(step, rule="algebra"), *after))
         yield replace(theorem, steps=(*before, replace(step, conditions=(*step.conditions, sp.false)), *after))
         for place, condition in enumerate(step.conditions):
-            for wrong in [(), (equation(condition.lhs, condition.rhs + 1),)]:
+            dropped = [()] * (condition.lhs != condition.rhs)  # an index that stays need not be named
+            for wrong in [*dropped, (equation(condition.lhs, condition.rhs + 1),)]:
                 conditions = (*step.conditions[:place], *wrong, *step.conditions[place + 1 :])
                 yield replace(theorem, steps=(*before, replace(step, conditions=conditions), *after))
         left, right = step.equation.args

@@ -25,6 +25,7 @@ from symconv.arguments import shape_text
 from symconv.claims.properties import SymmetryClaim
 from symconv.proofs.checker.replay import Argument, Derivation, WrittenOut
 from symconv.proofs.narration.derivations import derivation_sections
+from symconv.proofs.narration.notation import with_letters
 from symconv.proofs.narration.telling import Telling
 from symconv.proofs.question import Question
 from symconv.proofs.steps import Section, Step, Words, equation
@@ -75,7 +76,7 @@ def _in_symbols(question: Question) -> Words:
         return ()
     f, g, x = sp.Function("f"), sp.Function("g"), sp.Symbol("x")
     statement = equation(f(g(x)), g(f(x)) if question.claim.follows else f(x))
-    return " That is, ", statement, " for every input x, where f is the model and g the transformation."
+    return with_letters(" That is, ", statement, " for every $x$, where $f$ is the model and $g$ the transformation.")
 
 
 def _joined(sections: Iterable[Section]) -> list[Section]:

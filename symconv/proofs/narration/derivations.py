@@ -53,7 +53,7 @@ def _findings(derivation: Derivation, *, several: bool) -> Words:
     if goal.edge is None or several:
         return (f"{ending} moves as the input does. ",)
     steps = [travel(goal, axis, along) for axis, along in enumerate(derivation.facts[-1].maps)]
-    return f"{ending} moves by ", together(steps), " of its own pixels, as far as the input does. "
+    return f"{ending} moves by ", together(steps), " of its own pixels, as the claim asks. "
 
 
 class _Line(NamedTuple):
@@ -100,10 +100,7 @@ class _Lines:
 
     def _explain(self) -> None:
         explain, letters, goal = self._telling.explain, self._letters, self._goal
-        first, second = sp.symbols("X_0 X_1")
-        explain(
-            first, " is the input, and ", second, ", ... are the feature maps that the model makes of it, in order."
-        )
+        explain("$X_0$ is the input, and $X_1$, ... are the feature maps that the model makes of it, in order.")
         explain("A prime marks the run on the moved input.")
         explain(together(letters.position), " is a position.")
         if any(stage.last.moved.channels > 1 for stage in self._stages):
@@ -212,13 +209,13 @@ class _Lines:
         tables: dict[str, np.ndarray] = {}
         if isinstance(channels, Mixing):
             tables["M"] = channels.matrix
-            telling.explain(sp.Symbol("M_1"), ", ... are matrices that mix the channels.")
+            telling.explain("$M_1$, ... are matrices that mix the channels.")
         elif channels is not None:
             tables["pi"] = channels.source
-            telling.explain(sp.Symbol("pi_1"), ", ... list for each channel the one whose place it takes.")
+            telling.explain("$pi_1$, ... list for each channel the one whose place it takes.")
             if not is_unsigned(channels):
                 tables["sigma"] = channels.signs
-                telling.explain(sp.Symbol("sigma_1"), ", ... list their signs.")
+                telling.explain("$sigma_1$, ... list their signs.")
         names, definitions = [], []
         for letter, table in tables.items():
             entries = table.tolist()

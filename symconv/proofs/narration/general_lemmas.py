@@ -24,14 +24,13 @@ def stated(lemma: Lemma, telling: Telling) -> Section:
     steps = lemma.steps
     if lemma.kind == "pool":
         plain, moved = steps
-        telling.explain("A pool runs over an axis of ", sp.Symbol("n"), " pixels, or an endless one.")
+        telling.explain("A pool runs over an axis of $n$ pixels, or an endless one.")
         words = implication(moved.conditions, equation(moved.equation.lhs, plain.equation.lhs))
         return Section(SUBJECTS["pool"], (*words, " Both equal one total:"), steps)
-    k, s, d, p, t, u = sp.symbols("k s d p t u")
     telling.explain(
-        *("In a general lemma, a layer maps one channel X to Y, with the kernel K of size ", k, ", the stride ", s),
-        *(", the dilation ", d, " and the padding ", p, ". Its input has the offset ", t, ", and its output ", u),
-        ". Their subscripts count the axes.",
+        "In a general lemma, a layer maps one channel $X$ to $Y$, with the kernel $K$ of size $k$, the stride $s$, the "
+        "dilation $d$ and the padding $p$. Its input has the offset $t$, and its output $u$. Their subscripts count "
+        "the axes."
     )
     given = tuple(condition for step in steps if step.rule in (HYPOTHESIS, ALGEBRA) for condition in step.conditions)
     return Section(

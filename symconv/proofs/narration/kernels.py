@@ -37,7 +37,7 @@ def comparison(stage: Stage, in_indices: sp.Eq, telling: Telling) -> Step:
         rule = f"filter 0 on channel 0 is the turned copy of filter {partner} on channel {read}"
     sign = int(after.signs[0] * before.signs[0])
     rule += ", up to its sign" * (sign < 0) + f", and likewise for all {count * width} kernels" * (count * width > 1)
-    telling.explain("turned() turns or flips a kernel as g does the image.")
+    telling.explain("A turned kernel is one that $g$ has turned or flipped, as it does the image.")
     return Step(rule, equation(own, sign * Turned(other)), layer=layer)
 
 
@@ -48,7 +48,7 @@ def _taps(op: Window, channel: int, read: int, names: dict[sp.Expr, sp.Expr], te
     for tap in np.ndindex(*op.size):
         value = op.weights.entry((channel, read, *tap))
         if isinstance(value, sp.Indexed):
-            telling.explain(sp.Symbol("w_1"), ", ", sp.Symbol("w_2"), ", ... are the unknown weights of a kernel.")
+            telling.explain("$w_1$, $w_2$, ... are the unknown weights of a kernel.")
             value = names.setdefault(value, sp.Symbol(f"w_{len(names) + 1}"))
         elif value.is_Rational and value.q > _LONGEST_NUMBER:
             telling.explain("Weights are printed to three digits, and compared exactly.")

@@ -6,6 +6,14 @@ from typing import Any
 import sympy as sp
 from sympy.printing.printer import Printer
 
+from symconv.proofs.steps import Words
+
+
+def with_letters(*pieces: str | sp.Basic) -> Words:
+    """Our own text, in which ``$K$`` stands for that symbol."""
+    runs = (enumerate(piece.split("$")) if isinstance(piece, str) else [(0, piece)] for piece in pieces)
+    return tuple(sp.Symbol(part) if number % 2 else part for run in runs for number, part in run if part != "")
+
 
 class Letters:
     """The letters for indices. They keep clear of the names of a user's own symbols, which are ``taken``."""

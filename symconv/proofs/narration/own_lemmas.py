@@ -13,13 +13,13 @@ from symconv.proofs.algebra import HYPOTHESIS, ORDER
 from symconv.proofs.checker.channels import ChannelMap, Mixing, is_unsigned
 from symconv.proofs.checker.lemmas import Chain, DoesNotFollow, Local, Turning, kind_of
 from symconv.proofs.narration.general_lemmas import SUBJECTS, implication
-from symconv.proofs.narration.notation import Letters, entry, on_grid, together
+from symconv.proofs.narration.notation import Letters, entry, on_grid, together, with_letters
 from symconv.proofs.narration.stages import Stage
 from symconv.proofs.narration.telling import Telling
 from symconv.proofs.steps import Section, Words, equation
 
 Indices = Sequence[sp.Expr]
-_OUTPUT_ORDER, _SIGN, _OUTPUT_SIGN = map(sp.IndexedBase, ("rho", "sigma", "tau"))
+_OUTPUT_ORDER, _OUTPUT_SIGN = sp.IndexedBase("rho"), sp.IndexedBase("tau")
 
 
 class Shuffle(Enum):
@@ -243,21 +243,23 @@ class OwnLemma:
     def _remarks(self) -> Words:
         if isinstance(self._moved[-1], Window) and not self._has_channels and self._step.moved.channels > 1:
             return (" It treats each channel alone.",)
-        return (" K is 0 between channels of different groups.",) * (self._is_grouped and self._sums_channels)
+        return with_letters(" $K$ is 0 between channels of different groups.") * (
+            self._is_grouped and self._sums_channels
+        )
 
     def _explain(self, telling: Telling) -> None:
         letters, explain = self._letters, telling.explain
-        explain("In a lemma, a layer maps X to Y.")
+        explain("In a lemma, a layer maps $X$ to $Y$.")
         if any(isinstance(op, Pad) for op in self._moved) and not self._step.goal.plain.infinite:
-            explain("Beyond its edge, X holds the layer's padding.")
+            explain("Beyond its edge, $X$ holds the layer's padding.")
         if any(isinstance(op, Spread) for op in self._moved):
-            explain("Between its pixels, X is 0.")
+            explain("Between its pixels, $X$ is 0.")
         if self._filters is not None:
-            explain("K is a kernel.")
+            explain("$K$ is a kernel.")
             if self._filters.has_bias:
-                explain("B is a bias.")
+                explain("$B$ is a bias.")
             if not self._filters.is_one_layer:
-                explain(sp.Symbol("K'"), " is that of the branch which takes its place in the moved run.")
+                explain("$K'$ is the kernel of the branch which takes a layer's place in the moved run.")
         if any(tap != 0 for tap in self._taps) and not self._stencil():
             explain(together(letters.taps), " is a tap of a window.")
         if self._sums_channels:
@@ -267,9 +269,9 @@ class OwnLemma:
         for offset in (letter for letter in letters.offsets if letter in self._offsets):
             explain(offset, " is any whole offset.")
         if {self._before, self._after} != {Shuffle.NOTHING}:
-            explain(ORDER.label, " and ", _OUTPUT_ORDER.label, " reorder the channels of X and Y.")
+            explain("$pi$ and $rho$ reorder the channels of $X$ and $Y$.")
         if Shuffle.SIGNED in (self._before, self._after):
-            explain(_SIGN.label, " and ", _OUTPUT_SIGN.label, " give each of those a sign, 1 or -1.")
+            explain("$sigma$ and $tau$ give each channel of $X$ and $Y$ a sign, 1 or -1.")
 
 
 def pointwise_lemma(telling: Telling) -> Section:
@@ -278,15 +280,9 @@ def pointwise_lemma(telling: Telling) -> Section:
     chain = Chain(entry("Y'", [p]), f(given.lhs))
     chain.rewrite(HYPOTHESIS, given)
     steps = chain.close(chain.end, entry("Y", [q]))
-    telling.explain("In a lemma, a layer maps X to Y.")
+    telling.explain("In a lemma, a layer maps $X$ to $Y$.")
     words = implication((given,), equation(entry("Y'", [p]), entry("Y", [q])))
-    opening = (
-        "Let a layer apply one function h to all that its inputs hold at a position, such as ",
-        p,
-        " or ",
-        q,
-        ". ",
-    )
+    opening = with_letters("Let a layer apply one function $h$ to all that its inputs hold at a position. ")
     return Section(SUBJECTS["pointwise"], (*opening, *words), steps)
 
 

@@ -1,6 +1,9 @@
 """What the parts of one printed proof share."""
 
+import sympy as sp
+
 from symconv.proofs.checker.goals import Goal
+from symconv.proofs.narration.notation import with_letters
 from symconv.proofs.steps import Section, Words
 
 
@@ -23,9 +26,9 @@ class Telling:
         """The number of a lemma, whose heading says what it is for."""
         return self._lemmas.setdefault(lemma, len(self._lemmas) + 1)
 
-    def explain(self, *sentence: object) -> None:
+    def explain(self, *sentence: str | sp.Basic) -> None:
         """Add a sentence to the legend, unless it is there."""
-        self._meanings[sentence] = None
+        self._meanings[with_letters(*sentence)] = None
 
     def table(self, letter: str, content: str) -> tuple[str, bool]:
         """The name of the table with this content, and whether it is new."""
