@@ -31,7 +31,8 @@ def randn(*shape, seed=1):
 
 
 def traced(model, shape, **options):
-    return as_model(as_module(model), Usage(moved_axes=options.pop("axes", None), **options)).graph(shape)
+    usage = Usage(moved_axes=options.pop("axes", None), axes=options.pop("stated", None), **options)
+    return as_model(as_module(model), usage).graph(shape)
 
 
 def assert_computes(graph, module, shape, tolerance=1e-9):
@@ -41,7 +42,7 @@ def assert_computes(graph, module, shape, tolerance=1e-9):
     with np.errstate(all="ignore"):
         actual = evaluate(graph, image.numpy())
     assert actual.shape == expected.shape
-    np.testing.assert_allclose(actual.astype(float), expected, rtol=tolerance, atol=tolerance)
+    np.testing.assert_allclose(actual.astype(np.result_type(expected, float)), expected, rtol=tolerance, atol=tolerance)
 
 
 def lowered(model, shape, tolerance=1e-9, **options):

@@ -35,12 +35,12 @@ def test_integer_arithmetic(function, dtype):
     lowered(lambda x: function(whole(x, dtype)), SHAPE, 1e-5)
 
 
-@pytest.mark.parametrize(("dtype", "edge"), [("float16", 2), ("int64", 2), ("uint8", 254), ("complex64", None)])
+@pytest.mark.parametrize(("dtype", "edge"), [("float16", 2), ("int64", 2), ("uint8", 254), ("complex64", 2)])
 def test_the_input_has_the_dtype_that_was_asked_for(dtype, edge):
     edges = torch.nn.Module()
     edges.forward = lambda x: (x[..., 1:] - x[..., :-1]).abs()
     graph = as_model(edges).with_dtype(np.dtype(dtype)).graph((1, 1, 2))
-    assert (None if graph.opaque else evaluate(graph, np.array([[[3, 1]]])).item()) == edge
+    assert evaluate(graph, np.array([[[3, 1]]])).item() == edge
 
 
 def test_tokens_are_integers():

@@ -122,9 +122,11 @@ def test_joins_and_writes_of_slices_compute_what_pytorch_does():
         lowered(partial(shuffle_pieces, seed=seed), (1, 2, 5, 6))
 
 
-def test_a_recurrent_layer_is_named_and_not_unrolled():
-    with pytest.raises(sc.SymconvError, match=r"GRU.* is a recurrent layer"):
-        sc.analyze(nn.GRU(2, 2, batch_first=True), (1, 50, 2), output=0)
+def test_a_layer_on_packed_sequences_is_named_and_not_unrolled():
+    cell = nn.GRU(2, 2).double()
+    packed = Lambda(lambda x: cell(nn.utils.rnn.PackedSequence(x[0], torch.ones(50, dtype=torch.int64)))[0].data)
+    with pytest.raises(sc.SymconvError, match="is a recurrent layer on packed sequences"):
+        sc.analyze(packed, (1, 50, 2))
 
 
 def test_an_image_with_its_channels_last_needs_no_batch():

@@ -159,10 +159,10 @@ def in_a_thread(x):
         (lambda x: F.dropout(x), "random"),
         (lambda x: x.roll(random.randrange(3), -1), "random"),
         (lambda x: x * np.random.rand(), "random"),  # noqa: NPY002
-        (lambda x: x.cumsum(-1), "cumsum"),
         (lambda x: x.sort(-1).values, "sort"),
-        (lambda x: torch.fft.fft2(x).abs(), "complex"),
-        (lambda x: (x * 1j).abs(), "complex"),
+        (lambda x: x.sort(-1).values, "sort"),
+        (lambda x: torch.fft.fft2(x).abs(), "Fourier"),
+        (lambda x: (x * 1j).tanh().abs(), "complex"),
         (lambda x: (x * 9).to(torch.uint8) > -1, "casts the number -1"),
         (lambda x: x.view(torch.int64), "view"),
         (lambda x: F.conv2d(x, x[:, :, :3, :3]), "weights from the input"),

@@ -17,6 +17,7 @@ from symconv.frontends.onnx.operators import (
     products,
     reductions,
     resizing,
+    sequences,
     windows,
 )
 from symconv.frontends.onnx.validity import refuse_invalid, since_version
@@ -26,7 +27,7 @@ NEWEST_OPSET = 29
 
 TRANSLATIONS: dict[str, Translation] = {
     name: translation
-    for module in (bookkeeping, indexing, layout, pointwise, products, reductions, resizing, windows)
+    for module in (bookkeeping, indexing, layout, pointwise, products, reductions, resizing, sequences, windows)
     for name, translation in module.TRANSLATIONS.items()
 }
 _FOR_ANY_DTYPE = {

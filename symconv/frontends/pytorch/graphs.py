@@ -96,8 +96,11 @@ def _follow_once(call: Call, tracing: T.Tracing, dtype: torch.dtype, answers: An
 
 
 def _traced(output: Output, tracer: Tracer, tracing: T.Tracing, whole: Origin) -> T.Traced:
-    if isinstance(output, torch.Tensor) and isinstance(value := tracer.value(output), T.Traced):
+    value = tracer.value(output) if isinstance(output, torch.Tensor) else None
+    if isinstance(value, T.Traced):
         return value
+    if isinstance(value, T.Complex) and isinstance(value.real, T.Traced):
+        return value.whole()
     layer, tracing.graph.origin = tracing.graph.origin, whole
     unknown = tracing.opaque("returns something that symconv cannot trace back to its input", _shape_of(output))
     tracing.graph.origin = layer

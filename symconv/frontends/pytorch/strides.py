@@ -33,7 +33,10 @@ _KEEP_ORDER = frozenset({
     "add", "sub", "mul", "div", "neg", "abs", "exp", "sqrt", "clamp", "relu", "relu6", "hardtanh", "leaky_relu", "elu",
     "gelu", "silu", "sigmoid", "tanh",
 })  # fmt: skip
-_OWN_ORDER = frozenset({"scaled_dot_product_attention", "index", "_unsafe_index", "matmul"})
+_OWN_ORDER = frozenset({
+    "scaled_dot_product_attention", "index", "_unsafe_index", "matmul", "stft", "_fft_r2c", "_fft_c2r", "_fft_c2c",
+})  # fmt: skip
+_NOT_REPLAYED = frozenset({"view_as_real", "view_as_complex", "_conj"})  # they need a complex dtype
 
 
 def of_real(tensor: torch.Tensor) -> Strides:
@@ -61,6 +64,8 @@ def repeats_memory(strides: Strides) -> bool:
 def of_result(call: Invocation, given: Sequence[Strides], shape: Sequence[int]) -> Strides:
     """For a lowered call whose tensors have the strides ``given``. Raises if it is a view that cannot be taken."""
     name, first = call.operator.name, given[0]
+    if name in _NOT_REPLAYED:
+        return Order.UNKNOWN
     if call.operator.is_view or call.operator.reshapes_in_place or name in _COPIES:
         return _replayed(call, first)
     if name in _ALWAYS_CONTIGUOUS:

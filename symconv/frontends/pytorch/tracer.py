@@ -93,8 +93,9 @@ class Tracer(Mode):
     def is_traced(self, tensor: torch.Tensor) -> bool:
         return type(tensor) is StandIn or (bool(self._adopted) and memory_of(tensor) in self._adopted_memory)
 
-    def value(self, tensor: torch.Tensor) -> Value:
-        return self._slot(tensor).read() if self.is_traced(tensor) else self.constants.of(tensor)
+    def value(self, tensor: torch.Tensor) -> Value | T.Complex:
+        value = self._slot(tensor).read() if self.is_traced(tensor) else self.constants.of(tensor)
+        return T.Complex.parted(value) if tensor.dtype.is_complex and not isinstance(value, T.Complex) else value
 
     def _slot(self, tensor: torch.Tensor) -> Slot:
         if type(tensor) is StandIn:
@@ -114,7 +115,8 @@ class Tracer(Mode):
                 self.stop("writes in place to memory that another tensor shares")
             self._adopted_memory.add(memory)
             return Slot(self._tracing, self.constants.of(tensor))
-        parent, rule = self._slot(viewing.args[0]), rules.find(viewing.operator)
+        find = rules.complex_rule if tensor.is_complex() and viewing.args[0].is_complex() else rules.find
+        parent, rule = self._slot(viewing.args[0]), find(viewing.operator)
         view = UNCERTAIN if rule is None else rule.view(viewing.operator.name, viewing.args[1:])
         slot = Slot(self._tracing, self.constants.of(tensor), parent, view)
         if is_stale:
@@ -153,7 +155,7 @@ class Tracer(Mode):
         if traced and operator.name.startswith("_assert"):
             return None
         if traced and operator.name in ("gru", "lstm", "rnn_relu", "rnn_tanh"):
-            self.stop("is a recurrent layer")  # PyTorch would unroll it, step by step
+            self.stop("is a recurrent layer on packed sequences")  # PyTorch would unroll it, step by step
         if traced and operator.reshapes_in_place:
             return self._reshape_in_place(call)
         if traced and operator.name == "_to_copy":
@@ -221,6 +223,9 @@ class Tracer(Mode):
             result = rule.lowering(dtype)(*values, **options)
             if targets:
                 return self._assign(call, result, dtype)
+        except rules.NotReal as error:
+            other = rules.complex_rule(operator)
+            return self._opaque(call, error) if other in (None, rule) else self._lower(call, other)
         except (T.Unsupported, SymconvError) as error:
             return self._opaque(call, error)
         if isinstance(result, tuple):
@@ -264,6 +269,7 @@ class Tracer(Mode):
 
     def _reshape_in_place(self, call: Invocation) -> torch.Tensor:
         operator, (tensor, *settings), rule = call.operator, call.args, rules.find(call.operator)
+        rule = rules.complex_rule(operator) if tensor.is_complex() else rule
         if rule is None or type(tensor) is not StandIn:
             self.stop(f"calls the unsupported operator {operator.name}_")
         value = rule.lower(self.value(tensor), *settings)
@@ -274,7 +280,12 @@ class Tracer(Mode):
 
     def _sources(self, call: Invocation) -> list[T.Traced]:
         values = [self.value(x) for x in call.tensors if self.is_traced(x)]
-        return [value for value in values if isinstance(value, T.Traced)]
+        parts = (
+            part
+            for value in values
+            for part in ((value.real, value.imag) if isinstance(value, T.Complex) else (value,))
+        )
+        return [part for part in parts if isinstance(part, T.Traced)]
 
     def _overwrite(self, targets: list[torch.Tensor], reason: str | T.Unsupported, call: Invocation) -> None:
         """Leave in each target a value about which nothing is known."""

@@ -24,20 +24,28 @@ A front end walks its model and calls these as it would call NumPy::
   folds operations on constants itself. Python numbers serve as operands too.
 - Axes are the array's, and may be negative. Dtypes are not tracked: truth values are 0 and 1, and a cast is the
   function "trunc" or "ne".
+- A :class:`Complex` is a pair of real arrays, so the graph computes with real numbers alone.
 - Where the user stated the spatial axes, all others hold channels, and windows may slide along those too.
 - Every operation is exact, or raises :class:`Unsupported`, whose text follows the layer's name in a sentence.
   Operands that do not fit together raise :class:`Misfit`: the framework would reject them too.
 - ``FUNCTIONS`` lists what :func:`elementwise` knows by name; it also takes an :class:`AtenOperator`.
 """
 
-from symconv.frontends.tensors.elementwise import broadcast_like, elementwise, ones_on_grid
+from symconv.frontends.tensors.complex_values import (
+    Complex,
+    complex_power,
+    complex_product,
+    complex_quotient,
+    complex_sum,
+    polar,
+)
+from symconv.frontends.tensors.elementwise import apply, broadcast_like, elementwise, ones_on_grid
 from symconv.frontends.tensors.indexing import expand, flip, pad, roll, select, slice_axis, split, take
 from symconv.frontends.tensors.joining import concatenate, overwrite, stack
 from symconv.frontends.tensors.layout import moveaxis, permute, reshape, reshaped, squeeze, unsqueeze
 from symconv.frontends.tensors.products import attention, embedding, linear, matmul
 from symconv.frontends.tensors.reductions import (
     batch_norm,
-    cumsum,
     group_norm,
     layer_norm,
     log_softmax,
@@ -58,6 +66,8 @@ from symconv.frontends.tensors.resizing import (
     resample,
     resize,
 )
+from symconv.frontends.tensors.scans import accumulate, recur
+from symconv.frontends.tensors.spectra import Frames, Waves, fourier, fourier_to_real, istft, stft
 from symconv.frontends.tensors.tracing import Tracing, trace_graphs
 from symconv.frontends.tensors.values import (
     BlockWinners,
@@ -73,11 +83,13 @@ from symconv.frontends.tensors.windows import convolution, fold_patches, patches
 from symconv.graph.functions import FUNCTIONS, AtenOperator
 
 __all__ = [
-    "FUNCTIONS", "AtenOperator", "BlockWinners", "Constant", "Filling", "Misfit", "Operand", "Traced", "Tracing",
-    "Unsupported", "adaptive_pool", "antialias", "attention", "batch_norm", "broadcast_like", "concatenate",
-    "convolution", "cumsum", "elementwise", "embedding", "expand", "flip", "fold_patches", "group_norm", "holds_space",
-    "layer_norm", "linear", "log_softmax", "log_sum_exp", "matmul", "moveaxis", "norm", "ones_on_grid", "overwrite",
-    "pad", "patches", "permute", "pixel_shuffle", "pixel_unshuffle", "pool", "reduce", "resample", "reshape",
-    "reshaped", "resize", "roll", "scale_and_shift", "select", "slice_axis", "softmax", "split", "squeeze", "stack",
-    "standardize", "take", "trace_graphs", "transposed_convolution", "unsqueeze", "variance", "winner",
+    "FUNCTIONS", "AtenOperator", "BlockWinners", "Complex", "Constant", "Filling", "Frames", "Misfit", "Operand",
+    "Traced", "Tracing", "Unsupported", "Waves", "accumulate", "adaptive_pool", "antialias", "apply", "attention",
+    "batch_norm", "broadcast_like", "complex_power", "complex_product", "complex_quotient", "complex_sum",
+    "concatenate", "convolution", "elementwise", "embedding", "expand", "flip", "fold_patches", "fourier",
+    "fourier_to_real", "group_norm", "holds_space", "istft", "layer_norm", "linear", "log_softmax", "log_sum_exp",
+    "matmul", "moveaxis", "norm", "ones_on_grid", "overwrite", "pad", "patches", "permute", "pixel_shuffle",
+    "pixel_unshuffle", "polar", "pool", "recur", "reduce", "resample", "reshape", "reshaped", "resize", "roll",
+    "scale_and_shift", "select", "slice_axis", "softmax", "split", "squeeze", "stack", "standardize", "stft", "take",
+    "trace_graphs", "transposed_convolution", "unsqueeze", "variance", "winner",
 ]  # fmt: skip

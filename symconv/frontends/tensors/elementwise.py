@@ -24,14 +24,27 @@ from symconv.frontends.tensors.values import (
     spatial_in,
 )
 from symconv.graph import lowerings
-from symconv.graph.functions import Elementwise, Slot
+from symconv.graph.functions import FUNCTIONS, Elementwise, Function, Slot
 from symconv.graph.nodes import Node
 from symconv.graph.primitives import Broadcast, Pointwise, Window
 from symconv.graph.weights import Weights
 
 
-def elementwise(function: str | Elementwise, *operands: Operand) -> Traced:
-    """Apply a function to operands, at least one of them traced."""
+def apply(name: str, *operands: Operand) -> Traced | Constant:
+    """:func:`elementwise` for operands that may all be constants."""
+    fixed = [operand for operand in operands if not isinstance(operand, Traced)]
+    if len(fixed) < len(operands):
+        return elementwise(name, *operands)
+    arrays = [operand if isinstance(operand, Constant) else Constant.of(operand) for operand in fixed]
+    return Constant(
+        broadcast_shape(*(array.shape for array in arrays)),
+        lambda: FUNCTIONS[name].numpy(*(array.load() for array in arrays)),
+        any(array.learned for array in arrays),
+    )
+
+
+def elementwise(function: str | Elementwise | Function, *operands: Operand) -> Traced:
+    """Apply a function to operands, at least one of them traced; all of them for a whole ``Function``."""
     if full := [x.shape for x in operands if isinstance(x, Traced) and not isinstance(x.provenance, Expansion)]:
         # The other operand tells where space lies, which an expansion could only guess.
         operands = tuple(_unexpanded(x) if isinstance(x, Traced) and x.shape in full else x for x in operands)
@@ -62,7 +75,7 @@ def elementwise(function: str | Elementwise, *operands: Operand) -> Traced:
             slots.append(value)
     if len(arrays) > 1 and max(node.channels for node in nodes) < (count := math.prod(channel_shape(axes))):
         nodes[0] = picked(graph, nodes[0], np.broadcast_to(0, count))
-    op = lowerings.pointwise(function, *slots)
+    op = Pointwise(function) if isinstance(function, Function) else lowerings.pointwise(function, *slots)
     node = graph.add(Pointwise(op.function, tuple(parameters)) if parameters else op, *nodes)
     if isinstance(first.provenance, Scores) and len(nodes) == 1 and not parameters and axes == first.axes:
         return Traced(graph, node, axes, first.provenance.then(op.function))

@@ -18,7 +18,7 @@ from symconv.frontends.tensors.indexing import (
     take,
 )
 from symconv.frontends.tensors.layout import along, channel_numbers, unsqueeze
-from symconv.frontends.tensors.placing import on_grid
+from symconv.frontends.tensors.placing import as_traced
 from symconv.frontends.tensors.values import (
     Constant,
     Misfit,
@@ -271,4 +271,4 @@ def _as_map(piece: Constant, like: Traced) -> Node:
         parts if size == extent(parts) else (Part(size, parts[0].axis),)
         for parts, size in zip(like.axes, piece.shape, strict=True)
     ]
-    return on_grid(piece, axes, like)
+    return as_traced(piece, axes, like.graph).node

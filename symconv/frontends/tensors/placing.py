@@ -35,12 +35,14 @@ def placed(constant: Constant, axes: Sequence[Parts], beside: Traced) -> Weights
     return _position(beside.graph, by_pixel, runs if values.size > math.prod(sides) else (1,) * len(runs))
 
 
-def on_grid(constant: Constant, axes: Sequence[Parts], like: Traced) -> Node:
-    """A node that holds all of ``constant``, laid out as ``axes`` on the grid of ``like``."""
-    node = _position(like.graph, *_by_pixel(constant, axes, len(like.node.sides)))
+def as_traced(constant: Constant, axes: Sequence[Parts], graph: InputBuilder) -> Traced:
+    """``constant`` laid out as ``axes``, where an operation needs a node. It reads nothing of the input."""
+    node = _position(graph, *_by_pixel(constant, axes, len(graph.input.sides)))
     sides = {part.axis: part.size for parts in axes for part in parts}
-    op = Broadcast(tuple(sides.get(k, 1) for k in range(len(node.sides))), like.node.grid)
-    return node if node.grid == op.grid else like.graph.add(op, node)
+    op = Broadcast(
+        tuple(sides.get(k, 1) for k in range(len(node.sides))), tuple(k in sides for k in range(len(node.sides)))
+    )
+    return Traced(graph, node if node.grid == op.grid else graph.add(op, node), axes)
 
 
 def _by_pixel(constant: Constant, axes: Sequence[Parts], ndim: int) -> tuple[Constant, tuple[int, ...]]:

@@ -19,7 +19,7 @@ from symconv.frontends.tensors.values import (
     spatial_in,
 )
 from symconv.graph import lowerings
-from symconv.graph.functions import RunningSum, Slot, Softmax, Winner
+from symconv.graph.functions import Slot, Softmax, Winner
 from symconv.graph.primitives import Combine, Pointwise, Reduce
 from symconv.graph.weights import Known, repeated
 from symconv.sizes import Size
@@ -46,14 +46,6 @@ def winner(x: Traced, op: Literal["argmax", "argmin"], axis: int, keepdims: bool
     function = Winner((x.channel_shape,), x.node.channels // x.shape[axis], op, axis - x.ndim)
     result = Traced(x.graph, x.graph.add(Pointwise(function), x.node), x.with_axis(axis, ()))
     return result if keepdims else squeeze(result, [axis])
-
-
-def cumsum(x: Traced, axis: int) -> Traced:
-    """The cumulative sum along an axis of channels."""
-    if holds_space(x, axis):
-        raise Unsupported("calls cumsum along a spatial axis")
-    function = RunningSum((x.channel_shape,), x.node.channels, x.axis(axis) - x.ndim)
-    return x.on(x.graph.add(Pointwise(function), x.node))
 
 
 def variance(x: Traced, axes: Sequence[int], correction: float = 0) -> Traced:

@@ -168,9 +168,19 @@ class Constant:
         values = np.asarray(array)
         return cls(values.shape, lambda: values, learned)
 
+    @staticmethod
+    def zeros(shape: Sequence[int]) -> Constant:
+        return Constant.of(0.0).expand(shape)
+
     @property
     def ndim(self) -> int:
         return len(self.shape)
+
+    def expand(self, shape: Sequence[int]) -> Constant:
+        return Constant(tuple(shape), lambda: np.broadcast_to(self.load(), shape), self.learned)
+
+    def row(self, number: int) -> Constant:
+        return Constant(self.shape[1:], lambda: self.load()[number], self.learned)
 
     def reshape(self, shape: Sequence[int]) -> Constant:
         return Constant(tuple(shape), lambda: self.load().reshape(shape), self.learned)

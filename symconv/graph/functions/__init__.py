@@ -20,12 +20,13 @@ In every form, truth values are the numbers 0 and 1. A form that does not exist 
 from symconv.graph.functions.base import Function, MissingForm, OnnxOp, Parity, SymbolicForm
 from symconv.graph.functions.calls import Call, Elementwise, Folded, Slot
 from symconv.graph.functions.cells import Accumulation, Cell, Recurrence, Recurrent, Running
+from symconv.graph.functions.complex_parts import ComplexOf, PartOf
 from symconv.graph.functions.foreign import AtenOperator, Expression, Ufunc
 from symconv.graph.functions.mixes import Attention, Lookup, Matmul, Mix, RunningSum, Softmax, Winner
 from symconv.graph.functions.table import FUNCTIONS, Definition
 
 __all__ = [
-    "FUNCTIONS", "Accumulation", "AtenOperator", "Attention", "Call", "Cell", "Definition", "Elementwise", "Expression",
-    "Folded", "Function", "Lookup", "Matmul", "MissingForm", "Mix", "OnnxOp", "Parity", "Recurrence", "Recurrent",
-    "Running", "RunningSum", "Slot", "Softmax", "SymbolicForm", "Ufunc", "Winner",
+    "FUNCTIONS", "Accumulation", "AtenOperator", "Attention", "Call", "Cell", "ComplexOf", "Definition", "Elementwise",
+    "Expression", "Folded", "Function", "Lookup", "Matmul", "MissingForm", "Mix", "OnnxOp", "Parity", "PartOf",
+    "Recurrence", "Recurrent", "Running", "RunningSum", "Slot", "Softmax", "SymbolicForm", "Ufunc", "Winner",
 ]  # fmt: skip

@@ -105,7 +105,6 @@ TRANSLATIONS: dict[str, Translation] = {
     "ArgMax": partial(_winner, "argmax"),
     "ArgMin": partial(_winner, "argmin"),
     "BatchNormalization": _batch_norm,
-    "CumSum": lambda call: T.cumsum(call.x, *np.ravel(call.setting(1, "axis")).tolist()),
     "GlobalAveragePool": lambda call: T.reduce(call.x, "mean", range(2, call.x.ndim)),
     "GlobalLpPool": lambda call: T.norm(call.x, call.attribute("p", 2), range(2, call.x.ndim)),
     "GlobalMaxPool": lambda call: T.reduce(call.x, "max", range(2, call.x.ndim)),

@@ -43,12 +43,12 @@ def _copy(x: Value, value: T.Operand, non_blocking: bool = False) -> T.Traced:
     return T.broadcast_like(value, x) if isinstance(x, T.Traced) else T.expand(value, x.shape)
 
 
-def _padded(call: Invocation) -> torch.dtype:
+def _padding_dtype(call: Invocation) -> torch.dtype:
     return dtypes.numeric(call) if call.args[2:3] in (("reflect",), ("replicate",)) else dtypes.filled(call)
 
 
-@rule("pad", _padded)
-def _pad(x: T.Traced, pad: Sequence[int], mode: str = "constant", value: float | None = None) -> T.Traced:
+@rule("pad", _padding_dtype)
+def padded(x: T.Traced, pad: Sequence[int], mode: str = "constant", value: float | None = None) -> T.Traced:
     before, after = list(pad[-2::-2]), list(pad[::-2])
     if mode not in ("constant", "reflect", "replicate", "circular") or (value and mode != "constant"):
         raise T.Misfit(f"there is no padding in mode {mode!r} with the value {value}")
@@ -70,10 +70,10 @@ def _pad(x: T.Traced, pad: Sequence[int], mode: str = "constant", value: float |
     return T.pad(x, before, after, mode, value or 0)
 
 
-rule("constant_pad_nd", dtypes.filled)(lambda x, pad, value=0: _pad(x, pad, "constant", value))
-rule("_pad_circular", first)(partial(_pad, mode="circular"))
-rule("reflection_pad1d reflection_pad2d reflection_pad3d", dtypes.numeric)(partial(_pad, mode="reflect"))
-rule("replication_pad1d replication_pad2d replication_pad3d", dtypes.numeric)(partial(_pad, mode="replicate"))
+rule("constant_pad_nd", dtypes.filled)(lambda x, pad, value=0: padded(x, pad, "constant", value))
+rule("_pad_circular", first)(partial(padded, mode="circular"))
+rule("reflection_pad1d reflection_pad2d reflection_pad3d", dtypes.numeric)(partial(padded, mode="reflect"))
+rule("replication_pad1d replication_pad2d replication_pad3d", dtypes.numeric)(partial(padded, mode="replicate"))
 
 
 @rule("roll", first)

@@ -7,7 +7,7 @@ graph would compute something else than PyTorch, and ``Rejected`` where PyTorch 
 
 from collections.abc import Callable, Hashable
 from functools import lru_cache, reduce
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch._ops import OpOverload
@@ -20,6 +20,11 @@ Policy = Callable[[Invocation], torch.dtype]
 
 FLOATS = frozenset((torch.float16, torch.bfloat16, torch.float32, torch.float64))
 REALS = FLOATS | {torch.bool, torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64}
+COMPLEX = frozenset((torch.complex64, torch.complex128))
+
+
+class NotReal(T.Unsupported):
+    """An operator meets complex numbers, for which it may have another rule."""
 
 
 def _name(dtype: torch.dtype) -> str:
@@ -56,9 +61,9 @@ def first(call: Invocation) -> torch.dtype:
     """For operators that move the values of their first argument."""
     for tensor in call.tensors:
         if tensor.dtype not in REALS:
-            raise T.Unsupported(f"computes in {_name(tensor.dtype)}")
+            raise (NotReal if tensor.is_complex() else T.Unsupported)(f"computes in {_name(tensor.dtype)}")
     if complex in map(type, (*call.args, *call.kwargs.values())):
-        raise T.Unsupported("computes with complex numbers")
+        raise NotReal("computes with complex numbers")
     return call.tensors[0].dtype
 
 
@@ -137,6 +142,8 @@ def truths(call: Invocation) -> torch.dtype:
 
 def source(call: Invocation) -> torch.dtype:
     """For a copy, whose values are cast when they are written."""
+    if any(tensor.is_complex() for tensor in call.tensors):
+        raise NotReal("copies complex numbers")
     return _among(call.tensors[1].dtype, REALS)
 
 
@@ -174,8 +181,23 @@ def _rehearsed(func: OpOverload, samples: tuple, names: tuple[str, ...], default
 
 def _asked(call: Invocation) -> torch.dtype:
     first(call)
+    return _of_one_pixel(call)
+
+
+def _of_one_pixel(call: Invocation) -> torch.dtype:
     samples = tuple(map(_sample, (*call.args, *call.kwargs.values())))
     return _rehearsed(call.func, samples, tuple(call.kwargs), torch.get_default_dtype())
+
+
+def of_complex(dtype: torch.dtype) -> torch.dtype:
+    return _among(dtype, COMPLEX)
+
+
+def complex_pointwise(call: Invocation) -> torch.dtype:
+    """For pointwise operators on complex numbers."""
+    if "out" in call.kwargs:
+        raise T.Unsupported("writes complex numbers into another tensor")
+    return _among(_of_one_pixel(call), COMPLEX | FLOATS)
 
 
 def pointwise(call: Invocation) -> torch.dtype:
@@ -201,12 +223,14 @@ def wrapped(value: Value, dtype: torch.dtype) -> Value:
     if dtype in FLOATS or dtype is torch.int64:
         return value
     if dtype is torch.bool:
-        return T.elementwise("ne", value, 0)
+        return T.apply("ne", value, 0)
     return T.elementwise("wrap", value, _range(dtype).start, len(_range(dtype)))
 
 
-def cast(value: Value, old: torch.dtype, new: torch.dtype) -> Value:
+def cast(value: Any, old: torch.dtype, new: torch.dtype) -> Value | T.Complex:
     """``value`` converted. A float that int32 cannot hold is left as it is, since PyTorch leaves that undefined."""
+    if new in COMPLEX and old in REALS | COMPLEX:
+        return value if old in COMPLEX else T.Complex.of(value, 0)
     if old is new or torch.promote_types(_among(old, REALS), _among(new, REALS)) is new or new in FLOATS:
         return value
     if old in FLOATS and new is not torch.bool:

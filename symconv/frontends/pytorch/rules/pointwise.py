@@ -12,27 +12,17 @@ from symconv.frontends.pytorch.operators import Invocation, Operator, tensors_in
 from symconv.frontends.pytorch.rules import dtypes
 from symconv.frontends.pytorch.rules.registry import RULES, Rule, rule
 from symconv.frontends.pytorch.standins import Value
+from symconv.frontends.tensors import apply
 
 _SELU = (1.6732632423543772848170429916717, 1.0507009873554804934193349852946)
-
-
-def apply(name: str, *operands: T.Operand) -> Value:
-    """A function of operands that may all be constants."""
-    fixed = [operand for operand in operands if not isinstance(operand, T.Traced)]
-    if len(fixed) < len(operands):
-        return T.elementwise(name, *operands)
-    arrays = [operand if isinstance(operand, T.Constant) else T.Constant.of(operand) for operand in fixed]
-    return T.Constant(
-        tuple(torch.broadcast_shapes(*(array.shape for array in arrays))),
-        lambda: T.FUNCTIONS[name].numpy(*(array.load() for array in arrays)),
-        any(array.learned for array in arrays),
-    )
 
 
 def by_pytorch(func: OpOverload, operator: Operator) -> Rule:
     """The rule for any other operator that PyTorch marks as pointwise: PyTorch computes it."""
 
     def policy(call: Invocation) -> torch.dtype:
+        if any(tensor.is_complex() for tensor in call.tensors):
+            raise dtypes.NotReal(f"calls {operator.name} on complex numbers")
         if any(tensor.dtype not in dtypes.FLOATS for tensor in call.tensors) or tensors_in(call.kwargs.values()):
             raise T.Unsupported(f"calls the unsupported operator {operator.name}")
         if (dtype := dtypes.pointwise(call)) not in dtypes.FLOATS:

@@ -6,7 +6,7 @@ import torch
 from symconv.frontends import tensors as T
 from symconv.frontends.pytorch.operators import Invocation
 from symconv.frontends.pytorch.rules import dtypes
-from symconv.frontends.pytorch.rules.pointwise import apply, scaled
+from symconv.frontends.pytorch.rules.pointwise import scaled
 from symconv.frontends.pytorch.rules.registry import fixed, rule, traced
 from symconv.frontends.pytorch.standins import Value
 
@@ -20,7 +20,7 @@ def _linear(x: Value, weight: Value, bias: Value | None = None) -> Value:
         return T.linear(traced(x), fixed(weight), fixed(bias))
     order = range(weight.ndim)[::-1]
     result = _product(x, T.permute(weight, order) if isinstance(weight, T.Traced) else weight.transpose(order))
-    return result if bias is None else apply("add", result, bias)
+    return result if bias is None else T.apply("add", result, bias)
 
 
 def _product(a: Value, b: Value) -> T.Traced:
@@ -32,7 +32,7 @@ def _product(a: Value, b: Value) -> T.Traced:
 @rule("addmm baddbmm")
 def _add_product(bias: Value, a: Value, b: Value, beta: float = 1, alpha: float = 1) -> T.Operand:
     product = scaled(_product(a, b), alpha)
-    return apply("add", product, scaled(bias, beta)) if beta else product
+    return T.apply("add", product, scaled(bias, beta)) if beta else product
 
 
 def _additive_mask(call: Invocation) -> torch.dtype:

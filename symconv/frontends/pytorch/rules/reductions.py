@@ -92,9 +92,6 @@ rule("softmax _softmax")(lambda x, dim, *_, **__: T.softmax(x, dim))
 rule("log_softmax _log_softmax")(lambda x, dim, *_, **__: T.log_softmax(x, dim))
 
 
-rule("cumsum")(lambda x, dim, **_: T.cumsum(x, dim))
-
-
 @rule("_safe_softmax")
 def _safe_softmax(x: T.Traced, dim: int, *_: object, **__: object) -> T.Traced:
     """Zero where every score is minus infinity."""

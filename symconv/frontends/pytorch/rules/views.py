@@ -9,7 +9,7 @@ from symconv.frontends.pytorch.rules.dtypes import first
 from symconv.frontends.pytorch.rules.registry import RULES, rule
 from symconv.frontends.pytorch.standins import Value
 
-_MOST_TAPS = 256
+_MOST_TAPS = 4096
 
 
 def _put_reshaped(parent: Value, value: T.Traced, *_: object) -> T.Traced:

@@ -1,0 +1,62 @@
+"""Recurrent layers, cumulative sums and Fourier transforms, against ONNX Runtime."""
+
+import itertools
+
+import numpy as np
+import pytest
+
+import symconv as sc
+from symconv.graph.primitives import Scan
+from tests.onnx_files.building import Net, assert_lowered, assert_opaque, one_node, random
+
+STEPS = (9, 2, 3)
+GATES = {"RNN": 1, "GRU": 3, "LSTM": 4}
+
+
+def recurrent(kind, direction="forward", *, full=True, output=0, **attributes):
+    net, ways, rows = Net(STEPS), 1 + (direction == "bidirectional"), 4 * GATES[kind]
+    given = [random(ways, 2 * rows), None, random(ways, 2, 4), random(ways, 2, 4, seed=2)][: 3 + (kind == "LSTM")]
+    weights = random(ways, rows, 3), random(ways, rows, 4), *given * full
+    outputs = getattr(net, kind)(
+        "x", *weights, outputs=2 + (kind == "LSTM"), name="cell", hidden_size=4, direction=direction, **attributes
+    )
+    return net.model(outputs[output])
+
+
+@pytest.mark.parametrize(("kind", "direction"), [*itertools.product(GATES, ["forward", "reverse", "bidirectional"])])
+def test_recurrent_layers(kind, direction):
+    for output, full in itertools.product(range(2 + (kind == "LSTM")), [False, True]):
+        graph = assert_lowered(recurrent(kind, direction, full=full, output=output), axes=(0,))
+        assert any(isinstance(node.op, Scan) for node in graph.nodes)
+    assert sc.analyze(recurrent(kind, direction), axes=(0,)).latency == (0 if direction == "forward" else None,)
+
+
+def test_other_gates():
+    assert_lowered(recurrent("GRU", linear_before_reset=1), axes=(0,))
+    assert_lowered(recurrent("RNN", activations=["Relu"]), axes=(0,))
+    assert_opaque(recurrent("RNN", activations=["Sigmoid"]), "cell", axes=(0,))
+    assert_opaque(recurrent("LSTM", input_forget=1), "cell", axes=(0,))
+    assert_opaque(recurrent("GRU", clip=0.5), "cell", axes=(0,))
+
+
+@pytest.mark.parametrize(("axis", "exclusive", "reverse"), [*itertools.product([1, -1], [0, 1], [0, 1])])
+def test_cumulative_sums(axis, exclusive, reverse):
+    assert_lowered(one_node("CumSum", np.int64(axis), exclusive=exclusive, reverse=reverse))
+
+
+@pytest.mark.parametrize("onesided", [0, 1])
+@pytest.mark.parametrize("frame", [(random(8),), (None, np.int64(7)), (np.hanning(8).astype(np.float32), np.int64(8))])
+def test_stft(frame, onesided):
+    model = one_node("STFT", np.int64(3), *frame, shape=(2, 40, 1), onesided=onesided)
+    assert_lowered(model, axes=(1,))
+    assert sc.analyze(model, axes=(1,)).stride == (3,)
+
+
+@pytest.mark.parametrize("length", [None, np.int64(4), np.int64(9)])
+@pytest.mark.parametrize(("parts", "inverse", "onesided"), [(1, 0, 0), (1, 0, 1), (2, 0, 0), (2, 1, 0), (2, 1, 1)])
+def test_a_transform_of_each_frame(parts, inverse, onesided, length):
+    model = one_node("DFT", length, np.int64(2), shape=(1, 5, 6, parts), inverse=inverse, onesided=onesided)
+    if inverse and onesided and length is not None:
+        assert_opaque(model, "dft0", axes=(1,))
+    else:
+        assert_lowered(model, axes=(1,))
