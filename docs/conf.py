@@ -1,6 +1,8 @@
 """The Sphinx site. It builds without PyTorch, ONNX or a network."""
 
+import csv
 from importlib.util import find_spec
+from pathlib import Path
 from textwrap import indent
 
 from sphinx.util.docutils import SphinxDirective
@@ -80,5 +82,26 @@ class Typeset(SphinxDirective):
         return self.parse_text_to_nodes(f".. math::\n\n{indent(derivation.latex(), '   ')}")
 
 
+class Timings(SphinxDirective):
+    """``.. timings::`` shows the rows of ``speed.csv`` whose work starts with one of its lines."""
+
+    has_content = True
+
+    def run(self):
+        path = Path(__file__).with_name("speed.csv")
+        self.env.note_dependency(str(path))
+        with path.open(encoding="utf-8", newline="") as file:
+            rows = list(csv.DictReader(file))
+        columns = ["Work", "symconv", "Beside", "Its time", "Ratio"]
+        table = [columns]
+        for start in self.content:
+            if not (chosen := [row for row in rows if row["Work"].startswith(start)]):
+                raise self.error(f"No benchmark starts with {start!r}.")
+            table += [[row[column] for column in columns] for row in chosen]
+        items = [f"   {' ' if n else '*'} - {cell}" for line in table for n, cell in enumerate(line)]
+        return self.parse_text_to_nodes("\n".join([".. list-table::", "   :header-rows: 1", "", *items]))
+
+
 def setup(app):
+    app.add_directive("timings", Timings)
     app.add_directive("typeset", Typeset)

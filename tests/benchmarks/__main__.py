@@ -1,5 +1,6 @@
-"""Runs the benchmarks and prints one table: `python -m tests.benchmarks [TOPIC ...] [--write docs/speed.inc]`."""
+"""Runs the benchmarks and prints one table: `python -m tests.benchmarks [TOPIC ...] [--write]`."""
 
+import csv
 import os
 import platform
 import time
@@ -10,7 +11,8 @@ from pathlib import Path
 from tests.benchmarks.measuring import measure_apart
 
 TOPICS = sorted(path.stem.removeprefix("bench_") for path in Path(__file__).parent.glob("bench_*.py"))
-HEADER = ("Work", "symconv", "Beside", "Its time", "Ratio", "Aim", "Note")
+HEADER = ("Topic", "Work", "symconv", "Beside", "Its time", "Ratio", "Aim", "Note")
+DOCS = Path(__file__).parents[2] / "docs"
 LIBRARIES = ("numpy", "sympy", "hypothesis", "torch", "onnxruntime", "monai")
 
 
@@ -24,11 +26,11 @@ def duration(seconds):
     return f"{figure(seconds)} s" if seconds >= 1 else f"{figure(seconds * 1e3)} ms"
 
 
-def cells(row):
+def cells(topic, row):
     ratio = None if row.theirs is None else row.theirs / row.ours
     aim = "" if row.floor is None else f"{row.floor:.3g}x{' (missed)' if ratio and ratio < row.floor else ''}"
     ratio_text = "" if ratio is None else f"{figure(ratio)}x"
-    return row.work, duration(row.ours), row.beside, duration(row.theirs), ratio_text, aim, row.note
+    return topic, row.work, duration(row.ours), row.beside, duration(row.theirs), ratio_text, aim, row.note
 
 
 def machine():
@@ -45,22 +47,26 @@ def as_text(table):
     return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in table)
 
 
-def as_restructured_text(table):
-    items = [f"   {' ' if n else '*'} - {cell}".rstrip() for line in table for n, cell in enumerate(line)]
-    return "\n".join([".. list-table::", "   :header-rows: 1", "", *items])
+def write(rows):
+    path, topics = DOCS / "speed.csv", {row[0] for row in rows}
+    with path.open(encoding="utf-8", newline="") as file:
+        kept = [row for row in list(csv.reader(file))[1:] if row[0] not in topics]
+    with path.open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file, lineterminator="\n").writerows([HEADER, *sorted(kept + rows, key=lambda row: row[0])])
+    (DOCS / "speed.inc").write_text(f"{machine()}\n", encoding="utf-8")
 
 
 def main():
     parser = ArgumentParser(prog="python -m tests.benchmarks", description="Time symconv beside the alternatives.")
     parser.add_argument("topics", nargs="*", metavar="TOPIC", help=f"any of {', '.join(TOPICS)}; all by default")
-    parser.add_argument("--write", type=Path, metavar="FILE", help="also save the table as reStructuredText")
+    parser.add_argument("--write", action="store_true", help="also replace these topics in the manual's speed.csv")
     options = parser.parse_args()
     if unknown := set(options.topics) - set(TOPICS):
         parser.error(f"there is no benchmark called {min(unknown)}; use any of {', '.join(TOPICS)}")
-    table = [HEADER, *(cells(row) for topic in options.topics or TOPICS for row in measure_apart(topic))]
+    table = [HEADER, *(cells(topic, row) for topic in options.topics or TOPICS for row in measure_apart(topic))]
     print(f"{as_text(table)}\n\n{machine()}")
     if options.write:
-        options.write.write_text(f"{as_restructured_text(table)}\n\n{machine()}\n", encoding="utf-8")
+        write(table[1:])
 
 
 if __name__ == "__main__":

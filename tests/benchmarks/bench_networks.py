@@ -51,6 +51,8 @@ def run():
     yield row("interior proof", "ResNet-50 trunk", resnet, (1, 3, 1024, 1024), 32, floor=10)
     yield row("analyze", "two convolutions", small_stack(), (1, 1, 32, 32), 2)
     yield row("analyze", "MobileNetV2 trunk", models.mobilenet_v2().features, (1, 3, 224, 224), 32)
+    yield row("analyze", "EfficientNet-B0 trunk", models.efficientnet_b0().features, (1, 3, 224, 224), 32)
+    yield row("analyze", "RegNetY-800MF trunk", trunk("regnet_y_800mf"), (1, 3, 224, 224), 32)
     yield row("analyze", "DenseNet-201 trunk", models.densenet201().features, (1, 3, 224, 224), 32)
     yield row("analyze", "3-D SegResNet", SegResNetDS(init_filters=8), (1, 1, 64, 64, 64), 8)
 

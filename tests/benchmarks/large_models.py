@@ -56,7 +56,9 @@ def resnet34_unet():
     torch.manual_seed(0)
     net = resnet34()
     stages = [nn.Sequential(net.conv1, net.bn1, net.relu), nn.Sequential(net.maxpool, net.layer1)]
-    return enlivened(UNet([*stages, net.layer2, net.layer3, net.layer4], [64, 64, 128, 256, 512], [256, 128, 64, 32, 16]))
+    return enlivened(
+        UNet([*stages, net.layer2, net.layer3, net.layer4], [64, 64, 128, 256, 512], [256, 128, 64, 32, 16])
+    )
 
 
 def esrgan():
