@@ -36,7 +36,7 @@ def by_proof_or_search(question: Question, options: SearchOptions) -> Result:
     outcome = attempt(question, thorough=True)
     if isinstance(outcome, Success):
         proved = _proved(question, outcome)
-        return _after_a_trial(question, proved, options) if question.model.runs_own_code else proved
+        return _after_a_trial(question, proved, options) if question.runs_own_code else proved
     try:
         return _searched(question, options, outcome)
     except CannotRun as error:
@@ -54,7 +54,7 @@ def _after_a_trial(question: Question, proved: Result, options: SearchOptions) -
     def noting(words: str, *, ran: bool = False) -> Result:
         return replace(proved, findings=(*proved.findings, Finding("Trial", words)), trial=ran)
 
-    if any(map(is_costly, question.graphs.values())):
+    if any(is_costly(graph) for model in question.models for graph in model.graphs(question.shape).values()):
         return noting("the model itself was not run, which would be costly at this size.")
     for name, part in question.per_output().items():
         assert part.shape is not None  # code runs on finite arrays
@@ -104,7 +104,7 @@ def _one_output_searched(
         clash = f"it found {witness.describe()} Yet the prover proves that case, so"
         if outcome.graph_explains():
             return _unproved(question, Failure(), [Finding("Search", f"{clash} the gap comes from rounding.")])
-        if not part.model.runs_own_code:
+        if not part.runs_own_code:
             doubt = Finding("Search", f"{clash} one of them is at fault. Please report this model.")
             return _unproved(question, Failure(), [doubt])
         diagnosis = Failure(note="its trace keeps the claim, but the model computes something else.")
@@ -114,10 +114,10 @@ def _one_output_searched(
 
 def _diagnosis(question: Question, witness: Counterexample, failure: Failure | None) -> Failure | None:
     """Why the witness's own element fails, or ``None`` if the prover proves it after all."""
-    if (graph := question.graph) is None:
+    if (graph := question.graph) is None or not question.is_transparent:
         return Failure()
     relation = Relation.among(question.relations(), witness.symmetry, len(graph.input_layout.shape))
-    if failure is not None and failure.relation == relation and failure.find_derivation:
+    if failure is not None and failure.relation == relation and failure.is_located:
         return failure
     outcome = attempt_relation(question, relation)
     return replace(outcome, note=outcome.note * relation.is_on_the_grid) if isinstance(outcome, Failure) else None
@@ -166,6 +166,7 @@ def _unproved(
     if others:
         verb = "also breaks" if witness else "would also stop"
         findings.append(Finding("Also", f"it {verb} at {listed(others, 6)}."))
+    findings += map(Finding._make, failure.remarks)
     if failure.rounded:
         findings.append(Finding("Note" if findings else "Proof", failure.rounding_note()))
     if period := _period_left_unsaid(question, failure):
@@ -186,7 +187,7 @@ def _unproved(
         counterexample=witness,
         empty=not witness and (empty or failure.empty),
         output=failure.output or None,
-        repair_search=RepairSearch(question, failure) if failure.find_derivation else Repairs(),
+        repair_search=RepairSearch(question, failure) if failure.is_located else Repairs(),
     )
 
 

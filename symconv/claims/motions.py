@@ -69,7 +69,7 @@ class Cut(NamedTuple):
         return "a change of later input"
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True)
 class OtherModel:
     """The two inputs are the same, and the plain run is made by ``model``. A verb has opened that, as a ``Model``."""
 

@@ -24,6 +24,8 @@ class Property(ABC):
     #: The model of the plain run, if that is another one: as the user gave it, and as the verb has opened it.
     other: object = None
     counterpart: object = None
+    #: How far past its own frame an output may read, if the claim is about that.
+    latency: int | None = None
     #: Input samples in a second, if the user tells.
     sample_rate: float | None = None
 
@@ -44,6 +46,11 @@ class Property(ABC):
     def implied_ndim(self) -> int | None:
         """How many axes it takes to hold positions, if nothing else tells."""
         return None
+
+    @property
+    def lacks_its_model(self) -> bool:
+        """Whether it is about another model, which was left behind when it was pickled."""
+        return False
 
     def but(self, **changes: Any) -> Self:
         """The same claim with some fields replaced, by values in their stored form."""

@@ -10,7 +10,7 @@ from functools import partial
 import numpy as np
 
 from symconv.claims.properties import Property
-from symconv.claims.symmetries import Symmetry
+from symconv.claims.relations import Element
 from symconv.counterexamples.budget import Budget, Tally, error_text
 from symconv.counterexamples.generate.engine import Next, explore, writing_nothing
 from symconv.counterexamples.generate.images import as_array, given_arrays
@@ -39,7 +39,7 @@ _MOST_FALSE_ALARMS = 6  # findings that turn out to be rounding once they are sh
 
 
 def find_counterexample(
-    model: Model, claim: Property, shape: Shape | None, options: SearchOptions, suspect: Symmetry | None = None
+    model: Model, claim: Property, shape: Shape | None, options: SearchOptions, suspect: Element | None = None
 ) -> Outcome:
     """Search for an input on which ``claim`` fails, trying the element ``suspect`` first."""
     with as_guest() as stack:

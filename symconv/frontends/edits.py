@@ -14,7 +14,9 @@ class Edit(NamedTuple):
     Attributes
     ----------
     mode : str
-        What it pads with, such as "circular".
+        What it pads with, such as "circular" or "zeros".
+    leading : int
+        A spatial axis, counted from the end, along which all its padding goes before the start.
     unpadded : bool
         Whether it loses all its padding.
     padding, size : tuple of int
@@ -31,6 +33,7 @@ class Edit(NamedTuple):
     kernel: Callable[[np.ndarray], np.ndarray] | None = None
     unpadded: bool = False
     numbers: Callable[[np.ndarray], np.ndarray] | None = None
+    leading: int | None = None
 
 
 class Trainable(NamedTuple):

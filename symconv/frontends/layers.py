@@ -15,6 +15,7 @@ from symconv.graph.evaluation import evaluate
 from symconv.graph.nodes import Graph
 from symconv.graph.weights import Values
 from symconv.layers.base import Layer
+from symconv.layers.convolutions import ConvTranspose
 from symconv.layers.framing import Windowed
 from symconv.layers.pools import Pool
 from symconv.layers.weighted import Weighted, constants
@@ -87,6 +88,12 @@ def _edited(name: str, layer: Layer, edit: Edit) -> Layer:
             frame = replace(frame, stride=frame.stride * len(edit.size), dilation=frame.dilation * len(edit.size))
             layer = layer.but(any_rank=False)
         frame = replace(frame, size=edit.size, padding=tuple((amount, amount) for amount in edit.padding))
+    if edit.leading is not None:
+        amounts = [frame.amounts(axis, None) for axis in range(len(frame.size))]
+        total = sum(amounts[edit.leading])
+        # The padding of a transposed convolution crops its output.
+        amounts[edit.leading] = (0, total) if isinstance(layer, ConvTranspose) else (total, 0)
+        frame = replace(frame, padding=tuple(amounts))
     if edit.unpadded:
         frame = replace(frame, padding=((0, 0),) * len(frame.size))
     if edit.kernel is not None and isinstance(layer, Weighted) and layer.weights is not None:

@@ -37,7 +37,7 @@ def measured(reach: Reach) -> Axis:
     if reach.whole:
         return Axis(stride, period, window_span=_finite(span))
     lookahead = max(0, max([high - i * p // q for i, high in enumerate(reach.highs)]))
-    latency = max(0, max([high - (end * p - 1) // q for end, high in enumerate(reach.highs, 1)]))
+    latency = max(0, reach.lag)
     context = None if period is None else (max(0, -min(reach.lows)), max(0, max(reach.highs) + 1 - period))
     if span == math.inf:
         ends = None if context is None or min(context) == math.inf else (_finite(context[0]), _finite(context[1]))

@@ -7,13 +7,13 @@ import sympy as sp
 
 from symconv.arguments import Whole
 from symconv.geometry.axes import Axis, from_box, has_symbols, measured, require_formulas
-from symconv.geometry.channels import Narrowed, narrowed
 from symconv.geometry.offsets import Range, mirror_offsets
 from symconv.graph.boxes import Box, boxes
 from symconv.graph.last_reads import LastReads, last_reads
 from symconv.graph.nodes import Graph, Node
 from symconv.graph.primitives import Attend, Pad, Scan
 from symconv.graph.reach import Reach, reaches, reduced_axes
+from symconv.graph.reach.channels import Narrowed, narrowed
 from symconv.graph.spans import Spans, complement
 
 Spoiled = Callable[[], Mapping[Node, tuple[Spans, ...]]]  # gives the spoiled rows of every node, once they are needed

@@ -1,5 +1,6 @@
 """When two primitives are the same operation."""
 
+from collections.abc import Hashable
 from typing import assert_never
 
 from symconv.graph.patterns import skeleton
@@ -21,6 +22,9 @@ from symconv.graph.primitives import (
     Stencil,
     Window,
 )
+from symconv.graph.weights import Known, Weights, unit_and_copies
+
+_SAMPLED = 1024  # weights of a layer that are compared
 
 
 def operation_key(op: Primitive) -> tuple[object, ...]:
@@ -51,3 +55,19 @@ def operation_key(op: Primitive) -> tuple[object, ...]:
             return Opaque, id(op)  # nothing is known to equal it
         case _:
             assert_never(op)
+
+
+def are_one(a: Weights | None, b: Weights | None) -> bool:
+    """Whether two weights lie in the same memory, and so stay equal whatever training does to them."""
+    if a is b or a is None or b is None:
+        return a is b
+    (own, copies), (other, other_copies) = unit_and_copies(a), unit_and_copies(b)
+    if not (isinstance(own, Known) and isinstance(other, Known)) or copies != other_copies:
+        return False
+    return own is other or own.codes().__array_interface__ == other.codes().__array_interface__
+
+
+def sampled(weights: Weights) -> Hashable:
+    """A key that is equal for equal weights, and for others only by chance. It must not decide a proof."""
+    codes = unit_and_copies(weights)[0].codes()
+    return weights.unknowns, tuple(codes.flat[:: 1 + codes.size // _SAMPLED].tolist())

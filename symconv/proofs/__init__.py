@@ -3,6 +3,8 @@
     claim ─► relations ─► goals ─► prover ─► certificate ─► checker ─► Proof
                                                                └─► faults ─► blame ─► Failure
 
+- A relation between two models goes the same way, with a graph of each. One about a cut in time has a certificate of
+  its own, which names a way to bound what each map reads (``checker/lags``).
 - ``attempt`` drives this for a :class:`~question.Question`, and ``tiles`` for "a tile equals the whole".
 - ``checker`` is trusted, with ``algebra``, which checks the steps of its lemmas. Nothing else here is: a fault in
   ``prover`` can only turn a "proved" into "unknown", and one in ``blame`` can only name the wrong layer.

@@ -3,22 +3,30 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from typing import assert_never
 
 import numpy as np
 
+from symconv.arguments import shape_text
+from symconv.claims.motions import Cut, Motion, OtherModel, Rotation
+from symconv.claims.properties import Property
 from symconv.claims.relations import Relation
 from symconv.claims.symmetries import Symmetry
-from symconv.proofs.blame.failure import Failure
+from symconv.proofs.blame.failure import Failure, Unseen
+from symconv.proofs.blame.leaks import Leak
+from symconv.proofs.blame.seams import Disagreement, unlike
 from symconv.proofs.checker.certificates import ByRules, ByWritingOut, Certificate
 from symconv.proofs.checker.channels import Mixing, is_unsigned, spelled_out
 from symconv.proofs.checker.goals import Goal, OtherShapeError, goals_for
+from symconv.proofs.checker.lags import Timeline
 from symconv.proofs.checker.replay import Argument, Derivation, Rejected, check, derive
 from symconv.proofs.narration import narrate
 from symconv.proofs.proof import LazySections, Proof
 from symconv.proofs.prover.drafts import with_guesses
 from symconv.proofs.prover.exchanging import Exchanges, may_exchange
-from symconv.proofs.prover.pairing import in_step
+from symconv.proofs.prover.pairing import Unpaired, in_step, side_by_side
 from symconv.proofs.prover.probing import worth_writing_out
+from symconv.proofs.prover.timing import bounded_reads
 from symconv.proofs.question import Question
 
 Checked = tuple[Certificate, Argument]
@@ -34,8 +42,9 @@ class Success:
 
 def attempt(question: Question, *, thorough: bool = False) -> Success | Failure:
     """With ``thorough``, a small case that the rules do not prove is written out."""
-    if not question.model.is_transparent:
-        return Failure(note="the model is a plain function, which the prover cannot look into.")
+    if not question.is_transparent:
+        which = "the other model" if question.model.is_transparent else "the model"
+        return Failure(note=f"{which} is a plain function, which the prover cannot look into.")
     checked: list[Checked] = []
     for name, part in question.per_output().items():
         for relation in part.relations():
@@ -54,6 +63,49 @@ def attempt(question: Question, *, thorough: bool = False) -> Success | Failure:
 
 def attempt_relation(question: Question, relation: Relation, *, thorough: bool = False) -> Checked | Failure:
     """For a model with one output."""
+    match motion := relation.motion:
+        case Motion() | Rotation():
+            return _attempt_symmetry(question, relation, thorough=thorough)
+        case Cut():
+            return _attempt_causality(next(goals_for(question.model, question.shape, relation)), question.claim)
+        case OtherModel():
+            try:
+                return _attempt_agreement(next(goals_for(question.model, question.shape, relation)))
+            except OtherShapeError as error:
+                return Failure(relation, str(error))
+    assert_never(motion)
+
+
+def _attempt_causality(goal: Goal, claim: Property) -> Checked | Failure:
+    if goal.plain.opaque:
+        return Unseen(goal.relation, node=goal.plain.opaque)
+    if not isinstance(outcome := bounded_reads(goal), Timeline):
+        return outcome
+    if not outcome.methods:
+        return Failure(goal.relation, "what it reads has no formula in the symbols among its sizes.")
+    if outcome.allows_everything(outcome.cut.latency):
+        why = "every output may read the whole input. Use a larger shape, or a smaller latency."
+        return Failure(goal.relation, f"there is nothing to compare: {why}", empty=True)
+    return Leak(goal.relation, timeline=outcome, sample_rate=claim.sample_rate)
+
+
+def _attempt_agreement(goal: Goal) -> Checked | Failure:
+    relation, shapes = goal.relation, [graph.output_layout.shape for graph in (goal.moved, goal.plain)]
+    if node := goal.moved.opaque or goal.plain.opaque:
+        return Unseen(relation, node=node, whose="" if goal.moved.opaque else "the other model's ")
+    if shapes[0] != shapes[1]:
+        own, other = (shape_text("n" if side is None else side for side in shape) or "()" for shape in shapes)
+        return Failure(relation, f"the model's output has the shape {own}, and the other's {other}.")
+    try:
+        derivation = derive(goal, with_guesses(goal, side_by_side(goal.moved, goal.plain)))
+    except Unpaired as unpaired:
+        return Disagreement(relation, reason=unlike(*unpaired.pair))
+    return (
+        (ByRules(0, derivation.hints), derivation) if derivation.holds else Disagreement(relation, followed=derivation)
+    )
+
+
+def _attempt_symmetry(question: Question, relation: Relation, *, thorough: bool) -> Checked | Failure:
     goals: list[Goal] = []
     first: Derivation | None = None
     try:

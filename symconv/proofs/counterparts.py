@@ -55,7 +55,7 @@ def _opened(source: object, other: object, shape: object, usage: Usage) -> Opene
 
 
 def _declared(source: object, usage: Usage) -> Shape | None:
-    """The shape that a model declares, as an ONNX file may. What is wrong with it shows once it is opened in earnest."""
+    """The shape that a model declares, as an ONNX file may. Any error shows once it is opened in earnest."""
     try:
         return None if callable(source) else open_model(source, None, usage)[1]
     except SymconvError:

@@ -98,11 +98,10 @@ class Proof:
 
     def _checked(self) -> tuple[Question, list[Argument]]:
         """What the checker makes of the certificates, on a fresh trace."""
-        if self.opened is None:
+        if self.opened is None or self.claim.lacks_its_model:
             raise SymconvError("the model was left behind when this proof was pickled; prove the claim again.")
-        model = self.opened.about(self.opened.source)
-        question = Question(model, self.claim, self.packed_shape)
-        parts = question.per_output().values() if model.is_transparent else ()
+        question = Question(self.opened, self.claim, self.packed_shape).afresh()
+        parts = question.per_output().values() if question.is_transparent else ()
         goals = [goals_for(part.model, part.shape, relation) for part in parts for relation in part.relations()]
         if not goals or len(goals) != len(self.certificates):
             raise Rejected("it covers other cases than the claim has")

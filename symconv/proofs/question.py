@@ -53,6 +53,10 @@ class Question(NamedTuple):
     def is_transparent(self) -> bool:
         return all(model.is_transparent for model in self.models)
 
+    @property
+    def runs_own_code(self) -> bool:
+        return any(model.runs_own_code for model in self.models)
+
     def afresh(self) -> Question:
         """The same question about the models as they are now, with no trace remembered."""
         model, *other = (model.about(model.source) for model in self.models)
@@ -128,17 +132,15 @@ class Question(NamedTuple):
                 output = f"the output {name!r}" if name else "this model's output"
                 way_out = "Pick the others with output=." if name else "Give the part of the model before it goes."
                 raise SymconvError(
-                    f"property={self.claim!r} needs an output with a time axis, but {output} has lost axis {lost[0]} of "
-                    f"the input, by pooling or mixing all of it. {way_out} If time is another axis, name it with axis=."
+                    f"property={self.claim!r} needs an output with a time axis, but {output} has pooled or mixed "
+                    f"all of axis {lost[0]}. {way_out} If time is another axis, name it with axis=."
                 )
 
 
 def _check_fit(relation: Relation, graph: Graph) -> None:
-    if (
-        relation.stride is not None
-        and len(relation.stride) not in (1, graph.ndim)
-        and isinstance(relation.motion, Motion | Rotation)
-    ):
+    if not isinstance(relation.motion, Motion | Rotation):
+        return
+    if relation.stride is not None and len(relation.stride) not in (1, graph.ndim):
         raise SymconvError(
             f"stride has {len(relation.stride)} entries; give one, or one for each of {graph.ndim} axes."
         )

@@ -3,16 +3,17 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
+from typing import assert_never
 
 from symconv import limits
+from symconv.claims.motions import Cut, Motion, OtherModel, Rotation
 from symconv.claims.relations import Relation
 from symconv.errors import SymconvError
 from symconv.pickling import IfPossible
 from symconv.proofs.attempt import Success, attempt_relation
 from symconv.proofs.blame.failure import Failure
-from symconv.proofs.checker.faults import FaultKind
 from symconv.proofs.question import Question
-from symconv.repairs import claims, models, sizes
+from symconv.repairs import claims, latency, models, sizes
 from symconv.repairs.changes import Change, Effort, Unproved
 from symconv.results import Repair, Repairs
 
@@ -29,6 +30,7 @@ _PROPOSERS: tuple[Proposer, ...] = (
     claims.weaker_claims,
     models.pooled,
 )
+_AGAINST_LEAKS: tuple[Proposer, ...] = (latency.leading_padding, latency.constant_padding, latency.least_latency)
 _EFFORT_TO_PRINT = 800
 
 
@@ -68,33 +70,44 @@ def _find(question: Question, failure: Failure, effort: Effort) -> tuple[Repair,
     """The repairs of fewest changes; those that leave the model alone come first."""
     if question.model.size_symbols or any(len(graph.nodes) > limits.REPAIRED for graph in question.graphs.values()):
         return ()
-    pending: list[tuple[tuple[Change, ...], Failure, Sequence[Proposer]]] = [((), failure, _PROPOSERS)]
+    pending: list[tuple[tuple[Change, ...], Failure, Sequence[Proposer]]] = [((), failure, _proposers(failure))]
     found: list[tuple[tuple[Change, ...], Success]] = []
-    # Leaving the edge out mends nothing, so the search goes on for a repair that keeps it.
-    while pending and all(_leaves_the_edge_out(question, changes[-1]) for changes, _ in found):
+    # Leaving the edge out or allowing a latency mends nothing, so the search goes on for a repair that does.
+    while pending and all(_only_asks_less(question, changes[-1]) for changes, _ in found):
         level, pending, edge_needed = pending, [], bool(found)
         for made, left, proposers in level:
             for number, change, outcome in _tried(proposers, made[-1].question if made else question, left, effort):
                 if isinstance(outcome, Success):
-                    found += [((*made, change), outcome)] * (
-                        not edge_needed or not _leaves_the_edge_out(question, change)
-                    )
-                elif outcome.find_derivation and not outcome.empty:
+                    found += [((*made, change), outcome)] * (not edge_needed or not _only_asks_less(question, change))
+                elif outcome.is_located and not outcome.empty:
                     pending.append(((*made, change), outcome, proposers[number + 1 :]))
     found.sort(key=lambda repair: repair[0][-1].question.model is not question.model)
     return tuple(_repair(question, changes, success) for changes, success in found)
 
 
-def _leaves_the_edge_out(asked: Question, change: Change) -> bool:
-    return change.question.claim.region != asked.claim.region
+def _proposers(failure: Failure) -> tuple[Proposer, ...]:
+    assert failure.relation is not None
+    match motion := failure.relation.motion:
+        case Motion() | Rotation():
+            return _PROPOSERS
+        case Cut():
+            return _AGAINST_LEAKS
+        case OtherModel():
+            return ()
+    assert_never(motion)
+
+
+def _only_asks_less(asked: Question, change: Change) -> bool:
+    claim = change.question.claim
+    return (claim.region, claim.latency) != (asked.claim.region, asked.claim.latency)
 
 
 def _tried(
     proposers: Sequence[Proposer], question: Question, failure: Failure, effort: Effort
 ) -> Iterator[tuple[int, Change, Success | Failure]]:
-    if failure.derivation is None or FaultKind.OPAQUE in failure.kinds:
+    if (goal := failure.goal) is None:
         return
-    unproved = Unproved(question, failure, failure.derivation.goal, effort)
+    unproved = Unproved(question, failure, goal, effort)
     for number, proposer in enumerate(proposers):
         # A change that the model rejects is simply no repair.
         with suppress(SymconvError):

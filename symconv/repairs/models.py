@@ -74,7 +74,7 @@ def symmetric_kernels(unproved: Unproved) -> Iterator[Change]:
         return
     graph, symmetry = unproved.goal.plain, unproved.claim.symmetry
     group, layout = (
-        as_group(symmetry if symmetry.elements()[1:] else unproved.goal.relation.element),
+        as_group(symmetry if symmetry.elements()[1:] else unproved.goal.relation.symmetry),
         graph.input_layout,
     )
     axes = tuple(layout.axes.index(axis) - graph.ndim for axis in group.locate(len(layout.shape), layout.spatial))

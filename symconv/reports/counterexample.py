@@ -5,14 +5,14 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, assert_never
 
 import numpy as np
 
 from symconv import display
 from symconv.arguments import shape_text
 from symconv.counterexamples.options import Image
-from symconv.counterexamples.witness.counterexample import Counterexample, WitnessInput
+from symconv.counterexamples.witness.counterexample import Counterexample, WitnessInput, WitnessKind
 from symconv.wording import joined
 
 _LISTED = 3  # values that are named one by one
@@ -20,7 +20,8 @@ _LISTED = 3  # values that are named one by one
 
 @display.as_text.register(Counterexample)
 def describe(found: Counterexample) -> str:
-    inputs = [f"{given.name}: " * bool(given.name) + _input_text(given) for given in found.inputs()]
+    text_of = _pair_text if found.kind is WitnessKind.LEAK else _input_text
+    inputs = [f"{given.name}: " * bool(given.name) + text_of(given) for given in found.inputs()]
     values = [f"{name} = {value}" for name, value in found.sizes.items()] + _weights_words(found.weights)
     given = "; ".join(inputs) + (f", with {joined(values)}" if values else "")
     return f"{given}; {_gap_text(found)}{f', and {found.remark}' if found.remark else ''}."
@@ -32,7 +33,8 @@ def as_data(found: Counterexample) -> dict[str, Any]:
         "description": describe(found),
         "image": _sparse(found.image),
         "moved": _sparse(found.moved),
-        "symmetry": repr(found.symmetry),
+        "kind": str(found.kind),
+        "symmetry": found.symmetry and repr(found.symmetry),
         "weights": _sparse(found.weights),
         "sizes": dict(found.sizes),
         **{name: _plain(getattr(found, name)) for name in ("position", "expected", "actual")},
@@ -55,14 +57,33 @@ def _input_text(given: WitnessInput) -> str:
     return f"{_marked_text(image, 0, spatial)} in {frame}"
 
 
+def _pair_text(given: WitnessInput) -> str:
+    """An input, and what is changed later in it."""
+    first = _input_text(given._replace(moved=given.image))
+    if not (changed := given.image != given.moved).any():
+        return first
+    later = np.where(changed, given.moved, 0)
+    return f"{first}, and the same with {_marked_text(later, 0, given.spatial)} added"
+
+
 def _gap_text(found: Counterexample) -> str:
     if found.position is None:
         actual, expected = (shape_text(shape) or "()" for shape in (found.actual, found.expected))
+        if found.kind is WitnessKind.DISAGREEMENT:
+            return f"the output has the shape {actual}, and the other model's {expected}"
         return f"the output has the shape {actual} where {expected} was expected"
     digits = next((n for n in range(3, 17) if _number_text(found.actual, n) != _number_text(found.expected, n)), 17)
     actual, expected = (_number_text(value, digits) for value in (found.actual, found.expected))
     place = _place_text(found.position, found.moved_output.shape, found.output_spatial)
-    return f"{f'output {place}' if place else 'the output'} is {actual} where {expected} was expected"
+    output = f"output {place}" if place else "the output"
+    match found.kind:
+        case WitnessKind.ASYMMETRY:
+            return f"{output} is {actual} where {expected} was expected"
+        case WitnessKind.LEAK:
+            return f"{output} may not read that, yet goes from {expected} to {actual}"
+        case WitnessKind.DISAGREEMENT:
+            return f"{output} is {actual} where the other model gives {expected}"
+    assert_never(found.kind)
 
 
 def _number_text(value: Any, digits: int = 3) -> str:

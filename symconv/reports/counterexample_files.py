@@ -1,6 +1,7 @@
 """The file that holds a counterexample: an ``.npz`` archive of arrays and one JSON header.
 
-Version 2 added several inputs. A witness with one input is written as version 1, which every symconv reads.
+Version 2 added several inputs, and version 3 the witnesses of leaks and disagreements. Each witness is written in the
+oldest version that holds it.
 """
 
 from __future__ import annotations
@@ -18,12 +19,12 @@ from typing import Any
 import numpy as np
 
 from symconv import display, limits
-from symconv.claims.symmetries import Flip, Roll, Rot90, Rotate, Shift, Transpose, Turn
-from symconv.counterexamples.witness.counterexample import Counterexample
+from symconv.claims.symmetries import Flip, Roll, Rot90, Rotate, Shift, Symmetry, Transpose, Turn
+from symconv.counterexamples.witness.counterexample import Counterexample, WitnessKind
 from symconv.errors import SymconvError
 
 FORMAT = "symconv counterexample"
-VERSION = 2
+VERSION = 3
 _ARRAYS = ("output", "moved_output", "expected_output", "compared")
 _AXES = {"output_spatial": "moved_output", "source_axes": "output"}  # and whose axes they are
 _SYMMETRIES = {kind.__name__: kind for kind in (Shift, Roll, Flip, Rot90, Transpose, Turn, Rotate)}
@@ -39,8 +40,9 @@ def _as_path(path: Any) -> Path:
 def save(found: Counterexample, path: Any) -> None:
     header = {
         "format": FORMAT,
-        "version": VERSION if isinstance(found.image, Mapping) else 1,
-        "symmetry": [type(found.symmetry).__name__, vars(found.symmetry)],
+        "version": 3 if found.symmetry is None else 2 if isinstance(found.image, Mapping) else 1,
+        "kind": found.kind,
+        "symmetry": found.symmetry and [type(found.symmetry).__name__, vars(found.symmetry)],
         "weights": list(found.weights),
         "sizes": dict(found.sizes),
         **{name: getattr(found, name) for name in ("position", "sources", "remark", "spatial", *_AXES)},
@@ -109,16 +111,14 @@ def _length(archive: zipfile.ZipFile, name: str) -> int:
 
 def _fields(header: dict[str, Any], archive: zipfile.ZipFile) -> dict[str, Any]:
     fields: dict[str, Any] = {name: _read(archive, name) for name in _ARRAYS}
-    if header["version"] == 1:
+    if not isinstance(header["spatial"], dict):
         fields["image"], fields["moved"], fields["spatial"] = _input(archive, "", header["spatial"])
     else:
         inputs = [_input(archive, f"_{number}", axes) for number, axes in enumerate(header["spatial"].values())]
         for name, parts in zip(("image", "moved", "spatial"), zip(*inputs, strict=True), strict=True):
             fields[name] = dict(zip(header["spatial"], parts, strict=True))
-    kind, settings = header["symmetry"]
-    if kind == "Flip":
-        settings = {"axis": settings["axes"] or -1}
-    fields["symmetry"] = _SYMMETRIES[kind](*settings.pop("offsets", ()), **settings)
+    fields["kind"] = WitnessKind(header["kind"]) if header["version"] >= 3 else WitnessKind.ASYMMETRY
+    fields["symmetry"] = _symmetry(*header["symmetry"]) if fields["kind"] is WitnessKind.ASYMMETRY else None
     fields["weights"] = {name: _read(archive, f"weights_{number}") for number, name in enumerate(header["weights"])}
     fields["sizes"] = {name: int(value) for name, value in header["sizes"].items()}
     fields["remark"] = str(header["remark"])
@@ -131,6 +131,12 @@ def _fields(header: dict[str, Any], archive: zipfile.ZipFile) -> dict[str, Any]:
         if not fields["moved_output"].shape == fields["expected_output"].shape == fields["compared"].shape:
             raise ValueError("its outputs do not fit together")
     return fields
+
+
+def _symmetry(name: str, settings: dict[str, Any]) -> Symmetry:
+    if name == "Flip":
+        settings = {"axis": settings["axes"] or -1}
+    return _SYMMETRIES[name](*settings.pop("offsets", ()), **settings)
 
 
 def _input(archive: zipfile.ZipFile, suffix: str, axes: list[int]) -> tuple[np.ndarray, np.ndarray, tuple[int, ...]]:

@@ -5,13 +5,13 @@ from __future__ import annotations
 import base64
 import zlib
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, assert_never
 
 import numpy as np
 
 from symconv import display
 from symconv.claims.motions import Edge, Motion
-from symconv.counterexamples.witness.counterexample import Counterexample
+from symconv.counterexamples.witness.counterexample import Counterexample, WitnessKind
 
 _WRITTEN_OUT = 64  # the most entries of an array that are listed
 
@@ -26,11 +26,19 @@ def snippet(found: Counterexample) -> str:
         lines.append(f"sizes = {dict(found.sizes)!r}")
     if found.weights:
         lines += _assignment("weights", found.weights)
-    call = "f(**{{name: x.copy() for name, x in {}.items()}})" if isinstance(found.image, Mapping) else "f({}.copy())"
-    lines += ["", "# f is the model, as a function of NumPy arrays.", f"output = np.array({call.format('image')})"]
-    lines += [f"moved_output = np.array({call.format('moved')})", *_assertion(found)]
+    lines += ["", *_runs(found), *_assertion(found)]
     imports = ["import base64", "import zlib", ""] if any("b85decode" in line for line in lines) else []
     return "\n".join([*imports, "import numpy as np", "", *lines, ""])
+
+
+def _runs(found: Counterexample) -> list[str]:
+    call = "{}(**{{name: x.copy() for name, x in {}.items()}})" if isinstance(found.image, Mapping) else "{}({}.copy())"
+    if found.kind is WitnessKind.DISAGREEMENT:
+        comment, runs = "f and other are the two models, as functions", [("other", "image"), ("f", "image")]
+    else:
+        comment, runs = "f is the model, as a function", [("f", "image"), ("f", "moved")]
+    plain, moved = (call.format(*run) for run in runs)
+    return [f"# {comment} of NumPy arrays.", f"output = np.array({plain})", f"moved_output = np.array({moved})"]
 
 
 def _assertion(found: Counterexample) -> list[str]:
@@ -48,11 +56,24 @@ def _assertion(found: Counterexample) -> list[str]:
 
 def _inputs(found: Counterexample) -> list[str]:
     lines = _assignment("image", found.image)
+    match found.kind:
+        case WitnessKind.ASYMMETRY:
+            return lines + _after_the_symmetry(found)
+        case WitnessKind.LEAK:
+            comment = "# The same, but for what the output below may not read."
+            return [*lines, comment, *_assignment("moved", found.moved)]
+        case WitnessKind.DISAGREEMENT:
+            return lines
+    assert_never(found.kind)
+
+
+def _after_the_symmetry(found: Counterexample) -> list[str]:
+    assert found.symmetry is not None
     if isinstance(found.image, np.ndarray) and isinstance(motion := found.symmetry.movement(found.image.ndim), Motion):
         is_rearranged = motion.edge in (None, Edge.TORUS)
         if is_rearranged and np.array_equal(found.symmetry(found.image), found.moved):  # type: ignore[operator, arg-type]
-            return [*lines, f"moved = {_move_code(motion)}.copy()"]
-    return [*lines, f"# The same scene after {found.symmetry.describe()}.", *_assignment("moved", found.moved)]
+            return [f"moved = {_move_code(motion)}.copy()"]
+    return [f"# The same scene after {found.symmetry.describe()}.", *_assignment("moved", found.moved)]
 
 
 def _move_code(motion: Motion) -> str:

@@ -13,7 +13,7 @@ import sympy as sp
 from symconv import limits
 from symconv.arguments import shape_text
 from symconv.claims.properties import Property
-from symconv.claims.relations import Relation
+from symconv.claims.relations import Element, Relation
 from symconv.claims.symmetries import Symmetry
 from symconv.counterexamples.generate import symbols
 from symconv.counterexamples.generate.images import as_array, domain_for, fitted
@@ -56,7 +56,7 @@ class Trials:
         claim: Property,
         shape: Shape | None,
         options: SearchOptions,
-        suspect: Symmetry | None,
+        suspect: Element | None,
         example: np.ndarray | None,
         stack: ExitStack,
     ) -> None:
@@ -67,7 +67,9 @@ class Trials:
         self._experiment = lru_cache(maxsize=16)(_make_experiment)
         self._focus = lru_cache(maxsize=16)(lambda experiment: experiment.focus())
         self._instance = lru_cache(maxsize=64)(self._make_instance)
-        self._size_pools = symbols.size_pools(symbols.symbols_in(shape or ()), model.size_symbols)
+        self._other = claim.counterpart if isinstance(claim.counterpart, Model) else None
+        in_models = model.size_symbols.union(self._other.size_symbols if self._other else ())
+        self._size_pools = symbols.size_pools(symbols.symbols_in(shape or ()), in_models)
         self.harness = self._first_harness()
         ndim = len(self.harness.template)
         relations = claim.relations(ndim, self.harness.spatial)
@@ -77,7 +79,7 @@ class Trials:
         self._pools = self._size_pools | symbols.offset_pools(in_offsets - self._size_pools.keys())
         self._free_axes = self._motion.axes if self._motion.is_free else ()
         self._first_offsets: list[int] = []
-        if self._free_axes and suspect is not None:
+        if self._free_axes and isinstance(suspect, Symmetry):
             offsets = grid_motion(Relation.of(suspect, ndim, follows=True), ndim).offsets
             self._first_offsets = [] if symbols.symbols_in(offsets) else [offsets[a] for a in self._free_axes]
 
@@ -102,8 +104,8 @@ class Trials:
         shape = None if self._shape is None else symbols.evaluated(self._shape, dict(values))
         if shape is not None and min(shape) < 1:
             raise SymconvError(f"shape={shape_text(shape)} is empty; use sides of at least 1.")
-        model = self._model.with_sizes({symbol: n for symbol, n in values if symbol in self._model.size_symbols})
-        return harness_for(model, self._claim, shape, self._domain, self._stack, self._example)
+        claim = self._claim if self._other is None else self._claim.but(counterpart=_sized(self._other, values))
+        return harness_for(_sized(self._model, values), claim, shape, self._domain, self._stack, self._example)
 
     def _make_instance(self, picks: tuple[int, ...], turn: int) -> _Instance:
         """``turn`` counts on from the relation and the offsets that were picked."""
@@ -145,7 +147,8 @@ class Trials:
     def on_image(self, array: np.ndarray, random: np.random.Generator) -> list[Maker]:
         """Makers of trials on one of the user's images: for each relation, and for a few offsets."""
         image, simplest = self._fitted(array), (0,) * len(self.counts)
-        turns = range(max(len(self.relations), 2 * (len(simplest) > 1)))
+        tries = experiment_type(self.harness, self.relations[0]).tries_per_image
+        turns = range(max(len(self.relations), 2 * (len(simplest) > 1), tries))
         return [partial(self._showing, image, simplest, turn, random) for turn in turns]
 
     def _fitted(self, array: np.ndarray) -> np.ndarray:
@@ -160,7 +163,7 @@ class Trials:
         harness, relation, sizes = self._instance(picks, turn)
         experiment = self._experiment(harness, relation, harness.shape_around(image.shape, relation))
         weights = _weights(experiment, int(random.integers(STYLES)), random)
-        return Trial(experiment, experiment.scene_of(image), weights, sizes)
+        return Trial(*experiment.varied(experiment.scene_of(image), turn, random), weights, sizes)
 
     def _painted(self, recipe: Recipe, member: int, turn: int, random: np.random.Generator) -> Trial:
         harness, relation, sizes = self._instance(recipe.picks, turn)
@@ -168,7 +171,8 @@ class Trials:
         experiment = self._experiment(harness, relation, self._frame(harness, relation, sides, recipe.seed + turn // 2))
         plain = member <= DENSE and not recipe.texture
         scene = self._scene(experiment, recipe.texture + member, random, plain=plain)
-        return Trial(experiment, scene, _weights(experiment, recipe.seed + max(member - DENSE, 0), random), sizes)
+        weights = _weights(experiment, recipe.seed + max(member - DENSE, 0), random)
+        return Trial(*experiment.varied(scene, member, random), weights, sizes)
 
     def _frame(self, harness: Harness, relation: Relation, sides: Shape, turn: int) -> Shape:
         """The shape of an input: one with ``sides`` or larger, or else the given one or a turn of it under a group."""
@@ -195,10 +199,14 @@ def _picked(pools: Mapping[sp.Symbol, tuple[int, ...]], picks: Sequence[int]) ->
     return tuple((symbol, pool[pick]) for (symbol, pool), pick in zip(pools.items(), picks, strict=False))
 
 
+def _sized(model: Model, values: _Values) -> Model:
+    return model.with_sizes({symbol: n for symbol, n in values if symbol in model.size_symbols})
+
+
 def _make_experiment(harness: Harness, relation: Relation, shape: Shape) -> Experiment:
     return experiment_type(harness, relation)(harness, relation, shape)
 
 
 def _weights(experiment: Experiment, style: int, random: np.random.Generator) -> WeightValues:
-    graph = experiment.harness.graph(experiment.shape)
-    return draw_weights(graph, style, random) if graph is not None and graph.unknowns else {}
+    drawn = (draw_weights(graph, style, random) for graph in experiment.graphs if graph.unknowns)
+    return {name: array for weights in drawn for name, array in weights.items()}

@@ -82,8 +82,8 @@ def aim(attempts: Attempts, spot: dict[int, int]) -> None:
 
 def descend(attempts: Attempts, *, scene: bool) -> None:
     """Simplify the weights, and the ``scene`` if allowed, until nothing changes."""
-    graph = attempts.best.harness.graph(attempts.best.experiment.shape)
-    symbols = {unknown.name: unknown.symbol for unknown in graph.unknowns if unknown.symbol} if graph else {}
+    unknowns = (unknown for graph in attempts.best.experiment.graphs for unknown in graph.unknowns)
+    symbols = {unknown.name: unknown.symbol for unknown in unknowns if unknown.symbol}
     targets = [_Array(attempts, name) for name in attempts.best.weights if name not in symbols]
     for _ in range(4):
         before = attempts.best
@@ -131,7 +131,7 @@ def _attempt_cut(attempts: Attempts, axes: list[int], amount: int, front: int) -
         tuple(slice(front, n - amount + front) if a in axes else slice(None) for a, n in enumerate(scene.shape))
     ]
     try:
-        experiment = attempts.best.experiment.cropped(kept.shape)
+        experiment = attempts.best.experiment.cropped(kept.shape, tuple(front * (a in axes) for a in range(scene.ndim)))
     except (NothingToCompare, Rejected):
         return False
     return attempts.attempt(replace(attempts.best, experiment=experiment, scene=kept))

@@ -6,6 +6,7 @@ import os
 from collections.abc import Callable, Mapping
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
+from enum import StrEnum, auto
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +15,14 @@ from symconv import display
 from symconv.claims.symmetries import Symmetry
 from symconv.counterexamples.options import Image
 from symconv.pickling import IfPossible
+
+
+class WitnessKind(StrEnum):
+    """What a counterexample shows."""
+
+    ASYMMETRY = auto()
+    LEAK = auto()
+    DISAGREEMENT = auto()
 
 
 class WitnessInput(NamedTuple):
@@ -31,9 +40,11 @@ class Counterexample:
 
     Attributes
     ----------
+    kind : "asymmetry", "leak" or "disagreement"
     image, moved : numpy.ndarray, or dict of them
-        The input, and the input after the symmetry. Several inputs that move together are given by name.
-    symmetry : Symmetry
+        The input, and the input after the symmetry. Several inputs that move together are given by name. For a leak,
+        the two are equal as far as the output at ``position`` may read. For a disagreement, they are the same.
+    symmetry : Symmetry or None
         The one element that fails, with numbers as its offsets.
     weights : dict
         The values of the unknown weights, by name; empty if there were none.
@@ -41,12 +52,14 @@ class Counterexample:
         The values of the symbols in sizes, strides and offsets, by name.
     model : callable
         The model, with those values. It is ``None`` after :meth:`load`, and after pickling if it does not pickle.
+    other : callable or None
+        In the same way, the model that it disagrees with.
     position : tuple of int or None
         The index into ``moved_output`` of the widest gap, or ``None`` if the outputs differ in shape.
     expected, actual : number or tuple of int
         The values at ``position``, or else the two shapes.
     output, moved_output : numpy.ndarray
-        What the model returns for ``image`` and for ``moved``.
+        What the model returns for ``image`` and for ``moved``. For a disagreement, ``output`` is the other model's.
     expected_output : numpy.ndarray
         What the claim makes of ``output``, and so what ``moved_output`` should be.
     sources : tuple of (share, index)
@@ -63,7 +76,7 @@ class Counterexample:
 
     image: Image
     moved: Image
-    symmetry: Symmetry
+    symmetry: Symmetry | None
     position: tuple[int, ...] | None
     output: np.ndarray
     moved_output: np.ndarray
@@ -77,6 +90,8 @@ class Counterexample:
     sizes: Mapping[str, int] = field(default_factory=dict)
     remark: str = ""
     model: Callable[..., np.ndarray] | None = None
+    other: Callable[..., np.ndarray] | None = None
+    kind: WitnessKind = WitnessKind.ASYMMETRY
 
     @property
     def expected(self) -> Any:
@@ -85,6 +100,13 @@ class Counterexample:
     @property
     def actual(self) -> Any:
         return self._at_position(self.moved_output)
+
+    @property
+    def subject(self) -> str:
+        """What it is a counterexample to."""
+        if self.symmetry is not None:
+            return self.symmetry.describe()
+        return "causality" if self.kind is WitnessKind.LEAK else "agreement"
 
     def _at_position(self, output: np.ndarray) -> Any:
         return output.shape if self.position is None else output[self.position].item()
@@ -114,25 +136,29 @@ class Counterexample:
         return display.load(cls, path)
 
     def snippet(self) -> str:
-        """Python code that reproduces the failure with NumPy alone, given the model as a function ``f``."""
+        """Python code that reproduces the failure with NumPy alone, given the model as a function ``f``.
+
+        For a disagreement it also calls ``other``.
+        """
         return display.as_code(self)
 
     def plot(self, axes: Any = None) -> Any:
         """Draw the input, the moved input, both outputs and the difference on five Matplotlib axes; return those.
 
-        Each further input takes two more axes.
+        Each further input takes two more axes. A disagreement has no moved input.
         """
         return display.plot(self, axes)
 
     def __repr__(self) -> str:
-        return f"<Counterexample to {self.symmetry.describe()}: {self.describe()}>"
+        return f"<Counterexample to {self.subject}: {self.describe()}>"
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "model": IfPossible(self.model)}
+        return {**vars(self), "model": IfPossible(self.model), "other": IfPossible(self.other)}
 
     def __copy__(self) -> Counterexample:
         return replace(self)
 
     def __deepcopy__(self, memo: dict[int, object]) -> Counterexample:
-        """The copy shares the model."""
-        return replace(self, **deepcopy({name: value for name, value in vars(self).items() if name != "model"}, memo))
+        """The copy shares the models."""
+        own = {name: value for name, value in vars(self).items() if name not in ("model", "other")}
+        return replace(self, **deepcopy(own, memo))

@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 from functools import partial
+from typing import assert_never
 
 import numpy as np
 
+from symconv.claims.motions import Cut, Motion, OtherModel, Rotation
+from symconv.claims.relations import Relation
 from symconv.counterexamples.judge.rounding.proved import graph_explains
 from symconv.counterexamples.judge.trial import Finding
 from symconv.counterexamples.options import Image
 from symconv.counterexamples.outcome import Outcome
-from symconv.counterexamples.witness.counterexample import Counterexample
+from symconv.counterexamples.witness.counterexample import Counterexample, WitnessKind
 from symconv.frontends.packing import Packing
 
 
@@ -24,13 +27,14 @@ def refutation(first: Finding, shrunk: Finding, reason: str) -> Outcome:
 
 def _written_up(finding: Finding) -> Counterexample:
     trial, experiment, packing = finding.trial, finding.trial.experiment, finding.trial.harness.model.packing
-    model, (image, moved), found = experiment.on_own_model(trial.scene, trial.weights, finding.mismatch)
+    model, (image, moved), found, other = experiment.on_own_model(trial.scene, trial.weights, finding.mismatch)
     remarks = ["no neighbouring whole shift"] * (len(found.alignment.shifts) > 1)
     remarks += ["no permutation of the channels"] * (isinstance(experiment.channels, str) and bool(found.fields))
+    kind = _kind_of(experiment.relation)
     return Counterexample(
         image=_as_given(image, packing),
         moved=_as_given(moved, packing),
-        symmetry=experiment.relation.element,
+        symmetry=experiment.relation.symmetry if kind is WitnessKind.ASYMMETRY else None,
         position=found.position,
         output=found.output,
         moved_output=found.moved_output,
@@ -44,7 +48,20 @@ def _written_up(finding: Finding) -> Counterexample:
         sizes=trial.sizes,
         remark=f"{' and '.join(remarks)} fits either" if remarks else "",
         model=model,
+        other=other,
+        kind=kind,
     )
+
+
+def _kind_of(relation: Relation) -> WitnessKind:
+    match motion := relation.motion:
+        case Motion() | Rotation():
+            return WitnessKind.ASYMMETRY
+        case Cut():
+            return WitnessKind.LEAK
+        case OtherModel():
+            return WitnessKind.DISAGREEMENT
+    assert_never(motion)
 
 
 def _as_given(array: np.ndarray, packing: Packing | None) -> Image:

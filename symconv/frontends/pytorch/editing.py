@@ -110,7 +110,7 @@ def edited(
 
 
 def _has_settings(layer: nn.Module, edit: Edit) -> bool:
-    if "forward" in vars(layer):
+    if "forward" in vars(layer) or edit.leading is not None:
         return False
     if type(layer) in _CONVOLUTIONS:
         return "weight" in layer._parameters

@@ -22,6 +22,7 @@ _ARGUMENTS = {
     "avg_pool": ("input", "kernel_size", "stride", "padding", "ceil_mode", "count_include_pad", "divisor_override"),
     "pad": ("input", "pad", "mode", "value"),
 }
+_MODES = {"zeros": "constant"}  # as F.pad calls them
 _NAME = re.compile(rf"({'|'.join(_ARGUMENTS)})(?:(\d)d)?")
 
 
@@ -100,6 +101,8 @@ class _Rewriting(TorchFunctionMode):
             return func(*args, **kwargs or {})
         if "weight" in arguments:
             arguments |= {key: getattr(self._forward.layer, own) for key, own in next(self._weights, {}).items()}
+        if (axis := self._forward.edit.leading) is not None:
+            return _with_leading_padding(func, call, axis)
         return func(**arguments | _changes(call, self._forward.edit))
 
     def _running(self, frame: FrameType | None) -> object:
@@ -134,12 +137,33 @@ def _changes(call: WindowCall, edit: Edit) -> dict[str, object]:
     return changes
 
 
+def _with_leading_padding(func: Callable[..., torch.Tensor], call: WindowCall, axis: int) -> torch.Tensor:
+    """The call, with all its padding along one axis before the start. Its output keeps its size."""
+    arguments, place = call.arguments, 2 * (-axis - 1)
+    if call.kind == "pad":
+        amounts = list(arguments["pad"])
+        if min(pair := amounts[place : place + 2], default=-1) >= 0:
+            amounts[place : place + 2] = sum(pair), 0
+        return func(**arguments | {"pad": amounts})
+    if -axis > call.ndim or not any(call.margins[axis]):
+        return func(**arguments)
+    (before, after), margins = call.margins[axis], call.margins
+    if call.kind == "conv_transpose":  # whose padding crops the output
+        margins[axis] = 0, 0
+        output = func(**arguments | {"padding": [amount for amount, _ in margins]})
+        return output.narrow(axis, 0, output.shape[axis] - before - after)
+    margins[axis] = before + after, 0
+    fill = -torch.inf if call.kind == "max_pool" else 0
+    padded = F.pad(arguments["input"], [amount for margin in reversed(margins) for amount in margin], value=fill)
+    return func(**arguments | {"input": padded, "padding": 0})
+
+
 def _padding_changes(call: WindowCall, mode: str) -> dict[str, object]:
     """PyTorch takes a mode only for amounts that cover all axes but the batch and channels."""
     amounts, count = list(call.arguments["pad"]), 2 * (call.arguments["input"].ndim - 2)
     if any(amounts[count:]):
         return {}
-    return {"pad": (amounts + [0] * count)[:count], "mode": mode, "value": None}
+    return {"pad": (amounts + [0] * count)[:count], "mode": _MODES.get(mode, mode), "value": None}
 
 
 def _transposed_changes(call: WindowCall, edit: Edit) -> dict[str, object]:
@@ -163,4 +187,4 @@ def _transposed_changes(call: WindowCall, edit: Edit) -> dict[str, object]:
 
 
 def _padded(x: torch.Tensor, margins: Sequence[tuple[int, int]], mode: str) -> torch.Tensor:
-    return F.pad(x, [amount for margin in reversed(margins) for amount in margin], mode)
+    return F.pad(x, [amount for margin in reversed(margins) for amount in margin], _MODES.get(mode, mode))

@@ -3,12 +3,9 @@
 from collections.abc import Hashable
 from functools import cached_property
 
-from symconv.graph.identity import operation_key
+from symconv.graph.identity import operation_key, sampled
 from symconv.graph.nodes import Graph, Node
 from symconv.graph.primitives import Combine, Join, Pad, Window
-from symconv.graph.weights import Weights, unit_and_copies
-
-_SAMPLED = 1024  # weights of a layer that are compared
 
 
 class Recipes:
@@ -41,9 +38,4 @@ def _step(node: Node) -> Hashable:
     op = node.op
     window = (op.size, op.stride, op.dilation, op.op) if isinstance(op, Window) else None
     members = op.members.tobytes() if isinstance(op, Combine) and op.members is not None else None
-    return operation_key(op), window, members, tuple(map(_sample, node.weights()))
-
-
-def _sample(weights: Weights) -> Hashable:
-    codes = unit_and_copies(weights)[0].codes()
-    return weights.unknowns, tuple(codes.flat[:: 1 + codes.size // _SAMPLED].tolist())
+    return operation_key(op), window, members, tuple(map(sampled, node.weights()))

@@ -43,6 +43,12 @@ class Reach(NamedTuple):
     def reads_to_the_end(self) -> bool:
         return math.inf in self.highs
 
+    @property
+    def lag(self) -> End:
+        """The most by which a position of the cycle reads past the end of its own frame. It may be negative."""
+        p, q = (self.stride or Fraction(1)).as_integer_ratio()
+        return max([high - (end * p - 1) // q for end, high in enumerate(self.highs, 1)], default=-math.inf)
+
     def first(self, position: int) -> End:
         cycle, phase = divmod(position, len(self.lows))
         return self.lows[phase] + cycle * self.advance

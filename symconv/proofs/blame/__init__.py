@@ -3,4 +3,6 @@
 A :class:`~failure.Failure` holds the derivation that did not hold. ``rounding`` forgives filters that differ only in
 their last bits, ``suspects`` finds the layers after which the claim stays lost, ``offences`` keeps those that would
 break it if all the others were mended, and ``causes`` puts each fault in a user's words.
+
+The other kinds of relation have a ``Failure`` of their own: ``leaks`` for causality, and ``seams`` for agreement.
 """

@@ -5,6 +5,7 @@ from fractions import Fraction
 
 from symconv.arguments import shape_text
 from symconv.claims.motions import Edge
+from symconv.graph.nodes import Node
 from symconv.graph.primitives import Attend, Join, Opaque, Pad, Position, Primitive, Spread, Window
 from symconv.graph.weights import Coordinates
 from symconv.proofs.checker.faults import Fault, FaultKind
@@ -41,19 +42,26 @@ _OF_THE_MODEL = {
 def cause(derivation: Derivation, fault: Fault, *, refuted: bool) -> str:
     """A sentence about the fault, which starts with its layer if it has one."""
     goal, op = derivation.goal, fault.node.op
-    words = {"move": f"a {goal.relation.element.noun}", "lines": _lines(goal.plain.ndim, fault.axis)}
+    words = {"move": f"a {goal.relation.symmetry.noun}", "lines": lines_of(goal.plain.ndim, fault.axis)}
     if fault.final:
         return _OF_THE_MODEL[fault.kind].format(**words)
     if isinstance(op, Opaque):
-        doubt = "so the fault may lie there or in another layer" if refuted else "which the prover cannot follow"
-        return f"{fault.node.origin} {op.reason.rstrip('.')}, {doubt}."
+        return unseen(fault.node, refuted=refuted)
     if fault.kind in _OF_A_LAYER:
         subject = "the model" if fault.kind is FaultKind.CENTRE else fault.node.origin
         return f"{subject} {_OF_A_LAYER[fault.kind].format(**words)}"
     return f"{fault.node.origin} {_with_details(derivation, fault, **words)}"
 
 
-def _lines(ndim: int, axis: int | None) -> str:
+def unseen(node: Node, *, refuted: bool) -> str:
+    """A sentence about an opaque node."""
+    assert isinstance(node.op, Opaque)
+    doubt = "so the fault may lie there or in another layer" if refuted else "which the prover cannot follow"
+    return f"{node.origin} {node.op.reason.rstrip('.')}, {doubt}."
+
+
+def lines_of(ndim: int, axis: int | None) -> str:
+    """What the positions along an axis are called."""
     names = {1: ["samples"], 2: ["rows", "columns"], 3: ["slices", "rows", "columns"]}.get(ndim)
     return "grid" if axis is None else names[axis] if names else f"positions of spatial axis {axis}"
 
@@ -98,6 +106,13 @@ def _with_details(derivation: Derivation, fault: Fault, move: str, lines: str) -
     return _padding(op, goal.edge is Edge.BLANK)
 
 
+def padding_words(op: Pad) -> str:
+    """What follows "pads"."""
+    if op.mode != "constant":
+        return f"in {op.mode} mode"
+    return "with zeros" if op.fill == 0 else "its input" if math.isinf(op.fill) else f"with {op.fill:g}"
+
+
 def _padding(op: Primitive, framed: bool) -> str:
     if isinstance(op, Join):
         return "joins pieces at fixed places, so what lies near a seam is computed otherwise than once it has moved."
@@ -105,10 +120,7 @@ def _padding(op: Primitive, framed: bool) -> str:
         return "finds fewer keys near the ends, so what it computes there depends on where the ends are."
     if not isinstance(op, Pad):
         return "carries the effect of earlier padding into the compared positions."
-    if op.mode != "constant":
-        filler = f"in {op.mode} mode"
-    else:
-        filler = "with zeros" if op.fill == 0 else "its input" if math.isinf(op.fill) else f"with {op.fill:g}"
+    filler = padding_words(op)
     if framed:
         return f"pads {filler} where a larger frame would hold something else, so the place of the content shows."
     return f"pads {filler}, so what it computes near the edge depends on where the edge is."

@@ -7,7 +7,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 from symconv.claims.relations import Relation
-from symconv.proofs.blame.causes import cause
+from symconv.graph.nodes import Node
+from symconv.proofs.blame.causes import cause, unseen
 from symconv.proofs.blame.offences import offences
 from symconv.proofs.blame.rounding import Forgiven, Pairs, forgiving
 from symconv.proofs.checker.conclusion import Conclusion
@@ -44,6 +45,21 @@ class Failure:
             return cls(relation, "the model is made of other operations at the turned shape.")
         empty = first.conclusion.empty and goals[0].plain.opaque is None
         return cls(relation, _why_empty(relation) * empty, partial(_most_telling, goals, first), empty)
+
+    @property
+    def is_located(self) -> bool:
+        """Whether it tells at which layers the proof stopped, so that repairs can be looked for."""
+        return self.find_derivation is not None
+
+    @property
+    def goal(self) -> Goal | None:
+        """The goal that failed, if repairs can start from it."""
+        return self.derivation.goal if self.derivation and FaultKind.OPAQUE not in self.kinds else None
+
+    @property
+    def remarks(self) -> list[tuple[str, str]]:
+        """What else is known, each after its label."""
+        return []
 
     @cached_property
     def _forgiven(self) -> Forgiven | None:
@@ -93,6 +109,22 @@ class Failure:
 
     def rounding_note(self) -> str:
         return f"the weights of {listed(self.rounded)} match only up to rounding, and a proof compares them exactly."
+
+
+@dataclass(frozen=True, eq=False)
+class Unseen(Failure):
+    """The proof stops at an opaque ``node``. ``whose`` goes before the name of its layer."""
+
+    node: Node | None = None
+    whose: str = ""
+
+    @property
+    def offenders(self) -> tuple[str, ...]:
+        return () if self.node is None else (self.node.origin.name,)
+
+    def causes(self, most: int, *, refuted: bool) -> tuple[list[str], tuple[str, ...]]:
+        assert self.node is not None
+        return [self.whose + unseen(self.node, refuted=refuted)], ()
 
 
 def _why_empty(relation: Relation) -> str:

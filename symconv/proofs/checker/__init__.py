@@ -17,4 +17,7 @@ stride 2 under a shift by 4::
 
 Read ``replay`` first, then ``rules``, which calls ``axis_rules`` and ``channel_rules``, and then ``conclusion``.
 ``lemmas`` has SymPy derive what the rules apply. ``writing_out`` is a second way to a proof, for small sizes.
+
+Causality pairs no values, so it has other facts: ``lags`` bounds how far ahead each map reads, and
+:func:`replay.bounded` holds the output's bound against the claim.
 """

@@ -2,11 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from itertools import starmap, zip_longest
 from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from symconv.arguments import Whole
+from symconv.graph.identity import are_one
 from symconv.graph.nodes import Node
 from symconv.graph.weights import Weights
 from symconv.proofs.checker.certificates import Hint
@@ -76,6 +78,13 @@ class Application:
         """Whether the background of a plain node is zero, which the rule then relies on."""
         self.reads_weights |= self.goal.blank.get(node, False)
         return node in self.goal.blank
+
+    @property
+    def shares_weights(self) -> bool:
+        """Whether the two nodes use the very same weights, whose numbers then play no part."""
+        if self.moved.op is self.plain.op:
+            return True
+        return all(starmap(are_one, zip_longest(self.moved.weights(), self.plain.weights())))
 
     @property
     def is_in_order(self) -> bool:

@@ -7,6 +7,7 @@ import numpy as np
 from symconv.arguments import Whole
 from symconv.graph.bands import Band
 from symconv.graph.functions import Running
+from symconv.graph.identity import are_one
 from symconv.graph.primitives import Attend, Scan
 from symconv.graph.spans import Spans, complement, mapped, merged
 from symconv.graph.spoiling import carried
@@ -112,6 +113,6 @@ def band_channels(step: Application, op: Scan | Attend) -> ChannelMap:
         return channels
     step.require(all(fact.channels is None for fact in step.inputs), FaultKind.CHANNELS)
     for moved, plain in zip(step.moved.weights(), step.plain.weights(), strict=True):
-        if moved is not plain:
+        if not are_one(moved, plain):
             step.require(np.array_equal(*step.values(moved, plain)), FaultKind.PARAMETERS)
     return None

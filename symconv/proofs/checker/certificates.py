@@ -1,6 +1,6 @@
 """What the prover hands to the checker. It is plain data, and none of it is trusted."""
 
-from enum import IntEnum
+from enum import Enum, IntEnum, auto
 from typing import NamedTuple, TypeAlias
 
 from symconv.proofs.checker.channels import ChannelMap
@@ -55,4 +55,29 @@ class ByWritingOut(NamedTuple):
     channels: ChannelMap
 
 
-Certificate: TypeAlias = ByRules | ByWritingOut
+class Method(Enum):
+    """A way to bound how far ahead each map reads."""
+
+    PERIODIC = auto()  # one cycle of reads, and what the boundary rule copies; it holds at every length
+    EXACT = auto()  # the last read of every position, at one length
+    BY_CHANNEL = auto()  # one cycle for each channel
+    RASTER = auto()  # along several axes
+    FORMULA = auto()  # for windows whose sizes are symbols
+
+
+class Zeros(Enum):
+    """Which taps of weight zero count as not read."""
+
+    READ = auto()
+    FIXED_SKIPPED = auto()  # those that training cannot change
+    SKIPPED = auto()
+
+
+class ByReads(NamedTuple):
+    """Bound what the output reads, for a relation about a cut in time."""
+
+    method: Method
+    zeros: Zeros
+
+
+Certificate: TypeAlias = ByReads | ByRules | ByWritingOut

@@ -131,7 +131,7 @@ def _pointwise(step: Application, op: Pointwise) -> ChannelMap:
 def _with_operands_in_order(step: Application, op: Pointwise) -> ChannelMap:
     maps = [fact.channels for fact in step.inputs]
     if not any(maps):
-        if op is not step.plain.op:
+        if not step.shares_weights:
             _compare_parameters(step, op, None)
         return None
     if not step.require(not op.mixed_channels, FaultKind.CHANNELS):
@@ -198,7 +198,7 @@ def _flattened(step: Application, op: Reduce, turning: Turning) -> ChannelMap:
 def _position(step: Application, op: Position, maps: tuple[AxisMap, ...], turning: Turning) -> ChannelMap:
     """A constant must hold the same values at the positions that its maps pair."""
     other, varying = step.counterpart(op), [axis for axis, along in enumerate(maps) if along.offset is not None]
-    if op is other and all(not turning.turns(axis) and maps[axis].offset == 0 for axis in varying):
+    if all(not turning.turns(axis) and maps[axis].offset == 0 for axis in varying) and step.shares_weights:
         return None
     if step.goal.turns_kernels and other.values.learned:
         step.require(all(maps[axis].is_aligned(step.sides(axis)) for axis in varying), FaultKind.POSITION)

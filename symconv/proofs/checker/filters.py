@@ -17,7 +17,7 @@ _MOST_EXACT_WEIGHTS = 50_000  # a general matrix is applied in SymPy's numbers, 
 def convolved(step: Application, op: Window, turning: Turning) -> ChannelMap:
     other, before = step.counterpart(op), step.inputs[0].channels
     is_turned = any(size != 1 and turning.turns(axis) for axis, size in enumerate(op.size))
-    if op is other and before is None and not is_turned and not step.hint.channels:
+    if before is None and not is_turned and not step.hint.channels and step.shares_weights:
         return None
     if any(fault.kind is FaultKind.ANISOTROPY for fault in step.faults):
         return None  # the kernels do not even have one shape

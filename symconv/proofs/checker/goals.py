@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Literal
+from typing import Literal, assert_never
 
 from symconv.arguments import Whole, shape_text
 from symconv.claims.actions import Matrix
-from symconv.claims.motions import Edge, Motion
+from symconv.claims.motions import Cut, Edge, Motion, OtherModel, Rotation
 from symconv.claims.relations import Relation
 from symconv.errors import SymconvError
 from symconv.frontends.model import Model, Shape
@@ -19,13 +19,14 @@ from symconv.graph.nodes import Graph, Layout, Node
 from symconv.proofs.checker.channels import ChannelMap, stated
 from symconv.proofs.checker.lemmas import Turning
 from symconv.proofs.checker.offsets import aligned_offset, is_whole, quotient
+from symconv.rewrites.mosaics import as_mosaics
 from symconv.rewrites.regrouping import regrouped
 
 End = Literal["input", "output"]
 
 
 class OtherShapeError(SymconvError):
-    """The model rejects the shape of the turned input."""
+    """The graphs of the two runs cannot be compared, as when the model rejects the shape of the turned input."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,6 +66,12 @@ class Goal:
             None if output == "any" or plain.opaque else channel_map(output, plain, "output"),
         )
 
+    @classmethod
+    def in_place(cls, relation: Relation, moved: Graph, plain: Graph) -> Goal:
+        """For a relation that moves no pixel."""
+        upright = Turning(tuple(range(plain.ndim)), (1,) * plain.ndim)
+        return cls(relation, moved, plain, upright, (0,) * plain.ndim, None)
+
     @property
     def reads_weights(self) -> bool:
         """Whether the graphs themselves are for the present weights alone."""
@@ -94,9 +101,29 @@ class Goal:
 
 def goals_for(model: Model, shape: Shape | None, relation: Relation) -> Iterator[Goal]:
     """The goals of a relation, any one of which is enough to prove it. A turn by an angle has none."""
-    motion, plain = relation.motion, model.graph(shape)
-    if plain is None or not isinstance(motion, Motion):
+    if (graph := model.graph(shape)) is None:
         return
+    match motion := relation.motion:
+        case Motion():
+            yield from _goals_of_a_motion(model, shape, relation, motion, graph)
+        case Rotation():
+            return
+        case Cut():
+            yield Goal.in_place(relation, graph, graph)
+        case OtherModel(other):
+            assert isinstance(other, Model)
+            if (expected := other.graph(shape)) is None:
+                return
+            if expected.input_layout != graph.input_layout:
+                raise OtherShapeError("the two models take different axes for positions; name them with axes=.")
+            yield Goal.in_place(relation, as_mosaics(graph), as_mosaics(expected))
+        case _:
+            assert_never(motion)
+
+
+def _goals_of_a_motion(
+    model: Model, shape: Shape | None, relation: Relation, motion: Motion, plain: Graph
+) -> Iterator[Goal]:
     moved = plain if shape is None else _turned_graph(model, shape, motion, plain.input_layout)
     yield (goal := Goal.of(relation, moved, plain))
     if goal.edge is Edge.BLANK:

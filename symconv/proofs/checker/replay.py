@@ -4,14 +4,16 @@ from collections.abc import Iterable, Sequence
 from itertools import islice
 from typing import NamedTuple, TypeAlias, assert_never
 
+from symconv.claims.motions import Cut, Motion
 from symconv.errors import SymconvError
 from symconv.proofs.checker.applications import Application
-from symconv.proofs.checker.certificates import ByRules, ByWritingOut, Certificate, Hint
+from symconv.proofs.checker.certificates import ByReads, ByRules, ByWritingOut, Certificate, Hint, Method
 from symconv.proofs.checker.channels import ChannelMap
 from symconv.proofs.checker.conclusion import Conclusion, conclude
 from symconv.proofs.checker.facts import Fact
 from symconv.proofs.checker.faults import Fault
 from symconv.proofs.checker.goals import Goal
+from symconv.proofs.checker.lags import Lags, Timeline, is_within
 from symconv.proofs.checker.rules import infer, premises
 from symconv.proofs.checker.writing_out import holds_written_out
 
@@ -65,7 +67,27 @@ class WrittenOut(NamedTuple):
         return self.goal.reads_weights or any(weights.trained for node in nodes for weights in node.weights())
 
 
-Argument: TypeAlias = Derivation | WrittenOut
+class Bounded(NamedTuple):
+    """A timeline whose output reads no further ahead than the claim allows, by the ``lags`` that ``method`` gave."""
+
+    timeline: Timeline
+    method: Method
+    lags: Lags
+
+    @property
+    def goal(self) -> Goal:
+        return self.timeline.goal
+
+    @property
+    def channels(self) -> ChannelMap:
+        return None
+
+    @property
+    def reads_weights(self) -> bool:
+        return self.timeline.reads_weights
+
+
+Argument: TypeAlias = Bounded | Derivation | WrittenOut
 
 
 def check(goals: Iterable[Goal], certificate: Certificate) -> Argument:
@@ -79,10 +101,28 @@ def check(goals: Iterable[Goal], certificate: Certificate) -> Argument:
                 raise Rejected("the claim compares nothing")
             return derivation
         case ByWritingOut(channels):
-            if not holds_written_out(goal := _numbered(goals, 0), channels):
+            goal = _numbered(goals, 0)
+            if not isinstance(goal.relation.motion, Motion) or not holds_written_out(goal, channels):
                 raise Rejected("the two sides differ when they are written out")
             return WrittenOut(goal, channels)
+        case ByReads(method, zeros):
+            goal = _numbered(goals, 0)
+            if not isinstance(goal.relation.motion, Cut) or goal.plain.opaque:
+                raise Rejected("it is about another kind of claim, or about a layer that cannot be seen into")
+            return bounded(Timeline(goal, zeros), method)
     assert_never(certificate)
+
+
+def bounded(timeline: Timeline, method: Method) -> Bounded:
+    """Raise :class:`Rejected` unless ``method`` shows that the output keeps to its latency."""
+    output, latency = timeline.graph.output, timeline.cut.latency
+    if method not in timeline.methods or not all(output.grid[axis] for axis in timeline.axes):
+        raise Rejected("its method does not apply")
+    if not is_within((lags := timeline.lags(method))(output), latency):
+        raise Rejected("the output may read further ahead than the claim allows")
+    if timeline.allows_everything(latency) and timeline.is_unbounded(output):
+        raise Rejected("the claim compares nothing")
+    return Bounded(timeline, method, lags)
 
 
 def _failing(fault: Fault) -> str:
@@ -97,6 +137,8 @@ def _numbered(goals: Iterable[Goal], number: int) -> Goal:
 
 def derive(goal: Goal, hints: Sequence[Hint]) -> Derivation:
     """Apply the rules as the hints say, going on past faults. Raises if the hints do not lead to the outputs."""
+    if isinstance(goal.relation.motion, Cut):
+        raise Rejected("the rules pair equal values, and the inputs of this claim differ")
     steps: list[Application] = []
     facts: list[Fact] = []
     for hint in hints:

@@ -12,7 +12,7 @@
 - ``derivations`` writes the lines, and ``kernels`` the step that compares a kernel with its turned copy.
 - A :class:`~telling.Telling` gathers the lemmas and the letters that the lines use. ``notation`` has the symbols.
 
-Another kind of argument than a derivation registers with :func:`sections_of`.
+Another kind of argument than a derivation registers with :func:`sections_of`, as ``causality`` does.
 """
 
 from collections.abc import Iterable, Sequence
@@ -23,7 +23,8 @@ import sympy as sp
 
 from symconv.arguments import shape_text
 from symconv.claims.properties import SymmetryClaim
-from symconv.proofs.checker.replay import Argument, Derivation, WrittenOut
+from symconv.proofs.checker.replay import Argument, Bounded, Derivation, WrittenOut
+from symconv.proofs.narration.causality import causality_sections
 from symconv.proofs.narration.derivations import derivation_sections
 from symconv.proofs.narration.notation import with_letters
 from symconv.proofs.narration.telling import Telling
@@ -38,6 +39,7 @@ def sections_of(argument: object, telling: Telling) -> Iterable[Section]:
 
 
 sections_of.register(Derivation, derivation_sections)
+sections_of.register(Bounded, causality_sections)
 
 
 @sections_of.register

@@ -10,7 +10,7 @@ import numpy as np
 import sympy as sp
 
 from symconv.arguments import shape_text
-from symconv.claims.motions import Edge
+from symconv.claims.motions import Edge, OtherModel
 from symconv.graph.primitives import Input, Pad, Position, Window
 from symconv.graph.spans import complement
 from symconv.proofs.checker.channels import ChannelMap, Mixing, is_unsigned
@@ -26,6 +26,7 @@ from symconv.proofs.steps import Section, Step, Words, equation
 from symconv.wording import joined
 
 _LONG = 12  # stages, past which lines that say the same are joined
+_MOST_LINES = 40  # that are shown of two models, one of which may repeat the other for every tile
 _LONGEST_TABLE = 8  # entries that are shown of a channel map
 
 
@@ -48,6 +49,8 @@ def derivation_sections(derivation: Derivation, telling: Telling) -> Iterator[Se
 def _findings(derivation: Derivation, *, several: bool) -> Words:
     goal = derivation.goal
     ending = "Each case ends on the output, which" if several else "The last line is about the output, which"
+    if isinstance(goal.relation.motion, OtherModel):
+        return (f"{ending} equals the other model's at every position. ",)
     if not goal.relation.follows:
         return (f"{ending} stays as it was. ",)
     if goal.edge is None or several:
@@ -72,6 +75,9 @@ class _Lines:
     def __init__(self, derivation: Derivation, telling: Telling) -> None:
         self._goal, self._telling = derivation.goal, telling
         self._stages = each_alone(derivation) if telling.general else by_window(derivation)
+        self._is_of_two_models = isinstance(self._goal.relation.motion, OtherModel)
+        self._left_out = max(len(self._stages) - _MOST_LINES, 0) * (self._is_of_two_models and not telling.general)
+        del self._stages[_MOST_LINES - 1 : _MOST_LINES - 1 + self._left_out]
         self._is_long = not telling.general and len(self._stages) > _LONG
         self._letters = Letters(self._goal.plain.ndim, _users_symbols(derivation))
         shown = sorted({number for stage in self._stages for number in stage.last.hint[:2]})
@@ -83,6 +89,8 @@ class _Lines:
         words: tuple[str, ...] = (self._goal.rewriting,) if self._goal.rewriting else ()
         if self._is_long and any(own.turns_taps and own.conditions() for own, _ in self._own_lemmas.values()):
             words += ("Every kernel was compared with its turned copy; the first for each lemma is shown.",)
+        if self._left_out:
+            words += (f"{self._left_out:,} lines before the last go the same way; proof.general() has them.",)
         return (" ".join(words),) if words else ()
 
     def in_full(self) -> tuple[Step, ...]:
@@ -101,7 +109,11 @@ class _Lines:
     def _explain(self) -> None:
         explain, letters, goal = self._telling.explain, self._letters, self._goal
         explain("$X_0$ is the input, and $X_1$, ... are the feature maps that the model makes of it, in order.")
-        explain("A prime marks the run on the moved input.")
+        if self._is_of_two_models:
+            explain("A prime marks the maps of the model, and the others are those of the other model.")
+            explain("A line is about the positions that both maps have.")
+        else:
+            explain("A prime marks the run on the moved input.")
         explain(together(letters.position), " is a position.")
         if any(stage.last.moved.channels > 1 for stage in self._stages):
             explain(letters.channel, " is a channel.")
@@ -115,7 +127,9 @@ class _Lines:
     def _sameness(self, line: _Line, lines: list[_Line]) -> object:
         """Equal for lines that may be joined: those of a long proof that say the same of successive maps."""
         hint = line.stage.last.hint
-        stands_alone = line.kernel or line is lines[0] or line is lines[-1] or hint.moved != hint.plain
+        stands_alone = (
+            self._is_of_two_models or line.kernel or line is lines[0] or line is lines[-1] or hint.moved != hint.plain
+        )
         return (line.pattern, line.step.conditions) if self._is_long and not stands_alone else id(line)
 
     def _steps(self, run: list[_Line]) -> Iterator[Step]:
@@ -138,10 +152,16 @@ class _Lines:
         lemmas, kernel = self._lemmas(stage)
         statement, pattern, conditions = self._fact(stage)
         op = stage.last.moved.op
-        rule = _citing(lemmas) or {Input: "the moved input", Position: "equal constants"}.get(type(op), "")
-        if self._pads_alike(stage):
+        rule = _citing(lemmas) or {
+            Input: "the same input" if self._is_of_two_models else "the moved input",
+            Position: "equal constants",
+        }.get(type(op), "")
+        if self._is_of_two_models and stage.last.hint.alone is not None:
+            rule = f"{'the other' if stage.last.hint.alone else 'this'} model only crops, pads or joins"
+        elif self._pads_alike(stage):
             rule += f"{', and ' * bool(rule)}both runs pad alike"
-        layer = "" if isinstance(op, Input) else str(stage.last.moved.origin)
+        node = stage.last.plain if self._is_of_two_models and stage.last.hint.alone else stage.last.moved
+        layer = "" if isinstance(node.op, Input) else str(node.origin)
         return _Line(
             stage, Step(rule or "the same reads in both runs", statement, conditions, layer), pattern, lemmas, kernel
         )

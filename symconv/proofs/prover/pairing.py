@@ -1,16 +1,18 @@
 """Pairs the nodes of two runs by their structure alone."""
 
+from symconv.graph.identity import operation_key
 from symconv.graph.nodes import Graph, Node
-from symconv.graph.primitives import Join, Pad
+from symconv.graph.primitives import Join, Pad, Pointwise
 from symconv.proofs.checker.certificates import Hint, Run
+from symconv.proofs.checker.operands import exchange_sign
 from symconv.proofs.checker.rules import Pair, only_moves_pixels, premises
 
 
 class Unpaired(Exception):
-    """The other run has nothing that could go with ``node``."""
+    """The other run has nothing that could go with ``node``, which is one of a ``pair`` that should go together."""
 
-    def __init__(self, node: Node) -> None:
-        self.node = node
+    def __init__(self, pair: Pair) -> None:
+        self.pair, self.node = pair, pair[1] if pair[1].inputs else pair[0]
 
 
 def numbered(*graphs: Graph) -> list[dict[Node, int]]:
@@ -39,10 +41,10 @@ def side_by_side(moved: Graph, plain: Graph) -> list[Hint]:
     while pending:
         a, b = pair = pending[-1]
         alone = _stepping_alone(a, b)
-        operands = tuple(range(len(a.inputs))) if alone is None else ()
+        operands = _operands(a, b) if alone is None else ()
         needed = premises(a, b, operands, alone)
         if needed is None or (alone is None and type(a.op) is not type(b.op)):
-            raise Unpaired(b if b.inputs else a)
+            raise Unpaired(pair)
         if missing := [premise for premise in needed if premise not in places]:
             pending += reversed(missing)
         elif pending.pop() not in places:
@@ -51,10 +53,30 @@ def side_by_side(moved: Graph, plain: Graph) -> list[Hint]:
     return hints
 
 
+def _operands(moved: Node, plain: Node) -> tuple[int, ...]:
+    """In order, unless the two operands of a sum or the like only fit the other way round."""
+    if len(moved.inputs) == len(plain.inputs) == 2 and isinstance(moved.op, Pointwise):
+        own, other = ([_last_steps(x) for x in node.inputs] for node in (moved, plain))
+        if own != other and own == other[::-1] and exchange_sign(moved.op, 2) > 0:
+            return 1, 0
+    return tuple(range(len(moved.inputs)))
+
+
+def _last_steps(node: Node, count: int = 4) -> list[object]:
+    """The operations that made a node, but for those that only move pixels."""
+    steps: list[object] = []
+    while node.inputs and len(steps) < count:
+        steps += [] if isinstance(node.op, Pad | Join) else [operation_key(node.op)]
+        node = node.inputs[0]
+    return steps
+
+
 def _stepping_alone(moved: Node, plain: Node) -> Run | None:
     """Crops go first, so that the padding behind one meets the other run's."""
     if _is_crop(moved) != _is_crop(plain):
         return Run.MOVED if _is_crop(moved) else Run.PLAIN
+    if isinstance(moved.op, Pad) and isinstance(plain.op, Pad) and operation_key(moved.op) != operation_key(plain.op):
+        return Run.PLAIN if plain.op.mode == "constant" != moved.op.mode else Run.MOVED
     if type(moved.op) is type(plain.op) and len(moved.inputs) == len(plain.inputs):
         return None
     if isinstance(plain.op, Join) and isinstance(moved.op, Pad):

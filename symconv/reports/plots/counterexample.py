@@ -7,13 +7,20 @@ from typing import Any
 import numpy as np
 
 from symconv import display
-from symconv.counterexamples.witness.counterexample import Counterexample
+from symconv.counterexamples.witness.counterexample import Counterexample, WitnessKind
 from symconv.errors import import_extra
 from symconv.reports.plots.canvas import BLUE, GREY, ORANGE, box, panels
 
 _LABELLED_SIDE = 6  # up to here, each pixel shows its number
 _RINGED_SIDE = 32  # from here on, a lone pixel gets a ring
 _FEW = 32
+
+#: What the panels call the moved input, if there is one, and the two outputs.
+_TITLES = {
+    WitnessKind.ASYMMETRY: ("moved {} $gx$", "output $f(x)$", "output $f(gx)$"),
+    WitnessKind.LEAK: ("{} changed later $x'$", "output $f(x)$", "output $f(x')$"),
+    WitnessKind.DISAGREEMENT: (None, "the other model's output", "output $f(x)$"),
+}
 
 
 @display.plot.register(Counterexample)
@@ -22,21 +29,23 @@ def plot_counterexample(found: Counterexample, axes: Any = None) -> np.ndarray:
 
     Of several channels or slices, it shows those in which the witness lies.
     """
-    inputs = found.inputs()
-    sides, count = [inputs[0].image.shape[axis] for axis in inputs[0].spatial[-2:]], 2 * len(inputs) + 3
+    inputs, (moved_title, *output_titles) = found.inputs(), _TITLES[found.kind]
+    sides = [inputs[0].image.shape[axis] for axis in inputs[0].spatial[-2:]]
+    count = (2 if moved_title else 1) * len(inputs) + 3
     is_new, is_line = axes is None, len(sides) == 1 or _is_long_row(sides)
     axes = panels(axes, count, 1 if is_line else 2)
     if is_new:
         axes[0].figure.set_size_inches((7, 1.6 * count) if is_line else (2.4 * count, 3))
-        axes[0].figure.suptitle(f"A counterexample under {found.symmetry.describe()}")
+        axes[0].figure.suptitle(f"A counterexample {'under' if found.symmetry else 'to'} {found.subject}")
     views: list[tuple[str, np.ndarray, tuple[int, ...], tuple[int, ...] | None, float]] = []
     for name, image, moved, spatial in inputs:
         label, limit = name.replace("$", r"\$") or "input", _limit(image, moved)
-        views += [(f"{label} $x$", image, spatial, None, limit), (f"moved {label} $gx$", moved, spatial, None, limit)]
+        views += [(f"{label} $x$", image, spatial, None, limit)]
+        views += [(moved_title.format(label), moved, spatial, None, limit)] if moved_title else []
     source, output_limit = found.sources[0][1] if found.sources else None, _limit(found.output, found.moved_output)
     views += [
-        ("output $f(x)$", found.output, found.output_spatial, source, output_limit),
-        ("output $f(gx)$", found.moved_output, found.output_spatial, found.position, output_limit),
+        (output_titles[0], found.output, found.output_spatial, source, output_limit),
+        (output_titles[1], found.moved_output, found.output_spatial, found.position, output_limit),
     ]
     if found.position is not None:
         with np.errstate(all="ignore"):

@@ -19,6 +19,7 @@ from symconv.counterexamples.judge.harnesses.harness import Harness, Rejected, W
 from symconv.counterexamples.judge.noise import MOST_JITTER
 from symconv.errors import SymconvError
 from symconv.frontends.model import Function
+from symconv.graph.nodes import Graph
 
 Sources = tuple[tuple[float, tuple[int, ...]], ...]  # entries of the plain output, each after its share
 
@@ -46,6 +47,7 @@ class Demonstration(NamedTuple):
     model: Function
     inputs: Pair
     mismatch: Mismatch
+    other: Function | None = None  # the model of the plain run, if that is another one
 
 
 class Experiment(ABC):
@@ -64,6 +66,8 @@ class Experiment(ABC):
 
     #: Whether :meth:`judge` makes control runs of its own, which rule out rounding.
     has_controls = False
+    #: How many trials one of the user's images is worth, since :meth:`varied` makes each another.
+    tries_per_image = 1
 
     def __init__(self, harness: Harness, relation: Relation, shape: Shape) -> None:
         if math.prod(shape) > limits.SEARCH_VALUES:
@@ -106,8 +110,18 @@ class Experiment(ABC):
         """The scene that shows as much of ``image`` as the claim allows."""
         return placed(image, [-at for at in self.origin], self.scene_shape, self.harness.domain.blank)
 
-    def cropped(self, scene_shape: Shape) -> Experiment:
-        """The same experiment for a smaller scene."""
+    def varied(self, scene: np.ndarray, number: int, random: np.random.Generator) -> tuple[Experiment, np.ndarray]:
+        """The experiment and the scene for the trial of this ``number``, if the relation leaves a choice open."""
+        return self, scene
+
+    @property
+    def graphs(self) -> list[Graph]:
+        """Those of the models that are run, as far as they are known."""
+        found = (harness.graph(self.shape) for harness in dict.fromkeys(self.harnesses))
+        return [graph for graph in found if graph is not None]
+
+    def cropped(self, scene_shape: Shape, corner: Shape) -> Experiment:
+        """The same experiment for the part of the scene from ``corner`` on."""
         shape = tuple(n - old + new for n, old, new in zip(self.shape, self.scene_shape, scene_shape, strict=True))
         if min(shape) < 1:
             raise NothingToCompare("the frame is empty")
@@ -128,6 +142,10 @@ class Experiment(ABC):
                 self._why_empty = str(why)
                 raise
         return self._alignments[shapes]
+
+    def aligned(self, runs: Runs) -> Alignment:
+        """How the outputs of two runs line up."""
+        return self.alignment(runs.outputs)
 
     def output_axes(self, output_shape: Shape) -> dict[int, int]:
         """The output's axis for each spatial axis that it still has."""
@@ -159,18 +177,25 @@ class Experiment(ABC):
     def run(self, scene: np.ndarray, weights: WeightValues, *, rough: bool = False) -> Runs:
         if self._why_empty:
             raise NothingToCompare(self._why_empty)
-        (plain, moved), inputs = self.harnesses, self.inputs(scene)
-        outputs = plain.run(inputs[0], weights, rough=rough), moved.run(inputs[1], weights, rough=rough)
-        return Runs(scene, weights, inputs, outputs, rough)
+        inputs = self.inputs(scene)
+        plain = self.run_plain(inputs[0], weights, rough=rough)
+        return Runs(scene, weights, inputs, (plain, self.harnesses[1].run(inputs[1], weights, rough=rough)), rough)
+
+    def run_plain(self, image: np.ndarray, weights: WeightValues, *, rough: bool) -> np.ndarray:
+        return self.harnesses[0].run(image, weights, rough=rough)
+
+    def epsilon(self, runs: Runs) -> float:
+        """The rounding of one operation in the coarser of the two runs."""
+        return max(harness.epsilon(runs.scene, y) for harness, y in zip(self.harnesses, runs.outputs, strict=True))
 
     def judge(self, runs: Runs) -> Mismatch | None:
-        """How the runs break the relation, if they do by more than the model's noise.
+        """How the runs break the relation, if they do by more than the model's noise."""
+        return self.beyond_noise(runs, self.aligned(runs), self.epsilon(runs))
 
-        The noise takes further runs to measure, so it is asked for only once there is a gap that it might explain.
-        """
+    def beyond_noise(self, runs: Runs, alignment: Alignment, eps: float) -> Mismatch | None:
+        """The noise takes further runs to measure, so it is asked for only once there is a gap that it may explain."""
         scene, outputs = runs.scene, runs.outputs
-        eps = max(self.harnesses[0].epsilon(scene, outputs[0]), self.harnesses[1].epsilon(scene, outputs[1]))
-        found = compare(outputs, self.alignment(outputs), self.channels, Allowance(eps))
+        found = compare(outputs, alignment, self.channels, Allowance(eps))
         for harness in dict.fromkeys(self.harnesses):
             if found is not None and not runs.rough:
                 found = found.beyond(harness.noise.allowance(eps, scene, outputs))
@@ -186,7 +211,7 @@ class Experiment(ABC):
         actual = runs.outputs[1]
         if not actual.size:
             return "every output was empty"
-        alignment = self.alignment(runs.outputs)
+        alignment = self.aligned(runs)
         if alignment.shapes_agree and np.isnan(actual[alignment.compared]).all():
             return "every output was NaN"
         if self.harnesses[0] is self.harnesses[1] and np.array_equal(*runs.inputs):
@@ -228,7 +253,8 @@ class Experiment(ABC):
         return compare(found.outputs, found.alignment, "any", Allowance(found.eps, found.scale)) is None
 
     def on_own_model(self, scene: np.ndarray, weights: WeightValues, found: Mismatch) -> Demonstration:
-        return Demonstration(self.harness.runnable(weights), self.inputs(scene), found)
+        other = self.harness.other and self.harness.other.runnable(weights)
+        return Demonstration(self.harness.runnable(weights), self.inputs(scene), found, other)
 
 
 def _as_array(rows: Matrix | None) -> np.ndarray | None:

@@ -58,8 +58,8 @@ class InfiniteGridExperiment(MotionExperiment):
         if min(self.scene_shape) < 1:
             raise NothingToCompare("the frame is empty")
 
-    def cropped(self, scene_shape: Shape) -> Experiment:
-        smaller = super().cropped(scene_shape)
+    def cropped(self, scene_shape: Shape, corner: Shape) -> Experiment:
+        smaller = super().cropped(scene_shape, corner)
         if smaller.scene_shape != scene_shape:
             raise NothingToCompare("the frame has no centre at that size")
         return smaller

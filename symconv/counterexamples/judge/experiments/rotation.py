@@ -58,7 +58,7 @@ class RotationExperiment(Experiment):
         roomy = tuple(48 + n % 17 if axis >= len(sides) - 2 else min(n, 8) for axis, n in enumerate(sides))
         return super().sides_for(harness, relation, roomy)
 
-    def cropped(self, scene_shape: Shape) -> Experiment:
+    def cropped(self, scene_shape: Shape, corner: Shape) -> Experiment:
         raise NothingToCompare("the scene has no frame to crop")
 
     def focus(self) -> None:

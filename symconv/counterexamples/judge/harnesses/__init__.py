@@ -14,6 +14,7 @@ import math
 from contextlib import ExitStack
 
 from symconv import limits
+from symconv.claims.motions import Motion, Rotation
 from symconv.claims.properties import Property
 from symconv.counterexamples.domain import Domain
 from symconv.counterexamples.judge.arrays import Shape
@@ -31,6 +32,17 @@ def harness_for(
 ) -> Harness:
     """The harness for ``model`` at ``shape``. Without one, an ``example`` of the user's inputs tells their layout."""
     limits.refuse_above(limits.SEARCH_VALUES, math.prod(shape or ()), "the size of shape", "Search a smaller one.")
+    other = claim.counterpart if isinstance(claim.counterpart, Model) else None
+    if not model.is_transparent and shape is None and example is None:
+        return BlackBox.among(model, domain, stack, templates(claim, model.usage), other)
+    harness = _harness_of_one(model, claim, shape, domain, stack, example)
+    harness.other = other and _harness_of_one(other, claim, shape, domain, stack, example)
+    return harness
+
+
+def _harness_of_one(
+    model: Model, claim: Property, shape: Shape | None, domain: Domain, stack: ExitStack, example: Shape | None
+) -> Harness:
     graph = model.graph(shape)
     if graph is None or graph.opaque:
         if (like := shape or example) is None:
@@ -40,5 +52,6 @@ def harness_for(
     if shape is not None:
         return (TracedNetwork if model.runs_own_code else TracedLayers)(model, domain, stack, shape)
     ndim = len(graph.input_layout.shape)
-    turns = grid_motion(claim.relations(ndim, graph.input_layout.spatial)[0], ndim).edge is None
+    relation = claim.relations(ndim, graph.input_layout.spatial)[0]
+    turns = isinstance(relation.motion, Motion | Rotation) and grid_motion(relation, ndim).edge is None
     return InfiniteGrid(model, domain, stack, graph, turns=turns)

@@ -16,6 +16,7 @@ from symconv.counterexamples.domain import Domain
 from symconv.counterexamples.judge.alignment import NothingToCompare
 from symconv.counterexamples.judge.arrays import Shape
 from symconv.counterexamples.judge.harnesses.harness import Harness, Rejected, Template
+from symconv.counterexamples.judge.harnesses.time_axes import TimeAxis, find_time_axis
 from symconv.errors import SymconvError
 from symconv.frontends.model import Model
 
@@ -40,6 +41,7 @@ class BlackBox(Harness):
     def __init__(self, model: Model, domain: Domain, stack: ExitStack) -> None:
         super().__init__(model, domain, stack)
         self._found_axes: dict[int, tuple[int | None, ...]] = {}
+        self._found_times: dict[int, TimeAxis] = {}
         self._found_strides: dict[int, tuple[Fraction | None, ...]] = {}
 
     @classmethod
@@ -53,19 +55,24 @@ class BlackBox(Harness):
         return box
 
     @classmethod
-    def among(cls, model: Model, domain: Domain, stack: ExitStack, templates: list[Template]) -> BlackBox:
-        """For the first of ``templates`` that the model accepts."""
+    def among(
+        cls, model: Model, domain: Domain, stack: ExitStack, templates: list[Template], other: Model | None = None
+    ) -> BlackBox:
+        """For the first of ``templates`` that the model accepts, and the ``other`` one too."""
 
         def choices() -> Iterator[tuple[Template, Shape]]:
             for template, side in itertools.product(templates, _PROBED_SIDES):
                 if side ** template.count(None) <= _LARGEST_PROBE or side == _PROBED_SIDES[0]:
                     yield template, tuple(n or side for n in template)
 
-        box = cls(model, domain, stack)
-        accepted = (choice for choice in choices() if box._output_shape(choice[1]) is not None)
-        box.template, box.usual_shape = next(accepted, next(choices()))
-        box.spatial = tuple(axis for axis, side in enumerate(box.template) if side is None)
-        return box
+        boxes = [cls(own, domain, stack) for own in (model, other) if own is not None]
+        accepted = (own for own in choices() if all(box._output_shape(own[1]) is not None for box in boxes))
+        template, shape = next(accepted, next(choices()))
+        for box in boxes:
+            box.template, box.usual_shape = template, shape
+            box.spatial = tuple(axis for axis, side in enumerate(template) if side is None)
+        boxes[0].other = boxes[1] if other else None
+        return boxes[0]
 
     @cached_property
     def is_heavy(self) -> bool:
@@ -150,6 +157,25 @@ class BlackBox(Harness):
                 ratio = Fraction(shape[axis], output_shape[along] or 1)
                 strides[number] = ratio if ratio == 1 or relation.wraps else None
         return tuple(strides)
+
+    def time_axis(self, shape: Shape, axis: int) -> TimeAxis:
+        if axis not in self._found_times:
+            try:
+                self._found_times[axis] = self._find_time_axis(self.usual_shape, axis)
+            except Rejected:
+                self._found_times[axis] = self._find_time_axis(shape, axis)
+        return self._found_times[axis]
+
+    def _find_time_axis(self, shape: Shape, axis: int) -> TimeAxis:
+        @cache
+        def grown(by: int) -> Shape | None:
+            larger = (*shape[:axis], shape[axis] + by, *shape[axis + 1 :])
+            return (
+                self._output_shape(larger) if math.prod(larger) <= max(_LARGEST_PROBE, 4 * math.prod(shape)) else None
+            )
+
+        output = self.run(self.domain.dense(shape), {}, rough=True)
+        return find_time_axis(shape, axis, output.shape, grown, _slope)
 
     def _slopes(self, shape: Shape, axes: tuple[int | None, ...]) -> tuple[Fraction | None, ...]:
         # The slope is the same at any size, and a small one is cheaper.

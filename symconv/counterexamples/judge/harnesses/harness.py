@@ -16,6 +16,7 @@ from symconv.counterexamples.domain import Domain
 from symconv.counterexamples.judge import noise
 from symconv.counterexamples.judge.arrays import Shape
 from symconv.counterexamples.judge.comparison import epsilon, largest, tolerance, widest_gap
+from symconv.counterexamples.judge.harnesses.time_axes import TimeAxis
 from symconv.counterexamples.judge.motions import grid_motion
 from symconv.counterexamples.judge.noise import FLOAT32_EPSILON, Noise
 from symconv.errors import SymconvError
@@ -83,10 +84,13 @@ class Harness(ABC):
 
     #: Whether nothing is known of its insides, so that a fault may hide at any one size or value.
     is_blind = False
+    #: The harness of the model that it is compared with, if there is one.
+    other: Harness | None = None
 
     def __init__(self, model: Model, domain: Domain, stack: ExitStack) -> None:
         self.model, self.domain = model, domain
         self._function = cache(lambda precise: stack.enter_context(model.running(precise=precise)))
+        self.measured: dict[str, object] = {}  # what experiments have found out about the model, by name
         self._is_coarse_at = lru_cache(maxsize=64)(self._coefficients_are_coarse)
 
     # ---- running it
@@ -154,8 +158,8 @@ class Harness(ABC):
             return found
         found = replace(found, input_size=largest(image), output_size=largest(output))
         with suppress(Rejected):
-            if self._weight_epsilon > epsilon(output.dtype):
-                found = replace(found, weight_epsilon=self._weight_epsilon, gain=noise.gain(run, image, output))
+            if self.own_epsilon > epsilon(output.dtype):
+                found = replace(found, weight_epsilon=self.own_epsilon, gain=noise.gain(run, image, output))
             if self._is_float64_function and noise.computes_in_float32(
                 run, image, output, self.domain.dense(image.shape, seed=1)
             ):
@@ -185,7 +189,8 @@ class Harness(ABC):
         return False
 
     @cached_property
-    def _weight_epsilon(self) -> float:
+    def own_epsilon(self) -> float:
+        """The rounding of the dtype that the model came in, however precisely it is run."""
         model = self.model
         own = model if model.usage.dtype is None else model.reopened(model.source, replace(model.usage, dtype=None))
         return epsilon(own.dtype)
@@ -209,6 +214,10 @@ class Harness(ABC):
     @abstractmethod
     def strides(self, shape: Shape, output_shape: Shape, relation: Relation) -> tuple[Fraction | None, ...]:
         """Input pixels per output pixel along each spatial axis; ``None`` if that cannot be told."""
+
+    @abstractmethod
+    def time_axis(self, shape: Shape, axis: int) -> TimeAxis:
+        """What becomes of one axis of an input of ``shape``."""
 
     @abstractmethod
     def unspoiled(self, shape: Shape) -> np.ndarray:

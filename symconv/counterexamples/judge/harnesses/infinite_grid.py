@@ -12,8 +12,10 @@ import numpy as np
 
 from symconv.claims.relations import Relation
 from symconv.counterexamples.domain import Domain
+from symconv.counterexamples.judge.alignment import NothingToCompare
 from symconv.counterexamples.judge.arrays import Shape
 from symconv.counterexamples.judge.harnesses.harness import Harness, Rejected, WeightValues
+from symconv.counterexamples.judge.harnesses.time_axes import TimeAxis
 from symconv.counterexamples.judge.harnesses.traced import HEAVY_WORK, Evaluator, work
 from symconv.counterexamples.judge.motions import grid_motion
 from symconv.errors import SymconvError
@@ -87,6 +89,11 @@ class InfiniteGrid(Harness):
 
     def strides(self, shape: Shape, output_shape: Shape, relation: Relation) -> tuple[Fraction | None, ...]:
         return self.stride
+
+    def time_axis(self, shape: Shape, axis: int) -> TimeAxis:
+        if (along := self._infinite.output_layout.axes[self.spatial.index(axis)]) is None:
+            raise NothingToCompare("the output has no time axis")
+        return TimeAxis(along, self.stride[self.spatial.index(axis)])
 
     def unspoiled(self, shape: Shape) -> np.ndarray:
         return np.array(True)

@@ -4,6 +4,7 @@ import itertools
 from contextlib import suppress
 
 from symconv import limits
+from symconv.claims.motions import Cut
 from symconv.claims.properties import Property
 from symconv.claims.relations import Relation
 from symconv.counterexamples.judge.arrays import Shape
@@ -37,6 +38,8 @@ def spatial_axes(shape: Shape, claim: Property, usage: Usage) -> tuple[int, ...]
 
 def _usual_ndim(shape: Shape, ranked: list[int], moved: tuple[int, ...], relation: Relation) -> int:
     """Two, but for what looks like a volume, or like a signal with a batch and channels."""
+    if isinstance(relation.motion, Cut):
+        return len(moved)
     if len(shape) in (3, 5) and min(shape[-3:]) > _MOST_CHANNELS and not moved:
         return 3
     if len(shape) == 1:
@@ -50,6 +53,8 @@ def templates(claim: Property, usage: Usage) -> list[Template]:
     """The layouts that a function may take and the claim fits, the plainest first."""
     relations = claim.relations(_MOST_AXES)
     stated = len(usage.axes) if usage.axes else usage.ndim
+    if isinstance(relations[0].motion, Cut) and not stated:
+        return _timelines(usage.moved_axes or ())
     free = (None,) * (stated or max(2, len(_moved_axes(relations, usage, _MOST_AXES))))
     matrix = relations[0].input_channels
     layouts: list[Template] = [] if matrix else [free]
@@ -63,6 +68,17 @@ def templates(claim: Property, usage: Usage) -> list[Template]:
         raise SymconvError(f"axes={usage.axes} fit neither a usual layout nor the claim; give shape= too.")
     claim.relations(len(free))  # raises if the symmetry cannot act on so few axes
     return [free]
+
+
+def _timelines(axes: tuple[int, ...]) -> list[Template]:
+    """Layouts with time along ``axes``: with no other axes than it takes, and then with a batch or channels."""
+    least = max(axis + 1 if axis >= 0 else -axis for axis in axes)
+    layouts: list[Template] = []
+    for ndim, count in itertools.product(range(least, min(least + 3, _MOST_AXES + 1)), (1, 2, 3)):
+        if len(times := {axis % ndim for axis in axes}) == len(axes):
+            last = max(set(range(ndim)) - times, default=None)
+            layouts.append(tuple(None if axis in times else count if axis == last else 1 for axis in range(ndim)))
+    return list(dict.fromkeys(layouts))
 
 
 def _fits(template: Template, claim: Property, usage: Usage) -> bool:

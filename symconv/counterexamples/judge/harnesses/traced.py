@@ -15,6 +15,7 @@ from symconv.counterexamples.domain import Domain
 from symconv.counterexamples.judge.alignment import NothingToCompare
 from symconv.counterexamples.judge.arrays import Shape
 from symconv.counterexamples.judge.harnesses.harness import ArrayFunction, Harness, Rejected, WeightValues, output_of
+from symconv.counterexamples.judge.harnesses.time_axes import TimeAxis
 from symconv.errors import SymconvError
 from symconv.frontends.model import Function, Model
 from symconv.graph.evaluation import evaluate
@@ -70,6 +71,15 @@ class TracedNetwork(Harness):
         return self._whole_graph(shape).output_layout.axes
 
     def strides(self, shape: Shape, output_shape: Shape, relation: Relation) -> tuple[Fraction | None, ...]:
+        return self._strides(shape)
+
+    def time_axis(self, shape: Shape, axis: int) -> TimeAxis:
+        number = self.spatial.index(axis)
+        if (along := self._whole_graph(shape).output_layout.axes[number]) is None:
+            raise NothingToCompare("the output has no time axis")
+        return TimeAxis(along, self._strides(shape)[number])
+
+    def _strides(self, shape: Shape) -> tuple[Fraction, ...]:
         graph = self._whole_graph(shape)
         sides = zip(self._reach(shape), graph.input.sides, graph.output.sides, strict=True)
         return tuple(reach.stride or Fraction(side, output_side) for reach, side, output_side in sides)
@@ -99,7 +109,8 @@ class TracedLayers(TracedNetwork):
         return self._evaluator(self.graph(image.shape), image, weights)
 
     def runnable(self, weights: WeightValues) -> Function:
-        model = self.model.with_weights(weights)
+        own = {unknown.name for unknown in self.graph(self.usual_shape).unknowns}
+        model = self.model.with_weights({name: array for name, array in weights.items() if name in own})
         # Layers of any rank would take every axis of the array for a spatial one.
         return model.source if model.source.ndim else ArrayFunction(model)
 

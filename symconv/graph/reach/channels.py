@@ -29,7 +29,7 @@ from symconv.graph.primitives import (
     Spread,
     Window,
 )
-from symconv.graph.reach import Reach, whole_ends
+from symconv.graph.reach.record import Reach, whole_ends
 from symconv.graph.weights import unit_and_copies
 
 _MOST_VALUES = 2**24  # channels times taps times positions in one cycle of one node

@@ -1,0 +1,95 @@
+"""Two models on one input."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from functools import cached_property
+
+import numpy as np
+
+from symconv.claims.relations import Relation
+from symconv.counterexamples.budget import error_text
+from symconv.counterexamples.judge.alignment import Alignment, NothingToCompare
+from symconv.counterexamples.judge.arrays import Pair, Shape, placed
+from symconv.counterexamples.judge.comparison import Mismatch, largest
+from symconv.counterexamples.judge.experiments.experiment import Runs
+from symconv.counterexamples.judge.experiments.in_place import InPlaceExperiment
+from symconv.counterexamples.judge.harnesses.harness import Harness, Rejected, WeightValues
+from symconv.counterexamples.judge.harnesses.infinite_grid import InfiniteGrid
+from symconv.errors import SymconvError
+from symconv.graph.identity import operation_key, sampled
+from symconv.graph.nodes import Graph
+from symconv.graph.primitives import Broadcast, Join, Pad, Resample
+
+
+class AgreementExperiment(InPlaceExperiment):
+    """The other model makes the plain run, and so gives the expected output. The scene is the input of both.
+
+    On the infinite grid it lies within a blank rim, if a global pool has to see the whole response.
+    """
+
+    def __init__(self, harness: Harness, relation: Relation, shape: Shape) -> None:
+        super().__init__(harness, relation, shape)
+        assert harness.other is not None
+        self.harnesses = harness.other, harness
+        grids = [grid for grid in self.harnesses if isinstance(grid, InfiniteGrid)]
+        rim = max((margin for grid in grids for margin in grid.margins(relation)), default=0)
+        self.origin = tuple(rim * (axis in harness.spatial) for axis in range(len(shape)))
+        self.scene_shape = tuple(side - 2 * at for side, at in zip(shape, self.origin, strict=True))
+        if min(self.scene_shape) < 1:
+            raise NothingToCompare("the frame is empty")
+
+    @classmethod
+    def sides_for(cls, harness: Harness, relation: Relation, sides: Shape) -> Shape:
+        assert harness.other is not None
+        return tuple(map(max, harness.enlarged(sides, relation), harness.other.enlarged(sides, relation)))
+
+    def frames(self, scene: np.ndarray) -> Pair:
+        image = placed(scene, self.origin, self.shape, self.harness.domain.blank)
+        return image, image
+
+    def run_plain(self, image: np.ndarray, weights: WeightValues, *, rough: bool) -> np.ndarray:
+        try:
+            return super().run_plain(image, weights, rough=rough)
+        except Rejected as rejection:
+            self.harness.run(image, weights, rough=rough)  # if both refuse it, that is no news about the other
+            cause = rejection.__cause__ or rejection
+            raise Rejected from SymconvError(
+                f"the other model must take the same input as the first, but on one of shape {image.shape} and dtype "
+                f"{image.dtype} it fails with {error_text(cause)}. Say what both take with shape=, dtype= or bounds=."
+            )
+
+    def align(self, shapes: tuple[Shape, Shape]) -> Alignment:
+        if (graph := self.harness.graph(self.shape)) is not None:
+            spatial = graph.output_layout.spatial
+        else:
+            spatial = self.harness.spatial if len(shapes[1]) == len(self.shape) else ()
+        if len(shapes[0]) != len(shapes[1]):
+            return Alignment(shapes, ())
+        channels = [[side for axis, side in enumerate(shape) if axis not in spatial] for shape in shapes]
+        if not isinstance(self.harness, InfiniteGrid) or not spatial or channels[0] != channels[1]:
+            return Alignment(shapes, spatial)
+        plain, moved = (self.output_corner(harness, len(shapes[0])) for harness in self.harnesses)
+        return Alignment(shapes, spatial, None, [ours - theirs for ours, theirs in zip(plain, moved, strict=True)])
+
+    def judge(self, runs: Runs) -> Mismatch | None:
+        """Models that compute alike round alike. Of others, neither is held to more than the dtype that it came in."""
+        alignment = self.alignment(runs.outputs)
+        if not self._compute_alike:
+            eps = max(self.epsilon(runs), *(harness.own_epsilon for harness in self.harnesses))
+            return self.beyond_noise(runs, alignment, eps)
+        if (found := self.beyond_noise(runs, alignment, self.epsilon(runs))) or runs.outputs[1].dtype.kind not in "fc":
+            return found
+        scale = max(largest(*runs.outputs), self.harness.noise.input_share * largest(runs.scene))
+        return self.faint_gap(runs, alignment, scale)
+
+    @cached_property
+    def _compute_alike(self) -> bool:
+        """Whether the two apply the same operations with the same weights, and differ only in where they do."""
+        plain, moved = (harness.graph(self.shape) for harness in self.harnesses)
+        return plain is not None and moved is not None and _operations(plain) == _operations(moved)
+
+
+def _operations(graph: Graph) -> set[Hashable]:
+    computing = (node for node in graph.nodes if not isinstance(node.op, Pad | Join | Resample | Broadcast))
+    return {(operation_key(node.op), *map(sampled, node.weights())) for node in computing}

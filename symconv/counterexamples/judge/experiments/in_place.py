@@ -1,0 +1,63 @@
+"""What the experiments share in which no pixel moves, so that each output is held against the one in its own place.
+
+Two such runs can round alike to the last bit. A gap far below the usual tolerance may then be a fault all the same.
+"""
+
+from __future__ import annotations
+
+from contextlib import ExitStack, suppress
+from dataclasses import replace
+from typing import Self
+
+import numpy as np
+
+from symconv.counterexamples.judge.alignment import Alignment, NothingToCompare
+from symconv.counterexamples.judge.comparison import Allowance, Mismatch, compare
+from symconv.counterexamples.judge.experiments.experiment import Demonstration, Experiment, Runs
+from symconv.counterexamples.judge.harnesses.harness import Harness, Rejected, WeightValues
+from symconv.counterexamples.judge.harnesses.infinite_grid import InfiniteGrid
+from symconv.counterexamples.judge.harnesses.traced import TracedLayers
+from symconv.errors import SymconvError
+
+_FAINT_ULPS, _ROUGH_ULPS = 2**10, 2**6
+
+
+class InPlaceExperiment(Experiment):
+    """An experiment on a relation that moves no pixel."""
+
+    def faint_gap(self, runs: Runs, alignment: Alignment, scale: float) -> Mismatch | None:
+        """A gap of many units in the last place of values of this ``scale``. The caller rules rounding out."""
+        eps = self.epsilon(runs)
+        least = (_ROUGH_ULPS if runs.rough else _FAINT_ULPS) * eps * scale
+        found = compare(runs.outputs, alignment, None, Allowance(0, at_least=least))
+        return found and replace(found, eps=eps, scale=scale)
+
+    def output_corner(self, harness: Harness, ndim: int) -> list[int]:
+        """Where the first entry of an output with ``ndim`` axes lies. It is not 0 only on the infinite grid."""
+        if not isinstance(harness, InfiniteGrid):
+            return [0] * ndim
+        graph, corner = harness.part(self.shape)
+        by_axis = dict(zip(graph.output_layout.axes, corner, strict=True))
+        return [by_axis.get(axis, 0) for axis in range(ndim)]
+
+    def passes_permuted(self, found: Mismatch) -> bool:
+        return False
+
+    def on(self, harness: Harness) -> Self:
+        """The same experiment on another harness."""
+        return type(self)(harness, self.relation, self.shape)
+
+    def on_own_model(self, scene: np.ndarray, weights: WeightValues, found: Mismatch) -> Demonstration:
+        """What fails on the infinite grid is shown on the layers as they are, if it fails on their finite frame too."""
+        if isinstance(self.harness, InfiniteGrid):
+            with suppress(SymconvError, Rejected, NothingToCompare):
+                finite, image = self.on(self._finite(self.harness)), self.frames(scene)[1]
+                again = finite.judge(finite.run(image, weights))
+                if again is not None and bool(again.fields) == bool(found.fields):
+                    return finite.on_own_model(image, weights, again)
+        return super().on_own_model(scene, weights, found)
+
+    def _finite(self, harness: Harness) -> Harness:
+        finite = TracedLayers(harness.model, harness.domain, ExitStack(), self.shape)
+        finite.other = harness.other and self._finite(harness.other)
+        return finite
