@@ -40,7 +40,7 @@ def _as_path(path: Any) -> Path:
 def save(found: Counterexample, path: Any) -> None:
     header = {
         "format": FORMAT,
-        "version": 3 if found.symmetry is None else 2 if isinstance(found.image, Mapping) else 1,
+        "version": VERSION if found.symmetry is None else 2 if isinstance(found.image, Mapping) else 1,
         "kind": found.kind,
         "symmetry": found.symmetry and [type(found.symmetry).__name__, vars(found.symmetry)],
         "weights": list(found.weights),

@@ -108,7 +108,7 @@ def test_other_files_are_refused(tmp_path, monkeypatch):
         sc.Counterexample.load(path)
     with monkeypatch.context() as patch:
         patch.setattr(counterexample_files, "VERSION", counterexample_files.VERSION + 1)
-        of_two_inputs().save(path)
+        sc.search(np.flip, sc.Causal(), (3,)).counterexample.save(path)
     with pytest.raises(sc.SymconvError, match="newer"):
         sc.Counterexample.load(path)
 
