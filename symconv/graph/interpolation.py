@@ -76,7 +76,7 @@ def half_pixel(outputs: int | None, step: Fraction, kernel: Kernel) -> Sampling:
     return Sampling(outputs, step, (step - 1) / 2, kernel)
 
 
-def assume_nearest_is_exact(outputs: int, step: Fraction, fineness: int) -> bool:
+def assume_floor_is_exact(outputs: int, step: Fraction, fineness: int) -> bool:
     """Whether float32 gives ``floor(place * step)`` exactly, for places ``1 / fineness`` apart along an open side.
 
     A whole product comes out whole unless the step was rounded down by more than 2 ** -25 of itself. Any other is too

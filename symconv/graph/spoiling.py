@@ -1,6 +1,7 @@
 """Which output positions rely on the boundary rule."""
 
 import math
+from collections.abc import Container
 from dataclasses import replace
 from functools import partial, reduce
 from typing import assert_never
@@ -62,17 +63,20 @@ def carried(node: Node, axis: int, inputs: list[Spans]) -> Spans:
             assert_never(op)
 
 
-def spoiled_spans(graph: Graph) -> dict[Node, tuple[Spans, ...]]:
+def spoiled_spans(graph: Graph, axes: Container[int] | None = None) -> dict[Node, tuple[Spans, ...]]:
     """For each node and axis, the spoiled rows: a position is spoiled if it lies in such a row of any axis.
 
-    A row that runs through several pieces of a join is spoiled if it is in any of them.
+    A row that runs through several pieces of a join is spoiled if it is in any of them. If ``axes`` are given, the
+    others get no rows.
     """
     spoiled: dict[Node, tuple[Spans, ...]] = {}
     for node in graph.nodes:
         rows = []
         for axis, side in enumerate(node.sides):
             spans = carried(node, axis, [spoiled[x][axis] for x in node.inputs])
-            if isinstance(node.op, Pad):
+            if axes is not None and axis not in axes:
+                spans = ()
+            elif isinstance(node.op, Pad):
                 spans = merged(spans + padding_of(node.op, axis, node.inputs[0].sides[axis]), side)
             elif isinstance(node.op, Reduce) and axis in node.op.axes:
                 spans = ((0, 1),)

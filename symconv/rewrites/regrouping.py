@@ -33,7 +33,7 @@ def regrouped(graph: Graph) -> Graph:
             inputs = [y for x in node.inputs for y in (new[x].inputs if x in brackets else [new[x]])]
             new[node] = builder.add(Pointwise(Folded(op.function)), *inputs)
             changed |= len(inputs) > 2
-        elif not graph.infinite and _is_slice(node):
+        elif not (graph.infinite or graph.is_open) and _is_slice(node):
             source, kept = _slices(node)
             before = tuple(-run[0] for run in kept)
             after = tuple(run[-1] + 1 - side for run, side in zip(kept, source.sides, strict=True))

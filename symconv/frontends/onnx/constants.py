@@ -19,6 +19,7 @@ class Constant(tensors.Constant):
     """A constant with its dtype."""
 
     dtype: np.dtype = field(kw_only=True)
+    holds_sizes: bool = field(default=False, kw_only=True)  # then it loads as an array of objects
 
     @classmethod
     def known(cls, array: ArrayLike, learned: bool = False) -> "Constant":

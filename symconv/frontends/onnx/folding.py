@@ -12,6 +12,7 @@ from onnx import helper, numpy_helper
 from symconv.frontends import tensors as T
 from symconv.frontends.onnx.calls import Call, Value
 from symconv.frontends.onnx.constants import Constant, numpy_dtype
+from symconv.frontends.onnx.open_sizes import fold_sizes, frozen
 from symconv.frontends.onnx.operators.layout import reshaped, slices
 from symconv.frontends.onnx.runtime import run_node
 
@@ -22,7 +23,7 @@ Type = tuple[tuple[int, ...], np.dtype]
 
 def _sliced(call: Call, x: np.ndarray, *_: np.ndarray) -> np.ndarray:
     for axis, kept in slices(call, x.shape):
-        x = x.take(np.array(kept, int), axis)
+        x = x.take(np.array(range(x.shape[axis])[kept], int), axis)
     return x
 
 
@@ -65,6 +66,10 @@ _SIZE_ARITHMETIC: dict[str, Callable[..., np.ndarray]] = {
 def fold(call: Call) -> list[Constant]:
     """The outputs of a standard operator whose inputs are all constant."""
     node = call.node
+    if any(isinstance(value, Constant) and value.holds_sizes for value in call.inputs):
+        if (folded := fold_sizes(call, _SIZE_ARITHMETIC)) is not None:
+            return [folded]
+        call.inputs = list(map(frozen, call.inputs))
     inputs = {name: value for name, value in zip(node.input, call.inputs, strict=True) if isinstance(value, Constant)}
     learned = any(value.learned for value in inputs.values())
     if node.op_type in _SIZE_ARITHMETIC and all(map(_is_setting, inputs.values())):
@@ -98,7 +103,7 @@ def infer_types(call: Call) -> list[Type | None]:
         if isinstance(value, T.Traced | Constant):
             types[name] = helper.make_tensor_type_proto(helper.np_dtype_to_tensor_dtype(dtype), value.shape)
         if _is_setting(value):
-            settings[name] = numpy_helper.from_array(value.load(), name)
+            settings[name] = numpy_helper.from_array(frozen(value).load(), name)
     found: Mapping[str, onnx.TypeProto]
     try:
         schema, opsets = onnx.defs.get_schema(node.op_type, call.opset), [helper.make_opsetid("", call.opset)]

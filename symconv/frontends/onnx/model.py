@@ -18,6 +18,7 @@ from symconv.errors import CannotRun, SymconvError, import_extra
 from symconv.frontends.model import FunctionOfAll, Model, Outputs, Shape
 from symconv.frontends.usage import Usage
 from symconv.graph.nodes import Graph
+from symconv.sizes import is_open, structure
 
 if TYPE_CHECKING:
     from onnx import ModelProto
@@ -90,9 +91,11 @@ class OnnxModel(Model):
         with self._naming_the_file():
             graphs, values = self._walk(shape)
             if exported := self._other_exported_shape(shape):
-                if exported not in self._exported_values:
-                    self._exported_values[exported] = self._walk(exported)[1]
-                refuse_baked_sizes(self._program, self._exported_values[exported], shape, values)
+                if is_open(exported):
+                    old = self._walk(exported)[1]
+                elif (old := self._exported_values.get(exported)) is None:
+                    old = self._exported_values[exported] = self._walk(exported)[1]
+                refuse_baked_sizes(self._program, old, shape, values)
             return graphs
 
     def _walk(self, shape: Shape) -> tuple[Mapping[str, Graph], Values]:
@@ -107,7 +110,8 @@ class OnnxModel(Model):
         from symconv.frontends.onnx.baked_sizes import may_hold_sizes
 
         exported = self._program.signature.exported_shape(shape)
-        return exported if exported != shape and any(map(may_hold_sizes, self._program.nodes)) else None
+        is_other = structure(exported) != structure(shape)
+        return exported if is_other and any(map(may_hold_sizes, self._program.nodes)) else None
 
     def _output_shapes(self, shape: Shape) -> dict[str, Shape]:
         from symconv.frontends.onnx.signature import static_shape

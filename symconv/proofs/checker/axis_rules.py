@@ -1,6 +1,5 @@
 """The rules that carry an axis map through each primitive, one axis at a time."""
 
-import math
 from typing import assert_never
 
 from symconv.arguments import Whole
@@ -35,6 +34,8 @@ from symconv.proofs.checker.lemmas import Domain, Local
 from symconv.proofs.checker.offsets import aligned_offset, is_whole, quotient
 from symconv.proofs.checker.padding import unequal_padding
 from symconv.proofs.checker.table_rules import resampled
+from symconv.sizes import Size, surely_zero
+from symconv.sizes.arithmetic import gcd
 
 
 def infer_axis(step: Application, axis: int, sign: int) -> AxisMap:
@@ -94,7 +95,7 @@ def _position(step: Application, axis: int, sign: int) -> AxisMap:
 def _is_idle(op: Local, axis: int) -> bool:
     match op:
         case Pad():
-            return op.before[axis] == 0 and op.after[axis] == 0
+            return surely_zero(op.before[axis]) and surely_zero(op.after[axis])
         case Spread():
             return op.factor[axis] == 1
         case Window():
@@ -128,7 +129,7 @@ def _slid(step: Application, op: Local, axis: int, before: AxisMap) -> AxisMap:
     unknown = before.unknown
     if not before.is_clean:
         unknown = carried(step.moved, axis, [unknown[0]]), carried(step.plain, k, [unknown[1]])
-    modulus = before.modulus and a * before.modulus // math.gcd(a * before.modulus, b)
+    modulus = before.modulus and a * before.modulus // gcd(a * before.modulus, b)
     return AxisMap(sign, offset, modulus, before.scale and quotient(before.scale * a, b), unknown, support)
 
 
@@ -152,7 +153,7 @@ def _padded(step: Application, op: Pad, axis: int, before: AxisMap) -> AxisMap:
     if after.support is not None:
         if op.mode == "constant" and step.is_blank(step.plain):  # outside the support, the endless tensor is zero too
             edges = intersection(edges[0], after.support[:1]), intersection(edges[1], after.support[1:])
-    elif isinstance(before.offset, int) and before.modulus is None and (fills_alike or op.mode != "constant"):
+    elif isinstance(before.offset, int | Size) and before.modulus is None and (fills_alike or op.mode != "constant"):
         edges = unequal_padding(step, op, axis, before, after, edges)
     side, plain_side = step.sides(axis)
     unknown = merged(after.unknown[0] + edges[0], side), merged(after.unknown[1] + edges[1], plain_side)

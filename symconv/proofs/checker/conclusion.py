@@ -1,5 +1,6 @@
 """Decides whether the fact about the two outputs is what the relation asks for."""
 
+from collections.abc import Container
 from enum import Enum, auto
 from typing import NamedTuple
 
@@ -41,7 +42,12 @@ class _Finding(NamedTuple):
     overlap: _Overlap = _Overlap.SOMETHING
 
 
-def conclude(goal: Goal, fact: Fact) -> Conclusion:
+def conclude(goal: Goal, fact: Fact, spoiling: Container[int] | None = None) -> Conclusion:
+    """Along axes that are not ``spoiling``, it takes no position for spoiled, and so shows more than is asked.
+
+    At open sizes none is by default: where the interior ends would split cases that differ only in having one.
+    """
+    spoiling = () if spoiling is None and goal.plain.is_open else spoiling
     relation, faults = goal.relation, []
     if relation.output_channels == "any":
         channels_fit = is_unsigned(fact.channels)
@@ -51,7 +57,7 @@ def conclude(goal: Goal, fact: Fact) -> Conclusion:
         faults.append(Fault(goal.moved.output, FaultKind.CHANNELS, final=True))
     if _other_axes(goal.moved) != _other_axes(goal.plain):
         faults.append(Fault(goal.moved.output, FaultKind.SHAPE, final=True))
-    findings = _findings(goal, fact)
+    findings = _findings(goal, fact, spoiling)
     faults += [Fault(goal.moved.output, kind, axis, final=True) for axis, (kind, _) in enumerate(findings) if kind]
     sliding = [overlap for (_, overlap), shift in zip(findings, goal.shifts, strict=True) if shift != 0]
     never_moves = bool(sliding) and all(overlap is _Overlap.ONLY_UNMOVED for overlap in sliding)
@@ -64,7 +70,7 @@ def _other_axes(graph: Graph) -> tuple[object, ...]:
     return layout.axes, [size for axis, size in enumerate(layout.shape) if axis not in layout.axes]
 
 
-def _findings(goal: Goal, fact: Fact) -> list[_Finding]:
+def _findings(goal: Goal, fact: Fact, spoiling: Container[int] | None) -> list[_Finding]:
     region = goal.relation.region
     if region.kept is not None:
         return [_kept(goal, axis, along, region.kept[axis]) for axis, along in enumerate(fact.maps)]
@@ -72,8 +78,8 @@ def _findings(goal: Goal, fact: Fact) -> list[_Finding]:
         return [_stays(goal, axis, along) for axis, along in enumerate(fact.maps)]
     moved: tuple[Spans, ...] = ((),) * len(fact.maps)
     plain = moved
-    if region.interior and not goal.plain.infinite:
-        spoiled = {graph: spoiled_spans(graph)[graph.output] for graph in {goal.moved, goal.plain}}
+    if region.interior and not goal.plain.infinite and spoiling != ():
+        spoiled = {graph: spoiled_spans(graph, spoiling)[graph.output] for graph in {goal.moved, goal.plain}}
         moved, plain = spoiled[goal.moved], spoiled[goal.plain]
     return [_follows(goal, j, along, (moved[j], plain[goal.turning.source[j]])) for j, along in enumerate(fact.maps)]
 

@@ -13,6 +13,7 @@ from symconv.proofs.checker.certificates import Run
 from symconv.proofs.checker.facts import AxisMap
 from symconv.proofs.checker.faults import FaultKind
 from symconv.proofs.checker.offsets import aligned_offset
+from symconv.sizes.arithmetic import lcm
 
 
 def merged_branches(step: Application, axis: int, sign: int) -> AxisMap:
@@ -22,7 +23,7 @@ def merged_branches(step: Application, axis: int, sign: int) -> AxisMap:
     placed = [fact.maps[axis] for fact in step.inputs if fact.maps[axis].offset is not None]
     if not placed:
         return AxisMap(sign)
-    modulus = math.lcm(*(along.modulus or 0 for along in placed)) or None
+    modulus = lcm([along.modulus or 0 for along in placed]) or None
     offset = max(placed, key=lambda along: along.modulus or math.inf).offset
     step.require(all(along.covers(offset, modulus) for along in placed), FaultKind.BRANCHES, axis)
     moved, plain = (

@@ -5,6 +5,7 @@ from fractions import Fraction
 import sympy as sp
 
 from symconv.arguments import Whole
+from symconv.sizes import Size, is_open
 
 
 class OwnSymbol(sp.Symbol):
@@ -15,13 +16,15 @@ def quotient(dividend: Whole, divisor: Whole) -> Whole:
     """The exact quotient, as an int where it is one."""
     if isinstance(dividend, int | Fraction) and isinstance(divisor, int | Fraction):
         return Fraction(dividend, divisor) if dividend % divisor else int(dividend // divisor)
+    if is_open((dividend, divisor)) and not any(isinstance(number, sp.Expr) for number in (dividend, divisor)):
+        return sp.nan if dividend % divisor else dividend // divisor  # no fraction of a size is ever needed
     value = sp.expand(sp.cancel(sp.sympify(dividend) / divisor))
     return quotient(value.p, value.q) if value.is_Rational else value
 
 
 def is_whole(value: Whole) -> bool:
     """Whether ``value`` is certainly a whole number."""
-    return value.denominator == 1 if isinstance(value, int | Fraction) else bool(value.is_integer)
+    return value.denominator == 1 if isinstance(value, (int, Fraction, Size)) else bool(value.is_integer)
 
 
 def congruent(a: Whole, b: Whole, modulus: int | None = None) -> bool:

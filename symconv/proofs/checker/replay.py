@@ -152,6 +152,8 @@ def derive(goal: Goal, hints: Sequence[Hint]) -> Derivation:
         inputs = [facts[number] for number in hint.premises]
         steps.append(Application(goal, hint, moved, plain, inputs, lambda _, guess=hint.channels: guess))  # type: ignore[misc]
         facts.append(infer(steps[-1]))
+        if steps[-1].faults and goal.plain.is_open:  # each later comparison of sizes would only split a lost case
+            return Derivation(goal, steps, facts, Conclusion((), empty=False))
     if not steps or (steps[-1].moved, steps[-1].plain) != (goal.moved.output, goal.plain.output):
         raise Rejected("it stops short of the output")
     return Derivation(goal, steps, facts, conclude(goal, facts[-1]))

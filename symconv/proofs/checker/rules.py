@@ -16,6 +16,7 @@ from symconv.proofs.checker.join_rules import joined, merged_branches
 from symconv.proofs.checker.lemmas import Turning
 from symconv.proofs.checker.operands import exchange_sign
 from symconv.proofs.checker.table_rules import is_reversal, reversed_alone
+from symconv.sizes import structure
 
 Pair = tuple[Node, Node]
 
@@ -55,7 +56,10 @@ def infer(step: Application) -> Fact:
     maps = tuple([infer_axis(step, axis, sign) for axis, sign in enumerate(signs)])
     order = None
     if isinstance(op, Reduce) and op.op == "bag":
-        order = tuple((axis, step.input_sides(axis), signs[axis], step.inputs[0].maps[axis].offset) for axis in op.axes)
+        order = tuple(
+            structure((axis, *step.input_sides(axis), signs[axis], step.inputs[0].maps[axis].offset))
+            for axis in op.axes
+        )
     return Fact(maps, infer_channels(step, maps, turning), order)
 
 

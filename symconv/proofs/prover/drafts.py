@@ -76,6 +76,8 @@ def with_guesses(goal: Goal, hints: Sequence[Hint]) -> Sequence[Hint]:
     draft = Draft(goal)
     for hint in hints:
         draft.keep(*draft.tried(hint))
+        if draft.steps[-1].faults and goal.plain.is_open:  # the checker stops there too
+            break
     return draft.hints
 
 

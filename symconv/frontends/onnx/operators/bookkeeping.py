@@ -8,10 +8,12 @@ from onnx import numpy_helper
 from symconv.frontends import tensors as T
 from symconv.frontends.onnx.calls import Call, Translation
 from symconv.frontends.onnx.constants import Constant
+from symconv.frontends.onnx.open_sizes import of_sizes
 
 
 def _shape(call: Call) -> Constant:
-    return Constant.known(np.array(call.tensor(0).shape[call.attribute("start") : call.attribute("end")], np.int64))
+    sides = call.tensor(0).shape[call.attribute("start") : call.attribute("end")]
+    return of_sizes(sides, (len(sides),), np.dtype(np.int64))
 
 
 def _constant_of_shape(call: Call) -> Constant:
@@ -28,5 +30,5 @@ TRANSLATIONS: dict[str, Translation] = {
     "SequenceAt": lambda call: call.sequence[call.setting(1, "position")],
     "SequenceConstruct": lambda call: tuple(call.tensors),
     "Shape": _shape,
-    "Size": lambda call: Constant.known(np.int64(math.prod(call.tensor(0).shape))),
+    "Size": lambda call: of_sizes([math.prod(call.tensor(0).shape)], (), np.dtype(np.int64)),
 }

@@ -7,6 +7,7 @@ import numpy as np
 
 from symconv.frontends import tensors as T
 from symconv.frontends.onnx.calls import Array, Call, Disputed, Translation
+from symconv.sizes import assume_wide, larger, smaller
 
 _PAD_MODES = {"constant": "constant", "reflect": "reflect", "edge": "replicate", "wrap": "circular"}
 
@@ -17,8 +18,8 @@ def reshaped(call: Call, shape: Sequence[int]) -> list[int]:
     return [shape[axis] if size == 0 and copies else size for axis, size in enumerate(call.setting(1, "shape"))]
 
 
-def slices(call: Call, shape: Sequence[int]) -> Iterator[tuple[int, range]]:
-    """Each axis that a Slice names, and the positions that it keeps."""
+def slices(call: Call, shape: Sequence[int]) -> Iterator[tuple[int, slice]]:
+    """Each axis that a Slice names, and the slice of it that Python would take."""
     starts, ends = call.setting(1, "starts"), call.setting(2, "ends")
     axes, strides = call.setting(3, "axes", range(len(starts))), call.setting(4, "steps", [1] * len(starts))
     if len({axis % len(shape) for axis in axes}) < len(axes):
@@ -27,13 +28,13 @@ def slices(call: Call, shape: Sequence[int]) -> Iterator[tuple[int, range]]:
         if stride < 0 and end in (2**31 - 1, 2**63 - 1):
             raise Disputed("slices backwards up to the largest integer")
         # Unlike in Python, a backward slice that starts before the axis keeps its first entry.
-        yield axis, range(shape[axis])[max(start, -shape[axis]) : end : stride]
+        yield axis, slice(max(start, -shape[axis]) if stride < 0 else start, end, stride)
 
 
 def _slice(call: Call) -> T.Traced:
     x = call.x
     for axis, kept in slices(call, x.shape):
-        x = T.slice_axis(x, axis, kept.start, kept.stop if kept.stop >= 0 else None, kept.step)
+        x = T.slice_axis(x, axis, kept.start, kept.stop, kept.step)
     return x
 
 
@@ -123,9 +124,11 @@ def _pad(call: Call) -> T.Traced:
     for axis, lead, trail in zip(axes, pads[: len(axes)], pads[len(axes) :], strict=True):
         before[axis], after[axis] = lead, trail
         # ONNX Runtime crops first and mirrors once at most; the specification does neither.
-        left = x.shape[axis] + min(lead, 0) + min(trail, 0)
-        reach = {"constant": 0, "replicate": 0, "reflect": max(lead, trail), "circular": left * (lead * trail < 0)}
-        if max(lead, trail) > 0 and reach[mode] >= left:
+        left = x.shape[axis] + smaller(lead, 0) + smaller(trail, 0)
+        assume_wide(left)
+        is_uneven = mode == "circular" and smaller(lead, trail) < 0 < larger(lead, trail)
+        reach = larger(lead, trail) if mode == "reflect" else left * is_uneven
+        if reach >= left and larger(lead, trail) > 0:
             raise Disputed(f"pads an axis of size {x.shape[axis]} by {lead} and {trail} in the mode {mode}")
         if x.shape[axis] + lead + trail == 0:
             raise T.Unsupported("crops all of an axis away")

@@ -10,7 +10,8 @@ from symconv import limits
 from symconv.frontends import tensors as T
 from symconv.frontends.onnx.calls import Call, Disputed, Translation
 from symconv.frontends.onnx.runtime import run_node
-from symconv.graph.interpolation import CEILING, FLOOR, LINEAR, Sampling, cubic, half_pixel
+from symconv.graph.interpolation import CEILING, FLOOR, LINEAR, Sampling, assume_floor_is_exact, cubic, half_pixel
+from symconv.sizes import assume_exact, fraction, is_open
 
 _HALF = Fraction(1, 2)
 _LARGEST_DENOMINATOR = 10_000
@@ -67,19 +68,24 @@ def _targets(call: Call) -> dict[int, tuple[Fraction, int]]:
     axes = [x.axis(axis) for axis in call.attribute("axes", range(x.ndim))]
     policy = call.attribute("keep_aspect_ratio_policy", "stretch")
     if sizes := call.setting(3, "sizes"):
-        scales = [Fraction(size, x.shape[axis]) for axis, size in zip(axes, sizes, strict=True)]
+        scales = [fraction(size, x.shape[axis]) for axis, size in zip(axes, sizes, strict=True)]
         if policy != "stretch":
             if min(call.attribute("axes", [0])) < 0:
                 raise Disputed("keeps the aspect ratio of negative axes, which ONNX Runtime leaves as they are")
             scales = [{"not_larger": min, "not_smaller": max}[policy](scales)] * len(axes)
-        if any((scale * x.shape[axis]).denominator > 1 for axis, scale in zip(axes, scales, strict=True)):
+        if any(scale.numerator * x.shape[axis] % scale.denominator for axis, scale in zip(axes, scales, strict=True)):
             raise Disputed("keeps an aspect ratio that whole pixels cannot")
     else:
         scales = [meant_scale(scale) for scale in call.setting(1 if call.opset < 11 else 2, "scales")]
         for axis, scale in zip(axes, scales, strict=True):
+            if is_open([x.shape[axis]]) and (scale == 1 or assume_floor_is_exact(x.shape[axis], scale, 1)):
+                continue
             if int(np.float32(scale) * np.float32(x.shape[axis])) != math.floor(scale * x.shape[axis]):
                 raise Disputed("has an output size that depends on the rounding of its scale")
-    return {axis: (scale, math.floor(scale * x.shape[axis])) for axis, scale in zip(axes, scales, strict=True)}
+    return {
+        axis: (scale, scale.numerator * x.shape[axis] // scale.denominator)
+        for axis, scale in zip(axes, scales, strict=True)
+    }
 
 
 def meant_scale(scale: float) -> Fraction:
@@ -91,11 +97,13 @@ def meant_scale(scale: float) -> Fraction:
 def _position(coordinates: str, index: int, scale: Fraction, side: int, size: int) -> Fraction:
     """Where output ``index`` lies in the input."""
     centred = (index + _HALF) / scale - _HALF
+    if coordinates == "align_corners":
+        return fraction(index * (side - 1), max(size - 1, 1)) if index else Fraction(0)
+    if coordinates == "half_pixel_symmetric":
+        return centred + Fraction(int(side * scale.numerator - size * scale.denominator), 2 * scale.numerator)
     return {
-        "align_corners": Fraction(index * (side - 1), max(size - 1, 1)),
         "asymmetric": index / scale,
         "half_pixel": centred,
-        "half_pixel_symmetric": centred + (side - size / scale) / 2,
         "pytorch_half_pixel": centred if size > 1 else index / scale,
         "tf_half_pixel_for_nn": centred + _HALF,
     }[coordinates]
@@ -113,6 +121,7 @@ def _check_picks(call: Call, sampling: Sampling, scale: Fraction, side: int, siz
     if scale == 1 and _picks(sampling, 1)[0]:
         raise Disputed("moves an axis that it does not resize")
     if sampling.step.numerator == 1 and sampling.step.denominator.bit_count() == 1:
+        assume_exact(size if scale != 1 else 0, 2**23)
         return
     limits.refuse_above(limits.PERIOD * 16, max(side, size), "the side of a resized map", "Use a smaller shape.")
     target = {"sizes": np.array([size])} if call.setting(3, "sizes") else {"scales": np.array([scale], np.float32)}

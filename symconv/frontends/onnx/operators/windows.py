@@ -6,6 +6,7 @@ from typing import Any, Literal, NamedTuple
 
 from symconv.frontends import tensors as T
 from symconv.frontends.onnx.calls import Call, Disputed, Translation
+from symconv.sizes import assume_wide, is_open, larger
 
 _SAME = ("SAME_UPPER", "SAME_LOWER")
 
@@ -52,9 +53,9 @@ def _sliding_pads(window: _Window) -> Sequence[int]:
         return window.pads
     totals = [k - 1 - (n - 1) % s for n, k, s in zip(window.sides, window.spans, window.stride, strict=True)]
     # ONNX Runtime halves a negative amount and crops by that, where TensorFlow and the reference pad by none.
-    if min(totals) < (-1 if window.auto_pad == "SAME_UPPER" else -2):
+    if any(total < (-1 if window.auto_pad == "SAME_UPPER" else -2) for total in totals):
         raise Disputed(f"has auto_pad={window.auto_pad} and a stride longer than its window")
-    return window.halves([max(total, 0) for total in totals])
+    return window.halves([larger(total, 0) for total in totals])
 
 
 def _transposed_pads(call: Call, window: _Window) -> list[int]:
@@ -70,7 +71,7 @@ def _transposed_pads(call: Call, window: _Window) -> list[int]:
         totals = [whole - size for whole, size in zip(full, target, strict=True)]
         # Opset 1 puts the odd pixel at one end in its formula, and at the other in its words.
         is_unclear = call.opset < 11 and call.attribute("output_shape") and any(total % 2 for total in totals)
-        if min(totals) < 0 or is_unclear:
+        if any(total < 0 for total in totals) or is_unclear:
             raise Disputed(f"asks for an output of {tuple(target)} where its windows give {tuple(full)}")
         pads = window.halves(totals)
     return [*pads[:count], *(pad - e for pad, e in zip(pads[count:], extra, strict=True))]
@@ -83,7 +84,7 @@ def _settings(call: Call, window: _Window, pads: Sequence[int]) -> dict[str, Any
     words = [
         f"{name} {values[0] if len(set(values)) == 1 else tuple(values)}"
         for name, values, idle in (*described, ("padding", pads, 0))
-        if set(values) != {idle}
+        if not is_open(values) and set(values) != {idle}
     ]
     graph.origin = graph.origin._replace(settings=", ".join(words))
     return {"stride": window.stride, "dilation": window.dilation, "before": pads[:count], "after": pads[count:]}
@@ -114,9 +115,10 @@ def _pool(op: Literal["max", "mean", "sum"], call: Call, x: T.Traced | None = No
     for axis, (side, span, stride) in enumerate(zip(window.sides, window.spans, window.stride, strict=True)):
         before, after = pads[axis :: len(window.size)]
         steps, rest = divmod(side + before + after - span, stride)
-        if ceil_mode and rest and window.auto_pad == "VALID":
+        assume_wide(steps + 1)
+        if ceil_mode and window.auto_pad == "VALID" and rest:
             raise Disputed("has both auto_pad and ceil_mode")
-        if ceil_mode and rest and counts_padding and window.dilation[axis] > 1:
+        if ceil_mode and counts_padding and window.dilation[axis] > 1 and rest:
             raise Disputed("counts the padding of a dilated window that ceil_mode lets overhang")
         if before >= span or steps * stride >= side + before or (window.dilation[axis] > side and before + after):
             raise Disputed("may have a window that holds nothing but padding")

@@ -12,7 +12,7 @@ from symconv.frontends import tensors as T
 from symconv.frontends.pytorch.rules.dtypes import first, first_of
 from symconv.frontends.pytorch.rules.registry import RULES, rule
 from symconv.frontends.tensors.indexing import positions
-from symconv.graph.interpolation import FLOOR, LINEAR, Kernel, Sampling, assume_nearest_is_exact, cubic, half_pixel
+from symconv.graph.interpolation import FLOOR, LINEAR, Kernel, Sampling, assume_floor_is_exact, cubic, half_pixel
 from symconv.graph.primitives import Table
 from symconv.sizes import fraction, is_open
 
@@ -54,7 +54,7 @@ def _rounds_to_exact_reads(side: int, size: int, step: Fraction, centre: Fractio
     """Whether :func:`_nearest_reads` are the exact ones at open sizes. It leaves out those at which they may not be."""
     if size == 2 * side and step != Fraction(1, 2):
         return False
-    return step == 1 or assume_nearest_is_exact(size, step, centre.denominator)
+    return step == 1 or assume_floor_is_exact(size, step, centre.denominator)
 
 
 def _nearest(centre: Fraction, x: T.Traced, sizes: Sequence[int], *scales: float | None) -> T.Traced:
