@@ -20,6 +20,7 @@ from symconv.layers.structure import AddCoords, Identity, Parallel, Sequential
 from symconv.proofs.proof import Proof
 from symconv.proofs.steps import Step
 from symconv.results import Repair, Result
+from symconv.sizes.sets import Sizes
 from symconv.theory.floor import LossFloor, loss_floor
 from symconv.theory.parameters import parameter_count
 from symconv.tiling.plan import Tile, TilePlan
@@ -69,6 +70,7 @@ __all__ = [
     "Sequential",
     "Shift",
     "Sigmoid",
+    "Sizes",
     "Step",
     "SymconvError",
     "Tanh",

@@ -91,14 +91,7 @@ def shape_text(shape: Iterable[object]) -> str:
     """A shape as people write it: 1x3x224x224, or with the name of each input if there are several."""
     if isinstance(shape, Mapping):
         return ", ".join(f"{name} {shape_text(own)}" for name, own in shape.items())
-    return "x".join(map(_side_text, shape))
-
-
-def _side_text(side: object) -> str:
-    return (
-        "?"
-        if side is None
-        else f"({side})"
-        if isinstance(side, Size | sp.Expr) and not str(side).isdecimal()
-        else str(side)
-    )
+    sides = list(shape)
+    if any(isinstance(side, Size | sp.Expr) and not str(side).isdecimal() for side in sides):
+        return f"({', '.join(map(str, sides))})"
+    return "x".join("?" if side is None else str(side) for side in sides)

@@ -13,6 +13,8 @@ from symconv.counterexamples.witness.counterexample import Counterexample
 from symconv.errors import SymconvError
 from symconv.proofs.proof import Proof
 from symconv.proofs.question import UsersShape
+from symconv.sizes.sets import Sizes
+from symconv.sizes.shapes import OpenShape
 
 
 class NotABooleanError(SymconvError, TypeError):
@@ -70,6 +72,14 @@ class Repairs:
         return self
 
 
+class SizeSearch:
+    """The sizes that were ``found``. They are ``at_hand`` if a result prints them."""
+
+    def __init__(self, found: Sizes | None = None, is_shown: bool = False) -> None:
+        self.found = Sizes(OpenShape(())) if found is None else found
+        self.at_hand = self.found if is_shown else None
+
+
 class Finding(NamedTuple):
     """One line of a result's explanation."""
 
@@ -119,6 +129,7 @@ class Result:
     output: str | None = None
     trial: bool = False
     repair_search: Repairs = field(default_factory=Repairs)
+    size_search: SizeSearch = field(default_factory=SizeSearch)
 
     @property
     def reason(self) -> str:
@@ -132,6 +143,14 @@ class Result:
     def repairs(self) -> tuple[Repair, ...]:
         """Changes after which the claim is proved. They are looked for when first read."""
         return self.repair_search.found
+
+    @property
+    def sizes(self) -> Sizes:
+        """The shapes at which the claim is proved, found when first read.
+
+        They have the form that was asked for or, if no side was open, any spatial sides.
+        """
+        return self.size_search.found
 
     def to_dict(self) -> dict[str, Any]:
         """The result as plain data for JSON."""

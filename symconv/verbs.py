@@ -1,11 +1,13 @@
 """The calls that settle a claim, and those that write a pixel out."""
 
+from collections.abc import Callable, Mapping
 from dataclasses import fields, replace
+from functools import partial
 from typing import Any, Unpack
 
 import sympy as sp
 
-from symconv import verdicts
+from symconv import open_verdicts, verdicts
 from symconv.claims.properties import Property
 from symconv.counterexamples.options import SearchOptions
 from symconv.errors import SymconvError
@@ -14,10 +16,13 @@ from symconv.frontends.usage import Usage, UsageOptions
 from symconv.graph.background import check_pools_converge
 from symconv.graph.nodes import Graph
 from symconv.proofs.checker.goals import goals_for
+from symconv.proofs.every_size.question import OpenQuestion
 from symconv.proofs.expressions import Expansion, input_pixels, output_place
 from symconv.proofs.question import Question
 from symconv.proofs.residuals import residual_at
+from symconv.proved_sizes import SizesAround
 from symconv.results import Result
+from symconv.sizes.shapes import leaves_sides_open
 
 
 def prove(model: Any, property: Property, shape: Any = None, **usage: Unpack[UsageOptions]) -> Result:
@@ -30,7 +35,8 @@ def prove(model: Any, property: Property, shape: Any = None, **usage: Unpack[Usa
     property : Equivariance or Invariance
     shape : tuple of int, or mapping, optional
         One input, exactly as the model takes it, or by name several that move together. Without it, layers live on
-        the infinite grid and an ONNX model has the shape that it declares.
+        the infinite grid and an ONNX model has the shape that it declares. A side of ``None`` stands for every size,
+        and one such as ``32*n + 1`` for every positive value of its SymPy symbol.
     output : int or str, optional
         Which of a tuple or dict of outputs is meant. By default all are.
     inputs : mapping, optional
@@ -45,7 +51,9 @@ def prove(model: Any, property: Property, shape: Any = None, **usage: Unpack[Usa
     >>> sc.prove(sc.Conv((3, 3), stride=2), sc.Equivariance(sc.Shift(2, 0))).verdict
     'proved'
     """
-    return verdicts.by_proof(Question.of(model, property, shape, Usage.of(usage)))
+    if leaves_sides_open(shape):
+        return open_verdicts.by_proof(OpenQuestion.of(model, property, shape, Usage.of(usage)))
+    return _with_sizes(verdicts.by_proof, Question.of(model, property, shape, Usage.of(usage)))
 
 
 def search(model: Any, property: Property, shape: Any = None, **options: Any) -> Result:
@@ -73,7 +81,10 @@ def search(model: Any, property: Property, shape: Any = None, **options: Any) ->
     >>> sc.search(lambda x: x.cumsum(-1), sc.Equivariance(sc.Flip())).counterexample.image.size
     2
     """
-    return verdicts.by_search(*_search_arguments(model, property, shape, **options))
+    usage, chosen = _search_arguments(options)
+    if leaves_sides_open(shape):
+        return open_verdicts.by_search(OpenQuestion.of(model, property, shape, usage), chosen)
+    return _with_sizes(partial(verdicts.by_search, options=chosen), Question.of(model, property, shape, usage))
 
 
 def check(model: Any, property: Property, shape: Any = None, **options: Any) -> Result:
@@ -88,7 +99,10 @@ def check(model: Any, property: Property, shape: Any = None, **options: Any) -> 
     >>> result.verdict, result.culprit
     ('refuted', '2')
     """
-    return verdicts.by_proof_or_search(*_search_arguments(model, property, shape, **options))
+    usage, chosen = _search_arguments(options)
+    if leaves_sides_open(shape):
+        return open_verdicts.by_proof_or_search(OpenQuestion.of(model, property, shape, usage), chosen)
+    return _with_sizes(partial(verdicts.by_proof_or_search, options=chosen), Question.of(model, property, shape, usage))
 
 
 def assert_holds(model: Any, property: Property, shape: Any = None, *, proof: bool = False, **options: Any) -> Result:
@@ -106,10 +120,15 @@ def assert_holds(model: Any, property: Property, shape: Any = None, *, proof: bo
     return result
 
 
-def _search_arguments(model: Any, claim: Property, shape: Any, **given: Any) -> tuple[Question, SearchOptions]:
+def _search_arguments(given: Mapping[str, Any]) -> tuple[Usage, SearchOptions]:
     own = [field.name for field in fields(SearchOptions)]
     usage, options = Usage.of(given, own), SearchOptions(**{name: given[name] for name in own if name in given})
-    return Question.of(model, claim, shape, replace(usage, dtype=options.dtype)), options
+    return replace(usage, dtype=options.dtype), options
+
+
+def _with_sizes(verdict: Callable[[Question], Result], question: Question) -> Result:
+    result = verdict(question)
+    return replace(result, size_search=SizesAround.of(question, result))
 
 
 def expression(model: Any, position: Any, shape: Any = None, **usage: Unpack[UsageOptions]) -> sp.Expr:

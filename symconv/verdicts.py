@@ -26,7 +26,7 @@ def by_proof(question: Question) -> Result:
     question.check_output_can_follow()
     outcome = attempt(question, thorough=True)
     if isinstance(outcome, Success):
-        return _proved(question, outcome)
+        return as_result(question, outcome)
     hint = Finding("Next", "check() also searches for a counterexample.")
     return _unproved(question, outcome, [] if outcome.empty else [hint])
 
@@ -35,7 +35,7 @@ def by_proof_or_search(question: Question, options: SearchOptions) -> Result:
     question.check_output_can_follow()
     outcome = attempt(question, thorough=True)
     if isinstance(outcome, Success):
-        proved = _proved(question, outcome)
+        proved = as_result(question, outcome)
         return _after_a_trial(question, proved, options) if question.runs_own_code else proved
     try:
         return _searched(question, options, outcome)
@@ -123,7 +123,7 @@ def _diagnosis(question: Question, witness: Counterexample, failure: Failure | N
     return replace(outcome, note=outcome.note * relation.is_on_the_grid) if isinstance(outcome, Failure) else None
 
 
-def _proved(question: Question, success: Success) -> Result:
+def as_result(question: Question, success: Success) -> Result:
     graphs = question.graphs.values()
     learned = [weights for graph in graphs for node in graph.nodes for weights in node.weights() if weights.learned]
     scope = "every input, in exact arithmetic"

@@ -47,7 +47,7 @@ class Model(ABC):
         self.source, self.usage = source, usage
         self.structure = Structure.lone()
         self._graphs: dict[Shape | None, Mapping[str, Graph]] = {}
-        self._open_graphs: Memory[Mapping[str, Graph]] = Memory()
+        self._open_graphs: Memory[tuple[Mapping[str, Graph], Structure]] = Memory()
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A copy opens the model afresh, and leaves the traces behind."""
@@ -104,7 +104,10 @@ class Model(ABC):
         The graphs share their nodes. What cannot be traced becomes an opaque node, never an error.
         """
         if is_open(shape):
-            return self._open_graphs.get(structure(shape), partial(self.trace_all, shape))
+            graphs, self.structure = self._open_graphs.get(
+                structure(shape), lambda: (self.trace_all(shape), self.structure)
+            )
+            return graphs
         if shape not in self._graphs:
             self._graphs[shape] = self.trace_all(shape)
         return self._graphs[shape]

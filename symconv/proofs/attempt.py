@@ -38,6 +38,7 @@ class Success:
 
     proof: Proof
     channel_map: dict[Symmetry, tuple[int, ...]] | None
+    arguments: tuple[Argument, ...] = ()
 
 
 def attempt(question: Question, *, thorough: bool = False) -> Success | Failure:
@@ -58,7 +59,7 @@ def attempt(question: Question, *, thorough: bool = False) -> Success | Failure:
     proof = Proof(
         question.model, question.claim, question.shape, question.users_shape, sections, all_weights, certificates
     )
-    return Success(proof, _channel_map(question, arguments))
+    return Success(proof, _channel_map(question, arguments), arguments)
 
 
 def attempt_relation(question: Question, relation: Relation, *, thorough: bool = False) -> Checked | Failure:

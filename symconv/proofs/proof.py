@@ -81,11 +81,11 @@ class Proof:
 
     def general(self) -> Proof:
         """The same proof with nothing left out, from lemmas in which every size, stride and offset is a symbol."""
-        return replace(self, sections=narrate(*self._checked(), general=True), is_general=True)
+        return replace(self, sections=self.written(general=True), is_general=True)
 
     def verify(self) -> bool:
         """Trace the model again and recheck everything. Returns True, or raises :class:`SymconvError`."""
-        expected = narrate(*self._checked(), general=self.is_general)
+        expected = self.written(general=self.is_general)
         if len(self.sections) != len(expected):
             raise Rejected(f"it has {len(self.sections)} sections and needs {len(expected)}")
         for section, wanted in zip(self.sections, expected, strict=True):
@@ -96,7 +96,11 @@ class Proof:
                 raise Rejected(f"step {number} does not follow: {step}")
         return True
 
-    def _checked(self) -> tuple[Question, list[Argument]]:
+    def written(self, *, general: bool) -> tuple[Section, ...]:
+        """The sections, as the checker gives them now."""
+        return narrate(*self.checked(), general=general)
+
+    def checked(self) -> tuple[Question, list[Argument]]:
         """What the checker makes of the certificates, on a fresh trace."""
         if self.opened is None or self.claim.lacks_its_model:
             raise SymconvError("the model was left behind when this proof was pickled; prove the claim again.")
@@ -124,4 +128,4 @@ class Proof:
         return f"<Proof of {self.claim!r}{f' at {shape_text(self.shape)}' if self.shape else ''}>"
 
     def __reduce__(self) -> tuple[type[Proof], tuple[object, ...]]:
-        return Proof, (IfPossible(self.opened), *(getattr(self, field.name) for field in fields(self)[1:]))
+        return type(self), (IfPossible(self.opened), *(getattr(self, field.name) for field in fields(self)[1:]))

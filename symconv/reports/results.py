@@ -3,12 +3,14 @@
 import itertools
 import textwrap
 from collections.abc import Iterator, Mapping, Sequence
+from numbers import Integral
 
 from symconv import display
 from symconv.arguments import shape_text
 from symconv.proofs.question import UsersShape
 from symconv.reports.tables import html_table
 from symconv.results import Repair, Result
+from symconv.sizes.shapes import leaves_sides_open
 
 _WIDTH, _LABEL = 100, 9
 _MOST_SHOWN = 16  # channels of a permutation
@@ -26,6 +28,8 @@ def _rows(result: Result) -> list[tuple[str, str]]:
     for element, sources in itertools.islice((result.channel_map or {}).items(), 7):
         shown = ", ".join([*map(str, sources[:_MOST_SHOWN]), *["..."] * (len(sources) > _MOST_SHOWN)])
         rows.append(("Order", f"after {element.describe()}, the channels are the former ({shown})."))
+    if sizes := result.size_search.at_hand:
+        rows.append(("Sizes", f"it is proved at {sizes}."))
     cheap = result.repair_search.cheap
     rows += [("Fix", text) for text in _fixes(cheap.found)]
     rows += [("Fix", "result.repairs also tries changes that take longer to prove.")] * (not cheap.is_complete)
@@ -66,7 +70,11 @@ def as_html(result: Result) -> str:
 
 
 def _shape_data(shape: UsersShape) -> object:
-    return {name: list(own) for name, own in shape.items()} if isinstance(shape, Mapping) else shape and list(shape)
+    if isinstance(shape, Mapping):
+        return {name: _shape_data(own) for name, own in shape.items()}
+    return shape and [
+        side if side is None else int(side) if isinstance(side, Integral) else str(side) for side in shape
+    ]
 
 
 @display.as_data.register
@@ -76,6 +84,7 @@ def as_data(result: Result) -> dict[str, object]:
         "verdict": result.verdict,
         "claim": repr(result.claim),
         "shape": _shape_data(result.shape),
+        "sizes": result.sizes.to_dict() if leaves_sides_open(result.shape) else None,
         "reason": result.reason,
         "culprit": result.culprit,
         "offenders": list(result.offenders),

@@ -104,12 +104,18 @@ class Run:
         return value
 
     def unfollowed(self, predicate: str) -> Unfollowed:
-        return Unfollowed(f"{self.locate()} {predicate}")
+        stop = Unfollowed(f"{(place := self.locate())} {predicate}")
+        stop.layer = getattr(place, "name", None)
+        return stop
 
     def absorb(self, other: Run) -> None:
         """Rely on all that another run with the same example has relied on."""
         self.region &= other.region
         self.exempt += other.exempt
+
+
+class Retelling(Run):
+    """A run that only puts a finished case into words. Nothing rests on it, so a size may serve as a key."""
 
 
 def current_run() -> Run:

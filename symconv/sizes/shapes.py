@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from numbers import Integral
 from typing import Any, TypeAlias
 
@@ -48,10 +48,13 @@ def leaves_sides_open(shape: object) -> bool:
 
 
 class OpenShape:
-    """A ``template`` whose sides are ints, or each a multiple of one of the ``variables`` plus a number."""
+    """A ``template`` whose sides are ints, or each a multiple of one of the ``variables`` plus a number.
 
-    def __init__(self, template: Template) -> None:
-        self.template = template
+    ``symbols`` are the names of those variables that the user wrote as symbols.
+    """
+
+    def __init__(self, template: Template, symbols: Collection[str] = ()) -> None:
+        self.template, self.symbols = template, frozenset(symbols)
         self._open = [side for own in _inputs(template) for side in own if isinstance(side, Size)]
         self.variables: list[Variable] = sorted({atom for side in self._open for atom in side.polynomial.atoms})
 
@@ -75,7 +78,7 @@ class OpenShape:
             return Size(Polynomial.of(variables[key]) * scale + offset)
 
         sides = [tuple(map(opened, own, itertools.repeat(itertools.count()))) for own in inputs]
-        found = OpenShape(dict(zip(shape, sides, strict=True)) if isinstance(shape, Mapping) else sides[0])
+        found = OpenShape(dict(zip(shape, sides, strict=True)) if isinstance(shape, Mapping) else sides[0], taken)
         if found.universe.possible.is_empty:
             raise SymconvError(
                 f"shape={shape} has a side that is below 1 or above {limits.SIDE:,} for every positive value of its "

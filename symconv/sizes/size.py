@@ -15,7 +15,7 @@ import numpy as np
 import sympy as sp
 
 from symconv.sizes.polynomials import Polynomial
-from symconv.sizes.runs import CURRENT, Exemption, current_run
+from symconv.sizes.runs import CURRENT, Exemption, Retelling, current_run
 
 DOUBLE, SINGLE = 53, 24  # the bits of a float's significand
 _LARGEST_FACTOR = 2**12  # a float with more digits, such as 0.1, makes products round at any size
@@ -183,7 +183,7 @@ class Size:
         return float(int(self))
 
     def __hash__(self) -> int:
-        return hash(self.polynomial if CURRENT.get() is None else int(self))
+        return hash(self.polynomial if isinstance(CURRENT.get(), Retelling | None) else int(self))
 
     def __array__(self, dtype: Any = None, copy: object = None) -> np.ndarray:
         return np.array(int(self), dtype)

@@ -8,6 +8,8 @@ class Stop(BaseException):
 class Unfollowed(Stop):
     """What happens next depends on the size in a way that cannot be followed. The text is a clause that says how."""
 
+    layer: str | None = None  # its name, as results give it
+
 
 class LeftOut(Stop):
     """The run's example is among the sizes that a proof leaves out."""

@@ -1,0 +1,215 @@
+"""Verdicts for a shape with open sides. Each is worded by the ordinary verdict at one telling size."""
+
+import itertools
+import math
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+from symconv import verdicts
+from symconv.arguments import shape_text
+from symconv.counterexamples.options import SearchOptions
+from symconv.errors import SymconvError
+from symconv.proofs.attempt import Success
+from symconv.proofs.blame.failure import Failure
+from symconv.proofs.every_size.coverage import Coverage
+from symconv.proofs.every_size.question import OpenQuestion
+from symconv.proofs.every_size.settling import Empty, Ending, Refusal, settle
+from symconv.proofs.question import Question
+from symconv.proved_sizes import SizesOfCases
+from symconv.results import Finding, Result
+from symconv.sizes.cases import exempt_in
+from symconv.sizes.describing import region_text
+from symconv.sizes.exploring import example_in, small_points
+from symconv.sizes.polynomials import Point
+from symconv.sizes.regions import Region
+from symconv.sizes.stops import Unfollowed
+
+_MOST_TRACED = 24  # sizes, in the search for one that tells
+_MOST_SEARCHED = 3
+_LARGEST_TRIED = 2**18  # pixels, past the smallest sizes of a case
+_SIDES_FOR_A_FUNCTION = ((4, 4), (7, 5), (16, 16), (33, 31), (64, 64), (224, 224))
+
+
+def by_proof(question: OpenQuestion) -> Result:
+    if not question.example.is_transparent:
+        return replace(verdicts.by_proof(question.example), shape=question.asked)
+    return _answer(question, verdicts.by_proof, 1)
+
+
+def by_proof_or_search(question: OpenQuestion, options: SearchOptions) -> Result:
+    if not question.example.is_transparent:
+        return _searched_blindly(question, options, verdicts.by_proof_or_search)
+    return _answer(
+        question, lambda one: verdicts.by_proof_or_search(one, _share(options, _MOST_SEARCHED)), _MOST_SEARCHED
+    )
+
+
+def by_search(question: OpenQuestion, options: SearchOptions) -> Result:
+    if not question.example.is_transparent:
+        return _searched_blindly(question, options, verdicts.by_search)
+    return _answer(question, lambda one: verdicts.by_search(one, _share(options, _MOST_SEARCHED)), _MOST_SEARCHED)
+
+
+def _share(options: SearchOptions, count: int) -> SearchOptions:
+    """The budget of each of ``count`` searches."""
+    examples, seconds = options.max_examples, options.max_seconds
+    return replace(
+        options, max_examples=examples and max(1, examples // count), max_seconds=seconds and seconds / count
+    )
+
+
+def _answer(question: OpenQuestion, ask: Callable[[Question], Result], most: int) -> Result:
+    coverage = Coverage(question)
+    coverage.explore_for_a_verdict()
+    unproved, proved = coverage.cases(Ending.UNPROVED), coverage.cases(Ending.PROVED)
+    if unproved or not coverage.is_complete:
+        result = _unproved(coverage, ask, most)
+    elif proved:
+        result = _proved(coverage, ask)
+    else:
+        result = _of_no_size(coverage, ask)
+    # A model that contradicts its trace leaves no case to rely on.
+    return replace(
+        result,
+        shape=question.asked,
+        size_search=SizesOfCases(coverage, is_void=result.verdict == "refuted" and not unproved),
+    )
+
+
+class _Tried(NamedTuple):
+    """The question at one size, and whether the prover proves it there."""
+
+    question: Question
+    is_proved: bool
+
+
+def _telling(question: OpenQuestion, regions: Iterable[Region]) -> Iterator[_Tried]:
+    """Small sizes in the regions at which the model runs, and the claim compares something."""
+    least, traced = 0, 0
+    for number, point in enumerate(small_points(regions)):
+        pixels = math.prod(point)
+        if traced == _MOST_TRACED:
+            return
+        if pixels < least or (number > 3 and not least and pixels > _LARGEST_TRIED):
+            continue
+        traced += 1
+        match settle(one := question.at(point)):
+            case Empty() | Failure(empty=True):
+                least = 3 * pixels // 2
+            case Success() | Failure() as outcome:
+                least = 0
+                yield _Tried(one, isinstance(outcome, Success))
+
+
+def _proved(coverage: Coverage, ask: Callable[[Question], Result]) -> Result:
+    """The ordinary checker must agree at one size that is not empty, where ``check`` also runs its trial."""
+    question, cases = coverage.question, coverage.cases(Ending.PROVED)
+    tried = next(_telling(question, [case.region for case in cases]), None)
+    one = question.at(cases[0].example) if tried is None else tried.question
+    if (result := ask(one)).verdict != "proved":
+        return _at(one, result)
+    proof, maps = coverage.proof, [case.outcome.channel_map for case in cases if isinstance(case.outcome, Success)]
+    if proof.all_weights != result.proof.all_weights:  # type: ignore[union-attr]
+        weaker = replace(result.proof, all_weights=proof.all_weights)  # type: ignore[arg-type]
+        trial = [finding for finding in result.findings if finding.label == "Trial"]
+        result = replace(result, findings=(*verdicts.as_result(one, Success(weaker, None)).findings, *trial))
+    scope = ["it covers every size of that form which the model takes, and which leaves something to compare."]
+    scope += [
+        f"sizes at which {why} are left out."
+        for why in dict.fromkeys(e.why for e in exempt_in(coverage.exploration.cases))
+    ]
+    findings = [
+        Finding(label, f"at {shape_text(one.users_shape or ())}, {text}" if label == "Trial" else text)
+        for label, text in result.findings
+    ]
+    findings[1:1] = [Finding("Scope", words) for words in scope]
+    shared = maps[0] if all(own == maps[0] for own in maps) else None
+    return replace(result, findings=tuple(findings), proof=proof, channel_map=shared)
+
+
+def _of_no_size(coverage: Coverage, ask: Callable[[Question], Result]) -> Result:
+    cases = coverage.exploration.cases
+    for case in cases:
+        if isinstance(case.outcome, Empty):
+            one = coverage.question.at(case.example)
+            return _at(one, ask(one))
+    refusals = [case.outcome.error for case in cases if isinstance(case.outcome, Refusal)]
+    why = str(refusals[0]) if refusals else "Some feature map is at most one pixel wide at each; give numbers."
+    raise SymconvError(f"the model takes no size of the form shape={coverage.question.asked}. For one, {why}")
+
+
+def _unproved(coverage: Coverage, ask: Callable[[Question], Result], most: int) -> Result:
+    question, cases = coverage.question, coverage.cases(Ending.UNPROVED)
+    first, pixels = None, 0
+    examples = (_Tried(question.at(case.example), False) for case in cases[:1] if isinstance(case.outcome, Failure))
+    for one, is_proved in itertools.chain(_telling(question, [case.region for case in cases]), examples):
+        if not is_proved and math.prod(one.shape or ()) >= 2 * pixels:  # a larger input may show what a tiny one hides
+            result, pixels = _asked_within_limits(ask, one), math.prod(one.shape or ())
+            if result.verdict == "refuted":
+                return _at(one, result)
+            first, most = _at(one, result) if first is None else first, most - 1
+            if not most:
+                break
+    return first if first is not None and first.verdict != "proved" else _not_followed(coverage)
+
+
+def _asked_within_limits(ask: Callable[[Question], Result], question: Question) -> Result:
+    try:
+        return ask(question)
+    except SymconvError as error:
+        result = verdicts.by_proof(question)
+        findings = (finding for finding in result.findings if finding.label != "Next")
+        return replace(result, findings=(*findings, Finding("Search", f"there was none. {error}")))
+
+
+def _not_followed(coverage: Coverage) -> Result:
+    """For a claim that is proved at each size that was tried alone."""
+    question, cases = coverage.question, coverage.cases(Ending.UNPROVED)
+    stop = next((case.outcome for case in cases if isinstance(case.outcome, Unfollowed)), None)
+    gap = region_text(question.shape.variables, cases[0].region if cases else coverage.exploration.left[0])
+    if stop is not None:
+        why = f"{stop}, so no one argument covers many sizes."
+    elif cases:
+        why = f"the rules do not reach the sizes {question.users_shape} with {gap} all at once."
+    else:
+        why = f"the model tells too many cases of sizes apart; none covers {question.users_shape} with {gap}."
+    way_out = "give a shape in numbers, or a narrower form such as (32*n, 32*n)."
+    findings = (Finding("Proof", why), Finding("Next", way_out))
+    offenders = () if stop is None or stop.layer is None else (stop.layer,)
+    return Result("unknown", question.example.claim, question.asked, findings, offenders=offenders)
+
+
+def _at(question: Question, result: Result) -> Result:
+    """Say which size a result that is no proof speaks of."""
+    what = {"refuted": "it fails", "unknown": "the rest is about the model"}.get(result.verdict, "it is proved")
+    return replace(
+        result, findings=(Finding("Size", f"{what} at {shape_text(question.users_shape or ())}."), *result.findings)
+    )
+
+
+def _searched_blindly(
+    question: OpenQuestion, options: SearchOptions, search: Callable[[Question, SearchOptions], Result]
+) -> Result:
+    """For a plain function, of which no size tells more than another."""
+    points: Iterable[Point | None] = (
+        example_in(question.shape.allowed, question.shape.near(own)) for own in _SIDES_FOR_A_FUNCTION
+    )
+    small = [point for point in dict.fromkeys(points) if point and math.prod(point) <= _LARGEST_TRIED]
+    tried, last, error = [], None, None
+    for one in map(question.at, small or [example_in(question.shape.allowed, question.shape.near([1])) or ()]):
+        try:
+            result = search(one, _share(options, _MOST_SEARCHED + 1))
+        except SymconvError as refusal:
+            error = refusal
+            continue
+        last = result if last is None or not result.empty else last
+        if result.verdict == "refuted":
+            return replace(_at(one, result), shape=question.asked)
+        tried += [shape_text(one.users_shape or ())] * (not result.empty)
+        if len(tried) > _MOST_SEARCHED:
+            break
+    if last is None:
+        raise SymconvError(f"the model took none of the sizes that were tried for shape={question.asked}: {error}")
+    sizes = [Finding("Size", f"it was searched at {', '.join(tried)}.")] * bool(tried)
+    return replace(last, shape=question.asked, findings=(*sizes, *last.findings))
