@@ -21,6 +21,8 @@ from symconv.proofs.proof import Proof
 from symconv.proofs.steps import Step
 from symconv.results import Repair, Result
 from symconv.sizes.sets import Sizes
+from symconv.streams.opening import stream
+from symconv.streams.record import Stream
 from symconv.theory.floor import LossFloor, loss_floor
 from symconv.theory.parameters import parameter_count
 from symconv.tiling.plan import Tile, TilePlan
@@ -72,6 +74,7 @@ __all__ = [
     "Sigmoid",
     "Sizes",
     "Step",
+    "Stream",
     "SymconvError",
     "Tanh",
     "Tile",
@@ -89,5 +92,6 @@ __all__ = [
     "prove",
     "residual",
     "search",
+    "stream",
     "symmetric_kernel",
 ]  # fmt: skip

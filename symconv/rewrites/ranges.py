@@ -37,6 +37,11 @@ def end_of(node: Node, axis: int) -> int:
     return ENDLESS if side is None else side
 
 
+def is_tail(node: Node, axis: int) -> bool:
+    """Whether it crops the last few positions out of a signal that has not ended, so from ``ENDLESS`` on."""
+    return isinstance(node.op, Pad) and node.op.before[axis] == -ENDLESS
+
+
 def clipped(start: int, stop: int, side: int) -> range:
     start = min(max(start, 0), side)
     return range(start, min(max(stop, start), side))

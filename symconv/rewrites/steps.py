@@ -46,7 +46,7 @@ from symconv.graph.primitives import (
 )
 from symconv.graph.weights import Known
 from symconv.rewrites.programs import Program, make
-from symconv.rewrites.ranges import ENDLESS, end_of, ranges_read
+from symconv.rewrites.ranges import ENDLESS, end_of, is_tail, ranges_read
 
 _Entry = TypeVar("_Entry")
 
@@ -72,7 +72,7 @@ class Progress:
             if rest.start and (carry := carry_of(program, node, axis)):
                 reads, carries[carry] = [rest], range(rest.start - 1, rest.start)
             for source, read in zip(node.inputs, reads, strict=False):
-                if read:
+                if read or is_tail(node, axis):
                     start = max(0, min(read.start, _first_read_at_the_end(node, axis, done[source])))
                     first[source] = min(first.get(source, start), start)
         kept = {node: range(first.get(node, done[node]), done[node]) for node in program.nodes if node not in stateless}
@@ -137,8 +137,12 @@ def carry_of(program: Program, node: Node, axis: int) -> Node | None:
 
 
 def _first_read_at_the_end(node: Node, axis: int, done: int) -> int:
-    """The first position that a boundary rule would read, if an input that has no end yet were to end at ``done``."""
-    if not isinstance(op := node.op, Pad) or node.inputs[0].sides[axis] is not None or op.after[axis] <= 0:
+    """The first position that a pad would read, if an input that has no end yet were to end at ``done``."""
+    if not isinstance(op := node.op, Pad) or node.inputs[0].sides[axis] is not None:
+        return ENDLESS
+    if is_tail(node, axis):
+        return done + op.after[axis] - end_of(node, axis)
+    if op.after[axis] <= 0:
         return ENDLESS
     return {"constant": ENDLESS, "replicate": done - 1, "reflect": done - 1 - op.after[axis], "circular": 0}[op.mode]
 

@@ -6,6 +6,7 @@ from dataclasses import MISSING, fields
 from importlib.util import find_spec
 
 from tests.oracle.comparisons.geometry import compare_geometry
+from tests.oracle.comparisons.streams import compare_streams
 from tests.oracle.comparisons.tiles import compare_tiles
 from tests.oracle.comparisons.values import compare_values
 from tests.oracle.comparisons.verdicts import compare_verdict
@@ -16,6 +17,7 @@ COMPARISONS = {
     "geometry": compare_geometry,
     "verdict": compare_verdict,
     "tiles": compare_tiles,
+    "streams": compare_streams,
 }
 NEEDS = {"layers": "symconv", "pytorch": "torch", "onnx": "onnxruntime"}
 ERRORS = ("wrong", "false", "crash")  # the other kinds are shortfalls, which are allowed

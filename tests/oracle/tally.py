@@ -16,6 +16,7 @@ COLUMNS = {
     "false proof": "false proof",
     "false refut.": "false refutation",
     "tiles": "wrong tiles",
+    "streams": "wrong stream",
     "crashes": "crash",
 }
 MOST_UNKNOWN = 0.01

@@ -99,6 +99,7 @@ def test_the_reference_names_each_layer_that_fails_by_itself():
             "wrong geometry: latency",
         ),
         ("plan_tiles", PADDED.but(mode="reflect"), PADDED, "wrong tiles"),
+        ("stream", PADDED.but(mode="reflect"), PADDED, "wrong stream"),
     ],
 )
 def test_an_answer_about_another_model_is_caught(monkeypatch, verb, told, meant, kind):

@@ -24,7 +24,7 @@ def output_dtypes(model: Model, graphs: Mapping[str, Graph], runtime: Runtime) -
     for shape in _small_shapes(graphs):
         try:
             small = traced(model, shape)
-            reference = Reference.of(model, _noise(shape, model.dtype))
+            reference = Reference.of(model, noise(shape, model.dtype))
         except SymconvError:
             continue
         if small.keys() == graphs.keys():
@@ -45,7 +45,7 @@ def _small_shapes(graphs: Mapping[str, Graph]) -> Iterator[tuple[int, ...]]:
             yield graph.input_layout.resized(sides)
 
 
-def _noise(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
+def noise(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
     """Between 0 and 1, which suits pixels, masks and indices alike."""
     values = np.random.default_rng(0).random(shape)
     return (values if dtype.kind == "f" else values.round()).astype(dtype)
