@@ -33,17 +33,21 @@ print(stream)
 pieces = [*map(stream.push, chunks), stream.flush()]
 print("\nSamples from each push, and from the flush:", [len(piece) for piece in pieces])
 
-# %%
-# The first push gives fewer samples than the others, since the rest must wait for frames that are still to come.
-# The flush makes up for that.
 
-alone = [decoder(chunk) for chunk in chunks]
-figure, axes = plt.subplots(1, 2, figsize=(12, 3.6), sharey=True, layout="constrained")
-for ax, title, parts in zip(axes, ("Each chunk by itself", "A stream"), (alone, pieces), strict=True):
-    joined = np.concatenate(parts)
-    ax.plot(offline, color="0.82", linewidth=6, label="offline")
+def draw(title, parts):
+    joined, (_, ax) = np.concatenate(parts), plt.subplots(figsize=(6.4, 4), layout="constrained")
+    ax.plot(offline, color="0.82", linewidth=7, label="offline")
     for number, samples in enumerate(np.split(np.arange(len(joined)), np.cumsum([len(part) for part in parts[:-1]]))):
         ax.plot(samples, joined[samples], color=f"C{number % 2}", label="pieces, in turn" if number == 0 else None)
-    ax.set(title=f"{title}: off by at most {np.abs(joined - offline).max():.1g}", xlabel="sample", ylim=(-1, 1.15))
-axes[1].legend(frameon=False, loc="upper right", ncols=2)
-plt.show()
+    ax.set(title=f"{title}: off by at most {np.abs(joined - offline).max():.1g}", xlabel="sample", ylim=(-1, 1.2))
+    ax.legend(frameon=False, loc="upper right", ncols=2)
+    plt.show()
+
+
+draw("A stream", pieces)
+
+# %%
+# The first push gives fewer samples than the others, since the rest must wait for frames that are still to come. The
+# flush makes up for that. Without waiting, each joint is a click:
+
+draw("Each chunk by itself", [decoder(chunk) for chunk in chunks])

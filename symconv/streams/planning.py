@@ -1,6 +1,7 @@
 """The steps of a stream: each is planned once, and runs on the runtime that suits it."""
 
 import math
+from bisect import bisect_left
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
@@ -51,10 +52,15 @@ class Planner:
         if any(_reads_position(node, timeline.axis) for node in timeline.program.nodes):
             return None
         lengths = (timeline.period << doublings for doublings in range(_DOUBLINGS))
-        return next((n for n in lengths if n >= timeline.shortest and self._repeats(n)), None)
+        if (late := next((n for n in lengths if self._repeats(n)), None)) is None:
+            return None
+        earlier = range(late // 2 // timeline.period * timeline.period + timeline.period, late + 1, timeline.period)
+        return earlier[bisect_left(earlier, True, hi=len(earlier) - 1, key=self._repeats)]
 
     def _repeats(self, received: int) -> bool:
         """Whether a period more moves everything along. Reads of padding do not: they all keep position 0."""
+        if received < self.timeline.shortest:
+            return False
         now, later = self._progress(received), self._progress(received + self.timeline.period)
         for node, done in now.done.items():
             growth, kept = self.timeline.sides[node].growth, now.kept.get(node)
