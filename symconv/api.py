@@ -17,6 +17,8 @@ from symconv.layers.formula import Formula
 from symconv.layers.group_convolutions import GroupConv, GroupPool, LiftConv, symmetric_kernel
 from symconv.layers.pools import AvgPool, GlobalPool, MaxPool, Upsample
 from symconv.layers.structure import AddCoords, Identity, Parallel, Sequential
+from symconv.measuring.record import MeasuredLayer, Measurement
+from symconv.measuring.verb import measure
 from symconv.proofs.proof import Proof
 from symconv.proofs.steps import Step
 from symconv.results import Repair, Result
@@ -57,6 +59,8 @@ __all__ = [
     "LocallyConnected",
     "LossFloor",
     "MaxPool",
+    "MeasuredLayer",
+    "Measurement",
     "MirrorSizes",
     "O",
     "Oh",
@@ -87,6 +91,7 @@ __all__ = [
     "check",
     "expression",
     "loss_floor",
+    "measure",
     "parameter_count",
     "plan_tiles",
     "prove",

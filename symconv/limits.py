@@ -18,6 +18,7 @@ LISTED_TILES = 10**6  # tiles written out as plain data, or as chunks of a Dask 
 SEARCH_VALUES = 2**27  # one input of a search
 SEARCH_TAPS = 2**16  # one window of layers that are searched
 SEARCH_SHIFT = 2**14  # pixels that a search lets a shift by symbols span, there and back
+MEASURED_SHIFTS = 2**16  # shifts in one period, over which a measurement is averaged
 EXPRESSION_DEPTH = 120  # operations that one pixel is written out through
 EXPRESSION_TERMS = 50_000  # and the terms that it has then
 SCORES = 100_000  # symbols in the loss of a loss floor

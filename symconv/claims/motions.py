@@ -1,9 +1,11 @@
 """How the moved run differs from the plain one, whatever users call that: in its pixels, or in its model."""
 
+import math
 from dataclasses import dataclass
 from enum import Enum, auto
 from typing import NamedTuple, TypeAlias
 
+import numpy as np
 import sympy as sp
 
 from symconv.arguments import Whole
@@ -48,6 +50,12 @@ class Rotation(NamedTuple):
 
     axes: tuple[int, ...]
     angle: float
+
+    @property
+    def matrix(self) -> np.ndarray:
+        """How it turns a vector whose components follow its axes."""
+        cos, sin = math.cos(math.radians(self.angle)), math.sin(math.radians(self.angle))
+        return np.array([[cos, -sin], [sin, cos]])
 
     def moves(self, axis: int) -> bool:
         return axis in self.axes

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple, assert_never
@@ -99,6 +99,15 @@ def ancestors(*nodes: Node) -> set[Node]:
             if source not in found:
                 found.add(source)
                 pending.append(source)
+    return found
+
+
+def descendants(nodes: Iterable[Node], *sources: Node) -> set[Node]:
+    """``sources``, and those of ``nodes`` that depend on them. Each of the nodes follows its inputs."""
+    found = set(sources)
+    for node in nodes:
+        if not found.isdisjoint(node.inputs):
+            found.add(node)
     return found
 
 

@@ -8,6 +8,7 @@ from symconv.errors import SymconvError
 from symconv.frontends.axes import UnsettledAxes
 from symconv.frontends.function import FunctionModel
 from symconv.frontends.model import Model, Shape
+from symconv.frontends.outputs import Value
 from symconv.frontends.recognition import open_model
 from symconv.frontends.usage import Usage
 from symconv.graph.nodes import Graph
@@ -85,7 +86,7 @@ def _check_unknowns(*outputs: Mapping[str, Graph]) -> None:
         )
 
 
-def matched_outputs(own: Mapping[str, Model], other: Mapping[str, Model]) -> Mapping[str, Model]:
+def matched_outputs(own: Mapping[str, object], other: Mapping[str, Value]) -> Mapping[str, Value]:
     """For each output of the model, the other's: by name if the names are the same, and else by order."""
     if own.keys() == other.keys():
         return other

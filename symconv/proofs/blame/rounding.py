@@ -73,7 +73,7 @@ class _Lenient(Application):
     def matched(self, comparison: Comparison, kind: FaultKind) -> ChannelMap:
         channels = self.guess(comparison)
         if self._pairs(comparison, channels) is None:
-            channels = _nearest(comparison)
+            channels = nearest_filters(comparison)
         return channels if self.require(self.allows(comparison, channels), kind) else None
 
     def allows(self, comparison: Comparison, channels: ChannelMap) -> bool:
@@ -106,7 +106,7 @@ def _tolerance(weights: np.ndarray, size: float) -> float:
     return _ULPS * float(np.finfo(weights.dtype).eps) * size if weights.dtype.kind == "f" else 0
 
 
-def _nearest(comparison: Comparison) -> ChannelMap:
+def nearest_filters(comparison: Comparison) -> ChannelMap:
     """For each moved filter the nearest plain one that is still free, or its negative."""
     count = len(comparison.values[0][0])
     if not _is_rounded(comparison) or count > _MOST_FILTERS:

@@ -34,19 +34,19 @@ def suspects(derivation: Derivation) -> list[Suspect]:
     starts = [number for step in steps if step.faults for number in step.hint.premises]
     for axis in () if goal.plain.infinite else range(goal.plain.ndim):
         at_end = any(fault.axis == axis and fault.kind is not FaultKind.MOVES for fault in final)
-        for number, kind, is_first in _losing(derivation, starts + last * at_end, partial(loss, axis=axis)):
+        for number, kind, is_first in losing(derivation, starts + last * at_end, partial(loss, axis=axis)):
             node = steps[number].moved
             pads = isinstance(node.op, Pad) and padding_of(node.op, axis, node.inputs[0].sides[axis])
             is_tried_alone = goal.turning.turns(axis) or goal.edge is Edge.TORUS
             if is_first or is_tried_alone or (kind is FaultKind.BOUNDARY and pads):
                 found.append(Suspect(number, Fault(node, kind, axis), is_first))
     if any(fault.kind is FaultKind.CHANNELS for fault in final):
-        for number, kind, is_first in _losing(derivation, last, _permutes):
+        for number, kind, is_first in losing(derivation, last, _permutes):
             found += [Suspect(number, Fault(steps[number].moved, kind), True)] * is_first
     return found
 
 
-def _losing(
+def losing(
     derivation: Derivation, starts: list[int], lost: Callable[[Application, Fact], FaultKind | None]
 ) -> Iterator[tuple[int, FaultKind, bool]]:
     """The steps from which the claim stays lost up to a start, how, and whether it still held at their inputs."""

@@ -7,7 +7,6 @@ How much that and the sampling cost is measured on the same scene, by moving it 
 from __future__ import annotations
 
 import itertools
-import math
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -45,12 +44,11 @@ class RotationExperiment(Experiment):
     def __init__(self, harness: Harness, relation: Relation, shape: Shape) -> None:
         super().__init__(harness, relation, shape)
         assert isinstance(relation.motion, Rotation)
-        self.axes, angle = relation.motion.axes, math.radians(relation.motion.angle)
+        self.axes, self.matrix = relation.motion.axes, relation.motion.matrix
         self.side = min(shape[axis] for axis in self.axes)
         if self.side < _LEAST_SIDE:
             raise NothingToCompare(f"a turn by any angle needs at least {_LEAST_SIDE} pixels a side")
         self.scene_shape = tuple(_BLOBS if axis in self.axes else n for axis, n in enumerate(shape))
-        self.matrix = np.array([[math.cos(angle), -math.sin(angle)], [math.sin(angle), math.cos(angle)]])
         self._output_matrix = self.matrix if relation.follows else np.eye(2)
 
     @classmethod
@@ -148,7 +146,7 @@ class RotationExperiment(Experiment):
 
         def resampled(array: np.ndarray) -> np.ndarray:
             planes = np.moveaxis(array, along, (-2, -1))
-            return np.moveaxis(_bilinear(planes, sources).reshape(planes.shape), (-2, -1), along)
+            return np.moveaxis(bilinear(planes, sources).reshape(planes.shape), (-2, -1), along)
 
         disc = np.moveaxis(inside.reshape(*[1] * (output.ndim - 2), *sides), (-2, -1), along)
         covered = np.broadcast_to(self.covered(self.shape, output.shape), output.shape)
@@ -164,7 +162,7 @@ class RotationExperiment(Experiment):
         return np.array(strides, float), np.array(harness.output_middle(self.shape, output_shape), float)[numbers]
 
 
-def _bilinear(planes: np.ndarray, places: np.ndarray) -> np.ndarray:
+def bilinear(planes: np.ndarray, places: np.ndarray) -> np.ndarray:
     """The last two axes at ``places``, of shape (2, points)."""
     last = np.array(planes.shape[-2:])[:, None] - 1
     places = np.clip(places, 0, last)

@@ -58,6 +58,11 @@ def output_of(function: Function, image: np.ndarray) -> np.ndarray:
         output = np.array(function(np.array(image, order="C")))
     except Exception as error:
         raise Rejected from error
+    return as_numbers(output)
+
+
+def as_numbers(output: np.ndarray) -> np.ndarray:
+    """What a function returned, if that is an array of numbers."""
     if output.dtype.kind in "biufc":
         return output
     with suppress(TypeError, ValueError, OverflowError):
