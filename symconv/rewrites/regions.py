@@ -45,7 +45,10 @@ def needed(nodes: Sequence[Node], wanted: Mapping[Node, range], given: Container
 
 def region(given: Iterable[Node], wanted: Mapping[Node, Box]) -> Region:
     """What computes the ``wanted`` boxes from boxes of the ``given`` maps. It is cut one axis after the other."""
-    cut = Region({node: (node, tuple(map(range, node.sides))) for node in given}, {node: node for node in wanted})
+    whole = Program(tuple(dict.fromkeys(given)), tuple(wanted))
+    used = {*wanted, *(source for node in whole.computed for source in node.inputs)}
+    inputs = {node: (node, tuple(map(range, node.sides))) for node in whole.inputs if node in used}
+    cut = Region(inputs, {node: node for node in wanted})
     for axis in range(len(next(iter(wanted)).sides)):
         if any(len(box[axis]) < node.sides[axis] for node, box in wanted.items()):
             cut = _along(axis, cut, {node: box[axis] for node, box in wanted.items()})

@@ -4,6 +4,8 @@ import torch
 from torch import nn
 from torch.nn import functional as F
 
+from tests.tiling.modules import Around
+
 
 def enlivened(model):
     """With weights scaled to keep the signal alive, so that the deep levels bear on the output as trained ones do."""
@@ -61,11 +63,35 @@ def resnet34_unet():
     )
 
 
-def esrgan():
-    from spandrel.architectures.ESRGAN import ESRGAN
+class Dense(nn.Module):
+    """ESRGAN's residual dense block."""
+
+    def __init__(self, width):
+        super().__init__()
+        growth = width // 2
+        self.convs = nn.ModuleList(
+            nn.Conv2d(width + n * growth, width if n == 4 else growth, 3, padding=1) for n in range(5)
+        )
+
+    def forward(self, x):
+        maps = [x]
+        for conv in self.convs[:-1]:
+            maps.append(F.leaky_relu(conv(torch.cat(maps, 1)), 0.2))
+        return x + 0.2 * self.convs[-1](torch.cat(maps, 1))
+
+
+def esrgan(width=64):
+    """Its 23 blocks, and so its receptive field, at any width."""
+
+    def conv(inputs=width, outputs=width):
+        return nn.Conv2d(inputs, outputs, 3, padding=1)
 
     torch.manual_seed(0)
-    return ESRGAN().eval().requires_grad_(False)
+    blocks = (Around(lambda x, inner: x + 0.2 * inner(x), nn.Sequential(*map(Dense, [width] * 3))) for _ in range(23))
+    trunk = Around(lambda x, inner: x + inner(x), nn.Sequential(*blocks, conv()))
+    ups = (layer for _ in range(2) for layer in (nn.Upsample(scale_factor=2), conv(), nn.LeakyReLU(0.2)))
+    model = nn.Sequential(conv(inputs=3), trunk, *ups, conv(), nn.LeakyReLU(0.2), conv(outputs=3))
+    return model.eval().requires_grad_(False)
 
 
 def vae_decoder():

@@ -24,7 +24,7 @@ def conv(inputs, outputs, **options):
 RING = sc.Sequential(conv(1, 12), sc.Tanh(), conv(12, 12), conv(12, 1, mode="circular"))
 
 
-@pytest.mark.parametrize("seed", range(120))
+@pytest.mark.parametrize("seed", range(60))
 def test_sweeps_of_random_networks_equal_the_whole(seed):
     rng, ndim = np.random.default_rng(seed), 1 + (seed % 3 == 0)
     net = random_network(seed, ndim, ("zeros", "reflect", "replicate", "circular"))

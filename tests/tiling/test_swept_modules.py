@@ -177,3 +177,10 @@ def test_a_model_without_weights_yet_is_planned():
     assert (plan.passes, plan.scratch) == (1, 0)
     with pytest.raises(sc.SymconvError, match="meta device"):
         plan.run(np.zeros(plan.shape, np.float32))
+
+
+def test_a_recurrent_layer_carries_its_state_from_strip_to_strip():
+    model, x = Around(lambda x, layer: layer(x.mT)[0].mT.cumsum(-1), nn.LSTM(3, 5, batch_first=True)), ramp((1, 3, 900))
+    plan = sc.plan_tiles(model, x.shape, memory="20kB", axes=2)
+    assert (plan.passes, plan.overhead) == (1, pytest.approx(1))
+    assert_close(plan.run(x), model(x))

@@ -78,7 +78,7 @@ def schedule(graphs: Mapping[str, Graph], request: Request) -> Schedule:
     asked = frozenset({axis, *(other for other in every_axis if request.longest[other] < sides[other])})
     fitting, leanest = [], []
     for split in dict.fromkeys([asked, every_axis] if request.chunks is None else [every_axis]):
-        network = Network.of(nodes, outputs, split)
+        network = Network.of(nodes, outputs, split, axis if request.chunks is None else None)
         for share in (_KEPT_SHARE, 0):
             attempt = _attempt(network, axis, share, request)
             if attempt.values > request.room:

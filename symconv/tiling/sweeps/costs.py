@@ -26,7 +26,7 @@ from symconv.graph.primitives import (
 )
 from symconv.graph.weights import unit_and_copies
 
-_SCORE_COPIES = 3  # of attention's scores: before, during and after the softmax
+SCORE_COPIES = 3  # of attention's scores: before, during and after the softmax
 
 
 def weights_of(node: Node) -> int:
@@ -72,7 +72,7 @@ def workspace(node: Node) -> int:
     """How many values one position takes while it is computed, beside its inputs and its result."""
     op = node.op
     if isinstance(op, Pointwise) and isinstance(op.function, Attention):
-        return _SCORE_COPIES * _scores(op.function)
+        return SCORE_COPIES * _scores(op.function)
     if isinstance(op, Resample):
         return node.channels * max((table.reads.shape[1] for table in op.tables if table is not None), default=0)
     return op.members.size if isinstance(op, Combine) and op.members is not None else 0

@@ -14,7 +14,7 @@ from symconv import limits
 from symconv.graph.evaluation import to_tensor
 from symconv.graph.nodes import Node
 from symconv.graph.primitives import Input
-from symconv.rewrites.regions import Box, needed
+from symconv.rewrites.regions import Box, region
 from symconv.tiling.arrays import Array, Index
 from symconv.tiling.inputs import Inputs, index_of
 from symconv.tiling.lazy import Chunked, Key, Tasks
@@ -75,11 +75,7 @@ class LazyRun:
 
     def _block(self, number: int, wanted: Mapping[Node, Box]) -> Key:
         work = self._job.schedule.routes[number].terrain.work
-        along = [
-            needed(work.nodes, {node: box[axis] for node, box in wanted.items()}, work.sources, axis)
-            for axis in range(len(work.nodes[0].sides))
-        ]
-        boxes = [(x, tuple(runs[x] for runs in along)) for x in work.sources if all(x in runs for runs in along)]
+        boxes = region(work.sources, wanted).inputs.values()
         fetched = list(dict.fromkeys(one for node, box in boxes for one in maps.fetched(node, box, self._stored)))
         pieces = [
             self._tasks.part(self._stored[node], _index(node, box)) if node in self._stored else self._tasks.read(box)

@@ -96,7 +96,8 @@ def _stop(node: Node, axis: int, stop: int) -> int:
             beyond = Fraction((stop - 1 - row) * node.inputs[0].sides[axis], len(table.reads))
             return int(table.reads[row][table.weights[row] != 0].max(initial=0)) + 1 + math.floor(beyond)
         case Scan() | Attend():
-            return stop  # along an axis that is split, a sweep looks these up
+            band = op.band(axis)
+            return stop if band is None or band.last is None else max(stop, band.last.at(stop - 1) + 1)
         case Resample() | Pointwise() | Combine() | Join() | Reduce() | Broadcast() | Input() | Position() | Opaque():
             return stop
         case _:
@@ -110,5 +111,7 @@ def _start(node: Node, axis: int, start: int) -> int:
         return op.read(axis, start) - (op.mode != "constant") * (max(op.before[axis], op.after[axis], 0) + 1)
     if isinstance(op, Window):
         return op.read(axis, start)
+    if isinstance(op, Attend) and (band := op.band(axis)):
+        return start - node.inputs[1].sides[axis] if band.first is None else min(start, band.first.at(start))
     table = op.tables[axis] if isinstance(op, Resample) else None
     return _stop(node, axis, start + 1) - (1 if table is None else table.reads.shape[1] + 1)

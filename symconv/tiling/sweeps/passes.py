@@ -39,10 +39,14 @@ class Role(Enum):
 
 
 class Pass(NamedTuple):
-    """One sweep over the image: from the ``sources`` it computes the other ``nodes``, for the sake of the rest."""
+    """One sweep over the image: from the ``sources`` it computes the other ``nodes``, for the sake of the rest.
+
+    ``lookups`` are those of the sources that are made on demand from stored maps.
+    """
 
     nodes: tuple[Node, ...]
     sources: Collection[Node]
+    lookups: tuple[Node, ...]
     kept: tuple[Node, ...]
     statistics: tuple[Statistic, ...]
     outputs: Mapping[str, Node]
@@ -54,27 +58,29 @@ class Pass(NamedTuple):
 
 @dataclass(frozen=True)
 class Network:
-    """The ``nodes`` of all of a model's ``outputs``, for an input of ``sides`` that is ``split`` along some axes."""
+    """The ``nodes`` of all of a model's ``outputs``, for an input of ``sides`` that is ``split`` along some axes.
+
+    ``streamed`` is the one of those, if any, along which each block goes from end to end and so can carry a state.
+    """
 
     nodes: tuple[Node, ...]
     outputs: Mapping[str, Node]
     sides: tuple[int, ...]
     split: frozenset[int]
+    streamed: int | None
 
     @classmethod
-    def of(cls, nodes: Sequence[Node], outputs: Mapping[str, Node], split: frozenset[int]) -> "Network":
+    def of(
+        cls, nodes: Sequence[Node], outputs: Mapping[str, Node], split: frozenset[int], streamed: int | None
+    ) -> "Network":
         rewritten, new = with_plain_variances(nodes, split)
         alive = ancestors(*(new[node] for node in outputs.values()))
-        return cls(
-            tuple(x for x in rewritten if x in alive),
-            {name: new[x] for name, x in outputs.items()},
-            nodes[0].sides,
-            split,
-        )
+        ends = {name: new[node] for name, node in outputs.items()}
+        return cls(tuple(node for node in rewritten if node in alive), ends, nodes[0].sides, split, streamed)
 
     @cached_property
     def roles(self) -> dict[Node, Role]:
-        return {node: _role(node, self.split) for node in self.nodes}
+        return {node: _role(node, self.split, self.streamed) for node in self.nodes}
 
     @cached_property
     def _statistics(self) -> dict[Node, Statistic]:
@@ -112,9 +118,9 @@ class Network:
             own = tuple(node for node in self.nodes if node in nodes)
             new = tuple(node for node in own if node not in at_hand and (node in kept or node in self.looked_into))
             if new or statistics or outputs:
-                passes.append(
-                    Pass(own, dict.fromkeys(node for node in own if node in at_hand), new, statistics, outputs)
-                )
+                sources = dict.fromkeys(node for node in own if node in at_hand)
+                lookups = tuple(node for node in sources if node.inputs and self.roles[node] is Role.LOOKED_UP)
+                passes.append(Pass(own, sources, lookups, new, statistics, outputs))
             at_hand.update(new)
         return passes
 
@@ -177,7 +183,7 @@ def _back_to(at_hand: Container[Node], goals: Iterable[Node]) -> set[Node]:
     return found
 
 
-def _role(node: Node, split: frozenset[int]) -> Role:
+def _role(node: Node, split: frozenset[int], streamed: int | None) -> Role:
     match op := node.op:
         case Reduce() if not split.isdisjoint(op.axes):
             return Role.LOOKED_UP if op.op in ("flatten", "bag") else Role.GATHERED
@@ -188,7 +194,8 @@ def _role(node: Node, split: frozenset[int]) -> Role:
         case Join():
             is_far = op.axis in split
         case Scan() | Attend():
-            is_far = any(map(op.band, split))
+            bands = ((axis, band) for axis in split if (band := op.band(axis)))
+            is_far = any(band.last is None or (band.first is None and axis != streamed) for axis, band in bands)
         case Input() | Position() | Opaque():
             is_far = True
         case Reduce() | Spread() | Window() | Pointwise() | Combine() | Broadcast():

@@ -9,7 +9,8 @@ from functools import cached_property
 from typing import NamedTuple
 
 from symconv.graph.nodes import Node
-from symconv.graph.primitives import Pad, Spread
+from symconv.graph.primitives import Attend, Pad, Spread
+from symconv.rewrites.ranges import ranges_read
 from symconv.rewrites.regions import Box, needed
 from symconv.tiling.cuts import round_up
 from symconv.tiling.sweeps import costs, pace
@@ -129,8 +130,34 @@ class Route:
         ends = {*work.sources, *work.targets}
         passing = sum(node.channels * self._strip_positions[node] for node in ends)
         blocks = sum(node.channels * self._breadths[node] * self._heights[node] for node in ends) * self.holds_blocks
-        at_work = costs.most_alive(work.nodes, self._strip_positions, ends)
-        return _COPIES * (self._held + blocks + at_work) + passing + terrain.weights
+        at_work = costs.most_alive(work.nodes, self._strip_positions, ends) + max(map(self._scores, work.nodes))
+        return (
+            _COPIES * (self._held + blocks + at_work + sum(map(self._looked_at, work.lookups)))
+            + passing
+            + terrain.weights
+        )
+
+    def _read_by_a_strip(self, node: Node) -> list[tuple[range, ...]]:
+        """The box of each input that the last strip of a map reads."""
+        lengths = [own.most[node] for own in self._lengths]
+        lengths[self.terrain.axis] = self._rows(node)
+        ends = [range(side - length, side) for side, length in zip(node.sides, lengths, strict=True)]
+        return list(zip(*(ranges_read(node, axis, run) for axis, run in enumerate(ends)), strict=True))
+
+    def _looked_at(self, node: Node) -> int:
+        """How many values one strip of a lookup is made from. Circular padding reads only what it gives."""
+        if isinstance(node.op, Pad):
+            return 0
+        boxes = zip(node.inputs, self._read_by_a_strip(node), strict=True)
+        return sum(x.channels * math.prod(map(len, box)) for x, box in boxes)
+
+    def _scores(self, node: Node) -> int:
+        """Attention within bands pairs each query of a strip with each key that any of them reads."""
+        if not isinstance(op := node.op, Attend):
+            return 0
+        keys = math.prod(len(self._read_by_a_strip(node)[1][axis]) for axis in op.axes)
+        slots = op.slots(node.inputs[0].space) * op.slots(node.inputs[1].space)
+        return costs.SCORE_COPIES * op.heads * slots * keys * self._strip_positions[node]
 
     @cached_property
     def _held(self) -> int:
@@ -155,15 +182,18 @@ class Route:
 
     @cached_property
     def _strip_positions(self) -> dict[Node, int]:
-        """Of each map in one step, with what it takes from a backlog."""
-        terrain, positions = self.terrain, dict[Node, int]()
-        for node, breadth in self._breadths.items():
-            rows = math.ceil(self.strip * terrain.rates[terrain.axis][node])
-            rows += terrain.backlog.get(node, 0) * isinstance(node.op, Pad)
-            positions[node] = min(max(rows, 1), self._heights[node]) * breadth
-            if not terrain.appetite.writes_zeros:
-                positions[node] = -(-positions[node] // costs.spread_by(node))
-        return positions
+        """Of each map in one step."""
+        positions = {node: self._rows(node) * breadth for node, breadth in self._breadths.items()}
+        if self.terrain.appetite.writes_zeros:
+            return positions
+        return {node: -(-count // costs.spread_by(node)) for node, count in positions.items()}
+
+    def _rows(self, node: Node) -> int:
+        """Its positions along the sweep's axis in one step. Padding also takes in those that its window read before."""
+        terrain = self.terrain
+        rows = math.ceil(self.strip * terrain.rates[terrain.axis][node])
+        rows += terrain.backlog.get(node, 0) * isinstance(node.op, Pad)
+        return min(max(rows, 1), self._heights[node])
 
     def narrower(self, axes: Sequence[int]) -> "Route | None":
         """With more blocks along that one of ``axes`` on which they are longest, unless they are a period long."""
