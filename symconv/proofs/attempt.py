@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from itertools import starmap
 from typing import assert_never
 
 import numpy as np
@@ -71,7 +72,10 @@ def attempt_relation(question: Question, relation: Relation, *, thorough: bool =
             return _attempt_causality(next(goals_for(question.model, question.shape, relation)), question.claim)
         case OtherModel():
             try:
-                return _attempt_agreement(next(goals_for(question.model, question.shape, relation)))
+                outcomes = starmap(_attempt_agreement, enumerate(goals_for(question.model, question.shape, relation)))
+                if not isinstance(first := next(outcomes), Failure):
+                    return first
+                return next((outcome for outcome in outcomes if not isinstance(outcome, Failure)), first)
             except OtherShapeError as error:
                 return Failure(relation, str(error))
     assert_never(motion)
@@ -90,7 +94,7 @@ def _attempt_causality(goal: Goal, claim: Property) -> Checked | Failure:
     return Leak(goal.relation, timeline=outcome, sample_rate=claim.sample_rate)
 
 
-def _attempt_agreement(goal: Goal) -> Checked | Failure:
+def _attempt_agreement(number: int, goal: Goal) -> Checked | Failure:
     relation, shapes = goal.relation, [graph.output_layout.shape for graph in (goal.moved, goal.plain)]
     if node := goal.moved.opaque or goal.plain.opaque:
         return Unseen(relation, node=node, whose="" if goal.moved.opaque else "the other model's ")
@@ -102,7 +106,9 @@ def _attempt_agreement(goal: Goal) -> Checked | Failure:
     except Unpaired as unpaired:
         return Disagreement(relation, reason=unlike(*unpaired.pair))
     return (
-        (ByRules(0, derivation.hints), derivation) if derivation.holds else Disagreement(relation, followed=derivation)
+        (ByRules(number, derivation.hints), derivation)
+        if derivation.holds
+        else Disagreement(relation, followed=derivation)
     )
 
 

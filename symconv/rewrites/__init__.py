@@ -12,7 +12,8 @@ reverses the image, convolves it and reverses it back, so that half-way every pi
 Each rewrite is written once, here, and whoever needs the simpler form asks for it: the geometry, a tile plan, the
 search. All of them keep to three rules:
 
-- The result is exact at the graph's own size, for all weights. Its tests evaluate both graphs.
+- The result is exact at the graph's own size, for all weights unless it sets ``reads_weights``. Its tests evaluate
+  both graphs.
 - The given graph is left as it was, and is itself returned if there is nothing to do.
 - Each new node keeps the ``Origin`` of the one that it stands for, so that messages still name the user's layers.
 """

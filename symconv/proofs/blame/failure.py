@@ -145,7 +145,7 @@ def _against_itself(goal: Goal) -> Derivation:
 
 def _most_telling(goals: Sequence[Goal], first: Derivation) -> Derivation:
     """Under a turn, parts that hold once their branches change places take no blame."""
-    flattest = next((goal for goal in goals if goal.plain is not goals[0].plain), goals[0])
+    flattest = next((goal for goal in goals if goal.plain is not goals[0].plain and not goal.rewriting), goals[0])
     has_branches = any(node.inputs[1:] for node in flattest.plain.nodes)
     if flattest.edge is None and has_branches and (hints := in_step(flattest.moved, flattest.plain)):
         derivation = derive(flattest, Exchanges(flattest).completed(hints))

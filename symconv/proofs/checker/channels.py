@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from fractions import Fraction
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -107,7 +108,9 @@ def _equal(a: np.ndarray, b: np.ndarray) -> bool:
     if object not in (a.dtype, b.dtype):
         return np.array_equal(a, b)
     # The difference of two infinities or NaNs is not 0, although SymPy calls them equal.
-    return all(sp.expand(x - y) == 0 for x, y in zip(a.flat, b.flat, strict=True))
+    return all(
+        x == y if type(x) is type(y) is Fraction else sp.expand(x - y) == 0 for x, y in zip(a.flat, b.flat, strict=True)
+    )
 
 
 def comparable(moved: Weights, plain: Weights, *, exact: bool = False) -> tuple[np.ndarray, np.ndarray]:

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal, assert_never
+from weakref import WeakKeyDictionary
 
 from symconv.arguments import Whole, shape_text
 from symconv.claims.actions import Matrix
@@ -16,13 +17,22 @@ from symconv.frontends.model import Model, Shape
 from symconv.graph.background import blank_nodes
 from symconv.graph.centres import mirror_centres
 from symconv.graph.nodes import Graph, Layout, Node
+from symconv.graph.spoiling import has_gaps, spoiled_spans
 from symconv.proofs.checker.channels import ChannelMap, stated
 from symconv.proofs.checker.lemmas import Turning
 from symconv.proofs.checker.offsets import aligned_offset, is_whole, quotient
+from symconv.rewrites.composing import composed
+from symconv.rewrites.merging import merged_chunks
 from symconv.rewrites.mosaics import as_mosaics
 from symconv.rewrites.regrouping import regrouped
 
 End = Literal["input", "output"]
+
+_REWRITES = (
+    (merged_chunks, "Layers that run on adjacent slices, and are joined, are written as running on the whole."),
+    (composed, "Successive linear layers are multiplied out, exactly, into one convolution with no outer taps of 0."),
+)
+_REWRITTEN: WeakKeyDictionary[Graph, dict[object, Graph | None]] = WeakKeyDictionary()
 
 
 class OtherShapeError(SymconvError):
@@ -116,7 +126,8 @@ def goals_for(model: Model, shape: Shape | None, relation: Relation) -> Iterator
                 return
             if expected.input_layout != graph.input_layout:
                 raise OtherShapeError("the two models take different axes for positions; name them with axes=.")
-            yield Goal.in_place(relation, as_mosaics(graph), as_mosaics(expected))
+            yield (goal := Goal.in_place(relation, as_mosaics(graph), as_mosaics(expected)))
+            yield from _simplified(goal)
         case _:
             assert_never(motion)
 
@@ -126,13 +137,46 @@ def _goals_of_a_motion(
 ) -> Iterator[Goal]:
     moved = plain if shape is None else _turned_graph(model, shape, motion, plain.input_layout)
     yield (goal := Goal.of(relation, moved, plain))
-    if goal.edge is Edge.BLANK:
-        yield replace(goal, edge=Edge.TORUS)  # while the content stays in the frame, a shift is also a roll
+    # While the content stays in the frame, a shift is also a roll.
+    yield from (as_rolls := [replace(goal, edge=Edge.TORUS)] * (goal.edge is Edge.BLANK))
     if goal.edge is None:
         if (turning := _without_single_pixels(goal)) != goal.turning:
             yield replace(goal, turning=turning)
         if (flat := regrouped(plain)) is not plain:
             yield replace(goal, moved=flat if moved is plain else regrouped(moved), plain=flat)
+    for simpler in _simplified(goal):
+        if simpler.edge is None:
+            flat = regrouped(simpler.plain)
+            simpler = replace(simpler, moved=flat if moved is plain else regrouped(simpler.moved), plain=flat)
+        if _asks_the_same(simpler, goal):
+            yield from (replace(simpler, edge=own.edge) for own in (goal, *as_rolls))
+
+
+def _simplified(goal: Goal) -> Iterator[Goal]:
+    """The goal after one more rewrite each time, of those that change something."""
+    for rewrite, sentence in _REWRITES:
+        moved, plain = _rewritten(goal.moved, rewrite), _rewritten(goal.plain, rewrite)
+        if moved is not goal.moved or plain is not goal.plain:
+            yield (goal := replace(goal, moved=moved, plain=plain, rewriting=f"{goal.rewriting} {sentence}".strip()))
+
+
+def _rewritten(graph: Graph, rewrite: Callable[[Graph], Graph]) -> Graph:
+    """Remembered, since every element of a group asks for it."""
+    known = _REWRITTEN.setdefault(graph, {})
+    if rewrite not in known:
+        known[rewrite] = None if (result := rewrite(graph)) is graph else result
+    return known[rewrite] or graph
+
+
+def _asks_the_same(simpler: Goal, goal: Goal) -> bool:
+    """A relation takes its interior, and on the infinite grid its centres, from the layers as they are declared."""
+    pairs = {(simpler.moved, goal.moved), (simpler.plain, goal.plain)}
+    if goal.plain.infinite:
+        axes = [axis for axis in range(goal.plain.ndim) if goal.turning.turns(axis)]
+        return all(mirror_centres(new, axis) == mirror_centres(old, axis) for new, old in pairs for axis in axes)
+    return not goal.relation.region.interior or all(
+        not has_gaps(old) and spoiled_spans(new)[new.output] == spoiled_spans(old)[old.output] for new, old in pairs
+    )
 
 
 def channel_map(matrix: Matrix | None, graph: Graph, end: End) -> ChannelMap:

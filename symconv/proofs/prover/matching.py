@@ -7,6 +7,7 @@ from collections.abc import Hashable, Iterator, Sequence
 import numpy as np
 import sympy as sp
 
+from symconv.graph.numbers import has_symbols
 from symconv.proofs.checker.channels import ChannelMap, Comparison, Permutation, applied, permutation
 
 
@@ -47,7 +48,7 @@ def wanted_order(comparison: Comparison, width: int) -> Permutation | None:
 def _first_filter_recurs(comparison: Comparison) -> bool:
     """A quick test that spares a large trained layer the full comparison."""
     moved, plain = comparison.values[0]
-    if object in (moved.dtype, plain.dtype):
+    if has_symbols(moved) or has_symbols(plain):
         return True
     return moved.shape == plain.shape and bool((abs(plain[:, :16]) == abs(moved[0, :16])).all(1).any())
 
@@ -57,4 +58,8 @@ def _keys(comparison: Comparison, run: int, sign: int) -> Iterator[Hashable]:
     parts = [(pair[run] * sign + 0).astype(np.result_type(*pair), copy=False) for pair in comparison.values]
     parts += [] if comparison.labels is None else [comparison.labels[run].astype(np.int64)]
     for rows in zip(*parts, strict=True):
-        yield tuple(tuple(map(sp.expand, row)) if row.dtype == object else row.tobytes() for row in rows)
+        yield tuple(tuple(map(_expanded, row)) if row.dtype == object else row.tobytes() for row in rows)
+
+
+def _expanded(entry: object) -> Hashable:
+    return sp.expand(entry) if isinstance(entry, sp.Expr) else entry
