@@ -50,9 +50,13 @@ class ByRules(NamedTuple):
 
 
 class ByWritingOut(NamedTuple):
-    """Write both sides of a relation's first goal out. ``channels`` is how those of the output move."""
+    """Write both sides of a relation's first goal out. ``channels`` is how those of the output move.
+
+    The claim has that many ``relations``, which share the work that is allowed.
+    """
 
     channels: ChannelMap
+    relations: int = 1
 
 
 class Method(Enum):

@@ -154,6 +154,8 @@ class Term:
             # Sums are not multiplied out.
             return self._terms.atom(sp.Add, self) * self._terms.atom(sp.Add, other)
         self._terms.spend(1 + len(large))
+        if () in small and len(large) > 1:  # a weight times a sum, as nearly all products are
+            return Term(self._terms, {monomial: small[()] * value for monomial, value in large.items()})
         products = {tuple(sorted(m + n)): a * b for m, a in small.items() for n, b in large.items()}
         for monomial, value in products.items():
             if len(monomial) > _MOST_DEGREE or max(map(int.bit_length, value.as_integer_ratio())) > _MOST_BITS:
