@@ -129,8 +129,10 @@ def _attempt_symmetry(question: Question, relation: Relation, *, thorough: bool)
         return Failure(relation, str(error))
     if not goals:
         return Failure(relation, f"{relation.element.describe()} interpolates, so it can only be searched.")
-    if thorough and first is not None and (checked := _checked(goals, worth_writing_out(goals[0]))):
-        return checked
+    if thorough and first is not None:
+        certificate = worth_writing_out(goals[0], len(question.relations()))
+        if checked := _checked(goals, certificate):
+            return checked
     return Failure.of(goals, first)
 
 

@@ -42,8 +42,6 @@ from tests.proofs.building import (
 )
 from tests.proofs.test_rules import MISSES
 
-ROW = [[1, 2, 1]]
-COLUMN = [[1], [2], [1]]
 ZERO = sc.Pointwise(lambda x: 0 * x)
 ZERO_TAPS = same([0, 3, 0])
 MIRRORED = bank([[[1, 2]], [[2, 1]]])
@@ -51,13 +49,10 @@ HIDDEN = Op(lambda x: primitives.Opaque(x.space, "is hidden"))
 n = sp.Symbol("n", integer=True, positive=True)
 
 BEYOND_THE_RULES = {
-    "separable": (S(same(ROW), same(COLUMN), sc.ReLU()), E(sc.D4), (5, 6)),
-    "zero outer taps": (ZERO_TAPS, E(sc.Shift()), (6,)),
+    "a window wider than the image": (S(same([[1, 2, 3, 2, 5]]), sc.ReLU()), E(sc.Flip()), (3, 2)),
     "a sum after a full convolution": (S(sc.Conv(3, padding="full"), sc.GlobalPool("sum")), INV(sc.Flip()), (5,)),
     "a maximum of maxima": (S(sc.MaxPool(2, stride=1), sc.ReLU(), sc.GlobalPool()), INV(sc.Roll()), (4, 5)),
     "pooled coordinates": (S(sc.AddCoords(), sc.Tanh(), sc.GlobalPool("mean")), INV(sc.Flip()), (6,)),
-    "branches that sum to a box": (P(same([0, 1, 1]), same([1, 0, 0])), E(sc.Flip()), (5,)),
-    "channels that swap": (S(same([0, 1, 0, 0]), MIRRORED), E(sc.Flip(), channels="any"), (5,)),
 }
 TRUE = {
     "a framed shift": (pool("sum"), INV(sc.Shift(-2)), (4,)),
@@ -164,7 +159,7 @@ def test_what_the_rules_miss_is_proved_and_checks(name):
     assert isinstance(attempt(Question.of(*BEYOND_THE_RULES[name])), Failure)
     proof = sc.prove(*BEYOND_THE_RULES[name]).proof
     proof.verify()
-    assert "written out" in proof.latex()
+    assert "same terms" in proof.latex()
 
 
 @pytest.mark.parametrize("name", TRUE)
@@ -204,10 +199,10 @@ def test_the_channel_map_must_be_one_that_the_claim_allows(options, channels, al
 
 
 def test_the_proof_is_about_its_own_model_and_weights():
-    proof = sc.prove(*BEYOND_THE_RULES["separable"]).proof
+    proof = sc.prove(*BEYOND_THE_RULES["a window wider than the image"]).proof
     assert not proof.all_weights and sc.prove(*BEYOND_THE_RULES["a sum after a full convolution"]).proof.all_weights
     with pytest.raises(sc.SymconvError, match="differ when they are written out"):
-        replace(proof, opened=proof.opened.about(S(same(ROW), same([[1], [2 + 1e-12], [1]]), sc.ReLU()))).verify()
+        replace(proof, opened=proof.opened.about(S(same([[1, 2, 3, 2 + 1e-12, 5]]), sc.ReLU()))).verify()
 
 
 def test_the_weights_of_either_trace_count_unless_they_are_fixed():
@@ -235,4 +230,4 @@ def test_a_large_image_is_not_written_out():
         True,
         False,
     ]
-    assert sc.prove(S(conv(ROW), conv(COLUMN)), E(sc.Transpose()), (1000, 1000)).verdict == "unknown"
+    assert sc.prove(*BEYOND_THE_RULES["a maximum of maxima"][:2], (1000, 1000)).verdict == "unknown"

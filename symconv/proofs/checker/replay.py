@@ -100,9 +100,9 @@ def check(goals: Iterable[Goal], certificate: Certificate) -> Argument:
             if derivation.conclusion.empty:
                 raise Rejected("the claim compares nothing")
             return derivation
-        case ByWritingOut(channels):
+        case ByWritingOut(channels, relations):
             goal = _numbered(goals, 0)
-            if not isinstance(goal.relation.motion, Motion) or not holds_written_out(goal, channels):
+            if not isinstance(goal.relation.motion, Motion) or not holds_written_out(goal, channels, relations):
                 raise Rejected("the two sides differ when they are written out")
             return WrittenOut(goal, channels)
         case ByReads(method, zeros):

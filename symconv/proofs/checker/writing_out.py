@@ -1,6 +1,7 @@
 """The last resort at a small size: write both sides of a claim out, pixel by pixel, and compare their terms.
 
-It proves what holds only by the interplay of several layers, such as a turn of a row filter and a column filter.
+It proves what neither the rules nor the rewrites see: a maximum of overlapping maxima, a sum after a full convolution,
+pooled coordinates, or a window that is wider than the image.
 """
 
 import itertools
@@ -26,17 +27,18 @@ from symconv.proofs.checker.terms import Intractable, Terms
 
 _MOST_VALUES = 100_000  # in all feature maps together
 _MOST_OFFSETS = 256
-_BUDGET = 400_000
+_BUDGET = 400_000  # operations on coefficients for one relation: a second or two
+_SHARED_BUDGET = 1_000_000  # and for all of a claim's
 
 Pixels = Callable[[tuple[int, ...]], np.ndarray]  # a new array of a given shape
 Runner = Callable[[Graph, np.ndarray], np.ndarray]
 
 
-def holds_written_out(goal: Goal, channels: ChannelMap) -> bool:
+def holds_written_out(goal: Goal, channels: ChannelMap, relations: int = 1) -> bool:
     """Whether the moved output equals the plain one, moved, with ``channels`` for a map that the claim allows."""
     if not is_writable(goal, channels):
         return False
-    terms = Terms(_BUDGET)
+    terms = Terms(min(_BUDGET, _SHARED_BUDGET // relations))
     pairs = compared(goal, partial(term_evaluation.unknown_pixels, terms), partial(term_evaluation.run, terms))
     try:
         answers = {np.array_equal(moved, applied(channels, plain)) for moved, plain in pairs}

@@ -46,7 +46,12 @@ sections_of.register(Bounded, causality_sections)
 def _written_out(argument: WrittenOut, telling: Telling) -> Iterable[Section]:
     f, g, x = sp.Function("f"), sp.Function("g"), sp.Symbol("x")
     statement = equation(f(g(x)), g(f(x)) if argument.goal.relation.follows else f(x))
-    yield Section("Proof.", (), (Step("written out, both sides have the same terms", statement),))
+    words = (
+        "No chain of lemmas shows this, but the image is small. So both sides were written out pixel by pixel, as "
+        "polynomials with exact coefficients in the pixels and in functions of them."
+    )
+    rule = f"for {argument.goal.relation.element.describe()}, they have the same terms at every compared position"
+    yield Section("Proof.", (words,), (Step(rule, statement),))
 
 
 def narrate(question: Question, arguments: Sequence[Argument], *, general: bool = False) -> tuple[Section, ...]:

@@ -10,18 +10,18 @@ from symconv.proofs.checker.goals import Goal
 from symconv.proofs.checker.writing_out import compared, is_writable
 
 
-def worth_writing_out(goal: Goal) -> ByWritingOut | None:
-    """A certificate, if the goal is small and its two sides agree on random numbers."""
+def worth_writing_out(goal: Goal, relations: int) -> ByWritingOut | None:
+    """A certificate, if this goal of a claim's ``relations`` is small and its two sides agree on random numbers."""
     if not is_writable(goal, goal.output_channels):
         return None
     try:
         with np.errstate(all="ignore"):
-            return _probed(goal)
+            return _probed(goal, relations)
     except Exception:  # a user's formula can fail on arrays in any way, which is for the search to report
         return None
 
 
-def _probed(goal: Goal) -> ByWritingOut | None:
+def _probed(goal: Goal, relations: int) -> ByWritingOut | None:
     random = np.random.default_rng(0)
     weights = {u: random.normal(size=u.shape) for graph in (goal.moved, goal.plain) for u in graph.unknowns}
 
@@ -35,4 +35,4 @@ def _probed(goal: Goal) -> ByWritingOut | None:
             channels = permutation(np.argsort(plain.sum(1))[np.argsort(np.argsort(moved.sum(1)))])
         if not np.allclose(moved, applied(channels, plain), 1e-9, 1e-12):
             return None
-    return ByWritingOut(channels)
+    return ByWritingOut(channels, relations)
