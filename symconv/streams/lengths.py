@@ -54,10 +54,15 @@ def timeline_of(model: Model, shape: Shape, axis: int) -> tuple[Timeline, list[D
     if not model.is_transparent:
         transparent_graph(model, shape)  # which explains
     exploration = Exploration(OpenShape.of(with_entry(shape, axis, None)), model.graphs)
+    found, covered = [], Lengths([])
     for case in exploration:
-        if _lengths(case).first(limits.PERIOD):  # so that a refusal need not wait for the other cases
-            _refuse_at_once(case, axis)
-    cases = _Cases(exploration, axis)
+        # A run that stops early has not narrowed its lengths yet, so it may claim some that others have served.
+        is_stopped = isinstance(case.outcome, Unfollowed)
+        found.append(replace(case, region=case.region.within(0, ~covered)) if is_stopped else case)
+        covered = reduce(or_, (own.region.lengths[0] for own in (case, *case.exempt)), covered)
+        if _lengths(found[-1]).first(limits.PERIOD):  # so that a refusal need not wait for the other cases
+            _refuse_at_once(found[-1], axis)
+    cases = _Cases(found, ~covered, axis)
     merged = cases.merged(copies_weights=model.can_change)
     return merged.timeline, cases.doubts(merged)
 
@@ -65,9 +70,8 @@ def timeline_of(model: Model, shape: Shape, axis: int) -> tuple[Timeline, list[D
 class _Cases:
     """The cases of a finished exploration. Those of the ``long`` lengths are the ``main`` variants."""
 
-    def __init__(self, exploration: Exploration[Graphs], axis: int) -> None:
-        self._all, self._axis = exploration.cases, axis
-        self._uncovered = reduce(or_, (region.lengths[0] for region in exploration.left), Lengths([]))
+    def __init__(self, cases: list[Case[Graphs]], uncovered: Lengths, axis: int) -> None:
+        self._all, self._uncovered, self._axis = cases, uncovered, axis
         self._traced = [case for case in self._all if isinstance(case.outcome, Mapping)]
         if not self._traced:
             raise _why_none(self._all)
