@@ -54,6 +54,8 @@ class _Clock:
         is_long_enough = op("GreaterOrEqual", received, integers(fixed.shortest))
         accepted = op("And", is_long_enough, op("Gather", fixed.timeline.accepted, self._phase))
         is_fine = op("Or", accepted, op("Not", self.ended))
+        if fixed.timeline.longest is not None:
+            is_fine = op("And", is_fine, op("LessOrEqual", received, integers(fixed.timeline.longest)))
         received = self._checked(received, is_fine, "the model does not accept a signal of this length")
         self.following = op("Concat", op("Add", self._steps, integers(1)), received, axis=0)
         self._periods = op("Div", received, period)

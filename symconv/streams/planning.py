@@ -15,7 +15,8 @@ from symconv.runtimes.choice import Runtimes
 from symconv.runtimes.stepping import CompiledStep
 from symconv.streams.timeline import Timeline
 
-_MOST_PLANS = 512
+_LEAST_PLANS, _MOST_PLANS = 16, 512  # that are remembered
+_PLANNED_NODES = 30_000  # in all of them together, at a few kilobytes each
 _MOST_TUNED = 8  # steps on the runtime that is slow to compile, each of which holds a copy of the weights
 _USES_BEFORE_TUNING = 32
 _DOUBLINGS = 32  # of the length at which the start of a signal may still matter
@@ -42,8 +43,10 @@ class Planner:
         self._tuned: dict[tuple[int, int], CompiledStep] = {}
         self._may_tune = runtimes.tuned is not None
         self._progress: Callable[[int], Progress] = lru_cache(4)(timeline.progress)
-        self._plan: Callable[[int, int], _Plan] = lru_cache(_MOST_PLANS)(self._planned)
-        self._last: Callable[[int], CompiledStep] = lru_cache(_MOST_PLANS // 16)(self._planned_last)
+        plans = min(max(_PLANNED_NODES // len(timeline.program.nodes), _LEAST_PLANS), _MOST_PLANS)
+        plans = _LEAST_PLANS if self.steady_from is None else plans
+        self._plan: Callable[[int, int], _Plan] = lru_cache(plans)(self._planned)
+        self._last: Callable[[int], CompiledStep] = lru_cache(_LEAST_PLANS)(self._planned_last)
 
     @cached_property
     def steady_from(self) -> int | None:

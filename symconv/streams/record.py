@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import os
 from collections.abc import Mapping
 from functools import cached_property
@@ -142,6 +143,10 @@ class Stream:
         """Its attributes as plain data for JSON."""
         data: dict[str, Any] = display.as_data(self)
         return data
+
+    def __deepcopy__(self, memo: object) -> Stream:
+        """Nothing that two copies share is ever changed."""
+        return copy.copy(self)
 
     def __str__(self) -> str:
         return str(display.as_text(self))

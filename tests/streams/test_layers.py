@@ -110,9 +110,9 @@ def test_a_copy_goes_on_by_itself_and_buffers_may_be_reused():
     stream, x = sc.stream(CAUSAL, (4,)), signal(12)
     early = stream.push(buffer := x[:6].copy())
     buffer[:] = early[:] = 0
-    fork = copy.copy(stream)
+    forks = copy.copy(stream), copy.deepcopy(stream)
     stream.push(x)
-    assert fork.push(x[6:]).tolist() == CAUSAL(x)[6:].tolist()
+    assert [fork.push(x[6:]).tolist() for fork in forks] == [CAUSAL(x)[6:].tolist()] * 2
 
 
 def test_a_stream_prints_its_figures():
