@@ -1,5 +1,6 @@
 """The names that ``symconv`` exports."""
 
+from symconv.analysis import analyze
 from symconv.claims.agrees import Agrees
 from symconv.claims.causal import Causal
 from symconv.claims.groups import C4, D4, Group, O, Oh
@@ -7,7 +8,6 @@ from symconv.claims.properties import Equivariance, Invariance
 from symconv.claims.symmetries import Flip, Roll, Rot90, Rotate, Shift, Transpose, Turn
 from symconv.counterexamples.witness.counterexample import Counterexample
 from symconv.errors import SymconvError
-from symconv.geometry.analysis import analyze
 from symconv.geometry.mirror_sizes import MirrorSizes
 from symconv.geometry.record import Geometries, Geometry
 from symconv.layers.activations import Abs, LeakyReLU, Pointwise, ReLU, Sigmoid, Tanh

@@ -109,7 +109,8 @@ def _one_output_searched(
             return _unproved(question, Failure(), [doubt])
         diagnosis = Failure(note="its trace keeps the claim, but the model computes something else.")
     hint = Finding("Note", 'the outputs agree up to a permutation of the channels; channels="any" allows for that.')
-    return _unproved(question, replace(diagnosis, output=name), [hint] * outcome.permutes_channels, witness)
+    seen = map(Finding._make, outcome.whereabouts.remarks() if outcome.whereabouts else ())
+    return _unproved(question, replace(diagnosis, output=name), [*seen, *[hint] * outcome.permutes_channels], witness)
 
 
 def _diagnosis(question: Question, witness: Counterexample, failure: Failure | None) -> Failure | None:

@@ -20,7 +20,9 @@ class Answer(Protocol):
 
 
 def analyze(options: Namespace) -> tuple[Answer, int]:
-    return sc.analyze(load_model(options.model), **_usage(options), **_given(options, "sample_rate")), 0
+    return sc.analyze(
+        load_model(options.model), **_usage(options), **_given(options, "sample_rate", "dtype", "bounds")
+    ), 0
 
 
 def check(options: Namespace) -> tuple[Answer, int]:

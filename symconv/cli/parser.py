@@ -73,6 +73,7 @@ def _build_parser() -> ArgumentParser:
         subparser.add_argument(*names, dest="axes", type=values.numbers, help="exactly the axes that hold positions")
         subparser.add_argument("--ndim", type=int, help="the number of spatial axes, if the model does not tell")
     analyze.add_argument("--sample-rate", type=values.per_axis, metavar="HZ", help="to state times in seconds too")
+    _add_values(analyze.add_argument_group("a function that cannot be traced, and is measured").add_argument)
     _add_claim(check)
     _add_search(check)
     tiles.add_argument("--tile", type=values.per_axis, help="the core of a tile in input pixels: 256 or 256,256")
@@ -145,10 +146,14 @@ def _add_claim(parser: ArgumentParser) -> None:
     group.add_argument("--stride", type=values.per_axis, help="a function's input pixels per output pixel")
 
 
+def _add_values(add: Callable[..., object]) -> None:
+    add("--dtype", help="the type of the pixels, such as uint8")
+    add("--bounds", type=values.numbers, metavar="LOW,HIGH", help="the range of the pixels")
+
+
 def _add_search(parser: ArgumentParser) -> None:
     group = parser.add_argument_group("the search for a counterexample")
     group.add_argument("--seed", type=int, default=0, help="seeds the search, and PyTorch before a model is built")
-    group.add_argument("--dtype", help="the type of the pixels, such as uint8")
-    group.add_argument("--bounds", type=values.numbers, metavar="LOW,HIGH", help="the range of the pixels")
+    _add_values(group.add_argument)
     group.add_argument("--max-examples", type=int, metavar="N", help="give up after this many examples")
     group.add_argument("--max-seconds", type=float, metavar="SECONDS", help="give up after this long")

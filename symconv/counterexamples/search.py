@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, suppress
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -26,6 +27,7 @@ from symconv.counterexamples.judge.trial import Finding, Trial
 from symconv.counterexamples.options import SearchOptions
 from symconv.counterexamples.outcome import Outcome
 from symconv.counterexamples.shrink.shrinker import CLEAR, Shrinker, Spent
+from symconv.counterexamples.witness.whereabouts import whereabouts
 from symconv.counterexamples.witness.writing import refutation
 from symconv.errors import SymconvError
 from symconv.frontends.model import Model
@@ -86,7 +88,8 @@ class _Search:
         if shrunk is None or self._shrinker is None:
             return self._nothing_found()
         reason = f"A counterexample turned up among {self._tally.tried:,} input{'s' * (self._tally.tried > 1)}."
-        return refutation(self._shrinker.first, shrunk, reason)
+        first = self._shrinker.first
+        return replace(refutation(first, shrunk, reason), whereabouts=whereabouts(first, shrunk))
 
     def _shrunk_finding(self) -> Finding | None:
         for play_round in self._rounds():

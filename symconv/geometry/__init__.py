@@ -1,4 +1,4 @@
-"""How a model's output lies over its input, by integer arithmetic along each axis. Nothing is run.
+"""How a model's output lies over its input, by integer arithmetic along each axis. Nothing is run here.
 
 Take a signal of 32 samples through a reflection pad of (6, 0) and a window of 7 taps. Three questions are asked of it:
 
@@ -11,5 +11,6 @@ Take a signal of 32 samples through a reflection pad of (6, 0) and a window of 7
 
 ``analysis`` traces the model, and ``features`` picks the map to describe. A ``Survey`` puts those questions to the
 graph, each only when it is asked, with ``axes``, ``channels`` and ``offsets`` doing the sums. ``mirror_sizes`` traces
-other sizes. ``record.Geometry`` holds the answers, and names those that are only upper bounds.
+other sizes. ``record.Geometry`` says what each answer means. A ``traced`` one names those that are only upper bounds;
+a ``measured`` one does the same sums on what ``symconv.probing`` saw a function read, and has only lower bounds.
 """

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import operator
+from fractions import Fraction
 from typing import NamedTuple
 
 import sympy as sp
@@ -43,6 +44,14 @@ def measured(reach: Reach) -> Axis:
         ends = None if context is None or min(context) == math.inf else (_finite(context[0]), _finite(context[1]))
         return Axis(stride, period, None, ends, _finite(lookahead), _finite(latency))
     return Axis(stride, period, span, context, lookahead, latency, span)
+
+
+def centre_offset(reach: Reach) -> Fraction | None:
+    """How far the middle of a position's reads lies after that of its frame, on average over a cycle."""
+    reads = [(i, low + high) for i, (low, high) in enumerate(zip(reach.lows, reach.highs, strict=True)) if low <= high]
+    if (stride := reach.stride) is None or reach.whole or not reads or not all(math.isfinite(e) for _, e in reads):
+        return None
+    return (sum(ends + 1 for _, ends in reads) - stride * sum(2 * i + 1 for i, _ in reads)) / (2 * len(reads))
 
 
 def _finite(figure: int) -> int | None:

@@ -3,28 +3,22 @@
 from __future__ import annotations
 
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from fractions import Fraction
-from functools import cache, cached_property, partial
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
 from symconv import display
 from symconv.arguments import Whole, shape_text, wholes
 from symconv.errors import SymconvError
-from symconv.frontends.model import Model
 from symconv.geometry.axes import Axis
-from symconv.geometry.features import feature_graph, global_nodes, last_node_of_each_layer
-from symconv.geometry.mirror_sizes import MirrorSizes, Resizer
+from symconv.geometry.mirror_sizes import MirrorSizes
 from symconv.geometry.offsets import Range
-from symconv.geometry.survey import NumberSurvey, boundary_rules, surveys
-from symconv.graph.nodes import Graph, Node
-from symconv.graph.primitives import Stencil, Window
-from symconv.graph.reach import Reach
+from symconv.graph.nodes import Sides
+from symconv.graph.reach.record import End
 from symconv.graph.spans import Spans
-from symconv.graph.spoiling import has_gaps, in_rows, rows_differ, spoiled_map, spoiled_spans
-from symconv.rewrites.flips import without_undone_flips
 
 
 class LayerGeometry(NamedTuple):
@@ -44,7 +38,7 @@ class LayerGeometry(NamedTuple):
     upper_bounds: tuple[str, ...]
 
 
-class Geometry:
+class Geometry(ABC):
     """How a model's output lies over its input. For a classifier, it describes the last map that has a grid.
 
     Each figure has one entry for each spatial axis, which is ``None`` if it is unbounded or does not exist, and a SymPy
@@ -52,6 +46,10 @@ class Geometry:
 
     Attributes
     ----------
+    measured : bool
+        Whether it was found by running a function, and not from a trace. The reach is then only a lower bound.
+    axes : tuple of int
+        The axes of the input that hold positions.
     shape : tuple
         The input as the model takes it, with ``None`` for an infinite side. Of several inputs, a mapping by name.
     input_sides, sides : tuple
@@ -66,23 +64,20 @@ class Geometry:
         Whether the input's size and the layers' sizes are all numbers, which :attr:`spoiled` needs.
     """
 
-    def __init__(self, model: Model, graph: Graph, sample_rate: tuple[float | None, ...]) -> None:
-        features = feature_graph(graph)
-        self._graph = without_undone_flips(features)
-        self._spoiled_spans = cache(partial(spoiled_spans, self._graph))
-        self._surveys, self._resizer = surveys(self._graph, self._spoiled_spans), Resizer(model, graph)
-        self._has_symbols = not isinstance(self._surveys[0], NumberSurvey)
-        shape = graph.input_layout.shape
-        self.shape = shape if model.packing is None else dict(model.packing.shapes_at(shape))
-        self.input_sides, self.sides, self.sample_rate = graph.input.sides, features.output.sides, sample_rate
-        self.global_layers = tuple(dict.fromkeys(node.origin.name or node.origin.kind for node in global_nodes(graph)))
-        self.is_classifier = features is not graph
-        self.has_size = not self._has_symbols and all(isinstance(side, int) for side in shape)
+    measured: ClassVar[bool]
+    shape: Sides | Mapping[str, Sides]
+    axes: tuple[int, ...]
+    input_sides: Sides
+    sides: Sides
+    sample_rate: tuple[float | None, ...]
+    global_layers: tuple[str, ...] = ()
+    is_classifier = False
+    has_size = True
 
-    @cached_property
+    @property
+    @abstractmethod
     def inside(self) -> tuple[Axis, ...]:
         """For each axis, the figures far from the ends, where no boundary rule plays a part."""
-        return tuple(survey.inside(self._graph.output) for survey in self._surveys)
 
     @property
     def stride(self) -> tuple[Fraction | None, ...]:
@@ -112,36 +107,30 @@ class Geometry:
         """
         return tuple(axis.context for axis in self.inside)
 
-    @cached_property
+    @property
+    @abstractmethod
     def lookahead(self) -> tuple[int | None, ...]:
         """How far output i reads past the input ⌊i · stride⌋. What the boundary rule reads counts."""
-        return tuple(survey.lookahead(self._graph.output) for survey in self._surveys)
 
-    @cached_property
+    @property
+    @abstractmethod
     def latency(self) -> tuple[int | None, ...]:
         """The least L ≥ 0 such that no output i reads at or past ⌈(i + 1) · stride⌉ + L; 0 means causal."""
-        return tuple(survey.latency(self._graph.output) for survey in self._surveys)
 
-    @cached_property
-    def boundary_rules(self) -> tuple[tuple[str, ...], ...]:
-        """The modes of the pads that copy input, such as "reflect". Only with :attr:`has_size` do their reads count."""
-        return tuple(boundary_rules(self._graph, axis) for axis in range(self._graph.ndim))
+    @property
+    @abstractmethod
+    def offset(self) -> tuple[Fraction | None, ...]:
+        """How far the middle of what an output reads lies after that of its own frame, in input positions."""
 
-    @cached_property
-    def formula_layers(self) -> tuple[str, ...]:
-        """The names of the ``Formula`` layers, which number their outputs otherwise at a size than without one."""
-        nodes = (node for node in self._graph.nodes if isinstance(node.op, Window) and isinstance(node.op.op, Stencil))
-        return tuple(node.origin.name for node in nodes)
-
-    @cached_property
+    @property
+    @abstractmethod
     def upper_bounds(self) -> tuple[str, ...]:
-        """The names of the figures that are only upper bounds, along some axis. All others are exact."""
-        overstated = self.has_size and any(rows_differ(node, self._spoiled_spans()) for node in self._graph.nodes)
-        return self._upper_bounds(self._graph.output) + ("spoiled",) * overstated
+        """The names of the figures that are only upper bounds, along some axis."""
 
-    def _upper_bounds(self, node: Node) -> tuple[str, ...]:
-        found = set().union(*(survey.upper_bounds(node) for survey in self._surveys))
-        return tuple(name for name in Axis._fields if name in found)
+    @property
+    @abstractmethod
+    def lower_bounds(self) -> tuple[str, ...]:
+        """The names of the figures that are only lower bounds, as those of a measured reach are."""
 
     def _need_size(self) -> None:
         if not self.has_size:
@@ -149,30 +138,20 @@ class Geometry:
                 "which outputs are spoiled depends on the size; give analyze() a shape, with numbers for every size."
             )
 
-    @cached_property
-    def _spoiled_beside_gaps(self) -> np.ndarray | None:
-        return spoiled_map(self._graph) if self.has_size and has_gaps(self._graph) else None
-
-    @cached_property
-    def _grid(self) -> tuple[int, ...]:
-        return tuple(side for side, has_grid in zip(self.sides, self._graph.output.grid, strict=True) if has_grid)
-
-    @cached_property
+    @property
+    @abstractmethod
     def spoiled(self) -> np.ndarray:
         """A boolean array over the output grid, true where the value relies on the boundary rule."""
-        runs, exact = self.spoiled_runs, self._spoiled_beside_gaps
-        return in_rows(runs, self.sides).reshape(self._grid) if exact is None else exact
 
-    @cached_property
+    @property
+    @abstractmethod
     def spoiled_runs(self) -> tuple[Spans, ...]:
         """For each axis, the runs (start, stop) of spoiled outputs. Unlike :attr:`spoiled`, it needs no large array."""
-        self._need_size()
-        return self._spoiled_spans()[self._graph.output]
 
-    @cached_property
+    @property
+    @abstractmethod
     def mirror_offset_range(self) -> tuple[Range | None, ...]:
         """The (least, most) between which :attr:`mirror_offset` lies, over all outputs and all branches."""
-        return tuple(survey.mirror_offsets(self._graph.output) for survey in self._surveys)
 
     @property
     def mirror_offset(self) -> tuple[Fraction | None, ...]:
@@ -180,38 +159,21 @@ class Geometry:
 
         It is ``None`` where no one number holds, as after uneven resizing or branches that disagree.
         """
-        return tuple(map(_single, self.mirror_offset_range))
+        return tuple(map(single_offset, self.mirror_offset_range))
 
-    @cached_property
+    @property
+    @abstractmethod
     def mirror_sizes(self) -> tuple[MirrorSizes | None, ...]:
         """For each axis, the input sizes at which flipping the input equals flipping the kernels."""
-        return tuple(None if self._has_symbols else MirrorSizes(self._resizer, axis) for axis in range(len(self.sides)))
 
-    @cached_property
+    @property
+    @abstractmethod
     def layers(self) -> tuple[LayerGeometry, ...]:
         """The same figures after each layer, in the order in which the layers finish."""
-        return tuple(map(self._row, last_node_of_each_layer(self._graph)))
 
-    def _row(self, node: Node) -> LayerGeometry:
-        stride, period, field, context, *_ = zip(*(survey.inside(node) for survey in self._surveys), strict=True)
-        return LayerGeometry(
-            node.origin.name,
-            node.origin.kind,
-            node.channels,
-            node.sides,
-            stride,
-            period,
-            field,
-            context,
-            tuple(survey.lookahead(node) for survey in self._surveys),
-            tuple(_single(survey.mirror_offsets(node)) for survey in self._surveys),
-            tuple(survey.latency(node) for survey in self._surveys),
-            self._upper_bounds(node),
-        )
-
-    @cached_property
-    def _reaches(self) -> tuple[Reach, ...]:
-        return tuple(survey.reach(self._graph.output) for survey in self._surveys if isinstance(survey, NumberSurvey))
+    @abstractmethod
+    def _ends_read_by(self, position: tuple[int, ...]) -> list[tuple[End, End]]:
+        """For each axis, the first and the last input that one output reads. They may be infinite."""
 
     def field_of(self, position: Sequence[int]) -> tuple[tuple[int, int], ...]:
         """For each axis, the run (start, stop) of input that the output at ``position`` reads. It may overhang."""
@@ -219,13 +181,9 @@ class Geometry:
         position = wholes(position, "position", len(self.sides), least=0)
         if any(index >= side for index, side in zip(position, self.sides, strict=True)):
             raise SymconvError(f"position={position} lies outside the output, whose size is {shape_text(self.sides)}.")
-        runs = (
-            (reach.first(i), reach.last(i) + 1) if reach.lows and not reach.whole else (0, side)
-            for reach, i, side in zip(self._reaches, position, self.input_sides, strict=True)
-        )
         return tuple(
-            (0 if start == -math.inf else start, side if stop == math.inf else stop) if start < stop else (0, 0)
-            for (start, stop), side in zip(runs, self.input_sides, strict=True)
+            (0 if first == -math.inf else first, side if last == math.inf else last + 1) if first <= last else (0, 0)
+            for (first, last), side in zip(self._ends_read_by(position), self.input_sides, strict=True)
         )
 
     def table(self) -> str:
@@ -259,28 +217,19 @@ class Geometry:
             self, axes, wholes(centre if position is None else position, "position", len(centre), least=0)
         )
 
-    def __getstate__(self) -> dict[str, object]:
-        """Every answer, without the graph, which holds the user's weights and functions."""
-        answers = {name for name, value in vars(Geometry).items() if isinstance(value, cached_property)}
-        for name in sorted(answers - {"spoiled"}):
-            if self.has_size or name != "spoiled_runs":
-                getattr(self, name)
-        for sizes in filter(None, self.mirror_sizes):
-            sizes.trace_for_printing()
-        return vars(self) | dict.fromkeys(("_graph", "_surveys", "_spoiled_spans"))
-
     def __str__(self) -> str:
         return display.as_text(self)
 
     def __repr__(self) -> str:
         fields = ", ".join(f"{name}={getattr(self, name)}" for name in ("shape", *Axis._fields[:4]))
-        return f"Geometry({fields})"
+        return f"Geometry({fields}{', measured=True' * self.measured})"
 
     def _repr_html_(self) -> str:
         return display.as_html(self)
 
 
-def _single(offsets: Range | None) -> Fraction | None:
+def single_offset(offsets: Range | None) -> Fraction | None:
+    """The one offset in a range, if it has only one."""
     return offsets.least if offsets and offsets.least == offsets.most else None
 
 

@@ -3,15 +3,18 @@
 import math
 from collections.abc import Iterable, Iterator, Mapping
 from fractions import Fraction
+from functools import singledispatch
 from html import escape
 from typing import Any
 
 from symconv import display
 from symconv.arguments import shape_text
+from symconv.geometry.measured import MeasuredGeometry
 from symconv.geometry.offsets import Range
 from symconv.geometry.record import Geometries, Geometry, LayerGeometry
+from symconv.geometry.traced import TracedGeometry
 from symconv.reports.tables import html_table, text_table
-from symconv.wording import milliseconds
+from symconv.wording import joined, milliseconds
 
 _MOST_NAMES = 6
 _COLUMNS = {
@@ -23,24 +26,27 @@ _COLUMNS = {
     "latency": "latency",
     "mirror_offset": "mirror offset",
 }
-_OTHER_DATA = ("shape", "sides", "window_span", "mirror_offset_range", "mirror_sizes", "global_layers", "upper_bounds")
+_OTHER_DATA = (
+    "measured", "shape", "axes", "sides", "window_span", "offset", "mirror_offset_range", "mirror_sizes",
+    "global_layers", "upper_bounds", "lower_bounds",
+)  # fmt: skip
 
 
 @display.as_text.register
 def _text(geometry: Geometry) -> str:
-    return f"{_headline(geometry)}\n{text_table([*_summary(geometry)])}"
+    return f"{headline(geometry)}\n{text_table([*summary(geometry)])}"
 
 
 @display.as_table.register
 def _table(geometry: Geometry) -> str:
-    return text_table(_layer_rows(geometry))
+    return _text(geometry) if geometry.measured else text_table(layer_rows(geometry))
 
 
 @display.as_html.register
 def _html(geometry: Geometry) -> str:
-    summary = html_table([*_summary(geometry)], caption=_headline(geometry))
-    layers = html_table(_layer_rows(geometry), header=True)
-    return f"{summary}<details><summary>Layer by layer</summary>{layers}</details>"
+    figures = html_table([*summary(geometry)], caption=headline(geometry))
+    layers = html_table(layer_rows(geometry), header=True)
+    return figures if geometry.measured else f"{figures}<details><summary>Layer by layer</summary>{layers}</details>"
 
 
 @display.as_data.register
@@ -80,7 +86,8 @@ def _per_axis(values: Iterable[object], missing: str = "none") -> str:
     return " x ".join(missing if value is None else str(value) for value in values)
 
 
-def _headline(geometry: Geometry) -> str:
+def headline(geometry: Geometry) -> str:
+    """What is described, in a sentence."""
     described, shape = "last feature map" if geometry.is_classifier else "output", geometry.shape
     if None in geometry.input_sides:
         return f"Geometry of the {described} on the infinite grid."
@@ -93,7 +100,30 @@ def _headline(geometry: Geometry) -> str:
     return f"Geometry at {at}: the {described} has {count}."
 
 
-def _summary(geometry: Geometry) -> Iterator[tuple[str, str]]:
+@singledispatch
+def summary(geometry: Geometry) -> Iterator[tuple[str, str]]:
+    """The name and the text of each figure."""
+    raise NotImplementedError
+
+
+@summary.register
+def _measured_summary(geometry: MeasuredGeometry) -> Iterator[tuple[str, str]]:
+    axes = f"ax{'e' if geometry.axes[1:] else 'i'}s {joined(list(map(str, geometry.axes)))}"
+    yield "Measured", f"on {geometry.runs:,} {geometry.dtype} inputs, along {axes}; the reach is a lower bound"
+    yield "Stride", _per_axis(geometry.stride)
+    yield "Period", _figure(geometry, "period", "none seen")
+    yield "Receptive field", _figure(geometry, "receptive_field")
+    yield "Context", _figure(geometry, "context") if None not in geometry.period else "none"
+    if set(geometry.stride) != {None}:
+        yield "Lookahead", _figure(geometry, "lookahead")
+        yield "Latency", _figure(geometry, "latency")
+    yield "Offset", _per_axis(map(_fraction_text, geometry.offset))
+    yield "Mirror offset", _per_axis(map(_offset_text, geometry.mirror_offset_range))
+    yield "Spoiled", f"by that reach, {_spoiled_text(geometry)}"
+
+
+@summary.register
+def _traced_summary(geometry: TracedGeometry) -> Iterator[tuple[str, str]]:
     yield "Stride", _per_axis(geometry.stride)
     yield "Period", _figure(geometry, "period", "none")
     yield "Receptive field", _figure(geometry, "receptive_field")
@@ -121,6 +151,9 @@ def _figure(geometry: Geometry, name: str, missing: str = "unbounded") -> str:
     values = getattr(geometry, name)
     rates = geometry.sample_rate if name != "period" else (None,) * len(values)
     text = _per_axis(map(_with_time, values, rates), missing)
+    if name in geometry.lower_bounds:
+        bound = "" if set(values) == {None} else "at least "
+        return bound + text + ", as far as the probe can see" * (missing in text)
     if name not in geometry.upper_bounds:
         return text
     return "no bound was found" if set(values) == {None} else f"at most {text} (an upper bound)"
@@ -135,7 +168,7 @@ def _with_time(value: object, rate: float | None) -> object:
     return f"{value} = {' and '.join(milliseconds(count, rate) for count in counts)} ms"
 
 
-def _latency_remark(geometry: Geometry) -> str:
+def _latency_remark(geometry: TracedGeometry) -> str:
     """Whether the model is causal, and why the latency is not the one far from the ends."""
     rules = " and ".join(dict.fromkeys(mode for modes in geometry.boundary_rules for mode in modes))
     inside = [axis.latency for axis in geometry.inside]
@@ -156,8 +189,11 @@ def _latency_remark(geometry: Geometry) -> str:
 def _offset_text(offsets: Range | None) -> str | None:
     if offsets is None or offsets.least == offsets.most:
         return offsets and str(offsets.least)
-    least, most = (str(end) if end.denominator <= 1024 else f"{float(end):.3g}" for end in offsets)
-    return f"between {least} and {most}"
+    return f"between {_fraction_text(offsets.least)} and {_fraction_text(offsets.most)}"
+
+
+def _fraction_text(number: Fraction | None) -> str | None:
+    return None if number is None else str(number) if number.denominator <= 1024 else f"{float(number):.3g}"
 
 
 def _mirror_text(geometry: Geometry) -> str:
@@ -178,7 +214,8 @@ def _spoiled_text(geometry: Geometry) -> str:
     return f"{100 * share:.3g}% of the outputs; {shape_text(clean)} are free of the boundary"
 
 
-def _layer_rows(geometry: Geometry) -> list[tuple[str, ...]]:
+def layer_rows(geometry: Geometry) -> list[tuple[str, ...]]:
+    """The table of layers, with its headings first."""
     rows: list[tuple[str, ...]] = [("layer", "type", "channels", "size", *_COLUMNS.values())]
     for layer in geometry.layers:
         figures = (_cell(layer, name) for name in _COLUMNS)

@@ -47,7 +47,7 @@ def assert_explained(run, message):
         ("check numpy:abs --equivariance flip --dtype flot", r"--dtype 'flot' is not allowed"),
         ("check numpy:abs --equivariance roll --interior", r"--interior needs.*--margin 2"),
         ("analyze math:pi", r"of type float"),
-        ("analyze numpy:abs", r"plain function"),
+        ("tiles numpy:abs --shape 8,8", r"plain function"),
     ],
 )
 def test_a_mistake_on_the_command_line(symconv, line, message):

@@ -122,7 +122,7 @@ def test_a_huge_image_allocates_nothing_of_its_size():
 
 @pytest.mark.parametrize(
     ("model", "shape", "message"),
-    [(np.abs, (8, 8), "plain function"), (sc.Conv((5, 5)), (3, 3), "too small"), (STRIDED, (0, 8), "shape=")],
+    [(sc.Conv((5, 5)), (3, 3), "too small"), (STRIDED, (0, 8), "shape=")],
 )
 def test_mistakes(model, shape, message):
     with pytest.raises(sc.SymconvError, match=message):

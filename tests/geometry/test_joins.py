@@ -8,7 +8,7 @@ import pytest
 
 from symconv.frontends.layers import LayerModel
 from symconv.frontends.usage import Usage
-from symconv.geometry.record import Geometry
+from symconv.geometry.traced import TracedGeometry
 from symconv.graph import lowerings
 from symconv.graph.nodes import Builder
 from symconv.graph.primitives import Join
@@ -17,7 +17,7 @@ from tests.geometry.graphs import convolved, cropped, finished, random_chain, re
 
 
 def geometry(builder, node):
-    return Geometry(LayerModel(Identity(), Usage()), finished(builder, node), (None,))
+    return TracedGeometry(LayerModel(Identity(), Usage()), finished(builder, node), (None,))
 
 
 def in_chunks(side, chunk, work):

@@ -22,7 +22,7 @@ def _plot(geometry: Geometry, axes: Any, position: Sequence[int]) -> Any:
     window, drawn = geometry.field_of(position), panels(axes, 2, len(geometry.sides))
     _spoiled(drawn[0], geometry, position, marked=len(drawn) > 1)
     if len(drawn) > 1:
-        _field(drawn[1], geometry.input_sides, position, window, unit_of(geometry))
+        _field(drawn[1], position, window, geometry)
     return drawn if axes is None else axes
 
 
@@ -52,16 +52,21 @@ def _spoiled(ax: Any, geometry: Geometry, position: Sequence[int], *, marked: bo
         handles += ax.plot(*(0, *position)[:-3:-1], "o", color=BLUE, label=f"output {_text(position)}")
     plane = f", plane {_text(position[:-2])}" if len(position) > 2 else ""
     runs = [(0, side) for side in geometry.sides]
-    frame(ax, runs, f"Outputs that rely on the boundary{plane}", f"output {unit_of(geometry)}", handles)
+    title = "Outputs whose measured reach passes an edge" if geometry.measured else "Outputs that rely on the boundary"
+    frame(ax, runs, title + plane, f"output {unit_of(geometry)}", handles)
 
 
-def _field(ax: Any, sides: Sequence[int], position: Sequence[int], window: Sequence[Run], unit: str) -> None:
+def _field(ax: Any, position: Sequence[int], window: Sequence[Run], geometry: Geometry) -> None:
+    sides, unit = geometry.input_sides, unit_of(geometry)
+    label, bound = (
+        ("measured reach (a lower bound)", "at least") if geometry.measured else ("receptive field", "within")
+    )
     image: list[Run] = [(0, side) for side in sides]
     handles = [box(ax, image, facecolor=PALE, edgecolor=GREY, label="input")]
     spans = "nothing"
     if all(start < stop for start, stop in window):
-        handles.append(box(ax, window, facecolor=(BLUE, 0.35), edgecolor=BLUE, label="receptive field"))
-        spans = f"within {shape_text(stop - start for start, stop in window)} {unit}s"
+        handles.append(box(ax, window, facecolor=(BLUE, 0.35), edgecolor=BLUE, label=label))
+        spans = f"{bound} {shape_text(stop - start for start, stop in window)} {unit}s"
         image = [(min(0, start), max(side, stop)) for side, (start, stop) in zip(sides, window, strict=True)]
     frame(ax, image, f"Output {_text(position)} reads {spans}", f"input {unit}", handles)
 
