@@ -14,6 +14,8 @@ from symconv.graph.weights import Values
 
 #: A score at or below this hides its key as minus infinity does, unless other scores are about as large.
 VAST = -1e30
+#: One at or below this does so if the other scores are known to be small.
+LOW = -1e3
 
 
 def pair_table(op: Attend, query: Space, key: Space, values: Values | None = None) -> np.ndarray:
@@ -64,8 +66,8 @@ def assumptions(graph: Graph) -> list[str]:
     if (node := next(finite, None)) is None:
         return []
     assert isinstance(node.op, Attend)
-    condition = f", while no score is larger than {-VAST / 10:.0e}" * (node.op.hiding <= VAST)
+    condition = f"while no score passes {-VAST / 10:.0e}" if node.op.hiding <= VAST else "since the scores are bounded"
     return [
         f"it takes the score {node.op.hiding:.2g}, by which {node.origin} hides keys, for minus infinity. "
-        f"In floating point their weight is exactly 0{condition}."
+        f"In floating point their weight is exactly 0, {condition}."
     ]

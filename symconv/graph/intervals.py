@@ -58,6 +58,10 @@ def interval_of(name: str, *operands: Interval) -> Interval:
     if name in _LOGICAL:
         return at(*map(_truths, operands))
     match name:
+        case "gelu" | "gelu_tanh" | "silu" | "mish" | "hardswish":
+            return Interval(-1, max(first.high, 0))
+        case "leaky_relu":
+            return Interval.around([*first, *at(first, last), 0])
         case "abs" | "square":
             return at([*first, *[0] * first.holds_zero])
         case "eq" | "ne":

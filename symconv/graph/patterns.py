@@ -14,8 +14,9 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
+from symconv import limits
 from symconv.graph.functions import FUNCTIONS
-from symconv.graph.intervals import Interval, interval_of
+from symconv.graph.intervals import ANYTHING, Interval, interval_of
 from symconv.graph.weights import Values, Weights
 
 
@@ -117,16 +118,32 @@ def array_of(pattern: Pattern, runs: Sequence[range], values: Values | None = No
     return result.reshape((1,) * (len(runs) - result.ndim) + result.shape)
 
 
-def bounds(pattern: Pattern, index: Callable[[int], Interval]) -> Interval:
-    """An interval that holds the entries whose index along each axis lies within ``index(axis)``."""
+def bounds(pattern: Pattern, indices: Mapping[int, Interval] | None = None) -> Interval:
+    """An interval that holds the entries at any size, or those at the ``indices`` that are given for some axes."""
     if isinstance(pattern, Index):
-        return index(pattern.axis)
+        return (indices or {}).get(pattern.axis, Interval(0, limits.SIDE))
     if isinstance(pattern, Entry):
         table = pattern.table.codes()
         return Interval.around((table.min(), table.max()))
     if isinstance(pattern, Applied):
-        return interval_of(pattern.name, *(bounds(operand, index) for operand in pattern.operands))
-    return Interval.around([pattern])
+        return interval_of(pattern.name, *(bounds(operand, indices) for operand in pattern.operands))
+    return ANYTHING if _plain(pattern) is None else Interval.around([pattern])
+
+
+def reshaped(pattern: Pattern, old: Sequence[int], new: Sequence[int]) -> Pattern:
+    """The pattern of an array of the shape ``old``, once it has the shape ``new``."""
+    olds, news = ([axis for axis in range(-len(shape), 0) if shape[axis] != 1] for shape in (old, new))
+    indices: dict[int, Pattern] = {}
+    for end in (0, -1):
+        while olds and news and old[olds[end]] == new[news[end]]:
+            indices[olds.pop(end)] = Index(news.pop(end))
+    flat: Pattern = 0
+    for axis in news:
+        flat = applied("add", applied("mul", flat, new[axis]), Index(axis))
+    for axis in reversed(olds):
+        indices[axis] = flat if axis == olds[0] else applied("remainder", flat, old[axis])
+        flat = applied("floor", applied("div", flat, old[axis]))
+    return substituted(pattern, lambda axis: indices.get(axis, 0))
 
 
 class Drift(NamedTuple):

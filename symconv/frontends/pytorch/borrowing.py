@@ -54,6 +54,9 @@ class Loan:
         self._remember([call.module, call.inputs], None)
         self.randomness = self.random_state()
 
+    def memory_of_parameters(self) -> set[int]:
+        return {memory_of(data) for x, data, grad in self._tensors if grad or isinstance(x, torch.nn.Parameter)}
+
     def random_state(self) -> RandomState:
         return random_state(self._device, self._generators)
 

@@ -1,7 +1,9 @@
 """The real tensors of a trace: weights, and whatever the model computes without its input."""
 
+import weakref
 from collections import defaultdict
 from collections.abc import Iterable
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,8 +13,10 @@ from torch.utils._python_dispatch import _disable_current_modes
 from symconv.errors import SymconvError
 from symconv.frontends.pytorch.borrowing import Loan
 from symconv.frontends.pytorch.operators import Invocation, Operator, memory_of, tensors_in, to_numpy
+from symconv.frontends.pytorch.rules.closed_forms import FACTORIES, closed_form
 from symconv.frontends.tensors import Constant
 from symconv.graph.nodes import Builder
+from symconv.graph.patterns import Pattern
 
 
 class _Reference:
@@ -53,6 +57,7 @@ class Constants:
         self._exported: set[int] = set()  # memory that an array may read or write, unseen by any operator
         self._written: set[int] = set()
         self._references: defaultdict[int, list[_Reference]] = defaultdict(list)
+        self._patterns: defaultdict[int, dict[int, tuple[weakref.ref, Pattern]]] = defaultdict(dict)  # by memory and id
         self.viewings: dict[int, Viewing] = {}
         graph.reads_weights = loan.holds_tensor_as_array
 
@@ -62,7 +67,36 @@ class Constants:
         self._references[memory].append(reference)
         if memory in self._exported:
             self._copy_out(memory)
-        return Constant(tuple(tensor.shape), reference, learned=memory not in self._fixed)
+        learned = memory not in self._fixed
+        is_buffer = learned and tensor.ndim > 1 and not self._is_trainable(tensor)
+        return Constant(tuple(tensor.shape), reference, learned, self._pattern_of(tensor, memory), is_buffer)
+
+    @cached_property
+    def _trainable(self) -> set[int]:
+        """The memory of parameters, and of what was computed from them."""
+        return self._loan.memory_of_parameters()
+
+    def _is_trainable(self, tensor: torch.Tensor) -> bool:
+        return isinstance(tensor, torch.nn.Parameter) or tensor.requires_grad or memory_of(tensor) in self._trainable
+
+    def _pattern_of(self, tensor: torch.Tensor, memory: int) -> Pattern | None:
+        if memory not in self._patterns or memory in self._exported:
+            return None
+        reference, pattern = self._patterns[memory].get(id(tensor), (lambda: None, None))
+        return pattern if reference() is tensor else None
+
+    def describe(self, tensor: torch.Tensor, value: object) -> None:
+        """Take note that ``tensor`` holds ``value``, for the sake of its pattern."""
+        if isinstance(value, Constant) and value.pattern is not None and value.shape == tensor.shape:
+            self._patterns[memory_of(tensor)][id(tensor)] = weakref.ref(tensor), value.pattern
+
+    def _closed_form(self, call: Invocation, result: object) -> object:
+        if not isinstance(result, torch.Tensor) or not result.numel() or result.is_meta or result.is_complex():
+            return None
+        has_pattern = (self._pattern_of(x, memory_of(x)) is not None for x in call.tensors)
+        if call.operator.name in ("all", "any") or not (call.operator.name in FACTORIES or any(has_pattern)):
+            return None
+        return closed_form(call, result.dtype, self.of)
 
     def _is_weight(self, tensor: torch.Tensor) -> bool:
         """Integers that the module holds, such as indices and flags, are part of its architecture."""
@@ -85,8 +119,12 @@ class Constants:
         return memory_of(tensor) in self._exported
 
     def compute(self, call: Invocation) -> Any:
+        """The result of an operator on real tensors."""
         operator, targets = call.operator, call.targets
+        written = self._closed_form(call, targets[0]) if len(targets) == 1 and not operator.reshapes_in_place else None
+        is_trainable = any(map(self._is_trainable, call.tensors))
         for target in targets:
+            self._patterns.pop(memory_of(target), None)
             self._loan.before(target)
             self._written.add(memory_of(target))
             self._copy_out(memory_of(target))
@@ -106,6 +144,9 @@ class Constants:
             self._note_sources(call, set(map(memory_of, tensors_in([result, targets]))))
         elif isinstance(result, torch.Tensor) and result is not call.args[0]:
             self.viewings[id(result)] = Viewing(result, operator, call.args)
+        if is_trainable:
+            self._trainable.update(map(memory_of, tensors_in([result, targets])))
+        self.describe(*((targets[0], written) if targets else (result, self._closed_form(call, result))))
         return result
 
     def _note_sources(self, call: Invocation, made: set[int]) -> None:

@@ -219,6 +219,8 @@ class Tracer(Mode):
             values = replaced(args, self.value)
             if operator.name in ("mul", "div") and [*map(type, values)] == [T.Traced, T.Constant]:
                 values = (values[0], self._counts.replayed(args[1], values[0]) or values[1])
+            if operator.name == "scaled_dot_product_attention" and call.tensors[-1].dtype is torch.bool:
+                values = (*values[:3], T.as_additive(values[3]), *values[4:])
             options = {name: replaced(value, self.value) for name, value in call.kwargs.items() if name != "out"}
             result = rule.lowering(dtype)(*values, **options)
             if targets:

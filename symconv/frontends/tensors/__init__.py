@@ -19,9 +19,11 @@ A front end walks its model and calls these as it would call NumPy::
 - A :class:`Traced` depends on the input. It is immutable, has a ``shape``, and knows which of its axes hold space.
   Reshapes and permutes are bookkeeping: they may merge spatial axes into tokens, split them into blocks, and undo both.
 - Its ``provenance`` may tell how it was made, where the next operation then has a better lowering: a product that is
-  known to hold attention scores forgets the order of the keys. Dropping a provenance never changes a value.
+  known to hold attention scores reads a band of keys, or forgets their order (``scores``, ``attending``).
+  Dropping a provenance never changes a value.
 - A :class:`Constant` does not depend on the input, and is loaded only when its numbers are needed. The front end
-  folds operations on constants itself. Python numbers serve as operands too.
+  folds operations on constants itself. Python numbers serve as operands too. A constant that was made from ``arange``
+  or the like has a *pattern* (``closed_forms``), from which a mask's bands are read at every size (``masks``).
 - Axes are the array's, and may be negative. Dtypes are not tracked: truth values are 0 and 1, and a cast is the
   function "trunc" or "ne".
 - A :class:`Complex` is a pair of real arrays, so the graph computes with real numbers alone.
@@ -31,6 +33,7 @@ A front end walks its model and calls these as it would call NumPy::
 - ``FUNCTIONS`` lists what :func:`elementwise` knows by name; it also takes an :class:`AtenOperator`.
 """
 
+from symconv.frontends.tensors.closed_forms import lags
 from symconv.frontends.tensors.complex_values import (
     Complex,
     complex_power,
@@ -43,7 +46,7 @@ from symconv.frontends.tensors.elementwise import apply, broadcast_like, element
 from symconv.frontends.tensors.indexing import expand, flip, pad, roll, select, slice_axis, split, take
 from symconv.frontends.tensors.joining import concatenate, overwrite, stack
 from symconv.frontends.tensors.layout import moveaxis, permute, reshape, reshaped, squeeze, unsqueeze
-from symconv.frontends.tensors.products import attention, embedding, linear, matmul
+from symconv.frontends.tensors.products import as_additive, attention, embedding, for_each_head, linear, matmul
 from symconv.frontends.tensors.reductions import (
     batch_norm,
     group_norm,
@@ -77,6 +80,8 @@ from symconv.frontends.tensors.values import (
     Operand,
     Traced,
     Unsupported,
+    broadcast_shape,
+    completed_shape,
     holds_space,
 )
 from symconv.frontends.tensors.windows import convolution, fold_patches, patches, pool, transposed_convolution
@@ -84,12 +89,13 @@ from symconv.graph.functions import FUNCTIONS, AtenOperator
 
 __all__ = [
     "FUNCTIONS", "AtenOperator", "BlockWinners", "Complex", "Constant", "Filling", "Frames", "Misfit", "Operand",
-    "Traced", "Tracing", "Unsupported", "Waves", "accumulate", "adaptive_pool", "antialias", "apply", "attention",
-    "batch_norm", "broadcast_like", "complex_power", "complex_product", "complex_quotient", "complex_sum",
-    "concatenate", "convolution", "elementwise", "embedding", "expand", "flip", "fold_patches", "fourier",
-    "fourier_to_real", "group_norm", "holds_space", "istft", "layer_norm", "linear", "log_softmax", "log_sum_exp",
-    "matmul", "moveaxis", "norm", "ones_on_grid", "overwrite", "pad", "patches", "permute", "pixel_shuffle",
-    "pixel_unshuffle", "polar", "pool", "recur", "reduce", "resample", "reshape", "reshaped", "resize", "roll",
-    "scale_and_shift", "select", "slice_axis", "softmax", "split", "squeeze", "stack", "standardize", "stft", "take",
-    "trace_graphs", "transposed_convolution", "unsqueeze", "variance", "winner",
+    "Traced", "Tracing", "Unsupported", "Waves", "accumulate", "adaptive_pool", "antialias", "apply", "as_additive",
+    "attention", "batch_norm", "broadcast_like", "broadcast_shape", "completed_shape", "complex_power",
+    "complex_product", "complex_quotient", "complex_sum", "concatenate", "convolution", "elementwise", "embedding",
+    "expand", "flip", "fold_patches", "for_each_head", "fourier", "fourier_to_real", "group_norm", "holds_space",
+    "istft", "lags", "layer_norm", "linear", "log_softmax", "log_sum_exp", "matmul", "moveaxis", "norm", "ones_on_grid",
+    "overwrite", "pad", "patches", "permute", "pixel_shuffle", "pixel_unshuffle", "polar", "pool", "recur", "reduce",
+    "resample", "reshape", "reshaped", "resize", "roll", "scale_and_shift", "select", "slice_axis", "softmax", "split",
+    "squeeze", "stack", "standardize", "stft", "take", "trace_graphs", "transposed_convolution", "unsqueeze",
+    "variance", "winner",
 ]  # fmt: skip

@@ -5,8 +5,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from symconv.frontends.tensors.closed_forms import function_of
+from symconv.frontends.tensors.coordinates import from_coordinates
 from symconv.frontends.tensors.layout import as_space, channel_numbers, collapse, picked, refined, regridded
 from symconv.frontends.tensors.placing import placed
+from symconv.frontends.tensors.scores import Deferred, mapped_scores
 from symconv.frontends.tensors.values import (
     Constant,
     Expansion,
@@ -15,19 +18,21 @@ from symconv.frontends.tensors.values import (
     Operand,
     Part,
     Parts,
-    Scores,
     Traced,
     Unsupported,
+    broadcast_shape,
     channel_shape,
     channels,
     merged,
     spatial_in,
+    with_rank,
 )
 from symconv.graph import lowerings
-from symconv.graph.functions import FUNCTIONS, Elementwise, Function, Slot
+from symconv.graph.functions import Elementwise, Function, Slot
 from symconv.graph.nodes import Node
 from symconv.graph.primitives import Broadcast, Pointwise, Window
 from symconv.graph.weights import Weights
+from symconv.sizes import is_open
 
 
 def apply(name: str, *operands: Operand) -> Traced | Constant:
@@ -35,16 +40,17 @@ def apply(name: str, *operands: Operand) -> Traced | Constant:
     fixed = [operand for operand in operands if not isinstance(operand, Traced)]
     if len(fixed) < len(operands):
         return elementwise(name, *operands)
-    arrays = [operand if isinstance(operand, Constant) else Constant.of(operand) for operand in fixed]
-    return Constant(
-        broadcast_shape(*(array.shape for array in arrays)),
-        lambda: FUNCTIONS[name].numpy(*(array.load() for array in arrays)),
-        any(array.learned for array in arrays),
-    )
+    return function_of(name, *fixed)
 
 
 def elementwise(function: str | Elementwise | Function, *operands: Operand) -> Traced:
     """Apply a function to operands, at least one of them traced; all of them for a whole ``Function``."""
+    if (
+        Deferred in map(type, operands)
+        and not isinstance(function, Function)
+        and (later := _of_scores(function, operands))
+    ):
+        return later
     if full := [x.shape for x in operands if isinstance(x, Traced) and not isinstance(x.provenance, Expansion)]:
         # The other operand tells where space lies, which an expansion could only guess.
         operands = tuple(_unexpanded(x) if isinstance(x, Traced) and x.shape in full else x for x in operands)
@@ -61,6 +67,8 @@ def elementwise(function: str | Elementwise | Function, *operands: Operand) -> T
     slots: list[Slot | float] = []
     for operand in operands:
         value: Node | Weights | float
+        if isinstance(operand, Constant) and operand.pattern is not None and is_open(operand.shape):
+            operand = from_coordinates(operand, axes, graph, elementwise)
         if isinstance(operand, Traced):
             value = operand.node if operand.axes == axes else _repeated(operand, axes)
         else:
@@ -77,33 +85,27 @@ def elementwise(function: str | Elementwise | Function, *operands: Operand) -> T
         nodes[0] = picked(graph, nodes[0], np.broadcast_to(0, count))
     op = Pointwise(function) if isinstance(function, Function) else lowerings.pointwise(function, *slots)
     node = graph.add(Pointwise(op.function, tuple(parameters)) if parameters else op, *nodes)
-    if isinstance(first.provenance, Scores) and len(nodes) == 1 and not parameters and axes == first.axes:
-        return Traced(graph, node, axes, first.provenance.then(op.function))
     return Traced(graph, node, axes)
+
+
+def _of_scores(function: str | Elementwise, operands: Sequence[Operand]) -> Deferred | None:
+    shape = broadcast_shape(*(x.shape for x in operands if isinstance(x, Traced | Constant)))
+    if (scores := mapped_scores(function, operands, shape)) is None:
+        return None
+
+    def make() -> Traced:
+        return elementwise(function, *(x.made_as(None) if isinstance(x, Traced) else x for x in operands))
+
+    return Deferred(scores.query.graph, shape, make, scores)
 
 
 def _unexpanded(x: Traced) -> Traced:
     return x.provenance.source if isinstance(x.provenance, Expansion) else x
 
 
-def broadcast_shape(*shapes: Sequence[int]) -> tuple[int, ...]:
-    result = [1] * max(map(len, shapes))
-    for shape in shapes:
-        for axis, size in enumerate(shape, len(result) - len(shape)):
-            if size != 1:
-                if result[axis] not in (1, size):
-                    raise Misfit(f"tensors of shapes {' and '.join(map(str, shapes))} do not broadcast")
-                result[axis] = size
-    if 0 in result:
-        raise Unsupported("makes an empty tensor")
-    return tuple(result)
-
-
 def aligned(tensors: Sequence[Traced], shape: Sequence[int]) -> tuple[list[Traced], tuple[Parts, ...]]:
     """The tensors with the rank of ``shape``, and its parts, which each of their axes has unless it is broadcast."""
-    tensors = [
-        x if x.ndim == len(shape) else Traced(x.graph, x.node, ((),) * (len(shape) - x.ndim) + x.axes) for x in tensors
-    ]
+    tensors = [with_rank(x, len(shape)) for x in tensors]
     if len(tensors) == 1 and tensors[0].shape == shape:
         return tensors, tensors[0].axes
     # Channels that lie within pixels become space where another operand has space alone.
@@ -183,8 +185,7 @@ def broadcast_like(value: Operand, like: Traced) -> Traced:
     if not isinstance(value, Traced):
         if isinstance(value, Constant) and broadcast_shape(value.shape, like.shape) != like.shape:
             raise Misfit(f"a tensor of shape {value.shape} does not broadcast to {like.shape}")
-        numbers = value if isinstance(value, Constant) else Constant.of(value)
-        filling = Constant(like.shape, lambda: np.broadcast_to(numbers.load(), like.shape), numbers.learned)
+        filling = (value if isinstance(value, Constant) else Constant.of_pattern((), value)).expand(like.shape)
         return elementwise("second", like, value).made_as(Filling(filling))
     if broadcast_shape(value.shape, like.shape) != like.shape:
         raise Misfit(f"a tensor of shape {value.shape} does not broadcast to {like.shape}")

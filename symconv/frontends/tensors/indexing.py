@@ -7,7 +7,6 @@ from itertools import accumulate
 import numpy as np
 
 from symconv import limits
-from symconv.frontends.tensors.elementwise import broadcast_shape
 from symconv.frontends.tensors.layout import (
     along,
     as_space,
@@ -18,7 +17,15 @@ from symconv.frontends.tensors.layout import (
     squeeze,
     with_grid,
 )
-from symconv.frontends.tensors.values import Expansion, Misfit, Traced, Unsupported, channels, spatial_in
+from symconv.frontends.tensors.values import (
+    Expansion,
+    Misfit,
+    Traced,
+    Unsupported,
+    broadcast_shape,
+    channels,
+    spatial_in,
+)
 from symconv.graph import lowerings
 from symconv.graph.functions import Slot
 from symconv.graph.nodes import Builder, Node

@@ -1,23 +1,24 @@
 """Reshapes and permutes, and the moves between space and channels that they call for."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from fractions import Fraction
 from typing import TypeVar
 
 import numpy as np
 
 from symconv import limits
+from symconv.frontends.tensors.scores import Deferred, deferred, permuted_scores, reshaped_scores
 from symconv.frontends.tensors.values import (
     Constant,
     Misfit,
     Part,
     Parts,
     Scores,
-    SwappedScores,
     Traced,
     Unsupported,
     WrongAxes,
+    completed_shape,
     merged,
     spatial_in,
 )
@@ -59,10 +60,10 @@ def permute(x: Traced, order: Sequence[int]) -> Traced:
     order = [x.axis(axis) for axis in order]
     if sorted(order) != list(range(x.ndim)):
         raise Misfit(f"{order} is no order of the axes of a tensor of shape {x.shape}")
-    result = Traced(x.graph, _transposed(x.graph, x.node, x.channel_shape, order), [x.axes[axis] for axis in order])
-    if isinstance(x.provenance, Scores) and order == [*range(x.ndim - 2), x.ndim - 1, x.ndim - 2]:
-        return result.made_as(SwappedScores(x))
-    return result
+    if isinstance(x.provenance, Scores):
+        scores = permuted_scores(x.provenance, x.shape, order)
+        return deferred(x, [x.shape[axis] for axis in order], lambda y: permute(y, order), scores)
+    return Traced(x.graph, _transposed(x.graph, x.node, x.channel_shape, order), [x.axes[axis] for axis in order])
 
 
 def moveaxis(x: Traced, source: int, destination: int) -> Traced:
@@ -75,7 +76,15 @@ def unsqueeze(x: Traced, axis: int) -> Traced:
     if not -x.ndim - 1 <= axis <= x.ndim:
         raise Misfit(f"a tensor of shape {x.shape} cannot get a new axis {axis}")
     axis %= x.ndim + 1
+    if type(x) is Deferred:
+        return _later(x, (*x.shape[:axis], 1, *x.shape[axis:]), lambda y: unsqueeze(y, axis))
     return Traced(x.graph, x.node, (*x.axes[:axis], (), *x.axes[axis:]))
+
+
+def _later(x: Deferred, shape: Sequence[int], step: Callable[[Traced], Traced]) -> Deferred:
+    """A ``step`` that only changes the shape."""
+    scores = reshaped_scores(x.provenance, x.shape, shape) if isinstance(x.provenance, Scores) else None
+    return deferred(x, shape, step, scores)
 
 
 def reshaped(value: Traced | Constant, shape: Sequence[int]) -> Traced | Constant:
@@ -85,6 +94,8 @@ def reshaped(value: Traced | Constant, shape: Sequence[int]) -> Traced | Constan
 def squeeze(x: Traced, axes: Iterable[int]) -> Traced:
     """Drop those of ``axes`` that have the size 1."""
     dropped = {x.axis(axis) for axis in axes if x.shape[x.axis(axis)] == 1}
+    if type(x) is Deferred:
+        return _later(x, [n for axis, n in enumerate(x.shape) if axis not in dropped], lambda y: squeeze(y, dropped))
     x = collapse(x, spatial_in(*(x.axes[axis] for axis in dropped)))
     return Traced(x.graph, x.node, [parts for axis, parts in enumerate(x.axes) if axis not in dropped])
 
@@ -107,12 +118,11 @@ def collapse(x: Traced, spatial: Iterable[int]) -> Traced:
 
 def reshape(x: Traced, shape: Sequence[int]) -> Traced:
     """As in NumPy, with at most one -1."""
-    total, known = math.prod(x.shape), math.prod(size for size in shape if size != -1)
-    sizes = tuple(total // max(known, 1) if size == -1 else size for size in shape)
-    if math.prod(sizes) != total or any(size < 1 for size in sizes) or list(shape).count(-1) > 1:
-        raise Misfit(f"a tensor of shape {x.shape} cannot be reshaped to {tuple(shape)}")
+    sizes = completed_shape(x.shape, shape)
     if len(sizes) == x.ndim and sizes == x.shape:
         return x
+    if isinstance(x.provenance, Scores) and type(x) is Deferred:
+        return _later(x, sizes, lambda y: reshape(y, sizes))
     if not sizes:
         return squeeze(x, range(x.ndim))
     axes, blocks = _regrouped(x, sizes)

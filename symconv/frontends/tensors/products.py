@@ -1,26 +1,35 @@
 """Matrix products and attention."""
 
 import math
+from collections.abc import Sequence
 
-from symconv.frontends.tensors.elementwise import broadcast_shape, elementwise
+import numpy as np
+
+from symconv.frontends.tensors.attending import Overcome, attend
+from symconv.frontends.tensors.elementwise import apply, elementwise
+from symconv.frontends.tensors.indexing import take
 from symconv.frontends.tensors.layout import as_channels, flatten, moveaxis, reshape, squeeze, unsqueeze
 from symconv.frontends.tensors.reductions import reduce, softmax
+from symconv.frontends.tensors.scores import Deferred, with_keys_along
 from symconv.frontends.tensors.values import (
     Constant,
     Misfit,
     Operand,
     Parts,
     Scores,
-    SwappedScores,
     Traced,
     Unsupported,
+    broadcast_shape,
     channel_shape,
     channels,
+    extent,
     spatial_in,
+    with_rank,
 )
 from symconv.frontends.tensors.windows import tiled
 from symconv.graph import lowerings
-from symconv.graph.functions import Attention, Lookup, Matmul
+from symconv.graph.functions import Lookup, Matmul
+from symconv.graph.nodes import ancestors
 from symconv.graph.primitives import Pointwise, Reduce
 from symconv.graph.weights import Known
 
@@ -74,8 +83,7 @@ def _swapped(matrix: Constant) -> Constant:
 
 def _batch(a: Traced, b: Traced) -> tuple[Traced, Traced, tuple[Parts, ...]]:
     """Both with one rank, and the parts of the axes before the last two."""
-    rank = max(a.ndim, b.ndim)
-    a, b = (Traced(x.graph, x.node, ((),) * (rank - x.ndim) + x.axes, x.provenance) for x in (a, b))
+    a, b = (with_rank(x, max(a.ndim, b.ndim)) for x in (a, b))
     broadcast_shape(a.shape[:-2], b.shape[:-2])
     pairs = list(zip(a.axes[:-2], b.axes[:-2], strict=True))
     if any(p and q and p != q for p, q in pairs):
@@ -84,18 +92,33 @@ def _batch(a: Traced, b: Traced) -> tuple[Traced, Traced, tuple[Parts, ...]]:
 
 
 def _product(a: Traced, b: Traced) -> Traced:
-    if isinstance(
-        b.provenance, SwappedScores
-    ):  # values times transposed scores, as attention with the channels first has it
-        return moveaxis(_product(b.provenance.scores, moveaxis(a, -1, -2)), -1, -2)
+    if _as_weights(a, -1) is None and _as_weights(b, -2) is not None:
+        # Values times transposed weights, as attention with the channels first has it.
+        return moveaxis(_product(moveaxis(b, -1, -2), moveaxis(a, -1, -2)), -1, -2)
+    if (scores := _as_weights(a, -1)) is not None:
+        try:
+            return attend(scores, a.shape, b) or _of_matrices(a, b)
+        except Overcome as mask:
+            return _past_a_finite_mask(scores, _of_matrices(a, b), b, mask.score)
+    a, b, batch = _batch(a, b)
+    if set(spatial_in(a.axes[-2])).isdisjoint(spatial_in(b.axes[-1])) or spatial_in(a.axes[-1], b.axes[-2]):
+        return _of_matrices(a, b)
+    shape = (*map(extent, batch), a.shape[-2], b.shape[-1])
+    return Deferred(a.graph, shape, lambda: _of_matrices(a, b), Scores(a, b, (a.ndim - 2, a.ndim - 1)))
+
+
+def _as_weights(x: Traced, inner: int) -> Scores | None:
+    """``x`` as matrices of scores whose keys lie along the ``inner`` axis of a product."""
+    scores = with_keys_along(x, inner)
+    return scores if scores and min(scores.places) == x.ndim - 2 else None
+
+
+def _of_matrices(a: Traced, b: Traced) -> Traced:
     a, b, batch = _batch(a, b)
     rows, inner, columns = spatial_in(a.axes[-2]), spatial_in(b.axes[-2]), spatial_in(b.axes[-1])
-    if isinstance(a.provenance, Scores) and inner and not columns and a.provenance.key.axes[-1] == b.axes[-2]:
-        return _attend(a.provenance, b, (*batch, a.axes[-2], b.axes[-1]))
-    key = b
     if a.axes[-1] != b.axes[-2]:
         a, b, inner = flatten(a, spatial_in(a.axes[-1])), flatten(b, inner), ()
-    if pairs_positions := bool(set(rows) & set(columns)):
+    if set(rows) & set(columns):
         b = flatten(b, columns)
     axes = (*batch, a.axes[-2], b.axes[-1])
     held = [*spatial_in(*axes), *inner]
@@ -105,35 +128,53 @@ def _product(a: Traced, b: Traced) -> Traced:
     node = a.graph.add(Pointwise(function), a.node, b.node)
     if inner:
         node = a.graph.add(Reduce(tuple(sorted(inner)), "sum"), node)
-    is_scores = pairs_positions and not spatial_in(a.axes[-1], key.axes[-2])
-    return Traced(a.graph, node, axes, Scores(a, key) if is_scores else None)
+    return Traced(a.graph, node, axes)
 
 
-def _attend(scores: Scores, value: Traced, axes: tuple[Parts, ...]) -> Traced:
-    """Scores times values. Keys and values are read in one order, and the sum over them forgets it."""
-    if len(set(spatial_in(*axes))) < len(spatial_in(*axes)):
-        raise Unsupported("pairs each position with every other")
-    query, key = scores.query, scores.key
-    tokens = spatial_in(value.axes[-2])
-    # With the tokens last, no channels have to be reordered between a bag and its reader.
-    key, value = (_bag(x, tokens) for x in (key, moveaxis(value, -2, -1)))
-    query, key = (Traced(x.graph, x.node, ((),) * (value.ndim - x.ndim) + x.axes) for x in (query, key))
-    shapes = (query.channel_shape, key.channel_shape, value.channel_shape)
-    function = Attention(shapes, math.prod(channel_shape(axes)), scores.steps)
-    return Traced(value.graph, value.graph.add(Pointwise(function), query.node, key.node, value.node), axes)
+def _past_a_finite_mask(scores: Scores, result: Traced, value: Traced, score: float) -> Traced:
+    """``result``, whose nodes that read all keys say why, since the user meant them to read only some."""
+    words = f"its mask of {score:g} is finite, so large scores overcome it, unlike -inf"
+    for node in ancestors(result.node) - ancestors(scores.query.node, scores.key.node, value.node):
+        if isinstance(node.op, Reduce):
+            node.origin = node.origin._replace(settings=words)
+    return result
 
 
-def _bag(x: Traced, tokens: tuple[int, ...]) -> Traced:
-    last = x.axes[-1]
-    ordered = (
-        *(part for part in last if part.axis is None),
-        *sorted((p for p in last if p.axis is not None), key=lambda p: p.order),
-    )
-    return flatten(Traced(x.graph, x.node, x.with_axis(x.ndim - 1, ordered)), tokens, ordered=False)
+def attention(
+    query: Matrix,
+    key: Matrix,
+    value: Matrix,
+    scale: float,
+    masks: Sequence[Operand] = (),
+    *,
+    cap: float = 0,
+) -> Traced:
+    """``softmax(query @ key.T * scale + sum(masks)) @ value``, where the query or the key is traced.
 
-
-def attention(query: Matrix, key: Matrix, value: Matrix, scale: float, bias: Operand | None = None) -> Traced:
-    """``softmax(query @ key.T * scale + bias) @ value``, where the query or the key is traced."""
+    A query that sees no key gives zeros.
+    With a ``cap``, the scores go through ``cap * tanh(scores / cap)``.
+    """
     scores = matmul(query, moveaxis(key, -1, -2) if isinstance(key, Traced) else _swapped(key))
     scores = elementwise("mul", scores, scale)
-    return matmul(softmax(scores if bias is None else elementwise("add", scores, bias), -1), value)
+    if cap:
+        scores = elementwise("mul", elementwise("tanh", elementwise("div", scores, cap)), cap)
+    for mask in masks:
+        scores = elementwise("add", scores, mask)
+    return matmul(softmax(scores, -1, is_safe=bool(masks)), value)
+
+
+def as_additive(is_visible: Matrix) -> Matrix:
+    """A mask of truth values as one to add to the scores."""
+    return apply("where", is_visible, 0, -math.inf)
+
+
+def for_each_head(x: Matrix, heads: int) -> Matrix:
+    """Keys or values as (..., heads, tokens, features), each head repeated for its group of queries."""
+    if heads % x.shape[-3]:
+        raise Misfit(f"{heads} heads cannot be split into {x.shape[-3]} groups")
+    owners = np.arange(heads) // (heads // x.shape[-3])
+    if x.shape[-3] == heads:
+        return x
+    if isinstance(x, Traced):
+        return take(x, -3, owners)
+    return Constant((*x.shape[:-3], heads, *x.shape[-2:]), lambda: x.load().take(owners, -3), x.learned)

@@ -8,10 +8,12 @@ import numpy as np
 
 from symconv.frontends.tensors.elementwise import elementwise
 from symconv.frontends.tensors.layout import channel_numbers, collapse, reshape, reshaped, squeeze
+from symconv.frontends.tensors.scores import SOFTMAX, ZERO_FOR_NAN, deferred, with_keys_along
 from symconv.frontends.tensors.values import (
     Constant,
     Misfit,
     Operand,
+    RowMaxima,
     Scores,
     Traced,
     Unsupported,
@@ -19,7 +21,7 @@ from symconv.frontends.tensors.values import (
     spatial_in,
 )
 from symconv.graph import lowerings
-from symconv.graph.functions import Slot, Softmax, Winner
+from symconv.graph.functions import Slot, Winner
 from symconv.graph.primitives import Combine, Pointwise, Reduce
 from symconv.graph.weights import Known, repeated
 from symconv.sizes import Size
@@ -27,6 +29,10 @@ from symconv.sizes import Size
 
 def reduce(x: Traced, op: Literal["sum", "mean", "max", "min"], axes: Iterable[int], keepdims: bool = True) -> Traced:
     axes = sorted({x.axis(axis) for axis in axes})
+    if isinstance(x.provenance, Scores):
+        made = RowMaxima(axes[0]) if op == "max" and len(axes) == 1 else None
+        kept = deferred(x, [1 if k in axes else n for k, n in enumerate(x.shape)], lambda y: reduce(y, op, axes), made)
+        return kept if keepdims else squeeze(kept, axes)
     node, shape = x.node, x.channel_shape
     if spatial := spatial_in(*(x.axes[axis] for axis in axes)):
         node = x.graph.add(Reduce(tuple(sorted(spatial)), op), node)
@@ -82,12 +88,15 @@ def log_softmax(x: Traced, axis: int) -> Traced:
     return elementwise("sub", x, log_sum_exp(x, [axis]))
 
 
-def softmax(x: Traced, axis: int) -> Traced:
-    if isinstance(x.provenance, Scores) and x.axis(axis) == x.ndim - 1:
-        function = Softmax((x.channel_shape,), x.node.channels)
-        return Traced(x.graph, x.graph.add(Pointwise(function), x.node), x.axes, x.provenance.then(function))
-    powers = elementwise("exp", elementwise("sub", x, reduce(x, "max", [axis])))
-    return elementwise("div", powers, reduce(powers, "sum", [axis]))
+def softmax(x: Traced, axis: int, *, is_safe: bool = False) -> Traced:
+    """If it ``is_safe``, it is zero where every entry is minus infinity."""
+    if (scores := with_keys_along(x, axis)) is not None:
+        scores = scores.then(SOFTMAX).then(ZERO_FOR_NAN) if is_safe else scores.then(SOFTMAX)
+        return deferred(x, x.shape, lambda y: softmax(y, axis, is_safe=is_safe), scores)
+    top = reduce(x, "max", [axis])
+    powers = elementwise("exp", elementwise("sub", x, top))
+    shares = elementwise("div", powers, reduce(powers, "sum", [axis]))
+    return elementwise("where", elementwise("eq", top, -math.inf), 0, shares) if is_safe else shares
 
 
 def standardize(x: Traced, axes: Sequence[int], eps: float, *, centre: bool = True) -> Traced:

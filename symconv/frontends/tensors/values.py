@@ -10,8 +10,10 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from symconv.errors import SymconvError
-from symconv.graph.functions import Function
+from symconv.graph.functions import Elementwise, Slot
 from symconv.graph.nodes import Builder, Layout, Node
+from symconv.graph.patterns import Index, Pattern, array_of, axes_of, entries, reshaped, substituted
+from symconv.sizes import is_open
 
 
 class Unsupported(Exception):
@@ -53,21 +55,33 @@ class InputBuilder(Builder):
         self.layout, self.stated = layout, stated
 
 
+class ScoreStep(NamedTuple):
+    """A function of attention scores, which stand at its slot. Its constants are laid out as (batch, queries, keys)."""
+
+    function: str | Elementwise
+    operands: tuple[Slot | float | Constant, ...] = ()
+
+
 class Scores(NamedTuple):
-    """``query @ key`` after some ``steps``, each of which treats all keys alike."""
+    """``query @ key`` after the steps of its ``history``.
+
+    The queries and the keys now lie along the axes ``places``. If it ``is_swapped``, the two have changed their roles.
+    """
 
     query: Traced
     key: Traced
-    steps: tuple[Function, ...] = ()
+    places: tuple[int, int]
+    history: tuple[ScoreStep, ...] = ()
+    is_swapped: bool = False
 
-    def then(self, step: Function) -> Scores:
-        return self._replace(steps=(*self.steps, step))
+    def then(self, function: str | Elementwise, *operands: Slot | float | Constant) -> Scores:
+        return self._replace(history=(*self.history, ScoreStep(function, operands)))
 
 
-class SwappedScores(NamedTuple):
-    """The transpose of the attention ``scores``."""
+class RowMaxima(NamedTuple):
+    """The largest of each query's scores, whose keys lay along ``axis``."""
 
-    scores: Traced
+    axis: int
 
 
 class Filling(NamedTuple):
@@ -90,7 +104,7 @@ class BlockWinners(NamedTuple):
 
 
 #: How a tensor was made, where the operation that reads it next has a better lowering if it knows.
-Provenance: TypeAlias = Scores | SwappedScores | Filling | Expansion | BlockWinners
+Provenance: TypeAlias = Scores | RowMaxima | Filling | Expansion | BlockWinners
 
 
 class Traced:
@@ -116,7 +130,7 @@ class Traced:
 
     @property
     def ndim(self) -> int:
-        return len(self.axes)
+        return len(self.shape)
 
     @property
     def channel_shape(self) -> tuple[int, ...]:
@@ -157,11 +171,17 @@ class Traced:
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Constant:
-    """An array that ``load`` returns on demand. ``learned`` tells that training may change it."""
+    """An array that ``load`` returns on demand. ``learned`` tells that training may change it.
+
+    If it ``is_buffer``, it counts as learned only since the model holds it. Its ``pattern`` may give its entries as a
+    formula in their indices. That holds at every size, so its shape may then have open sides.
+    """
 
     shape: tuple[int, ...]
     load: Callable[[], np.ndarray]
     learned: bool = True
+    pattern: Pattern | None = None
+    is_buffer: bool = False
 
     @classmethod
     def of(cls, array: np.ndarray | float, *, learned: bool = False) -> Constant:
@@ -169,28 +189,63 @@ class Constant:
         return cls(values.shape, lambda: values, learned)
 
     @staticmethod
+    def of_pattern(shape: Sequence[int], pattern: Pattern) -> Constant:
+        shape = tuple(shape)
+        pattern = substituted(pattern, lambda axis: 0 if shape[axis] == 1 else Index(axis))
+        held = [entry for entry in entries(pattern) if entry.table.learned]
+
+        def load() -> np.ndarray:
+            return np.broadcast_to(array_of(pattern, list(map(range, shape))), tuple(map(int, shape)))
+
+        return Constant(shape, load, bool(held), pattern, all(entry.is_buffer for entry in held))
+
+    @staticmethod
     def zeros(shape: Sequence[int]) -> Constant:
-        return Constant.of(0.0).expand(shape)
+        return Constant.of_pattern(shape, 0)
 
     @property
     def ndim(self) -> int:
         return len(self.shape)
 
+    @property
+    def is_trainable(self) -> bool:
+        """Whether it comes from parameters. As a mask, any other constant is part of the architecture."""
+        return self.learned and not self.is_buffer
+
+    def _mapped(self, change: Callable[[Pattern], Pattern]) -> Pattern | None:
+        return None if self.pattern is None else change(self.pattern)
+
+    def _moved(
+        self, shape: Sequence[int], move: Callable[[np.ndarray], np.ndarray], pattern: Pattern | None
+    ) -> Constant:
+        return Constant(tuple(shape), lambda: move(self.load()), self.learned, pattern, self.is_buffer)
+
     def expand(self, shape: Sequence[int]) -> Constant:
-        return Constant(tuple(shape), lambda: np.broadcast_to(self.load(), shape), self.learned)
+        return self._moved(shape, lambda array: np.broadcast_to(array, shape), self.pattern)
 
     def row(self, number: int) -> Constant:
-        return Constant(self.shape[1:], lambda: self.load()[number], self.learned)
+        first = -self.ndim
+        pattern = self._mapped(lambda own: substituted(own, lambda axis: number if axis == first else Index(axis)))
+        return self._moved(self.shape[1:], lambda array: array[number], pattern)
 
     def reshape(self, shape: Sequence[int]) -> Constant:
-        return Constant(tuple(shape), lambda: self.load().reshape(shape), self.learned)
+        pattern = self._mapped(lambda own: reshaped(own, self.shape, shape))
+        return self._moved(shape, lambda array: array.reshape(shape), pattern)
 
     def transpose(self, order: Sequence[int]) -> Constant:
-        return Constant(tuple(self.shape[axis] for axis in order), lambda: self.load().transpose(order), self.learned)
+        ndim = self.ndim
+        pattern = self._mapped(lambda own: substituted(own, lambda axis: Index(list(order).index(axis + ndim) - ndim)))
+        return self._moved([self.shape[axis] for axis in order], lambda array: array.transpose(order), pattern)
 
     def compact(self) -> np.ndarray:
         """The numbers, with size 1 along each axis that only repeats them, and would after training too."""
-        array = self.load()
+        if self.pattern is not None and is_open(self.shape):
+            varying = axes_of(self.pattern)
+            array = array_of(
+                self.pattern, [range(n if k in varying else 1) for k, n in enumerate(self.shape, -self.ndim)]
+            )
+        else:
+            array = self.load()
         array = array[tuple(slice(None) if step else slice(1) for step in array.strides)]
         for axis in range(0 if self.learned else array.ndim):
             first = array[(slice(None),) * axis + (slice(1),)]
@@ -199,6 +254,33 @@ class Constant:
 
 
 Operand: TypeAlias = Traced | Constant | float
+
+
+def broadcast_shape(*shapes: Sequence[int]) -> tuple[int, ...]:
+    result = [1] * max(map(len, shapes))
+    for shape in shapes:
+        for axis, size in enumerate(shape, len(result) - len(shape)):
+            if size != 1:
+                if result[axis] not in (1, size):
+                    raise Misfit(f"tensors of shapes {' and '.join(map(str, shapes))} do not broadcast")
+                result[axis] = size
+    if 0 in result:
+        raise Unsupported("makes an empty tensor")
+    return tuple(result)
+
+
+def completed_shape(old: Sequence[int], shape: Sequence[int]) -> tuple[int, ...]:
+    """``shape``, with the size in place of its -1 that keeps the number of entries."""
+    total, known = math.prod(old), math.prod(size for size in shape if size != -1)
+    sizes = tuple(total // max(known, 1) if size == -1 else size for size in shape)
+    if math.prod(sizes) != total or any(size < 1 for size in sizes) or list(shape).count(-1) > 1:
+        raise Misfit(f"a tensor of shape {tuple(old)} cannot be reshaped to {tuple(shape)}")
+    return sizes
+
+
+def with_rank(x: Traced, rank: int) -> Traced:
+    """``x`` with leading axes of size 1."""
+    return x if x.ndim == rank else Traced(x.graph, x.node, ((),) * (rank - x.ndim) + x.axes)
 
 
 def extent(parts: Iterable[Part]) -> int:

@@ -4,8 +4,11 @@ import math
 import string
 from collections.abc import Sequence
 
+import numpy as np
+
 from symconv.frontends import tensors as T
 from symconv.frontends.onnx.calls import Array, Call, Disputed, Translation
+from symconv.frontends.tensors.closed_forms import gathered
 
 
 def _factor(call: Call, position: int) -> Array:
@@ -14,8 +17,6 @@ def _factor(call: Call, position: int) -> Array:
 
 
 def _permuted(x: Array, order: list[int]) -> Array:
-    if order == sorted(order):
-        return x  # attention scores stay known as such
     return T.permute(x, order) if isinstance(x, T.Traced) else x.transpose(order)
 
 
@@ -79,11 +80,84 @@ def _einsum(call: Call) -> T.Traced:
     return product if order == list(result) else T.permute(product, [order.index(letter) for letter in result])
 
 
-def _attention(call: Call) -> T.Traced:
-    query, key, value = (_factor(call, position) for position in range(3))
-    if any(call.inputs[3:]) or query.ndim != 4 or query.shape[1] != key.shape[1]:
-        raise T.Unsupported("is attention with a mask, a cache, or heads that are packed or shared")
-    return T.attention(query, key, value, call.attribute("scale", query.shape[-1] ** -0.5))
+def _by_head(call: Call, position: int, heads: int | None) -> Array:
+    """An input as (batch, heads, tokens, features)."""
+    x = _factor(call, position)
+    if x.ndim == 4:
+        return x
+    if not heads or x.ndim != 3:
+        raise Disputed("does not say how many heads it has")
+    return _permuted(T.reshaped(x, (*x.shape[:2], heads, x.shape[2] // heads)), [0, 2, 1, 3])
+
+
+def _with_past(past: Array | None, x: Array) -> Array:
+    if past is None or 0 in past.shape:
+        return x
+    if isinstance(past, T.Traced) or isinstance(x, T.Traced):
+        return T.concatenate([past, x], 2)
+    shape = (*x.shape[:2], past.shape[2] + x.shape[2], x.shape[3])
+    return T.Constant(shape, lambda: np.concatenate([past.load(), x.load()], 2))
+
+
+def _attention(call: Call) -> list[T.Traced]:
+    query_heads, heads = call.attribute("q_num_heads"), call.attribute("kv_num_heads")
+    query, key, value = (_by_head(call, *each) for each in enumerate((query_heads, heads, heads)))
+    mask, cached = call.optional(3), key.shape[2]
+    key, value = _with_past(call.optional(4), key), _with_past(call.optional(5), value)
+    cached, counts = key.shape[2] - cached, (query.shape[2], key.shape[2])
+    if call.optional(6) is not None or (mask is not None and mask.shape[-1] != counts[1]):
+        raise T.Unsupported("is attention to some of the keys in a padded cache")
+    if not isinstance(query, T.Traced) and not isinstance(key, T.Traced):
+        raise T.Unsupported("attends with fixed queries and keys")
+    masks = [] if mask is None else [T.as_additive(mask) if np.dtype(call.dtypes[3]).kind == "b" else mask]
+    before, after = (
+        math.inf if (size := call.attribute(f"{end}_window_size", -1)) < 0 else size for end in ("left", "right")
+    )
+    after = 0 if call.attribute("is_causal") else after
+    if min(before, after) < math.inf:
+        ends = (sign * size if size == math.inf else cached + sign * size for sign, size in ((-1, before), (1, after)))
+        masks.append(T.as_additive(T.lags(*counts, *ends)))
+    call.attribute("softmax_precision"), call.attribute("qk_matmul_output_mode")  # they do not bear on these outputs
+    scale, cap = call.attribute("scale", query.shape[-1] ** -0.5), call.attribute("softcap", 0)
+    if cap < 0 or (cap and masks and call.opset < 25):
+        raise Disputed("caps its scores, which runtimes do before or after the mask")
+    result = T.attention(query, *(T.for_each_head(x, query.shape[1]) for x in (key, value)), scale, masks, cap=cap)
+    if call.tensor(0).ndim == 3:
+        result = T.reshape(T.moveaxis(result, 1, 2), (*call.tensor(0).shape[:2], -1))
+    return [result, key, value] if isinstance(key, T.Traced) and isinstance(value, T.Traced) else [result]
+
+
+def _rotary(call: Call) -> T.Traced:
+    is_packed, places = call.x.ndim == 3, call.optional(3)
+    x = _by_head(call, 0, call.attribute("num_heads"))
+    assert isinstance(x, T.Traced)
+    half = (call.attribute("rotary_embedding_dim") or x.shape[-1]) // 2
+
+    def for_each_token(table: Array) -> Array:
+        if places is not None:
+            if isinstance(places, T.Traced) or isinstance(table, T.Traced):
+                raise T.Unsupported("takes its positions from the input")
+            table = gathered(table, 0, [places])
+        if table.ndim != 3 or table.shape[-1] != half:
+            raise Disputed("has tables of another shape than its pairs of features")
+        return T.reshaped(table, (table.shape[0], 1, *table.shape[1:]))
+
+    cos, sin = (for_each_token(call.tensor(position)) for position in (1, 2))
+    step = 1 + call.attribute("interleaved", 0)
+    a, b = (T.slice_axis(x, -1, start, start + (half - 1) * step + 1, step) for start in (0, half if step == 1 else 1))
+    turned = [
+        T.elementwise(name, T.elementwise("mul", own, cos), T.elementwise("mul", other, sin))
+        for name, own, other in (("sub", a, b), ("add", b, a))
+    ]
+    pairs = T.reshape(T.stack(turned, step - 3), (*x.shape[:-1], 2 * half))
+    y = T.concatenate([pairs, T.slice_axis(x, -1, 2 * half, None)], -1) if 2 * half < x.shape[-1] else pairs
+    return T.reshape(T.moveaxis(y, 1, 2), call.x.shape) if is_packed else y
+
+
+def _triangle(call: Call) -> T.Traced:
+    end = "least" if call.attribute("upper", 1) else "most"
+    (diagonal,) = np.ravel(call.setting(1, "k", 0)).tolist()
+    return T.elementwise("where", T.lags(*call.x.shape[-2:], **{end: diagonal}), call.x, 0)
 
 
 TRANSLATIONS: dict[str, Translation] = {
@@ -91,4 +165,6 @@ TRANSLATIONS: dict[str, Translation] = {
     "Einsum": _einsum,
     "Gemm": _gemm,
     "MatMul": lambda call: T.matmul(_factor(call, 0), _factor(call, 1)),
+    "RotaryEmbedding": _rotary,
+    "Trilu": _triangle,
 }

@@ -5,22 +5,27 @@ from collections.abc import Sequence
 from typing import Any
 
 import torch
-from torch.utils._pytree import tree_map
+from torch.utils._pytree import tree_leaves, tree_map
 
 from symconv.errors import SymconvError
 from symconv.frontends import tensors as T
 from symconv.frontends.pytorch import rules
 from symconv.frontends.pytorch.borrowing import Loan
 from symconv.frontends.pytorch.open_sizes import scalars
-from symconv.frontends.pytorch.open_sizes.numbers import plain, wrapped
+from symconv.frontends.pytorch.open_sizes.numbers import at_example, plain, wrapped
+from symconv.frontends.pytorch.open_sizes.patterned import UNFOLLOWED, Patterned, view_of
 from symconv.frontends.pytorch.open_sizes.scalars import SizeTensor
-from symconv.frontends.pytorch.operators import Invocation, replaced
+from symconv.frontends.pytorch.operators import Invocation, memory_of, replaced, tensors_in
 from symconv.frontends.pytorch.origins import Origins
+from symconv.frontends.pytorch.rules.closed_forms import FACTORIES, FORMS, closed_form
+from symconv.frontends.pytorch.standins import Slot
 from symconv.frontends.pytorch.strides import Order, Strides
 from symconv.frontends.pytorch.tracer import Tracer
 from symconv.sizes import Size
 from symconv.sizes.runs import current_run
 from symconv.sizes.size import FloatSize
+
+_REAL = (torch.Tensor, torch.nn.Parameter)
 
 
 class OpenTracer(Tracer):
@@ -29,6 +34,16 @@ class OpenTracer(Tracer):
     def __init__(self, tracing: T.Tracing, origins: Origins, loan: Loan, device: torch.device) -> None:
         super().__init__(tracing, origins, loan, device)
         current_run().locate = lambda: tracing.graph.origin if self.is_lowering else origins.now()
+        self._viewed: set[int] = set()  # the memory of real tensors of which views with open sides were taken
+
+    def is_traced(self, tensor: torch.Tensor) -> bool:
+        return tensor.is_traced if type(tensor) is Patterned else super().is_traced(tensor)
+
+    def value(self, tensor: torch.Tensor) -> Any:
+        return tensor.slot.read() if type(tensor) is Patterned else super().value(tensor)
+
+    def _slot(self, tensor: torch.Tensor) -> Slot:
+        return tensor.slot if type(tensor) is Patterned else super()._slot(tensor)
 
     def _dispatch(self, call: Invocation) -> Any:
         if scalars.is_scalar_arithmetic(call) and not any(map(self.is_traced, call.tensors)):
@@ -41,6 +56,12 @@ class OpenTracer(Tracer):
                 raise current_run().unfollowed("changes a size in place")
             args, kwargs, tensors = replaced(call[2:], lambda x: x.frozen() if type(x) is SizeTensor else x)
             call = Invocation(call.func, call.operator, args, kwargs, tensors)
+        if self._viewed and any(type(x) in _REAL and memory_of(x) in self._viewed for x in call.targets):
+            raise current_run().unfollowed("writes in place to a tensor that it has cut to the input's size")
+        if (call.operator.name in FORMS or self._reads_no_numbers(call)) and (
+            made := self._patterned(call)
+        ) is not None:
+            return made
         if call.operator.overload == "vec" and "upsample" in call.operator.name:
             return self._resize(call)
         return super()._dispatch(call)
@@ -56,9 +77,55 @@ class OpenTracer(Tracer):
     def _lower(self, call: Invocation, rule: rules.Rule) -> Any:
         return super()._lower(call._replace(args=plain(call.args), kwargs=plain(call.kwargs)), rule)
 
+    def _reads_no_numbers(self, call: Invocation) -> bool:
+        return call.operator.name in FACTORIES and not call.operator.written
+
+    def _patterned(self, call: Invocation) -> torch.Tensor | None:
+        """The result of an operator on constants that has to do with an open side, if it has a closed form."""
+        call, targets = call._replace(args=plain(call.args), kwargs=plain(call.kwargs)), call.targets
+        is_factory = self._reads_no_numbers(call)
+        numbers = tree_leaves((call.args, call.kwargs, [plain(x.shape) for x in call.tensors if is_factory]))
+        is_sized = not {Size, FloatSize, Patterned}.isdisjoint(map(type, numbers))
+        if not is_sized or (not is_factory and any(map(self.is_traced, call.tensors))):
+            return None
+        if any(type(target) is not Patterned for target in targets) or call.operator.reshapes_in_place:
+            return None
+        args, kwargs = tree_map(_at_example, (call.args, call.kwargs))
+        try:
+            example = call.func(*args, **kwargs)
+        except (RuntimeError, IndexError, ValueError):
+            return None
+        if not isinstance(example, torch.Tensor) or not example.numel():
+            return None
+        constant = (lambda x: T.Constant.zeros(plain(x.shape))) if is_factory else self.value
+        value = closed_form(call, example.dtype, constant)
+        return (
+            None
+            if value is None or tuple(map(at_example, value.shape)) != example.shape
+            else self._made(call, value, example)
+        )
+
+    def _made(self, call: Invocation, value: Any, like: torch.Tensor) -> torch.Tensor:
+        if targets := call.targets:
+            self._slot(targets[0]).write(value)
+            return targets[0]
+        if not call.operator.is_view:
+            return Patterned.of(Slot(self._tracing, value), like.dtype, like.device)
+        if type(parent := call.args[0]) is Patterned:
+            return Patterned.of(Slot(self._tracing, value, parent.slot, view_of(call)), like.dtype, like.device)
+        self._viewed.add(memory_of(parent))
+        held = Slot(self._tracing, self.constants.of(parent))
+        return Patterned.of(Slot(self._tracing, value, held, UNFOLLOWED), like.dtype, like.device)
+
     def _compute(self, call: Invocation) -> Any:
+        if (made := self._patterned(call)) is not None:
+            return made
+        if Patterned in map(type, (*call.targets, *call.tensors[: call.operator.is_view])):
+            raise current_run().unfollowed(f"calls {call.operator.name} on a tensor that it made from the input's size")
         args, kwargs = tree_map(_frozen, plain((call.args, call.kwargs)))
-        return super()._compute(call._replace(args=args, kwargs=kwargs))
+        return super()._compute(
+            Invocation(call.func, call.operator, args, kwargs, tensors_in((*args, *kwargs.values())))
+        )
 
     def _strides_of(self, call: Invocation, shape: Sequence[int]) -> Strides:
         """They only tell that a model cannot run, which the ordinary trace at the example does as well."""
@@ -71,5 +138,14 @@ class OpenTracer(Tracer):
         raise cause
 
 
+def _at_example(value: Any) -> Any:
+    """An argument with which PyTorch tells the dtype of a result, and whether it takes the others."""
+    if not isinstance(value, torch.Tensor) or type(value) in _REAL:
+        return at_example(value)
+    return torch.ones(tuple(map(at_example, plain(value.shape))), dtype=value.dtype, device=value.device)
+
+
 def _frozen(value: Any) -> Any:
+    if type(value) is Patterned:
+        return value.frozen()
     return int(value) if type(value) is Size else float(value) if type(value) is FloatSize else value

@@ -2,6 +2,7 @@
 
 from symconv.frontends.pytorch.rules import (
     arranging,
+    closed_forms,
     pointwise,
     products,
     reductions,
@@ -18,6 +19,6 @@ from symconv.frontends.pytorch.rules.registry import RULES, Indices, Rule, find
 from symconv.frontends.pytorch.rules.rewrites import REWRITES
 
 __all__ = [
-    "REWRITES", "RULES", "Indices", "NotReal", "Rule", "arranging", "by_pytorch", "cast", "complex_rule", "find",
-    "pointwise", "products", "reductions", "resizing", "scans", "spectra", "views", "windows",
+    "REWRITES", "RULES", "Indices", "NotReal", "Rule", "arranging", "by_pytorch", "cast", "closed_forms",
+    "complex_rule", "find", "pointwise", "products", "reductions", "resizing", "scans", "spectra", "views", "windows",
 ]  # fmt: skip

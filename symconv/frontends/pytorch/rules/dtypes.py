@@ -224,7 +224,7 @@ def wrapped(value: Value, dtype: torch.dtype) -> Value:
         return value
     if dtype is torch.bool:
         return T.apply("ne", value, 0)
-    return T.elementwise("wrap", value, _range(dtype).start, len(_range(dtype)))
+    return T.apply("wrap", value, _range(dtype).start, len(_range(dtype)))
 
 
 def cast(value: Any, old: torch.dtype, new: torch.dtype) -> Value | T.Complex:
@@ -234,5 +234,5 @@ def cast(value: Any, old: torch.dtype, new: torch.dtype) -> Value | T.Complex:
     if old is new or torch.promote_types(_among(old, REALS), _among(new, REALS)) is new or new in FLOATS:
         return value
     if old in FLOATS and new is not torch.bool:
-        value = T.elementwise("trunc", value)
+        value = T.apply("trunc", value)
     return value if old in FLOATS and new is torch.int32 else wrapped(value, new)

@@ -1,6 +1,5 @@
 """Matrix products and attention."""
 
-import numpy as np
 import torch
 
 from symconv.frontends import tensors as T
@@ -35,22 +34,15 @@ def _add_product(bias: Value, a: Value, b: Value, beta: float = 1, alpha: float 
     return T.apply("add", product, scaled(bias, beta)) if beta else product
 
 
-def _additive_mask(call: Invocation) -> torch.dtype:
-    """Attention that hides keys is not global, and its reach has no lowering."""
+def _with_any_mask(call: Invocation) -> torch.dtype:
     mask, _, is_causal = (*call.args[3:], None, None, None)[:3]
-    if is_causal or (mask is not None and mask.dtype is torch.bool):
-        raise T.Unsupported("masks its attention")
-    return dtypes.floating_beside(call, [x for x in call.tensors if x.dtype is not torch.float32 or x is not mask])
+    if is_causal and mask is not None:
+        raise T.Unsupported("is given both a mask and is_causal, on which PyTorch's kernels differ")
+    others = [x for x in call.tensors if x.dtype not in (torch.float32, torch.bool) or x is not mask]
+    return dtypes.floating_beside(call, others)
 
 
-def _for_each_head(x: Value, heads: int) -> Value:
-    """Keys or values, each repeated for its group of query heads."""
-    if heads % x.shape[-3]:
-        raise T.Misfit(f"{heads} heads cannot be split into {x.shape[-3]} groups")
-    return x if x.shape[-3] == heads else T.take(traced(x), -3, np.arange(heads) // (heads // x.shape[-3]))
-
-
-@rule("scaled_dot_product_attention", _additive_mask)
+@rule("scaled_dot_product_attention", _with_any_mask)
 def _attention(
     query: Value,
     key: Value,
@@ -66,5 +58,8 @@ def _attention(
     if isinstance(query, T.Constant) and isinstance(key, T.Constant):
         raise T.Unsupported("attends with fixed queries and keys")
     if enable_gqa:
-        key, value = (_for_each_head(x, query.shape[-3]) for x in (key, value))
-    return T.attention(query, key, value, query.shape[-1] ** -0.5 if scale is None else scale, mask)
+        key, value = (T.for_each_head(x, query.shape[-3]) for x in (key, value))
+    # The tracer has made a mask of truth values additive already, since values have no dtype.
+    mask = T.lags(query.shape[-2], key.shape[-2], most=0) if is_causal else mask
+    masks = [] if mask is None else [T.as_additive(mask) if is_causal else mask]
+    return T.attention(query, key, value, query.shape[-1] ** -0.5 if scale is None else scale, masks)

@@ -1,6 +1,5 @@
 """Reductions and normalisations."""
 
-import math
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, Literal
@@ -92,10 +91,7 @@ rule("softmax _softmax")(lambda x, dim, *_, **__: T.softmax(x, dim))
 rule("log_softmax _log_softmax")(lambda x, dim, *_, **__: T.log_softmax(x, dim))
 
 
-@rule("_safe_softmax")
-def _safe_softmax(x: T.Traced, dim: int, *_: object, **__: object) -> T.Traced:
-    """Zero where every score is minus infinity."""
-    return T.elementwise("where", T.elementwise("eq", T.reduce(x, "max", [dim]), -math.inf), 0, T.softmax(x, dim))
+rule("_safe_softmax")(lambda x, dim, *_, **__: T.softmax(x, dim, is_safe=True))
 
 
 @rule("batch_norm", dtypes.normalizing)
