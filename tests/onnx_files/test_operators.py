@@ -248,8 +248,8 @@ def test_what_is_not_understood_is_opaque(build):
 
 
 def test_an_attribute_that_no_translation_reads_is_opaque_unless_it_has_its_default():
-    assert_opaque(after_a_convolution(lambda net, x: fused_attention(net, x, is_causal=1), 23), "it")
-    assert_lowered(after_a_convolution(lambda net, x: fused_attention(net, x, is_causal=0), 23), tolerance=1e-4)
+    assert_opaque(after_a_convolution(lambda net, x: net.ArgMax(x, axis=1, select_last_index=1, name="it")), "it")
+    assert_lowered(after_a_convolution(lambda net, x: net.ArgMax(x, axis=1, select_last_index=0, name="it")))
 
 
 def test_only_the_chosen_output_counts():

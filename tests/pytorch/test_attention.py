@@ -295,8 +295,11 @@ def test_other_claims(style, name, claim, verdict):
     assert sc.check(model, claim, (1, 12, 24)).verdict == verdict
 
 
-def with_table(x, table=randn(50, 12)):
-    return x + table[: x.shape[-1]].T
+TABLE = randn(50, 12)
+
+
+def with_table(x):
+    return x + TABLE[: x.shape[-1]].T
 
 
 def with_sinusoids(x):
@@ -324,6 +327,7 @@ ANY_LENGTH = {
     **{f"layer {name}": model for name, model in MODULES.items()},
     **{f.__name__: Lambda(f) for f in (with_table, with_sinusoids, cumulative_norm, delayed_into_zeros)},
 }
+ANY_LENGTH["cache"] = Lambda(lambda x: torch.cat([x.new_zeros(2, 12, 2), x], -1)[..., :-2])
 LATENCIES = {"around": 2, "future": None, "blocks": 3, "block causal": 3, "left chunks": 2}
 
 

@@ -96,7 +96,12 @@ class Constants:
         has_pattern = (self._pattern_of(x, memory_of(x)) is not None for x in call.tensors)
         if call.operator.name in ("all", "any") or not (call.operator.name in FACTORIES or any(has_pattern)):
             return None
-        return closed_form(call, result.dtype, self.of)
+        return closed_form(call, result.dtype, self._described)
+
+    def _described(self, tensor: torch.Tensor) -> Constant:
+        """By its pattern if it has one, which keeps no hold on its memory."""
+        pattern = self._pattern_of(tensor, memory_of(tensor))
+        return self.of(tensor) if pattern is None else Constant.of_pattern(tensor.shape, pattern)
 
     def _is_weight(self, tensor: torch.Tensor) -> bool:
         """Integers that the module holds, such as indices and flags, are part of its architecture."""

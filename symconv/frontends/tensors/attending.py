@@ -4,6 +4,8 @@ Without a mask every query reads a bag of all keys. With one it reads a band of 
 """
 
 import math
+import operator
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial, reduce
 from typing import NamedTuple
@@ -191,19 +193,34 @@ def _least(term: Constant, tokens: _Tokens) -> float:
 def _hiding(pattern: Pattern) -> Pattern:
     """``pattern`` without the parts that are too small to hide a key, such as a bias; itself if it has none."""
     if isinstance(pattern, Applied) and pattern.name in ("add", "where"):
-        fixed = pattern.operands[: pattern.name == "where"]
-        operands = (*fixed, *map(_hiding, pattern.operands[len(fixed) :]))
-        is_same = all(new is old for new, old in zip(operands, pattern.operands, strict=True))
-        return pattern if is_same else applied(pattern.name, *operands)
+        return _within(pattern, _hiding)
     low, high = bounds(pattern)
     return 0 if low < high and max(-low, high) < -VAST * 1e-10 else pattern
+
+
+def _zeroing(pattern: Pattern) -> Pattern:
+    """``pattern`` with 1 in place of each factor that decays; itself if it has none. It has no other zeros."""
+    if isinstance(pattern, Applied) and pattern.name in ("mul", "where"):
+        return _within(pattern, _zeroing)
+    return 1 if isinstance(pattern, Applied) and pattern.name in ("exp", "pow") else pattern
+
+
+def _within(pattern: Applied, change: Callable[[Pattern], Pattern]) -> Pattern:
+    """After a ``change`` to each operand but a test."""
+    tests = pattern.operands[: pattern.name == "where"]
+    operands = (*tests, *map(change, pattern.operands[len(tests) :]))
+    return pattern if all(map(operator.is_, operands, pattern.operands)) else applied(pattern.name, *operands)
 
 
 def _multiplied(weighing: Weighing, tokens: _Tokens, rows: Parts, columns: Parts) -> _Mask | None:
     """The mask among the factors of scores that meet no softmax, as in linear attention."""
     total = reduce(partial(function_of, "mul"), weighing.factors)
-    if (reading := read_mask(function_of("ne", total, 0), rows, columns)) is None:
+    pure = (
+        total if total.pattern is None or is_small(*tokens.counts) else replace(total, pattern=_zeroing(total.pattern))
+    )
+    if (reading := read_mask(function_of("ne", pure, 0), rows, columns)) is None:
         return None
     tokens.query.graph.reads_weights |= total.is_trainable
-    is_plain = reading.is_exact and np.isin(sample_of(total, *tokens.counts).values, (0, 1)).all()
+    is_plain = reading.is_exact and pure.pattern is total.pattern
+    is_plain = is_plain and np.isin(sample_of(total, *tokens.counts).values, (0, 1)).all()
     return _Mask(reading, None if is_plain else total)

@@ -5,6 +5,7 @@ from typing import assert_never
 
 import numpy as np
 
+from symconv.frontends.tensors.closed_forms import sliced
 from symconv.frontends.tensors.elementwise import aligned, broadcast_like, elementwise
 from symconv.frontends.tensors.indexing import (
     FILL,
@@ -51,7 +52,7 @@ from symconv.graph.primitives import (
     Window,
     fold,
 )
-from symconv.sizes import all_equal, is_open
+from symconv.sizes import Slice, all_equal, is_open
 
 Piece = Traced | Constant
 #: The pixels to read along the axis of a join, and along each other spatial axis that is rearranged.
@@ -90,34 +91,36 @@ def stack(pieces: Sequence[Piece], axis: int) -> Traced:
     )
 
 
-def overwrite(x: Piece, axis: int, kept: range, values: Piece) -> Traced:
+def overwrite(x: Piece, axis: int, kept: Slice, values: Piece) -> Traced:
     """``x`` with ``values`` at the rising positions ``kept`` along one axis; one of the two is traced."""
-    size = x.shape[axis]
-    if kept.step == 1 or len(kept) == 1:
-        return concatenate([_cut(x, axis, 0, kept[0]), values, _cut(x, axis, kept[-1] + 1, size)], axis)
+    size, (start, step, count) = x.shape[axis], kept
+    if step == 1 or count == 1:
+        return concatenate([_cut(x, axis, 0, start), values, _cut(x, axis, kept.last + 1, size)], axis)
     if isinstance(values, Constant) and isinstance(x, Traced):
-        values = broadcast_like(values, slice_axis(x, axis, kept.start, kept.stop, kept.step))
+        values = broadcast_like(values, slice_axis(x, axis, start, kept.last + 1, step))
     if isinstance(values, Traced) and holds_space(values, axis):
         spread = _spread(values, axis, kept, size)
         if isinstance(x, Constant) and _fill(x) == 0:
             return spread
         return elementwise("where", _spread(elementwise("second", values, 1), axis, kept, size), spread, x)
     order = positions(size)
-    order[kept.start : kept.stop : kept.step] = size + np.arange(len(kept))
+    order[start : kept.last + 1 : step] = size + np.arange(count)
     return take(concatenate([x, values], axis), axis, order)
 
 
-def _spread(x: Traced, axis: int, kept: range, size: int) -> Traced:
+def _spread(x: Traced, axis: int, kept: Slice, size: int) -> Traced:
     """``x`` at the positions ``kept`` among ``size`` zeros, along an axis that holds space."""
     x, k = one_kind(x, axis)
     assert k is not None
-    amounts = along(x.node, k, kept.start, 0), along(x.node, k, size - 1 - kept[-1], 0)
+    amounts = along(x.node, k, kept.start, 0), along(x.node, k, size - 1 - kept.last, 0)
     return x.on(lowerings.spread_and_pad(x.graph, x.node, along(x.node, k, kept.step, 1), *amounts, gaps=True))
 
 
 def _cut(x: Piece, axis: int, start: int, stop: int) -> Piece:
     if isinstance(x, Traced):
         return slice_axis(x, axis, start, stop) if start < stop else Constant.of(np.zeros(0))
+    if x.pattern is not None and is_open(x.shape):
+        return sliced(x, axis, Slice(start, 1, stop - start))
     shape = (*x.shape[:axis], stop - start, *x.shape[axis + 1 :])
     return Constant(shape, lambda: x.load()[(slice(None),) * axis + (slice(start, stop),)], x.learned)
 

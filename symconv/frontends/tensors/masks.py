@@ -5,7 +5,6 @@ it, shows all of itself in a few rows; those then stand for the mask at every si
 """
 
 import math
-import operator
 from collections.abc import Sequence
 from functools import reduce
 from typing import NamedTuple
@@ -17,10 +16,10 @@ from symconv.frontends.tensors.values import Constant, Parts
 from symconv.graph.bands import Band, Bound
 from symconv.graph.intervals import Interval
 from symconv.graph.patterns import Index, Pattern, array_of, axes_of, bounds, diagonal_period, entries
-from symconv.sizes import at_example, is_open
+from symconv.sizes import Size, is_open
 
 _MOST_ENTRIES = 2**23  # that are looked at, where a pattern offers another way
-_CORNER = 2048  # entries along each axis
+_CORNERS = (16, 2048)  # entries along each axis
 
 
 class Sample(NamedTuple):
@@ -84,9 +83,13 @@ def is_nowhere(x: Constant) -> bool:
         sample = _of_one_period(x.pattern, 1) if axes_of(x.pattern) <= {-2, -1} else None
         if sample is not None and not sample.values.any():
             return True
-        found = np.argwhere(array_of(x.pattern, [range(min(at_example(side), _CORNER)) for side in x.shape]))
-        if len(found) and all(map(operator.lt, min(found.tolist(), key=max), x.shape)):
-            return False
+        sides = [side for side in x.shape if isinstance(side, Size)]
+        for corner in _CORNERS:
+            values = array_of(x.pattern, [range(corner if isinstance(side, Size) else side) for side in x.shape])
+            if len(found := np.argwhere(values)[:, [isinstance(side, Size) for side in x.shape]]):
+                least = int(found.max(1).min())  # the side of the largest corner that holds only zeros
+                if all(side > least for side in sides) or all(side <= least for side in sides):
+                    return bool(sides[0] <= least)
     return not x.load().any()
 
 
@@ -113,7 +116,10 @@ def read_mask(is_visible: Constant, queries: Parts, keys: Parts) -> Reading | No
         longer = _band_around((general.values != 0).any(0), general.first)
         band = longer if np.array_equal(longer.mask(*visible.shape[1:]), visible.any(0)) else band
     is_exact = bool((band.moved(sample.first, 0).mask(*visible.shape[1:]) == visible).all())
-    sees_some_key = bool(visible.any(-1).all()) and (sample.is_whole or (is_exact and _meets_keys(band, *counts)))
+    sees_some_key = bool(visible.any(-1).all())
+    if sees_some_key and not sample.is_whole:
+        sees_itself = visible.diagonal(sample.first, 1, 2).all() and counts[0] <= counts[1]
+        sees_some_key = bool(sees_itself or (is_exact and _meets_keys(band, *counts)))
     return Reading({axis: band}, is_exact, sees_some_key)
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from symconv.frontends import tensors as T
 from symconv.frontends.onnx.calls import Array, Call, Translation
 from symconv.frontends.onnx.operators.layout import as_padding
+from symconv.sizes import Slice
 
 _MOST_TAPS = 64
 _NO_GRID = "has indices that do not form a grid"
@@ -111,7 +112,7 @@ def _written(x: Array, box: Sequence[range], updates: Array, axis: int) -> Array
         part = T.Constant.of(
             x.load()[(slice(None),) * axis + (slice(kept.start, kept.stop, kept.step),)], learned=x.learned
         )
-    return T.overwrite(x, axis, kept, _written(part, box, updates, axis + 1))
+    return T.overwrite(x, axis, Slice(kept.start, kept.step, len(kept)), _written(part, box, updates, axis + 1))
 
 
 TRANSLATIONS: dict[str, Translation] = {

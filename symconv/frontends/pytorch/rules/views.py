@@ -8,6 +8,7 @@ from symconv.frontends import tensors as T
 from symconv.frontends.pytorch.rules.dtypes import first
 from symconv.frontends.pytorch.rules.registry import RULES, rule
 from symconv.frontends.pytorch.standins import Value
+from symconv.sizes import Slice
 
 _MOST_TAPS = 4096
 
@@ -64,7 +65,9 @@ def _plainest(parent: Value, value: T.Traced) -> Value:
 def _put_sliced(
     parent: Value, value: T.Traced, dim: int = 0, start: int | None = None, end: int | None = None, step: int = 1
 ) -> T.Traced:
-    return T.overwrite(parent, dim % parent.ndim, range(parent.shape[dim])[start:end:step], _plainest(parent, value))
+    return T.overwrite(
+        parent, dim % parent.ndim, Slice.of(parent.shape[dim], start, end, step), _plainest(parent, value)
+    )
 
 
 @rule("slice", first, _put_sliced)
@@ -76,9 +79,7 @@ def _put_selected(parent: Value, value: T.Traced, dim: int, index: int) -> T.Tra
     dim, index, column = dim % parent.ndim, index % parent.shape[dim], _plainest(parent, value)
     if isinstance(column, T.Traced) or parent.shape[dim] == 1:
         return _put_sliced(parent, T.unsqueeze(value, dim), dim, index, index + 1)
-    return T.overwrite(
-        parent, dim, range(index, index + 1), column.reshape((*value.shape[:dim], 1, *value.shape[dim:]))
-    )
+    return T.overwrite(parent, dim, Slice(index, 1, 1), column.reshape((*value.shape[:dim], 1, *value.shape[dim:])))
 
 
 rule("select", first, _put_selected)(T.select)
