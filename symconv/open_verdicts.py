@@ -28,6 +28,7 @@ from symconv.sizes.stops import Unfollowed
 _MOST_TRACED = 24  # sizes, in the search for one that tells
 _MOST_SEARCHED = 3
 _LARGEST_TRIED = 2**18  # pixels, past the smallest sizes of a case
+_LONGEST_TRIED = 2**12  # and along one side, since a mask has an entry for each pair of them
 _SIDES_FOR_A_FUNCTION = ((4, 4), (7, 5), (16, 16), (33, 31), (64, 64), (224, 224))
 
 
@@ -91,7 +92,7 @@ def _telling(question: OpenQuestion, regions: Iterable[Region]) -> Iterator[_Tri
         pixels = math.prod(point)
         if traced == _MOST_TRACED:
             return
-        if pixels < least or (number > 3 and not least and pixels > _LARGEST_TRIED):
+        if pixels < least or (number > 3 and not least and (pixels > _LARGEST_TRIED or max(point) > _LONGEST_TRIED)):
             continue
         traced += 1
         match settle(one := question.at(point)):

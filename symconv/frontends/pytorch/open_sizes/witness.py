@@ -1,5 +1,7 @@
 """Notes what a model's code does with the tensors that depend on its input."""
 
+import dis
+import traceback
 from collections.abc import Callable, Sequence
 from copy import copy
 from typing import Any
@@ -25,7 +27,7 @@ class Witness(TorchFunctionMode):
     def __init__(self) -> None:
         super().__init__()
         self.calls: list[object] = []
-        self.error: tuple[type, str] | None = None
+        self.error: tuple[type, object] | None = None
         self._numbers: dict[int, tuple[int, torch.Tensor]] = {}  # the tensor is kept, so that its id stays its own
         self._met = 0
 
@@ -62,6 +64,13 @@ class Witness(TorchFunctionMode):
         return torch.Tensor if issubclass(kind, torch.Tensor) else kind
 
 
+def _cause(error: Exception) -> object:
+    """The ``raise`` statement that it comes from, as its words may hold a size or its symbol; or else those words."""
+    *_, (frame, _) = traceback.walk_tb(error.__traceback__)
+    is_statement = dis.opname[frame.f_code.co_code[frame.f_lasti]] == "RAISE_VARARGS"
+    return (frame.f_code, frame.f_lasti) if is_statement else str(error)
+
+
 def witnessed(call: Call) -> tuple[Call, list[Witness]]:
     """The same call, and a list that gets a witness for each time that it is traced."""
     witnesses: list[Witness] = []
@@ -74,7 +83,7 @@ def witnessed(call: Call) -> tuple[Call, list[Witness]]:
             with witness:
                 return call.source(*args, **kwargs)
         except Exception as error:
-            witness.error = type(error), str(error)
+            witness.error = type(error), _cause(error)
             raise
 
     _ = call.binding  # which is read off the source
