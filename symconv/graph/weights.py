@@ -16,6 +16,7 @@ from symconv import limits
 from symconv.arguments import Whole
 from symconv.errors import SymconvError
 from symconv.graph.numbers import as_numbers, exact
+from symconv.graph.ties import Recipe, recipe_of, tied_codes
 
 Values = Mapping[str, Any]  # an array or a number for each unknown, by name
 
@@ -87,6 +88,21 @@ class Known(Weights):
     @cached_property
     def _loaded(self) -> np.ndarray:
         return np.asarray(self.load()).reshape(self.shape)
+
+    @cached_property
+    def recipe(self) -> Recipe:
+        """How they are made from parameters."""
+        return recipe_of(self.load, self.shape)
+
+    @cached_property
+    def _ties(self) -> dict[Known, list[np.ndarray] | None]:
+        return {}
+
+    def codes_beside(self, other: Known) -> list[np.ndarray] | None:
+        """Like :meth:`codes`, for these weights and the ``other``, but for all values of their parameters."""
+        if other not in self._ties:
+            self._ties[other] = tied_codes((self.recipe, other.recipe), (self._loaded, other._loaded))
+        return self._ties[other]
 
     def array(self, values: Values) -> np.ndarray:
         return self._loaded

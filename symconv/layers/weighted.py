@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike
 from symconv.arguments import Whole, is_sequence, set_fields, wholes
 from symconv.errors import SymconvError
 from symconv.graph.numbers import as_numbers, has_symbols
+from symconv.graph.ties import rearranged
 from symconv.graph.weights import Free, Known, Symbolic, Unknown, Values, Weights, reversed_taps
 from symconv.layers.base import Layer, child_name
 from symconv.layers.framing import Frame, PaddingOption, PerAxis, Windowed, as_mode, channel_count
@@ -96,9 +97,7 @@ class Weighted(Windowed, ABC):
         if self.weights is None:
             return Free(shape, Unknown(child_name(name, "weight"), stored), _base("K", name), arrange, flipped)
         self._check_weights(stored)
-        array = self.weights.reshape(stored)
-        array = (array if arrange is None else arrange(array)).reshape(shape)
-        return _fixed(reversed_taps(array) if flipped else array)
+        return _arranged(self.weights.reshape(stored), shape, arrange, flipped)
 
     def _check_weights(self, stored: tuple[Whole, ...]) -> None:
         if self.weights is not None and self.weights.shape not in (stored, (1, 1, *stored)):
@@ -112,7 +111,8 @@ class Weighted(Windowed, ABC):
     def _bias_of(self, name: str, repeats: int = 1) -> Weights | None:
         """The bias, each channel's used ``repeats`` times in a row."""
         if not isinstance(self.bias, bool):
-            return _fixed(np.repeat(np.broadcast_to(self.bias, self.out_channels), repeats))
+            own = np.broadcast_to(self.bias, self.out_channels)
+            return _arranged(own, (len(own) * repeats,), None if repeats == 1 else partial(np.repeat, repeats=repeats))
         if not self.bias:
             return None
         unknown = Unknown(child_name(name, "bias"), (self.out_channels,) if self.out_channels > 1 else ())
@@ -131,8 +131,16 @@ class Weighted(Windowed, ABC):
         )
 
 
-def _fixed(array: np.ndarray) -> Weights:
-    return Symbolic(array) if has_symbols(array) else Known.of(array)
+def _arranged(
+    stored: np.ndarray, shape: tuple[Whole, ...], arrange: Arrangement | None, flipped: bool = False
+) -> Weights:
+    def laid_out(array: np.ndarray) -> np.ndarray:
+        array = (array if arrange is None else arrange(array)).reshape(shape)
+        return reversed_taps(array) if flipped else array
+
+    if has_symbols(stored):
+        return Symbolic(laid_out(stored))
+    return Known(shape, rearranged(lambda: stored, stored.shape, laid_out, repeats=arrange is not None))
 
 
 def _substituted(array: np.ndarray, values: Values) -> np.ndarray:

@@ -14,6 +14,7 @@ from symconv.frontends.onnx.calls import Call, Value
 from symconv.frontends.onnx.constants import Constant, numpy_dtype
 from symconv.frontends.onnx.open_sizes import fold_sizes, frozen
 from symconv.frontends.onnx.operators.layout import reshaped, slices
+from symconv.frontends.onnx.recipes import with_recipes
 from symconv.frontends.onnx.runtime import run_node
 
 _SETTINGS_SIZE = 64  # shapes, axes and pads have no more entries than this
@@ -75,7 +76,7 @@ def fold(call: Call) -> list[Constant]:
     if node.op_type in _SIZE_ARITHMETIC and all(map(_is_setting, inputs.values())):
         with np.errstate(all="ignore"):
             array = _SIZE_ARITHMETIC[node.op_type](call, *(inputs[name].load() for name in node.input if name))
-        return [Constant.known(array, learned)]
+        return with_recipes(call, inputs, [Constant.known(array, learned)])
 
     @cache
     def outputs() -> list[np.ndarray]:
@@ -84,12 +85,13 @@ def fold(call: Call) -> list[Constant]:
     def output(number: int) -> np.ndarray:
         return outputs()[number]
 
-    return [
+    results = [
         Constant.known(output(number), learned)
         if known is None
         else Constant.lazy(*known, partial(output, number), learned)
         for number, known in enumerate(infer_types(call))
     ]
+    return with_recipes(call, inputs, results)
 
 
 def _is_setting(value: Value | None) -> TypeGuard[Constant]:

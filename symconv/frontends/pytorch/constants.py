@@ -11,21 +11,27 @@ import torch
 from torch.utils._python_dispatch import _disable_current_modes
 
 from symconv.errors import SymconvError
+from symconv.frontends.pytorch import recipes
 from symconv.frontends.pytorch.borrowing import Loan
 from symconv.frontends.pytorch.operators import Invocation, Operator, memory_of, tensors_in, to_numpy
 from symconv.frontends.pytorch.rules.closed_forms import FACTORIES, closed_form
 from symconv.frontends.tensors import Constant
 from symconv.graph.nodes import Builder
 from symconv.graph.patterns import Pattern
+from symconv.graph.ties import Recipe, Tracked
 
 
-class _Reference:
-    """Reads a tensor's numbers on demand."""
+class _Reference(Tracked):
+    """Reads a tensor's numbers on demand. ``memory`` is the recipe of all its memory, if the call wrote that."""
 
-    __slots__ = ("tensor",)
+    __slots__ = ("_as_found", "_memory", "tensor")
 
-    def __init__(self, tensor: torch.Tensor) -> None:
-        self.tensor = tensor
+    def __init__(self, tensor: torch.Tensor, memory: Recipe | None) -> None:
+        self.tensor = self._as_found = tensor
+        self._memory = memory
+
+    def recipe(self) -> Recipe:
+        return recipes.of_tensor(self._as_found, self._memory)
 
     def __call__(self) -> np.ndarray:
         if self.tensor.is_meta:
@@ -59,11 +65,12 @@ class Constants:
         self._references: defaultdict[int, list[_Reference]] = defaultdict(list)
         self._patterns: defaultdict[int, dict[int, tuple[weakref.ref, Pattern]]] = defaultdict(dict)  # by memory and id
         self.viewings: dict[int, Viewing] = {}
+        self._recipes = recipes.Recipes(lambda tensor: self.of(tensor).load, self._is_weight, self._is_trainable)
         graph.reads_weights = loan.holds_tensor_as_array
 
     def of(self, tensor: torch.Tensor) -> Constant:
         """The numbers that ``tensor`` holds now."""
-        memory, reference = memory_of(tensor), _Reference(tensor.data)
+        memory, reference = memory_of(tensor), _Reference(tensor.data, self._recipes.of_memory(tensor))
         self._references[memory].append(reference)
         if memory in self._exported:
             self._copy_out(memory)
@@ -125,7 +132,7 @@ class Constants:
 
     def compute(self, call: Invocation) -> Any:
         """The result of an operator on real tensors."""
-        operator, targets = call.operator, call.targets
+        operator, targets, note = call.operator, call.targets, self._recipes.noting(call)
         written = self._closed_form(call, targets[0]) if len(targets) == 1 and not operator.reshapes_in_place else None
         is_trainable = any(map(self._is_trainable, call.tensors))
         for target in targets:
@@ -137,6 +144,8 @@ class Constants:
             self.steer(call.tensors[1:] if operator.name == "index" else call.tensors)
         result = call.func(*call.args, **call.kwargs)
         self._loan.after(operator, result)
+        if note is not None:
+            note(result)
         if operator.reshapes_in_place:
             self.viewings.clear()
         if operator.name == "lift_fresh":

@@ -60,11 +60,8 @@ def _by_pixel(constant: Constant, axes: Sequence[Parts], ndim: int) -> tuple[Con
 def _parameter(constant: Constant, runs: tuple[int, ...]) -> Weights:
     """One number for each channel, from a constant that broadcasts to their ``runs``."""
     alike = next((n for n, size in enumerate(constant.shape) if size > 1), len(runs))
-    unit = Known(
-        (math.prod(runs[alike:]),),
-        lambda: np.broadcast_to(constant.load().reshape(constant.shape[alike:]), runs[alike:]),
-        constant.learned,
-    )
+    own = constant.moved(runs[alike:], lambda x: np.broadcast_to(x.reshape(constant.shape[alike:]), runs[alike:]))
+    unit = Known((math.prod(runs[alike:]),), own.load, constant.learned)
     return repeated(unit, math.prod(runs[:alike]))
 
 

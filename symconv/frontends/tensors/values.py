@@ -13,6 +13,7 @@ from symconv.errors import SymconvError
 from symconv.graph.functions import Elementwise, Slot
 from symconv.graph.nodes import Builder, Layout, Node
 from symconv.graph.patterns import Index, Pattern, array_of, axes_of, entries, reshaped, substituted
+from symconv.graph.ties import rearranged
 from symconv.sizes import is_open
 
 
@@ -215,27 +216,28 @@ class Constant:
     def _mapped(self, change: Callable[[Pattern], Pattern]) -> Pattern | None:
         return None if self.pattern is None else change(self.pattern)
 
-    def _moved(
-        self, shape: Sequence[int], move: Callable[[np.ndarray], np.ndarray], pattern: Pattern | None
+    def moved(
+        self, shape: Sequence[int], move: Callable[[np.ndarray], np.ndarray], pattern: Pattern | None = None
     ) -> Constant:
-        return Constant(tuple(shape), lambda: move(self.load()), self.learned, pattern, self.is_buffer)
+        """The constant of ``shape`` that ``move`` makes of this one, by only moving its entries."""
+        return Constant(tuple(shape), rearranged(self.load, self.shape, move), self.learned, pattern, self.is_buffer)
 
     def expand(self, shape: Sequence[int]) -> Constant:
-        return self._moved(shape, lambda array: np.broadcast_to(array, shape), self.pattern)
+        return self.moved(shape, lambda array: np.broadcast_to(array, shape), self.pattern)
 
     def row(self, number: int) -> Constant:
         first = -self.ndim
         pattern = self._mapped(lambda own: substituted(own, lambda axis: number if axis == first else Index(axis)))
-        return self._moved(self.shape[1:], lambda array: array[number], pattern)
+        return self.moved(self.shape[1:], lambda array: array[number], pattern)
 
     def reshape(self, shape: Sequence[int]) -> Constant:
         pattern = self._mapped(lambda own: reshaped(own, self.shape, shape))
-        return self._moved(shape, lambda array: array.reshape(shape), pattern)
+        return self.moved(shape, lambda array: array.reshape(shape), pattern)
 
     def transpose(self, order: Sequence[int]) -> Constant:
         ndim = self.ndim
         pattern = self._mapped(lambda own: substituted(own, lambda axis: Index(list(order).index(axis + ndim) - ndim)))
-        return self._moved([self.shape[axis] for axis in order], lambda array: array.transpose(order), pattern)
+        return self.moved([self.shape[axis] for axis in order], lambda array: array.transpose(order), pattern)
 
     def compact(self) -> np.ndarray:
         """The numbers, with size 1 along each axis that only repeats them, and would after training too."""

@@ -225,7 +225,7 @@ def transposed_convolution(
     if inputs % groups:
         raise Misfit(f"{inputs} channels cannot be split into {groups} groups")
     shape = (outputs * groups, inputs // groups, *size)
-    kernel = Constant(shape, lambda: lowerings.transposed_kernel(weight.load(), groups), weight.learned)
+    kernel = weight.moved(shape, lambda array: lowerings.transposed_kernel(array, groups))
     return _transposed(x, _Filters(kernel, bias, groups), _slides(x, size, stride, dilation, before, after))
 
 

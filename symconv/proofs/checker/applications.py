@@ -12,7 +12,7 @@ from symconv.graph.identity import are_one
 from symconv.graph.nodes import Node
 from symconv.graph.weights import Weights
 from symconv.proofs.checker.certificates import Hint
-from symconv.proofs.checker.channels import ChannelMap, Comparison, comparable
+from symconv.proofs.checker.channels import ChannelMap, Comparison, comparable, tied
 from symconv.proofs.checker.facts import Fact
 from symconv.proofs.checker.faults import Fault, FaultKind
 from symconv.proofs.checker.goals import Goal
@@ -36,7 +36,8 @@ class Application:
     """A rule at work on a node of each run, given the facts about their ``inputs``.
 
     ``guess`` proposes a channel map for a comparison of weights; in a replay it reads the ``hint``. The rule notes
-    what it relied on in ``lemmas``, ``conditions`` and ``reads_weights``, and what failed in ``faults``.
+    what it relied on in ``lemmas``, ``conditions`` and ``reads_weights``, and what failed in ``faults``. With
+    ``by_ties``, it compares how weights are made from their parameters, and not their numbers.
     """
 
     goal: Goal
@@ -49,6 +50,7 @@ class Application:
     lemmas: list[Lemma] = field(default_factory=list)
     conditions: list[OffsetCondition] = field(default_factory=list)
     reads_weights: bool = False
+    by_ties: bool = False
 
     def require(self, condition: object, kind: FaultKind, axis: int | None = None) -> bool:
         if not condition:
@@ -62,6 +64,8 @@ class Application:
 
     def values(self, moved: Weights, plain: Weights, *, exact: bool = False) -> tuple[np.ndarray, np.ndarray]:
         """Weights of the two runs to compare, on which the rule then relies."""
+        if self.by_ties and not exact and (codes := tied(moved, plain)) is not None:
+            return codes
         self.reads_weights |= moved.trained or plain.trained
         return comparable(moved, plain, exact=exact)
 

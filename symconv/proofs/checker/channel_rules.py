@@ -22,6 +22,7 @@ from symconv.graph.primitives import (
     Stencil,
     Window,
 )
+from symconv.graph.weights import Known, unit_and_copies
 from symconv.proofs.checker import lemmas
 from symconv.proofs.checker.applications import Application
 from symconv.proofs.checker.axis_rules import reads_position
@@ -44,7 +45,32 @@ from symconv.proofs.checker.operands import exchange_sign
 
 
 def infer_channels(step: Application, maps: tuple[AxisMap, ...], turning: Turning) -> ChannelMap:
-    """The channel map after a step, whose axis ``maps`` are known already."""
+    """The channel map after a step, whose axis ``maps`` are known already.
+
+    It holds for all weights if it can, and otherwise for the present ones.
+    """
+    if _may_be_tied(step, turning):
+        step.by_ties, known = True, len(step.faults)
+        channels = _through(step, maps, turning)
+        if len(step.faults) == known:
+            return channels
+        step.by_ties, step.faults[known:] = False, []
+    return _through(step, maps, turning)
+
+
+def _may_be_tied(step: Application, turning: Turning) -> bool:
+    """Whether weights will be compared that could be equal by construction. A parameter as it stands has no ties."""
+    op, are_two = step.moved.op, step.hint.moved != step.hint.plain
+    if step.goal.reads_weights or not isinstance(op, Window | Pointwise):
+        return False
+    is_turned = isinstance(op, Window) and any(map(turning.turns, range(len(op.size))))
+    if not (are_two or is_turned or any(fact.channels for fact in step.inputs)):
+        return False
+    held = [own for own, _ in map(unit_and_copies, step.moved.weights()) if isinstance(own, Known) and own.trained]
+    return any(are_two or math.prod(own.shape) == 1 or own.recipe.ties for own in held)
+
+
+def _through(step: Application, maps: tuple[AxisMap, ...], turning: Turning) -> ChannelMap:
     op = step.moved.op
     if step.goal.turns_kernels and not isinstance(op, Position):
         # Turning a formula's taps does not turn what it reads off the position.

@@ -11,7 +11,7 @@ import sympy as sp
 
 from symconv.claims.actions import Matrix
 from symconv.graph.numbers import exact
-from symconv.graph.weights import Free, Weights, unit_and_copies
+from symconv.graph.weights import Free, Known, Weights, unit_and_copies
 
 
 class Permutation(NamedTuple):
@@ -125,6 +125,16 @@ def comparable(moved: Weights, plain: Weights, *, exact: bool = False) -> tuple[
     # Narrow and unsigned integers would wrap around when their sign changes.
     wide = {"b": "int64", "i": "int64", "u": "object"}.get(own.dtype.kind)
     return (own.astype(wide), other.astype(wide)) if wide else (own, other)
+
+
+def tied(moved: Weights, plain: Weights) -> tuple[np.ndarray, np.ndarray] | None:
+    """As :func:`comparable`, but for all values of the parameters from which two trained weights are computed."""
+    (own, copies), (other, other_copies) = unit_and_copies(moved), unit_and_copies(plain)
+    if not (isinstance(own, Known) and isinstance(other, Known) and own.trained and other.trained):
+        return None
+    if (codes := own.codes_beside(other)) is None:
+        return None
+    return np.concatenate(codes[:1] * copies), np.concatenate(codes[1:] * other_copies)
 
 
 def _entries(weights: Weights) -> np.ndarray:

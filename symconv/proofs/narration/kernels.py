@@ -37,6 +37,7 @@ def comparison(stage: Stage, in_indices: sp.Eq, telling: Telling) -> Step:
         rule = f"filter 0 on channel 0 is the turned copy of filter {partner} on channel {read}"
     sign = int(after.signs[0] * before.signs[0])
     rule += ", up to its sign" * (sign < 0) + f", and likewise for all {count * width} kernels" * (count * width > 1)
+    rule += ", by construction" * step.by_ties
     telling.explain("A turned kernel is one that $g$ has turned or flipped, as it does the image.")
     return Step(rule, equation(own, sign * Turned(other)), layer=layer)
 
