@@ -43,7 +43,7 @@ class Job(NamedTuple):
 
     def as_output(self, name: str, box: Box, values: np.ndarray) -> tuple[Index, np.ndarray]:
         """Where that box of an output goes in the user's array, and its values as they lie there."""
-        layout, dtype = self.targets[name], self.dtypes[name]
+        layout, dtype = self.targets[name], self.dtypes.get(name, values.dtype)
         array = from_tensor(values, layout._replace(shape=layout.resized(values.shape[1:])))
         if dtype.kind in "iu" and array.dtype.kind == "f" and np.abs(array).max() > 2 / np.finfo(array.dtype).eps:
             raise SymconvError(

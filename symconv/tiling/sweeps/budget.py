@@ -112,16 +112,17 @@ def _attempt(network: Network, axis: int, share: float, request: Request) -> _At
     passes, on_disk = _placed(network, int(share * request.room))
     # Dask holds the kept maps itself, and a task need not follow on from another along the sweep's axis.
     is_lazy = request.chunks is not None
-    held = [0] * len(passes) if is_lazy else _held(passes, _lives(network, passes), on_disk)
+    # What strips have freed stays with the process, so every pass leaves room for the most that is ever kept.
+    held = 0 if is_lazy else max(_held(passes, _lives(network, passes), on_disk))
     axes = sorted(network.split if is_lazy else network.split - {axis})
     uncut, routes = 0.0, []
-    for work, own in zip(passes, held, strict=True):
+    for work in passes:
         periods = tuple(pace.period(along[node] for node in work.nodes) for along in regular)
         first = _first_route(Terrain(work, request.appetite, axis, rates, periods), request)
         uncut += first.arithmetic
-        routes.append(first.fitted(request.room - own, axes, request.longest[axis]))
+        routes.append(first.fitted(request.room - held, axes, request.longest[axis]))
     found = Schedule(network, tuple(routes), on_disk, int(request.room * _BAND_SHARE))
-    values = max(route.values + own for route, own in zip(routes, held, strict=True))
+    values = held + max(route.values for route in routes)
     return _Attempt(found, values, found.arithmetic / uncut if uncut else 1)
 
 

@@ -1,7 +1,9 @@
 """Runs the passes of a sweep one after the other, in this process."""
 
 import math
+import mmap
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from functools import partial
 
 import numpy as np
@@ -21,6 +23,8 @@ from symconv.tiling.sweeps.blocks import Gathering, Job, strips
 from symconv.tiling.sweeps.maps import index_in_map
 from symconv.tiling.sweeps.routes import Route
 from symconv.tiling.sweeps.statistics import Tally
+
+_SMALL_BYTES = 2**20
 
 
 class EagerRun:
@@ -88,7 +92,7 @@ class EagerRun:
             if node in schedule.on_disk and not values.dtype.hasobject:
                 self._stored[node] = self._scratch.array(shape, values.dtype, order)
             else:
-                self._stored[node] = np.empty([shape[axis] for axis in order], values.dtype).transpose(
+                self._stored[node] = _in_own_pages([shape[axis] for axis in order], values.dtype).transpose(
                     np.argsort(order)
                 )
         elif not np.can_cast(values.dtype, self._stored[node].dtype):
@@ -99,3 +103,13 @@ class EagerRun:
     def _forget(self, node: Node) -> None:
         if isinstance(array := self._stored.pop(node), FileArray):
             array.path.unlink()
+
+
+def _in_own_pages(shape: list[int], dtype: np.dtype) -> np.ndarray:
+    """An empty array whose memory goes back to the system with it. What malloc frees may stay with the process."""
+    if dtype.hasobject or (size := math.prod(shape) * dtype.itemsize) < _SMALL_BYTES:
+        return np.empty(shape, dtype)
+    pages = mmap.mmap(-1, size, access=mmap.ACCESS_COPY)
+    with suppress(AttributeError, OSError):  # as NumPy asks for its own large arrays, where the system has them
+        pages.madvise(mmap.MADV_HUGEPAGE)
+    return np.frombuffer(pages, dtype).reshape(shape)

@@ -6,11 +6,11 @@ from functools import cached_property
 
 import numpy as np
 
-from symconv.frontends.model import Model
+from symconv.frontends.model import Model, Outputs
 from symconv.graph.nodes import Graph, Origin
 from symconv.tiling.arrays import Array
-from symconv.tiling.destinations import Destination
-from symconv.tiling.inputs import Inputs
+from symconv.tiling.destinations import Destination, NewArray
+from symconv.tiling.inputs import InputForm, Inputs
 from symconv.tiling.scratch import Scratch
 from symconv.tiling.sweeps import costs
 from symconv.tiling.sweeps.blocks import Job
@@ -19,6 +19,8 @@ from symconv.tiling.sweeps.eager import EagerRun
 from symconv.tiling.sweeps.lazy import LazyRun
 from symconv.tiling.sweeps.passes import Role
 from symconv.tiling.sweeps.trial import output_dtypes
+
+_TRIAL_BYTES = 2**22  # at least, or a tiny budget would make the trial slow
 
 
 class Sweep:
@@ -58,17 +60,29 @@ class Sweep:
     def run(
         self, inputs: Inputs, outputs: Mapping[str, Destination], scratch: Scratch, *, progress: bool | None
     ) -> None:
-        EagerRun(self._job(self.schedule), inputs, outputs, scratch).run(progress=progress)
+        EagerRun(self._job(self._graphs, self.schedule, self._dtypes), inputs, outputs, scratch).run(progress=progress)
 
     def lazily(self, inputs: Inputs) -> dict[str, Array]:
         """Dask arrays with one chunk for each block. The budget holds for each task."""
-        return LazyRun(self._job(schedule(self._graphs, self.request._replace(chunks=inputs.chunks))), inputs).outputs()
+        blocks = schedule(self._graphs, self.request._replace(chunks=inputs.chunks))
+        return LazyRun(self._job(self._graphs, blocks, self._dtypes), inputs).outputs()
 
-    def _job(self, schedule: Schedule) -> Job:
-        source = next(iter(self._graphs.values())).input_layout
-        targets = {name: graph.output_layout for name, graph in self._graphs.items()}
-        return Job(schedule, self.request.appetite.runtime(self.model), source, targets, self._dtypes)
+    def _job(self, graphs: Mapping[str, Graph], schedule: Schedule, dtypes: Mapping[str, np.dtype]) -> Job:
+        source = next(iter(graphs.values())).input_layout
+        targets = {name: graph.output_layout for name, graph in graphs.items()}
+        return Job(schedule, self.request.appetite.runtime(self.model), source, targets, dtypes)
 
     @cached_property
     def _dtypes(self) -> Mapping[str, np.dtype]:
-        return output_dtypes(self.model, self._graphs, self.request.appetite.runtime(self.model))
+        return output_dtypes(self.model, self._graphs, self._small)
+
+    def _small(self, graphs: Mapping[str, Graph], pixels: np.ndarray) -> Outputs:
+        """A sweep of a small input, with outputs in the runtime's own dtype."""
+        request = self.request._replace(
+            memory=max(self.request.memory, _TRIAL_BYTES), longest=next(iter(graphs.values())).input.sides
+        )
+        job = self._job(graphs, schedule(graphs, request), {})
+        outputs = {name: NewArray(layout.shape) for name, layout in job.targets.items()}
+        with Scratch(None) as scratch:
+            EagerRun(job, Inputs(pixels, InputForm(job.source, None)), outputs, scratch).run(progress=False)
+        return {name: output.finish() for name, output in outputs.items()}

@@ -1,16 +1,13 @@
 """A sweep computes the graph, not the model. So the two are first compared on one small input."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 
 import numpy as np
 
 from symconv.errors import SymconvError
-from symconv.frontends.model import Model
-from symconv.graph.evaluation import from_tensor, to_tensor
+from symconv.frontends.model import Model, Outputs
 from symconv.graph.nodes import Graph
-from symconv.rewrites.programs import Program
-from symconv.runtimes import Runtime
 from symconv.tiling.graphs import periods, traced
 from symconv.tiling.seams import Reference
 
@@ -19,8 +16,13 @@ _ATTEMPTS = 6  # each with sides twice as long
 _MOST_PIXELS = 2**20
 
 
-def output_dtypes(model: Model, graphs: Mapping[str, Graph], runtime: Runtime) -> dict[str, np.dtype]:
-    """The dtype in which the model returns each output, which a graph does not tell. Raises if the two disagree."""
+def output_dtypes(
+    model: Model, graphs: Mapping[str, Graph], sweep: Callable[[Mapping[str, Graph], np.ndarray], Outputs]
+) -> dict[str, np.dtype]:
+    """The dtype in which the model returns each output, which a graph does not tell. Raises if the two disagree.
+
+    ``sweep`` computes graphs for an input.
+    """
     for shape in _small_shapes(graphs):
         try:
             small = traced(model, shape)
@@ -28,7 +30,7 @@ def output_dtypes(model: Model, graphs: Mapping[str, Graph], runtime: Runtime) -
         except SymconvError:
             continue
         if small.keys() == graphs.keys():
-            _compare(model, small, reference, runtime)
+            _compare(model, sweep(small, reference.pixels), reference)
             return {name: output.dtype for name, output in reference.outputs.items()}
     return dict.fromkeys(graphs, np.result_type(model.dtype, np.float32))
 
@@ -51,13 +53,8 @@ def noise(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
     return (values if dtype.kind == "f" else values.round()).astype(dtype)
 
 
-def _compare(model: Model, graphs: Mapping[str, Graph], reference: Reference, runtime: Runtime) -> None:
-    inputs = tuple(dict.fromkeys(graph.input for graph in graphs.values()))
-    program = Program(inputs, tuple(graph.output for graph in graphs.values()))
-    tensor = runtime.from_numpy(to_tensor(reference.pixels, next(iter(graphs.values())).input_layout))
-    results = runtime.compile(program)([tensor] * len(program.inputs))
-    for (name, graph), result in zip(graphs.items(), results, strict=True):
-        found = from_tensor(runtime.to_numpy(result), graph.output_layout)
+def _compare(model: Model, outputs: Outputs, reference: Reference) -> None:
+    for name, found in outputs.items():
         if (gap := reference.gap(model, name, (), found)) is not None:
             raise SymconvError(
                 f"on a small input the model's output differs by {gap:.3g} from what its trace computes, so a sweep "
