@@ -1,3 +1,5 @@
+import math
+
 import numpy as np
 import pytest
 
@@ -25,6 +27,18 @@ def padded_to_whole_frames(x, down, up):
     return up(down(F.pad(x, (4, extra), "replicate")))[..., : x.shape[-1]]
 
 
+def attending(x, mix, least, most):
+    q, k, v = mix(x.mT)[:, None].chunk(3, -1)
+    lag = torch.arange(x.shape[-1])[:, None] - torch.arange(x.shape[-1])
+    return F.scaled_dot_product_attention(q, k, v, (lag >= least) & (lag <= most))[:, 0].mT
+
+
+def masking(x, gain):
+    window = torch.hann_window(16)
+    spectrum = torch.stft(x[:, 0], 16, 4, window=window, return_complex=True)
+    return torch.istft(spectrum * gain(spectrum.abs().mT).sigmoid().mT, 16, 4, window=window)[:, None]
+
+
 def vocoder():
     from tests.streams.vocoder import hifi_gan
 
@@ -43,6 +57,9 @@ BUILDERS = {
     "ceil mode": lambda: nn.Sequential(nn.MaxPool1d(3, 2, 1, ceil_mode=True), nn.AvgPool1d(3, 3, 1, True, False)),
     "lstm": lambda: recurrent(nn.LSTM, num_layers=2),
     "gru": lambda: recurrent(nn.GRU),
+    "running mean": lambda: Calling(lambda x: x - x.cumsum(-1) / torch.arange(1, x.shape[-1] + 1)),
+    "banded attention": lambda: Calling(lambda x, mix: attending(x, mix, -2, 5), nn.Linear(2, 9)),
+    "spectral": lambda: Calling(masking, nn.Linear(9, 9)),
 }
 
 
@@ -94,6 +111,19 @@ def test_a_model_with_a_longest_signal_says_so():
     assert stream.push(torch.ones(1, 1, 50)).shape == (1, 1, 50)
     with pytest.raises(sc.SymconvError, match="at most 50 samples"):
         stream.push(torch.ones(1, 1, 1))
+
+
+def test_attention_to_the_whole_past_streams_but_has_no_one_step(tmp_path):
+    pytest.importorskip("onnx")
+    model, x = (
+        built(lambda: Calling(lambda x, mix: attending(x, mix, 0, math.inf), nn.Linear(2, 9))),
+        torch.randn(1, 2, 30),
+    )
+    stream = sc.stream(model, (1, 2, 4))
+    assert_close(streamed(stream, x, 4), model(x))
+    assert stream.state_size is None
+    with pytest.raises(sc.SymconvError, match="never repeat"):
+        stream.export(tmp_path / "step.onnx")
 
 
 def test_a_file_that_was_exported_at_one_length(tmp_path):

@@ -135,7 +135,7 @@ def istft(z: Complex, frames: Frames, waves: Waves, start: int, stop: int, *, is
 
 def _check_overlap(frames: Frames, size: int, count: int, start: int, stop: int) -> None:
     """The envelope repeats away from the ends, so a few frames show all of it."""
-    few = min(count, 2 * (size // frames.hop) + 4)
+    few = int(min(count, 2 * (size // frames.hop) + 4))  # at an open size, each small count is a case
     envelope, squares = np.zeros((few - 1) * frames.hop + size), frames.window.load() ** 2
     for first in range(frames.start, frames.start + few * frames.hop, frames.hop):
         envelope[first : first + len(squares)] += squares
