@@ -5,6 +5,8 @@ from collections import Counter
 from dataclasses import MISSING, fields
 from importlib.util import find_spec
 
+from tests.oracle.comparisons.agreement import compare_agreement
+from tests.oracle.comparisons.causality import compare_causality
 from tests.oracle.comparisons.geometry import compare_geometry
 from tests.oracle.comparisons.streams import compare_streams
 from tests.oracle.comparisons.tiles import compare_tiles
@@ -18,6 +20,8 @@ COMPARISONS = {
     "verdict": compare_verdict,
     "tiles": compare_tiles,
     "streams": compare_streams,
+    "causality": compare_causality,
+    "agreement": compare_agreement,
 }
 NEEDS = {"layers": "symconv", "pytorch": "torch", "onnx": "onnxruntime"}
 ERRORS = ("wrong", "false", "crash")  # the other kinds are shortfalls, which are allowed
