@@ -36,7 +36,7 @@ class Repair:
         shape that they were proved at in ``proof.shape``.
     model
         The model that was proved: a changed copy, or the user's own if that needs no change.
-    property : Equivariance or Invariance
+    property : Equivariance, Invariance or Causal
         The claim that was proved.
     proof : Proof
     """
@@ -97,7 +97,7 @@ class Result:
     reason : str
         What the proof covers, what breaks the claim, or why neither is known.
     culprit : str or None
-        The first layer after which the symmetry is lost for good; if the verdict is unknown, where the proof stops.
+        The first layer after which the claim is lost for good; if the verdict is unknown, where the proof stops.
         It is named as in ``named_modules()`` or by its position in a ``Sequential``; a lone layer's name is "".
     offenders : tuple of str
         The culprit, and the other layers that would break the claim if all the rest were mended.

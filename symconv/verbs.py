@@ -32,7 +32,7 @@ def prove(model: Any, property: Property, shape: Any = None, **usage: Unpack[Usa
     ----------
     model : layers, torch.nn.Module, ONNX path or ModelProto, or function
         A function of PyTorch tensors is traced like a module. Any other can only be searched.
-    property : Equivariance or Invariance
+    property : Equivariance, Invariance, Causal or Agrees
     shape : tuple of int, or mapping, optional
         One input, exactly as the model takes it, or by name several that move together. Without it, layers live on
         the infinite grid and an ONNX model has the shape that it declares. A side of ``None`` stands for every size,

@@ -65,7 +65,7 @@ class Causal(Property):
         is_number = isinstance(sample_rate, Real) and not isinstance(sample_rate, bool)
         if sample_rate is not None and not (is_number and 0 < sample_rate < math.inf):
             raise SymconvError(f"{sample_rate=} is not allowed; give the samples in a second, such as 16000.")
-        set_fields(self, sample_rate=sample_rate)
+        set_fields(self, sample_rate=sample_rate and float(sample_rate))
 
     @property
     def axis(self) -> int | tuple[int, ...]:
@@ -102,5 +102,5 @@ class Causal(Property):
         stride = self.stride and tuple(int(s) if s.denominator == 1 else float(s) for s in self.stride)
         shown = [f"axis={self.axis}"] * (self.axis != -1) + [f"latency={self.latency}"] * (self.latency != 0)
         shown += [f"stride={stride if stride[1:] else stride[0]}"] if stride else []
-        shown += [f"sample_rate={self.sample_rate}"] * (self.sample_rate is not None)
+        shown += [f"sample_rate={self.sample_rate:.10g}"] if self.sample_rate else []
         return f"Causal({', '.join(shown)})"

@@ -1,7 +1,9 @@
 """Each command calls one verb, and returns its answer with the exit status."""
 
 from argparse import Namespace
+from collections.abc import Callable
 from dataclasses import fields
+from functools import partial
 from typing import Any, Protocol
 
 import symconv as sc
@@ -11,6 +13,7 @@ from symconv.errors import SymconvError
 
 ERROR = 2
 _STATUS = {"proved": 0, "refuted": 1, "unknown": 3}
+_OF_A_SYMMETRY, _OF_CAUSALITY = ("interior", "margin", "channels", "input_channels"), ("latency", "sample_rate")
 
 
 class Answer(Protocol):
@@ -26,9 +29,10 @@ def analyze(options: Namespace) -> tuple[Answer, int]:
 
 
 def check(options: Namespace) -> tuple[Answer, int]:
-    claim = _claim(options)
+    load = partial(load_model, seed=options.seed, modules={})
+    claim = _claim(options, load)
     given = _usage(options) | _given(options, "seed", "dtype", "bounds", "max_examples", "max_seconds")
-    result = sc.check(load_model(options.model, options.seed), claim, **given)
+    result = sc.check(load(options.model), claim, **given)
     return result, _STATUS[result.verdict]
 
 
@@ -58,7 +62,25 @@ def _given(options: Namespace, *names: str) -> dict[str, Any]:
     return {name: getattr(options, name) for name in names if name in options}
 
 
-def _claim(options: Namespace) -> Any:
+def _claim(options: Namespace, load: Callable[[str], object]) -> Any:
+    if "causal" in options:
+        _refuse(options, "--causal", *_OF_A_SYMMETRY)
+        axis = {"axis": options.moved_axes} if "moved_axes" in options else {}
+        return sc.Causal(**axis, **_given(options, "latency", "stride", "sample_rate"))
+    if "agrees" in options:
+        _refuse(options, "--agrees", *_OF_A_SYMMETRY, *_OF_CAUSALITY, "stride", "moved_axes")
+        return sc.Agrees(load(options.agrees))
+    _refuse(options, "a symmetry", *_OF_CAUSALITY)
+    return _symmetry_claim(options)
+
+
+def _refuse(options: Namespace, claim: str, *names: str) -> None:
+    for name in _given(options, *names):
+        flag = "axes" if name == "moved_axes" else name.replace("_", "-")
+        raise SymconvError(f"--{flag} has no meaning for {claim}; drop it.")
+
+
+def _symmetry_claim(options: Namespace) -> Any:
     name, arguments = options.equivariance if "equivariance" in options else options.invariance
     symmetry = getattr(sc, name)(*arguments, **{"axes": options.moved_axes} if "moved_axes" in options else {})
     about_output = _given(options, "interior", "margin", "channels", "stride")

@@ -19,8 +19,11 @@ from symconv.errors import SymconvError
 _REFERENCE = re.compile(r"(?P<module>.+?):(?P<name>[^\W\d][\w.]*)(?P<arguments>\(.*\))?", re.DOTALL)
 
 
-def load_model(text: str, seed: int = 0) -> Any:
-    """The path of an ONNX file, or what ``module:name`` is or builds. ``seed`` fixes PyTorch's initial weights."""
+def load_model(text: str, seed: int = 0, modules: dict[str, ModuleType] | None = None) -> Any:
+    """The path of an ONNX file, or what ``module:name`` is or builds. ``seed`` fixes PyTorch's initial weights.
+
+    Calls that share ``modules`` run each file once, so that two of its models share their weights.
+    """
     text = text.strip()
     if text.lower().endswith(".onnx") or (os.path.isfile(os.path.expanduser(text)) and not text.endswith(".py")):
         return text
@@ -28,7 +31,9 @@ def load_model(text: str, seed: int = 0) -> Any:
     if reference is None:
         example = f"{text}:model" if text.endswith(".py") else "symconv.zoo:unet"
         raise SymconvError(f"{text!r} is neither an ONNX file nor a module and a name in it, such as {example}.")
-    found = _attribute(_module(reference["module"]), reference["name"], text)
+    modules, key = {} if modules is None else modules, os.path.abspath(reference["module"])
+    modules[key] = modules.get(key) or _module(reference["module"])
+    found = _attribute(modules[key], reference["name"], text)
     if reference["arguments"]:
         found = _with_arguments(found, reference["arguments"])
     elif not _builds_a_model(found):

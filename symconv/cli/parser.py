@@ -12,6 +12,7 @@ _EXAMPLES = """\
 examples:
   symconv analyze symconv.zoo:unet --shape 572,572
   symconv check model.onnx --equivariance shift:0,4 --interior
+  symconv check codec.onnx --causal --sample-rate 24000
   symconv tiles my_module:build --shape 1,3,4096,4096 --tile 256,256
   symconv run model.onnx scan.tif labels.zarr --memory 2GB
 """
@@ -62,7 +63,7 @@ def _build_parser() -> ArgumentParser:
         return subparser
 
     analyze = add(commands.analyze, "find the stride, period, receptive field and spoiled border")
-    check = add(commands.check, "prove a symmetry, or find a counterexample", _SYMMETRIES)
+    check = add(commands.check, "prove a claim, or find a counterexample", _SYMMETRIES)
     tiles = add(commands.tiles, "plan tiles whose joined output equals the whole one")
     run = add(commands.run, "run a model on a large file, exactly and within a budget of memory")
     for subparser in (analyze, check, tiles):
@@ -130,12 +131,15 @@ def _add_claim(parser: ArgumentParser) -> None:
     either = group.add_mutually_exclusive_group(required=True)
     either.add_argument("--equivariance", type=values.symmetry, metavar="SYMMETRY", help="claim f(g x) = g f(x)")
     either.add_argument("--invariance", type=values.symmetry, metavar="SYMMETRY", help="claim f(g x) = f(x)")
+    either.add_argument("--causal", action="store_true", help="claim that no output reads past its own frame")
+    either.add_argument("--agrees", metavar="OTHER", help="claim f(x) = other(x), for a model named as MODEL is")
     group.add_argument(
         "--axes",
+        "--axis",
         dest="moved_axes",
         metavar="AXES",
         type=values.numbers,
-        help="the axes that the symmetry acts on, if not the last",
+        help="the axes that the symmetry acts on, or the axis of time, if not the last",
     )
     group.add_argument("--interior", action="store_true", help="compare only outputs that the boundary leaves alone")
     group.add_argument("--margin", type=int, help="compare only outputs at least this far from the edge")
@@ -144,6 +148,8 @@ def _add_claim(parser: ArgumentParser) -> None:
     )
     group.add_argument("--input-channels", choices=["vector"], help="turn the input's channels as a vector")
     group.add_argument("--stride", type=values.per_axis, help="a function's input pixels per output pixel")
+    group.add_argument("--latency", type=int, metavar="SAMPLES", help="how far ahead a causal model may read")
+    group.add_argument("--sample-rate", type=float, metavar="HZ", help="to state a latency in milliseconds too")
 
 
 def _add_values(add: Callable[..., object]) -> None:

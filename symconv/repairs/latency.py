@@ -5,21 +5,34 @@ from collections.abc import Iterator
 from symconv.frontends.edits import Edit
 from symconv.graph.nodes import Node
 from symconv.graph.primitives import Pad, Spread, Window
+from symconv.proofs.attempt import Success
+from symconv.proofs.blame.failure import Failure
 from symconv.proofs.blame.leaks import Leak
+from symconv.proofs.question import Question
 from symconv.repairs.changes import Change, Unproved
 from symconv.wording import listed
 
 
 def least_latency(unproved: Unproved) -> Iterator[Change]:
-    """The most that any output needs."""
-    question, outcome = unproved.question, unproved.failure
-    while isinstance(outcome, Leak) and (least := outcome.least_latency) is not None:
-        if outcome.timeline is None or least <= outcome.timeline.cut.latency:
-            return
-        question = question._replace(claim=question.claim.but(latency=least))
-        outcome = unproved.tried(question)
-    if question is not unproved.question:
+    """What this length needs, and what any length does if that is more."""
+    here, anywhere = (_with_least_latency(unproved, at_any_length=flag) for flag in (False, True))
+    if here is not None and anywhere is not None and here.claim != anywhere.claim:
+        yield Change("claim", here.claim.describe(None, "at this length"), here)
+    if (question := anywhere or here) is not None:
         yield Change("claim", "", question)
+
+
+def _with_least_latency(unproved: Unproved, *, at_any_length: bool) -> Question | None:
+    """The most that any output needs."""
+    question = unproved.question
+    outcome: Success | Failure | None = unproved.failure
+    while isinstance(outcome, Leak):
+        least = outcome.least_latency(at_any_length=at_any_length)
+        if least is None or least <= (question.claim.latency or 0):
+            return None
+        question = question._replace(claim=question.claim.but(latency=least))
+        outcome = unproved.tried(question) if question.graphs.keys() != {""} else None
+    return question
 
 
 def constant_padding(unproved: Unproved) -> Iterator[Change]:
@@ -52,7 +65,7 @@ def _looks_past_the_end(node: Node, axis: int, *, is_window: bool) -> bool:
     """Whether it pads after the end, or crops the start of a transposed convolution's output."""
     if isinstance(node.op, Spread):
         return is_window and node.op.factor[axis] > 1
-    return isinstance(node.op, Pad) and node.op.after[axis] != 0 and node.op.before[axis] >= 0 <= node.op.after[axis]
+    return isinstance(node.op, Pad) and node.op.after[axis] > 0 and node.op.before[axis] >= 0
 
 
 def _time_axes(unproved: Unproved) -> tuple[int, ...]:

@@ -60,6 +60,7 @@ class Constants:
         self._loan, self._graph = loan, graph
         self._fixed: set[int] = set()  # memory that the call filled without reading what the module holds
         self._from_weights: set[int] = set()
+        self._from_integers: set[int] = set()  # computed from no other numbers of the module's, as a padding is
         self._exported: set[int] = set()  # memory that an array may read or write, unseen by any operator
         self._written: set[int] = set()
         self._references: defaultdict[int, list[_Reference]] = defaultdict(list)
@@ -114,7 +115,9 @@ class Constants:
         """Integers that the module holds, such as indices and flags, are part of its architecture."""
         memory = memory_of(tensor)
         is_continuous = tensor.is_floating_point() or tensor.is_complex()
-        return memory not in self._fixed and (is_continuous or memory in self._from_weights)
+        if memory in self._fixed or memory in self._from_integers:
+            return False
+        return is_continuous or memory in self._from_weights
 
     def steer(self, tensors: Iterable[torch.Tensor]) -> None:
         """Take note that the numbers in ``tensors`` may decide what the module does next."""
@@ -151,6 +154,7 @@ class Constants:
         if operator.name == "lift_fresh":
             if result.layout is torch.strided and not result.untyped_storage().resizable():
                 self._exported.add(memory_of(result))
+            self._from_integers.discard(memory_of(result))
             (self._fixed.discard if self._graph.reads_weights else self._fixed.add)(memory_of(result))
         elif not operator.is_view:
             if "empty" in operator.name:
@@ -172,6 +176,9 @@ class Constants:
             self._exported -= made
         if reads_weights:
             self._from_weights |= made
+            self._from_integers -= made
+        elif not call.targets:
+            self._from_integers |= made
         if held:
             self._fixed -= made
         elif not call.targets:

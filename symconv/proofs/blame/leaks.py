@@ -67,15 +67,20 @@ class Leak(Failure):
 
     @cached_property
     def _lags(self) -> Lags:
-        return self._by_method.get(Method.EXACT) or next(iter(self._by_method.values()))
+        """The exact ones, unless the input is too short to show how far the model reads."""
+        (general, *_), output = self._by_method.values(), self._timeline.graph.output
+        exact = self._by_method.get(Method.EXACT, general)
+        is_cut_short = _is_number(exact(output)) and self._timeline.allows_everything(int(exact(output)))
+        return general if is_cut_short and _is_number(general(output)) else exact
 
-    @cached_property
-    def least_latency(self) -> int | None:
-        """The least at which it is proved, if that is a number and says anything."""
-        timeline = self._timeline
-        lags = [lags(timeline.graph.output) for lags in self._by_method.values()]
-        least = min((int(lag) for lag in lags if _is_number(lag)), default=None)
-        return None if least is None or timeline.allows_everything(least) else least
+    def least_latency(self, *, at_any_length: bool) -> int | None:
+        """The least at which it is proved, if there is one. A length that is shorter than that does not count."""
+        lags = {method: lags(self._timeline.graph.output) for method, lags in self._by_method.items()}
+        numbers = {method: int(lag) for method, lag in lags.items() if _is_number(lag)}
+        for method in numbers.keys() & {Method.EXACT, Method.RASTER}:
+            if self._timeline.allows_everything(numbers[method]) or (at_any_length and method is Method.EXACT):
+                del numbers[method]
+        return min(numbers.values(), default=None)
 
     @cached_property
     def _path(self) -> list[_Late]:

@@ -8,6 +8,7 @@ import numpy as np
 import symconv as sc
 from tests.oracle.cases import every_layer, rebuilt
 from tests.oracle.comparisons.values import with_numbers
+from tests.oracle.comparisons.verdicts import sampled
 from tests.oracle.reference import geometry
 from tests.oracle.reference.placing import fits, place
 from tests.oracle.reference.truth import Reference, close, random_images
@@ -68,7 +69,7 @@ def tiled(case, model, rng):
 
 
 def compare_agreement(case, counts):
-    if case.infinite:
+    if case.infinite or sampled(case, 2):  # the others are asked about causality
         return
     case, rng = with_numbers(case), Random(repr(case))
     other, expected = render(case), reference_of(case)

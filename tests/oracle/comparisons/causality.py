@@ -8,6 +8,7 @@ import numpy as np
 import symconv as sc
 from tests.oracle.cases import every_layer
 from tests.oracle.comparisons.values import TOLERANCES
+from tests.oracle.comparisons.verdicts import sampled
 from tests.oracle.reference.placing import place
 from tests.oracle.reference.timing import frame_ends, places, seen_latency
 from tests.oracle.reference.truth import Reference
@@ -49,7 +50,7 @@ def repair_faults(case, axes, repairs, rng, counts):
 
 
 def compare_causality(case, counts):
-    if case.infinite or not place(case)[-1].target.sides:
+    if case.infinite or not place(case)[-1].target.sides or not sampled(case, 2):
         return
     rng = np.random.default_rng(crc32(repr(case).encode()))
     axes = tuple(rng.permutation(case.ndim)[: rng.choice([1, 1, 2])].tolist())
