@@ -3,11 +3,12 @@
 from collections.abc import Callable, Mapping
 from dataclasses import fields, replace
 from functools import partial
-from typing import Any, Unpack
+from typing import Any, Unpack, assert_never
 
 import sympy as sp
 
 from symconv import open_verdicts, verdicts
+from symconv.claims.motions import Cut, Motion, OtherModel, Rotation
 from symconv.claims.properties import Property
 from symconv.counterexamples.options import SearchOptions
 from symconv.errors import SymconvError
@@ -19,7 +20,8 @@ from symconv.proofs.checker.goals import goals_for
 from symconv.proofs.every_size.question import OpenQuestion
 from symconv.proofs.expressions import Expansion, input_pixels, output_place
 from symconv.proofs.question import Question
-from symconv.proofs.residuals import residual_at
+from symconv.proofs.residuals import residual_at, simplified
+from symconv.proofs.unmoved_residuals import disagreement_at, leak_at
 from symconv.proved_sizes import SizesAround
 from symconv.results import Result
 from symconv.sizes.shapes import leaves_sides_open
@@ -153,6 +155,9 @@ def residual(
 ) -> sp.Expr:
     """f(g x) - g f(x) at one position of f(g x), or f(g x) - f(x) for an invariance; simplified.
 
+    For :class:`Agrees` it is f(x) - other(x). For :class:`Causal` it is f(x) less f of x with zeros for all that the
+    position may not read.
+
     Under a shift, ``X`` at an index outside the frame is what enters from the larger scene. The arguments are those
     of :func:`expression`. A residual that is not 0 may still be one that SymPy failed to simplify: use :func:`check`.
 
@@ -162,14 +167,22 @@ def residual(
     -K[2]*X[4]
     """
     question = Question.of(model, property, shape, Usage.of(usage))
-    _transparent(question.graph)
+    for own in question.models:
+        _transparent(own.graph(question.shape))
     question.check_output_can_follow()
     relation, *others = question.relations()
     if others or (goal := next(goals_for(question.model, question.shape, relation), None)) is None:
         raise SymconvError(
             f"property={property!r} has no single residual; give one shift, flip or quarter turn, such as Rot90()."
         )
-    return residual_at(goal, position)
+    match relation.motion:
+        case Motion() | Rotation():
+            return residual_at(goal, position)
+        case Cut():
+            return simplified(leak_at(goal, position))
+        case OtherModel():
+            return simplified(disagreement_at(goal, position))
+    assert_never(relation.motion)
 
 
 def _transparent(graph: Graph | None) -> Graph:

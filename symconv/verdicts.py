@@ -136,6 +136,7 @@ def as_result(question: Question, success: Success) -> Result:
         scope = "every input and all weights, in exact arithmetic, so it survives training"
     scopes = [f"it holds for {scope}."]
     scopes += dict.fromkeys(sentence for graph in graphs for sentence in assumptions(graph))
+    scopes += success.remarks
     if len(graphs) > 1:
         scopes.append(f"it covers the outputs {listed(list(map(repr, question.graphs)), 6)}.")
     if symbols := sorted(map(str, question.model.size_symbols)):

@@ -83,9 +83,10 @@ class Causal(Property):
         allowed = tuple(range(ndim) if spatial is None else spatial)
         axes = tuple(axis + ndim if axis < 0 else axis for axis in self.axes)
         if not set(axes) <= set(allowed) or len(set(axes)) < len(axes):
+            there = "the input has" if spatial is None else "the positions of the input lie along"
             raise SymconvError(
-                f"axis={self.axis} will not do: the positions of the input lie along the axes {allowed}. "
-                "Name distinct ones among them, counted as NumPy does."
+                f"axis={self.axis} will not do, since {there} the axes {allowed}. "
+                "Name time among them, counted as NumPy does, and no axis twice."
             )
         cut = Cut(axes, self.latency)
         return (Relation(cut, cut, follows=True, stride=self.stride),)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import starmap
 from typing import assert_never
@@ -16,11 +17,11 @@ from symconv.claims.symmetries import Symmetry
 from symconv.proofs.blame.failure import Failure, Unseen
 from symconv.proofs.blame.leaks import Leak
 from symconv.proofs.blame.seams import Disagreement, unlike
-from symconv.proofs.checker.certificates import ByRules, ByWritingOut, Certificate
+from symconv.proofs.checker.certificates import ByRules, ByWritingOut, Certificate, Zeros
 from symconv.proofs.checker.channels import Mixing, is_unsigned, spelled_out
 from symconv.proofs.checker.goals import Goal, OtherShapeError, goals_for
 from symconv.proofs.checker.lags import Timeline
-from symconv.proofs.checker.replay import Argument, Derivation, Rejected, check, derive
+from symconv.proofs.checker.replay import Argument, Bounded, Derivation, Rejected, check, derive
 from symconv.proofs.narration import narrate
 from symconv.proofs.proof import LazySections, Proof
 from symconv.proofs.prover.drafts import with_guesses
@@ -40,6 +41,11 @@ class Success:
     proof: Proof
     channel_map: dict[Symmetry, tuple[int, ...]] | None
     arguments: tuple[Argument, ...] = ()
+
+    @property
+    def remarks(self) -> list[str]:
+        """Sentences on what the proof rests on, or leaves out."""
+        return list(dict.fromkeys(_remarks(self.arguments)))
 
 
 def attempt(question: Question, *, thorough: bool = False) -> Success | Failure:
@@ -150,6 +156,14 @@ def _checked(goals: list[Goal], certificate: ByRules | ByWritingOut | None) -> C
         return None if certificate is None else (certificate, check(goals, certificate))
     except Rejected:
         return None
+
+
+def _remarks(arguments: Iterable[Argument]) -> Iterator[str]:
+    for timeline in (argument.timeline for argument in arguments if isinstance(argument, Bounded)):
+        if timeline.zeros is Zeros.SKIPPED:
+            yield "it rests on taps of weight zero, which must stay zero, as they do under a mask."
+        if timeline.allows_everything(timeline.cut.latency):
+            yield "at this length the latency lets every output read the whole input."
 
 
 def _channel_map(question: Question, arguments: tuple[Argument, ...]) -> dict[Symmetry, tuple[int, ...]] | None:

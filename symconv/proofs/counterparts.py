@@ -1,7 +1,7 @@
 """Opens the two models of a claim that compares them, and tells which of their outputs go together."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 
 from symconv.errors import SymconvError
@@ -38,7 +38,7 @@ def _opened(source: object, other: object, shape: object, usage: Usage) -> Opene
     if shape is None:
         shape = _declared(source, usage) or _declared(other, usage)
     model, sizes = open_model(source, shape, usage, symbolic=False)
-    with about_the_other():
+    with nullcontext() if shape is None else about_the_other():
         counterpart, _ = open_model(other, shape, usage, symbolic=False)
     if sizes is None and model.is_transparent != counterpart.is_transparent:
         # A function has no infinite grid, so the layers beside it are run at many sizes too.

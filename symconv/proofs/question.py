@@ -37,6 +37,8 @@ class Question(NamedTuple):
             model, other, sizes = open_both(source, asked.other, shape, usage)
             return cls(model, asked.but(counterpart=other), sizes)
         model, sizes = open_model(source, shape, usage, symbolic=False)
+        if asked.latency is not None and sizes is not None:
+            asked.relations(len(sizes))  # raises if the input lacks the axis of time
         return cls(model, asked, sizes)
 
     @property

@@ -36,13 +36,13 @@ def residual_at(goal: Goal, position: Any) -> sp.Expr:
         return expansion.pixel(plain.output, channel, place)
 
     if not goal.relation.follows:
-        return _simplified(actual - output(channel, place))
+        return simplified(actual - output(channel, place))
     if (hints := in_step(moved, plain)) is None:
         raise SymconvError("the model is made of other operations at the turned shape; use a square one.")
     fact = derive(goal, with_guesses(goal, hints)).facts[-1]
     discovered = goal.relation.output_channels == "any" and is_unsigned(fact.channels)
     expected = _moved(goal, output, "output", _steps(goal, fact), fact.channels if discovered else goal.output_channels)
-    return _simplified(actual - expected(channel, place))
+    return simplified(actual - expected(channel, place))
 
 
 def _steps(goal: Goal, fact: Fact) -> Place:
@@ -86,7 +86,7 @@ def _moved(goal: Goal, image: Image, end: End, shifts: Place, channels: ChannelM
     return pixel
 
 
-def _simplified(difference: sp.Expr) -> sp.Expr:
+def simplified(difference: sp.Expr) -> sp.Expr:
     """Expanded so that shared terms cancel, but not inside maxima, which SymPy is slow to rebuild."""
     hidden = {atom: sp.Dummy() for atom in difference.atoms(sp.Max, sp.Min)}
     return sp.expand(difference.xreplace(hidden)).xreplace({dummy: atom for atom, dummy in hidden.items()})

@@ -34,9 +34,7 @@ def leak_at(goal: Goal, position: Any) -> sp.Expr:
         or None in rows
         or not all(sp.S(place[k]).is_Integer for k in timeline.axes)
     ):
-        raise SymconvError(
-            "the residual of a leak needs numbers for the position and the sizes; give those and a shape."
-        )
+        raise SymconvError("the residual of a leak needs numbers for the position and the sizes; give those.")
 
     def in_order(coordinates: list[int]) -> int:
         return sum(at * math.prod(rows[number:]) for number, at in enumerate(coordinates))

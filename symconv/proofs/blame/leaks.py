@@ -162,7 +162,7 @@ class Leak(Failure):
                 return "upsamples, and the first outputs of a step need all the input of that step"
             case Reduce():
                 return "pools or mixes the whole time axis"
-            case Scan() if any(map(op.band, axes)):
+            case Scan() if op.axis in axes and (op.reverse or op.final):
                 return "runs backwards in time" if op.reverse else "hands on its last state"
             case Attend() if any(map(op.band, axes)):
                 return "attends to later positions"

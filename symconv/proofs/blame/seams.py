@@ -20,6 +20,7 @@ from symconv.proofs.checker.faults import FaultKind
 from symconv.proofs.checker.replay import Derivation
 from symconv.rewrites.programs import Program
 from symconv.rewrites.ranges import ranges_read
+from symconv.sizes import is_open
 from symconv.wording import joined, samples_text
 
 _RUNS_SHOWN, _PIECES_MEASURED = 3, 4
@@ -64,7 +65,6 @@ class Disagreement(Failure):
         return tuple(dict.fromkeys(node.origin.name for _, node in self._reasons if node is not None))
 
     def causes(self, most: int, *, refuted: bool) -> tuple[list[str], tuple[str, ...]]:
-        """Two lowerings of one layer can differ in many ways that a search shows to be harmless, so one is told."""
         return list(dict.fromkeys(sentence for sentence, _ in self._reasons))[:most], ()
 
     @property
@@ -83,6 +83,8 @@ def unlike(moved: Node, plain: Node) -> Reason:
     if not moved.inputs or not plain.inputs:
         node, lacking = (moved, "other") if moved.inputs else (plain, "first")
         return Reason(f"the {lacking} model has no step that goes with {node.origin}.", node)
+    if moved.origin.kind == plain.origin.kind == "input":
+        return Reason("the two models do not read the same ones of their inputs.")
     return Reason(f"{moved.origin} does something else than {_other(plain)}.", moved)
 
 
@@ -97,19 +99,21 @@ def _runs_text(spans: Spans) -> str:
 
 
 def _reasons(derivation: Derivation) -> Iterator[Reason]:
-    faulty = next((step for step in derivation.steps if step.faults), None)
+    goal, faulty = derivation.goal, next((step for step in derivation.steps if step.faults), None)
     if faulty is not None:
         yield _fault(faulty)
     for fault in derivation.conclusion.faults:
-        if fault.axis is not None and (halo := _short_halo(derivation.goal.moved, derivation.goal.plain, fault.axis)):
+        if fault.axis is not None and (halo := _short_halo(goal.moved, goal.plain, fault.axis)):
             yield Reason(halo)
+        elif fault.axis is not None and (halo := _short_halo(goal.plain, goal.moved, fault.axis)):
+            yield Reason(f"in the other model, {halo}")
         if faulty is not None:
             continue
         if fault.axis is None or fault.kind not in (FaultKind.SKEW, FaultKind.BOUNDARY):
             yield Reason("the two outputs hold their values in different orders.")
         elif fault.kind is FaultKind.SKEW:
             offset = derivation.facts[-1].maps[fault.axis].offset
-            yield Reason(f"the output shows what the other has {_distance(offset, derivation.goal.plain.ndim)}.")
+            yield Reason(f"the output shows what the other has {_distance(offset, goal.plain.ndim)}.")
         else:
             yield _source_of_doubt(derivation, fault.axis)
 
@@ -201,7 +205,7 @@ def _padding_at(node: Node, axis: int, position: int) -> Pad | None:
 
 def _short_halo(moved: Graph, plain: Graph, axis: int) -> str | None:
     """How much the pieces of the output read around their cores, if that is less than the other model does."""
-    if (join := _last_join(moved.output, axis)) is None:
+    if (join := _last_join(moved.output, axis)) is None or is_open(moved.input.sides):
         return None
     pieces, stride = list(pieces_of(join)), Fraction(plain.input.sides[axis], plain.output.sides[axis])
     given, needed = [], []

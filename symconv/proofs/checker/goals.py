@@ -23,6 +23,7 @@ from symconv.proofs.checker.lemmas import Turning
 from symconv.proofs.checker.offsets import aligned_offset, is_whole, quotient
 from symconv.rewrites.composing import composed
 from symconv.rewrites.merging import merged_chunks
+from symconv.rewrites.carries import with_scans_joined
 from symconv.rewrites.mosaics import as_mosaics
 from symconv.rewrites.regrouping import regrouped
 
@@ -126,7 +127,7 @@ def goals_for(model: Model, shape: Shape | None, relation: Relation) -> Iterator
                 return
             if expected.input_layout != graph.input_layout:
                 raise OtherShapeError("the two models take different axes for positions; name them with axes=.")
-            yield (goal := Goal.in_place(relation, as_mosaics(graph), as_mosaics(expected)))
+            yield (goal := Goal.in_place(relation, *(with_scans_joined(as_mosaics(own)) for own in (graph, expected))))
             yield from _simplified(goal)
         case _:
             assert_never(motion)

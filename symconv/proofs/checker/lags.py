@@ -120,6 +120,15 @@ class Timeline:
             first = first * side + math.ceil(stride) - 1
         return first + latency >= math.prod(sides) - 1
 
+    def is_empty(self) -> bool:
+        """Whether the claim keeps no output from any input, for no better reason than that the input ends.
+
+        A model that reads a bounded way ahead is causal at that latency however short its input, unless it has no time.
+        """
+        if not self.allows_everything(self.cut.latency):
+            return False
+        return self.is_unbounded(self.graph.output) or all(self.graph.input.sides[axis] == 1 for axis in self.axes)
+
     # ---- a bound that needs no side
 
     @cached_property

@@ -120,7 +120,7 @@ def bounded(timeline: Timeline, method: Method) -> Bounded:
         raise Rejected("its method does not apply")
     if not is_within((lags := timeline.lags(method))(output), latency):
         raise Rejected("the output may read further ahead than the claim allows")
-    if timeline.allows_everything(latency) and timeline.is_unbounded(output):
+    if timeline.is_empty():
         raise Rejected("the claim compares nothing")
     return Bounded(timeline, method, lags)
 

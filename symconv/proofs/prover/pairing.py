@@ -1,8 +1,11 @@
 """Pairs the nodes of two runs by their structure alone."""
 
+from collections.abc import Callable
+from functools import cache, partial
+
 from symconv.graph.identity import operation_key
 from symconv.graph.nodes import Graph, Node
-from symconv.graph.primitives import Join, Pad, Pointwise
+from symconv.graph.primitives import Join, Pad, Pointwise, Window
 from symconv.proofs.checker.certificates import Hint, Run
 from symconv.proofs.checker.operands import exchange_sign
 from symconv.proofs.checker.rules import Pair, only_moves_pixels, premises
@@ -37,11 +40,11 @@ def side_by_side(moved: Graph, plain: Graph) -> list[Hint]:
     own, other = numbered(moved, plain)
     hints: list[Hint] = []
     places: dict[Pair, int] = {}
-    pending = [(moved.output, plain.output)]
+    pending, recipes = [(moved.output, plain.output)], cache(partial(_recipes, moved, plain))
     while pending:
         a, b = pair = pending[-1]
         alone = _stepping_alone(a, b)
-        operands = _operands(a, b) if alone is None else ()
+        operands = _operands(a, b, lambda node: recipes()[node]) if alone is None else ()
         needed = premises(a, b, operands, alone)
         if needed is None or (alone is None and type(a.op) is not type(b.op)):
             raise Unpaired(pair)
@@ -53,22 +56,23 @@ def side_by_side(moved: Graph, plain: Graph) -> list[Hint]:
     return hints
 
 
-def _operands(moved: Node, plain: Node) -> tuple[int, ...]:
+def _operands(moved: Node, plain: Node, recipe: Callable[[Node], int]) -> tuple[int, ...]:
     """In order, unless the two operands of a sum or the like only fit the other way round."""
     if len(moved.inputs) == len(plain.inputs) == 2 and isinstance(moved.op, Pointwise):
-        own, other = ([_last_steps(x) for x in node.inputs] for node in (moved, plain))
+        own, other = ([recipe(x) for x in node.inputs] for node in (moved, plain))
         if own != other and own == other[::-1] and exchange_sign(moved.op, 2) > 0:
             return 1, 0
     return tuple(range(len(moved.inputs)))
 
 
-def _last_steps(node: Node, count: int = 4) -> list[object]:
-    """The operations that made a node, but for those that only move pixels."""
-    steps: list[object] = []
-    while node.inputs and len(steps) < count:
-        steps += [] if isinstance(node.op, Pad | Join) else [operation_key(node.op)]
-        node = node.inputs[0]
-    return steps
+def _recipes(*graphs: Graph) -> dict[Node, int]:
+    """A number for each node, equal where the same operations lead to it, whatever the order of their operands."""
+    found: dict[Node, int] = {}
+    for node in (node for graph in graphs for node in graph.nodes):
+        inputs = [found[x] for x in node.inputs]
+        size = node.op.size if isinstance(node.op, Window) else ()
+        found[node] = inputs[-1] if only_moves_pixels(node) else hash((operation_key(node.op), size, *sorted(inputs)))
+    return found
 
 
 def _stepping_alone(moved: Node, plain: Node) -> Run | None:

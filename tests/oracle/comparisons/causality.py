@@ -69,7 +69,7 @@ def compare_causality(case, counts):
         yield from repair_faults(case, axes, result.repairs, rng, counts)
     if result.verdict == "unknown" and not result.empty:
         yield f"causal unknown: {'false' if seen > latency else 'not seen false'}", f"{claim}: {result.reason}"
-    if len(axes) == 1 and latency >= 0:
+    if len(axes) == 1 and latency >= 0 and case.sides[axes[0]] > 1:
         stated = sc.analyze(model, shape, **options).latency[axes[0]]
         if stated is not None and stated <= latency and result.verdict != "proved":
             yield "wrong geometry: latency is not proved", f"{claim}, though the latency is {stated}"

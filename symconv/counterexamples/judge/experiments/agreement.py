@@ -11,15 +11,18 @@ from symconv.claims.relations import Relation
 from symconv.counterexamples.budget import error_text
 from symconv.counterexamples.judge.alignment import Alignment, NothingToCompare
 from symconv.counterexamples.judge.arrays import Pair, Shape, placed
-from symconv.counterexamples.judge.comparison import Mismatch, largest
+from symconv.counterexamples.judge.comparison import Allowance, Mismatch, largest
 from symconv.counterexamples.judge.experiments.experiment import Runs
 from symconv.counterexamples.judge.experiments.in_place import InPlaceExperiment
 from symconv.counterexamples.judge.harnesses.harness import Harness, Rejected, WeightValues
 from symconv.counterexamples.judge.harnesses.infinite_grid import InfiniteGrid
+from symconv.counterexamples.judge.noise import FLOAT32_EPSILON
 from symconv.errors import SymconvError
 from symconv.graph.identity import operation_key, sampled
 from symconv.graph.nodes import Graph
 from symconv.graph.primitives import Broadcast, Join, Pad, Resample
+
+_CONSTANT_ULPS = 4
 
 
 class AgreementExperiment(InPlaceExperiment):
@@ -75,10 +78,15 @@ class AgreementExperiment(InPlaceExperiment):
     def judge(self, runs: Runs) -> Mismatch | None:
         """Models that compute alike round alike. Of others, neither is held to more than the dtype that it came in."""
         alignment = self.alignment(runs.outputs)
+        is_inexact = runs.outputs[1].dtype.kind in "fc"
         if not self._compute_alike:
             eps = max(self.epsilon(runs), *(harness.own_epsilon for harness in self.harnesses))
-            return self.beyond_noise(runs, alignment, eps)
-        if (found := self.beyond_noise(runs, alignment, self.epsilon(runs))) or runs.outputs[1].dtype.kind not in "fc":
+            found = self.beyond_noise(runs, alignment, eps)
+            if found is None or not is_inexact or not any(harness.model.runs_own_code for harness in self.harnesses):
+                return found
+            # Code in float64 may still hold a kernel or a constant in float32.
+            return found.beyond(Allowance(eps, at_least=_CONSTANT_ULPS * FLOAT32_EPSILON * found.scale))
+        if (found := self.beyond_noise(runs, alignment, self.epsilon(runs))) or not is_inexact:
             return found
         scale = max(largest(*runs.outputs), self.harness.noise.input_share * largest(runs.scene))
         return self.faint_gap(runs, alignment, scale)

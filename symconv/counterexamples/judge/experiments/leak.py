@@ -7,6 +7,7 @@ leak: if two inputs that share their past give different outputs, then one of th
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
 from contextlib import suppress
 from fractions import Fraction
 from functools import cached_property
@@ -29,7 +30,8 @@ from symconv.graph.last_reads import last_reads
 #: A leak through many layers shrinks at each of them, and shows only if the change is vast. float32 holds all these.
 _BOOSTS = (1e4, 1e8, 1e16, 1e24, 1e32)
 _CONTROL_STEP = 1 / 16
-_STANDS_OUT = 100  # times the usual gap
+_STANDS_OUT = 100  # times the smear
+_SEVERAL, _PROBED_CUTS, _PROBED_FRAMES = 4, 8, 32
 
 
 class _Aim(NamedTuple):
@@ -200,7 +202,7 @@ class LeakExperiment(InPlaceExperiment):
         if clear is not None and (not self.harness.is_blind or clear.gap > tolerance(FLOAT32_EPSILON, clear.scale)):
             return clear
         found = clear or self.faint_gap(runs, alignment, largest(plain[compared], moved[compared]))
-        if found is None or (self.harness.is_blind and (_is_smeared(found) or self._smears())):
+        if found is None or (self.harness.is_blind and found.gap < _STANDS_OUT * self._smear() * largest(runs.scene)):
             return None
         return found if clear or runs.rough or self._follows_smoothly(runs, found) else None
 
@@ -217,29 +219,36 @@ class LeakExperiment(InPlaceExperiment):
                 return False
         return True
 
-    def _smears(self) -> bool:
-        """Whether a change at the end shows in most outputs, as the rounding of a Fourier transform does.
+    def _smear(self) -> float:
+        """How far a change of size 1 moves several earlier outputs at once, as a Fourier transform's rounding does.
 
-        If some of its coefficients are float32, that is as steady as a faint leak.
+        If some of its coefficients are float32, that is as steady as a faint leak. So a function's faint leak counts
+        only if it stands out from this. It is measured on a signal that is long enough, if the function takes one.
         """
         harness = self.harness
-        if "smears" not in harness.measured:
-            harness.measured["smears"] = True
-            with suppress(Rejected, NothingToCompare):
-                shape = tuple(
-                    n or max(usual, 32) for n, usual in zip(harness.template, harness.usual_shape, strict=True)
-                )
-                probe = type(self)(harness, self.relation, shape)
-                runs = probe.run(harness.domain.dense(shape), {})
-                unequal = (runs.outputs[0] != runs.outputs[1])[probe.aligned(runs).compared]
-                harness.measured["smears"] = bool(unequal.mean() > 1 / 3)
-        return bool(harness.measured["smears"])
+        if "smear" not in harness.measured:
+            least = {
+                a: math.ceil(_PROBED_FRAMES * max(s, 1)) for a, (_, s) in zip(self.axes, self._timing, strict=True)
+            }
+            longer = tuple(max(side, least.get(axis, 0)) for axis, side in enumerate(self.shape))
+            harness.measured["smear"] = math.inf
+            for shape in dict.fromkeys((longer, self.shape)):
+                with suppress(Rejected, NothingToCompare):
+                    smears = type(self)(harness, self.relation, shape)._smears()
+                    harness.measured["smear"] = max(smears, default=math.inf)
+                    break
+        return harness.measured["smear"]
 
-
-def _is_smeared(found: Mismatch) -> bool:
-    """Whether the widest gap is like many others."""
-    gaps = np.abs(differences(found.moved_output, found.output))[found.alignment.compared]
-    return found.gap < _STANDS_OUT * float(np.median(gaps))
+    def _smears(self) -> Iterator[float]:
+        """For some cuts in an ordinary input, the gap that several moments of the output reach."""
+        cuts, scene = self._useful_cuts, self.harness.domain.dense(self.shape)
+        for share in np.random.default_rng(0).random(_PROBED_CUTS):
+            probe = type(self)(self.harness, self.relation, self.shape, self._position(cuts[int(share * len(cuts))]))
+            alignment = probe.aligned(runs := probe.run(scene, {}))
+            gaps = np.where(alignment.compared, np.abs(differences(*runs.outputs)), -1)
+            by_time = np.sort(gaps.max(tuple(set(range(gaps.ndim)) - set(alignment.spatial))), axis=None)
+            if np.count_nonzero(by_time >= 0) >= _SEVERAL:
+                yield float(by_time[-_SEVERAL]) / largest(scene)
 
 
 def _are_same(a: np.ndarray, b: np.ndarray) -> bool:

@@ -95,7 +95,7 @@ class Harness(ABC):
     def __init__(self, model: Model, domain: Domain, stack: ExitStack) -> None:
         self.model, self.domain = model, domain
         self._function = cache(lambda precise: stack.enter_context(model.running(precise=precise)))
-        self.measured: dict[str, object] = {}  # what experiments have found out about the model, by name
+        self.measured: dict[str, float] = {}  # what experiments have found out about the model, by name
         self._is_coarse_at = lru_cache(maxsize=64)(self._coefficients_are_coarse)
 
     # ---- running it

@@ -64,7 +64,8 @@ def _is_a_persistent_fault(finding: Finding) -> bool:
     twin = float_twin(finding)
     if twin is None or not twin.is_finer:
         return persists_within(finding, share=0.9)
-    return twin.finding is not None or persists_within(finding, share=0)
+    # Of two models, one may round down and the other to the nearest.
+    return twin.finding is not None or (finding.trial.harness.other is None and persists_within(finding, share=0))
 
 
 def _is_a_fault_in_floats(finding: Finding | None, effort: Effort) -> bool:
