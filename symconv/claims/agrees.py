@@ -47,10 +47,6 @@ class Agrees(Property):
             )
         set_fields(self, other=other, name=name, counterpart=other)
 
-    @property
-    def lacks_its_model(self) -> bool:
-        return self.counterpart is None
-
     def relations(self, ndim: int, spatial: Sequence[int] | None = None) -> tuple[Relation, ...]:
         other = OtherModel(self.counterpart)
         return (Relation(other, other, follows=True),)

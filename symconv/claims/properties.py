@@ -47,11 +47,6 @@ class Property(ABC):
         """How many axes it takes to hold positions, if nothing else tells."""
         return None
 
-    @property
-    def lacks_its_model(self) -> bool:
-        """Whether it is about another model, which was left behind when it was pickled."""
-        return False
-
     def but(self, **changes: Any) -> Self:
         """The same claim with some fields replaced, by values in their stored form."""
         changed = copy(self)

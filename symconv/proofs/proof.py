@@ -102,7 +102,7 @@ class Proof:
 
     def checked(self) -> tuple[Question, list[Argument]]:
         """What the checker makes of the certificates, on a fresh trace."""
-        if self.opened is None or self.claim.lacks_its_model:
+        if self.opened is None:
             raise SymconvError("the model was left behind when this proof was pickled; prove the claim again.")
         question = Question(self.opened, self.claim, self.packed_shape).afresh()
         parts = question.per_output().values() if question.is_transparent else ()
@@ -127,5 +127,12 @@ class Proof:
     def __repr__(self) -> str:
         return f"<Proof of {self.claim!r}{f' at {shape_text(self.shape)}' if self.shape else ''}>"
 
-    def __reduce__(self) -> tuple[type[Proof], tuple[object, ...]]:
-        return type(self), (IfPossible(self.opened), *(getattr(self, field.name) for field in fields(self)[1:]))
+    def __reduce__(self) -> tuple[Callable[..., Proof], tuple[object, ...]]:
+        """Two models go together, so that the weights which they share stay shared."""
+        models = IfPossible((self.opened, self.claim.counterpart))
+        return _unpickled, (type(self), models, *(getattr(self, field.name) for field in fields(self)[1:]))
+
+
+def _unpickled(kind: type[Proof], models: tuple[Model, Model | None] | None, claim: Property, *rest: Any) -> Proof:
+    model, other = models or (None, None)
+    return kind(model, claim if other is None else claim.but(other=other.source, counterpart=other), *rest)

@@ -15,7 +15,7 @@ from symconv.frontends.recognition import open_model
 from symconv.frontends.usage import Usage
 from symconv.graph.background import check_pools_converge
 from symconv.graph.nodes import Graph
-from symconv.graph.primitives import Reduce, Window
+from symconv.graph.primitives import Combine, Pad, Pointwise, Reduce, Window
 from symconv.proofs.checker.goals import channel_map
 from symconv.proofs.counterparts import matched_outputs, open_both
 
@@ -101,7 +101,7 @@ class Question(NamedTuple):
 
     def check_output_can_follow(self) -> None:
         """Raise if the claim moves the output, and no output has a grid to move; or if one has no time."""
-        if all(graph.opaque or all(graph.output.grid) for graph in self.graphs.values()):
+        if len(self.graphs) < 2 and all(graph.opaque or all(graph.output.grid) for graph in self.graphs.values()):
             return
         for relation in self.relations():
             match motion := relation.motion:
@@ -129,13 +129,14 @@ class Question(NamedTuple):
 
     def _check_time_axes(self, cut: Cut) -> None:
         for name, graph in self.graphs.items():
-            lost = [axis for axis in cut.axes if not graph.output.grid[graph.input_layout.spatial.index(axis)]]
+            spatial = {axis: graph.input_layout.spatial.index(axis) for axis in cut.axes}
+            lost = [a for a, k in spatial.items() if not graph.output.grid[k] or (name and _is_last_step(graph, k))]
             if lost and not graph.opaque:
                 output = f"the output {name!r}" if name else "this model's output"
                 way_out = "Pick the others with output=." if name else "Give the part of the model before it goes."
                 raise SymconvError(
-                    f"property={self.claim!r} needs an output with a time axis, but {output} has pooled or mixed "
-                    f"all of axis {lost[0]}. {way_out} If time is another axis, name it with axis=."
+                    f"property={self.claim!r} needs an output with a time axis, but {output} has none "
+                    f"that follows axis {lost[0]}. {way_out} If time is another axis, name it with axis=."
                 )
 
 
@@ -149,6 +150,14 @@ def _check_fit(relation: Relation, graph: Graph) -> None:
     channel_map(relation.input_channels, graph, "input")
     if relation.output_channels != "any":
         channel_map(relation.output_channels, graph, "output")
+
+
+def _is_last_step(graph: Graph, axis: int) -> bool:
+    """Whether the output is the last position of a map, as the state that a recurrent layer returns is."""
+    node = graph.output
+    while isinstance(node.op, Pointwise | Combine):
+        node = node.inputs[0]
+    return isinstance(op := node.op, Pad) and op.before[axis] < 0 and op.after[axis] == 0 and node.sides[axis] == 1
 
 
 def _ends_flattened(graph: Graph) -> bool:

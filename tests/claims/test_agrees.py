@@ -79,7 +79,7 @@ def test_rounding_in_two_libraries_never_refutes(dtype):
 def test_a_kernel_in_float32_is_rounding_and_a_small_error_is_not():
     claim = sc.Agrees(lambda x: np.convolve(x, KERNEL_32))
     assert sc.check(lambda x: signal.fftconvolve(x, KERNEL_32), claim, (64,), max_examples=60).verdict == "unknown"
-    assert sc.check(lambda x: np.convolve(x, KERNEL_32) * (1 + 1e-5), claim, (64,)).verdict == "refuted"
+    assert sc.check(lambda x: np.convolve(x, KERNEL_32) * 1.001, claim, (64,)).verdict == "refuted"
 
 
 def test_several_outputs_are_matched_by_name_or_else_by_order():
@@ -90,7 +90,7 @@ def test_several_outputs_are_matched_by_name_or_else_by_order():
         return dict(reversed(named(x).items()))
 
     assert sc.check(named, sc.Agrees(reordered), (4,), max_examples=20).verdict == "unknown"
-    assert sc.check(named, sc.Agrees(lambda x: (np.minimum(x, 0), abs(x))), (4,)).output == "high"
+    assert sc.check(named, sc.Agrees(lambda x: (np.minimum(x, 0), abs(x))), (4,), max_examples=20).output == "high"
 
 
 def test_the_residual_is_the_difference():

@@ -106,10 +106,10 @@ def test_centred_layers_get_their_padding_before_the_start():
 
 
 def test_a_leak_through_many_layers_is_tiny_and_is_found():
-    model = nn.Sequential(*(nn.Sequential(nn.Conv1d(1, 1, 3, padding=1), nn.LeakyReLU()) for _ in range(12)))
+    model = nn.Sequential(*(nn.Sequential(nn.Conv1d(1, 1, 3, padding=1), nn.LeakyReLU()) for _ in range(6)))
     for layer in model:
-        layer[0].weight.data[..., -1] = 0.02
-    assert sc.check(model, sc.Causal(latency=11), (1, 1, 32)).verdict == "refuted"
+        layer[0].weight.data[..., -1] = 1e-4
+    assert sc.check(model, sc.Causal(latency=5), (1, 1, 32)).verdict == "refuted"
 
 
 def test_terms_that_cancel_are_no_leak():

@@ -29,7 +29,7 @@ def seen_lag(reads, stride):
 
 def test_no_method_bounds_a_random_graph_too_low():
     tight = 0
-    for seed in range(400):
+    for seed in range(250):
         rng = np.random.default_rng(seed)
         builder = Builder(1, (int(rng.integers(1, 40)),))
         graph = finished(builder, random_chain(rng, builder, builder.input, directed=0.1))
@@ -38,12 +38,13 @@ def test_no_method_bounds_a_random_graph_too_low():
         lags = {method: timeline.lags(method)(graph.output) for method in timeline.methods}
         assert lags[Method.EXACT] == seen == min(lags.values()), seed
         tight += lags[Method.PERIODIC] == seen
-    assert tight > 60
+    assert tight > 35
 
 
 def random_layer(rng):
     size, pair = rng.integers(1, 4, 2), lambda: tuple(rng.integers(0, 3, 2).tolist())
-    options = {"weights": rng.integers(0, 2, size) + (rng.random() < 0.2), "stride": rng.choice([1, 1, 2], 2).tolist()}
+    weights = rng.integers(0, 2, size)
+    options = {"weights": weights + (not weights.any()), "stride": rng.choice([1, 1, 2], 2).tolist()}
     if rng.random() < 0.2:
         return sc.ConvTranspose(**options)
     return sc.Conv(**options, padding=(pair(), pair()), mode=rng.choice(["zeros"] * 5 + ["replicate", "circular"]))

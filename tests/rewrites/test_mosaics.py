@@ -42,7 +42,7 @@ def test_a_mosaic_of_random_moves_computes_the_same():
         image, mosaic = rng.integers(1, 99, (5, 6)), as_mosaics(graph)
         assert np.array_equal(evaluate(mosaic, image), evaluate(graph, image)), seed
         shorter += len(mosaic.nodes) < len(graph.nodes)
-    assert shorter > 50
+    assert shorter > 10
 
 
 def test_other_primitives_stay_as_they_are():

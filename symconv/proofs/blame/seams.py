@@ -10,7 +10,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from symconv.graph.nodes import Graph, Node
-from symconv.graph.primitives import Combine, Join, Pad, Pointwise, Window
+from symconv.graph.primitives import Combine, Join, Pad, Pointwise, Spread, Window
 from symconv.graph.spans import Spans, intersection, mapped, merged, pieces_of
 from symconv.proofs.blame.causes import lines_of, padding_words
 from symconv.proofs.blame.failure import Failure
@@ -158,8 +158,8 @@ def _source_of_doubt(derivation: Derivation, axis: int) -> Reason:
         step, position = derivation.steps[number], (runs[0][0] + runs[0][1] - 1) // 2
         here = range(position, position + 1)
         reads = [here] * len(step.inputs) if step.hint.alone is Run.PLAIN else ranges_read(step.moved, axis, here)
-        if not any(reads) and not isinstance(step.moved.op, Pad):  # between the pixels that were spread out
-            reads = ranges_read(step.moved, axis, range(*runs[0]))
+        if isinstance(op := step.moved.op, Spread) and step.hint.alone is None:  # a zero goes with the pixel before it
+            reads = [range(position // op.factor[axis], position // op.factor[axis] + 1)]
         found = (
             (premise, intersection(_in_doubt(derivation, premise, axis), ((read.start, read.stop),)))
             for premise, read in zip(step.hint.premises, reads, strict=True)

@@ -21,9 +21,9 @@ from symconv.graph.spoiling import has_gaps, spoiled_spans
 from symconv.proofs.checker.channels import ChannelMap, stated
 from symconv.proofs.checker.lemmas import Turning
 from symconv.proofs.checker.offsets import aligned_offset, is_whole, quotient
+from symconv.rewrites.carries import with_scans_joined
 from symconv.rewrites.composing import composed
 from symconv.rewrites.merging import merged_chunks
-from symconv.rewrites.carries import with_scans_joined
 from symconv.rewrites.mosaics import as_mosaics
 from symconv.rewrites.regrouping import regrouped
 
