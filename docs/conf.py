@@ -52,7 +52,7 @@ torch, onnx = (find_spec(name) and import_module(name) for name in ("torch", "on
 """
 
 # The scripts on real networks need the `zoos` extra and downloads; without it they are shown but not run.
-has_zoos = all(map(find_spec, ["torch", "torchvision", "timm", "monai", "e2cnn", "onnx"]))
+has_zoos = all(map(find_spec, ["torch", "torchvision", "timm", "monai", "e2cnn", "transformers", "onnx"]))
 sphinx_gallery_conf = {
     "examples_dirs": "../gallery",
     "gallery_dirs": "gallery",

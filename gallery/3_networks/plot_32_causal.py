@@ -1,59 +1,49 @@
 """
-Which layer lets a causal model see the future?
-===============================================
+Does EnCodec see the future?
+============================
 
-Each convolution of this audio stack is padded on the left only, so the stack looks causal. The lookahead after each
-layer shows where that ends.
+EnCodec's encoder is built to be causal: each convolution is padded on the left only. But by default it pads by
+reflection, which fills the time before the start with the samples after it. The weights here are untrained, since the
+answer does not depend on them.
 """
-
-from collections import OrderedDict
 
 import matplotlib.pyplot as plt
 import torch
-from torch import nn
+from transformers import EncodecConfig, EncodecModel
 
 import symconv as sc
 
-
-def causal(inputs, outputs, dilation):
-    pad, conv = nn.ConstantPad1d((2 * dilation, 0), 0), nn.Conv1d(inputs, outputs, 3, dilation=dilation)
-    return nn.Sequential(OrderedDict(pad=pad, conv=conv, act=nn.Tanh()))
-
-
-def stack(upsampling):
-    torch.manual_seed(0)
-    layers = OrderedDict(
-        stem=causal(1, 8, 1),
-        down=nn.Sequential(OrderedDict(pad=nn.ConstantPad1d((3, 0), 0), conv=nn.Conv1d(8, 8, 4, stride=4))),
-        middle=causal(8, 8, 2),
-        up=nn.Upsample(scale_factor=4, mode=upsampling),
-        head=causal(8, 1, 1),
-    )
-    return nn.Sequential(layers).double()
-
-
-shape = (1, 1, 64)
-geometry = sc.analyze(stack("linear"), shape)
-print(geometry.table())
-culprit = next(layer for layer in geometry.layers if layer.lookahead[0] > 0)
-print(f"\n{culprit.name} ({culprit.kind}) reads {culprit.lookahead[0]} samples ahead.")
+torch.manual_seed(0)
+config = EncodecConfig()
+encoder = EncodecModel(config).encoder.eval()
+claim, shape = sc.Causal(sample_rate=config.sampling_rate), (1, 1, 3840)
+result = sc.check(encoder, claim, shape)
+print(result)
 
 # %%
-# Linear interpolation blends each frame with the next one. Repeating each frame does not.
+# Each fix holds a changed copy. With zeros for padding, the encoder is causal at every length and for all weights.
+# ``EncodecConfig(pad_mode="constant")`` builds that model. A trained one would then need tuning, since its first frames
+# change.
 
-print("With nearest upsampling, the lookahead is", sc.analyze(stack("nearest"), shape).lookahead[0])
+mended = next(repair.model for repair in result.repairs if "zero padding" in repair.description)
+print(sc.prove(mended, claim, (1, 1, None)))
 
-figure, (bars, *maps) = plt.subplots(1, 3, figsize=(12, 4), layout="constrained")
-layers = [layer for layer in geometry.layers if layer.kind != "ConstantPad1d"]
-bars.barh([layer.name for layer in layers], [layer.lookahead[0] for layer in layers], color="C3")
-bars.set(title="Lookahead after each layer", xlabel="input samples", xticks=range(geometry.lookahead[0] + 1))
-bars.invert_yaxis()
-signal = torch.randn(shape, dtype=torch.float64)
-for ax, upsampling in zip(maps, ("linear", "nearest"), strict=True):
-    outputs, inputs = torch.autograd.functional.jacobian(stack(upsampling), signal).squeeze().nonzero().T
-    for chosen, colour, label in ((inputs <= outputs, "0.65", "past and present"), (inputs > outputs, "C3", "future")):
-        ax.scatter(inputs[chosen], outputs[chosen], s=7, marker="s", color=colour, label=label)
-    ax.set(title=f"What outputs read: {upsampling}", xlabel="input sample", ylabel="output sample")
-    ax.set(aspect="equal", ylim=(64, -1))
-maps[0].legend(frameon=False, loc="upper right")
+# %%
+# The gradients agree. Each bar runs to the last sample that a frame reads, and only the first frames read too far.
+
+
+def last_reads(model):
+    sound = torch.randn(shape, requires_grad=True)
+    frames = model(sound)[0].square().sum(0)
+    gradients = (torch.autograd.grad(frame, sound, retain_graph=True)[0].flatten() for frame in frames)
+    return torch.tensor([gradient.nonzero().max() + 1 for gradient in gradients]) * 1000 / config.sampling_rate
+
+
+reflected, zeros = last_reads(encoder), last_reads(mended)
+figure, ax = plt.subplots(figsize=(6.4, 4.2), layout="constrained")
+ax.barh(range(len(reflected)), reflected, color="C3", label="with reflection, it also reads this")
+ax.barh(range(len(zeros)), zeros, color="0.7", label="with zeros: up to its own end")
+ax.set(title="How far each frame of EnCodec reads", xlabel="input (ms)", ylabel="output frame")
+ax.invert_yaxis()
+ax.legend(frameon=False, loc="upper right")
 plt.show()

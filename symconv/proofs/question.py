@@ -15,7 +15,8 @@ from symconv.frontends.recognition import open_model
 from symconv.frontends.usage import Usage
 from symconv.graph.background import check_pools_converge
 from symconv.graph.nodes import Graph
-from symconv.graph.primitives import Combine, Pad, Pointwise, Reduce, Window
+from symconv.graph.primitives import Reduce, Window
+from symconv.graph.reach import output_reach
 from symconv.proofs.checker.goals import channel_map
 from symconv.proofs.counterparts import matched_outputs, open_both
 
@@ -130,7 +131,7 @@ class Question(NamedTuple):
     def _check_time_axes(self, cut: Cut) -> None:
         for name, graph in self.graphs.items():
             spatial = {axis: graph.input_layout.spatial.index(axis) for axis in cut.axes}
-            lost = [a for a, k in spatial.items() if not graph.output.grid[k] or (name and _is_last_step(graph, k))]
+            lost = [a for a, k in spatial.items() if not graph.output.grid[k] or (name and _is_a_summary(graph, k))]
             if lost and not graph.opaque:
                 output = f"the output {name!r}" if name else "this model's output"
                 way_out = "Pick the others with output=." if name else "Give the part of the model before it goes."
@@ -152,12 +153,12 @@ def _check_fit(relation: Relation, graph: Graph) -> None:
         channel_map(relation.output_channels, graph, "output")
 
 
-def _is_last_step(graph: Graph, axis: int) -> bool:
-    """Whether the output is the last position of a map, as the state that a recurrent layer returns is."""
-    node = graph.output
-    while isinstance(node.op, Pointwise | Combine):
-        node = node.inputs[0]
-    return isinstance(op := node.op, Pad) and op.before[axis] < 0 and op.after[axis] == 0 and node.sides[axis] == 1
+def _is_a_summary(graph: Graph, axis: int) -> bool:
+    """Whether the output's positions along an axis were made of channels, as for a recurrent layer's last state."""
+    if graph.opaque or graph.output.sides[axis] == graph.input.sides[axis]:
+        return False
+    reach = output_reach(graph)[axis]
+    return reach.whole and reach.stride is None
 
 
 def _ends_flattened(graph: Graph) -> bool:
