@@ -36,6 +36,14 @@ def check(options: Namespace) -> tuple[Answer, int]:
     return result, _STATUS[result.verdict]
 
 
+def measure(options: Namespace) -> tuple[Answer, int]:
+    from symconv.cli import measuring
+
+    load = partial(load_model, seed=options.seed, modules={})
+    claim = _claim(options, load)
+    return measuring.run(load(options.model), claim, _usage(options), options)
+
+
 def tiles(options: Namespace) -> tuple[Answer, int]:
     return sc.plan_tiles(load_model(options.model), **_usage(options), **_given(options, "tile")), 0
 

@@ -13,6 +13,7 @@ examples:
   symconv analyze symconv.zoo:unet --shape 572,572
   symconv check model.onnx --equivariance shift:0,4 --interior
   symconv check codec.onnx --causal --sample-rate 24000
+  symconv measure model.onnx photos/ --invariance shift:0,1 --at-most 0.01
   symconv tiles my_module:build --shape 1,3,4096,4096 --tile 256,256
   symconv run model.onnx scan.tif labels.zarr --memory 2GB
 """
@@ -23,12 +24,11 @@ symmetries:
   flip, flip:AXIS    a flip of the last spatial axis, or of AXIS
   rot90, rot90:K     one quarter turn, or K
   transpose          a swap of the last two spatial axes
-  rotate:DEGREES     a turn by any angle; it can be refuted but not proved
+  rotate:DEGREES     a turn by any angle; it can be measured or refuted, but not proved
   c4, d4, o, oh      all turns of a square, with its flips, and so for a cube
-
-exit status:
-  0 proved, 1 refuted, 2 error, 3 unknown
 """
+_VERDICTS = "\nexit status:\n  0 proved, 1 refuted, 2 error, 3 unknown\n"
+_MEASURED = "\nexit status:\n  0 measured, 1 above --at-most, 2 error\n"
 
 
 class _Parser(ArgumentParser):
@@ -54,7 +54,7 @@ def _build_parser() -> ArgumentParser:
         epilog=_EXAMPLES,
     )
     parser.add_argument("--version", action="version", version=f"symconv {symconv.__version__}")
-    subparsers = parser.add_subparsers(title="commands", metavar="{analyze,check,tiles,run}", required=True)
+    subparsers = parser.add_subparsers(title="commands", metavar="{analyze,check,measure,tiles,run}", required=True)
 
     def add(command: Callable[..., Any], summary: str, epilog: str | None = None) -> ArgumentParser:
         subparser = subparsers.add_parser(command.__name__, help=summary, description=summary, epilog=epilog)
@@ -63,20 +63,23 @@ def _build_parser() -> ArgumentParser:
         return subparser
 
     analyze = add(commands.analyze, "find the stride, period, receptive field and spoiled border")
-    check = add(commands.check, "prove a claim, or find a counterexample", _SYMMETRIES)
+    check = add(commands.check, "prove a claim, or find a counterexample", _SYMMETRIES + _VERDICTS)
+    measure = add(commands.measure, "measure how far a model is from a claim on your images", _SYMMETRIES + _MEASURED)
     tiles = add(commands.tiles, "plan tiles whose joined output equals the whole one")
     run = add(commands.run, "run a model on a large file, exactly and within a budget of memory")
-    for subparser in (analyze, check, tiles):
+    for subparser in (analyze, check, measure, tiles):
         _add_shape(subparser)
-    for subparser in (analyze, check, tiles, run):
+    for subparser in (analyze, check, measure, tiles, run):
         # To a claim, --axes gives those that its symmetry acts on.
-        names = ["--spatial-axes"] if subparser is check else ["--axes", "--spatial-axes"]
+        names = ["--spatial-axes"] if subparser in (check, measure) else ["--axes", "--spatial-axes"]
         subparser.add_argument(*names, dest="axes", type=values.numbers, help="exactly the axes that hold positions")
         subparser.add_argument("--ndim", type=int, help="the number of spatial axes, if the model does not tell")
     analyze.add_argument("--sample-rate", type=values.per_axis, metavar="HZ", help="to state times in seconds too")
     _add_values(analyze.add_argument_group("a function that cannot be traced, and is measured").add_argument)
     _add_claim(check)
     _add_search(check)
+    _add_claim(measure)
+    _add_measuring(measure)
     tiles.add_argument("--tile", type=values.per_axis, help="the core of a tile in input pixels: 256 or 256,256")
     _add_files(run)
     return parser
@@ -124,6 +127,25 @@ def _add_files(parser: ArgumentParser) -> None:
     add("--sample-rate", type=int, metavar="HZ", help="of a WAV output; by default the input's over the stride")
     add("--scratch", metavar="FOLDER", help="where to keep maps between passes; by default the system's")
     add("--overwrite", action="store_true", help="replace OUTPUT if it exists")
+
+
+def _add_measuring(parser: ArgumentParser) -> None:
+    parser.add_argument("images", metavar="IMAGES", nargs="+", type=values.path, help="files, or folders of them")
+    add_image_options(parser)
+    add = parser.add_argument_group("the measurement").add_argument
+    add("--at-most", type=float, metavar="ERROR", help="exit with status 1 if the error is above this, such as 0.01")
+    add("--layers", action="store_true", help="also tell what each layer adds")
+    add("--plot", type=values.path, metavar="FILE", help="save the plots, as in found.png")
+    add("--seed", type=int, default=0, help="seeds PyTorch before a model is built")
+
+
+def add_image_options(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group("the images; --shape is the frame that is cut from the middle of each").add_argument
+    add("--resize", type=int, metavar="SIDE", help="first resize each picture so that its shorter side is this long")
+    add("--scale", type=values.factor, help="multiply the values by this; by default a picture's then reach up to 1")
+    add("--mean", type=values.numbers, help="then subtract this, or one for each channel: 0.485,0.456,0.406")
+    add("--std", type=values.numbers, help="then divide by this, or by one for each channel: 0.229,0.224,0.225")
+    add("--dtype", help="the type to give the model, such as uint8; by default its own, or float32 for a function")
 
 
 def _add_claim(parser: ArgumentParser) -> None:

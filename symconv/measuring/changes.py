@@ -17,7 +17,7 @@ from symconv.claims.relations import Relation
 from symconv.counterexamples.judge.alignment import NothingToCompare
 from symconv.counterexamples.judge.arrays import Orientation, Shape, mixed
 from symconv.errors import SymconvError
-from symconv.measuring.expectations import Expectation, Pose, posed, turned
+from symconv.measuring.expectations import Expectation, Pose, disc, posed, turned
 from symconv.measuring.frames import Frame
 from symconv.measuring.grids import Grid
 
@@ -102,7 +102,11 @@ class Move(Change):
         return Pose(self._orientation, tuple(offsets), wraps and self.relation.wraps)
 
     def following(self, plain: Grid, moved: Grid) -> Expectation:
-        return posed(plain, moved, self.pose(plain))
+        plane = [self.spatial.index(axis) for axis in self.frame.turning]
+        if not plane or any(moved.axes[number] is None for number in plane):
+            return posed(plain, moved, self.pose(plain))
+        # Among turns by any angle, a quarter turn is compared in the same disc.
+        return posed(plain, moved, self.pose(plain), disc(moved, plane, self.frame.clear_radius))
 
     def unturned(self, positions: np.ndarray) -> np.ndarray:
         source, signs = self._orientation

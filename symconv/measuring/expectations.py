@@ -137,10 +137,15 @@ def turned(
             values = sampled(values, axes, sources(matrix, sides, middle(sides), strides), sides)
         return inside(values, box)
 
-    masks = [radii(moved.sides, plane, strides.tolist()) <= radius + _TINY, moved.covered]
+    masks = [disc(moved, plane, radius), moved.covered]
     if plain.covered is not None:
         masks.append(carry(np.broadcast_to(plain.covered, plain.sides), ()) > 1 - _TINY)
     return Expectation.where(_all_of(masks), moved.sides, carry)
+
+
+def disc(grid: Grid, plane: Sequence[int], radius: float) -> np.ndarray:
+    """A mask of the positions within a ``radius`` of the middle, in input pixels."""
+    return radii(grid.sides, plane, [float(grid.stride(number)) for number in plane]) <= radius + _TINY
 
 
 def _all_of(masks: Sequence[np.ndarray | None]) -> np.ndarray:

@@ -128,8 +128,10 @@ def _named(key: Hashable) -> str:
 
 
 def label(row: MeasuredLayer) -> str:
-    """The layer's name. One without is called by what it does."""
-    return row.name or row.settings.partition(",")[0] or row.kind
+    """The layer's name. One that has none, or only a number, is called by what it does."""
+    if not row.name:
+        return operator if (operator := row.settings.partition(",")[0]).isidentifier() else row.kind
+    return f"{row.name} ({row.kind})" if row.name[0].isdigit() else row.name
 
 
 def layer_rows(table: LayerTable) -> list[list[str]]:

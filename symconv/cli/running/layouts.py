@@ -57,8 +57,8 @@ def fitted(source: object, usage: Usage, shape: Shape, stated: str | None) -> Fi
     """The one way in which the model ``source`` takes an array of ``shape``, whose layout may be ``stated``."""
     fits: dict[object, Fit] = {}
     likeliest = []
-    for layout in [stated] if stated else _readings(len(shape)):
-        for number, (taken, order) in enumerate(_arrangements(source, shape, layout)):
+    for layout in [stated] if stated else readings(len(shape)):
+        for number, (taken, order) in enumerate(arrangements(source, shape, layout)):
             own = tuple(1 if axis is None else shape[axis] for axis in order)
             if number == 0:
                 likeliest.append((layout, own))
@@ -76,7 +76,7 @@ def fitted(source: object, usage: Usage, shape: Shape, stated: str | None) -> Fi
     return next(iter(fits.values()))
 
 
-def _readings(rank: int) -> list[str]:
+def readings(rank: int) -> list[str]:
     """A batch without channels is never guessed: any image could be taken for a batch of its rows."""
     return [
         form.replace("s", "s" * count)
@@ -85,7 +85,8 @@ def _readings(rank: int) -> list[str]:
     ]
 
 
-def _arrangements(source: object, shape: Shape, layout: str) -> Iterator[tuple[str, Order]]:
+def arrangements(source: object, shape: Shape, layout: str) -> Iterator[tuple[str, Order]]:
+    """The layouts in which a model may take an array of ``shape`` and ``layout``, each with the order of its axes."""
     positions = [axis for axis, letter in enumerate(layout) if letter == "s"]
     is_layer = isinstance(source.source if isinstance(source, Model) else source, Layer)
     for form in _OF_LAYERS if is_layer else _OF_NETWORKS:

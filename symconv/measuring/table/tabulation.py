@@ -12,7 +12,7 @@ from symconv.counterexamples.judge.comparison import epsilon
 from symconv.counterexamples.judge.harnesses.traced import work
 from symconv.errors import SymconvError
 from symconv.frontends.model import Model, Outputs
-from symconv.graph.nodes import Node, Origin
+from symconv.graph.nodes import Origin
 from symconv.measuring.batches import are_alike
 from symconv.measuring.images import Images
 from symconv.measuring.record import LayerTable, MeasuredLayer
@@ -27,7 +27,7 @@ _VALUES = 2**22  # in all maps of one run, and in all its weights
 _VALUE_WORK = 30  # multiplications that take as long as it does to write one value of a map
 _CHEAP_WORK = 3 * 10**10  # about a second of one core; totals that took less get a table of all their runs
 #: A pair of runs costs the table up to four times what it cost the totals. Odd steps fall on every phase of a stride.
-_STEPS = (1, 3, 5)
+_STEPS = (1, 3, 5, 7)
 _ULPS = 16  # an error of no more is rounding
 
 
@@ -86,7 +86,7 @@ class Tabulation:
         each = max(map(work, self._first_walk.own.graphs)) + _VALUE_WORK * self._first_walk.sizes[0]
         if each // setting.images * totals.images * (1 + elements) > _CHEAP_WORK:
             # Many shifts can stand in for each other. Of a few elements, each is taken on two images at least.
-            most = max(totals.images // self._part_size(setting) // 2, elements // 4, 1)
+            most = max(totals.images // self._part_size(setting) // 2, elements // 5, 1)
             self.step = max(step for step in _STEPS if step <= most)
 
     def add(self, batch: np.ndarray) -> None:
@@ -99,11 +99,7 @@ class Tabulation:
                 changes = [change for change in setting.changes(shapes) if not change.is_control]
                 if chosen := changes[-self._parts % self.step :: self.step]:
                     (walk := self._walk(setting)).add(image, chosen, self._counted_for)
-                    ends: dict[tuple[Node, ...], str] = {
-                        (graph.output,): name for name, graph in walk.own.whole.items()
-                    }
-                    last = (stage for stage in walk.own.stages if stage.program.outputs in ends)
-                    self._last_stages |= {(stage.origin, stage.number): ends[stage.program.outputs] for stage in last}
+                    self._last_stages |= walk.own.last_stages
                 self._parts, self._images = self._parts + 1, self._images + setting.images
         except (NoTable, SymconvError) as why:
             self._refuse(why)

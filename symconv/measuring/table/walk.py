@@ -14,7 +14,7 @@ from symconv.counterexamples.judge.arrays import Shape
 from symconv.counterexamples.judge.comparison import as_inexact
 from symconv.frontends.model import Model
 from symconv.graph.evaluation import to_tensor
-from symconv.graph.nodes import Graph, Node
+from symconv.graph.nodes import Graph, Node, Origin
 from symconv.graph.weights import unit_and_copies
 from symconv.measuring.changes import Change
 from symconv.measuring.expectations import inside
@@ -71,6 +71,12 @@ class Run:
             Stage(origin, number, Program(tuple(map(twin, own.inputs)), tuple(map(twin, own.outputs))))
             for origin, number, own in other.stages
         ]
+
+    @cached_property
+    def last_stages(self) -> dict[tuple[Origin, int], str]:
+        """The name of the output that each stage makes, of those that make one and nothing else."""
+        ends = ((name, (graph.output,)) for name, graph in self.whole.items())
+        return {stage[:2]: name for name, end in ends for stage in self.stages if stage.program.outputs == end}
 
     def start(self, frame: np.ndarray) -> dict[Node, Array]:
         graph = self.graphs[0]
