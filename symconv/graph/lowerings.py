@@ -11,7 +11,7 @@ from symconv.graph.functions import FUNCTIONS, Call, Elementwise, Slot
 from symconv.graph.nodes import Builder, Node
 from symconv.graph.primitives import Pad, Pointwise, Sides, Spread, Stencil, Window
 from symconv.graph.weights import Known, Weights, repeated, reversed_taps
-from symconv.sizes import larger, surely_nonnegative, surely_zero
+from symconv.sizes import Size, larger, surely_nonnegative, surely_zero
 
 
 def pad(graph: Builder, x: Node, before: Sides, after: Sides, mode: str = "constant", fill: float = 0) -> Node:
@@ -67,13 +67,15 @@ def spread_and_pad(
     trail = tuple(larger(0, -(-amount // u)) for amount, u in zip(after, factor, strict=True))
     # Equal amounts on both sides keep the padded tensor symmetric; the crop below takes back what is too much.
     extra = tuple(map(larger, lead, trail))
-    x = pad(graph, x, extra, extra, mode)
+    # The start of a signal must not follow its length, though, or it could not stream.
+    front = tuple(own if isinstance(n, Size) else n for own, n in zip(lead, extra, strict=True))
+    x = pad(graph, x, front, extra, mode)
     if any(u != 1 for u in factor):
         x = graph.add(Spread(tuple(factor), gaps), x)
     return pad(
         graph,
         x,
-        tuple(amount - n * u for amount, n, u in zip(before, extra, factor, strict=True)),
+        tuple(amount - n * u for amount, n, u in zip(before, front, factor, strict=True)),
         tuple(amount - n * u - (u - 1) for amount, n, u in zip(after, extra, factor, strict=True)),
     )
 

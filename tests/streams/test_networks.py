@@ -36,7 +36,9 @@ def attending(x, mix, least, most):
 def masking(x, gain):
     window = torch.hann_window(16)
     spectrum = torch.stft(x[:, 0], 16, 4, window=window, return_complex=True)
-    return torch.istft(spectrum * gain(spectrum.abs().mT).sigmoid().mT, 16, 4, window=window)[:, None]
+    return torch.istft(spectrum * gain(spectrum.abs().mT).sigmoid().mT, 16, 4, window=window, length=x.shape[-1])[
+        :, None
+    ]
 
 
 def vocoder():
@@ -97,6 +99,7 @@ def test_the_shortest_signals_are_exact_too(name):
         lambda x: F.pad(x, (0, 2), "circular"),
         lambda x: F.pad(x, (0, 100 - x.shape[-1])) if x.shape[-1] < 100 else x,
         lambda x: F.interpolate(x, scale_factor=1.5, mode="linear"),
+        lambda x: x.repeat_interleave(3, -1).cumsum(-1),
         lambda x: torch.lgamma(x.abs() + 1),
     ],
 )

@@ -13,6 +13,7 @@ from symconv.frontends.tensors.layout import moveaxis, squeeze, unsqueeze
 from symconv.frontends.tensors.products import linear
 from symconv.frontends.tensors.values import Constant, Misfit, Traced, Unsupported, holds_space
 from symconv.frontends.tensors.windows import convolution, transposed_convolution
+from symconv.sizes import smaller
 
 _LONGEST = 2**14  # its matrix takes 2 GB
 _LEAST_OVERLAP = 1e-11  # below which PyTorch refuses to divide by the squared windows
@@ -114,7 +115,7 @@ def stft(x: Traced | Complex, frames: Frames, waves: Waves) -> Complex:
 def istft(z: Complex, frames: Frames, waves: Waves, start: int, stop: int, *, is_real: bool = True) -> Number:
     """The samples from ``start`` to ``stop`` of the signal whose spectra (..., bins, frames) are nearest to ``z``."""
     count, (hop, window, _) = z.shape[-1], (frames := frames.trimmed())
-    taps, known = frames.taps, min(stop, (count - 1) * hop + waves.checked().size)
+    taps, known = frames.taps, smaller(stop, (count - 1) * hop + waves.checked().size)
     _check_overlap(frames, waves.size, count, start, known)
     ends = {"stride": [hop], "before": [start - taps.start], "after": [(count - 1) * hop + taps.stop - known]}
     parts = concatenate([slice_axis(_traced(part), -2, 0, waves.bins) for part in (z.real, z.imag)], -2)
@@ -139,6 +140,7 @@ def _check_overlap(frames: Frames, size: int, count: int, start: int, stop: int)
     envelope, squares = np.zeros((few - 1) * frames.hop + size), frames.window.load() ** 2
     for first in range(frames.start, frames.start + few * frames.hop, frames.hop):
         envelope[first : first + len(squares)] += squares
-    used = envelope[start : max(stop - (count - few) * frames.hop, min(stop, size + frames.hop))]
-    if not len(used) or used.min() < _LEAST_OVERLAP:
+    uncovered = start + np.flatnonzero(envelope[start:] < _LEAST_OVERLAP)
+    ends = (stop - (count - few) * frames.hop, smaller(stop, size + frames.hop))
+    if stop <= start or (len(uncovered) and any(end > int(uncovered[0]) for end in ends)):
         raise Misfit("its windows leave some samples uncovered")

@@ -8,6 +8,7 @@ from typing import Any
 
 import torch
 from torch.overrides import TorchFunctionMode
+from torch.utils._python_dispatch import _pop_mode_temporarily
 
 from symconv.frontends.pytorch.calling import Call
 from symconv.frontends.pytorch.open_sizes.numbers import at_example, plain, wrapped
@@ -39,7 +40,7 @@ class Witness(TorchFunctionMode):
             met, entry = self._met, (name, self._token(args), self._token(kwargs or {}))
             if is_noted := self._met > met:
                 self.calls.append(entry)
-        result = func(*args, **(kwargs or {}))
+        result = (_istft if func is torch.istft else func)(*args, **(kwargs or {}))
         if is_noted:
             self._token(result)
         if type(result) is torch.Size:
@@ -62,6 +63,17 @@ class Witness(TorchFunctionMode):
         if kind is slice:
             return slice, self._token((value.start, value.stop, value.step))
         return torch.Tensor if issubclass(kind, torch.Tensor) else kind
+
+
+def _istft(*args: Any, **kwargs: Any) -> Any:
+    """Its schema takes the length as a plain number, so a symbolic one goes past the dispatcher, to the tracer."""
+    operator = torch.ops.aten.istft.default
+    given = [*args, *(kwargs.get(own.name, own.default_value) for own in operator._schema.arguments[len(args) :])]
+    if not any(isinstance(value, torch.SymInt) for value in given):
+        return torch.istft(*args, **kwargs)
+    given[0] = kwargs.get("input", given[0])
+    with _pop_mode_temporarily() as tracer:
+        return tracer.__torch_dispatch__(operator, (), tuple(given), {})
 
 
 def _cause(error: Exception) -> object:

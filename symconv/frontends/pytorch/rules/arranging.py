@@ -13,7 +13,7 @@ from symconv.frontends.pytorch.rules import dtypes
 from symconv.frontends.pytorch.rules.dtypes import first
 from symconv.frontends.pytorch.rules.registry import fixed, rule, traced
 from symconv.frontends.pytorch.standins import Value
-from symconv.sizes import larger, smaller
+from symconv.sizes import Size, larger, smaller
 
 rule("clone", first)(lambda x, memory_format=None: x)
 rule("stack", dtypes.promoted)(lambda pieces, dim=0: T.stack(pieces, dim))
@@ -101,7 +101,10 @@ def _repeat(x: T.Traced, repeats: Sequence[int]) -> T.Traced:
 @rule("repeat_interleave.self_int", first)
 def _repeat_each(x: T.Traced, repeats: int, dim: int | None = None, output_size: int | None = None) -> T.Traced:
     x, dim = (T.reshape(x, [-1]), 0) if dim is None else (x, dim)
-    return T.take(x, dim, np.arange(x.shape[x.axis(dim)]).repeat(repeats))
+    if isinstance(side := x.shape[dim := x.axis(dim)], Size):  # whose positions cannot be listed
+        copies = T.expand(T.unsqueeze(x, dim + 1), (repeats, *x.shape[dim + 1 :]))
+        return T.reshape(copies, (*x.shape[:dim], side * repeats, *x.shape[dim + 1 :]))
+    return T.take(x, dim, np.arange(side).repeat(repeats))
 
 
 @rule("channel_shuffle native_channel_shuffle", first)
