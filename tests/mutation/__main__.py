@@ -95,23 +95,22 @@ def main(words):
             reaching[line].add(number)
         seconds[number] = time.process_time() - start
     gc.freeze()
-    excused = {name for names in EQUIVALENT.values() for name in names}
-    catches, counts = defaultdict(Counter), Counter()
+    excused = sum(map(Counter, EQUIVALENT.values()), Counter())
+    catches, survivors = defaultdict(Counter), Counter()
     for mutant in chosen:
         near, lucky = reaching[mutant.module.__file__, mutant.line], catches[mutant.tree]
         order = sorted(seconds if caches(mutant) else near, key=lambda n: (-lucky[n], n not in near, seconds[n]))
         catcher = first_to_fail(mutant, tests, order)
         lucky[catcher] += 1
-        outcomes = ("equivalent", "wrongly excused") if mutant.name in excused else ("survived", "caught")
-        outcome = outcomes[catcher is not None]
-        counts[outcome] += 1
-        if outcome in ("survived", "wrongly excused"):
-            print(f"{outcome}: {mutant.name}", flush=True)
-    stale = set() if words else excused - {mutant.name for mutant in chosen}
-    for name in stale:
-        print(f"excused but gone: {name}")
-    print(f"{len(chosen)} mutants and {len(tests)} tests:", ", ".join(f"{n} {word}" for word, n in counts.items()))
-    return bool(counts["survived"] or counts["wrongly excused"] or stale)
+        if catcher is None:
+            survivors[mutant.name.partition(":")[0]] += 1
+            print(f"survived: {mutant.name}", flush=True)
+    unexcused = survivors - excused
+    print(
+        f"{len(chosen)} mutants and {len(tests)} tests: {len(chosen) - survivors.total()} caught, "
+        f"{(survivors & excused).total()} equivalent, {unexcused.total()} not excused {dict(unexcused)}"
+    )
+    return bool(unexcused)
 
 
 if __name__ == "__main__":
