@@ -24,7 +24,7 @@ def _html(plan: TilePlan) -> str:
 
 @display.as_data.register
 def _data(plan: TilePlan) -> dict[str, object]:
-    names = ("shape", "output_shape", "tile", "halo", "counts", "window")
+    names = ("shape", "output_shape", "tile", "halo", "counts", "window", "passes", "scratch", "overhead")
     return {**{name: _plain(getattr(plan, name)) for name in names}, "tiles": [_plain(tile._asdict()) for tile in plan]}
 
 

@@ -119,7 +119,8 @@ class Route:
     def arithmetic(self) -> float:
         work, totals = self.terrain.work, [lengths.total for lengths in self._lengths]
         computed = (node for node in work.nodes if node not in work.sources)
-        gathered = (node for one in work.statistics for node in one.results)
+        # A variance squares each value before it adds it.
+        gathered = (node for one in work.statistics for node in (*one.results, *one.results[1:]))
         return sum(costs.arithmetic(node) * math.prod(total[node] for total in totals) for node in computed) + sum(
             costs.arithmetic(node) * math.prod(node.sides) for node in gathered
         )

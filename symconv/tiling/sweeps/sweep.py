@@ -49,7 +49,7 @@ class Sweep:
     def overhead(self) -> float:
         nodes = {node for graph in self._graphs.values() for node in graph.nodes}
         whole = sum(costs.arithmetic(node) * math.prod(node.sides) for node in nodes)
-        return self.schedule.arithmetic / whole if whole else 1.0
+        return max(1.0, self.schedule.arithmetic / whole) if whole else 1.0
 
     @property
     def gathering_layers(self) -> list[Origin]:
