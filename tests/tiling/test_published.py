@@ -45,7 +45,7 @@ def pyramid():
         (lambda: monai_unet(3), (1, 1, 24, 16, 20), {"memory": "300kB"}),
         (vae_decoder, (1, 4, 14, 11), {"memory": "300kB"}),
         (swinir, (1, 3, 37, 30), {"tile": 16}),
-        (esrgan, (1, 3, 40, 21), {"memory": "1MB"}),
+        (esrgan, (1, 3, 80, 21), {"memory": "2.5MB"}),
         (pyramid, (1, 2, 96, 80), {"tile": 32}),
         (pyramid, (1, 2, 96, 80), {"memory": "400kB"}),
     ],
