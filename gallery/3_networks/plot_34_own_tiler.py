@@ -51,8 +51,7 @@ ax.set(title="The seams of a halo of 8", xlabel="column", ylabel="row")
 plt.show()
 
 # %%
-# A halo of 14 reads enough, and still fails: its tiles start between the cells of the pool. The next multiple of 4 is
-# proved, for all weights, and at a size that would take long to run.
+# The halo must also keep each tile on the grid of the pool, so it goes up to the next multiple of 4. That is proved for
+# all weights, and at a size that would take long to run.
 
-print(sc.prove(tiler(halo=14), sc.Agrees(net), photo.shape), end="\n\n")
 print(sc.prove(tiler(halo=16, size=1024), sc.Agrees(net), (1, 1, 4096, 4096)))

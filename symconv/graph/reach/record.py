@@ -66,8 +66,20 @@ class Reach(NamedTuple):
         """The reach of a map whose position i reads the positions ``reads[i]`` of this one."""
         lows = tuple([min(map(self.first, taps), default=math.inf) for taps in reads])
         highs = tuple([max(map(self.last, taps), default=-math.inf) for taps in reads])
+        return self.with_ends(lows, highs, pixels)
+
+    def with_ends(self, lows: Sequence[End], highs: Sequence[End], pixels: int | Fraction) -> Reach:
+        """The reach of a map that reads this one, and whose cycle has these ends."""
         advance = -(-self.advance * pixels // self.pixels)
-        return Reach(pixels, lows, highs, self.regular, self.whole, self.tabled, advance)
+        return Reach(pixels, tuple(lows), tuple(highs), self.regular, self.whole, self.tabled, advance)
+
+    def run(self, start: int, count: int) -> list[list[End]]:
+        """:meth:`first` and :meth:`last` of ``count`` positions in a row."""
+        cycle, phase = divmod(start, len(self.lows))
+        steps = [self.advance * number for number in range(cycle, cycle + (phase + count - 1) // len(self.lows) + 1)]
+        return [
+            [end + step for step in steps for end in ends][phase : phase + count] for ends in (self.lows, self.highs)
+        ]
 
     def repeated(self, phases: int) -> Reach:
         """The same reads, written out for a multiple of their cycle."""
@@ -91,4 +103,7 @@ def check_cycle(phases: int) -> None:
 @lru_cache(maxsize=2)  # the next axis is often alike
 def moved(reach: Reach, positions: int) -> Reach:
     """The reach of the same map, once it lies that many ``positions`` further on."""
-    return reach.reading([(i - positions,) for i in range(len(reach.lows))], reach.pixels)
+    if not reach.lows:
+        return reach
+    lows, highs = reach.run(-positions, len(reach.lows))
+    return reach.with_ends(lows, highs, reach.pixels)

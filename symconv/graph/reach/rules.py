@@ -179,6 +179,14 @@ def _windowed(reach: Reach, size: int, stride: int, dilation: int) -> Reach:
     phases = len(reach.lows)
     shared = math.gcd(phases, stride)
     outputs, pixels = phases // shared, reach.pixels * (stride // shared)
+    span = dilation * (size - 1) + 1
+    length = stride * (outputs - 1) + span
+    if outputs > 1 and length <= _MOST_READS and size <= 64:  # slices of one run are the fastest way
+        (lows, highs), starts = reach.run(0, length), range(0, stride * outputs, stride)
+        lows, highs = (
+            [pick(ends[i : i + span : dilation]) for i in starts] for pick, ends in ((min, lows), (max, highs))
+        )
+        return reach.with_ends(lows, highs, pixels)
     # Taps a whole cycle apart read the same phase, so the outermost cycle on each side decides.
     taps = range(size) if size <= 2 * phases else [*range(phases), *range(size - phases, size)]
     if outputs * len(taps) > _MOST_READS:

@@ -206,6 +206,10 @@ class Experiment(ABC):
                 found = found.beyond(allowance._replace(input_size=0) if runs.rough else allowance)
         return found
 
+    def is_plainly_real(self, scene: np.ndarray, found: Mismatch) -> bool:
+        """Whether the model has no way to blow rounding up to a gap this wide, so that a few nudges will do."""
+        return False
+
     def why_vacuous(self, runs: Runs) -> str | None:
         """Why runs that agree tested nothing, if they did not."""
         actual = runs.outputs[1]

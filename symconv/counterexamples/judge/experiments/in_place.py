@@ -12,14 +12,25 @@ from typing import Self
 import numpy as np
 
 from symconv.counterexamples.judge.alignment import Alignment, NothingToCompare
-from symconv.counterexamples.judge.comparison import Allowance, Mismatch, compare
+from symconv.counterexamples.judge.comparison import Allowance, Mismatch, compare, largest
 from symconv.counterexamples.judge.experiments.experiment import Demonstration, Experiment, Runs
 from symconv.counterexamples.judge.harnesses.harness import Harness, Rejected, WeightValues
 from symconv.counterexamples.judge.harnesses.infinite_grid import InfiniteGrid
 from symconv.counterexamples.judge.harnesses.traced import TracedLayers
+from symconv.counterexamples.judge.noise import FLOAT32_EPSILON
 from symconv.errors import SymconvError
+from symconv.graph.functions import Call
+from symconv.graph.nodes import Node
+from symconv.graph.primitives import Opaque, Pointwise, Stencil, Window
 
 _FAINT_ULPS, _ROUGH_ULPS = 2**10, 2**6
+_PLAIN = 1e-7  # of the largest value: a billion times the rounding of float64
+#: Functions with neither a jump nor a pole.
+_STEADY = frozenset({
+    "add", "sub", "mul", "neg", "abs", "square", "maximum", "minimum", "clamp", "lerp", "batch_norm", "sin", "cos",
+    "erf", "tanh", "sigmoid", "relu", "leaky_relu", "elu", "silu", "gelu", "gelu_tanh", "mish", "softplus",
+    "hardswish", "ones",
+})  # fmt: skip
 
 
 class InPlaceExperiment(Experiment):
@@ -39,6 +50,11 @@ class InPlaceExperiment(Experiment):
         graph, corner = harness.part(self.shape)
         by_axis = dict(zip(graph.output_layout.axes, corner, strict=True))
         return [by_axis.get(axis, 0) for axis in range(ndim)]
+
+    def is_plainly_real(self, scene: np.ndarray, found: Mismatch) -> bool:
+        graphs, scale = self.graphs, largest(scene, *found.outputs)
+        is_seen = len(graphs) == len(set(self.harnesses)) and found.eps < FLOAT32_EPSILON
+        return is_seen and found.gap > _PLAIN * scale and all(_is_steady(x) for graph in graphs for x in graph.nodes)
 
     def passes_permuted(self, found: Mismatch) -> bool:
         return False
@@ -61,3 +77,9 @@ class InPlaceExperiment(Experiment):
         finite = TracedLayers(harness.model, harness.domain, ExitStack(), self.shape)
         finite.other = harness.other and self._finite(harness.other)
         return finite
+
+
+def _is_steady(node: Node) -> bool:
+    if isinstance(op := node.op, Pointwise):
+        return isinstance(op.function, Call) and op.function.definition.name in _STEADY
+    return not isinstance(op, Opaque) and not (isinstance(op, Window) and isinstance(op.op, Stencil))

@@ -24,12 +24,15 @@ from symconv.counterexamples.judge.rounding.nudges import Effort, survives_nudge
 from symconv.counterexamples.judge.rounding.twins import float_twin
 from symconv.counterexamples.judge.trial import Finding, Trial
 
+_FEW_NUDGES = 2
 _OVERFLOWS = 8  # past this input value, an infinite output is put down to overflow
 
 
 def confirmed(finding: Finding, effort: Effort) -> bool:
     """Whether the mismatch repeats on the user's own model, and is more than rounding."""
     trial, found = finding
+    if trial.experiment.is_plainly_real(trial.scene, found):
+        effort = effort._replace(nudges=min(effort.nudges, _FEW_NUDGES))
     if trial.harness.is_heavy:
         nudges = max(effort.nudges // 10, 1) if found.output.dtype.kind in "fc" else effort.nudges // 2
         return is_beyond_rounding(finding, effort._replace(nudges=nudges))
