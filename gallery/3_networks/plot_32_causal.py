@@ -41,9 +41,9 @@ def last_reads(model):
 
 reflected, zeros = last_reads(encoder), last_reads(mended)
 figure, ax = plt.subplots(figsize=(6.4, 4.2), layout="constrained")
-ax.barh(range(len(reflected)), reflected, color="C3", label="with reflection, it also reads this")
-ax.barh(range(len(zeros)), zeros, color="0.7", label="with zeros: up to its own end")
+ax.barh(range(len(reflected)), reflected, color="C3", label="also read by reflection")
+ax.barh(range(len(zeros)), zeros, color="0.7", label="read with zeros")
 ax.set(title="How far each frame of EnCodec reads", xlabel="input (ms)", ylabel="output frame")
 ax.invert_yaxis()
-ax.legend(frameon=False, loc="upper right")
+ax.legend(frameon=False, loc="center right")
 plt.show()
