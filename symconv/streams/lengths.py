@@ -59,7 +59,7 @@ def timeline_of(model: Model, shape: Shape, axis: int) -> tuple[Timeline, list[D
         # A run that stops early has not narrowed its lengths yet, so it may claim some that others have served.
         is_stopped = isinstance(case.outcome, Unfollowed)
         found.append(replace(case, region=case.region.within(0, ~covered)) if is_stopped else case)
-        covered = reduce(or_, (own.region.lengths[0] for own in (case, *case.exempt)), covered)
+        covered = reduce(or_, (own.region.lengths[0] for own in case.exempt), covered | _lengths(case))
         if _lengths(found[-1]).first(limits.PERIOD):  # so that a refusal need not wait for the other cases
             _refuse_at_once(found[-1], axis)
     cases = _Cases(found, ~covered, axis)
@@ -95,13 +95,19 @@ class _Cases:
         """
         starts = (own.region.lengths[0].first() for own in exempt_in(self._all) if own.why is Exemption.ROUNDING)
         limit = min([limits.SIDE, *(start - 1 for start in starts if start is not None)])
-        last = reduce(or_, map(_lengths, self._traced)).last(limit) or limit
-        if 2 * last >= limit:
+        accepted = reduce(or_, map(_lengths, self._traced))
+        if 2 * (last := accepted.last(limit) or limit) >= limit:
             return limit, None
         self._require_covered(beyond := Lengths.between(last + 1, limit))
         for case in self._all:
             if _lengths(case) & beyond:
                 _refuse_at_once(case, self._axis)
+        if not accepted.last(last // 2 + 1):
+            errors = (f" For a longer one: {case.outcome}" for case in self._all if _lengths(case) & beyond)
+            raise SymconvError(
+                f"the model cannot stream: it accepts only signals of about {last:,} samples, so its length is built "
+                f"in. Give one that takes any length, such as an export with a dynamic axis.{next(errors, '')}"
+            )
         return last, last
 
     def _require_covered(self, lengths: Lengths) -> None:

@@ -116,6 +116,11 @@ def test_a_model_with_a_longest_signal_says_so():
         stream.push(torch.ones(1, 1, 1))
 
 
+def test_a_model_of_one_length_is_refused():
+    with pytest.raises(sc.SymconvError, match="only signals of about 16 samples"):
+        sc.stream(Calling(lambda x: x + torch.ones(16).cumsum(0) * x.view(1, 1, 16)), (1, 1, 4))
+
+
 def test_attention_to_the_whole_past_streams_but_has_no_one_step(tmp_path):
     pytest.importorskip("onnx")
     model, x = (

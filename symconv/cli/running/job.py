@@ -20,7 +20,6 @@ from symconv.errors import SymconvError
 from symconv.frontends.outputs import lone
 from symconv.frontends.usage import Usage
 from symconv.geometry.analysis import geometry_of
-from symconv.runtimes import runtime_for
 from symconv.tiling.graphs import traced
 from symconv.tiling.plan import TilePlan
 from symconv.tiling.planning import plan_tiles
@@ -111,7 +110,7 @@ def run(model: object, usage: Usage, job: Job) -> Account:
     fit = layouts.fitted(model, usage, source.array.shape, stated)
     x = Arranged(source.array, fit.order, _input_dtype(fit.model.dtype, source, job), job.scale)
     graphs = traced(fit.model, fit.shape)
-    output, dtype = lone(graphs).output_layout, lone(output_dtypes(fit.model, graphs, runtime_for(fit.model)))
+    output, dtype = lone(graphs).output_layout, lone(output_dtypes(fit.model, graphs, None))
     layout, order = layouts.stored(output, fit, channels_last=bool(kind.layouts))
     shape = tuple(output.shape[order.index(axis)] for axis in range(len(layout)))
     rate = _sample_rate(fit, source, job) if isinstance(kind, formats.Wav) else None

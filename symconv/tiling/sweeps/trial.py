@@ -17,11 +17,11 @@ _MOST_PIXELS = 2**20
 
 
 def output_dtypes(
-    model: Model, graphs: Mapping[str, Graph], sweep: Callable[[Mapping[str, Graph], np.ndarray], Outputs]
+    model: Model, graphs: Mapping[str, Graph], sweep: Callable[[Mapping[str, Graph], np.ndarray], Outputs] | None
 ) -> dict[str, np.dtype]:
     """The dtype in which the model returns each output, which a graph does not tell. Raises if the two disagree.
 
-    ``sweep`` computes graphs for an input.
+    ``sweep`` computes graphs for an input. Without it, nothing is compared.
     """
     for shape in _small_shapes(graphs):
         try:
@@ -30,7 +30,8 @@ def output_dtypes(
         except SymconvError:
             continue
         if small.keys() == graphs.keys():
-            _compare(model, sweep(small, reference.pixels), reference)
+            if sweep is not None:
+                _compare(model, sweep(small, reference.pixels), reference)
             return {name: output.dtype for name, output in reference.outputs.items()}
     return dict.fromkeys(graphs, np.result_type(model.dtype, np.float32))
 
