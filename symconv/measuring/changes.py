@@ -16,6 +16,7 @@ from symconv.claims.properties import Property
 from symconv.claims.relations import Relation
 from symconv.counterexamples.judge.alignment import NothingToCompare
 from symconv.counterexamples.judge.arrays import Orientation, Shape, mixed
+from symconv.counterexamples.judge.cuts import input_places, last_allowed
 from symconv.errors import SymconvError
 from symconv.measuring.expectations import Expectation, Pose, disc, posed, turned
 from symconv.measuring.frames import Frame
@@ -163,9 +164,8 @@ class Silence(Change):
     start: int
 
     def pixels(self, image: np.ndarray) -> np.ndarray:
-        index = np.indices(self.frame.shape, sparse=True)
-        order = sum(index[axis] * step for axis, step in _raster_steps(self.cut, self.frame.shape).items())
-        return np.where(order < self.start, self.frame.cut(image), image.dtype.type(0))
+        is_past = input_places(self.cut, self.frame.shape) < self.start
+        return np.where(is_past, self.frame.cut(image), image.dtype.type(0))
 
     def following(self, plain: Grid, moved: Grid) -> Expectation:
         settled = _deadlines(self.cut, self.frame.shape, self.spatial, plain) <= self.start
@@ -204,19 +204,12 @@ def changes_of(
     assert_never(motion)
 
 
-def _raster_steps(cut: Cut, shape: Shape) -> dict[int, int]:
-    return {axis: math.prod(shape[later] for later in cut.axes[n + 1 :]) for n, axis in enumerate(cut.axes)}
-
-
 def _deadlines(cut: Cut, shape: Shape, spatial: tuple[int, ...], grid: Grid) -> np.ndarray:
-    """For each position of a map, the first input in raster order that it may not read."""
-    index, found = np.indices(grid.sides, sparse=True), np.array(1 + cut.latency)
-    for axis, step in _raster_steps(cut, shape).items():
-        if grid.axes[number := spatial.index(axis)] is None:
-            raise NothingToCompare(f"the output has lost axis {axis} of the input, which is that of time")
-        stride = grid.stride(number)
-        found = found + step * (-(-(index[number] + 1) * stride.numerator // stride.denominator) - 1)
-    return found
+    """For each position of a map, the first place in the input that it may not read."""
+    index, numbers = np.indices(grid.sides, sparse=True), list(map(spatial.index, cut.axes))
+    if any(grid.axes[number] is None for number in numbers):
+        raise NothingToCompare("the output has lost the axis of time")
+    return last_allowed(cut, shape, [(index[number], grid.stride(number)) for number in numbers]) + 1
 
 
 def _starts(cut: Cut, shape: Shape, spatial: tuple[int, ...], grids: Iterable[Grid]) -> list[int]:

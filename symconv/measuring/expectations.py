@@ -15,7 +15,7 @@ from symconv.counterexamples.judge.alignment import Alignment, NothingToCompare
 from symconv.counterexamples.judge.arrays import Orientation, Shape
 from symconv.counterexamples.judge.comparison import as_inexact
 from symconv.measuring.frames import middle, radii, sampled, sources
-from symconv.measuring.grids import Grid
+from symconv.measuring.grids import Grid, all_of
 
 Box = tuple[slice, ...]
 _TINY = 1e-9
@@ -90,8 +90,7 @@ def posed(plain: Grid, moved: Grid, pose: Pose, among: np.ndarray | None = None)
     """
     ndim = len(plain.sides)
     _check_sides(pose.orientation.of_shape(plain.sides), moved.sides)
-    masks = [mask for mask in (moved.covered, among) if mask is not None]
-    covered = np.array(True) if plain.covered is None else plain.covered, _all_of(masks)
+    covered = all_of([plain.covered]), all_of([moved.covered, among])
     lined_up = Alignment(
         (plain.sides, moved.sides), (), pose.orientation, pose.offsets, wraps=pose.wraps, covered=covered
     )
@@ -113,7 +112,7 @@ def posed(plain: Grid, moved: Grid, pose: Pose, among: np.ndarray | None = None)
             total += share * term
         return total
 
-    return Expectation.where(_all_of(lined_up.masks), moved.sides, carry)
+    return Expectation.where(all_of(lined_up.masks), moved.sides, carry)
 
 
 def _slid(values: np.ndarray, shift: Sequence[int], box: Box, wraps: bool) -> np.ndarray:
@@ -130,7 +129,8 @@ def turned(
     sides, axes = [plain.sides[k] for k in plane], [k - len(plain.sides) for k in plane]
     strides = np.array([float(plain.stride(k)) for k in plane])
     # Each turn reads up to a pixel's diagonal further out than the one after it.
-    radius = min(radius, (middle(sides) * strides).min()) - (len(matrices) - 1) * math.hypot(*strides)
+    radius, diagonal = min(radius, (middle(sides) * strides).min()), math.hypot(*strides)
+    radius = max(radius - (len(matrices) - 1) * diagonal, min(radius, diagonal))
 
     def carry(values: np.ndarray, box: Box) -> np.ndarray:
         for matrix in matrices:
@@ -140,19 +140,12 @@ def turned(
     masks = [disc(moved, plane, radius), moved.covered]
     if plain.covered is not None:
         masks.append(carry(np.broadcast_to(plain.covered, plain.sides), ()) > 1 - _TINY)
-    return Expectation.where(_all_of(masks), moved.sides, carry)
+    return Expectation.where(all_of(masks), moved.sides, carry)
 
 
 def disc(grid: Grid, plane: Sequence[int], radius: float) -> np.ndarray:
     """A mask of the positions within a ``radius`` of the middle, in input pixels."""
     return radii(grid.sides, plane, [float(grid.stride(number)) for number in plane]) <= radius + _TINY
-
-
-def _all_of(masks: Sequence[np.ndarray | None]) -> np.ndarray:
-    found = np.array(True)
-    for mask in masks:
-        found = found if mask is None else found & mask
-    return found
 
 
 def _check_sides(expected: Shape, actual: Shape) -> None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from fractions import Fraction
@@ -22,6 +22,7 @@ from symconv.graph.nodes import Graph, Node
 from symconv.graph.reach import Reach, reaches
 from symconv.graph.spans import Spans
 from symconv.graph.spoiling import in_rows, spoiled_map, spoiled_spans
+from symconv.rewrites.regions import needed
 
 Axes = tuple[int | None, ...]
 Strides = tuple[Fraction | None, ...]
@@ -52,18 +53,21 @@ class Grid:
         return array.transpose(*others, *kept)[(..., *(None if axis is None else slice(None) for axis in self.axes))]
 
 
-def _covered(sides: Shape, margins: list[float], spoiled: np.ndarray | None) -> np.ndarray | None:
-    masks = [] if spoiled is None else [~spoiled.reshape(sides)]
-    for index, side, margin in zip(np.indices(sides, sparse=True), sides, margins, strict=True):
-        masks += [np.minimum(index, side - 1 - index) >= margin] if margin else []
-    return reduce(np.logical_and, masks) if masks else None
+def all_of(masks: Iterable[np.ndarray | None]) -> np.ndarray:
+    """True where each of the masks is. ``None`` is true everywhere."""
+    return reduce(np.logical_and, (mask for mask in masks if mask is not None), np.array(True))
+
+
+def _inside_margin(sides: Shape, has_grid: Iterable[bool], margin: int) -> list[np.ndarray]:
+    along = zip(np.indices(sides, sparse=True), sides, has_grid, strict=True)
+    return [np.minimum(index, side - 1 - index) >= margin for index, side, has in along if has and margin]
 
 
 class GraphGrids:
     """The grids of the maps in a graph that has no opaque node."""
 
     def __init__(self, graph: Graph) -> None:
-        self.graph = graph
+        self.graph, self._read = graph, cache(self._read_inside)
 
     @cached_property
     def _reaches(self) -> dict[Node, tuple[Reach, ...]]:
@@ -86,16 +90,22 @@ class GraphGrids:
     def of(self, node: Node, region: Region, axes: Axes | None = None) -> Grid:
         """For a tensor of the shape (channels, *sides), unless its ``axes`` are given."""
         axes = axes or tuple(1 + number if has else None for number, has in enumerate(node.grid))
-        margins = [float(region.margin * has) for has in node.grid]
-        spoiled = None
+        masks = []
         if node is self.graph.output:
-            spoiled = spoiled_map(self.graph) if region.interior else None
-        elif region.margin or region.interior:
-            # An inner map has a margin as wide in the input as the output's.
-            scales = zip(margins, self.strides(self.graph.output), self.strides(node), strict=True)
-            margins = [margin * float(last or 1) / float(own or 1) for margin, last, own in scales]
-            spoiled = in_rows(self._spoiled[node], node.sides) if region.interior else None
-        return Grid(axes, node.sides, partial(self.strides, node), _covered(node.sides, margins, spoiled))
+            masks += _inside_margin(node.sides, node.grid, region.margin)
+            masks += [~spoiled_map(self.graph).reshape(node.sides)] if region.interior else []
+        else:
+            # Of an inner map, a margin leaves what the outputs inside it read.
+            for index, runs in zip(np.indices(node.sides, sparse=True), self._read(region.margin), strict=False):
+                masks.append((index >= runs[node].start) & (index < runs[node].stop) if node in runs else index < 0)
+            masks += [~in_rows(self._spoiled[node], node.sides)] if region.interior else []
+        return Grid(axes, node.sides, partial(self.strides, node), all_of(masks) if masks else None)
+
+    def _read_inside(self, margin: int) -> list[dict[Node, range]]:
+        """Along each axis, the run of each map that the outputs inside a ``margin`` read, if there is one."""
+        nodes, output = self.graph.nodes, self.graph.output
+        runs = (range(margin * has, side - margin * has) for side, has in zip(output.sides, output.grid, strict=True))
+        return [needed(nodes, {output: run}, (), axis) for axis, run in enumerate(runs) if margin]
 
 
 class OutputGrids:
@@ -129,22 +139,31 @@ class OutputGrids:
 
     def of(self, name: str, shape: Shape, output_shape: Shape, relation: Relation) -> Grid:
         """For the output ``name``, which has ``output_shape`` if the input has ``shape``."""
-
-        def probed_strides() -> Strides:
-            if relation.stride is None and grid.sides == tuple(shape[axis] for axis in self._spatial):
-                return (Fraction(1),) * len(grid.sides)
-            return self._box(name, shape).strides(shape, output_shape, relation)
-
         if (traced := self._traced(name, shape)) is not None:
             grid = traced.of(traced.graph.output, relation.region, traced.graph.output_layout.axes)
-            overrules_graph = relation.stride is not None and isinstance(relation.motion, Cut)
-            return replace(grid, find_strides=probed_strides) if overrules_graph else grid
-        if relation.region.interior:
-            self._box(name, shape).unspoiled(shape)  # raises, and says why that cannot be had
-        axes = self._probed_axes(name, shape, output_shape, relation)
-        sides = tuple(1 if axis is None else output_shape[axis] for axis in axes)
-        margins = [float(relation.region.margin * (axis is not None)) for axis in axes]
-        return (grid := Grid(axes, sides, cache(probed_strides), _covered(sides, margins, None)))
+            if relation.stride is None or not isinstance(relation.motion, Cut):
+                return grid
+        elif isinstance(relation.motion, Cut) and output_shape != shape:
+            grid = self._timed(name, shape, output_shape, relation.motion)
+            if relation.stride is None:
+                return grid
+        else:
+            if relation.region.interior:
+                self._box(name, shape).unspoiled(shape)  # raises, and says why that cannot be had
+            axes = self._probed_axes(name, shape, output_shape, relation)
+            sides = _sides(output_shape, axes)
+            masks = _inside_margin(sides, (axis is not None for axis in axes), relation.region.margin)
+            grid = Grid(axes, sides, lambda: (Fraction(1),) * len(axes), all_of(masks) if masks else None)
+            if relation.stride is None and sides == _sides(shape, self._spatial):
+                return grid
+        return replace(grid, find_strides=cache(lambda: self._box(name, shape).strides(shape, output_shape, relation)))
+
+    def _timed(self, name: str, shape: Shape, output_shape: Shape, cut: Cut) -> Grid:
+        """With the axes of time alone."""
+        box = self._box(name, shape)
+        found = [box.time_axis(shape, axis) if axis in cut.axes else (None, None) for axis in self._spatial]
+        axes, strides = zip(*found, strict=True)
+        return Grid(axes, _sides(output_shape, axes), lambda: strides)
 
     def _probed_axes(self, name: str, shape: Shape, output_shape: Shape, relation: Relation) -> Axes:
         spatial = self._spatial
@@ -160,3 +179,7 @@ class OutputGrids:
             if all(output_shape[axis + by] == shape[axis] for axis in spatial):
                 return tuple(axis + by for axis in spatial)
         return (None,) * len(spatial)
+
+
+def _sides(shape: Shape, axes: Axes) -> Shape:
+    return tuple(1 if axis is None else shape[axis] for axis in axes)

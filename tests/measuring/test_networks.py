@@ -129,6 +129,12 @@ def test_aliasing_is_told_from_padding():
     assert faults(sc.measure(model, sc.Equivariance(sc.Shift(0, 1), interior=True), IMAGES)) == {"3": ("aliasing",)}
 
 
+def test_a_margin_spares_the_padding_that_does_not_reach_past_it():
+    model = chain(conv(1, padding=1), nn.Tanh(), conv(padding=1))
+    narrow, wide = (sc.measure(model, sc.Equivariance(sc.Shift(0, 1), margin=n), IMAGES) for n in (1, 2))
+    assert faults(narrow) == {"0": ("padding",)} and not faults(wide) and wide.error < 1e-12 < narrow.error
+
+
 def test_what_a_layer_adds_is_its_error_on_an_input_that_keeps_the_claim():
     model = chain(conv(1), nn.ReLU(), conv(), mirrored(conv(stride=2)))
     found, x = sc.measure(model, FLIP, IMAGES), IMAGES

@@ -139,6 +139,18 @@ def test_how_much_leaks_from_the_future(kind):
     assert sc.measure(kind(sc.Conv(weights=[1, 2], stride=2)), sc.Causal(), signal).error == 0
 
 
+def test_the_frames_of_a_function_lie_along_another_axis():
+    def spectra(x):
+        return abs(np.fft.rfft(np.lib.stride_tricks.sliding_window_view(x, 8)[::4]))
+
+    errors = [sc.measure(spectra, sc.Causal(latency=latency), IMAGE.ravel()).error for latency in (3, 4)]
+    assert errors[0] > errors[1] == 0
+
+
+def test_a_turn_of_a_small_output():
+    assert sc.measure(sc.AvgPool((4, 4)), sc.Equivariance(sc.Rotate(20)), SMOOTH[:16, :16]).interpolation_error > 0
+
+
 def test_raster_order():
     masked = sc.Conv(weights=[[1, 1, 1], [1, 1, 0], [0, 0, 0]], padding="same")
     errors = [sc.measure(masked, sc.Causal((0, 1), latency), IMAGE).error for latency in (0, -1)]

@@ -20,6 +20,7 @@ from symconv.claims.relations import Relation
 from symconv.counterexamples.judge.alignment import Alignment, NothingToCompare
 from symconv.counterexamples.judge.arrays import Pair, Shape
 from symconv.counterexamples.judge.comparison import Mismatch, differences, largest, tolerance
+from symconv.counterexamples.judge.cuts import input_places, last_allowed
 from symconv.counterexamples.judge.experiments.experiment import Runs
 from symconv.counterexamples.judge.experiments.in_place import InPlaceExperiment
 from symconv.counterexamples.judge.harnesses.harness import Harness, Rejected, WeightValues
@@ -80,8 +81,7 @@ class LeakExperiment(InPlaceExperiment):
     @cached_property
     def _places(self) -> np.ndarray:
         """The place of each position of the input, in an array that broadcasts to its shape."""
-        indices = np.indices(self.shape, sparse=True)
-        return np.asarray(np.ravel_multi_index([indices[axis] for axis in self.axes], self._sides))
+        return input_places(Cut(self.axes, self.latency), self.shape)
 
     @cached_property
     def _timing(self) -> list[tuple[int, Fraction]]:
@@ -96,12 +96,9 @@ class LeakExperiment(InPlaceExperiment):
     def _last_allowed(self, output_shape: Shape) -> np.ndarray:
         """For each output, the last place that it may read. On the infinite grid, no latency reaches another row."""
         indices, corner = np.indices(output_shape, sparse=True), self.output_corner(self.harness, len(output_shape))
-        ends = [((indices[a] + corner[a] + 1) * s.numerator - 1) // s.denominator for a, s in self._timing]
-        ends[-1] = ends[-1] + self.latency
-        place = ends[0]
-        for end, side in zip(ends[1:], self._sides[1:], strict=True):
-            place = place * side + (end.clip(-1, side - 1) if isinstance(self.harness, InfiniteGrid) else end)
-        return place
+        outputs = [(indices[along] + corner[along], stride) for along, stride in self._timing]
+        endless = isinstance(self.harness, InfiniteGrid)
+        return last_allowed(Cut(self.axes, self.latency), self.shape, outputs, endless=endless)
 
     @cached_property
     def _useful_cuts(self) -> range:
