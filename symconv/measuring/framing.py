@@ -99,6 +99,14 @@ class Framing:
             shape = tuple(side - by for side, by in zip(whole, lost, strict=True))
         if any(max(-move.start, move.stop) >= side for move, side in zip(moves, shape, strict=True)):
             raise self._too_small()
+        if wanted is None and shape != whole:
+            try:
+                self.traced_axes(shape)
+            except SymconvError as error:
+                raise SymconvError(
+                    f"both frames of a shift are cut from the image, which leaves {shape_text(shape)} of "
+                    f"{shape_text(whole)}, and the model rejects that. Give larger images, and its own size as shape=."
+                ) from error
         if any(shape[axis] != side for axis, side in enumerate(whole) if axis not in self.spatial):
             raise SymconvError(
                 f"shape={wanted} does not fit an image of {shape_text(whole)}, of which only the axes {self.spatial} "

@@ -61,7 +61,8 @@ class Images:
             return _as_array(item)
         if not item or not set(self._names) <= item.keys():
             raise SymconvError(f"images holds a dict with the keys {list(item)}; give an array for each input by name.")
-        return {name: _as_array(item[name]) for name in self._names or item}
+        arrays = {name: _as_array(item[name]) for name in self._names or item}
+        return arrays if len(arrays) > 1 else arrays.popitem()[1]  # a lone input needs no name
 
 
 def _is_array_or_mapping(value: object) -> bool:

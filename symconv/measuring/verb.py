@@ -73,6 +73,7 @@ def measure(
             raise SymconvError(f"{name}={value!r} is not allowed; use one of {allowed}.")
     claims, options = _as_claims(claim), Usage.of(usage, ["layers", "progress"])
     given = Images(images, shape if isinstance(shape, Mapping) else ())
+    shape = next(iter(shape.values())) if isinstance(shape, Mapping) and len(shape) == 1 else shape
     with np.errstate(all="ignore"), ExitStack() as stack:
         study = _study(model, claims, given.first, shape, options, stack)
         totals, first, tabulation = Totals(study), None, None
@@ -139,7 +140,12 @@ def _study(
         if wanted is not None and len(wanted) > first.ndim + 1:
             raise SymconvError(f"shape={wanted} has more axes than an image of {shape_text(first.shape)}; drop some.")
         sizes = first.shape if wanted is None else (*first.shape[: max(first.ndim - len(wanted), 0)], *wanted)
-    question = Question.of(source, claims[0], sizes, usage)
+    try:
+        question = Question.of(source, claims[0], sizes, usage)
+    except SymconvError as error:
+        if isinstance(first, Mapping) and shape is None:
+            raise SymconvError(f"{error} If some of {list(first)} are no inputs, name the others in shape=.") from error
+        raise
     wanted = question.shape if isinstance(shape, Mapping) else wanted
     return Study(question, (question.claim, *claims[1:]), wanted, stack)
 

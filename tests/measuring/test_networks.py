@@ -74,6 +74,13 @@ def test_every_way_to_give_the_images():
         assert found.layers[0].error == pytest.approx(relative(model[0](IMAGES.flip(-1)), model[0](IMAGES).flip(-1)))
 
 
+def test_a_loader_of_dicts():
+    model, batches = chain(conv(1)), [{"image": IMAGES, "label": torch.arange(6)}]
+    assert sc.measure(model, FLIP, batches, {"image": (24, 24)}).error == sc.measure(model, FLIP, IMAGES).error
+    with pytest.raises(sc.SymconvError, match="name the others in shape="):
+        sc.measure(model, FLIP, batches)
+
+
 def test_a_period_of_shifts_runs_in_few_batches():
     model, batches = classifier(), []
     scene = IMAGES[:1]
@@ -273,5 +280,7 @@ def test_an_onnx_file_of_one_size_gives_the_frame(tmp_path):
 def test_images_that_a_module_rejects():
     with pytest.raises(sc.SymconvError, match="rejects shape"):
         sc.measure(chain(conv(3)), FLIP, IMAGES)
+    with pytest.raises(sc.SymconvError, match="Give larger images, and its own size"):
+        sc.measure(chain(nn.Flatten(), nn.Linear(24 * 24, 2)), sc.Invariance(sc.Shift(0, 1)), IMAGES)
     with pytest.raises(sc.SymconvError, match="channels that the model takes"):
         sc.measure(chain(conv(3)), FLIP, IMAGES, (1, 3, 16, 16))
