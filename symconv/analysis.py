@@ -8,8 +8,11 @@ from symconv.frontends.model import Model, Shape
 from symconv.frontends.recognition import open_model
 from symconv.frontends.usage import Usage, UsageOptions
 from symconv.geometry.analysis import SampleRate, geometry_of
+from symconv.geometry.every_size import geometries_of_every_size
 from symconv.geometry.record import Geometries, Geometry
+from symconv.layers.base import Layer
 from symconv.probing import measured_geometries
+from symconv.sizes.shapes import leaves_sides_open
 
 
 def analyze(
@@ -30,7 +33,7 @@ def analyze(
         is a lower bound.
     shape : tuple of int, or a mapping of them, optional
         One input, exactly as the model takes it, or several by name. Without it, layers live on the infinite grid and
-        an ONNX model has the shape that it declares.
+        an ONNX model has the shape that it declares. A side may be ``None`` or like ``32*n + 1``, as for :func:`prove`.
     sample_rate : float, optional
         Input samples in a second, with which the printout also gives milliseconds. For several axes, give one for
         each, with ``None`` for those that are not time.
@@ -71,8 +74,11 @@ def analyze(
     """
     values = SearchOptions(dtype=dtype, bounds=bounds)  # type: ignore[arg-type]
     how = replace(Usage.of(usage, ["sample_rate", "dtype", "bounds"]), dtype=values.dtype)
-    opened, sizes = open_model(model, shape, how)
     found: dict[str, Geometry]
+    if leaves_sides_open(shape) and not (isinstance(model, Layer) and model.size_symbols()):
+        found = {**geometries_of_every_size(model, shape, how, sample_rate)}
+        return found[""] if len(found) == 1 else Geometries(found)
+    opened, sizes = open_model(model, shape, how)
     if _is_function(opened) and not is_traced(opened, sizes):
         found = {**measured_geometries(opened, sizes, values, sample_rate)}
     else:

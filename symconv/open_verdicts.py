@@ -136,8 +136,9 @@ def _of_no_size(coverage: Coverage, ask: Callable[[Question], Result]) -> Result
             one = coverage.question.at(case.example)
             return _at(one, ask(one))
     refusals = [case.outcome.error for case in cases if isinstance(case.outcome, Refusal)]
-    why = str(refusals[0]) if refusals else "Some feature map is at most one pixel wide at each; give numbers."
-    raise SymconvError(f"the model takes no size of the form shape={coverage.question.asked}. For one, {why}")
+    narrow = ", unless some feature map is then one pixel wide, which needs a shape in numbers" * bool(exempt_in(cases))
+    example = f" For example, {refusals[0]}" if refusals else ""
+    raise SymconvError(f"the model takes no size of the form shape={coverage.question.asked}{narrow}.{example}")
 
 
 def _unproved(coverage: Coverage, ask: Callable[[Question], Result], most: int) -> Result:

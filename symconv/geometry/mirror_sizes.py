@@ -1,210 +1,180 @@
-"""The input sizes at which flipping the input equals flipping the kernels. Each is traced before it is claimed."""
+"""The input sizes at which flipping the input provably equals flipping the kernels."""
 
 from __future__ import annotations
 
-import math
-import pickle
-from functools import cached_property
+import itertools
+from collections.abc import Iterator
+from functools import cached_property, partial
 from numbers import Integral
 from typing import Any, NamedTuple
 
 from symconv import limits
 from symconv.arguments import whole
 from symconv.errors import SymconvError
-from symconv.frontends.model import Model, Shape
-from symconv.geometry.axes import measured
+from symconv.frontends.model import Model
 from symconv.geometry.features import feature_graph
-from symconv.graph.boxes import boxes
-from symconv.graph.nodes import Graph, Layout, Node
-from symconv.graph.reach import Reach, reaches
+from symconv.graph.nodes import Graph, Layout
+from symconv.pickling import IfPossible
+from symconv.sizes.describing import lengths_text, rule_of
+from symconv.sizes.exploring import Exploration, usual_point
+from symconv.sizes.lengths import Lengths
+from symconv.sizes.shapes import OpenShape
 
-_FEWEST_TRIED = 8  # a short period is traced several times over, to see that the answers do repeat
-_LONG_TABLE = 2**14  # positions of a resized map, past which a trace is slow and two periods must do
-_MOST_TRIED = 128  # of a longer period, only the likely sizes are traced
-
-Sides = tuple[int, ...]
+_NOTHING = Lengths([])
+_MOST_ALONE = 64  # sizes in each direction that are proved one by one, where no case covers them
 
 
 class Resizer:
-    """Traces a model at other sizes than that of ``graph``, and keeps what each trace says of flips."""
+    """Holds a model for what it does at other sizes than that of ``layout``."""
 
-    def __init__(self, model: Model, graph: Graph) -> None:
-        self._model: Model | None = model
-        self._given = graph
-        self._answers: dict[Sides, tuple[bool, ...] | None] = {}
+    def __init__(self, model: Model | None, layout: Layout) -> None:
+        self.model, self.layout = model, layout
 
-    def __getstate__(self) -> dict[str, object]:
-        """The answers so far, and the model if it can be pickled. The traces stay behind."""
-        try:
-            model = pickle.dumps(self._model)
-        except Exception:  # a user's model may raise anything
-            model = pickle.dumps(None)
-        return {"layout": self.layout, "_answers": self._answers, "_model": model}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state, _model=pickle.loads(state["_model"]))
-
-    @cached_property
-    def features(self) -> Graph:
-        return feature_graph(self.graph)
-
-    @cached_property
-    def reaches(self) -> dict[Node, tuple[Reach, ...]]:
-        return reaches(self.features)
-
-    @cached_property
-    def layout(self) -> Layout:
-        """Of the input at the analysed size."""
-        return self.graph.input_layout
+    def __reduce__(self) -> tuple[type[Resizer], tuple[object, ...]]:
+        return Resizer, (IfPossible(self.model), self.layout)
 
     @property
-    def sides(self) -> Sides:
-        return tuple(self.layout.shape[axis] for axis in self.layout.spatial)
+    def sides(self) -> tuple[int | None, ...]:
+        """Those of the input that are numbers."""
+        sides = (self.layout.shape[axis] for axis in self.layout.spatial)
+        return tuple(side if isinstance(side, int) else None for side in sides)
 
-    @cached_property
-    def graph(self) -> Graph:
-        """The model at a size that it takes: the user's, if one was given in numbers."""
-        if all(isinstance(side, int) for side in self._given.input.sides):
-            return self._given
-        found = [reach for axes in reaches(self._given).values() for reach in axes if reach.lows]
-        least = max(measured(reach).window_span or 0 for reach in found)
-        period = max(math.ceil(reach.pixels) for reach in found)
-        start = -(-2 * least // period) * period
-        for side in range(start, start + period):
-            if graph := self._traced(self._given.input_layout.resized((side,) * self._given.ndim)):
-                return graph
-        raise SymconvError("mirror_sizes needs a size that the model takes; give analyze() a shape.")
+    def mirrors(self, axis: int, shape: tuple[Any, ...]) -> bool | None:
+        """``None`` if the model rejects the shape."""
+        from symconv.proofs.mirroring import mirrors
 
-    def _traced(self, shape: Shape) -> Graph | None:
-        if self._model is None:
+        if self.model is None:
             raise SymconvError(
                 f"shape={shape} needs a trace, but the model could not be pickled with this geometry; analyze it again."
             )
         try:
-            return self._model.trace(shape)
+            graph: Graph | None = self.model.graph(shape)
         except SymconvError:
             return None
-
-    def mirrors(self, sides: Sides) -> tuple[bool, ...] | None:
-        """For each axis, whether the model mirrors at this size; ``None`` if it rejects the size."""
-        from symconv.proofs.mirroring import mirrors
-
-        if sides not in self._answers:
-            graph = self.graph if sides == self.sides else self._traced(self.layout.resized(sides))
-            if graph is None or graph.opaque or graph.input_layout.axes != self.layout.axes:
-                self._answers[sides] = None
-            else:
-                features = feature_graph(graph)
-                self._answers[sides] = tuple(mirrors(features, axis) for axis in range(graph.ndim))
-        return self._answers[sides]
+        if graph is None or graph.opaque or graph.input_layout.axes != self.layout.axes:
+            return False
+        return mirrors(feature_graph(graph), axis)
 
 
-class _Pattern(NamedTuple):
-    """The sizes that were ``tried`` and those that ``work``; they repeat after ``modulus`` if that is not None."""
+class _Cases(NamedTuple):
+    """The sizes along one axis that are ``proved``, that are ``rejected``, and that ``fail``, each by some case.
 
-    tried: list[int]
-    work: list[int]
-    modulus: int | None
+    Of the rest, a proof may leave out the ``exempt`` ones.
+    """
+
+    proved: Lengths
+    rejected: Lengths
+    fail: Lengths
+    exempt: Lengths
+
+    @property
+    def undecided(self) -> Lengths:
+        return Lengths.between(1, limits.SIDE) - self.proved - self.rejected - self.fail
 
 
 class MirrorSizes:
-    """The sizes along one axis at which flipping the input equals flipping the kernels.
+    """The sizes along one axis at which flipping the input is proved to equal flipping the kernels.
 
-    ``n in sizes`` traces the model at that size, and is false if the model rejects it. The printed rule, such as
-    "n = 1 (mod 32)", sums up one period of sizes from the analysed one upwards.
+    It prints as a rule, such as "n = 1 (mod 32)", which is proved for all sizes but the few at which a map is one pixel
+    wide. ``n in sizes`` also answers for those, and is false if the model rejects the size. Where a layer's size
+    cannot be left open, it prints the nearest sizes that work, "and perhaps others".
+
+    Attributes
+    ----------
+    analysed : int or None
+        The size that the geometry was found at.
     """
 
-    def __init__(self, resizer: Resizer, axis: int) -> None:
-        self._resizer, self._axis = resizer, axis
+    def __init__(self, resizer: Resizer, axis: int, period: int | None) -> None:
+        self._resizer, self._axis, self._period = resizer, axis, period
+        self.analysed = resizer.sides[axis]
+        self._alone: dict[int, bool] = {}
 
     def __getstate__(self) -> dict[str, object]:
-        self.trace_for_printing()
+        str(self), self.nearest()  # a printout needs no model then
         return vars(self)
 
-    def trace_for_printing(self) -> None:
-        """Trace the sizes that a printout needs, while the model is at hand."""
-        str(self)
-        self.nearest()
+    @cached_property
+    def _cases(self) -> _Cases:
+        """With the other sides as they are or, if the model ties them to this one, with any that it takes."""
+        sides = self._resizer.sides
+        found = self._explored(tuple(None if axis == self._axis else side for axis, side in enumerate(sides)))
+        if len(sides) > 1 and None not in sides and found.proved.is_finite and not found.rejected.is_finite:
+            wider = self._explored((None,) * len(sides))
+            if not wider.proved.is_finite:
+                return wider
+        return found
 
-    @property
-    def analysed(self) -> int:
-        """The size that the geometry was found at."""
-        return self._resizer.sides[self._axis]
+    def _explored(self, sides: tuple[int | None, ...]) -> _Cases:
+        shape, place = OpenShape.of(self._resizer.layout.resized(sides)), sides[: self._axis].count(None)
+        # At the analysed size the model is known to run, and quickly.
+        known = [side for side, given in zip(self._resizer.sides, sides, strict=True) if given is None]
+        near = tuple(own or usual for own, usual in zip(known, usual_point(shape), strict=True))
+        by_outcome, exempt = dict.fromkeys((True, None, False), _NOTHING), _NOTHING
+        for case in Exploration(shape, partial(self._resizer.mirrors, self._axis), near=near):
+            lengths, pairs = case.region.lengths, case.region.equal_variables
+            if isinstance(case.outcome, bool | None) and len(case.region.ties) == 2 * len(pairs):
+                own = lengths[place]
+                for a, b in pairs:
+                    own &= lengths[a.place] & lengths[b.place] if place in (a.place, b.place) else own
+                by_outcome[case.outcome] |= own
+            for region, _ in case.exempt:
+                exempt |= region.lengths[place] - case.region.lengths[place]
+        proved, rejected, fail = by_outcome.values()
+        if len(shape.variables) > 1:  # another side may be at fault, so only what is left after that counts
+            return _Cases(proved, _NOTHING, (rejected | fail) - proved - exempt, exempt - proved)
+        return _Cases(proved, rejected, fail, exempt - proved)
 
     def __contains__(self, size: object) -> bool:
         if not isinstance(size, Integral) or not 1 <= int(size) <= limits.SIDE:
             return False
-        return self._works(int(size), together=False)
+        if "_cases" in vars(self) and int(size) not in self._cases.undecided:
+            return int(size) in self._cases.proved
+        return self._is_proved_alone(int(size))
 
-    def _works(self, size: int, *, together: bool) -> bool:
-        """The other axes stay or grow as much, as the model allows. ``together``, one trace serves them all."""
-        sides = self._resizer.sides
-        alone = tuple(size if axis == self._axis else side for axis, side in enumerate(sides))
-        all_axes = tuple(max(1, side + size - self.analysed) for side in sides)
-        first, second = (all_axes, alone) if together else (alone, all_axes)
-        answers = self._resizer.mirrors(first) or self._resizer.mirrors(second)
-        return bool(answers and answers[self._axis])
-
-    @cached_property
-    def _pattern(self) -> _Pattern:
-        graph, axis, side = self._resizer.features, self._axis, self.analysed
-        by_node = self._resizer.reaches
-        placed = {node: axes[axis] for node, axes in by_node.items() if axes[axis].lows and axes[axis].regular}
-        period = math.lcm(*(int(reach.pixels) for reach in placed.values()))
-        if period > _MOST_TRIED:
-            found = boxes(graph, axis)
-            coarsest = max((node for node in placed if node in found), key=lambda node: placed[node].stride or 0)
-            box = found[coarsest]
-            centred = side - int(box.mirror_offset(side, coarsest.sides[axis]) * box.stride)
-            tried = sorted({side + (size - side) % period for size in (side, centred, 0, 1)})
-            tried += [size + period for size in tried]
-        else:
-            is_costly = any(
-                reach.tabled and len(reach.lows) > _LONG_TABLE for axes in by_node.values() for reach in axes
+    def _is_proved_alone(self, size: int) -> bool:
+        """The other axes stay or grow as much, as the model allows."""
+        if size not in self._alone:
+            sides, growth = self._resizer.sides, size - (self.analysed or 0)
+            alone = tuple(size if axis == self._axis or side is None else side for axis, side in enumerate(sides))
+            together = tuple(size if None in sides else max(1, (side or 0) + growth) for side in sides)
+            answers = (
+                self._resizer.mirrors(self._axis, self._resizer.layout.resized(own)) for own in (alone, together)
             )
-            periods = 1 if period > _FEWEST_TRIED else 2 if is_costly else max(2, _FEWEST_TRIED // period)
-            tried = list(range(side, side + period * periods))
-        work = [size for size in tried if self._works(size, together=True)]
-        if not work and period <= _MOST_TRIED:
-            # A dense head takes a narrow range of sizes, which may lie below.
-            below = range(max(1, side - period), side)
-            work = [size for size in below if self._works(size, together=True)]
-            return _Pattern([*below, *tried] if work else tried, work, None)
-        if work and not self._works(work[-1] + period, together=True):
-            return _Pattern(tried, work, None)
-        for modulus in (d for d in range(1, period + 1) if period % d == 0 and (d == period or period <= _MOST_TRIED)):
-            remainders = {size % modulus for size in work}
-            if work == [size for size in tried if size % modulus in remainders]:
-                return _Pattern(tried, work, modulus)
-        return _Pattern(tried, work, None)
+            self._alone[size] = next((answer for answer in answers if answer is not None), False)
+        return self._alone[size]
 
     def nearest(self, size: int | None = None) -> tuple[int, ...]:
         """The closest working size below ``size`` and the closest above it, as far as there are any.
 
         ``size`` defaults to the analysed one, and is itself the answer if it works.
         """
-        size = self.analysed if size is None else whole(size, "size", least=1)
+        size = (self.analysed or 1) if size is None else whole(size, "size", least=1)
+        possible = self._cases.proved | self._cases.undecided
         if size in self:
             return (size,)
-        tried, work, modulus = self._pattern
-        reach = 2 * (modulus or len(tried))
-        remainders = {n % (modulus or 1) for n in work}
-        found = []
-        for sizes in (range(size - 1, size - reach - 1, -1), range(size + 1, size + reach + 1)):
-            found.append(next((n for n in sizes if n % (modulus or 1) in remainders and n in self), None))
-        return tuple(n for n in found if n is not None)
+        found = (next(filter(self.__contains__, self._outwards(possible, size, step)), None) for step in (-1, 1))
+        return tuple(filter(None, found))
+
+    def _outwards(self, possible: Lengths, size: int, step: int) -> Iterator[int]:
+        """The sizes from ``size`` on that may work: one period of them, and then the next that is proved."""
+
+        def following(lengths: Lengths, number: int) -> int | None:
+            return lengths.first(number + 1) if step > 0 else lengths.last(number - 1)
+
+        number: int | None = size
+        for _ in itertools.repeat(None, min(self._period or _MOST_ALONE, _MOST_ALONE)):
+            if number is not None and (number := following(possible, number)) is not None:
+                yield number
+        yield from filter(None, [following(self._cases.proved, size)])
 
     def __str__(self) -> str:
-        tried, work, modulus = self._pattern
-        complete = len(tried) == tried[-1] - tried[0] + 1
-        among = f"from {tried[0]} to {tried[-1]}" if complete else f"among {', '.join(map(str, tried))}"
-        if not work:
-            return f"no n {among}"
-        if modulus is None:
-            return f"n = {', '.join(map(str, work))} (of the sizes {among})"
-        if modulus == 1:
-            return "every n"
-        remainders = ", ".join(map(str, sorted({size % modulus for size in work})))
-        return f"n = {remainders} (mod {modulus})" + ("" if complete else ", and perhaps others")
+        proved, _, _, exempt = cases = self._cases
+        if not (cases.undecided - exempt) and (not proved.is_finite or (self.analysed or 0) not in exempt):
+            return lengths_text("n", proved if proved.is_finite else proved | (exempt & rule_of(proved)))
+        if not proved.is_finite:
+            return f"{lengths_text('n', proved | (exempt & rule_of(proved)))}, and perhaps others"
+        nearest = self.nearest()
+        return f"n = {', '.join(map(str, nearest))}, and perhaps others" if nearest else "no n is known"
 
     __repr__ = __str__

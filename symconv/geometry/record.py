@@ -128,6 +128,14 @@ class Geometry(ABC):
         """The names of the figures that are only upper bounds, along some axis."""
 
     @property
+    def size_dependent(self) -> tuple[str, ...]:
+        """For a shape with open sides, the names of the figures that differ between its sizes.
+
+        Each holds its largest value, or ``None`` if it has none.
+        """
+        return ()
+
+    @property
     @abstractmethod
     def lower_bounds(self) -> tuple[str, ...]:
         """The names of the figures that are only lower bounds, as those of a measured reach are."""

@@ -32,7 +32,7 @@ class TracedGeometry(Geometry):
         features = feature_graph(graph)
         self._graph = without_undone_flips(features)
         self._spoiled_spans = cache(partial(spoiled_spans, self._graph))
-        self._surveys, self._resizer = surveys(self._graph, self._spoiled_spans), Resizer(model, graph)
+        self._surveys, self._resizer = surveys(self._graph, self._spoiled_spans), Resizer(model, graph.input_layout)
         self._has_symbols = not isinstance(self._surveys[0], NumberSurvey)
         shape = graph.input_layout.shape
         self.shape = shape if model.packing is None else dict(model.packing.shapes_at(shape))
@@ -106,7 +106,9 @@ class TracedGeometry(Geometry):
 
     @cached_property
     def mirror_sizes(self) -> tuple[MirrorSizes | None, ...]:
-        return tuple(None if self._has_symbols else MirrorSizes(self._resizer, axis) for axis in range(len(self.sides)))
+        if self._has_symbols:
+            return (None,) * len(self.sides)
+        return tuple(MirrorSizes(self._resizer, axis, period) for axis, period in enumerate(self.period))
 
     @cached_property
     def layers(self) -> tuple[LayerGeometry, ...]:
@@ -145,6 +147,4 @@ class TracedGeometry(Geometry):
         for name in sorted(answers - {"spoiled"}):
             if self.has_size or name != "spoiled_runs":
                 getattr(self, name)
-        for sizes in filter(None, self.mirror_sizes):
-            sizes.trace_for_printing()
         return vars(self) | dict.fromkeys(("_graph", "_surveys", "_spoiled_spans"))

@@ -32,6 +32,7 @@ from symconv.graph.primitives import (
 from symconv.graph.weights import Coordinates
 from symconv.layers.base import Layer, child_name
 from symconv.layers.formula import Formula
+from symconv.sizes import smaller
 
 
 class Container(Layer):
@@ -169,11 +170,13 @@ def _cropped(graph: Builder, x: Node, results: list[Node]) -> list[Node]:
     if not all(all(result.grid) for result in results):
         raise SymconvError(f"{graph.origin} cannot crop a branch that ends in a global pool; drop crop=True.")
     sides = [y.sides if None not in y.sides else [_growth(x, y, axis) for axis in range(len(y.sides))] for y in results]
-    least = [sp.Min(*column) for column in zip(*sides, strict=True)]
+    columns = zip(*sides, strict=True)
+    least = [reduce(smaller, column) if graph.is_open else sp.Min(*column) for column in columns]
     cropped = []
     for y, own in zip(results, sides, strict=True):
-        excess = [sp.floor(side - low) for side, low in zip(own, least, strict=True)]
-        excess = [int(amount) if amount.is_Integer else amount for amount in excess]
+        excess = [side - low for side, low in zip(own, least, strict=True)]
+        if not graph.is_open:
+            excess = [int(amount) if amount.is_Integer else amount for amount in map(sp.floor, excess)]
         cropped.append(lowerings.pad(graph, y, tuple(-(n // 2) for n in excess), tuple(n // 2 - n for n in excess)))
     return cropped
 

@@ -20,7 +20,7 @@ _AT_ANY_SIZE = (
     FaultKind.POSITION,
 )
 _MOST_DOUBLINGS = 16
-_MOST_SWEPT = 300  # operations to trace in one period of sizes; past that, the likeliest sizes are proposed
+_MOST_EXPLORED = 100  # operations of a model whose mirror sizes are found; past that, its offset tells the likeliest
 
 
 def nearest_sizes(unproved: Unproved) -> Iterator[Change]:
@@ -61,10 +61,10 @@ def _mirror_sizes(unproved: Unproved) -> Iterator[tuple[int, tuple[int, ...]]]:
     for axis in unproved.moving_axes():
         side, period, offset = graph.input.sides[axis], geometry.period[axis], geometry.mirror_offset[axis]
         stride = geometry.stride[axis]
-        if period and stride and offset is not None and period * len(graph.nodes) > _MOST_SWEPT:
+        if period and stride and offset is not None and len(graph.nodes) > _MOST_EXPLORED:
             yield axis, _around(side, side - int(offset * stride), period)
         elif (sizes := geometry.mirror_sizes[axis]) is not None:
-            unproved.effort.spend((period or 8) * len(graph.nodes) / 2)
+            unproved.effort.spend((period or 8).bit_length() * len(graph.nodes))
             yield axis, sizes.nearest()
 
 

@@ -9,6 +9,7 @@ from typing import Any
 
 from symconv import display
 from symconv.arguments import shape_text
+from symconv.geometry.every_size import GeometryOfEverySize
 from symconv.geometry.measured import MeasuredGeometry
 from symconv.geometry.offsets import Range
 from symconv.geometry.record import Geometries, Geometry, LayerGeometry
@@ -28,7 +29,7 @@ _COLUMNS = {
 }
 _OTHER_DATA = (
     "measured", "shape", "axes", "sides", "window_span", "offset", "mirror_offset_range", "mirror_sizes",
-    "global_layers", "upper_bounds", "lower_bounds",
+    "global_layers", "upper_bounds", "lower_bounds", "size_dependent",
 )  # fmt: skip
 
 
@@ -96,7 +97,10 @@ def headline(geometry: Geometry) -> str:
         if isinstance(shape, Mapping)
         else shape_text(shape)
     )
-    count = f"{shape_text(geometry.sides)} {unit_of(geometry)}{'s' * (geometry.sides != (1,))}"
+    if None in geometry.sides:
+        return f"Geometry of the {described} at {at}."
+    sides = shape_text(geometry.sides) if geometry.sides[1:] else geometry.sides[0]
+    count = f"{sides} {unit_of(geometry)}{'s' * (geometry.sides != (1,))}"
     return f"Geometry at {at}: the {described} has {count}."
 
 
@@ -124,7 +128,7 @@ def _measured_summary(geometry: MeasuredGeometry) -> Iterator[tuple[str, str]]:
 
 @summary.register
 def _traced_summary(geometry: TracedGeometry) -> Iterator[tuple[str, str]]:
-    yield "Stride", _per_axis(geometry.stride)
+    yield "Stride", "depends on the size" if "stride" in geometry.size_dependent else _per_axis(geometry.stride)
     yield "Period", _figure(geometry, "period", "none")
     yield "Receptive field", _figure(geometry, "receptive_field")
     if geometry.window_span != geometry.receptive_field:
@@ -134,7 +138,9 @@ def _traced_summary(geometry: TracedGeometry) -> Iterator[tuple[str, str]]:
     yield "Latency", _figure(geometry, "latency") + _latency_remark(geometry)
     if None not in geometry.mirror_sizes:
         yield "Mirror sizes", _mirror_text(geometry)
-    if None not in geometry.input_sides:
+    if "mirror_offset" in geometry.size_dependent:
+        yield "Mirror offset", "depends on the size"
+    elif None not in geometry.input_sides:
         yield "Mirror offset", _per_axis(map(_offset_text, geometry.mirror_offset_range))
     if geometry.has_size:
         yield "Spoiled", "at most " * ("spoiled" in geometry.upper_bounds) + _spoiled_text(geometry)
@@ -148,6 +154,9 @@ def _traced_summary(geometry: TracedGeometry) -> Iterator[tuple[str, str]]:
 
 
 def _figure(geometry: Geometry, name: str, missing: str = "unbounded") -> str:
+    if name in geometry.size_dependent:
+        values = getattr(geometry, name)
+        return "depends on the size" if None in values else f"at most {_per_axis(values)} (it depends on the size)"
     values = getattr(geometry, name)
     rates = geometry.sample_rate if name != "period" else (None,) * len(values)
     text = _per_axis(map(_with_time, values, rates), missing)
@@ -172,7 +181,7 @@ def _latency_remark(geometry: TracedGeometry) -> str:
     """Whether the model is causal, and why the latency is not the one far from the ends."""
     rules = " and ".join(dict.fromkeys(mode for modes in geometry.boundary_rules for mode in modes))
     inside = [axis.latency for axis in geometry.inside]
-    if rules and not geometry.has_size and rules != "replicate":
+    if rules and not (geometry.has_size or isinstance(geometry, GeometryOfEverySize)) and rules != "replicate":
         return f" (without what {rules} padding reads, which needs numbers for all sizes)"
     pairs = [
         (own, far)

@@ -5,7 +5,9 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from fractions import Fraction
 from typing import Any, NamedTuple, TypeVar
 
-from symconv.sizes.polynomials import Polynomial, variables_in
+import sympy as sp
+
+from symconv.sizes.polynomials import Polynomial, SizeSymbol, variables_in
 from symconv.sizes.runs import CURRENT, Exemption, current_run
 from symconv.sizes.shapes import OpenChannels
 from symconv.sizes.size import Size
@@ -85,6 +87,8 @@ def fraction(a: Any, b: Any) -> Fraction:
 
 def assume_wide(side: object) -> None:
     """Leave out the few sizes at which a map would have at most one pixel along ``side``."""
+    if isinstance(side, sp.Expr) and side.has(SizeSymbol) and (run := CURRENT.get()) is not None:
+        raise run.unfollowed("computes its size in SymPy")  # whose comparisons ask no run
     if type(side) is Size and (run := CURRENT.get()) is not None:
         room = side.polynomial - 2
         if not run.is_surely_nonnegative(room) and _holds_when_large(room):

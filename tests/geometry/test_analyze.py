@@ -84,7 +84,7 @@ def test_mirror_sizes_print_their_rule_and_offer_the_nearest():
     assert found.mirror_offset == (Fraction(3, 4), 0)
     assert all(size not in rows for size in (0, -3, 1.5, "5"))
     assert str(sc.analyze(sc.Conv((3,), padding=1), (8,)).mirror_sizes[0]) == "every n"
-    assert str(sc.analyze(sc.Conv((2,), padding="same"), (8,)).mirror_sizes[0]) == "no n from 8 to 15"
+    assert str(sc.analyze(sc.Conv((2,), padding="same"), (8,)).mirror_sizes[0]) == "no n"
 
 
 def test_a_rejected_size_does_not_mirror():
@@ -94,7 +94,7 @@ def test_a_rejected_size_does_not_mirror():
 
 def test_a_long_period_is_not_traced_size_by_size():
     (sizes,) = sc.analyze(sc.Conv((7,), stride=100_000), (10**6,)).mirror_sizes
-    assert str(sizes) == "n = 7 (mod 100000), and perhaps others"
+    assert str(sizes) == "n = 7 (mod 100000)"
 
 
 def test_the_table_and_the_plain_data():

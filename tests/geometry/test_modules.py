@@ -30,7 +30,7 @@ def test_a_head_of_fixed_size(pool):
 def test_no_rule_is_printed_for_sizes_that_a_dense_head_rejects():
     model = nn.Sequential(nn.Conv1d(1, 1, 3, 16, 1), nn.Flatten(), nn.Linear(4, 3))
     (sizes,) = sc.analyze(model, (1, 1, 64)).mirror_sizes
-    assert (str(sizes), sizes.nearest()) == ("n = 49 (of the sizes from 48 to 79)", (49,))
+    assert (str(sizes), sizes.nearest()) == ("n = 49", (49,))
     assert "mod" not in str(sc.analyze(model, (1, 1, 49)).mirror_sizes[0])
 
 
@@ -166,9 +166,9 @@ def test_a_pickled_geometry_traces_other_sizes_only_if_it_kept_its_model():
     assert 101 in pickle.loads(pickle.dumps(sc.analyze(layer, (1, 1, 16)))).mirror_sizes[0]
     found = sc.analyze(Around(lambda x, layer: layer(x), layer), (1, 1, 16))
     copy = pickle.loads(pickle.dumps(found))
-    assert str(copy) == str(found)
+    assert str(copy) == str(found) and 101 in copy.mirror_sizes[0] and 100 not in copy.mirror_sizes[0]
     with pytest.raises(sc.SymconvError, match="could not be pickled"):
-        _ = 101 in copy.mirror_sizes[0]
+        _ = 1 in copy.mirror_sizes[0]
 
 
 def test_joining_chunks_is_no_boundary():

@@ -31,6 +31,7 @@ from symconv.frontends.usage import Usage
 from symconv.graph.nodes import Graph, Layout
 from symconv.graph.primitives import Opaque, Space
 from symconv.sizes import Size, at_example, is_open
+from symconv.sizes.stops import Unfollowed
 
 Graphs = Mapping[str, Graph]
 
@@ -105,7 +106,7 @@ def trace_graphs(shape: Shape, usage: Usage, trace: Callable[[Tracing], Graphs])
 
     options = candidates(shape, usage) if usage.packing is None else iter([usage.packing.spatial])
     if is_open(shape):
-        return trace(Tracing(Layout(shape, _axes_at_example(shape, usage, trace, options)), usage))
+        return _traced_with_sizes(shape, usage, trace, options)
     usual = read_as(next(options))
     if usual.is_contradicted:
         return next((reading for reading in map(read_as, options) if not reading.is_contradicted), usual).graphs
@@ -115,14 +116,20 @@ def trace_graphs(shape: Shape, usage: Usage, trace: Callable[[Tracing], Graphs])
     return _settled(shape, usual, read_as if usage.packing is None else None).graphs
 
 
-def _axes_at_example(shape: Shape, usage: Usage, trace: Callable[[Tracing], Graphs], options: Iterator[Axes]) -> Axes:
-    """For a shape with open sides, the spatial axes that an ordinary trace settles on, or else the likeliest."""
+def _traced_with_sizes(
+    shape: Shape, usage: Usage, trace: Callable[[Tracing], Graphs], options: Iterator[Axes]
+) -> Graphs:
+    """For a shape with open sides. An ordinary trace at the run's example settles the axes, and confirms a refusal."""
     try:
-        graphs = trace_graphs(tuple(map(at_example, shape)), usage, trace)
+        ordinary = trace_graphs(tuple(map(at_example, shape)), usage, trace)
     except SymconvError:
         opened = {axis for axis, side in enumerate(shape) if isinstance(side, Size)}
-        return next((axes for axes in options if opened.issubset(axes)), ())
-    return next(iter(graphs.values())).input_layout.spatial
+        return trace(Tracing(Layout(shape, next((axes for axes in options if opened.issubset(axes)), ())), usage))
+    tracing = Tracing(Layout(shape, next(iter(ordinary.values())).input_layout.spatial), usage)
+    try:
+        return trace(tracing)
+    except SymconvError as error:
+        raise Unfollowed(f"the model can be traced at one size, but not with that left open ({error})") from None
 
 
 class _Reading(NamedTuple):
