@@ -31,24 +31,49 @@ class NamedSymmetry(NamedTuple):
     arguments: tuple[float, ...]
 
 
+def _listed(text: str) -> str:
+    return text.strip().removeprefix("torch.Size").strip("()[]'\" ").removesuffix(",").replace("−", "-").strip()
+
+
 def numbers(text: str) -> tuple[float, ...]:
     """``1,3,8,8``, ``1x3x8x8``, ``(1, 3, 8, 8)`` and the like. Whole numbers come back as ints."""
-    listed = text.strip().removeprefix("torch.Size").strip("()[]'\" ").removesuffix(",").replace("−", "-")
-    entries = re.split(r"\s*[,xX×*]\s*|\s+", listed.strip())
+    entries = re.split(r"\s*[,xX×*]\s*|\s+", _listed(text))
     if not all(re.fullmatch(r"[-+]?(\d+|\d*\.\d+)", entry) for entry in entries):
         raise ArgumentTypeError(f"{text!r} is not a list of numbers; write one like 1,3,224,224 or 256x256")
     return tuple(float(entry) if "." in entry else int(entry) for entry in entries)
 
 
-def named_shape(text: str) -> tuple[str, tuple[float, ...]]:
+def shape(text: str) -> tuple[object, ...]:
+    """:func:`numbers`, among which a side may be open: ``?`` for any size, ``n``, or such as ``32n+1``."""
+    listed = _listed(text)
+    if not re.search(r"[?a-wyzA-WYZ]", listed):
+        return numbers(text)
+    entries = re.split(r"\s*,\s*" if "," in listed else r"\s*[xX×]\s*|(?<![-+*\s])\s+(?![-+*\s])", listed)
+    return tuple(_side(entry, text) for entry in entries)
+
+
+def _side(entry: str, text: str) -> object:
+    if entry in ("?", "None") or entry.isdecimal():
+        return int(entry) if entry.isdecimal() else None
+    if not (found := re.fullmatch(r"(?:(\d+)\s*\*?\s*)?([A-Za-z])\s*([-+]\s*\d+)?", entry)):
+        raise ArgumentTypeError(
+            f"{text!r} is not a list of numbers; write one like 1,3,224,224, with ?, n or 32n+1 for an open side"
+        )
+    from sympy import Symbol  # which takes long to load
+
+    scale, name, offset = found.groups()
+    return int(scale or 1) * Symbol(name, integer=True, positive=True) + int("".join((offset or "0").split()))
+
+
+def named_shape(text: str) -> tuple[str, tuple[object, ...]]:
     """``left=1,3,8,8``, or a shape alone, whose name is then empty."""
-    name, _, shape = text.rpartition("=")
+    name, _, sides = text.rpartition("=")
     if "=" in name:
         raise ArgumentTypeError(f"{text!r} names several inputs; give --shape once for each")
-    return name.strip(), numbers(shape)
+    return name.strip(), shape(sides)
 
 
-def joined_shapes(shapes: Sequence[tuple[str, tuple[float, ...]]]) -> tuple[float, ...] | dict[str, tuple[float, ...]]:
+def joined_shapes(shapes: Sequence[tuple[str, tuple[object, ...]]]) -> object:
     """What ``shape=`` takes for all the shapes that were given."""
     named = dict(shapes)
     if "" in named and len(named) > 1:

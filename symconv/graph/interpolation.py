@@ -11,9 +11,11 @@ import numpy as np
 from symconv import limits
 from symconv.graph import lowerings
 from symconv.graph.nodes import Builder, Node
+from symconv.graph.open_tables import Centres, OpenTable
 from symconv.graph.primitives import Resample, Table
 from symconv.graph.weights import Known, repeated
-from symconv.sizes import assume_exact
+from symconv.sizes import assume_exact, is_open, surely_zero
+from symconv.sizes.arithmetic import steady_ratio
 
 _MOST_PHASES = 64  # past this, a table is smaller than the window that would cover every phase
 
@@ -74,6 +76,15 @@ class Sampling(NamedTuple):
 def half_pixel(outputs: int | None, step: Fraction, kernel: Kernel) -> Sampling:
     """The sampling that treats pixels as cells, as ``align_corners=False`` does."""
     return Sampling(outputs, step, (step - 1) / 2, kernel)
+
+
+def open_table(side: int, outputs: int, kernel: str, *, corners: bool) -> OpenTable | None:
+    """For a smooth ``kernel`` and a step that follows from open sizes, unless that is the same at all of them."""
+    if not is_open((side, outputs)) or side == 1 or outputs == 1 or surely_zero(side - outputs):
+        return None
+    if corners:
+        return OpenTable(outputs, Centres.CORNERS, kernel)
+    return None if steady_ratio(side, outputs) else OpenTable(outputs, Centres.CELLS, kernel)
 
 
 def assume_floor_is_exact(outputs: int, step: Fraction, fineness: int) -> bool:

@@ -136,6 +136,10 @@ class Table(NamedTuple):
     weights: np.ndarray
     stride: Fraction
 
+    @property
+    def outputs(self) -> int:
+        return len(self.reads)
+
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Resample:
@@ -340,7 +344,7 @@ def result_space(op: Primitive, inputs: list[Space]) -> Space:
             if isinstance(op, Window) and op.weights is not None:
                 channels = op.weights.shape[0]
         case Resample(tables):
-            sides = tuple(n if table is None else len(table.reads) for n, table in zip(sides, tables, strict=True))
+            sides = tuple(n if table is None else table.outputs for n, table in zip(sides, tables, strict=True))
         case Reduce(axes, kind):
             if kind in ("flatten", "bag"):
                 channels *= math.prod(sides[axis] for axis in axes)

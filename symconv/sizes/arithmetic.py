@@ -75,14 +75,19 @@ def lcm(numbers: Sequence[Any]) -> Any:
 
 
 def fraction(a: Any, b: Any) -> Fraction:
-    """``Fraction(a, b)``. Sizes whose ratio is the same for all large sides are not frozen."""
+    """``Fraction(a, b)``. Sizes that have a :func:`steady_ratio` are not frozen."""
+    return (steady_ratio(a, b) if is_open((a, b)) else None) or Fraction(int(a), int(b))
+
+
+def steady_ratio(a: Any, b: Any) -> Fraction | None:
+    """``a / b`` for two sizes, if here it is what it tends to for large sides."""
     if type(a) is type(b) is Size:
         far = (_FAR,) * len(current_run().example)
         if (below := b.polynomial.at(far)) > 0:
             likely = Fraction(a.polynomial.at(far), below).limit_denominator(2**12)
             if b != 0 and a * likely.denominator == b * likely.numerator:
                 return likely
-    return Fraction(int(a), int(b))
+    return None
 
 
 def assume_wide(side: object) -> None:

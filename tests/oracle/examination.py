@@ -8,6 +8,7 @@ from importlib.util import find_spec
 from tests.oracle.comparisons.agreement import compare_agreement
 from tests.oracle.comparisons.causality import compare_causality
 from tests.oracle.comparisons.geometry import compare_geometry
+from tests.oracle.comparisons.sizes import compare_sizes
 from tests.oracle.comparisons.streams import compare_streams
 from tests.oracle.comparisons.tiles import compare_tiles
 from tests.oracle.comparisons.values import compare_values
@@ -18,6 +19,7 @@ COMPARISONS = {
     "values": compare_values,
     "geometry": compare_geometry,
     "verdict": compare_verdict,
+    "sizes": compare_sizes,
     "tiles": compare_tiles,
     "streams": compare_streams,
     "causality": compare_causality,

@@ -29,8 +29,9 @@ from symconv.frontends.tensors.values import (
 from symconv.graph import lowerings
 from symconv.graph.functions import Slot
 from symconv.graph.nodes import Builder, Node
+from symconv.graph.open_tables import reversal
 from symconv.graph.primitives import BOUNDARY_RULES, Combine, Resample, Table, fold
-from symconv.sizes import Slice, assume_wide, surely_zero
+from symconv.sizes import Slice, assume_wide, is_open, surely_zero
 
 FILL = -1  # among the pixels to read, a place that holds a constant instead
 
@@ -61,6 +62,9 @@ def slice_axis(x: Traced, axis: int, start: int | None, stop: int | None, step: 
     if not kept.count:
         raise Unsupported("makes an empty tensor")
     x, k = one_kind(x, axis)
+    if k is not None and step == -1 and is_open([kept.count]):
+        x = slice_axis(x, axis, kept.last, kept.start + 1)
+        return x.on(x.graph.add(Resample(along(x.node, k, reversal(x.shape[axis]), None)), x.node))
     if k is None or step < 0:
         return take(x, axis, kept.start + step * positions(kept.count))
     # What the stride drops by itself is not cropped, so that x[::2] is a window and nothing else.

@@ -14,7 +14,9 @@ from symconv.frontends.tensors.reductions import reduce
 from symconv.frontends.tensors.values import Constant, Misfit, Traced
 from symconv.frontends.tensors.windows import patches, pool
 from symconv.graph.interpolation import Kernel, Sampling, interpolate
+from symconv.graph.open_tables import Centres, OpenTable
 from symconv.graph.primitives import Resample, Table
+from symconv.sizes import is_open
 
 
 def _trailing(x: Traced, count: int) -> range:
@@ -105,10 +107,17 @@ def adaptive_pool(x: Traced, op: Literal["mean", "max"], sizes: Sequence[int]) -
     axes = _trailing(x, len(sizes))
     x = reduce(x, op, [axis for axis, size in zip(axes, sizes, strict=True) if size == 1])
     across = _channel_axes(x, sizes)
+    if is_open(sides := x.shape[axes[0] :]):  # even bins are not told from others, which would split every case
+        bins = (OpenTable(size, Centres.CELLS, f"{op} of a bin") for size in sizes)
+        x = resample(
+            x,
+            [own if is_open([n]) else None for own, n in zip(bins, sides, strict=True)],
+            "max" if op == "max" else "sum",
+        )
     x, _ = _spread_out(x, [None if n == x.shape[a] or a in across else n for a, n in zip(axes, sizes, strict=True)])
     sides = x.shape[axes[0] :]
     even = [1 if side % size else side // size for side, size in zip(sides, sizes, strict=True)]
-    if max(even) > 1:
+    if any(size > 1 for size in even):
         x = pool(x, op, even, stride=even)
     tables = [_bins(side, size, op) if side % size else None for side, size in zip(sides, sizes, strict=True)]
     return resample(x, tables, "max" if op == "max" else "sum")

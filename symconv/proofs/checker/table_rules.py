@@ -1,8 +1,12 @@
 """The rules for an axis that is read through a table, and for the table that reverses it."""
 
+from functools import cache
+
 import numpy as np
+import sympy as sp
 
 from symconv.graph.nodes import Node
+from symconv.graph.open_tables import OUTPUTS, POSITION, SIDE, Centres, OpenTable
 from symconv.graph.primitives import Resample, Table
 from symconv.graph.spans import mapped
 from symconv.graph.spoiling import carried
@@ -22,11 +26,22 @@ def resampled(step: Application, op: Resample, axis: int, before: AxisMap) -> Ax
     if moved is None or plain is None:
         step.require(False, FaultKind.ANISOTROPY, axis)
         return AxisMap(sign)
+    if isinstance(moved, OpenTable) or isinstance(plain, OpenTable):
+        is_alike = type(moved) is type(plain) and moved == plain and (sign > 0 or centres_mirror(moved.centres))
+        step.require(before.is_aligned(sides) and before.is_clean and is_alike, FaultKind.TABLE, axis)
+        return AxisMap(sign, aligned_offset(sign, plain.outputs))
     same = _entries(moved, sign, sides[0]) == _entries(plain, 1, sides[1])
     step.require(before.is_aligned(sides) and same, FaultKind.TABLE, axis)
     unknown = carried(step.moved, axis, [before.unknown[0]]), carried(step.plain, k, [before.unknown[1]])
     scale = before.scale and quotient(before.scale, plain.stride)
     return AxisMap(sign, aligned_offset(sign, len(plain.reads)), None, scale, unknown)
+
+
+@cache
+def centres_mirror(centres: Centres) -> bool:
+    """Whether outputs that are as far from either end have centres that are so too, whatever the sizes."""
+    centre = centres.value
+    return bool(sp.cancel(centre.subs(POSITION, OUTPUTS - 1 - POSITION) - (SIDE - 1 - centre)) == 0)
 
 
 def _entries(table: Table, sign: int, side: int) -> tuple[bytes, ...]:
@@ -42,9 +57,15 @@ def _entries(table: Table, sign: int, side: int) -> tuple[bytes, ...]:
 def is_reversal(node: Node) -> bool:
     """Whether all that a node does is to reverse some axes."""
     return isinstance(node.op, Resample) and all(
-        table is None or (np.array_equal(table.reads, np.arange(side)[::-1, None]) and (table.weights == 1).all())
+        table is None or _reverses(table, side)
         for table, side in zip(node.op.tables, node.inputs[0].sides, strict=True)
     )
+
+
+def _reverses(table: Table | OpenTable, side: int) -> bool:
+    if isinstance(table, OpenTable):
+        return table.centres is Centres.REVERSED
+    return np.array_equal(table.reads, np.arange(side)[::-1, None]) and bool((table.weights == 1).all())
 
 
 def reversed_alone(step: Application, axis: int, run: Run) -> AxisMap:

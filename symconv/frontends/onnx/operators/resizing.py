@@ -10,7 +10,17 @@ from symconv import limits
 from symconv.frontends import tensors as T
 from symconv.frontends.onnx.calls import Call, Disputed, Translation
 from symconv.frontends.onnx.runtime import run_node
-from symconv.graph.interpolation import CEILING, FLOOR, LINEAR, Sampling, assume_floor_is_exact, cubic, half_pixel
+from symconv.graph.interpolation import (
+    CEILING,
+    FLOOR,
+    LINEAR,
+    Sampling,
+    assume_floor_is_exact,
+    cubic,
+    half_pixel,
+    open_table,
+)
+from symconv.graph.open_tables import Centres, OpenTable
 from symconv.sizes import assume_exact, fraction, is_open
 
 _HALF = Fraction(1, 2)
@@ -42,6 +52,8 @@ def _resize(call: Call) -> T.Traced:
         "cubic": (cubic(call.attribute("cubic_coeff_a", -0.75)), Fraction(0)),
     }[mode]
     x.graph.origin = x.graph.origin._replace(settings=f"{mode}, {coordinates}")
+    if x.graph.is_open and mode != "nearest" and not antialias and (tables := _open_tables(call, mode, coordinates)):
+        return T.resample(x, tables)
     targets = _targets(call)
     copies = any if antialias else all  # with antialias, ONNX Runtime decides for each axis alone
     if (kept := [size == x.shape[axis] for axis, (scale, size) in targets.items() if scale != 1]) and copies(kept):
@@ -60,6 +72,24 @@ def _resize(call: Call) -> T.Traced:
                 raise T.Unsupported("resizes with antialias to a single pixel")
             samplings[axis] = half_pixel(size, 1 / scale, kernel) if antialias else sampling
     return (T.antialias if antialias else T.resize)(x, samplings)
+
+
+def _open_tables(call: Call, mode: str, coordinates: str) -> list[OpenTable | None] | None:
+    """For a smooth resizing by a step that depends on open sizes, along every axis that it changes."""
+    x, sizes, corners = call.x, call.setting(3, "sizes"), coordinates == "align_corners"
+    if call.attribute("axes") or call.attribute("keep_aspect_ratio_policy", "stretch") != "stretch":
+        return None
+    if not (corners or (sizes and coordinates in ("half_pixel", "pytorch_half_pixel"))):
+        return None
+    sizes = sizes or [size for _, size in _targets(call).values()]
+    kernel = f"{mode} {call.attribute('cubic_coeff_a', -0.75)}"
+    tables = [open_table(side, size, kernel, corners=corners) for side, size in zip(x.shape, sizes, strict=True)]
+    changed = [axis for axis, table in enumerate(tables) if table is None and x.shape[axis] != sizes[axis]]
+    if not any(tables) or any(not is_open([x.shape[axis]]) or sizes[axis] == 1 for axis in changed):
+        return None
+    return [
+        OpenTable(sizes[axis], Centres.CELLS, kernel) if axis in changed else own for axis, own in enumerate(tables)
+    ]
 
 
 def _targets(call: Call) -> dict[int, tuple[Fraction, int]]:

@@ -12,6 +12,7 @@ from torch.utils._python_dispatch import _pop_mode_temporarily
 
 from symconv.frontends.pytorch.calling import Call
 from symconv.frontends.pytorch.open_sizes.numbers import at_example, plain, wrapped
+from symconv.frontends.pytorch.open_sizes.pools import as_global_pool
 from symconv.frontends.pytorch.standins import StandIn
 
 _QUESTIONS = frozenset({"__get__", "size", "dim", "numel"})
@@ -40,7 +41,8 @@ class Witness(TorchFunctionMode):
             met, entry = self._met, (name, self._token(args), self._token(kwargs or {}))
             if is_noted := self._met > met:
                 self.calls.append(entry)
-        result = (_istft if func is torch.istft else func)(*args, **(kwargs or {}))
+        if (result := as_global_pool(name, args, kwargs or {})) is None:
+            result = (_istft if func is torch.istft else func)(*args, **(kwargs or {}))
         if is_noted:
             self._token(result)
         if type(result) is torch.Size:

@@ -12,7 +12,16 @@ from symconv.frontends import tensors as T
 from symconv.frontends.pytorch.rules.dtypes import first, first_of
 from symconv.frontends.pytorch.rules.registry import RULES, rule
 from symconv.frontends.tensors.indexing import positions
-from symconv.graph.interpolation import FLOOR, LINEAR, Kernel, Sampling, assume_floor_is_exact, cubic, half_pixel
+from symconv.graph.interpolation import (
+    FLOOR,
+    LINEAR,
+    Kernel,
+    Sampling,
+    assume_floor_is_exact,
+    cubic,
+    half_pixel,
+    open_table,
+)
 from symconv.graph.primitives import Table
 from symconv.sizes import fraction, is_open
 
@@ -61,6 +70,10 @@ def _nearest(centre: Fraction, x: T.Traced, sizes: Sequence[int], *scales: float
     samplings: list[Sampling | None] = []
     tables: list[Table | None] = []
     for side, size, scale in _axes(x, sizes, scales):
+        if is_open([size]) and side == 1:
+            samplings.append(_repeating(size))
+            tables.append(None)
+            continue
         step = _step(side, size, scale)
         if is_open((side, size)) and _rounds_to_exact_reads(side, size, step, centre):
             samplings.append(Sampling(size, step, step * centre, FLOOR) if step != 1 else None)
@@ -76,15 +89,28 @@ def _nearest(centre: Fraction, x: T.Traced, sizes: Sequence[int], *scales: float
 
 def _smooth(kernel: Kernel, x: T.Traced, sizes: Sequence[int], align_corners: bool, *scales: float | None) -> T.Traced:
     samplings: list[Sampling | None] = []
+    tables = []
     for side, size, scale in _axes(x, sizes, scales):
-        if align_corners:
+        name = "linear" if kernel is LINEAR else "cubic"
+        tables.append(open_table(side, size, name, corners=align_corners) if align_corners or not scale else None)
+        if tables[-1] or (is_open([size]) and side == size):
+            samplings.append(None)
+            continue
+        if side == 1 and is_open([size]):
+            sampling = _repeating(size)
+        elif align_corners:
             sampling = Sampling(
                 size, Fraction(side - 1, size - 1) if size > 1 else Fraction(0), Fraction(0), kernel, True
             )
         else:
             sampling = half_pixel(size, _step(side, size, scale), kernel)
         samplings.append(None if side == size else sampling)
-    return T.resize(x, samplings)
+    return T.resample(T.resize(x, samplings), tables)
+
+
+def _repeating(size: int) -> Sampling:
+    """For an axis of one pixel, whatever the kernel and the step."""
+    return Sampling(size, Fraction(0), Fraction(0), FLOOR, reads_size=True)
 
 
 def _antialiased(

@@ -1,0 +1,41 @@
+"""Tables along an open side (see :mod:`symconv.sizes`), which have a formula in place of their entries."""
+
+from enum import Enum
+from typing import NamedTuple, NoReturn
+
+import sympy as sp
+
+from symconv.arguments import Whole
+from symconv.sizes.runs import current_run
+
+POSITION, SIDE, OUTPUTS = sp.symbols("i n m", integer=True)
+
+
+class Centres(Enum):
+    """Where the output at ``POSITION``, one of ``OUTPUTS``, lies on an axis of ``SIDE`` pixels."""
+
+    REVERSED = SIDE - 1 - POSITION
+    CELLS = (POSITION + sp.S.Half) * SIDE / OUTPUTS - sp.S.Half
+    CORNERS = POSITION * (SIDE - 1) / (OUTPUTS - 1)
+
+
+class OpenTable(NamedTuple):
+    """Each output weighs the pixels by their distance from its centre, alike on both sides and at both ends.
+
+    ``kernel`` names those weights. Whatever asks for the entries of a :class:`~symconv.graph.primitives.Table` stops
+    the run.
+    """
+
+    outputs: Whole
+    centres: Centres
+    kernel: str
+
+    @property
+    def reads(self) -> NoReturn:
+        raise current_run().unfollowed("needs the pixels that a resizing reads, which depend on the size")
+
+    weights = stride = reads
+
+
+def reversal(side: Whole) -> OpenTable:
+    return OpenTable(side, Centres.REVERSED, "one pixel")
