@@ -111,7 +111,8 @@ def _add_shape(parser: ArgumentParser) -> None:
         type=values.named_shape,
         action="append",
         help="one input, exactly as the model takes it: 1,3,224,224 or 1x3x224x224; to analyze and check, a side may "
-        "be open, as in 1,3,?,? or 1,3,32n+1,32n+1; for inputs that move together, give it once for each: --shape left=1,3,64,64 --shape right=1,3,64,64",
+        "be open, as in 1,3,?,? or 1,3,32n+1,32n+1; for inputs that move together, give it once for each: "
+        "--shape left=1,3,64,64 --shape right=1,3,64,64",
     )
 
 

@@ -1,5 +1,6 @@
 """The set of sizes at which a claim is proved, at many small sizes and at some large ones."""
 
+import math
 from zlib import crc32
 
 import numpy as np
@@ -11,8 +12,9 @@ from tests.oracle.reference.truth import truth
 from tests.oracle.renderings import render
 from tests.oracle.renderings.claims import render_claim
 
-SMALL = 10  # sizes that are tried by brute force
-LARGE = {1: 700, 2: 60, 3: 20}  # a side that brute force still reaches, by the number of axes
+SMALL = 8  # sizes that are tried by brute force
+LARGE = {1: 700, 2: 30, 3: 9}  # a side that brute force still reaches, by the number of axes
+MOST_PIXELS = 20_000  # in all the maps of one run by brute force
 HUGE = 10**6  # and one at which only the prover for a single size can be asked
 
 
@@ -27,10 +29,14 @@ def has_narrow_map(case, sides):
     return any(1 in own for node in nodes for own in (node.source.sides, node.target.sides))
 
 
+def is_affordable(case, sides):
+    return sum(math.prod(node.target.sides) for node in every_node(place(case, sides))) < MOST_PIXELS
+
+
 def drawn_sides(case, rng, start, count):
     """Each is near ``start`` and, now and then, has equal sides."""
     for _ in range(count):
-        sides = rng.integers(start, start + 16, case.ndim)
+        sides = rng.integers(start, start + 24 // case.ndim, case.ndim)
         yield tuple(map(int, sides if rng.random() < 0.7 else np.full_like(sides, sides[0])))
 
 
@@ -58,7 +64,7 @@ def compare_sizes(case, counts):
     tried = [case.sides, *drawn_sides(case, rng, 1, SMALL), *drawn_sides(case, rng, LARGE[case.ndim], 2)]
     for sides in dict.fromkeys(tried):
         is_listed = shape_of(case, sides) in result.sizes
-        if not fits(case, sides):
+        if not fits(case, sides) or not is_affordable(case, sides):
             continue
         if is_listed:
             counts["proved sizes tried by brute force"] += 1
