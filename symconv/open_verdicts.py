@@ -18,7 +18,7 @@ from symconv.proofs.every_size.settling import Empty, Ending, Refusal, settle
 from symconv.proofs.question import Question
 from symconv.proved_sizes import SizesOfCases
 from symconv.results import Finding, Result
-from symconv.sizes.cases import exempt_in
+from symconv.sizes.cases import exempt_in, exemptions
 from symconv.sizes.describing import region_text
 from symconv.sizes.exploring import example_in, small_points
 from symconv.sizes.polynomials import Point
@@ -116,10 +116,7 @@ def _proved(coverage: Coverage, ask: Callable[[Question], Result]) -> Result:
         trial = [finding for finding in result.findings if finding.label == "Trial"]
         result = replace(result, findings=(*verdicts.as_result(one, Success(weaker, None)).findings, *trial))
     scope = ["it covers every size of that form which the model takes, and which leaves something to compare."]
-    scope += [
-        f"sizes at which {why} are left out."
-        for why in dict.fromkeys(e.why for e in exempt_in(coverage.exploration.cases))
-    ]
+    scope += [f"sizes at which {why} are left out." for why in exemptions(question.shape, coverage.exploration.cases)]
     findings = [
         Finding(label, f"at {shape_text(one.users_shape or ())}, {text}" if label == "Trial" else text)
         for label, text in result.findings

@@ -31,6 +31,7 @@ from symconv.graph.nodes import Graph
 from symconv.graph.primitives import Pad
 from symconv.sizes import Size
 from symconv.sizes.cases import Case
+from symconv.sizes.describing import rule_of
 from symconv.sizes.exploring import Exploration, example_in
 from symconv.sizes.polynomials import Floor, Point, SizeSymbol, variables_in
 from symconv.sizes.shapes import OpenShape
@@ -73,7 +74,7 @@ def _accepted_cases(model: Model, shape: OpenShape) -> Traces:
     if not (cases := [case for case in exploration.cases if isinstance(case.outcome, Mapping)]):
         errors = (case.outcome for case in exploration.cases if isinstance(case.outcome, SymconvError))
         raise next(errors, SymconvError(f"some map is one pixel wide at every size {shape}; give a shape in numbers."))
-    return sorted(cases, key=lambda case: sum(lengths.is_finite for lengths in case.region.lengths))
+    return sorted(cases, key=lambda case: -sum(lengths.has_large_members for lengths in case.region.lengths))
 
 
 def _amounts(graph: Graph) -> list[Size]:
@@ -90,8 +91,9 @@ def _telling_points(shape: OpenShape, case: Case[Any], graph: Graph, side: int) 
     for place, lengths in enumerate(case.region.lengths):
         own = [amount for amount in amounts if place in variables_in(amount)]
         period = math.lcm(*map(period_of, filter(is_solvable, own)))
-        first = max(1, start[place] - period + 1) if lengths.is_finite else start[place]
-        options.append([n for n in range(first, first + period * len(lengths.pieces[-1].pattern)) if n in lengths])
+        first = start[place] if lengths.has_large_members else max(1, start[place] - period + 1)
+        period = math.lcm(period, len(rule_of(lengths).pieces[0].pattern))
+        options.append([n for n in range(first, first + period) if n in lengths])
     for point in itertools.chain([start], itertools.zip_longest(*options)):
         full = tuple(value or own for value, own in zip(point, start, strict=True))
         if full in case.region and (key := tuple(amount.at(full) for amount in amounts)) not in seen:
@@ -123,7 +125,7 @@ class GeometryOfEverySize(TracedGeometry):
         self._each = at(_LARGE, _MOST_SIZES + 1)
         self._pair = self._each[0], at(_LARGER, 1)[0]
         vars(self).update(vars(self._each[0]))
-        widest = [case.outcome[name] for case in cases if not any(own.is_finite for own in case.region.lengths)]  # type: ignore[index]
+        widest = [case.outcome[name] for case in cases if all(own.has_large_members for own in case.region.lengths)]  # type: ignore[index]
         self._open: Graph = (widest or [cases[0].outcome[name]])[0]  # type: ignore[index]
         self._agree = all(own.output.sides == self._open.output.sides for own in widest)
         self._resizer = Resizer(model, self._open.input_layout)

@@ -99,9 +99,14 @@ class MirrorSizes:
         """With the other sides as they are or, if the model ties them to this one, with any that it takes."""
         sides = self._resizer.sides
         found = self._explored(tuple(None if axis == self._axis else side for axis, side in enumerate(sides)))
-        if len(sides) > 1 and None not in sides and found.proved.is_finite and not found.rejected.is_finite:
+        if (
+            len(sides) > 1
+            and None not in sides
+            and not found.proved.has_large_members
+            and found.rejected.has_large_members
+        ):
             wider = self._explored((None,) * len(sides))
-            if not wider.proved.is_finite:
+            if wider.proved.has_large_members:
                 return wider
         return found
 
@@ -119,7 +124,8 @@ class MirrorSizes:
                     own &= lengths[a.place] & lengths[b.place] if place in (a.place, b.place) else own
                 by_outcome[case.outcome] |= own
             for region, _ in case.exempt:
-                exempt |= region.lengths[place] - case.region.lengths[place]
+                if all(a <= b for k, (a, b) in enumerate(zip(lengths, region.lengths, strict=True)) if k != place):
+                    exempt |= region.lengths[place]
         proved, rejected, fail = by_outcome.values()
         if len(shape.variables) > 1:  # another side may be at fault, so only what is left after that counts
             return _Cases(proved, _NOTHING, (rejected | fail) - proved - exempt, exempt - proved)
@@ -170,10 +176,11 @@ class MirrorSizes:
 
     def __str__(self) -> str:
         proved, _, _, exempt = cases = self._cases
-        if not (cases.undecided - exempt) and (not proved.is_finite or (self.analysed or 0) not in exempt):
-            return lengths_text("n", proved if proved.is_finite else proved | (exempt & rule_of(proved)))
-        if not proved.is_finite:
-            return f"{lengths_text('n', proved | (exempt & rule_of(proved)))}, and perhaps others"
+        is_settled = cases.undecided <= exempt
+        if proved.has_large_members:
+            return lengths_text("n", proved | (exempt & rule_of(proved))) + ", and perhaps others" * (not is_settled)
+        if is_settled and (self.analysed or 0) not in exempt:
+            return lengths_text("n", proved)
         nearest = self.nearest()
         return f"n = {', '.join(map(str, nearest))}, and perhaps others" if nearest else "no n is known"
 

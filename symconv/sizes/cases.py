@@ -7,7 +7,7 @@ from typing import Any, Generic, TypeVar
 from symconv.errors import SymconvError
 from symconv.sizes.polynomials import Point, Polynomial
 from symconv.sizes.regions import Region
-from symconv.sizes.runs import Exempt, Run
+from symconv.sizes.runs import Exempt, Exemption, Run
 from symconv.sizes.shapes import OpenChannels, OpenShape
 from symconv.sizes.size import Size
 from symconv.sizes.stops import Stop
@@ -40,16 +40,22 @@ def run_case(shape: OpenShape, start: Region, example: Point, compute: Callable[
     for earlier, later in start.equal_variables:
         values[later.place] = values[earlier.place]
     outcome: Value | SymconvError | Stop
-    with Run(start, example).active() as run:
-        try:
+    run = Run(start, example)
+    try:
+        with run.active():
             outcome = compute(shape.at(values))
-        except OpenChannels:
-            raise
-        except (SymconvError, Stop) as error:
-            outcome = error
-    return Case(start, example, run.region, tuple(run.exempt), outcome, run.effort)
+    except OpenChannels:
+        raise
+    except (SymconvError, Stop) as error:
+        outcome = error
+    return Case(start, example, run.region, tuple(dict.fromkeys(run.exempt)), outcome, run.effort)
 
 
 def exempt_in(cases: Iterable[Case[Any]]) -> list[Exempt]:
     """The sizes that some cases leave out, each set once."""
     return list(dict.fromkeys(exempt for case in cases for exempt in case.exempt))
+
+
+def exemptions(shape: OpenShape, cases: Iterable[Case[Any]]) -> list[Exemption]:
+    """Why some cases leave out sizes that an array can have."""
+    return list(dict.fromkeys(why for region, why in exempt_in(cases) if not (region & shape.allowed).is_empty))

@@ -42,10 +42,7 @@ class Exploration(Generic[Value]):
     def _explore(self) -> bool:
         if self.effort > limits.SIZE_EFFORT:
             return False
-        # Sizes that are pinned come last, since a case of many sizes may well cover them.
-        for region in sorted(
-            self.left, key=lambda own: sum(lengths.first() == lengths.last() for lengths in own.lengths)
-        ):
+        for region in sorted(self.left, key=_reluctance):
             if (example := example_in(region, self._near)) is not None:
                 case = run_case(self.shape, _start(self.shape.universe, region), example, self._compute)
                 self.cases.append(case)
@@ -53,6 +50,12 @@ class Exploration(Generic[Value]):
                 self.effort += case.effort + _EFFORT_OF_A_RUN + 10 * len(self.left)
                 return True
         return False
+
+
+def _reluctance(region: Region) -> tuple[bool, int]:
+    """Huge sizes are slow to trace, and pinned ones cover little. Both come last, since other cases may cover them."""
+    ends = [(lengths.first(), lengths.last()) for lengths in region.lengths]
+    return any(first and first > 2**15 for first, _ in ends), sum(first == last for first, last in ends)
 
 
 def usual_point(shape: OpenShape) -> Point:

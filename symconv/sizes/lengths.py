@@ -52,6 +52,9 @@ class Lengths:
     def _piece_at(self, number: int) -> Piece:
         return self.pieces[bisect_right(self.pieces, number, key=lambda piece: piece.start) - 1]
 
+    def _is_ray_from(self, number: int) -> bool:
+        return self.pieces[-1].pattern == ALL and self.pieces[-1].start <= number
+
     def __contains__(self, number: int) -> bool:
         return number >= 1 and self._piece_at(number).bits(number, 1) == ALL
 
@@ -62,6 +65,8 @@ class Lengths:
         return Lengths(Piece(start, pattern.translate(_EXCHANGED)) for start, pattern in self.pieces)
 
     def __and__(self, other: Lengths) -> Lengths:
+        if other._is_ray_from(self.pieces[self.pieces[0].pattern == NONE and len(self.pieces) > 1].start):
+            return self  # as for most comparisons, which hold from some small size on
         starts = sorted({piece.start for piece in self.pieces + other.pieces})
         pieces = []
         for start, stop in zip(starts, [*starts[1:], math.inf], strict=True):
@@ -79,7 +84,7 @@ class Lengths:
         return self & ~other
 
     def __le__(self, other: Lengths) -> bool:
-        return not self - other
+        return self & other is self or not self - other
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Lengths) and self <= other <= self
@@ -90,6 +95,11 @@ class Lengths:
     @property
     def is_finite(self) -> bool:
         return ALL not in self.pieces[-1].pattern
+
+    @property
+    def has_large_members(self) -> bool:
+        """Whether it goes on past the usual sizes, though it may end where floats no longer hold them."""
+        return self.first(2**15) is not None
 
     def first(self, least: int = 1) -> int | None:
         """The smallest member from ``least`` on."""

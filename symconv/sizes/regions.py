@@ -6,7 +6,6 @@ import itertools
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from symconv import limits
 from symconv.sizes.lengths import Lengths
 from symconv.sizes.polynomials import Point, Polynomial, Variable, variables_in
 from symconv.sizes.solving import is_solvable, is_surely_nonnegative, where_nonnegative
@@ -76,11 +75,6 @@ class Region:
         for tie in sorted(other.ties - self.ties, key=repr):
             yield rest.where(-tie - 1)
             rest = rest.where(tie)
-
-    @property
-    def possible(self) -> Region:
-        """The part within the longest side that an array may have."""
-        return self & Region((Lengths.between(1, limits.SIDE),) * len(self.lengths))
 
 
 def uncovered(regions: Iterable[Region], covers: Iterable[Region]) -> list[Region]:

@@ -48,7 +48,8 @@ class Run:
         self.exempt: list[Exempt] = []
         self.locate: Callable[[], object] = lambda: "the proof"
         self.effort = 0
-        self._known: set[Polynomial] = set()  # not negative anywhere in the region
+        self.stop: Unfollowed | None = None
+        self._signs: dict[Polynomial, bool] = {}  # answers that hold in the whole region
         self._zero: dict[Polynomial, bool] = {}
 
     @contextmanager
@@ -58,15 +59,14 @@ class Run:
             yield self
         finally:
             CURRENT.reset(token)
+            if self.stop is not None:
+                raise self.stop
 
     def is_nonnegative(self, polynomial: Polynomial) -> bool:
         self.effort += 1
-        if polynomial in self._known:
-            return True
-        answer = polynomial.at(self.example) >= 0
-        if (holding := polynomial if answer else -polynomial - 1) not in self._known:
-            self.region = self.region.where(holding)
-            self._known.add(holding)
+        if (answer := self._signs.get(polynomial)) is None:
+            answer = self._signs[polynomial] = polynomial.at(self.example) >= 0
+            self.region = self.region.where(polynomial if answer else -polynomial - 1)
         return answer
 
     def is_zero(self, polynomial: Polynomial) -> bool:
@@ -84,9 +84,9 @@ class Run:
 
     def is_surely_nonnegative(self, polynomial: Polynomial) -> bool:
         """Whether that holds in the whole region, which it leaves as it is."""
-        if polynomial not in self._known and self.region.implies(polynomial):
-            self._known.add(polynomial)
-        return polynomial in self._known
+        if polynomial not in self._signs and self.region.implies(polynomial):
+            self._signs[polynomial] = True
+        return self._signs.get(polynomial, False)
 
     def assume(self, polynomial: Polynomial, why: Exemption) -> None:
         """Go on where ``polynomial`` is not negative. The other sizes are left out, and need no run of their own."""
@@ -104,14 +104,17 @@ class Run:
         return value
 
     def unfollowed(self, predicate: str) -> Unfollowed:
-        stop = Unfollowed(f"{(place := self.locate())} {predicate}")
-        stop.layer = getattr(place, "name", None)
-        return stop
+        """The error that ends the run. It is kept, since a model may catch anything."""
+        if self.stop is None:
+            self.stop = Unfollowed(f"{(place := self.locate())} {predicate}")
+            self.stop.layer = getattr(place, "name", None)
+        return self.stop
 
     def absorb(self, other: Run) -> None:
         """Rely on all that another run with the same example has relied on."""
         self.region &= other.region
         self.exempt += other.exempt
+        self.stop = self.stop or other.stop
 
 
 class Retelling(Run):

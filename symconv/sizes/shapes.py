@@ -79,7 +79,7 @@ class OpenShape:
 
         sides = [tuple(map(opened, own, itertools.repeat(itertools.count()))) for own in inputs]
         found = OpenShape(dict(zip(shape, sides, strict=True)) if isinstance(shape, Mapping) else sides[0], taken)
-        if found.universe.possible.is_empty:
+        if found.allowed.is_empty:
             raise SymconvError(
                 f"shape={shape} has a side that is below 1 or above {limits.SIDE:,} for every positive value of its "
                 "symbols. Write it like 32*n + 1."

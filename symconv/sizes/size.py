@@ -7,7 +7,7 @@ import operator
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from fractions import Fraction
-from functools import singledispatch
+from functools import lru_cache, singledispatch
 from numbers import Integral, Real
 from typing import Any
 
@@ -41,12 +41,16 @@ def sized(polynomial: Polynomial) -> Any:
     return polynomial.constant if polynomial.is_constant else Size(polynomial)
 
 
-def _arithmetic(on_wholes: Callable[[Any, Any], Any], plain: Callable[[Any, Any], Any]) -> tuple[Any, Any]:
-    """A method and its reflection. ``on_wholes`` takes polynomials or ints, and ``plain`` is Python's operator."""
+def _arithmetic(
+    on_wholes: Callable[[Any, Any], Any], plain: Callable[[Any, Any], Any], *, asks: bool = False
+) -> tuple[Any, Any]:
+    """A method and its reflection. ``on_wholes`` takes polynomials or ints, which it compares if it ``asks``."""
+
+    remembered = on_wholes if asks else lru_cache(maxsize=2**12)(on_wholes)  # a network repeats its sides
 
     def method(self: Size, other: object, is_reflected: bool = False) -> Any:
         if (operand := _polynomial(other)) is not None:
-            return on_wholes(operand, self.polynomial) if is_reflected else on_wholes(self.polynomial, operand)
+            return remembered(operand, self.polynomial) if is_reflected else remembered(self.polynomial, operand)
         if isinstance(other, float | FloatSize):
             return plain(other, FloatSize.of(self)) if is_reflected else plain(FloatSize.of(self), other)
         if isinstance(other, Fraction):
@@ -58,7 +62,7 @@ def _arithmetic(on_wholes: Callable[[Any, Any], Any], plain: Callable[[Any, Any]
 
 def _quotient(dividend: Polynomial | int, divisor: Polynomial | int) -> Polynomial:
     """Rounded down."""
-    dividend = Polynomial.of(0) + dividend
+    dividend = Polynomial.of(dividend) if isinstance(dividend, int) else dividend
     if isinstance(divisor, int):
         return dividend // divisor if divisor else Polynomial.of(1 // divisor)
     run = current_run()
@@ -73,6 +77,11 @@ def _quotient(dividend: Polynomial | int, divisor: Polynomial | int) -> Polynomi
     for room in (rest, divisor - rest - 1):
         run.is_nonnegative(room)  # as it is at the example
     return Polynomial.of(quotient)
+
+
+@lru_cache(maxsize=2**14)
+def _excess(a: Polynomial, b: Polynomial | int, sign: int, gap: int) -> Polynomial:
+    return (a - b) * sign - gap
 
 
 def _frozen(plain: Callable[[Any, Any], Any]) -> tuple[Any, Any]:
@@ -96,8 +105,8 @@ class Size:
     __add__, __radd__ = _arithmetic(lambda a, b: sized(a + b), operator.add)
     __sub__, __rsub__ = _arithmetic(lambda a, b: sized(a + -b), operator.sub)
     __mul__, __rmul__ = _arithmetic(lambda a, b: sized(a * b), operator.mul)
-    __floordiv__, __rfloordiv__ = _arithmetic(lambda a, b: sized(_quotient(a, b)), operator.floordiv)
-    __mod__, __rmod__ = _arithmetic(lambda a, b: sized(-(_quotient(a, b) * b) + a), operator.mod)
+    __floordiv__, __rfloordiv__ = _arithmetic(lambda a, b: sized(_quotient(a, b)), operator.floordiv, asks=True)
+    __mod__, __rmod__ = _arithmetic(lambda a, b: sized(-(_quotient(a, b) * b) + a), operator.mod, asks=True)
     __and__, __rand__ = _frozen(operator.and_)
     __or__, __ror__ = _frozen(operator.or_)
     __xor__, __rxor__ = _frozen(operator.xor)
@@ -149,7 +158,7 @@ class Size:
             if not math.isfinite(other):
                 return -sign * other > 0
             operand = math.floor(other) if (sign > 0) == bool(gap) else math.ceil(other)
-        excess = (self.polynomial - operand) * sign - gap
+        excess = _excess(self.polynomial, operand, sign, gap)
         return excess.constant >= 0 if excess.is_constant else current_run().is_nonnegative(excess)
 
     def __ge__(self, other: Any) -> bool:
@@ -167,7 +176,7 @@ class Size:
     def __eq__(self, other: Any) -> bool:
         if (operand := _polynomial(other)) is None:
             return self <= other <= self if isinstance(other, float | Fraction | np.floating) else NotImplemented
-        gap, run = self.polynomial - operand, CURRENT.get()
+        gap, run = _excess(self.polynomial, operand, 1, 0), CURRENT.get()
         return not gap.terms if gap.is_constant or run is None else run.is_zero(gap)
 
     def __bool__(self) -> bool:

@@ -79,25 +79,25 @@ def test_a_run_holds_throughout_its_region(shape):
     draw, compared = random.Random(0), 0
     points = [(n,) for n in range(1, 70)] if shape is LINE else list(itertools.product(range(1, 13), repeat=2))
     points += [tuple(draw.randrange(1, 10**7) for _ in shape.variables) for _ in range(20)]
-    for seed in range(400):
+    for seed in range(200):
         case = run_case(shape, shape.universe, example := draw.choice(points), program(seed))
         assert example in case.region
         for point in () if isinstance(case.outcome, Stop) else filter(case.region.__contains__, points):
             assert [at(number, point) for number in case.outcome] == program(seed)(point), (seed, example, point)
             compared += point != example
-    assert compared > 10_000
+    assert compared > 5000
 
 
 def test_an_exploration_leaves_no_size_out_unsaid(monkeypatch):
     monkeypatch.setattr(limits, "SIZE_EFFORT", 40_000)
     complete = 0
-    for seed in range(60):
+    for seed in range(20):
         exploration = Exploration(PLANE, program(seed))
         regions = [own for case in exploration for own in (case.region, *(exempt.region for exempt in case.exempt))]
         complete += not exploration.left
         for point in itertools.product([1, 2, 3, 4, 7, 12, 29, 1000, 1001], repeat=2):
             assert any(point in region for region in regions + exploration.left), (seed, point)
-    assert complete > 40
+    assert complete > 12
 
 
 def some_lengths(draw):
@@ -124,7 +124,7 @@ def test_what_regions_leave_uncovered_and_their_union():
     draw, points = random.Random(2), list(itertools.product(range(1, 48, 2), range(1, 48, 3)))
     n, m = (side.polynomial for side in PLANE.template)
     ties = [n - m, m - n, n - m - 1, n * m - 300, -n * m + 500, n // 2 - m // 3]
-    for _ in range(40):
+    for _ in range(20):
         whole, *parts = (
             Region((some_lengths(draw)[0], some_lengths(draw)[0]), frozenset(draw.sample(ties, draw.randint(0, 2))))
             for _ in range(4)

@@ -21,6 +21,7 @@ from symconv.frontends.onnx.program import Program
 from symconv.frontends.onnx.translation import translate
 from symconv.frontends.onnx.validity import agreed_opset
 from symconv.graph.nodes import Graph, Origin
+from symconv.sizes.runs import current_run
 
 _UNDECLARED = onnx.TensorProto.UNDEFINED
 _LITERALS = {"value_float": np.float32, "value_floats": np.float32, "value_int": np.int64, "value_ints": np.int64}
@@ -86,6 +87,8 @@ class Walk:
             try:
                 self._take(node)
             except _ShapeUnknown as stop:
+                if self._tracing.is_open:
+                    raise current_run().unfollowed(str(stop.reason)) from None
                 end = _DeadEnd(origin, stop.reason, self._traced_inputs(node))
                 self._dead_ends.update(dict.fromkeys(node.output, end))
             except T.Misfit as error:
@@ -159,6 +162,8 @@ class Walk:
 
     def _hide(self, call: Call, reason: T.Unsupported, first: int) -> None:
         """Make the outputs from number ``first`` on opaque."""
+        if self._tracing.is_open:  # ONNX infers shapes in numbers only
+            raise _ShapeUnknown(reason)
         inputs = self._traced_inputs(call.node)
         for name, known in list(zip(call.node.output, infer_types(call), strict=True))[first:]:
             if known is None:

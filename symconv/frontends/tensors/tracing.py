@@ -124,7 +124,9 @@ def _traced_with_sizes(
         ordinary = trace_graphs(tuple(map(at_example, shape)), usage, trace)
     except SymconvError:
         opened = {axis for axis, side in enumerate(shape) if isinstance(side, Size)}
-        return trace(Tracing(Layout(shape, next((axes for axes in options if opened.issubset(axes)), ())), usage))
+        usual = next(options)
+        likely = (axes for axes in (usual, *options) if len(axes) == len(usual) and opened.issubset(axes))
+        return trace(Tracing(Layout(shape, next(likely, usual)), usage))
     tracing = Tracing(Layout(shape, next(iter(ordinary.values())).input_layout.spatial), usage)
     try:
         return trace(tracing)

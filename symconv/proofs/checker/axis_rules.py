@@ -34,7 +34,7 @@ from symconv.proofs.checker.lemmas import Domain, Local
 from symconv.proofs.checker.offsets import aligned_offset, is_whole, quotient
 from symconv.proofs.checker.padding import unequal_padding
 from symconv.proofs.checker.table_rules import resampled
-from symconv.sizes import Size, surely_zero
+from symconv.sizes import Size, is_open, surely_zero
 from symconv.sizes.arithmetic import gcd
 
 
@@ -143,6 +143,7 @@ def _padded(step: Application, op: Pad, axis: int, before: AxisMap) -> AxisMap:
         return _slid(step, op, axis, before)
     fills_alike = op.mode == "constant" and (op.fill == 0 or is_unsigned(step.inputs[0].channels))
     folds_alike = op.mode != "constant" and before.is_clean
+    can_fold = op.mode != "constant" and not is_open(sides)  # folded reads are compared pixel by pixel
     wraps = folds_alike and lemmas.boundary_wraps(op.mode)
     if wraps and before.is_periodic(sides):
         return _slid(step, op, axis, before)
@@ -153,7 +154,7 @@ def _padded(step: Application, op: Pad, axis: int, before: AxisMap) -> AxisMap:
     if after.support is not None:
         if op.mode == "constant" and step.is_blank(step.plain):  # outside the support, the endless tensor is zero too
             edges = intersection(edges[0], after.support[:1]), intersection(edges[1], after.support[1:])
-    elif isinstance(before.offset, int | Size) and before.modulus is None and (fills_alike or op.mode != "constant"):
+    elif isinstance(before.offset, int | Size) and before.modulus is None and (fills_alike or can_fold):
         edges = unequal_padding(step, op, axis, before, after, edges)
     side, plain_side = step.sides(axis)
     unknown = merged(after.unknown[0] + edges[0], side), merged(after.unknown[1] + edges[1], plain_side)

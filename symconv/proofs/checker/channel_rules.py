@@ -4,6 +4,7 @@ import math
 from typing import assert_never
 
 import numpy as np
+import sympy as sp
 
 from symconv.graph.primitives import (
     Attend,
@@ -131,7 +132,7 @@ def _formula(step: Application, op: Window, maps: tuple[AxisMap, ...], turning: 
         step.require(not is_adrift, FaultKind.FORMULA)
     new_signs = signs.copy()
     for sign in sorted(set(signs.tolist())):
-        found = lemmas.formula_lemma(stencils, op.size, op.stride, turning, tuple(offsets), sign)
+        found = lemmas.formula_lemma(stencils, op.size, op.stride, turning, tuple(map(sp.sympify, offsets)), sign)
         if found is None:
             step.require(False, FaultKind.FORMULA)
             return None

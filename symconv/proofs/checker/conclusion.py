@@ -19,6 +19,8 @@ from symconv.proofs.checker.faults import Fault, FaultKind
 from symconv.proofs.checker.goals import Goal
 from symconv.proofs.checker.offsets import aligned_offset, is_whole, quotient
 
+_MAY_BE_SPOILED = (FaultKind.SKEW, FaultKind.BOUNDARY)  # faults of single positions
+
 
 class Conclusion(NamedTuple):
     """The relation follows if there are no ``faults``, and is worth nothing if it is ``empty``."""
@@ -45,9 +47,12 @@ class _Finding(NamedTuple):
 def conclude(goal: Goal, fact: Fact, spoiling: Container[int] | None = None) -> Conclusion:
     """Along axes that are not ``spoiling``, it takes no position for spoiled, and so shows more than is asked.
 
-    At open sizes none is by default: where the interior ends would split cases that differ only in having one.
+    At open sizes that is tried first: where the interior ends would split cases that differ only in having one.
     """
-    spoiling = () if spoiling is None and goal.plain.is_open else spoiling
+    if spoiling is None and goal.plain.is_open and goal.relation.region.interior:
+        everywhere = conclude(goal, fact, ())
+        if not everywhere.faults or any(fault.kind not in _MAY_BE_SPOILED for fault in everywhere.faults):
+            return everywhere
     relation, faults = goal.relation, []
     if relation.output_channels == "any":
         channels_fit = is_unsigned(fact.channels)

@@ -15,7 +15,7 @@ from symconv.proofs.narration import narrate
 from symconv.proofs.proof import Proof
 from symconv.proofs.question import Question
 from symconv.proofs.steps import Section
-from symconv.sizes.cases import Case, exempt_in, run_case
+from symconv.sizes.cases import Case, exempt_in, exemptions, run_case
 from symconv.sizes.describing import region_text
 from symconv.sizes.polynomials import Point
 from symconv.sizes.regions import Region, uncovered
@@ -89,7 +89,7 @@ def _sections(shape: OpenShape, cases: Sequence[Case[Any]], *, general: bool) ->
     for kind, what in ((Refusal, "The model rejects"), (Empty, "There is nothing to compare at")):
         if regions := [case.region for case in cases if isinstance(case.outcome, kind)]:
             words.append(f"{what} {rule(regions)}.")
-    words += [f"Sizes at which {why} are left out." for why in dict.fromkeys(own.why for own in exempt_in(cases))]
+    words += [f"Sizes at which {why} are left out." for why in exemptions(shape, cases)]
     yield from (*told[0][:1], Section("Sizes.", (" ".join(words),)))
     for number, case in enumerate(proved):
         rest = "" if number < len(told) else " The checker has accepted a derivation of the same kind."

@@ -153,6 +153,10 @@ def _check_picks(call: Call, sampling: Sampling, scale: Fraction, side: int, siz
     if sampling.step.numerator == 1 and sampling.step.denominator.bit_count() == 1:
         assume_exact(size if scale != 1 else 0, 2**23)
         return
+    if is_open([side]) and Fraction(float(np.float32(scale))) == scale and not sampling.reads_size:
+        # It divides by the scale, so a place on a border comes out exactly. The others are too far from one.
+        assume_exact(side, 2**20 // scale.numerator)
+        return
     limits.refuse_above(limits.PERIOD * 16, max(side, size), "the side of a resized map", "Use a smaller shape.")
     target = {"sizes": np.array([size])} if call.setting(3, "sizes") else {"scales": np.array([scale], np.float32)}
     names = ["x", "scales"] if call.opset < 11 else ["x", "", *([""] if "sizes" in target else []), *target]

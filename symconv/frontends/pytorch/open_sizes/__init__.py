@@ -5,6 +5,7 @@ The stand-ins then have PyTorch's own ``SymInt`` for those sides, so its C++ cod
 - ``numbers`` wraps a size for PyTorch, and for the model's code, to which it passes for an int.
 - ``tracer`` unwraps sizes for the rules, and ``scalars`` follows those that the model puts in a tensor of one number.
 - ``patterned`` holds the constants that have an open side, such as masks, as formulas in their indices.
-- ``witness`` notes the calls that the model makes. ``graphs`` accepts a trace, or a rejection, only if they are the
-  calls that it makes with plain numbers at the run's example.
+- ``witness`` notes the calls that the model makes, and its ``type_checks``. ``graphs`` accepts a trace, or a rejection,
+  only if they are those that it makes with plain numbers at the run's example.
+- ``messages`` and ``pools`` spare two common idioms from freezing a size.
 """

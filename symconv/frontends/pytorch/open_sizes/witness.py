@@ -13,6 +13,7 @@ from torch.utils._python_dispatch import _pop_mode_temporarily
 from symconv.frontends.pytorch.calling import Call
 from symconv.frontends.pytorch.open_sizes.numbers import at_example, plain, wrapped
 from symconv.frontends.pytorch.open_sizes.pools import as_global_pool
+from symconv.frontends.pytorch.open_sizes.type_checks import TypeChecks
 from symconv.frontends.pytorch.standins import StandIn
 
 _QUESTIONS = frozenset({"__get__", "size", "dim", "numel"})
@@ -32,10 +33,15 @@ class Witness(TorchFunctionMode):
         self.error: tuple[type, object] | None = None
         self._numbers: dict[int, tuple[int, torch.Tensor]] = {}  # the tensor is kept, so that its id stays its own
         self._met = 0
+        self.type_checks = TypeChecks(self.calls)
 
     def __torch_function__(
         self, func: Callable, types: Sequence[type], args: Sequence = (), kwargs: dict | None = None
     ) -> Any:
+        with self.type_checks.watching(False):
+            return self._called(func, args, kwargs)
+
+    def _called(self, func: Callable, args: Sequence, kwargs: dict | None) -> Any:
         name, is_noted = getattr(func, "__name__", ""), False
         if name not in _QUESTIONS:
             met, entry = self._met, (name, self._token(args), self._token(kwargs or {}))
@@ -94,7 +100,7 @@ def witnessed(call: Call) -> tuple[Call, list[Witness]]:
             return call.source(*args, **kwargs)
         witnesses.append(witness := Witness())
         try:
-            with witness:
+            with witness, witness.type_checks.watching():
                 return call.source(*args, **kwargs)
         except Exception as error:
             witness.error = type(error), _cause(error)
