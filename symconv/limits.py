@@ -21,13 +21,19 @@ SEARCH_SHIFT = 2**14  # pixels that a search lets a shift by symbols span, there
 MEASURED_SHIFTS = 2**16  # shifts in one period, over which a measurement is averaged
 EXPRESSION_DEPTH = 120  # operations that one pixel is written out through
 EXPRESSION_TERMS = 50_000  # and the terms that it has then
+FORMULA_TERMS = 1_000  # in a sum of a user's formula
+PIECES = 500  # branches of a closed form
 SCORES = 100_000  # symbols in the loss of a loss floor
 FIT_VALUES = 2**27  # weights times targets in a best fit
 FIT = 4096  # weights in a best fit; those that differ only in their position count once
 EXACT_FIT = 256  # weights that are solved for together in fractions, or as much work in smaller systems
 
 
+class PastLimit(SymconvError):
+    """The input is past one of these limits."""
+
+
 def refuse_above(limit: int, value: int, what: str, way_out: str) -> None:
     """Raise if ``value``, the amount of ``what``, is past ``limit``."""
     if value > limit:
-        raise SymconvError(f"{what} is {value:,}, past symconv's limit of {limit:,}. {way_out}")
+        raise PastLimit(f"{what} is {value:,}, past symconv's limit of {limit:,}. {way_out}")

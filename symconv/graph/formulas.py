@@ -9,6 +9,7 @@ from sympy.concrete.expr_with_limits import ExprWithLimits
 
 from symconv.graph.numbers import largest
 from symconv.graph.primitives import Pad, Spread, Stencil, Window
+from symconv.sizes import Size
 
 Pixel = Callable[[tuple[sp.Expr, ...]], sp.Expr]
 
@@ -41,7 +42,8 @@ class Maximum(ExprWithLimits):
 def reads(op: Pad | Spread | Window, position: Sequence[Any], taps: Sequence[Any] = ()) -> tuple[sp.Expr, ...]:
     """The input position that output ``position`` reads at ``taps``."""
     pairs = itertools.zip_longest(position, taps, fillvalue=0)
-    return tuple(sp.sympify(op.read(axis, index, tap)) for axis, (index, tap) in enumerate(pairs))
+    found = (op.read(axis, index, tap) for axis, (index, tap) in enumerate(pairs))
+    return tuple(index if type(index) is Size else sp.sympify(index) for index in found)
 
 
 def pixel_formula(

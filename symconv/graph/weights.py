@@ -263,8 +263,9 @@ def unit_and_copies(weights: Weights) -> tuple[Weights, int]:
 
 
 def symbol_unknowns(expression: sp.Basic) -> tuple[Unknown, ...]:
-    """An unknown for each free symbol."""
-    return tuple(Unknown(str(symbol), (), symbol) for symbol in sorted(expression.free_symbols, key=str))
+    """An unknown for each free symbol, and for each entry such as ``K[0]``."""
+    symbols = expression.free_symbols - {entry.base.label for entry in expression.atoms(sp.Indexed)}
+    return tuple(Unknown(str(symbol), (), symbol) for symbol in sorted(symbols, key=str))
 
 
 def reversed_taps(kernel: np.ndarray) -> np.ndarray:

@@ -26,6 +26,10 @@ from symconv.layers.weighted import with_values
 _IMAGE = sp.IndexedBase("X")
 
 
+class _Position(sp.Symbol):
+    """An index of the output, which equals no symbol of a user's."""
+
+
 class _Image:
     """The X that a formula reads. It notes every read, also those that cancel or get the weight zero."""
 
@@ -47,11 +51,17 @@ class Formula(Layer):
     Each read is ``X[s*i + a, t*j + b]`` with whole a and b; s and t are the strides. The window is the box around the
     reads, and on a finite image the output covers the positions where that box fits. The function is called on
     symbols, so it uses SymPy's functions, and ``sympy.Piecewise`` instead of ``if``. Other SymPy symbols in it are
-    unknown weights. Channels are treated one by one.
+    unknown weights, and so are the entries of an ``IndexedBase``, over which a ``Sum`` may run. Channels are treated
+    one by one.
 
     Examples
     --------
     >>> sc.Formula(lambda X, i: X[i + 1] - X[i - 1])(np.array([1, 2, 4, 8]))
+    array([3, 6])
+    >>> import sympy
+    >>> K, a = sympy.IndexedBase("K"), sympy.Symbol("a", integer=True)
+    >>> textbook = sc.Formula(lambda X, i: sympy.Sum(K[a] * X[i - a], (a, 0, 2)))
+    >>> textbook.with_weights({"K": [1, 0, -1]})(np.array([1, 2, 4, 8]))
     array([3, 6])
     """
 
@@ -63,9 +73,8 @@ class Formula(Layer):
     def __init__(self, function: Callable[..., Any], *, ndim: int | None = None) -> None:
         ndim = _count_indices(function) if ndim is None else whole(ndim, "ndim", least=1)
         limits.refuse_above(limits.SPATIAL_AXES, ndim, "the number of indices", "Merge or drop axes.")
-        indices, image = index_symbols(ndim), _Image()
-        expression = expression_of(function, image, *map(Guarded, indices))
-        reads = expression.atoms(sp.Indexed) | {r for r in image.reads if r.free_symbols <= {r, _IMAGE.label, *indices}}
+        indices = index_symbols(ndim)
+        expression, reads = _traced(function, indices)
         strides, box = [], []
         for axis in range(ndim):
             steps, offsets = zip(*(_parse(read, indices, axis) for read in reads or [_IMAGE[indices]]), strict=True)
@@ -99,7 +108,7 @@ class Formula(Layer):
         before = tuple(-(s * start + low) for s, start, low in zip(self.stride, first, lows, strict=True))
         taps = {
             read: tuple(_parse(read, indices, axis)[1] - low for axis, low in enumerate(lows))
-            for read in sorted(self.expression.atoms(sp.Indexed), key=str)
+            for read in sorted(_reads_in(self.expression), key=str)
         }
         symbols = {read: sp.Symbol(f"X{list(tap)}") for read, tap in taps.items()}
         expression = _without_idle_indices(self.expression.xreplace(symbols), indices)
@@ -121,6 +130,31 @@ class Formula(Layer):
         return text if len(text) <= 60 else f"{text[:57]}..."
 
 
+def _traced(function: Callable[..., Any], indices: tuple[sp.Symbol, ...]) -> tuple[sp.Expr, set[sp.Indexed]]:
+    """The function's value at ``indices``, and all that it reads of the image."""
+    # The index of a user's sum may be called i or j too.
+    apart, image = {_Position(index.name, integer=True): index for index in indices}, _Image()
+    expression = expression_of(function, image, *map(Guarded, apart))
+    if any(total.has(_IMAGE) for total in expression.atoms(sp.Sum, sp.Product)):
+        raise SymconvError(
+            "the formula sums over the image between limits that are not numbers, so its window has no size. Give "
+            "numbers, or use Conv with a symbol as its size."
+        )
+    for weight in expression.atoms(sp.Indexed) - _reads_in(expression):
+        if not all(index.is_Integer for index in weight.indices):
+            raise SymconvError(
+                f"the formula uses {weight}, but a weight's indices must be numbers, or those of a Sum. For weights "
+                "that depend on the position, use LocallyConnected."
+            )
+    noted = {read for read in image.reads if read.free_symbols <= {read, _IMAGE.label, *apart}}
+    return expression.xreplace(apart), {read.xreplace(apart) for read in _reads_in(expression) | noted}
+
+
+def _reads_in(expression: sp.Expr) -> set[sp.Indexed]:
+    """The entries of any other array than the image are weights."""
+    return {entry for entry in expression.atoms(sp.Indexed) if entry.base == _IMAGE}
+
+
 def _count_indices(function: Callable[..., Any]) -> int:
     try:
         parameters = inspect.signature(function).parameters.values()
@@ -134,7 +168,7 @@ def _count_indices(function: Callable[..., Any]) -> int:
 
 def _parse(read: sp.Indexed, indices: tuple[sp.Symbol, ...], axis: int) -> tuple[int, int]:
     """The stride and offset of a read along one axis."""
-    if read.base == _IMAGE and len(read.indices) == len(indices):
+    if len(read.indices) == len(indices):
         index = sp.expand(read.indices[axis])
         stride, offset = index.coeff(indices[axis]), index.subs(indices[axis], 0)
         if stride.is_Integer and stride > 0 and offset.is_Integer and index == stride * indices[axis] + offset:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import operator
 import sys
 from collections.abc import Callable, Iterator
@@ -12,6 +13,7 @@ from typing import Any, NoReturn
 import numpy as np
 import sympy as sp
 
+from symconv import limits
 from symconv.errors import SymconvError
 from symconv.graph.numbers import exact
 
@@ -93,7 +95,22 @@ def expression_of(function: Callable[..., Any], *arguments: Any) -> sp.Expr:
         raise SymconvError(f"the function could not be traced: {error}. {_ADVICE}") from error
     if not isinstance(result, sp.Expr) or result.is_Matrix:
         raise SymconvError(f"the function returned {result}, which is not a number. {_ADVICE}")
-    return exact(result.doit() if result.has(sp.Sum, sp.Product) else result)
+    return exact(_term_by_term(result).doit() if result.has(sp.Sum, sp.Product) else result)
+
+
+def _term_by_term(expression: sp.Expr) -> sp.Expr:
+    """With each sum between numbers written out. SymPy would look for a closed form of a long one."""
+    if not isinstance(expression, sp.Sum | sp.Product):
+        has_total = expression.has(sp.Sum, sp.Product)
+        return expression.func(*map(_term_by_term, expression.args)) if has_total else expression
+    *inner, (index, low, high) = expression.limits
+    if not (low.is_Integer and high.is_Integer and low <= high):
+        return expression
+    count = math.prod(int(b - a) + 1 for _, a, b in expression.limits if (b - a).is_Integer)
+    limits.refuse_above(limits.FORMULA_TERMS, count, "the number of terms in a sum", "Use Conv for a large kernel.")
+    term = expression.func(expression.function, *inner) if inner else expression.function
+    terms = (_term_by_term(term.subs(index, value)) for value in range(low, high + 1))
+    return sp.Add(*terms) if isinstance(expression, sp.Sum) else sp.Mul(*terms)
 
 
 def check_no_branch(symbolic: sp.Expr, concrete: sp.Expr, where: object) -> None:

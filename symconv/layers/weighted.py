@@ -150,9 +150,16 @@ def _substituted(array: np.ndarray, values: Values) -> np.ndarray:
 
 
 def with_values(expression: sp.Expr, values: Values) -> sp.Expr:
-    """``expression`` with numbers for those of its symbols that ``values`` names."""
-    named = [symbol for symbol in expression.free_symbols if str(symbol) in values]
-    return expression.xreplace({symbol: sp.sympify(np.asarray(values[str(symbol)]).item()) for symbol in named})
+    """``expression`` with numbers for those of its symbols that ``values`` names. ``K`` names each entry ``K[a]``."""
+    numbers = {symbol: values[str(symbol)] for symbol in expression.free_symbols if str(symbol) in values}
+    for entry in expression.atoms(sp.Indexed):
+        if (name := str(entry.base)) in values:
+            numbers.pop(entry.base.label, None)
+            array = np.asarray(values[name])
+            if array.ndim != entry.rank or not all(0 <= i < n for i, n in zip(entry.indices, array.shape, strict=True)):
+                raise SymconvError(f"{name} has the shape {array.shape}, so it lacks {entry}; name each entry instead.")
+            numbers[entry] = array[tuple(map(int, entry.indices))]
+    return expression.xreplace({symbol: sp.sympify(np.asarray(value).item()) for symbol, value in numbers.items()})
 
 
 def kernel_size(

@@ -9,5 +9,5 @@
 - ``checker`` is trusted, with ``algebra``, which checks the steps of its lemmas. Nothing else here is: a fault in
   ``prover`` can only turn a "proved" into "unknown", and one in ``blame`` can only name the wrong layer.
 - ``narration`` writes what the checker accepted as the steps that users read.
-- ``expressions`` and ``residuals`` write single pixels out in SymPy.
+- ``expressions`` and ``residuals`` write single pixels out in SymPy, and ``closed_forms`` for every position and size.
 """

@@ -42,7 +42,7 @@ def follows_by_algebra(left: sp.Expr, right: sp.Expr) -> bool:
     """Whether two expressions agree once they are expanded. False means only that this did not show it."""
     if left == right:
         return True
-    left, right = _indices_expanded(left), _indices_expanded(right)
+    left, right = indices_expanded(left), indices_expanded(right)
     return bool(left == right or (_terms(gap := left - right) <= _MOST_TERMS and _signs_reduced(sp.expand(gap)) == 0))
 
 
@@ -67,7 +67,7 @@ def _terms(expression: sp.Expr) -> int:
     return math.prod(counts) if expression.is_Mul else max(counts, default=1)
 
 
-def _indices_expanded(expression: sp.Expr) -> sp.Expr:
+def indices_expanded(expression: sp.Expr) -> sp.Expr:
     expression = sp.sympify(expression)
     return expression.xreplace(
         {x: x.base[tuple(sp.expand(index.doit()) for index in x.indices)] for x in expression.atoms(sp.Indexed)}

@@ -2,8 +2,8 @@
 
 import itertools
 import math
-from collections.abc import Callable
-from typing import Any, assert_never
+from collections.abc import Callable, Hashable
+from typing import Any, NamedTuple, assert_never
 
 import numpy as np
 import sympy as sp
@@ -11,11 +11,12 @@ import sympy as sp
 from symconv import limits
 from symconv.arguments import Whole, is_sequence, shape_text, wholes
 from symconv.errors import SymconvError
-from symconv.graph.formulas import Maximum, index_symbols, largest, pixel_formula, reads
+from symconv.graph.formulas import Maximum, index_symbols, largest, pixel_formula
 from symconv.graph.functions import Running
 from symconv.graph.nodes import Graph, Layout, Node
 from symconv.graph.numbers import exact
 from symconv.graph.primitives import (
+    BOUNDARY_RULES,
     Attend,
     Broadcast,
     Combine,
@@ -32,9 +33,42 @@ from symconv.graph.primitives import (
     Window,
     fold,
 )
+from symconv.graph.spans import Spans, complement
+from symconv.graph.spoiling import spoiled_spans
+from symconv.graph.weights import Coordinates
+from symconv.sizes import structure
 
 Place = tuple[Whole, ...]
 Image = Callable[[int, Place], sp.Expr]  # a value for each channel and position
+
+PIXELS = sp.IndexedBase("X")
+
+
+class PixelFormula(NamedTuple):
+    """A ``value`` for each output pixel of a ``graph``.
+
+    Along an axis, ``positions`` gives the run that has values, and the runs within it that one symbol may stand for.
+    """
+
+    graph: Graph
+    value: Image
+    positions: Callable[[int], tuple[tuple[int, int], Spans]]
+
+    @classmethod
+    def of_output(cls, graph: Graph) -> "PixelFormula":
+        def value(channel: int, place: Place) -> sp.Expr:
+            return Expansion(graph, input_pixels(graph.input_layout)).pixel(graph.output, channel, place)
+
+        return cls(graph, value, lambda axis: ((0, graph.output.sides[axis]), interior_of(graph, axis)))
+
+
+def interior_of(graph: Graph, axis: int) -> Spans:
+    """The outputs along an axis that read no padding, if all of those are computed alike."""
+    for op in (node.op for node in graph.nodes):
+        is_table = isinstance(op, Position) and not isinstance(op.values, Coordinates)
+        if is_table or isinstance(op, Resample | Join | Reduce | Scan | Attend):
+            return ()
+    return complement(spoiled_spans(graph)[graph.output][axis], graph.output.sides[axis])
 
 
 def input_pixels(layout: Layout) -> Image:
@@ -44,7 +78,7 @@ def input_pixels(layout: Layout) -> Image:
     def pixel(channel: int, position: Place) -> sp.Expr:
         channels, places = iter(np.unravel_index(channel, sizes)), iter(position)
         index = (next(places) if axis in layout.axes else int(next(channels)) for axis in range(len(layout.shape)))
-        return sp.IndexedBase("X")[tuple(map(sp.expand, index))]
+        return PIXELS[tuple(map(sp.expand, index))]
 
     return pixel
 
@@ -52,20 +86,23 @@ def input_pixels(layout: Layout) -> Image:
 def output_place(graph: Graph, position: Any) -> tuple[int, Place]:
     """A user's index into the output, as a channel and a position. Other axes of size 1 may be left out."""
     layout = graph.output_layout
-    given = list(wholes(position, "position", symbolic=graph.infinite)) if np.size(position) else []
+    given = list(wholes(position, "position", symbolic=True)) if np.size(position) else []
     others = [axis for axis in range(len(layout.shape)) if axis not in layout.axes]
     units = [axis for axis in others if layout.shape[axis] == 1]
     for axis in units if len(given) + len(units) == len(layout.shape) else ():
         given.insert(axis, 0)
     fits = len(given) == len(layout.shape) and all(
-        size is None or (isinstance(index, int) and -size <= index < size)
-        for index, size in zip(given, layout.shape, strict=True)
+        size is None or (-size <= index < size if isinstance(index, int) else axis in layout.axes)
+        for axis, (index, size) in enumerate(zip(given, layout.shape, strict=True))
     )
     if not fits:
         shape = shape_text("any" if size is None else size for size in layout.shape) or "()"
         index = tuple(position) if is_sequence(position) else position
         raise SymconvError(f"position={index!r} is not an index into the output, whose shape is {shape}.")
-    given = [index if size is None else index % size for index, size in zip(given, layout.shape, strict=True)]
+    given = [
+        index + size if isinstance(index, int) and index < 0 and size is not None else index
+        for index, size in zip(given, layout.shape, strict=True)
+    ]
     channel = np.ravel_multi_index([given[axis] for axis in others], [layout.shape[axis] for axis in others])
     return int(channel), tuple(0 if axis is None else given[axis] for axis in layout.axes)
 
@@ -78,14 +115,16 @@ class Expansion:
         limits.refuse_above(limits.EXPRESSION_DEPTH, len(graph.nodes), "the number of operations to write out", way_out)
         self._image, self._way_out, self._terms = image, way_out, 0
         self._numbers = {node: number for number, node in enumerate(graph.nodes)}
-        self._written: dict[tuple[Node, int, Place], tuple[sp.Expr, int]] = {}
+        self._written: dict[Hashable, tuple[sp.Expr, int]] = {}
 
     def pixel(self, node: Node, channel: int, position: Place) -> sp.Expr:
-        position = tuple(index if has_grid else 0 for index, has_grid in zip(position, node.grid, strict=True))
-        key = (node, channel if node.channels > 1 else 0, position)
+        """On a finite grid, a symbolic index is taken to lie in the interior."""
+        indices = (int(index) if isinstance(index, sp.Integer) else index for index in position)
+        position = tuple(index if has_grid else 0 for index, has_grid in zip(indices, node.grid, strict=True))
+        key = (node, channel := channel if node.channels > 1 else 0, structure(position))
         before = self._terms
         if key not in self._written:
-            self._written[key] = sp.sympify(self._write(*key)), max(1, self._terms - before)
+            self._written[key] = sp.sympify(self._write(node, channel, position)), max(1, self._terms - before)
         # A shared part counts each time that it is used, as it does when the result is printed or expanded.
         value, terms = self._written[key]
         self._terms = before + terms
@@ -101,12 +140,9 @@ class Expansion:
             case Broadcast():
                 return self.pixel(node.inputs[0], channel, position)
             case Pad():
-                return self._padded(op, node.inputs[0], channel, reads(op, position))
+                return self._padded(op, node.inputs[0], channel, position)
             case Spread():
-                read = reads(op, position)
-                on_a_pixel = sp.And(*(sp.Eq(sp.Mod(i, u), 0) for i, u in zip(position, op.factor, strict=True)))
-                value = 0 if on_a_pixel == sp.false else self.pixel(node.inputs[0], channel, read)
-                return sp.Piecewise((value, on_a_pixel), (0, True))
+                return self._spread(op, node.inputs[0], channel, position)
             case Window():
                 return self._window(op, node, channel, position)
             case Resample():
@@ -136,12 +172,22 @@ class Expansion:
             index -= piece.sides[axis]
         return self.pixel(piece, channel, (*position[:axis], index, *position[axis + 1 :]))
 
-    def _padded(self, op: Pad, x: Node, channel: int, read: Place) -> sp.Expr:
-        if None not in x.sides and not all(0 <= index < side for index, side in zip(read, x.sides, strict=True)):
-            if op.mode == "constant":
-                return exact(op.fill)
-            read = tuple(int(fold(op.mode, np.array(int(i)), side)) for i, side in zip(read, x.sides, strict=True))
-        return self.pixel(x, channel, read)
+    def _padded(self, op: Pad, x: Node, channel: int, position: Place) -> sp.Expr:
+        read = [op.read(axis, index) for axis, index in enumerate(position)]
+        for axis, (index, side) in enumerate(zip(read, x.sides, strict=True)):
+            if side is not None and not isinstance(index, sp.Expr) and not 0 <= index < side:
+                if op.mode == "constant":
+                    return exact(op.fill)
+                read[axis] = _folded(op.mode, index, side)
+        return self.pixel(x, channel, tuple(read))
+
+    def _spread(self, op: Spread, x: Node, channel: int, position: Place) -> sp.Expr:
+        pairs = list(zip(position, op.factor, strict=True))
+        on_a_pixel = sp.And(*(sp.Eq(i % u, 0) if isinstance(i, sp.Expr) else i % u == 0 for i, u in pairs))
+        if on_a_pixel == sp.false:
+            return sp.S.Zero
+        read = tuple(i / u if isinstance(i, sp.Expr) else i // u for i, u in pairs)
+        return sp.Piecewise((self.pixel(x, channel, read), on_a_pixel), (0, True))
 
     def _indices(self, node: Node) -> tuple[sp.Symbol, ...]:
         """Nested sums that share an index would capture it, so each layer has its own."""
@@ -212,6 +258,14 @@ class Expansion:
             return at(channel, map(int, np.unravel_index(place, sides)))
         limits.refuse_above(limits.EXPRESSION_TERMS, math.prod(sides), "the number of pooled pixels", self._way_out)
         return _reduced(op.op, [at(channel, indices) for indices in np.ndindex(*sides)])
+
+
+def _folded(mode: str, index: Whole, side: Whole) -> Whole:
+    if type(index) is type(side) is int:
+        return int(fold(mode, np.array(index), side))
+    while not 0 <= index < side:
+        index = BOUNDARY_RULES[mode](index, side)[index >= 0] if side != 1 else 0
+    return index
 
 
 def _reduced(reduction: str, terms: list[sp.Expr]) -> sp.Expr:

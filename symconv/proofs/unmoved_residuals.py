@@ -1,32 +1,38 @@
 """The difference between the two runs at one position, for the relations that move no pixel."""
 
 import math
-from typing import Any
+from functools import partial
 
 import sympy as sp
 
 from symconv.errors import SymconvError
+from symconv.graph.spans import intersection
 from symconv.proofs.checker.certificates import Zeros
 from symconv.proofs.checker.goals import Goal
 from symconv.proofs.checker.lags import Timeline
-from symconv.proofs.expressions import Expansion, Place, input_pixels, output_place
+from symconv.proofs.expressions import Expansion, PixelFormula, Place, input_pixels
+from symconv.proofs.residuals import by_pixel
 
 
-def disagreement_at(goal: Goal, position: Any) -> sp.Expr:
+def disagreement_formula(goal: Goal) -> PixelFormula:
     """f(x) - other(x)."""
     if goal.moved.output_layout != goal.plain.output_layout:
         raise SymconvError("the outputs of the two models differ in shape, so they have no residual; use check().")
-    own, other = (
-        Expansion(graph, input_pixels(graph.input_layout)).pixel(graph.output, *output_place(graph, position))
-        for graph in (goal.moved, goal.plain)
+    own, other = map(PixelFormula.of_output, (goal.moved, goal.plain))
+    return PixelFormula(
+        goal.moved,
+        lambda channel, place: by_pixel(own.value(channel, place) - other.value(channel, place)),
+        lambda axis: (own.positions(axis)[0], intersection(own.positions(axis)[1], other.positions(axis)[1])),
     )
-    return own - other
 
 
-def leak_at(goal: Goal, position: Any) -> sp.Expr:
-    """f(x) - f(x with zeros for all that this position may not read)."""
+def leak_formula(goal: Goal) -> PixelFormula:
+    """f(x) - f(x with zeros for all that a position may not read)."""
+    return PixelFormula(goal.plain, partial(_leak, goal), lambda axis: ((0, goal.plain.output.sides[axis]), ()))
+
+
+def _leak(goal: Goal, channel: int, place: Place) -> sp.Expr:
     graph, timeline = goal.plain, Timeline(goal, Zeros.READ)
-    channel, place = output_place(graph, position)
     rows = [graph.input.sides[axis] for axis in timeline.axes[1:]]
     if (
         graph.opaque
@@ -47,4 +53,4 @@ def leak_at(goal: Goal, position: Any) -> sp.Expr:
         return pixels(channel, at) if is_allowed else sp.S.Zero
 
     whole, alone = (Expansion(graph, image).pixel(graph.output, channel, place) for image in (pixels, past))
-    return whole - alone
+    return by_pixel(whole - alone)

@@ -42,6 +42,11 @@ def _is_symbolic(side: object) -> bool:
     return isinstance(side, sp.Basic) and bool(side.free_symbols)
 
 
+def symbols_in(shape: object) -> list[sp.Symbol]:
+    """Those that a user's ``shape`` holds."""
+    return [symbol for own in _inputs(shape) for side in own if _is_symbolic(side) for symbol in side.free_symbols]
+
+
 def leaves_sides_open(shape: object) -> bool:
     """Whether a user's ``shape`` has ``None`` or a symbol for some side."""
     return shape is not None and any(side is None or _is_symbolic(side) for own in _inputs(shape) for side in own)
@@ -62,7 +67,7 @@ class OpenShape:
     def of(shape: Any) -> OpenShape:
         """From what a user gave. Among several inputs, the first ``None`` of each is one side, and so on."""
         inputs = _inputs(shape)
-        symbols = [symbol for own in inputs for side in own if _is_symbolic(side) for symbol in side.free_symbols]
+        symbols = symbols_in(shape)
         taken = set(map(str, symbols))
         if len(taken) < len(set(symbols)):
             raise SymconvError(f"shape={shape} has two symbols of one name; make each with one call of sympy.symbols.")

@@ -75,7 +75,6 @@ def test_channel_actions_enter_the_residual():
         (lambda: sc.expression(np.abs, (0, 0)), "plain function"),
         (lambda: sc.expression(sc.Sequential(*[sc.ReLU()] * 500), (0, 0)), "limit"),
         (lambda: sc.residual(sc.Conv((3, 3)), sc.Equivariance(sc.C4), (0, 0)), "no single residual"),
-        (lambda: sc.residual(sc.Conv((3,), stride=2), sc.Equivariance(sc.Shift(1)), 0), "stride divides"),
         (lambda: sc.residual(sc.Conv((3,)), sc.Equivariance(sc.Shift(1)), 0, shape=5), "no partner"),
         (lambda: sc.residual(sc.Conv((3,)), sc.Equivariance(sc.Shift()), 0, shape=5), "numbers as offsets"),
     ],
