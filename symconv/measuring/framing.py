@@ -65,6 +65,13 @@ class Framing:
             if not motion.is_free and not all(isinstance(offset, int) for offset in motion.offsets):
                 raise SymconvError(f"{relation.name!r} has symbols; give numbers, or no offsets for one whole period.")
 
+    @property
+    def has_batch(self) -> bool:
+        """Whether the first axis counts images: it lies before the channels, or before a network's signal."""
+        model = self._question.model
+        takes_signals = model.is_transparent and model.runs_own_code and len(self.spatial) == 1
+        return 0 not in self.spatial and (takes_signals or self._image.ndim - len(self.spatial) > 1)
+
     def traced_axes(self, shape: Shape) -> tuple[int, ...]:
         """Those that the model has at ``shape``. Raises if it rejects that."""
         graphs = (graph for model in self._question.models for graph in model.graphs(shape).values())
@@ -75,7 +82,7 @@ class Framing:
         whole = self._image.shape
         if wanted is not None:
             sides = (*whole[: len(whole) - len(wanted)], *wanted)
-            return tuple(n if axis == 0 and axis not in self.spatial else sides[axis] for axis, n in enumerate(whole))
+            return (whole[0], *sides[1:]) if self.has_batch else sides
         fixed = [relation for _, relation in self._stated if not grid_motion(relation, len(whole)).is_free]
         largest = tuple(side - len(move) for side, move in zip(whole, self._moves(fixed), strict=True))
         if largest != whole and min(largest) > 0:
@@ -110,7 +117,7 @@ class Framing:
         if any(shape[axis] != side for axis, side in enumerate(whole) if axis not in self.spatial):
             raise SymconvError(
                 f"shape={wanted} does not fit an image of {shape_text(whole)}, of which only the axes {self.spatial} "
-                "hold positions. Give images with the channels that the model takes, in its order."
+                "hold positions. Give images with the channels that the model takes, in its order, or give axes=."
             )
         planes = {relation.motion.axes for relation in relations if isinstance(relation.motion, Rotation)}
         if len(planes) > 1:

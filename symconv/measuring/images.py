@@ -26,7 +26,7 @@ class Images:
     def __init__(self, given: object, names: Iterable[str] = ()) -> None:
         self._names = tuple(names)
         self._items = [given] if _is_one_input(given) else _as_iterable(given)
-        self._unread = map(self._as_image, self._items)
+        self._unread = self._each()
         if (first := next(self._unread, None)) is None:
             raise SymconvError("images holds no input; give at least one. An iterator is empty once it has been read.")
         self.first, self._kept = first, list[Image]()
@@ -51,8 +51,13 @@ class Images:
             yield image
 
     def read_again(self) -> Iterator[Image]:
-        again = iter(()) if isinstance(self._items, Iterator) else map(self._as_image, self._items)
+        again = iter(()) if isinstance(self._items, Iterator) else self._each()
         return iter(self._kept) if (first := next(again, None)) is None else chain([first], again)
+
+    def _each(self) -> Iterator[Image]:
+        items: Any = self._items
+        # A data set need not raise at its end.
+        return map(self._as_image, items if isinstance(items, Iterable) else map(items.__getitem__, range(len(items))))
 
     def _as_image(self, item: object) -> Image:
         if isinstance(item, tuple | list) and item and _is_array_or_mapping(item[0]):

@@ -13,6 +13,7 @@ from symconv.claims.properties import Property
 from symconv.claims.relations import Relation
 from symconv.counterexamples.judge.alignment import NothingToCompare
 from symconv.counterexamples.judge.arrays import Shape
+from symconv.counterexamples.judge.harnesses.harness import Rejected
 from symconv.counterexamples.options import Image
 from symconv.errors import SymconvError
 from symconv.frontends.model import Outputs
@@ -36,6 +37,11 @@ def comparing(what: object, shape: Shape) -> Iterator[None]:
             f"there is nothing to measure of {what!r} in a frame of {shape_text(shape)}: {why}. "
             "Give other images, or change the claim."
         ) from None
+    except Rejected as rejection:
+        raise SymconvError(
+            f"the model rejects the random input on which symconv looks for the axes of its output, for {what!r}. "
+            "Wrap it so that its output has the shape of its input."
+        ) from rejection.__cause__
 
 
 class Setting:
@@ -47,15 +53,12 @@ class Setting:
         framing = framing_for(question, claims, image, wanted, stack)
         self.frame, self._relations = framing.chosen(wanted)
         self.question = question._replace(shape=self.frame.shape)
-        self.spatial, self.grids = framing.spatial, framing.grids
+        self.spatial, self.has_batch, self.grids = framing.spatial, framing.has_batch, framing.grids
         self._changes: list[Change] = []
         for claim in claims if question.model.is_transparent else ():
             asked = self.question._replace(claim=claim)
             asked.relations()
             asked.check_output_can_follow()
-        is_network = question.model.is_transparent and question.model.runs_own_code
-        #: Whether the first axis counts images.
-        self.has_batch = 0 not in self.spatial and (is_network or image.ndim - len(self.spatial) > 1)
 
     @property
     def images(self) -> int:

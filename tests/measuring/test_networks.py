@@ -74,6 +74,18 @@ def test_every_way_to_give_the_images():
         assert found.layers[0].error == pytest.approx(relative(model[0](IMAGES.flip(-1)), model[0](IMAGES).flip(-1)))
 
 
+def test_a_data_set_ends_at_its_length():
+    class Endless(torch.utils.data.Dataset):
+        def __len__(self):
+            return 4
+
+        def __getitem__(self, number):
+            return IMAGES[number % 6].expand(3, -1, -1)
+
+    found = sc.measure(chain(conv()), FLIP, Endless())
+    assert (found.images, found.shape) == (4, (3, 24, 24)) and 0 < found.consistency < 1
+
+
 def test_a_loader_of_dicts():
     model, batches = chain(conv(1)), [{"image": IMAGES, "label": torch.arange(6)}]
     assert sc.measure(model, FLIP, batches, {"image": (24, 24)}).error == sc.measure(model, FLIP, IMAGES).error

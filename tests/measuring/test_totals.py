@@ -241,6 +241,8 @@ def test_it_goes_to_json_and_to_another_process():
         (PADDED, FLIP, np.zeros((0, 4)), None, "at least one value"),
         (PADDED, FLIP, [IMAGE, IMAGE[0]], None, "2 axes"),
         (PADDED, FLIP, IMAGE, (30, 8), "too small for a frame"),
+        (lambda x: x, FLIP, np.ones((9, 9, 9)), (4, 4, 4), "or give axes="),
+        (lambda x: x[::2] if x[0] == 1 else 1 / 0, sc.Causal(), np.ones(8), None, "random input"),
         (PADDED, FLIP, IMAGE * 0, None, "zero at every"),
         (PADDED, FLIP, [IMAGE, IMAGE * np.nan], None, "not finite"),
         (PADDED, sc.Flip(), IMAGE, None, r"claim=Flip\(\) is not a claim"),
