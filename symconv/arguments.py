@@ -14,7 +14,7 @@ from symconv import limits
 from symconv.errors import SymconvError
 from symconv.sizes import Size
 
-Whole: TypeAlias = int | Size | sp.Expr  # a whole number, or an expression that stands for one
+Whole: TypeAlias = int | sp.Expr  # an expression stands for a whole number; so may a Size, which computes like an int
 
 
 def whole(value: object, name: str, *, least: int | None = None, symbolic: bool = False) -> Whole:
