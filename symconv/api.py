@@ -1,6 +1,8 @@
 """The names that ``symconv`` exports."""
 
 from symconv.analysis import analyze
+from symconv.auditing.record import Audit
+from symconv.auditing.verb import audit
 from symconv.claims.agrees import Agrees
 from symconv.claims.causal import Causal
 from symconv.claims.groups import C4, D4, Group, O, Oh
@@ -37,6 +39,7 @@ __all__ = [
     "Abs",
     "AddCoords",
     "Agrees",
+    "Audit",
     "AvgPool",
     "Causal",
     "Conv",
@@ -88,6 +91,7 @@ __all__ = [
     "Upsample",
     "analyze",
     "assert_holds",
+    "audit",
     "check",
     "expression",
     "loss_floor",

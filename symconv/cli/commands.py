@@ -22,10 +22,17 @@ class Answer(Protocol):
     def to_dict(self) -> dict[str, Any]: ...
 
 
+def audit(options: Namespace) -> tuple[Answer, int]:
+    from symconv.cli import auditing
+
+    auditing.require_writable(options)
+    given = _given(options, "sample_rate", "dtype", "bounds", "seed", "max_seconds")
+    return auditing.run(load_model(options.model, options.seed), _usage(options), given, options), 0
+
+
 def analyze(options: Namespace) -> tuple[Answer, int]:
-    return sc.analyze(
-        load_model(options.model), **_usage(options), **_given(options, "sample_rate", "dtype", "bounds")
-    ), 0
+    given = _usage(options) | _given(options, "sample_rate", "dtype", "bounds")
+    return sc.analyze(load_model(options.model), **given), 0
 
 
 def check(options: Namespace) -> tuple[Answer, int]:

@@ -10,6 +10,7 @@ from symconv.cli import commands, values
 
 _EXAMPLES = """\
 examples:
+  symconv audit torchvision.models:resnet18 -o audit.html
   symconv analyze symconv.zoo:unet --shape 572,572
   symconv check model.onnx --equivariance shift:0,4 --interior
   symconv check codec.onnx --causal --sample-rate 24000
@@ -54,7 +55,9 @@ def _build_parser() -> ArgumentParser:
         epilog=_EXAMPLES,
     )
     parser.add_argument("--version", action="version", version=f"symconv {symconv.__version__}")
-    subparsers = parser.add_subparsers(title="commands", metavar="{analyze,check,measure,tiles,run}", required=True)
+    subparsers = parser.add_subparsers(
+        title="commands", metavar="{audit,analyze,check,measure,tiles,run}", required=True
+    )
 
     def add(command: Callable[..., Any], summary: str, epilog: str | None = None) -> ArgumentParser:
         subparser = subparsers.add_parser(command.__name__, help=summary, description=summary, epilog=epilog)
@@ -62,20 +65,22 @@ def _build_parser() -> ArgumentParser:
         _add_model(subparser)
         return subparser
 
+    audit = add(commands.audit, "ask whatever fits the model, and write one page about it; start here")
     analyze = add(commands.analyze, "find the stride, period, receptive field and spoiled border")
     check = add(commands.check, "prove a claim, or find a counterexample", _SYMMETRIES + _VERDICTS)
     measure = add(commands.measure, "measure how far a model is from a claim on your images", _SYMMETRIES + _MEASURED)
     tiles = add(commands.tiles, "plan tiles whose joined output equals the whole one")
     run = add(commands.run, "run a model on a large file, exactly and within a budget of memory")
-    for subparser in (analyze, check, measure, tiles):
+    for subparser in (audit, analyze, check, measure, tiles):
         _add_shape(subparser)
-    for subparser in (analyze, check, measure, tiles, run):
+    for subparser in (audit, analyze, check, measure, tiles, run):
         # To a claim, --axes gives those that its symmetry acts on.
         names = ["--spatial-axes"] if subparser in (check, measure) else ["--axes", "--spatial-axes"]
         subparser.add_argument(*names, dest="axes", type=values.numbers, help="exactly the axes that hold positions")
         subparser.add_argument("--ndim", type=int, help="the number of spatial axes, if the model does not tell")
     analyze.add_argument("--sample-rate", type=values.per_axis, metavar="HZ", help="to state times in seconds too")
     _add_values(analyze.add_argument_group("a function that cannot be traced, and is measured").add_argument)
+    _add_auditing(audit)
     _add_claim(check)
     _add_search(check)
     _add_claim(measure)
@@ -128,6 +133,17 @@ def _add_files(parser: ArgumentParser) -> None:
     add("--sample-rate", type=int, metavar="HZ", help="of a WAV output; by default the input's over the stride")
     add("--scratch", metavar="FOLDER", help="where to keep maps between passes; by default the system's")
     add("--overwrite", action="store_true", help="replace OUTPUT if it exists")
+
+
+def _add_auditing(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group("the audit").add_argument
+    add("-o", "--page", type=values.path, default="audit.html", metavar="FILE", help="by default audit.html")
+    add("--images", nargs="+", type=values.path, metavar="PATH", help="files or folders on which to measure each claim")
+    add("--sample-rate", type=values.per_axis, metavar="HZ", help="to state times in milliseconds too")
+    add("--bounds", type=values.numbers, metavar="LOW,HIGH", help="the range of the pixels")
+    add("--max-seconds", type=float, metavar="SECONDS", help="to search for each claim; by default 2")
+    add("--seed", type=int, default=0, help="seeds the searches, and PyTorch before a model is built")
+    add_image_options(parser)
 
 
 def _add_measuring(parser: ArgumentParser) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import time
 from dataclasses import replace
 from fractions import Fraction
 from typing import NamedTuple
@@ -11,6 +12,7 @@ import numpy as np
 
 from symconv.counterexamples.guest import as_guest
 from symconv.counterexamples.options import SearchOptions
+from symconv.errors import SymconvError
 from symconv.frontends.model import Model, Shape
 from symconv.geometry.analysis import SampleRate, rate_of_each_axis
 from symconv.geometry.measured import MeasuredGeometry, Reads
@@ -37,12 +39,18 @@ class _Grid(NamedTuple):
 def measured_geometries(
     model: Model, shape: Shape | None, values: SearchOptions, sample_rate: SampleRate = None
 ) -> dict[str, MeasuredGeometry]:
-    """The geometry of each output of a model, by running it on inputs of the dtype and the bounds in ``values``."""
+    """The geometry of each output, from runs on inputs of the dtype and bounds in ``values``, in its time."""
     with as_guest() as stack:
         bar = stack.enter_context(progress_bar(unit=" inputs", shown=values.progress))
-        found = {}
+        found, deadline = {}, time.monotonic() + (values.max_seconds or math.inf)
+
+        def ran() -> None:
+            bar.update()
+            if time.monotonic() > deadline:
+                raise SymconvError("measuring its geometry would take too long; give it more time with max_seconds=.")
+
         for name, subject in subjects(model, shape, values, stack).items():
-            rates, subject.ran = rate_of_each_axis(sample_rate, len(subject.spatial)), bar.update
+            rates, subject.ran = rate_of_each_axis(sample_rate, len(subject.spatial)), ran
             subject.check_repeats()
             reads = _survey(subject)
             given = subject.shape if model.packing is None else model.packing.shapes_at(subject.shape)

@@ -8,12 +8,8 @@ from __future__ import annotations
 
 import json
 import math
-import os
-import shutil
-import uuid
 import zipfile
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -22,18 +18,13 @@ from symconv import display, limits
 from symconv.claims.symmetries import Flip, Roll, Rot90, Rotate, Shift, Symmetry, Transpose, Turn
 from symconv.counterexamples.witness.counterexample import Counterexample, WitnessKind
 from symconv.errors import SymconvError
+from symconv.reports.files import as_path, written_whole
 
 FORMAT = "symconv counterexample"
 VERSION = 3
 _ARRAYS = ("output", "moved_output", "expected_output", "compared")
 _AXES = {"output_spatial": "moved_output", "source_axes": "output"}  # and whose axes they are
 _SYMMETRIES = {kind.__name__: kind for kind in (Shift, Roll, Flip, Rot90, Transpose, Turn, Rotate)}
-
-
-def _as_path(path: Any) -> Path:
-    if not isinstance(path, str | os.PathLike) or "\0" in str(path):
-        raise SymconvError(f"path={path!r} is not allowed; give the name of a file.")
-    return Path(path).expanduser()
 
 
 @display.save.register(Counterexample)
@@ -52,27 +43,14 @@ def save(found: Counterexample, path: Any) -> None:
     for number, given in enumerate(found.inputs()):
         suffix = f"_{number}" * isinstance(found.image, Mapping)
         arrays |= {f"image{suffix}": given.image, f"moved{suffix}": given.moved}
-    target = _as_path(path).resolve()
-    draft = target.parent / f".{uuid.uuid4().hex}.part"
-    try:
-        try:
-            with draft.open("xb") as file:
-                np.savez_compressed(file, header=np.frombuffer(json.dumps(header).encode(), np.uint8), **arrays)
-                file.flush()
-                os.fsync(file.fileno())
-            if target.is_file():
-                shutil.copymode(target, draft)
-            draft.replace(target)
-        finally:
-            draft.unlink(missing_ok=True)
-    except OSError as error:
-        raise SymconvError(f"path={str(path)!r} cannot be written: {error.strerror}. Choose another.") from error
+    with written_whole(path) as file:
+        np.savez_compressed(file, header=np.frombuffer(json.dumps(header).encode(), np.uint8), **arrays)
 
 
 @display.load.register(Counterexample)
 def load(path: Any) -> Counterexample:
     try:
-        file = _as_path(path).open("rb")
+        file = as_path(path).open("rb")
     except OSError as error:
         raise SymconvError(f"path={str(path)!r} cannot be read: {error.strerror}. Check the name.") from error
     with file:

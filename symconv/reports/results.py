@@ -16,7 +16,8 @@ _WIDTH, _LABEL = 100, 9
 _MOST_SHOWN = 16  # channels of a permutation
 
 
-def _rows(result: Result) -> list[tuple[str, str]]:
+def explanation(result: Result) -> list[tuple[str, str]]:
+    """The label and the text of each paragraph. One that goes on from the last has no label."""
     witness = result.counterexample
     where = f"at {shape_text(result.shape)}" if result.shape else "on the infinite grid" * result.infinite
     claim = result.claim.describe(witness.symmetry if witness else None, where)
@@ -59,14 +60,14 @@ def as_text(result: Result) -> str:
             break_long_words=False,
             break_on_hyphens=False,
         )
-        for label, text in _rows(result)
+        for label, text in explanation(result)
     )
     return "\n".join(paragraphs)
 
 
 @display.as_html.register
 def as_html(result: Result) -> str:
-    return html_table(_rows(result))
+    return html_table(explanation(result))
 
 
 def _shape_data(shape: UsersShape) -> object:

@@ -109,7 +109,8 @@ def _equal(a: np.ndarray, b: np.ndarray) -> bool:
         return np.array_equal(a, b)
     # The difference of two infinities or NaNs is not 0, although SymPy calls them equal.
     return all(
-        x == y if type(x) is type(y) is Fraction else sp.expand(x - y) == 0 for x, y in zip(a.flat, b.flat, strict=True)
+        x == y if type(x) is type(y) in (Fraction, sp.Symbol) else sp.expand(x - y) == 0
+        for x, y in zip(a.flat, b.flat, strict=True)
     )
 
 

@@ -24,7 +24,7 @@ def _plot(found: Measurement, axes: Any, show: str | Sequence[str] | None) -> An
     pyplot = import_extra("matplotlib.pyplot", "plot")
     drawers = {"elements": _elements, "map": _map, "layers": _layers}
     if show is None:
-        names = [name for name in drawers if _has(found, name)] or ["elements"]
+        names = worth_showing(found) or ["elements"]
         names = names if axes is None else names[: np.size(axes)]
     else:
         names = [one_of(name, "show", drawers) for name in ([show] if isinstance(show, str) else show)]
@@ -39,6 +39,11 @@ def _plot(found: Measurement, axes: Any, show: str | Sequence[str] | None) -> An
     for name, ax in zip(names, drawn, strict=True):
         drawers[name](ax, found)
     return drawn if axes is None else axes
+
+
+def worth_showing(found: Measurement) -> list[str]:
+    """The pictures in which there is something to see."""
+    return [name for name in ("elements", "map", "layers") if _has(found, name)]
 
 
 def _has(found: Measurement, name: str) -> bool:
