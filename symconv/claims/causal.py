@@ -100,7 +100,7 @@ class Causal(Property):
         return " ".join(filter(None, [*words, where]))
 
     def __repr__(self) -> str:
-        stride = self.stride and tuple(int(s) if s.denominator == 1 else float(s) for s in self.stride)
+        stride = tuple(int(s) if s.denominator == 1 else float(s) for s in self.stride or ())
         shown = [f"axis={self.axis}"] * (self.axis != -1) + [f"latency={self.latency}"] * (self.latency != 0)
         shown += [f"stride={stride if stride[1:] else stride[0]}"] if stride else []
         shown += [f"sample_rate={self.sample_rate:.10g}"] if self.sample_rate else []

@@ -59,6 +59,11 @@ class Model(ABC):
         return np.dtype(np.float64) if self.usage.dtype is None else self.usage.dtype
 
     @property
+    def hidden_epsilon(self) -> float:
+        """The rounding of its own dtype, if NumPy has no such dtype to tell it by; else 0."""
+        return 0
+
+    @property
     def device(self) -> str | None:
         """Where PyTorch runs it; ``None`` for other kinds of model."""
         return None
@@ -202,6 +207,10 @@ class OneOutput(Model):
     @property
     def dtype(self) -> np.dtype:
         return self.whole.dtype
+
+    @property
+    def hidden_epsilon(self) -> float:
+        return self.whole.hidden_epsilon
 
     @property
     def device(self) -> str | None:

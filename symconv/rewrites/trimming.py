@@ -69,5 +69,5 @@ def _box(used: np.ndarray) -> tuple[range, ...]:
 
 def _within(weights: Weights, box: tuple[range, ...]) -> Weights:
     unit, copies = unit_and_copies(weights)
-    kept = unit.codes()[..., *(slice(run.start, run.stop) for run in box)]
+    kept = unit.codes()[tuple(slice(run.start, run.stop) for run in (*map(range, unit.shape[:2]), *box))]
     return repeated(Symbolic(kept) if isinstance(unit, Symbolic) else Known.of(kept, learned=unit.learned), copies)

@@ -276,6 +276,13 @@ def test_weights_that_were_folded_in_float32_are_rounding():
     assert sc.check(folded, sc.Agrees(model), (1, 1, 8, 8)).verdict == "refuted"
 
 
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+def test_a_copy_in_half_precision_is_rounding(dtype):
+    model = nn.Conv2d(1, 2, 5)
+    result = sc.check(model, sc.Agrees(copy.deepcopy(model).to(dtype)), (1, 1, 8, 8), max_examples=30)
+    assert result.verdict == "unknown" and not result.empty
+
+
 def test_features_may_come_last_without_being_told():
     dense = nn.Linear(6, 6)
     halves = lambda x: torch.cat([dense(half) for half in x.chunk(2, 1)], 1)  # noqa: E731

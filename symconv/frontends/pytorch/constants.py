@@ -167,6 +167,10 @@ class Constants:
         self.describe(*((targets[0], written) if targets else (result, self._closed_form(call, result))))
         return result
 
+    def note_made(self, call: Invocation, result: object) -> None:
+        """Take note of a result that was computed elsewhere. Its memory may be where a weight once lay."""
+        self._note_sources(call, set(map(memory_of, tensors_in([result]))))
+
     def _note_sources(self, call: Invocation, made: set[int]) -> None:
         reads_shape_only = call.operator.name.startswith("new_") or call.operator.name.endswith("_like")
         held = [] if reads_shape_only else [x for x in call.tensors if memory_of(x) not in self._fixed]

@@ -6,6 +6,7 @@ from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
+import torch
 
 from symconv.errors import SymconvError
 from symconv.frontends.edits import Edit, Trainable
@@ -39,6 +40,10 @@ class TorchModel(Model):
     @property
     def dtype(self) -> np.dtype:
         return self._call.usual_dtype if self.usage.dtype is None else self.usage.dtype
+
+    @property
+    def hidden_epsilon(self) -> float:
+        return torch.finfo(torch.bfloat16).eps if self._call.dtype is torch.bfloat16 else 0
 
     @property
     def device(self) -> str:

@@ -208,7 +208,7 @@ def _short_halo(moved: Graph, plain: Graph, axis: int) -> str | None:
     if (join := _last_join(moved.output, axis)) is None or is_open(moved.input.sides):
         return None
     pieces, stride = list(pieces_of(join)), Fraction(plain.input.sides[axis], plain.output.sides[axis])
-    given, needed = [], []
+    given, needed = list[tuple[int, int]](), list[tuple[int, int]]()
     for piece, start in pieces[:_PIECES_MEASURED] + pieces[_PIECES_MEASURED:][-1:]:
         stop = start + piece.sides[axis]
         runs = _read(moved, piece, axis, range(stop - start)), _read(plain, plain.output, axis, range(start, stop))

@@ -181,7 +181,7 @@ class Timeline:
 
         def lag(node: Node) -> Lag:
             (last, advances), strides = found[node], self.strides(node)
-            places = np.indices(last.shape, int if advances is None else object, sparse=True)
+            places: tuple[np.ndarray, ...] = np.indices(last.shape, int if advances is None else object, sparse=True)
             ends = [((at + 1) * s.numerator - 1) // s.denominator for at, s in zip(places, strides, strict=True)]
             most = (last - sum(step * end for step, end in zip(steps, ends, strict=True))).max()
             if advances is None or math.isinf(most):

@@ -80,7 +80,7 @@ class AgreementExperiment(InPlaceExperiment):
         alignment = self.alignment(runs.outputs)
         is_inexact = runs.outputs[1].dtype.kind in "fc"
         if not self._compute_alike:
-            eps = max(self.epsilon(runs), *(harness.own_epsilon for harness in self.harnesses))
+            eps = max(self.epsilon(runs), *(max(h.own_epsilon, h.model.hidden_epsilon) for h in self.harnesses))
             found = self.beyond_noise(runs, alignment, eps)
             if found is None or not is_inexact or not any(harness.model.runs_own_code for harness in self.harnesses):
                 return found

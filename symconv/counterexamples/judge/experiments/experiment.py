@@ -257,7 +257,7 @@ class Experiment(ABC):
         return compare(found.outputs, found.alignment, "any", Allowance(found.eps, found.scale)) is None
 
     def on_own_model(self, scene: np.ndarray, weights: WeightValues, found: Mismatch) -> Demonstration:
-        other = self.harness.other and self.harness.other.runnable(weights)
+        other = None if self.harness.other is None else self.harness.other.runnable(weights)
         return Demonstration(self.harness.runnable(weights), self.inputs(scene), found, other)
 
 

@@ -75,7 +75,7 @@ class InPlaceExperiment(Experiment):
 
     def _finite(self, harness: Harness) -> Harness:
         finite = TracedLayers(harness.model, harness.domain, ExitStack(), self.shape)
-        finite.other = harness.other and self._finite(harness.other)
+        finite.other = None if harness.other is None else self._finite(harness.other)
         return finite
 
 

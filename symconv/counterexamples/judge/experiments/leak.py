@@ -185,6 +185,10 @@ class LeakExperiment(InPlaceExperiment):
         """A NaN or an infinity also spreads through a weight of zero, so it shows no leak."""
         plain, moved = runs.outputs
         known = np.isfinite(plain) & np.isfinite(moved) if plain.shape == moved.shape else np.array(True)
+        if known.size and not known.any():
+            raise NothingToCompare(
+                "no output is finite, as when the model cannot take zeros; give bounds= without them"
+            )
         return self._before(self._cut(runs.scene), (plain.shape, moved.shape), known)
 
     def judge(self, runs: Runs) -> Mismatch | None:
@@ -225,7 +229,8 @@ class LeakExperiment(InPlaceExperiment):
         harness = self.harness
         if "smear" not in harness.measured:
             least = {
-                a: math.ceil(_PROBED_FRAMES * max(s, 1)) for a, (_, s) in zip(self.axes, self._timing, strict=True)
+                a: math.ceil(_PROBED_FRAMES * max(s, Fraction(1)))
+                for a, (_, s) in zip(self.axes, self._timing, strict=True)
             }
             longer = tuple(max(side, least.get(axis, 0)) for axis, side in enumerate(self.shape))
             harness.measured["smear"] = math.inf

@@ -36,7 +36,7 @@ def harness_for(
     if not model.is_transparent and shape is None and example is None:
         return BlackBox.among(model, domain, stack, templates(claim, model.usage), other)
     harness = _harness_of_one(model, claim, shape, domain, stack, example)
-    harness.other = other and _harness_of_one(other, claim, shape, domain, stack, example)
+    harness.other = None if other is None else _harness_of_one(other, claim, shape, domain, stack, example)
     return harness
 
 

@@ -48,6 +48,7 @@ class OpenTracer(Tracer):
     def _dispatch(self, call: Invocation) -> Any:
         if scalars.is_scalar_arithmetic(call) and not any(map(self.is_traced, call.tensors)):
             if (result := scalars.computed(call)) is not None:
+                self.constants.note_made(call, result)
                 return result
             if call.operator.is_composite:
                 return super()._dispatch(call)
