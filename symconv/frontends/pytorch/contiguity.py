@@ -10,7 +10,8 @@ from collections.abc import Callable, Mapping, Sequence
 from symconv.errors import SymconvError
 from symconv.frontends import tensors as T
 from symconv.frontends.pytorch.tracer import Stopped
-from symconv.graph.nodes import Origin
+from symconv.graph.nodes import Graph, Origin
+from symconv.rewrites.composing import composed
 
 _MOST_QUESTIONS = 4  # each doubles the number of traces
 
@@ -41,12 +42,13 @@ def under_all_answers(
         return outputs
     differs = Stopped(whole, "computes differently for tensors that are not contiguous (is_contiguous)")
     try:
-        expected = _digest(outputs, tracing)
         while pending:
             if len(answers.given) > _MOST_QUESTIONS:
                 raise Stopped(whole, "often asks how a tensor lies in memory (is_contiguous)")
             answers = Answers(pending.pop())
-            if _digest(follow(answers), tracing) != expected:
+            other = follow(answers)
+            # A filter that is applied tap by tap to contiguous tensors is still that convolution.
+            if all(_digest(other, tracing, form) != _digest(outputs, tracing, form) for form in (None, composed)):
                 raise differs
             pending += answers.alternatives()
     except SymconvError:
@@ -61,11 +63,11 @@ def under_all_answers(
     return outputs
 
 
-def _digest(outputs: Mapping[str, T.Traced], tracing: T.Tracing) -> bytes:
+def _digest(outputs: Mapping[str, T.Traced], tracing: T.Tracing, rewrite: Callable[[Graph], Graph] | None) -> bytes:
     """Equal only for outputs that the same operations compute from the same numbers."""
     digest = hashlib.sha256()
     for name, output in outputs.items():
-        graph = tracing.finish(output)
+        graph = tracing.finish(output) if rewrite is None else rewrite(tracing.finish(output))
         numbers = {node: number for number, node in enumerate(graph.nodes)}
         for node in graph.nodes:
             digest.update(pickle.dumps((node.op, [numbers[source] for source in node.inputs])))

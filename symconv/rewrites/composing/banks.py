@@ -68,6 +68,12 @@ class Bank(NamedTuple):
     def size(self) -> tuple[int, ...]:
         return self.kernel.shape[3:]
 
+    def without_repeats(self) -> Bank:
+        """Groups that are all alike become copies of one, so that equal maps have equal banks."""
+        if (self.kernel != self.kernel[:1]).any() or (self.bias != self.bias[:1]).any():
+            return self
+        return self._replace(kernel=self.kernel[:1], bias=self.bias[:1], copies=self.copies * len(self.kernel))
+
     def weights(self, *, learned: bool) -> tuple[Weights, Weights | None]:
         """The kernel and the bias, as a window takes them."""
         groups, out, *rest = self.kernel.shape

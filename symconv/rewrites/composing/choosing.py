@@ -101,7 +101,7 @@ def _may_have_idle_taps(node: Node) -> bool:
 
 
 def _trimmed(view: View) -> _Choice:
-    bank, frames, kept = view.bank(), [], []
+    bank, frames, kept = view.bank().without_repeats(), [], []
     used = bank.kernel != 0
     for axis, frame in enumerate(view.frames, 3):
         taps = np.flatnonzero(np.moveaxis(used, axis, 0).reshape(frame.size, -1).any(1)).tolist()
