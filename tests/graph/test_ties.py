@@ -56,7 +56,7 @@ def test_a_sum_of_many_terms_ignores_their_order():
 
 def test_too_much_work_is_given_up():
     with pytest.raises(Untied):
-        Algebra().unknowns(2**13, 2**13)
+        Algebra().unknowns(2**14, 2**14)
 
 
 def test_a_group_layer_with_numbers_is_tied_by_construction():

@@ -116,7 +116,7 @@ UNPROVED = {
         sc.Abs(), E(sc.Roll()).but(input_channels=E(sc.Flip(), input_channels=[[-1]]).input_channels), (3,)
     ),
     "too many offsets": (sc.Abs(), E(sc.Roll(), interior=True), (257,)),
-    "too many values": (S(bank(np.ones((100, 1, 1))), ZERO), E(sc.Flip()), (500,)),
+    "too many values": (S(bank(np.ones((100, 1, 1))), ZERO), E(sc.Flip()), (1000,)),
     "too many weights": (
         S(sc.Conv(1, out_channels=1300), sc.Conv(1, in_channels=1300, out_channels=1300)), E(sc.Flip()), (1,)
     ),

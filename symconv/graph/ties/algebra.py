@@ -12,7 +12,7 @@ import numpy as np
 #: So any operator that only moves entries, pads with zeros or negates can be run on handles as it is.
 Handles: TypeAlias = np.ndarray
 
-_BUDGET = 2**25  # terms that one algebra handles: about a second
+_BUDGET = 2**26  # terms that one algebra handles: about two seconds
 _WIDEST = 32  # terms of a sum that are kept apart; a longer one becomes an atom
 
 

@@ -27,8 +27,8 @@ from symconv.proofs.checker.terms import Intractable, Terms
 
 _MOST_VALUES = 100_000  # in all feature maps together
 _MOST_OFFSETS = 256
-_BUDGET = 400_000  # operations on coefficients for one relation: a second or two
-_SHARED_BUDGET = 1_000_000  # and for all of a claim's
+_BUDGET = 800_000  # operations on coefficients for one relation: two or three seconds
+_SHARED_BUDGET = 1_600_000  # and for all of a claim's
 
 Pixels = Callable[[tuple[int, ...]], np.ndarray]  # a new array of a given shape
 Runner = Callable[[Graph, np.ndarray], np.ndarray]
