@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 import symconv as sc
-from symconv.graph.primitives import Scan
+from symconv.graph.bands import PAST, Band, Bound
+from symconv.graph.primitives import Attend, Scan
 from tests.onnx_files.building import Net, assert_lowered, assert_opaque, one_node, random
 
 STEPS = (9, 2, 3)
@@ -60,3 +61,38 @@ def test_a_transform_of_each_frame(parts, inverse, onesided, length):
         assert_opaque(model, "dft0", axes=(1,))
     else:
         assert_lowered(model, axes=(1,))
+
+
+def attention(*inputs, opset=23, shape=(1, 4, 9, 2), **attributes):
+    net = Net(shape, opset)
+    net.Attention("x", net.Tanh("x"), net.Sin("x"), *inputs, **attributes)
+    return net.model()
+
+
+def bands_in(graph):
+    return [node.op.bands for node in graph.nodes if isinstance(node.op, Attend)]
+
+
+SLIDING = Band(Bound(-2), Bound(1))
+
+
+@pytest.mark.parametrize(
+    ("model", "band"),
+    [
+        (attention(is_causal=1), PAST),
+        (attention(is_causal=1, shape=(2, 9, 6), q_num_heads=3, kv_num_heads=3, scale=0.2), PAST),
+        (attention(SLIDING.mask(9, 9)), SLIDING),
+        (attention(SLIDING.mask(9, 9), is_causal=1), SLIDING._replace(last=Bound(0))),
+        (attention(np.where(SLIDING.mask(9, 9), random(4, 9, 9), -np.inf).astype(np.float32)), SLIDING),
+    ],
+)
+def test_fused_attention(model, band):
+    axis = len(model.graph.input[0].type.tensor_type.shape.dim) - 2
+    assert bands_in(assert_lowered(model, axes=(axis,))) == [(band,)]
+
+
+@pytest.mark.parametrize("options", [{}, {"interleaved": 1}, {"rotary_embedding_dim": 2}])
+def test_rotary_positions(options):
+    half = options.get("rotary_embedding_dim", 4) // 2
+    tables = random(20, half), random(20, half, seed=2), np.arange(3, 12)[None]
+    assert_lowered(one_node("RotaryEmbedding", *tables, shape=(1, 3, 9, 4), opset=23, **options), axes=(2,))

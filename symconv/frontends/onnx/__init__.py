@@ -10,7 +10,8 @@ A file passes through these stages::
 - A ``Signature`` tells which of a program's inputs move and which are held still.
 - A ``Walk`` visits the nodes at one input size. It makes each a ``Call``: the node with the values of its inputs, which
   are traced tensors, or a ``Constant`` where they do not depend on the input.
-- A call is first held against its operator's schema (``validity``). One on constants alone is computed (``folding``).
+- A call is first held against its operator's schema (``validity``). One on constants alone is computed (``folding``),
+  or kept as a formula if it has an open side (``closed_forms``).
   Any other goes to its *translation*, a function in ``operators`` that calls :mod:`symconv.frontends.tensors`.
 - A node becomes opaque if it has no translation, if it sets an attribute that the translation did not read, or if it
   is ``Disputed``: the specification and ONNX Runtime differ on it. So a graph means what both say.

@@ -11,6 +11,7 @@ from onnx import helper, numpy_helper
 
 from symconv.frontends import tensors as T
 from symconv.frontends.onnx.calls import Call, Value
+from symconv.frontends.onnx.closed_forms import closed_form
 from symconv.frontends.onnx.constants import Constant, numpy_dtype
 from symconv.frontends.onnx.open_sizes import fold_sizes, frozen
 from symconv.frontends.onnx.operators.layout import reshaped, slices
@@ -67,6 +68,8 @@ _SIZE_ARITHMETIC: dict[str, Callable[..., np.ndarray]] = {
 def fold(call: Call) -> list[Constant]:
     """The outputs of a standard operator whose inputs are all constant."""
     node = call.node
+    if (described := closed_form(call)) is not None:
+        return [described]
     if any(isinstance(value, Constant) and value.holds_sizes for value in call.inputs):
         if (folded := fold_sizes(call, _SIZE_ARITHMETIC)) is not None:
             return [folded]

@@ -6,6 +6,7 @@ import numpy as np
 
 from symconv.frontends import tensors as T
 from symconv.frontends.onnx.calls import Call, Translation, Value
+from symconv.frontends.onnx.closed_forms import closed_form
 from symconv.frontends.onnx.constants import Constant
 from symconv.frontends.onnx.folding import fold
 from symconv.frontends.onnx.nodes import CONTROL_FLOW
@@ -53,6 +54,8 @@ def translate(call: Call) -> Sequence[Value]:
         raise T.Unsupported("is a loop")
     refuse_invalid(call)
     if name == "CastLike" and isinstance(value := call.inputs[0], Constant):
+        if (described := closed_form(call)) is not None:
+            return [described]
         dtype = np.dtype(call.dtypes[1])
         return [Constant.lazy(value.shape, dtype, lambda: value.load().astype(dtype), value.learned)]
     if name not in bookkeeping.TRANSLATIONS:

@@ -9,6 +9,7 @@ from symconv.frontends import tensors as T
 from symconv.frontends.onnx.calls import Call, Translation
 from symconv.frontends.onnx.constants import Constant
 from symconv.frontends.onnx.open_sizes import of_sizes
+from symconv.sizes import is_open
 
 
 def _shape(call: Call) -> Constant:
@@ -21,6 +22,8 @@ def _constant_of_shape(call: Call) -> Constant:
     if min(shape, default=0) < 0:
         raise T.Misfit(f"no tensor has the shape {tuple(shape)}")
     fill = np.float32(0) if value is None else numpy_helper.to_array(value).reshape(())
+    if is_open(shape):
+        return Constant(tuple(shape), lambda: np.broadcast_to(fill, shape), False, float(fill), dtype=fill.dtype)
     return Constant.known(np.broadcast_to(fill, shape))
 
 

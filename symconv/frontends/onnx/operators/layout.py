@@ -100,7 +100,7 @@ def as_padding(piece: Array) -> Array:
     """``piece``, which counts as fixed if it is a block of zeros. Exporters store those as they do weights."""
     if isinstance(piece, T.Traced):
         return piece
-    return T.Constant(piece.shape, piece.load, piece.learned and bool(piece.load().any()))
+    return T.Constant(piece.shape, piece.load, piece.learned and bool(piece.load().any()), piece.pattern)
 
 
 def _concatenate_sequence(call: Call) -> T.Traced:

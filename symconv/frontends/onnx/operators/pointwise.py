@@ -9,12 +9,12 @@ from symconv.frontends import tensors as T
 from symconv.frontends.onnx.calls import Call, Disputed, Translation
 from symconv.frontends.onnx.constants import Constant, numpy_dtype
 
-_PLAIN = {
+PLAIN = {
     name: name.lower()
     for name in """Abs Acos Acosh Add Asin Asinh Atan Atanh Ceil Cos Cosh Erf Exp Expm1 Floor HardSwish Log Log1p Mish
     Mul Neg Pow Reciprocal Relu Round Sigmoid Sign Sin Sinh Softplus Softsign Sqrt Sub Tan Tanh""".split()  # noqa: SIM905
 } | {"PRelu": "leaky_relu"}
-_TESTS = {
+TESTS = {
     "And": "logical_and",
     "Equal": "eq",
     "Greater": "gt",
@@ -159,7 +159,7 @@ def _dropout(call: Call) -> T.Traced:
 
 #: Those that mean the same on integers and truth values of any width.
 FOR_ANY_DTYPE: dict[str, Translation] = {
-    **{name: partial(_test, function) for name, function in _TESTS.items()},
+    **{name: partial(_test, function) for name, function in TESTS.items()},
     "Cast": _cast,
     "CastLike": _cast,
     "Clip": _clip,
@@ -172,7 +172,7 @@ FOR_WIDE_INTEGERS = frozenset({"Abs", "Add", "Div", "Mod", "Mul", "Neg", "Relu",
 
 TRANSLATIONS: dict[str, Translation] = {
     **FOR_ANY_DTYPE,
-    **{name: partial(_plain, function) for name, function in _PLAIN.items()},
+    **{name: partial(_plain, function) for name, function in PLAIN.items()},
     "Celu": _celu,
     "Div": _divide,
     "Dropout": _dropout,

@@ -154,10 +154,10 @@ def _rotary(call: Call) -> T.Traced:
     return T.reshape(T.moveaxis(y, 1, 2), call.x.shape) if is_packed else y
 
 
-def _triangle(call: Call) -> T.Traced:
-    end = "least" if call.attribute("upper", 1) else "most"
+def visible_triangle(call: Call) -> T.Constant:
+    """Whether a Trilu keeps each entry of a matrix."""
     (diagonal,) = np.ravel(call.setting(1, "k", 0)).tolist()
-    return T.elementwise("where", T.lags(*call.x.shape[-2:], **{end: diagonal}), call.x, 0)
+    return T.lags(*call.tensor(0).shape[-2:], **{"least" if call.attribute("upper", 1) else "most": diagonal})
 
 
 TRANSLATIONS: dict[str, Translation] = {
@@ -166,5 +166,5 @@ TRANSLATIONS: dict[str, Translation] = {
     "Gemm": _gemm,
     "MatMul": lambda call: T.matmul(_factor(call, 0), _factor(call, 1)),
     "RotaryEmbedding": _rotary,
-    "Trilu": _triangle,
+    "Trilu": lambda call: T.elementwise("where", visible_triangle(call), call.x, 0),
 }
