@@ -130,6 +130,15 @@ def bounds(pattern: Pattern, indices: Mapping[int, Interval] | None = None) -> I
     return ANYTHING if _plain(pattern) is None else Interval.around([pattern])
 
 
+def decided(pattern: Pattern, indices: Mapping[int, Interval] | None = None) -> Pattern:
+    """The pattern with a number for each test that comes out alike at all ``indices``, as for :func:`bounds`."""
+    if not isinstance(pattern, Applied):
+        return pattern
+    pattern = applied(pattern.name, *(decided(operand, indices) for operand in pattern.operands))
+    is_test = isinstance(pattern, Applied) and (pattern.name in _COMPARISONS or pattern.name.startswith("logical"))
+    return found.low if is_test and not entries(pattern) and (found := bounds(pattern, indices)).is_point else pattern
+
+
 def reshaped(pattern: Pattern, old: Sequence[int], new: Sequence[int]) -> Pattern:
     """The pattern of an array of the shape ``old``, once it has the shape ``new``."""
     olds, news = ([axis for axis in range(-len(shape), 0) if shape[axis] != 1] for shape in (old, new))

@@ -328,6 +328,8 @@ ANY_LENGTH = {
     **{f.__name__: Lambda(f) for f in (with_table, with_sinusoids, cumulative_norm, delayed_into_zeros)},
 }
 ANY_LENGTH["cache"] = Lambda(lambda x: torch.cat([x.new_zeros(2, 12, 2), x], -1)[..., :-2])
+ANY_LENGTH["embedded"] = Lambda(lambda x: x + F.embedding(torch.arange(x.shape[-1]) + 2, TABLE).T)
+ANY_LENGTH["packed"] = Lambda(lambda x: x + (torch.arange(x.shape[-1]).diff(prepend=-torch.ones(1)) != 1).cumsum(0))
 LATENCIES = {"around": 2, "future": None, "blocks": 3, "block causal": 3, "left chunks": 2}
 
 

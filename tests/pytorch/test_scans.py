@@ -135,3 +135,25 @@ def test_a_scan_commutes_with_moves_of_the_other_axes_alone(model, symmetry, ver
 def test_sums_from_both_ends_commute_with_a_flip():
     model = Lambda(lambda x: x.cumsum(-1) + x.flip(-1).cumsum(-1).flip(-1))
     assert sc.prove(model, sc.Equivariance(sc.Flip(-1)), (1, 2, 40, 400)).verdict == "proved"
+
+
+@pytest.mark.parametrize(("order", "verdict"), [(range(11), "proved"), ([0, 2, 1, *range(3, 11)], "refuted")])
+def test_a_loop_over_single_frames(order, verdict):
+    cell = nn.GRUCell(3, 4).double()
+
+    def stepping(x):
+        states = [None]
+        for frame in order:
+            states.append(cell(x[..., frame], states[-1]))
+        return torch.stack(states[1:], -1)
+
+    assert "Join" in primitives(lowered(stepping, SIGNAL))
+    assert sc.check(Lambda(stepping), sc.Causal(), SIGNAL).verdict == verdict
+
+
+def test_a_first_frame_that_is_resized_by_itself():
+    def upsample(x):
+        first, rest = (nn.functional.interpolate(part, scale_factor=2.0) for part in (x[:, :, 0], x[:, :, 1:]))
+        return torch.cat([first[:, :, None], rest], 2)
+
+    lowered(upsample, (1, 2, 5, 2, 3), stated=(2,))

@@ -1,35 +1,49 @@
-"""Analyses every model in the catalogue and writes docs/reference/coverage.rst: ``python -m tests.zoos.sweep``."""
+"""Analyses the catalogues' models, and writes docs/reference/coverage.rst with its tables.
 
+``python -m tests.zoos.sweep`` does so for all; with the names of some, such as ``timm timed``, it keeps the others.
+"""
+
+import csv
+import sys
 import textwrap
+import warnings
 from importlib.metadata import version
 from itertools import groupby
 from pathlib import Path
 
-import torch
 from tqdm import tqdm
 
 import symconv as sc
-from symconv.frontends.pytorch import TorchModel
 from symconv.frontends.pytorch.rules import REWRITES, RULES
 from symconv.frontends.recognition import as_model
-from symconv.frontends.usage import Usage
-from symconv.geometry.features import feature_graph
 from tests.zoos.catalogue import ZOOS, built
+from tests.zoos.timed import TIMED
 
 PAGE = Path(__file__).parents[2] / "docs/reference/coverage.rst"
+TABLES = PAGE.with_suffix("")
 INTRODUCTION = """\
 Coverage of model zoos
 ======================
 
 What :func:`~symconv.analyze` gives for published architectures, with PyTorch {torch}. ``python -m tests.zoos.sweep``
-writes this page, and needs the ``zoos`` extra. ``pytest tests/zoos`` checks a model of each of torchvision's
-convolutional families, and some of the others, by brute force.
+writes this page, and needs the ``zoos`` extra. ``pytest tests/zoos`` checks by brute force every model of audio and
+video, a model of each of torchvision's convolutional families, and some of the others.
+
+Audio and video
+---------------
+
+From transformers {transformers} and diffusers {diffusers}, with random weights and their default kernels and strides.
+Most have fewer channels, and some fewer blocks, as their names say. The first rows are written in ``tests/zoos``.
+
+The numbers count the input's samples or frames, with time as the only axis of positions. A latency of 0 means causal.
+A dash stands for no bound: a recurrent layer has a latency but no receptive field, and a global norm has neither.
+
+{timed}
+Images
+------
 
 The numbers are for the last axis of the input. A dash stands for no period, as with a position embedding, or for an
 unbounded receptive field. A classifier's pool counts among its global layers, and its numbers describe the last map.
-
-"Every size" tells whether that map is proved to follow a shift by the period, in the interior, at every size that the
-model takes (see :doc:`../howto/every_size`). A dash stands for a model that has no period or no interior.
 """
 SCOPES = {
     "torchvision": "Every classification and segmentation model, and the convolutional video models.",
@@ -39,32 +53,23 @@ SCOPES = {
 }
 
 
-def table(header, rows):
-    lines = [".. list-table::", "   :header-rows: 1", ""]
-    for row in (header, *rows):
-        lines += [f"   {' ' if column else '*'} - {cell}" for column, cell in enumerate(row)]
-    return "\n".join(lines) + "\n"
+def write(name, header, rows):
+    path = TABLES / f"{name}.csv"
+    path.unlink(missing_ok=True)
+    if rows:
+        with path.open("w", encoding="utf-8", newline="") as file:
+            csv.writer(file, lineterminator="\n").writerows([header, *rows])
 
 
-class Trunk(TorchModel):
-    """A model up to its last feature map."""
-
-    def trace_all(self, shape):
-        return {name: feature_graph(graph) for name, graph in super().trace_all(shape).items()}
+def table(name):
+    return f".. csv-table::\n   :file: {TABLES.name}/{name}.csv\n   :header-rows: 1\n"
 
 
-def every_size(model, shape, geometry):
-    """Whether the trunk is proved to follow a shift by its period, in the interior, at every size that it takes."""
-    if None in (*geometry.period, *geometry.receptive_field):
-        return "–"
-    features = getattr(model, "features", None)  # VGG's head starts with a pool to 7x7, which still has a grid
-    trunk = Trunk(features if isinstance(features, torch.nn.Sequential) else model, Usage(moved_axes=None))
-    claim = sc.Equivariance(sc.Shift(*geometry.period), interior=True)
-    try:
-        result = sc.prove(trunk, claim, (*shape[:2], *[None] * len(geometry.period)))
-    except sc.SymconvError:
-        return "no"
-    return "proved" if result.verdict == "proved" else "no"
+def count(name):
+    """The number of models in a table."""
+    path = TABLES / f"{name}.csv"
+    rows = csv.reader(path.read_text(encoding="utf-8").splitlines()[1:]) if path.exists() else ()
+    return sum(len(row[0].split(", ")) for row in rows)
 
 
 def survey(entry):
@@ -79,11 +84,10 @@ def survey(entry):
         "x".join(map(str, shape[2:])),
         *("–" if n is None else n for n in numbers),
         len(geometry.global_layers),
-        every_size(model, shape, geometry),
     )
 
 
-def section(zoo):
+def sweep_zoo(zoo):
     results = [(entry.name, *survey(entry)) for entry in tqdm(list(ZOOS[zoo]()), zoo)]
 
     def rows(wanted):
@@ -91,13 +95,26 @@ def section(zoo):
         kept = [(f"``{name}``", cells) for name, is_lowered, cells in results if is_lowered == wanted]
         return [(", ".join(name for name, _ in run), *cells) for cells, run in groupby(kept, key=lambda row: row[1])]
 
-    title, count = f"{zoo} {version(zoo)}", sum(is_lowered for _, is_lowered, _ in results)
-    parts = [
-        f"{title}\n{'-' * len(title)}\n",
-        f"{SCOPES[zoo]} {count} of {len(results)} give a geometry.\n",
-        table(("Model", "Input", "Stride", "Period", "Receptive field", "Global layers", "Every size"), rows(True)),
-    ]
-    return parts + [table(("No geometry", "Reason"), rows(False))] * (count < len(results))
+    write(zoo, ("Model", "Input", "Stride", "Period", "Receptive field", "Global layers"), rows(True))
+    write(f"{zoo}_opaque", ("No geometry", "Reason"), rows(False))
+
+
+def sweep_timed():
+    rows = []
+    for entry in tqdm([entry for entries in TIMED.values() for entry in entries()], "timed"):
+        geometry = sc.analyze(entry.built(), entry.shape, axes=(entry.axis,))
+        figures = [
+            "–" if (n := getattr(geometry, name)[0]) is None else f"{'≤ ' * (name in geometry.upper_bounds)}{n}"
+            for name in ("stride", "receptive_field", "latency")
+        ]
+        rows.append((entry.name, entry.shape[entry.axis], *figures, len(geometry.global_layers)))
+    write("timed", ("Model", "Length", "Stride", "Receptive field", "Latency", "Global layers"), rows)
+
+
+def section(zoo):
+    title, lowered, opaque = f"{zoo} {version(zoo)}", count(zoo), count(f"{zoo}_opaque")
+    summary = f"{SCOPES[zoo]} {lowered} of {lowered + opaque} give a geometry.\n"
+    return [f"{title}\n{'~' * len(title)}\n", summary, table(zoo), *[table(f"{zoo}_opaque")] * bool(opaque)]
 
 
 def operators():
@@ -112,6 +129,10 @@ def operators():
 
 
 if __name__ == "__main__":
+    warnings.simplefilter("ignore")
+    for name in sys.argv[1:] or ["timed", *ZOOS]:
+        sweep_timed() if name == "timed" else sweep_zoo(name)
+    versions = {name: version(name).partition("+")[0] for name in TIMED}
     sections = [part for zoo in ZOOS for part in section(zoo)]
-    introduction = INTRODUCTION.format(torch=version("torch").partition("+")[0])
-    PAGE.write_text("\n".join([introduction, *sections, *operators()]), encoding="utf-8")
+    text = "\n".join([INTRODUCTION.format(timed=table("timed"), **versions), *sections, *operators()])
+    PAGE.write_text(text, encoding="utf-8")

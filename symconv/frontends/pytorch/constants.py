@@ -3,6 +3,7 @@
 import weakref
 from collections import defaultdict
 from collections.abc import Iterable
+from contextlib import suppress
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -15,7 +16,7 @@ from symconv.frontends.pytorch import recipes
 from symconv.frontends.pytorch.borrowing import Loan
 from symconv.frontends.pytorch.operators import Invocation, Operator, memory_of, tensors_in, to_numpy
 from symconv.frontends.pytorch.rules.closed_forms import FACTORIES, closed_form
-from symconv.frontends.tensors import Constant
+from symconv.frontends.tensors import Constant, Misfit
 from symconv.graph.nodes import Builder
 from symconv.graph.patterns import Pattern
 from symconv.graph.ties import Recipe, Tracked
@@ -104,7 +105,9 @@ class Constants:
         has_pattern = (self._pattern_of(x, memory_of(x)) is not None for x in call.tensors)
         if call.operator.name in ("all", "any") or not (call.operator.name in FACTORIES or any(has_pattern)):
             return None
-        return closed_form(call, result.dtype, self._described)
+        with suppress(Misfit):  # PyTorch has its own error for that
+            return closed_form(call, result.dtype, self._described)
+        return None
 
     def _described(self, tensor: torch.Tensor) -> Constant:
         """By its pattern if it has one, which keeps no hold on its memory."""

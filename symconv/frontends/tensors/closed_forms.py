@@ -7,15 +7,32 @@ from functools import reduce
 
 import numpy as np
 
+from symconv import limits
 from symconv.frontends.tensors.values import Constant, Misfit, Unsupported, broadcast_shape
 from symconv.graph.functions import FUNCTIONS
 from symconv.graph.intervals import Interval
-from symconv.graph.patterns import Applied, Entry, Index, Pattern, applied, axes_of, bounds, parts, substituted
+from symconv.graph.patterns import (
+    Applied,
+    Entry,
+    Index,
+    Pattern,
+    applied,
+    array_of,
+    axes_of,
+    bounds,
+    decided,
+    drift,
+    entries,
+    parts,
+    substituted,
+)
 from symconv.graph.weights import Known
-from symconv.sizes import Slice
+from symconv.sizes import Slice, is_open
 
 _MOST_PARTS = 500  # of a pattern
 _LONGEST_SUM = 8
+_HEAD = 16  # entries at the start of a vector that may follow rules of their own
+_REPEATING = {"trunc": "floor", "fmod": "remainder"}  # equal on numbers that are not negative
 
 
 def pattern_of(constant: Constant | float) -> Pattern:
@@ -49,9 +66,10 @@ def function_of(name: str, *operands: Constant | float) -> Constant:
     if all(array.pattern is None for array in arrays):
         return result
     patterns = list(map(pattern_of, operands))
-    if name == "trunc" and bounds(patterns[0]).low >= 0:
-        name = "floor"  # which repeats
-    return replace(result, pattern=applied(name, *patterns))
+    if name in _REPEATING and all(bounds(pattern).low >= 0 for pattern in patterns):
+        name = _REPEATING[name]
+    pattern = applied(name, *patterns)
+    return replace(result, pattern=decided(pattern) if is_open(result.shape) else pattern)
 
 
 def ramp(count: int, start: float = 0, step: float = 1) -> Constant:
@@ -116,10 +134,19 @@ def gathered(x: Constant, axis: int, indices: Sequence[Constant]) -> Constant:
     places: dict[int, Pattern] = {own: Index(own + len(indices) - len(shape)) for own in range(-x.ndim, first)}
     for own, index in enumerate(indices, first):
         low, high = _ends(pattern_of(index), index.shape)
+        if high >= x.shape[own] and _counts_up(pattern_of(index)):
+            raise Misfit(f"an index is outside an axis of size {x.shape[own]}")
         if low < 0 or high >= x.shape[own]:
             raise Unsupported("looks up entries that may not exist")
         places[own] = pattern_of(index.reshape((*index.shape, *[1] * after)))
     return described((*x.shape[: x.ndim + first], *shape, *x.shape[x.ndim - after :]), _reindexed(x, places))
+
+
+def _counts_up(pattern: Pattern) -> bool:
+    """Whether it is an index plus a number, whose last entry is then its bound."""
+    if isinstance(pattern, Applied) and pattern.name == "add" and not axes_of(pattern.operands[1]):
+        return _counts_up(pattern.operands[0]) and not entries(pattern)
+    return isinstance(pattern, Index)
 
 
 def _ends(pattern: Pattern, shape: Sequence[int]) -> tuple[float, float]:
@@ -148,9 +175,15 @@ def product(a: Constant, b: Constant) -> Constant:
 
 def running_sum(x: Constant, axis: int) -> Constant:
     """Along an axis on which ``x`` does not vary, as when ones are counted."""
-    if (axis := _from_the_end(x, axis)) in axes_of(pattern := pattern_of(x)):
-        raise Unsupported("sums up a constant that varies")
-    return described(x.shape, applied("mul", pattern, applied("add", Index(axis), 1)))
+    axis, pattern = _from_the_end(x, axis), pattern_of(x)
+    if axis in axes_of(pattern):
+        later = drift(decided(pattern, {axis: Interval(_HEAD, limits.SIDE)}), {axis: 1})
+        if axes_of(pattern) != {axis} or x.learned or later is None or later.slope or later.period > _HEAD:
+            raise Unsupported("sums up a constant that varies")
+        pattern, *others = np.unique(array_of(pattern, [range(2 * _HEAD)] * x.ndim)).tolist()
+        if others:
+            raise Unsupported("sums up a constant that varies")
+    return described(x.shape, applied("mul", pattern, applied("add", Index(axis), 1)) if pattern != 0 else 0)
 
 
 def overwritten(x: Constant, axis: int, kept: Slice, values: Constant) -> Constant:

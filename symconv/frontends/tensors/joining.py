@@ -1,5 +1,6 @@
 """Concatenation. Along space, pieces of one tensor become its padding or a rearrangement, and others a ``Join``."""
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import assert_never
 
@@ -18,7 +19,7 @@ from symconv.frontends.tensors.indexing import (
     slice_axis,
     take,
 )
-from symconv.frontends.tensors.layout import along, channel_numbers, unsqueeze
+from symconv.frontends.tensors.layout import along, channel_numbers, unsqueeze, with_grid
 from symconv.frontends.tensors.placing import as_traced
 from symconv.frontends.tensors.values import (
     Constant,
@@ -34,7 +35,7 @@ from symconv.frontends.tensors.values import (
 )
 from symconv.frontends.tensors.wrapping import wrapped_around
 from symconv.graph import lowerings
-from symconv.graph.nodes import Node
+from symconv.graph.nodes import Node, ancestors
 from symconv.graph.primitives import (
     Attend,
     Broadcast,
@@ -75,9 +76,25 @@ def concatenate(pieces: Sequence[Piece], axis: int) -> Traced:
         raise Unsupported("joins further tokens to those of the image, which leaves them no grid")
     pieces = [one_kind(piece, axis)[0] if isinstance(piece, Traced) else piece for piece in pieces]
     spatial = set(spatial_in(*(piece.axes[axis] for piece in pieces if isinstance(piece, Traced))))
+    if not spatial and (k := _stepped_along(pieces, axis)) is not None:
+        pieces, spatial = [with_grid(x, {axis: k}) if isinstance(x, Traced) else x for x in pieces], {k}
     if len(spatial) > 1:
         raise Unsupported("joins one spatial axis to another")
     return _along_space(pieces, axis, spatial.pop()) if spatial else _along_channels(pieces, axis)
+
+
+def _stepped_along(pieces: Sequence[Piece], axis: int) -> int | None:
+    """The spatial axis from which a loop took one frame for each piece, if one did. Any choice gives the same array."""
+    traced = [piece for piece in pieces if isinstance(piece, Traced) and piece.shape[axis] == 1]
+    free = [k for k in range(len(traced[0].node.grid) if traced else 0) if not any(x.node.grid[k] for x in traced)]
+    if len(traced) < len(pieces) or not free:
+        return None
+    for k in free:
+        squeezed = (node.inputs[0] for node in ancestors(*(x.node for x in traced)) if node.op == Reduce((k,), "sum"))
+        frames = Counter(frame.inputs[0] for frame in squeezed if isinstance(frame.op, Pad) and frame.sides[k] == 1)
+        if any(len(pieces) <= count and source.sides[k] == len(pieces) for source, count in frames.items()):
+            return k
+    return None
 
 
 def stack(pieces: Sequence[Piece], axis: int) -> Traced:

@@ -28,7 +28,9 @@ def _trailing(x: Traced, count: int) -> range:
 def _channel_axes(x: Traced, settings: Sequence[object]) -> list[int]:
     """Those of the trailing axes, one for each setting, that hold channels and must stay so."""
     axes = _trailing(x, len(settings))
-    spatial = axes[-len(x.node.sides) :]
+    # One frame of a video has lost its axis of time, which is not the last of the two that are resized.
+    is_crowded = x.graph.stated and sum(setting is not None for setting in settings) > len(x.node.sides)
+    spatial = axes if is_crowded else axes[-len(x.node.sides) :]
     return [axis for axis in axes if stays_channels(x, spatial if axis in spatial else axes, axis)]
 
 

@@ -99,7 +99,10 @@ class OpenTracer(Tracer):
         if not isinstance(example, torch.Tensor) or not example.numel():
             return None
         constant = (lambda x: T.Constant.zeros(plain(x.shape))) if is_factory else self.value
-        value = closed_form(call, example.dtype, constant)
+        try:
+            value = closed_form(call, example.dtype, constant)
+        except T.Misfit as error:
+            return self._opaque(call, error)
         return (
             None
             if value is None or tuple(map(at_example, value.shape)) != example.shape

@@ -177,7 +177,10 @@ PUTS: dict[str, Form] = {
 
 
 def closed_form(call: Invocation, dtype: torch.dtype, constant: Callable[[torch.Tensor], Any]) -> Any:
-    """The result, of ``dtype``, of an operator on constants, or ``None`` unless a pattern can be told for it."""
+    """The result, of ``dtype``, of an operator on constants, or ``None`` unless a pattern can be told for it.
+
+    It raises ``Misfit`` if the operands do not fit.
+    """
     given = [tensor.dtype for tensor in call.tensors]
     if not _KNOWN.issuperset([dtype, *given]) or "out" in call.kwargs or call.operator.overload == "dtype":
         return None
@@ -185,7 +188,7 @@ def closed_form(call: Invocation, dtype: torch.dtype, constant: Callable[[torch.
         return None  # what is decided in so few bits may differ from what the pattern says
     try:
         return _followed(call, dtype, given, *replaced((call.args, call.kwargs), constant))
-    except (T.Unsupported, T.Misfit, Rejected, IndexError):
+    except (T.Unsupported, Rejected, IndexError):
         return None
 
 
