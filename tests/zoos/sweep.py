@@ -4,6 +4,7 @@
 """
 
 import csv
+import re
 import sys
 import textwrap
 import warnings
@@ -111,8 +112,9 @@ def sweep_timed():
     write("timed", ("Model", "Length", "Stride", "Receptive field", "Latency", "Global layers"), rows)
 
 
-def section(zoo):
-    title, lowered, opaque = f"{zoo} {version(zoo)}", count(zoo), count(f"{zoo}_opaque")
+def section(zoo, is_swept):
+    title = f"{zoo} {version(zoo)}" if is_swept else re.search(rf"^{zoo} \S+$", PAGE.read_text("utf-8"), re.M)[0]
+    lowered, opaque = count(zoo), count(f"{zoo}_opaque")
     summary = f"{SCOPES[zoo]} {lowered} of {lowered + opaque} give a geometry.\n"
     return [f"{title}\n{'~' * len(title)}\n", summary, table(zoo), *[table(f"{zoo}_opaque")] * bool(opaque)]
 
@@ -130,9 +132,9 @@ def operators():
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    for name in sys.argv[1:] or ["timed", *ZOOS]:
+    for name in (names := sys.argv[1:] or ["timed", *ZOOS]):
         sweep_timed() if name == "timed" else sweep_zoo(name)
     versions = {name: version(name).partition("+")[0] for name in TIMED}
-    sections = [part for zoo in ZOOS for part in section(zoo)]
+    sections = [part for zoo in ZOOS for part in section(zoo, zoo in names)]
     text = "\n".join([INTRODUCTION.format(timed=table("timed"), **versions), *sections, *operators()])
     PAGE.write_text(text, encoding="utf-8")
