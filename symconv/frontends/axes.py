@@ -87,6 +87,12 @@ def slides_along_last_axis(graph: Graph) -> bool:
     return any(_slides(node, graph.ndim - 1) for node in graph.nodes)
 
 
+def frames_last_axis(graph: Graph) -> bool:
+    """Whether some window strides along the last spatial axis alone, and makes a channel or more for each tap."""
+    windows = ((node, node.op) for node in graph.nodes if isinstance(node.op, Window))
+    return any(op.stride[-1] > 1 and set(op.size[:-1]) <= {1} and node.channels >= op.size[-1] for node, op in windows)
+
+
 def _slides(node: Node, axis: int) -> bool:
     return isinstance(node.op, Window) and max(node.op.size[axis], node.op.stride[axis]) > 1
 

@@ -11,7 +11,7 @@ from symconv.geometry.offsets import Range, mirror_offsets
 from symconv.graph.boxes import Box, boxes
 from symconv.graph.last_reads import LastReads, last_reads
 from symconv.graph.nodes import Graph, Node
-from symconv.graph.primitives import Attend, Pad, Scan
+from symconv.graph.primitives import Attend, Join, Pad, Scan
 from symconv.graph.reach import Reach, reaches, reduced_axes
 from symconv.graph.reach.channels import Narrowed, narrowed
 from symconv.graph.spans import Spans, complement
@@ -58,9 +58,17 @@ class NumberSurvey:
             reduces, source = self._axis in reduced.get(node, ()), 0
             if isinstance(op := node.op, Scan | Attend) and node.grid[self._axis] and (band := op.band(self._axis)):
                 reduces, source = band.last is None, op.banded[0]
-            if not found.isdisjoint(node.inputs) or (reduces and not self._is_excerpt(node.inputs[source])):
+            is_behind = not found.isdisjoint(node.inputs) and not (node.op == Join(self._axis) and self._moves_on(node))
+            if is_behind or (reduces and not self._is_excerpt(node.inputs[source])):
                 found.add(node)
         return found
+
+    def _moves_on(self, join: Node) -> bool:
+        """Whether later pieces of a join read further than the first, as chunks that are each normalised alone do."""
+        if not self._has_size:
+            return False
+        first, *later = (self._last_reads[piece].stored.max() for piece in join.inputs)
+        return bool(0 <= first < max(later))
 
     def _is_excerpt(self, node: Node) -> bool:
         """Whether a map covers at most half of the input, as one chunk or one sample does."""

@@ -157,3 +157,14 @@ def test_a_first_frame_that_is_resized_by_itself():
         return torch.cat([first[:, :, None], rest], 2)
 
     lowered(upsample, (1, 2, 5, 2, 3), stated=(2,))
+
+
+def test_chunks_that_are_each_normalised_alone_have_a_latency():
+    wide = nn.Conv1d(3, 3, 15).double()
+
+    def chunked(x):
+        y = wide(nn.functional.pad(x, (14, 0)))
+        return torch.cat([nn.functional.group_norm(chunk, 1) for chunk in y.split(4, -1)], -1)
+
+    assert sc.analyze(Lambda(chunked), (1, 3, 16)).latency == (3,)
+    assert sc.analyze(nn.Sequential(nn.GroupNorm(1, 3), Lambda(chunked)).double(), (1, 3, 16)).latency == (None,)

@@ -146,3 +146,13 @@ def test_the_latency_of_a_round_trip(window, latency):
     assert max(int(row.nonzero().max()) - i for i, row in enumerate(reads)) == latency
     assert sc.analyze(Lambda(masked), (1, 1, 48)).latency == (latency,)
     assert sc.prove(Lambda(masked), sc.Equivariance(sc.Shift(4), interior=True), (1, 1, 96)).verdict == "proved"
+
+
+def test_windows_may_slide_along_the_frequencies_of_a_signal():
+    kernel = randn(1, 1, 3, 2)
+
+    def filtered(x):
+        return torch.conv2d(torch.nn.functional.pad(spectrum(x, center=False).abs()[:, None], (1, 0)), kernel)[:, 0]
+
+    lowered(filtered, SIGNAL)
+    assert sc.prove(Lambda(filtered), sc.Causal(latency=6), (2, 1, None)).verdict == "proved"

@@ -12,11 +12,15 @@ from importlib.metadata import version
 from itertools import groupby
 from pathlib import Path
 
+import torch
 from tqdm import tqdm
 
 import symconv as sc
+from symconv.frontends.pytorch import TorchModel
 from symconv.frontends.pytorch.rules import REWRITES, RULES
 from symconv.frontends.recognition import as_model
+from symconv.frontends.usage import Usage
+from symconv.geometry.features import feature_graph
 from tests.zoos.catalogue import ZOOS, built
 from tests.zoos.timed import TIMED
 
@@ -45,6 +49,9 @@ Images
 
 The numbers are for the last axis of the input. A dash stands for no period, as with a position embedding, or for an
 unbounded receptive field. A classifier's pool counts among its global layers, and its numbers describe the last map.
+
+"Every size", where a table has it, tells whether that map is proved to follow a shift by the period, in the interior,
+at every size that the model takes (see :doc:`../howto/every_size`). A dash stands for no period or no interior.
 """
 SCOPES = {
     "torchvision": "Every classification and segmentation model, and the convolutional video models.",
@@ -73,6 +80,27 @@ def count(name):
     return sum(len(row[0].split(", ")) for row in rows)
 
 
+class Trunk(TorchModel):
+    """A model up to its last feature map."""
+
+    def trace_all(self, shape):
+        return {name: feature_graph(graph) for name, graph in super().trace_all(shape).items()}
+
+
+def every_size(model, shape, geometry):
+    """Whether the trunk is proved to follow a shift by its period, in the interior, at every size that it takes."""
+    if None in (*geometry.period, *geometry.receptive_field):
+        return "–"
+    features = getattr(model, "features", None)  # VGG's head starts with a pool to 7x7, which still has a grid
+    trunk = Trunk(features if isinstance(features, torch.nn.Sequential) else model, Usage(moved_axes=None))
+    claim = sc.Equivariance(sc.Shift(*geometry.period), interior=True)
+    try:
+        result = sc.prove(trunk, claim, (*shape[:2], *[None] * len(geometry.period)))
+    except sc.SymconvError:
+        return "no"
+    return "proved" if result.verdict == "proved" else "no"
+
+
 def survey(entry):
     """The model's numbers, or its opaque layer with the reason."""
     model, shape = built(entry)
@@ -85,6 +113,7 @@ def survey(entry):
         "x".join(map(str, shape[2:])),
         *("–" if n is None else n for n in numbers),
         len(geometry.global_layers),
+        every_size(model, shape, geometry),
     )
 
 
@@ -96,7 +125,7 @@ def sweep_zoo(zoo):
         kept = [(f"``{name}``", cells) for name, is_lowered, cells in results if is_lowered == wanted]
         return [(", ".join(name for name, _ in run), *cells) for cells, run in groupby(kept, key=lambda row: row[1])]
 
-    write(zoo, ("Model", "Input", "Stride", "Period", "Receptive field", "Global layers"), rows(True))
+    write(zoo, ("Model", "Input", "Stride", "Period", "Receptive field", "Global layers", "Every size"), rows(True))
     write(f"{zoo}_opaque", ("No geometry", "Reason"), rows(False))
 
 

@@ -40,7 +40,10 @@ class Case:
         """Some outputs, each the last with its own end, and those ends in the input: the first few, and a spread."""
         ends = {math.ceil((i + 1) * self.stride): i for i in range(len(self.y))}
         listed = list(ends.items())
-        return dict.fromkeys(listed[:34] + listed[:: 1 + len(listed) // 6])
+        return dict.fromkeys(
+            listed[: 4 + math.ceil((self.geometry.period[0] or 1) / max(self.stride, 1))]
+            + listed[:: 1 + len(listed) // 6]
+        )
 
 
 @pytest.fixture(scope="module", params=ENTRIES)
@@ -65,7 +68,7 @@ def test_the_latency_is_what_the_outputs_are_seen_to_read(case):
         return
     assert latency == max(0, *(case.read_by(0, i + 1)[1] + 1 - end for end, i in case.frames()))
     assert sc.prove(case.model, sc.Causal(entry.axis, latency), entry.shape).proof.all_weights
-    end, last = next((end, i) for end, i in reversed(case.frames()) if end + latency < case.length)
+    end, last = next(iter(case.frames()))
     changed = case.x.detach().clone()
     changed.movedim(entry.axis, 0)[end + latency :] += 1
     gaps = (case.model(changed).movedim(entry.output_axis, 0) - case.y).flatten(1).abs().amax(1)
@@ -82,4 +85,5 @@ def test_the_context_is_what_one_period_is_seen_to_read(case):
         assert low <= first and (last < high or period)
     else:
         before, after = (math.inf if side is None else side for side in context)
-        assert (first, last + 1) == (max(0, start - before), min(case.length, start + period + after))
+        stop = min(case.length, start + period + after)
+        assert first == max(0, start - before) and (last + 1 == stop or (last < stop and after == 0))

@@ -121,15 +121,15 @@ def diffusers_entries():
         "latent_channels": 4,
         "patch_size": 1,
     }
-    for title, name, settings, frames in (
-        ("Wan", "AutoencoderKLWan", {"base_dim": 4, "z_dim": 4}, 17),
-        ("CogVideoX", "AutoencoderKLCogVideoX", narrow, 25),
-        ("HunyuanVideo", "AutoencoderKLHunyuanVideo", narrow, 13),
-        ("LTX-Video", "AutoencoderKLLTXVideo", ltx, 33),
+    for title, name, settings, frames, latents in (
+        ("Wan", "AutoencoderKLWan", {"base_dim": 4, "z_dim": 4}, 17, 5),
+        ("CogVideoX", "AutoencoderKLCogVideoX", narrow, 33, 9),
+        ("HunyuanVideo", "AutoencoderKLHunyuanVideo", narrow, 13, 5),
+        ("LTX-Video", "AutoencoderKLLTXVideo", ltx, 33, 32),
     ):
         blocks = ", 1 block a level" * ("layers_per_block" in settings)
         yield video(f"{title}'s encoder{blocks}", _autoencoder(name, _latents, **settings), (1, 3, frames, 16, 16))
-        yield video(f"{title}'s decoder{blocks}", _autoencoder(name, _sample, **settings), (1, 4, 5, 2, 2))
+        yield video(f"{title}'s decoder{blocks}", _autoencoder(name, _sample, **settings), (1, 4, latents, 2, 2))
     oobleck = partial(
         _autoencoder, "AutoencoderOobleck", encoder_hidden_size=4, decoder_channels=2, decoder_input_channels=2
     )

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from copy import copy
+from dataclasses import replace
 from functools import cache
 from typing import NamedTuple
 
@@ -136,7 +137,9 @@ class Walk:
         if call.node.op_type == "Constant" and len(call.node.attribute) == 1:
             kind = call.node.attribute[0].name
             if kind == "value":
-                return [self._program.storage.constant(call.attribute(kind))]
+                constant = self._program.storage.constant(call.attribute(kind))
+                # An exporter writes the numbers in a model's code so, some as vectors of one entry.
+                return [replace(constant, learned=False) if constant.shape == (1,) else constant]
             if kind in _LITERALS:
                 return [Constant.known(np.array(call.attribute(kind), _LITERALS[kind]))]
         return translate(call)

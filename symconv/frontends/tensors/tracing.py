@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from types import SimpleNamespace
 from typing import NamedTuple
 
@@ -10,6 +11,7 @@ from symconv.frontends.axes import (
     Axes,
     Shape,
     candidates,
+    frames_last_axis,
     moves_along,
     slides_along_last_axis,
     takes_features_along_last_axis,
@@ -98,48 +100,61 @@ def _parts(shape: Sequence[int], spatial: Sequence[int]) -> list[Parts]:
 
 def trace_graphs(shape: Shape, usage: Usage, trace: Callable[[Tracing], Graphs]) -> Graphs:
     """Call ``trace`` with the likeliest spatial axes, and with others if the model's own layers disagree."""
-
-    def read_as(spatial: Axes) -> _Reading:
-        tracing = Tracing(Layout(shape, spatial), usage)
-        graphs = trace(tracing)
-        return _Reading(spatial, graphs, tracing.doubts_axes and any(graph.opaque for graph in graphs.values()))
-
-    options = candidates(shape, usage) if usage.packing is None else iter([usage.packing.spatial])
-    if is_open(shape):
-        return _traced_with_sizes(shape, usage, trace, options)
-    usual = read_as(next(options))
-    if usual.is_contradicted:
-        return next((reading for reading in map(read_as, options) if not reading.is_contradicted), usual).graphs
-    is_told = usage.axes is not None or usage.moved_axes != ()  # a claim tells which axes it is about
-    if is_told or usual.spatial[0] != 2 or shape[1] == 1:
-        return usual.graphs
-    return _settled(shape, usual, read_as if usage.packing is None else None).graphs
+    return _traced_with_sizes(shape, usage, trace) if is_open(shape) else _reading(shape, usage, trace).graphs
 
 
-def _traced_with_sizes(
-    shape: Shape, usage: Usage, trace: Callable[[Tracing], Graphs], options: Iterator[Axes]
-) -> Graphs:
+def _traced_with_sizes(shape: Shape, usage: Usage, trace: Callable[[Tracing], Graphs]) -> Graphs:
     """For a shape with open sides. An ordinary trace at the run's example settles the axes, and confirms a refusal."""
     try:
-        ordinary = trace_graphs(tuple(map(at_example, shape)), usage, trace)
+        ordinary = _reading(tuple(map(at_example, shape)), usage, trace)
     except SymconvError:
         opened = {axis for axis, side in enumerate(shape) if isinstance(side, Size)}
-        usual = next(options)
-        likely = (axes for axes in (usual, *options) if len(axes) == len(usual) and opened.issubset(axes))
+        usual, *others = _options(shape, usage)
+        likely = (axes for axes in (usual, *others) if len(axes) == len(usual) and opened.issubset(axes))
         return trace(Tracing(Layout(shape, next(likely, usual)), usage))
-    tracing = Tracing(Layout(shape, next(iter(ordinary.values())).input_layout.spatial), usage)
     try:
-        return trace(tracing)
+        return trace(Tracing(Layout(shape, ordinary.spatial), ordinary.usage))
     except SymconvError as error:
         raise Unfollowed(f"the model can be traced at one size, but not with that left open ({error})") from None
 
 
 class _Reading(NamedTuple):
-    """A trace that takes the axes ``spatial`` for positions, and whether that left some layer opaque."""
+    """A trace under ``usage`` that takes the axes ``spatial`` for positions, and whether that left a layer opaque."""
 
     spatial: Axes
     graphs: Graphs
     is_contradicted: bool
+    usage: Usage
+
+
+def _options(shape: Shape, usage: Usage) -> Iterator[Axes]:
+    return candidates(shape, usage) if usage.packing is None else iter([usage.packing.spatial])
+
+
+def _reading(shape: Shape, usage: Usage, trace: Callable[[Tracing], Graphs]) -> _Reading:
+    def read_as(spatial: Axes, usage: Usage = usage) -> _Reading:
+        tracing = Tracing(Layout(shape, spatial), usage)
+        graphs = trace(tracing)
+        is_contradicted = tracing.doubts_axes and any(graph.opaque for graph in graphs.values())
+        return _Reading(spatial, graphs, is_contradicted, usage)
+
+    options = _options(shape, usage)
+    usual = read_as(next(options))
+    if usual.is_contradicted:
+        if found := next((reading for reading in map(read_as, options) if not reading.is_contradicted), None):
+            return found
+        # Once a signal is cut into frames its axis is settled, and windows may slide along the frequencies too.
+        is_signal = (
+            len(shape) <= 3
+            and usage.packing is None
+            and all(axis % len(shape) == len(shape) - 1 for axis in usage.moved_axes or ())
+        )
+        is_framed = is_signal and any(map(frames_last_axis, usual.graphs.values()))
+        return read_as(last := (len(shape) - 1,), replace(usage, axes=last)) if is_framed else usual
+    is_told = usage.axes is not None or usage.moved_axes != ()  # a claim tells which axes it is about
+    if is_told or usual.spatial[0] != 2 or shape[1] == 1:
+        return usual
+    return _settled(shape, usual, read_as if usage.packing is None else None)
 
 
 def _settled(shape: Shape, usual: _Reading, read_as: Callable[[Axes], _Reading] | None) -> _Reading:

@@ -79,7 +79,7 @@ class Applying(nn.Module):
         scores = query @ key.transpose(2, 3)
         if stage.op == "linear":
             return ((scores * visible) @ value)[:, 0].transpose(1, 2) / 4
-        scores = scores - 0.25 * (places[:, None] - places) if stage.op == "biased" else scores
+        scores = scores - (places[:, None] - places).to(x.dtype) / 4 if stage.op == "biased" else scores
         return (scores.masked_fill(~visible, -math.inf).softmax(-1) @ value)[:, 0].transpose(1, 2)
 
     def spectrum(self, x):
