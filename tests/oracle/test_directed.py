@@ -29,4 +29,6 @@ def test_a_mask_that_is_misread_is_caught(monkeypatch):
     assert not judging.examine(chain)
     monkeypatch.setattr(Band, "cut_short", lambda *_: ())
     monkeypatch.setattr(Bound, "at", lambda bound, position: position + min(bound.offset, 0))
-    assert {"wrong geometry: spoiled", "wrong geometry: latency", "false proof: causal"} <= judging.examine(chain)
+    misled = judging.Judging(chain, Counter())
+    found = {*misled.spoiling(), *misled.causality()}
+    assert {"wrong geometry: spoiled", "wrong geometry: latency", "false proof: causal"} <= found
