@@ -16,8 +16,8 @@ from symconv.tiling.sweeps.passes import Network, Pass, size_of
 from symconv.tiling.sweeps.routes import Route, Terrain
 from symconv.wording import bytes_text
 
-_WORKING_SHARE = Fraction(17, 20)  # of the budget; the rest is for three bands: one read, one written, and its copy
-_BAND_SHARE = (1 / _WORKING_SHARE - 1) / 3
+_WORKING_SHARE = Fraction(4, 5)  # of the budget; the rest is for bands, and for what their libraries make of them
+_BAND_SHARE = Fraction(1, 25)  # of the working share, for the band that is read and again for those that are written
 _KEPT_SHARE = 0.7  # of the working share, at most, for maps that stay in memory
 _CHEAPER_THAN_DISK = 64  # operations for each value of a map that is computed again
 _TALLY_COPIES = 12  # a statistic's sums are in float64, and are merged out of place
