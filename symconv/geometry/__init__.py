@@ -10,7 +10,8 @@ Take a signal of 32 samples through a reflection pad of (6, 0) and a window of 7
   grid of a flipped signal, flipped back, lies six outputs from the plain one: the *mirror offset*.
 
 ``analysis`` traces the model, and ``features`` picks the map to describe. A ``Survey`` puts those questions to the
-graph, each only when it is asked, with ``axes``, ``channels`` and ``offsets`` doing the sums. ``mirror_sizes`` traces
-other sizes. ``record.Geometry`` says what each answer means. A ``traced`` one names those that are only upper bounds;
-a ``measured`` one does the same sums on what ``symconv.probing`` saw a function read, and has only lower bounds.
+graph, each only when it is asked, with ``axes``, ``channels`` and ``offsets`` doing the sums. ``mirror_sizes`` asks the
+checker about other sizes. ``record.Geometry`` says what each answer means. A ``traced`` one names those that are only
+upper bounds, and one for ``every_size`` those that depend on the size; a ``measured`` one does the same sums on what
+``symconv.probing`` saw a function read, and has only lower bounds.
 """
