@@ -108,11 +108,11 @@ def _proved(coverage: Coverage, ask: Callable[[Question], Result]) -> Result:
     question, cases = coverage.question, coverage.cases(Ending.PROVED)
     tried = next(_telling(question, [case.region for case in cases]), None)
     one = question.at(cases[0].example) if tried is None else tried.question
-    if (result := ask(one)).verdict != "proved":
+    if (result := ask(one)).proof is None:
         return _at(one, result)
     proof, maps = coverage.proof, [case.outcome.channel_map for case in cases if isinstance(case.outcome, Success)]
-    if proof.all_weights != result.proof.all_weights:  # type: ignore[union-attr]
-        weaker = replace(result.proof, all_weights=proof.all_weights)  # type: ignore[arg-type]
+    if proof.all_weights != result.proof.all_weights:
+        weaker = replace(result.proof, all_weights=proof.all_weights)
         trial = [finding for finding in result.findings if finding.label == "Trial"]
         result = replace(result, findings=(*verdicts.as_result(one, Success(weaker, None)).findings, *trial))
     scope = ["it covers every size of that form which the model takes, and which leaves something to compare."]

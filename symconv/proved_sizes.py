@@ -28,7 +28,7 @@ class SizesOfCases(SizeSearch):
         return Sizes(self._coverage.question.users_shape) if self._is_void else self._coverage.sizes
 
     @property
-    def at_hand(self) -> Sizes | None:
+    def at_hand(self) -> Sizes | None:  # type: ignore[override]
         return self.found if self._coverage.is_complete else None
 
     def __reduce__(self) -> tuple[type[SizeSearch], tuple[Sizes, bool]]:
@@ -64,7 +64,7 @@ class SizesAround(SizeSearch):
         return sizes
 
     @property
-    def at_hand(self) -> None:
+    def at_hand(self) -> None:  # type: ignore[override]
         return None
 
     def __reduce__(self) -> tuple[Callable[..., SizeSearch], tuple[object, ...]]:

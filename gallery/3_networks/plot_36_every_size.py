@@ -27,7 +27,7 @@ print(results["all of D4"])
 # No size in the picture was tried: each dot only asks ``result.sizes``. A flip and a quarter turn each reverse the
 # columns, and so restrict the width alone. The whole group restricts both sides.
 
-figure, axes = plt.subplots(1, 3, figsize=(11, 4), layout="constrained", sharey=True)
+figure, axes = plt.subplots(1, 3, figsize=(11, 4.3), layout="constrained", sharey=True)
 sides = range(7, 31)
 for ax, (name, result) in zip(axes, results.items(), strict=True):
     proved = [(width, height) for height in sides for width in sides if (1, 1, height, width) in result.sizes]

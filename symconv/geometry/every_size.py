@@ -198,7 +198,9 @@ class GeometryOfEverySize(TracedGeometry):
         rows = []
         for key, row in each[0].items():
             same = [own[key] for own in each if key in own]
-            figures = {name: self._merged(name, same, far.get(key, row)) for name in _FIGURES if name in row._fields}
+            figures: dict[str, Any] = {
+                name: self._merged(name, same, far.get(key, row)) for name in _FIGURES if name in row._fields
+            }
             offsets = tuple(own if self._mirrors_alike(axis) else None for axis, own in enumerate(row.mirror_offset))
             own_sides = sides.get(key) if self._agree else None
             rows.append(row._replace(sides=own_sides or (None,) * len(row.sides), mirror_offset=offsets, **figures))

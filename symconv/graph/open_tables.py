@@ -32,9 +32,19 @@ class OpenTable(NamedTuple):
 
     @property
     def reads(self) -> NoReturn:
-        raise current_run().unfollowed("needs the pixels that a resizing reads, which depend on the size")
+        raise _unlisted()
 
-    weights = stride = reads
+    @property
+    def weights(self) -> NoReturn:
+        raise _unlisted()
+
+    @property
+    def stride(self) -> NoReturn:
+        raise _unlisted()
+
+
+def _unlisted() -> BaseException:
+    return current_run().unfollowed("needs the pixels that a resizing reads, which depend on the size")
 
 
 def reversal(side: Whole) -> OpenTable:

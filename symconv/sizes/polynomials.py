@@ -123,7 +123,7 @@ class Polynomial:
 
     def __repr__(self) -> str:
         """Such as "2*((n + 1)//2) - n"."""
-        words = []
+        words: list[str] = []
         for monomial in sorted(self.terms, key=lambda own: (self.terms[own] < 0, -len(own), _rank(own))):
             factor = self.terms[monomial]
             is_product = len(monomial) > 1 or abs(factor) != 1 or not (words or factor > 0)

@@ -33,7 +33,7 @@ class Region:
     def where(self, polynomial: Polynomial) -> Region:
         """The part where ``polynomial`` is not negative."""
         if is_solvable(polynomial):
-            return self.within(*variables_in(polynomial), where_nonnegative(polynomial))
+            return self.within(min(variables_in(polynomial)), where_nonnegative(polynomial))
         return self if self.implies(polynomial) else Region(self.lengths, self.ties | {polynomial})
 
     def implies(self, polynomial: Polynomial) -> bool:
@@ -41,7 +41,7 @@ class Region:
         if is_solvable(polynomial):
             (place,) = variables_in(polynomial)
             return self.lengths[place] <= where_nonnegative(polynomial)
-        excesses = (polynomial - tie for tie in (0, *self.ties))
+        excesses = [polynomial, *(polynomial - tie for tie in self.ties)]
         return not all(self.lengths) or any(is_surely_nonnegative(excess, self.lengths) for excess in excesses)
 
     @property

@@ -74,7 +74,7 @@ class Run:
         if polynomial not in self._zero:
             if polynomial.at(self.example) and is_solvable(polynomial):  # both signs are one case
                 zeros = where_nonnegative(polynomial) & where_nonnegative(-polynomial)
-                self.region = self.region.within(*variables_in(polynomial), ~zeros)
+                self.region = self.region.within(min(variables_in(polynomial)), ~zeros)
                 self._zero[polynomial] = False
             else:
                 self._zero[polynomial] = not (

@@ -69,7 +69,8 @@ def _sides(shape: OpenShape) -> Iterable[object]:
 def united(regions: Sequence[Region]) -> list[Region]:
     """The same points in fewer regions. Each grows along one variable after another, as far as the others cover it."""
     pending = [region for region in regions if not region.is_empty]
-    every, kept = list(pending), []
+    every = list(pending)
+    kept: list[Region] = []
     while pending:
         region = pending.pop(0)
         for tie in sorted(region.ties, key=repr):

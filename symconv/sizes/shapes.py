@@ -31,7 +31,7 @@ class OpenChannels(SymconvError):
 
 
 def _entries(shape: object) -> Sequence[object]:
-    return shape if isinstance(shape, tuple | list | sp.Tuple) else (shape,)  # type: ignore[return-value]
+    return shape if isinstance(shape, tuple | list | sp.Tuple) else (shape,)
 
 
 def _inputs(shape: object) -> list[Sequence[Any]]:
@@ -61,7 +61,7 @@ class OpenShape:
     def __init__(self, template: Template, symbols: Collection[str] = ()) -> None:
         self.template, self.symbols = template, frozenset(symbols)
         self._open = [side for own in _inputs(template) for side in own if isinstance(side, Size)]
-        self.variables: list[Variable] = sorted({atom for side in self._open for atom in side.polynomial.atoms})
+        self.variables = sorted(set(map(_variable, self._open)))
 
     @staticmethod
     def of(shape: Any) -> OpenShape:
@@ -133,7 +133,7 @@ class OpenShape:
         values = {}
         for side, number in pairs:
             if isinstance(side, Size):
-                (variable,) = side.polynomial.atoms
+                variable = _variable(side)
                 values[variable.place] = (int(number) - side.polynomial.constant) // side.polynomial.terms[variable,]
         point = tuple(values[place] for place in range(len(values)))
         return point if list(map(tuple, given)) == list(map(tuple, _inputs(self.at(point)))) else None
@@ -155,6 +155,12 @@ class OpenShape:
 
     def __repr__(self) -> str:
         return repr(self.template)
+
+
+def _variable(side: Size) -> Variable:
+    (variable,) = side.polynomial.atoms
+    assert isinstance(variable, Variable)
+    return variable
 
 
 def _line(side: sp.Basic, shape: object) -> tuple[sp.Symbol, int, int]:

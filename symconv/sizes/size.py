@@ -173,7 +173,7 @@ class Size:
     def __lt__(self, other: Any) -> bool:
         return self._is_at_least(other, -1, 1)
 
-    def __eq__(self, other: Any) -> bool:
+    def __eq__(self, other: Any) -> Any:
         if (operand := _polynomial(other)) is None:
             return self <= other <= self if isinstance(other, float | Fraction | np.floating) else NotImplemented
         gap, run = _excess(self.polynomial, operand, 1, 0), CURRENT.get()

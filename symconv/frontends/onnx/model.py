@@ -102,7 +102,7 @@ class OnnxModel(Model):
         from symconv.frontends.onnx.walking import Walk
         from symconv.frontends.tensors import trace_graphs
 
-        walk = Walk(self._program, partial(self._output_shapes, shape))
+        walk = Walk(self._program, self._output_shapes)
         return trace_graphs(shape, self.usage, walk), walk.values
 
     def _other_exported_shape(self, shape: Shape) -> Shape | None:

@@ -49,7 +49,7 @@ class Walk:
     ``output_shapes`` is asked only if an output lies behind a dead end.
     """
 
-    def __init__(self, program: Program, output_shapes: Callable[[], Mapping[str, Shape]]) -> None:
+    def __init__(self, program: Program, output_shapes: Callable[[Shape], Mapping[str, Shape]]) -> None:
         self._program, self._output_shapes = program, cache(output_shapes)
         self.values: dict[str, Value] = {}
 
@@ -67,7 +67,7 @@ class Walk:
         tracing, declared = self._tracing, self._program.outputs[name]
         if end := self._dead_ends.get(declared.name):
             tracing.graph.origin = end.origin
-            return tracing.opaque(end.reason, self._output_shapes()[name], end.inputs)
+            return tracing.opaque(end.reason, self._output_shapes(tracing.input.shape)[name], end.inputs)
         tracing.graph.origin = self._origins.get(declared.name, tracing.graph.origin)
         output, dtype = self.values[declared.name], self._dtypes[declared.name]
         if isinstance(output, tuple):

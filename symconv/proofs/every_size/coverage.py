@@ -51,12 +51,12 @@ class Coverage:
         proof = EverySizeProof(
             example.model,
             example.claim,
-            self.question.shape.template,
+            tuple(self.question.shape.template),
             self.question.asked,
             (),
             all(own.all_weights for own in proofs if own),
             tuple(
-                CaseCertificate(c.start, c.example, own and own.certificates)
+                CaseCertificate(c.start, c.example, None if own is None else own.certificates)
                 for c, own in zip(cases, proofs, strict=True)
             ),
         )

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from symconv.arguments import shape_text
 from symconv.proofs.checker.certificates import Certificate
@@ -39,10 +39,12 @@ class CaseCertificate(NamedTuple):
 class EverySizeProof(Proof):
     """Its ``packed_shape`` holds sizes, and it has a :class:`CaseCertificate` for each case."""
 
+    certificates: tuple[Any, ...]
+
     def written(self, *, general: bool) -> tuple[Section, ...]:
         shape = OpenShape(self.packed_shape or ())
         if self.opened is None:
-            self.checked()  # which says that the model is gone
+            return super().written(general=general)  # which says that the model is gone
         asked = Question(self.opened, self.claim, None).afresh()
         cases = [self._replayed(asked, shape, case) for case in self.certificates]
         covers = [*(case.region for case in cases), *(exempt.region for exempt in exempt_in(cases))]
@@ -104,6 +106,6 @@ def _rule(shape: OpenShape, regions: Sequence[Region]) -> str:
 
 
 def _told(case: Case[Any], *, general: bool) -> tuple[Section, ...]:
-    question, arguments = case.outcome
+    question, arguments = cast(Checked, case.outcome)
     with Retelling(case.region, case.example).active():
         return narrate(question, arguments, general=general)

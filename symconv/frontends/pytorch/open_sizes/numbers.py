@@ -22,11 +22,11 @@ def _as_float(number: Any) -> Any:
     )
 
 
-def _computing(function: Callable[..., object]) -> Callable[..., Node]:
+def _computing(function: Any) -> Callable[..., Node]:
     return lambda *nodes: Node(function(*(node.value for node in nodes)))
 
 
-def _asking(function: Callable[..., object]) -> Callable[..., Node]:
+def _asking(function: Any) -> Callable[..., Node]:
     return lambda *nodes: Node(_Question(lambda: function(*(node.value for node in nodes))))
 
 
@@ -186,13 +186,13 @@ for _name in (*_BINARY, *(f"r{name}" for name in _BINARY), *_OTHERS, "bool", "in
     setattr(_Disguised, f"__{_name}__", _delegating(f"__{_name}__"))
 
 
-class OpenInt(_Disguised, torch.SymInt):  # type: ignore[misc]
+class OpenInt(_Disguised, torch.SymInt):
     """A size, as a model sees it."""
 
     kind = int
 
 
-class OpenFloat(_Disguised, torch.SymFloat):  # type: ignore[misc]
+class OpenFloat(_Disguised, torch.SymFloat):
     """A float that a model computed from a size."""
 
     kind = float
