@@ -111,9 +111,11 @@ def _fit(codes: Sequence[np.ndarray], numbers: Sequence[np.ndarray], count: int)
         return False
     values = np.zeros(count)
     for own_codes, own in zip(codes, numbers, strict=True):
-        values[abs(own_codes)] = np.sign(own_codes) * own
+        values[np.abs(own_codes)] = np.sign(own_codes) * own
     for own_codes, own in zip(codes, numbers, strict=True):
         tolerance = _ULPS * np.finfo(own.dtype).eps * abs(own).max() if own.dtype.kind == "f" else 0
-        if not (abs(np.sign(own_codes) * values[abs(own_codes)] - own) <= min(tolerance, abs(own).max() / 1000)).all():
+        if not (
+            abs(np.sign(own_codes) * values[np.abs(own_codes)] - own) <= min(tolerance, abs(own).max() / 1000)
+        ).all():
             return False
     return True

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from itertools import starmap, zip_longest
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
@@ -21,22 +21,12 @@ from symconv.proofs.checker.lemmas import Lemma
 _Op = TypeVar("_Op")
 
 
-class OffsetCondition(NamedTuple):
-    """A lemma's side condition ``a t = b u + c``, on the offset t of the input and the offset u of the output."""
-
-    a: Whole
-    t: Whole
-    b: Whole
-    u: Whole
-    c: Whole
-
-
 @dataclass(slots=True, eq=False)
 class Application:
     """A rule at work on a node of each run, given the facts about their ``inputs``.
 
     ``guess`` proposes a channel map for a comparison of weights; in a replay it reads the ``hint``. The rule notes
-    what it relied on in ``lemmas``, ``conditions`` and ``reads_weights``, and what failed in ``faults``. With
+    what it relied on in ``lemmas`` and ``reads_weights``, and what failed in ``faults``. With
     ``by_ties``, it compares how weights are made from their parameters, and not their numbers.
     """
 
@@ -48,7 +38,6 @@ class Application:
     guess: Callable[[Comparison], ChannelMap]
     faults: list[Fault] = field(default_factory=list)
     lemmas: list[Lemma] = field(default_factory=list)
-    conditions: list[OffsetCondition] = field(default_factory=list)
     reads_weights: bool = False
     by_ties: bool = False
 

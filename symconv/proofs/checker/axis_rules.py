@@ -24,7 +24,7 @@ from symconv.graph.primitives import (
 from symconv.graph.spans import hull_of_readers, intersection, merged, padding_of
 from symconv.graph.spoiling import carried
 from symconv.proofs.checker import lemmas
-from symconv.proofs.checker.applications import Application, OffsetCondition
+from symconv.proofs.checker.applications import Application
 from symconv.proofs.checker.band_rules import along_band
 from symconv.proofs.checker.channels import is_unsigned
 from symconv.proofs.checker.facts import AxisMap
@@ -116,7 +116,6 @@ def _slid(step: Application, op: Local, axis: int, before: AxisMap) -> AxisMap:
     a, b, c = lemmas.side_condition(type(op).__name__, sign)(*values)
     assert before.offset is not None
     offset = quotient(a * before.offset - c, b)
-    step.conditions.append(OffsetCondition(a, before.offset, b, offset, c))
     # After a fault the rest is judged as if it had not happened, to find the other offenders.
     if b != 1 and not step.require(is_whole(offset), FaultKind.STRIDE, axis) and sign < 0:
         offset = aligned_offset(sign, step.plain.sides[k])

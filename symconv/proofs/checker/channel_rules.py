@@ -44,6 +44,8 @@ from symconv.proofs.checker.lemmas import Turning
 from symconv.proofs.checker.offsets import OwnSymbol, aligned_offset
 from symconv.proofs.checker.operands import exchange_sign
 
+_LARGEST_SHARED = 2**16  # weights of a parameter that two branches are checked for sharing
+
 
 def infer_channels(step: Application, maps: tuple[AxisMap, ...], turning: Turning) -> ChannelMap:
     """The channel map after a step, whose axis ``maps`` are known already.
@@ -68,7 +70,8 @@ def _may_be_tied(step: Application, turning: Turning) -> bool:
     if not (are_two or is_turned or any(fact.channels for fact in step.inputs)):
         return False
     held = [own for own, _ in map(unit_and_copies, step.moved.weights()) if isinstance(own, Known) and own.trained]
-    return any(are_two or math.prod(own.shape) == 1 or own.recipe.ties for own in held)
+    most_shared = _LARGEST_SHARED if are_two else 1
+    return any(math.prod(own.shape) <= most_shared or own.recipe.ties for own in held)
 
 
 def _through(step: Application, maps: tuple[AxisMap, ...], turning: Turning) -> ChannelMap:

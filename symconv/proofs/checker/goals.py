@@ -26,6 +26,7 @@ from symconv.rewrites.composing import composed
 from symconv.rewrites.merging import merged_chunks
 from symconv.rewrites.mosaics import as_mosaics
 from symconv.rewrites.regrouping import regrouped
+from symconv.sizes import is_open
 
 End = Literal["input", "output"]
 
@@ -162,7 +163,9 @@ def _simplified(goal: Goal) -> Iterator[Goal]:
 
 
 def _rewritten(graph: Graph, rewrite: Callable[[Graph], Graph]) -> Graph:
-    """Remembered, since every element of a group asks for it."""
+    """Remembered, since every element of a group asks for it; but each case of open sides must compare them itself."""
+    if is_open(graph.input.sides):
+        return rewrite(graph)
     known = _REWRITTEN.setdefault(graph, {})
     if rewrite not in known:
         known[rewrite] = None if (result := rewrite(graph)) is graph else result

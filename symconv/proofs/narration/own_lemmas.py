@@ -133,7 +133,7 @@ class OwnLemma:
         # Brackets show that a stride of s takes the offset u of the output to s * u.
         strides = plain_last.stride if isinstance(plain_last, Window) and plain_last.op != self._stencil() else None
         bracketed = [
-            sp.UnevaluatedExpr(q) if q.is_Add and strides and strides[axis] != 1 else q
+            sp.UnevaluatedExpr(q) if isinstance(q, sp.Add) and strides and strides[axis] != 1 else q
             for axis, q in enumerate(partner)
         ]
         channel, sign = self._plain_output(c), self._output_sign(c)

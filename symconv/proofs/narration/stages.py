@@ -44,7 +44,8 @@ def by_window(derivation: Derivation) -> list[Stage]:
     uses = Counter(number for hint in derivation.hints for number in hint.premises)
     stages: dict[int, Stage] = {}
     for number, stage in enumerate(each_alone(derivation)):
-        step, earlier = stage.last, ()
+        step = stage.last
+        earlier: tuple[Application, ...] = ()
         if _is_local(step) and uses[premise := step.hint.premises[0]] == 1:
             before = stages[premise].last
             if _is_local(before) and not isinstance(before.moved.op, Window):

@@ -140,7 +140,7 @@ def chained(first: Bank, second: Bank, steps: Sequence[int], budget: Budget) -> 
     for channel, *tap in np.ndindex(middle, *second.size):
         factors = second.kernel[:, :, channel, *tap]
         place = (slice(a * step, a * step + own) for a, step, own in zip(tap, steps, first.size, strict=True))
-        kernel[..., *place] += factors.reshape(groups, out, *[1] * (1 + len(size))) * first.kernel[:, None, channel]
+        kernel[:, :, :, *place] += factors.reshape(groups, out, *[1] * (1 + len(size))) * first.kernel[:, None, channel]
         bias += factors * first.bias[:, None, channel]
     return _tidied(Bank(kernel, bias, first.denominator * second.denominator, first.copies, symbols))
 
@@ -153,6 +153,6 @@ def added(banks: Sequence[Bank], starts: Sequence[Sequence[int]], size: Sequence
     kernel, bias = np.zeros(shape, object), np.zeros(shape[:2], object)
     for bank, start in zip(banks, starts, strict=True):
         factor = denominator // bank.denominator
-        kernel[..., *(slice(a, a + own) for a, own in zip(start, bank.size, strict=True))] += bank.kernel * factor
+        kernel[:, :, :, *(slice(a, a + own) for a, own in zip(start, bank.size, strict=True))] += bank.kernel * factor
         bias += bank.bias * factor
     return _tidied(Bank(kernel, bias, denominator, banks[0].copies, symbols))

@@ -109,7 +109,7 @@ def _trimmed(view: View) -> _Choice:
         before, after = frame.before - first, frame.after - (frame.size - 1 - last)
         frames.append(Frame(before, after, last + 1 - first, frame.stride).extended(0, 0, frame.mode))
         kept.append(slice(first, last + 1))
-    return _Choice(view, tuple(frames), bank._replace(kernel=bank.kernel[..., *kept]))
+    return _Choice(view, tuple(frames), bank._replace(kernel=bank.kernel[:, :, :, *kept]))
 
 
 def _convolved(builder: Builder, x: Node, choice: _Choice) -> Node:
