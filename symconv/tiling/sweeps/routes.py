@@ -19,7 +19,7 @@ from symconv.tiling.sweeps.passes import Pass
 
 _FEWEST_ROWS = 4  # of a strip's finest map, before the other axes are cut; fewer would mostly copy their backlog
 _BEST_STRIP_VALUES = 2**22  # of a strip's largest map; more falls out of the processor's cache
-_ROOMY = 0.7  # of its room is as far as a strip grows for speed alone, since a heap has gaps
+_ROOMY = 0.7  # of the room that is left is as far as a strip grows for speed alone, since a heap has gaps
 _COPIES = 2  # of each value: libraries convert and pad their operands, and a backlog is replaced by the next one
 
 
@@ -219,11 +219,11 @@ class Route:
             if (narrower := route.narrower(axes)) is None:
                 return replace(route, strip=1)
             route = narrower
-        period = terrain.periods[terrain.axis]
+        period, most = terrain.periods[terrain.axis], route.values + _ROOMY * (room - route.values)
         while route.strip < route.block[terrain.axis]:
             doubled = 2 * route.strip
             longer = replace(route, strip=doubled if doubled < period else doubled // period * period)
-            if longer.strip > longest_strip or longer.values > _ROOMY * room or longer._is_past_its_best:
+            if longer.strip > longest_strip or longer.values > most or longer._is_past_its_best:
                 break
             route = longer
         return route
