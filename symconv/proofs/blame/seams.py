@@ -85,7 +85,7 @@ def unlike(moved: Node, plain: Node) -> Reason:
         return Reason(f"the {lacking} model has no step that goes with {node.origin}.", node)
     if moved.origin.kind == plain.origin.kind == "input":
         return Reason("the two models do not read the same ones of their inputs.")
-    return Reason(f"{moved.origin} does something else than {_other(plain)}.", moved)
+    return Reason(f"{moved.origin} is not made of the same operations and constants as {_other(plain)}.", moved)
 
 
 def _other(node: Node) -> str:

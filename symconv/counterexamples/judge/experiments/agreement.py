@@ -86,7 +86,7 @@ class AgreementExperiment(InPlaceExperiment):
                 return found
             # Code in float64 may still hold a kernel or a constant in float32.
             return found.beyond(Allowance(eps, at_least=_CONSTANT_ULPS * FLOAT32_EPSILON * found.scale))
-        if (found := self.beyond_noise(runs, alignment, self.epsilon(runs))) or not is_inexact:
+        if (found := self.clear_gap(runs, alignment)) or not is_inexact:
             return found
         scale = max(largest(*runs.outputs), self.harness.noise.input_share * largest(runs.scene))
         return self.faint_gap(runs, alignment, scale)

@@ -51,6 +51,13 @@ class InPlaceExperiment(Experiment):
         by_axis = dict(zip(graph.output_layout.axes, corner, strict=True))
         return [by_axis.get(axis, 0) for axis in range(ndim)]
 
+    def clear_gap(self, runs: Runs, alignment: Alignment) -> Mismatch | None:
+        """For two runs that round alike: a gap past the usual tolerance. A plain one needs no measure of the noise."""
+        found = compare(runs.outputs, alignment, None, Allowance(eps := self.epsilon(runs)))
+        if found is None or self.is_plainly_real(runs.scene, found):
+            return found
+        return self.beyond_noise(runs, alignment, eps)
+
     def is_plainly_real(self, scene: np.ndarray, found: Mismatch) -> bool:
         graphs, scale = self.graphs, largest(scene, *found.outputs)
         is_seen = len(graphs) == len(set(self.harnesses)) and found.eps < FLOAT32_EPSILON

@@ -197,7 +197,7 @@ class LeakExperiment(InPlaceExperiment):
         compared = alignment.compared
         if np.array_equal(plain[compared], moved[compared]):
             return None
-        clear = self.beyond_noise(runs, alignment, self.epsilon(runs))
+        clear = self.clear_gap(runs, alignment)
         if moved.dtype.kind not in "fc" or runs.scene.dtype.kind not in "fc":
             return clear
         if clear is not None and (not self.harness.is_blind or clear.gap > tolerance(FLOAT32_EPSILON, clear.scale)):

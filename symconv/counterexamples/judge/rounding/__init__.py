@@ -24,15 +24,12 @@ from symconv.counterexamples.judge.rounding.nudges import Effort, survives_nudge
 from symconv.counterexamples.judge.rounding.twins import float_twin
 from symconv.counterexamples.judge.trial import Finding, Trial
 
-_FEW_NUDGES = 2
 _OVERFLOWS = 8  # past this input value, an infinite output is put down to overflow
 
 
 def confirmed(finding: Finding, effort: Effort) -> bool:
     """Whether the mismatch repeats on the user's own model, and is more than rounding."""
     trial, found = finding
-    if trial.experiment.is_plainly_real(trial.scene, found):
-        effort = effort._replace(nudges=min(effort.nudges, _FEW_NUDGES))
     if trial.harness.is_heavy:
         nudges = max(effort.nudges // 10, 1) if found.output.dtype.kind in "fc" else effort.nudges // 2
         return is_beyond_rounding(finding, effort._replace(nudges=nudges))
@@ -48,6 +45,8 @@ def is_beyond_rounding(finding: Finding, effort: Effort) -> bool:
         return False
     if trial.experiment.has_controls:
         return True
+    if trial.scene.dtype.kind == "f" and trial.experiment.is_plainly_real(trial.scene, found):
+        return not trial.scene.any() or survives_nudges(finding, effort._replace(nudges=min(effort.nudges, 2)))
     match under_dither(finding):
         case Dithered.PERSISTS:
             return _is_a_persistent_fault(finding)
