@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import os
 import time
 from collections.abc import Iterator, Mapping
@@ -36,8 +35,7 @@ from symconv.sizes.shapes import leaves_sides_open
 from symconv.verbs import check
 
 _EXAMPLES = 400  # after which a search ends, if it has time left
-_PROBING_SHARE, _SIZES_SHARE = 10, 4  # times the seconds for one claim, but no less than for the default
-_SECONDS = 2
+_SECONDS, _PROBING_SECONDS, _SIZES_SECONDS = 1.5, 20, 8  # for each search, for the geometry, and for all sizes
 
 
 def audit(
@@ -97,8 +95,9 @@ def audit(
     return Audit(name or _name_of(model), survey.shape, is_usual, kinds, survey.geometries, survey.note, answers)
 
 
-def _seconds(search: SearchOptions) -> float:
-    return max(search.max_seconds or math.inf, _SECONDS)
+def _patience(search: SearchOptions) -> float:
+    """How many times as long as usual the user is ready to wait."""
+    return max((search.max_seconds or _SECONDS) / _SECONDS, 1)
 
 
 def _name_of(model: object) -> str:
@@ -124,6 +123,8 @@ def _surveyed(model: Model, shape: Shape | None, search: SearchOptions, sample_r
         rate_of_each_axis(sample_rate, next(iter(model.graphs(shape).values())).ndim)
         with _noting(failures, "trace"):
             traced = {name: geometry_of(output, shape, sample_rate) for name, output in model.outputs(shape).items()}
+            for geometry in traced.values():
+                geometry.to_dict()  # its figures are lazy and trace the model again, which must not fail a page later
             return _Survey(_as_given(model, shape), traced, outlines_of(traced, len(shape)), {})
     elif model.is_transparent:
         with _noting(failures, "trace"):
@@ -139,7 +140,7 @@ def _surveyed(model: Model, shape: Shape | None, search: SearchOptions, sample_r
         options |= {"axes": first.spatial} if model.packing is None and len(first.shape) > len(first.spatial) else {}
     measured: Mapping[str, Geometry] = {}
     with _noting(failures, "runs"):
-        probing = replace(search, max_seconds=_PROBING_SHARE * _seconds(search))
+        probing = replace(search, max_seconds=_PROBING_SECONDS * _patience(search))
         measured = measured_geometries(model, shape, probing, sample_rate)
         outlines = outlines_of(measured, len(first.shape))
     note = " ".join(text[:1].upper() * (key == "runs") + text[key == "runs" :] for key, text in failures.items())
@@ -206,7 +207,7 @@ class _Asker:
         return result
 
     def _with_sizes(self, answer: Answer, result: Result) -> Answer:
-        if self.seconds_on_sizes > _SIZES_SHARE * _seconds(self.search):
+        if self.seconds_on_sizes > _SIZES_SECONDS * _patience(self.search):
             raise SymconvError("they take long for this model, and were left out. result.sizes finds them.")
         start = time.process_time()
         try:

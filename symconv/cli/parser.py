@@ -141,7 +141,7 @@ def _add_auditing(parser: ArgumentParser) -> None:
     add("--images", nargs="+", type=values.path, metavar="PATH", help="files or folders on which to measure each claim")
     add("--sample-rate", type=values.per_axis, metavar="HZ", help="to state times in milliseconds too")
     add("--bounds", type=values.numbers, metavar="LOW,HIGH", help="the range of the pixels")
-    add("--max-seconds", type=float, metavar="SECONDS", help="to search for each claim; by default 2")
+    add("--max-seconds", type=float, metavar="SECONDS", help="to search for each claim; by default 1.5")
     add("--seed", type=int, default=0, help="seeds the searches, and PyTorch before a model is built")
     add_image_options(parser)
 

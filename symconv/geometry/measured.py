@@ -57,19 +57,19 @@ class Reads:
     def at_the_start(self) -> Axis:
         """The figures of the very first outputs."""
         if self.stride is None or not self.opening:
-            return Axis(lookahead=0, latency=0)
+            return Axis()
         return measured(Reach(self.stride * len(self.opening), self.opening, self.opening, regular=False))
 
     @property
     def lookahead(self) -> int | None:
         inside = self.inside.lookahead
-        return None if inside is None else max(inside, self.at_the_start.lookahead)
+        return None if inside is None else max(inside, self.at_the_start.lookahead or 0)
 
     @property
     def latency(self) -> int | None:
         if (inside := self.inside.latency) is None or self.stride is None:
             return None
-        return max(min(inside, self.side - math.ceil(self.stride)), self.at_the_start.latency, 0)
+        return max(min(inside, self.side - math.ceil(self.stride)), self.at_the_start.latency or 0)
 
     @cached_property
     def offset(self) -> Fraction | None:

@@ -106,7 +106,7 @@ class Evidence:
         for pattern in pair:
             pattern[deep:] = noise
             if not noise.size:
-                place = (-1, *map(random.integers, pattern.shape[1:]))
+                place = (-1, *(int(random.integers(n)) for n in pattern.shape[1:]))
                 pattern[place] = 1 - pattern[place]
         return pair
 

@@ -58,7 +58,8 @@ def textures(line: Line) -> Iterator[Texture]:
         faint = 0.5 + spread * (line.noises - 0.5)
         yield Texture(_fixed(faint[0]), (faint[1] - spread / 2, faint[2] + spread / 2), main)
     # An erosion sees the cut only across a bright ground, and an opening only across a ramp or a bar that ends there.
-    for ground in (_fixed(0.0), _ramp, *(partial(_bar, extra) for extra in (0, 1, -1))):
+    grounds: list[Ground] = [_fixed(0.0), _ramp, *(partial(_bar, extra) for extra in (0, 1, -1))]
+    for ground in grounds:
         yield Texture(ground, extremes, main)
         yield Texture(partial(_inverse, ground), extremes, main)
     for size in (2, 5):

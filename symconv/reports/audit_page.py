@@ -139,7 +139,7 @@ def _measurement(found: Measurement) -> Iterator[str]:
     yield f"<h4>On your own data</h4>\n<p>{escape(measurement_report.headline(found))}</p>"
     yield _terms([*measurement_report.summary(found)])
     table = found.layer_table.made
-    if table is not None and (shown := worth_showing(found)):
+    if found.error and table is not None and (shown := worth_showing(found)):
         yield pictures(lambda axes: found.plot(axes, show=shown), len(shown), (4.6, 3.6), "wide")
     if table is not None and table.rows:
         note = f"<p>{escape(table.note)}</p>" * bool(table.note)
