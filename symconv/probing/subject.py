@@ -47,6 +47,10 @@ class Subject:
         self.box, self.shape, self.spatial, self.domain = box, shape, box.spatial, box.domain
         self.runs, self.ran = 0, ran
         self.output_shape = box.run(self.domain.dense(shape), {}).shape
+        if 0 in self.output_shape:
+            raise SymconvError(
+                f"the function's output is empty for an input of {shape_text(shape)}; give a larger one."
+            )
 
     def run(self, pattern: np.ndarray, contrast: Contrast) -> np.ndarray:
         """The output for a pattern of any shape. Raises ``Rejected`` if the function does not take it."""
@@ -177,7 +181,10 @@ def _usual_input(model: Model, domain: Domain, stack: ExitStack) -> tuple[Shape,
     output = next(iter(model.outputs(None).values()))
     box = BlackBox.among(output, domain, stack, templates(_EVERY_SHIFT, model.usage))
     roomy = tuple(side or _USUAL_SIDES.get(len(box.spatial), 32) for side in box.template)
-    return roomy if Subject(box, box.usual_shape).output_shape_at(roomy) is not None else box.usual_shape, box.spatial
+    with suppress(Rejected):
+        box.run(domain.dense(roomy), {})
+        return roomy, box.spatial
+    return box.usual_shape, box.spatial
 
 
 def _spatial_axes(model: Model, shape: Shape) -> tuple[int, ...]:

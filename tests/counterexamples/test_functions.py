@@ -333,3 +333,13 @@ def test_a_shift_by_symbols_stays_small():
     k, sizes = sp.Symbol("k", integer=True, positive=True), []
     assert holds(lambda x: sizes.append(x.size) or x, sc.Equivariance(sc.Shift(2**k, k**k**k)))
     assert max(sizes) < 10**5
+
+
+@pytest.mark.parametrize("length", [4096, 4080])
+def test_the_stride_of_an_stft_whose_window_shrinks_on_short_inputs(length):
+    signal = pytest.importorskip("scipy.signal")
+    for stride in (None, 32):
+        claim = sc.Equivariance(sc.Shift(32 * 40), margin=2, stride=stride)
+        result = sc.search(lambda x: np.abs(signal.stft(x, nperseg=64)[2]), claim, (length,), max_examples=20)
+        assert result.verdict == "unknown"
+    assert not result.empty

@@ -124,6 +124,7 @@ RESIZING = {
         field(400, stride=(160,)),
         (16000,),
     ),
+    "stft": Known(lambda x: np.abs(signal.stft(x, nperseg=64)[2]), field(63, stride=(32,), period=(32,)), (2000,)),
     "turned": Known(lambda x: transform.rotate(x, 30, order=1), field(2, 2, period=(None, None))),
     "flipped": Known(lambda x: x[:, ::-1], field(1, 1, period=(1, None), latency=(0, 31))),
     "one pixel": Known(lambda x: x[3, 3], field(1, 1, stride=(None, None))),

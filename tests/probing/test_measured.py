@@ -129,6 +129,7 @@ def test_it_leaves_no_trace():
         (lambda x: 1 / 0, "failed on every input of 16x16.*ZeroDivisionError"),
         (lambda x: None, "no array"),
         (lambda x: "text", "no array"),
+        (lambda x: x[40:], "empty"),
         (np.zeros_like, "same output for every"),
         (lambda x: x[x > 0.5], "depends on the values"),
     ],

@@ -178,10 +178,20 @@ class BlackBox(Harness):
         return find_time_axis(shape, axis, output.shape, grown, _slope)
 
     def _slopes(self, shape: Shape, axes: tuple[int | None, ...]) -> tuple[Fraction | None, ...]:
-        # The slope is the same at any size, and a small one is cheaper.
+        """A small size is cheaper, but a function may shorten its window there, as SciPy's STFT does."""
         small = tuple(min(n, 32) if axis in self.spatial else n for axis, n in enumerate(shape))
-        start = small if self._output_shape(small) else shape
+        if small != shape and (first := self._output_shape(small)):
+            slopes, last = self._slopes_from(small, axes), self._output_shape(shape) or first
+            if len(first) == len(last) and all(
+                along is None
+                or slope is None
+                or abs(last[along] - first[along] - (shape[axis] - small[axis]) / slope) < 1
+                for axis, along, slope in zip(self.spatial, axes, slopes, strict=True)
+            ):
+                return slopes
+        return self._slopes_from(shape, axes)
 
+    def _slopes_from(self, start: Shape, axes: tuple[int | None, ...]) -> tuple[Fraction | None, ...]:
         @cache
         def grown(by: int) -> Shape | None:
             larger = tuple(n + by if axis in self.spatial else n for axis, n in enumerate(start))
@@ -201,8 +211,10 @@ def _slope(grown: Callable[[int], Shape | None], along: int) -> Fraction | None:
 
     for period in range(1, _LONGEST_PERIOD + 1):
         if (step := gain(0, period)) and step > 0:
-            # The same gain at other phases, and over enough periods to tell a zoom of 0.98 from 1.
-            checks = [(begin, 1) for begin in (1, 2, 3, period // 2)] + [(0, n) for n in (2, 3, 7, 64 // period + 8)]
+            # The same gain at every phase, which tells a hop of 31 from 32, and
+            # over enough periods to tell a zoom of 0.98 from 1.
+            phases = range(1, max(period, 3) + 1)
+            checks = [(begin, 1) for begin in phases] + [(0, n) for n in (2, 3, 7, 64 // period + 8)]
             if all(gain(begin, begin + n * period) in (None, n * step) for begin, n in checks):
                 return Fraction(period, step)
     return None
