@@ -27,8 +27,7 @@ from symconv.proofs.checker.terms import Intractable, Terms
 
 _MOST_VALUES = 100_000  # in all feature maps together
 _MOST_OFFSETS = 256
-_BUDGET = 800_000  # operations on coefficients for one relation: two or three seconds
-_SHARED_BUDGET = 1_600_000  # and for all of a claim's
+_BUDGET = 1_500_000  # operations on coefficients for all of a claim's relations: four seconds or so
 
 Pixels = Callable[[tuple[int, ...]], np.ndarray]  # a new array of a given shape
 Runner = Callable[[Graph, np.ndarray], np.ndarray]
@@ -38,7 +37,7 @@ def holds_written_out(goal: Goal, channels: ChannelMap, relations: int = 1) -> b
     """Whether the moved output equals the plain one, moved, with ``channels`` for a map that the claim allows."""
     if not is_writable(goal, channels):
         return False
-    terms = Terms(min(_BUDGET, _SHARED_BUDGET // relations))
+    terms = Terms(_BUDGET // relations)
     pairs = compared(goal, partial(term_evaluation.unknown_pixels, terms), partial(term_evaluation.run, terms))
     try:
         answers = {np.array_equal(moved, applied(channels, plain)) for moved, plain in pairs}
