@@ -88,6 +88,8 @@ class AgreementExperiment(InPlaceExperiment):
             return found.beyond(Allowance(eps, at_least=_CONSTANT_ULPS * FLOAT32_EPSILON * found.scale))
         if (found := self.clear_gap(runs, alignment)) or not is_inexact:
             return found
+        if self.faint_gap(runs, alignment, largest(*runs.outputs)) is None:  # which spares measuring the noise
+            return None
         scale = max(largest(*runs.outputs), self.harness.noise.input_share * largest(runs.scene))
         return self.faint_gap(runs, alignment, scale)
 
