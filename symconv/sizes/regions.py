@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from symconv.sizes.lengths import Lengths
 from symconv.sizes.polynomials import Point, Polynomial, Variable, variables_in
-from symconv.sizes.solving import is_solvable, is_surely_nonnegative, where_nonnegative
+from symconv.sizes.solving import is_nonnegative_by_remainders, is_solvable, is_surely_nonnegative, where_nonnegative
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,9 @@ class Region:
             (place,) = variables_in(polynomial)
             return self.lengths[place] <= where_nonnegative(polynomial)
         excesses = [polynomial, *(polynomial - tie for tie in self.ties)]
-        return not all(self.lengths) or any(is_surely_nonnegative(excess, self.lengths) for excess in excesses)
+        if not all(self.lengths) or any(is_surely_nonnegative(excess, self.lengths) for excess in excesses):
+            return True
+        return is_nonnegative_by_remainders(polynomial, self.lengths)
 
     @property
     def equal_variables(self) -> list[tuple[Variable, Variable]]:

@@ -84,6 +84,7 @@ class Run:
 
     def is_surely_nonnegative(self, polynomial: Polynomial) -> bool:
         """Whether that holds in the whole region, which it leaves as it is."""
+        self.effort += 10  # a trace asks this of every map, and takes that much longer for it
         if polynomial not in self._signs and self.region.implies(polynomial):
             self._signs[polynomial] = True
         return self._signs.get(polynomial, False)

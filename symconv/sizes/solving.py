@@ -1,5 +1,6 @@
 """Where a polynomial is not negative: exactly if it has one variable and no product, and else by a bound."""
 
+import itertools
 import math
 from collections.abc import Sequence
 from functools import lru_cache
@@ -7,8 +8,9 @@ from functools import lru_cache
 import numpy as np
 
 from symconv.sizes.lengths import ALL, NONE, Lengths, Piece, refuse_long_period
-from symconv.sizes.polynomials import Floor, Polynomial, variables_in
+from symconv.sizes.polynomials import Floor, Polynomial, Variable, variables_in
 
+_MOST_REMAINDERS = 64
 _LARGEST_FACTOR = 2**31  # with a period within the limit, int64 then holds every value
 
 
@@ -82,3 +84,25 @@ def is_surely_nonnegative(polynomial: Polynomial, lengths: Sequence[Lengths]) ->
         if monomial and factor < 0 and all(room[atom] for atom in monomial)
     )
     return excesses.constant + sum(losses) >= 0
+
+
+def is_nonnegative_by_remainders(polynomial: Polynomial, lengths: Sequence[Lengths]) -> bool:
+    """Whether the bound shows it for each remainder of the variables, at which its floors are none.
+
+    That decides whether ``n * m`` pixels can be viewed as blocks of 2 by 2.
+    """
+    floors = [Polynomial.of(atom) for atom in polynomial.atoms if isinstance(atom, Floor)]
+    if not floors or not all(map(is_solvable, floors)):
+        return False
+    periods = [
+        math.lcm(*(period_of(own) for own in floors if place in variables_in(own))) for place in range(len(lengths))
+    ]
+    if math.prod(periods) > _MOST_REMAINDERS:
+        return False
+    options = []
+    for place, (own, period) in enumerate(zip(lengths, periods, strict=True)):
+        firsts = ((own & Lengths([Piece(start, ALL + NONE * (period - 1))])).first() for start in range(1, period + 1))
+        steps = Polynomial.of(Variable(place, f"step {place}")) - 1
+        options.append([steps * period + first for first in firsts if first is not None])
+    anywhere = [Lengths.between(1)] * len(lengths)
+    return all(is_surely_nonnegative(polynomial.at(values), anywhere) for values in itertools.product(*options))

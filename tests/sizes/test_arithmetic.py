@@ -123,7 +123,7 @@ def test_lengths_behave_as_sets():
 def test_what_regions_leave_uncovered_and_their_union():
     draw, points = random.Random(2), list(itertools.product(range(1, 48, 2), range(1, 48, 3)))
     n, m = (side.polynomial for side in PLANE.template)
-    ties = [n - m, m - n, n - m - 1, n * m - 300, -n * m + 500, n // 2 - m // 3]
+    ties = [n - m, m - n, n - m - 1, n * m - 300, -n * m + 500, n // 2 - m // 3, (n // 2) * (m // 2) * 4 - n * m]
     for _ in range(20):
         whole, *parts = (
             Region((some_lengths(draw)[0], some_lengths(draw)[0]), frozenset(draw.sample(ties, draw.randint(0, 2))))

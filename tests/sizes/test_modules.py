@@ -83,6 +83,7 @@ def cases_of(result):
     (same_net(3), interior(8, 8), PLANE),
     (Lambda(skip, Lambda(skip, nn.Conv2d(1, 1, 3, padding=1))), interior(0, 4), PLANE),
     (Lambda(tokens), sc.Equivariance(sc.D4), (1, 3, None, None)),
+    (Lambda(lambda x: x.view(1, 1, x.size(2) // 2, 2, x.size(3) // 2, 2).amax((3, 5))), interior(2, 2), PLANE),
     (Lambda(centred), FLIP, (1, 1, 3 * n + 1)),
     (Framed(), sc.Causal(), LINE),
     (nn.Sequential(nn.AvgPool2d(2, ceil_mode=True), nn.PixelUnshuffle(2), nn.PixelShuffle(2)), interior(4, 4), PLANE),

@@ -32,7 +32,18 @@ _ARITHMETIC: dict[str, Callable[..., Any]] = {
     "Neg": operator.neg,
     "Abs": abs,
 }
-_OF_FLOATS: dict[str, Callable[..., Any]] = {"Div": operator.truediv, "Floor": math.floor, "Ceil": math.ceil}
+
+
+def _larger_float(a: Any, b: Any) -> Any:
+    return a if a >= b else b
+
+
+_OF_FLOATS: dict[str, Callable[..., Any]] = {
+    "Div": operator.truediv,
+    "Floor": math.floor,
+    "Ceil": math.ceil,
+    "Max": _larger_float,
+}
 
 
 def _truncated_quotient(a: Any, b: Any) -> Any:
@@ -74,16 +85,18 @@ def fold_sizes(call: Call, usual: Mapping[str, Callable[..., Any]]) -> Constant 
         entries, shape = (moved.flat, moved.shape) if isinstance(moved, np.ndarray) else ([moved], ())
         return of_sizes(entries, shape, inputs[holds_data[0]].dtype, learned)
     own = inputs[0].dtype
+    if name == "Clip" and len(inputs) == 2 and call.inputs[1] is not None:  # with a lower bound alone
+        name = "Max"
     dtype = numpy_dtype(call.attribute("to")) if name == "Cast" else np.dtype(bool) if name in _COMPARISONS else own
-    if (function := _function(call, own, dtype)) is None or (name in ("Max", "Min") and len(inputs) != 2):
+    if (function := _function(call, name, own, dtype)) is None or (name in ("Max", "Min") and len(inputs) != 2):
         return None
     arrays = np.broadcast_arrays(*map(_objects, inputs))
     rows = ([_held(number, own) for number in row] for row in zip(*(array.flat for array in arrays), strict=True))
     return of_sizes((_held(function(*row), dtype) for row in rows), arrays[0].shape, dtype, learned)
 
 
-def _function(call: Call, own: np.dtype, dtype: np.dtype) -> Callable[..., Any] | None:
-    name, is_whole = call.node.op_type, own.kind == "i"
+def _function(call: Call, name: str, own: np.dtype, dtype: np.dtype) -> Callable[..., Any] | None:
+    is_whole = own.kind == "i"
     if not {own, dtype} <= {*_BITS, np.dtype(np.int32), np.dtype(np.int64), np.dtype(bool)}:
         return None
     if name == "Cast":

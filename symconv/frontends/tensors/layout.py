@@ -26,6 +26,7 @@ from symconv.graph import lowerings
 from symconv.graph.interpolation import FLOOR, Sampling, interpolate
 from symconv.graph.nodes import Builder, Node
 from symconv.graph.primitives import Broadcast, Combine, Reduce, Window
+from symconv.sizes import assume_wide, is_open
 
 _Value = TypeVar("_Value")
 MIXES = "mixes positions with channels or with each other"
@@ -144,7 +145,9 @@ def _regrouped(x: Traced, shape: Sequence[int]) -> tuple[list[Parts], dict[int, 
             taken.append(left.pop())
         while need > 1:
             part = left.pop()
-            if need % part.size == 0:
+            if is_cut := is_open([part.size]) and not is_open([need]):
+                assume_wide(part.size // need)  # so a side is never a factor of a number
+            if not is_cut and need % part.size == 0:
                 taken.append(part)
             elif part.size % need == 0:
                 left.append(Part(part.size // need, part.axis))
