@@ -69,7 +69,7 @@ def _mapped(function: Function, inputs: Sequence[Interval], parameters: Sequence
     if not isinstance(function, Call):
         return ANYTHING
     given = {Slot.INPUT: iter(inputs), Slot.PARAMETER: map(_of_weights, parameters)}
-    operands = (next(given[x]) if isinstance(x, Slot) else Interval.around([x]) for x in function.operands)
+    operands = (next(given[x]) if isinstance(x, Slot) else Interval.around([float(x)]) for x in function.operands)
     return interval_of(function.definition.name, *operands)
 
 
@@ -162,7 +162,7 @@ def _cover(node: Node, depth: int = 0) -> _Cover | None:
             is_turned = name != "sqrt" and inner.power < 0
             return None if is_turned else inner.raised({"sqrt": 0.5, "rsqrt": -0.5, "reciprocal": -1}[name])
         case "pow", Slot.INPUT, (0.5 | -0.5) as power if inner.power > 0:
-            return inner.raised(power)  # type: ignore[arg-type]
+            return inner.raised(power)
         case "add" | "maximum", Slot.INPUT, int() | float() as number if number >= 0 and inner.power > 0:
             return inner
         case "div", Slot.INPUT, int() | float() as number if number > 0:
@@ -191,10 +191,10 @@ def _is_same(a: Node, b: Node, depth: int = 4) -> bool:
         return True
     if not depth or not isinstance(a.op, Pointwise | Combine) or operation_key(a.op) != operation_key(b.op):
         return False
-    settings = [x.op.members if isinstance(x.op, Combine) else list(map(id, x.weights())) for x in (a, b)]
+    own, other = [x.op.members if isinstance(x.op, Combine) else list(map(id, x.weights())) for x in (a, b)]
     pairs = zip(a.inputs, b.inputs, strict=False)
     return (
-        np.array_equal(*settings)
+        np.array_equal(np.asarray(own), np.asarray(other))
         and len(a.inputs) == len(b.inputs)
         and all(_is_same(x, y, depth - 1) for x, y in pairs)
-    )  # type: ignore[arg-type]
+    )

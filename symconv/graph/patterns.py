@@ -105,7 +105,7 @@ def array_of(pattern: Pattern, runs: Sequence[range], values: Values | None = No
     def value(part: Pattern) -> np.ndarray:
         if isinstance(part, Index):
             run = runs[part.axis]
-            return np.arange(run.start, run.stop, run.step, float).reshape(-1, *[1] * (-1 - part.axis))
+            return np.arange(run.start, run.stop, run.step, dtype=float).reshape(-1, *[1] * (-1 - part.axis))
         if isinstance(part, Entry):
             # Negative indices count from the end. Others may lie outside where the entry is not used.
             places = (value(x).astype(np.int64) % n for x, n in zip(part.operands, part.table.shape, strict=True))

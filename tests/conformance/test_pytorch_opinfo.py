@@ -12,6 +12,7 @@ import pytest
 
 from symconv.errors import SymconvError
 from symconv.frontends.recognition import as_model
+from symconv.frontends.usage import Usage
 from symconv.graph.evaluation import evaluate
 from tests.pytorch.lowering import Lambda, torch
 
@@ -66,6 +67,16 @@ def as_module(call, sample, place):
     return torch.atleast_1d(tensor.detach()).double().contiguous(), function, tensor
 
 
+def graph_of(function, shape):
+    """If symconv asks which axes hold positions, the answer is PyTorch's usual one: those after batch and channels."""
+    try:
+        return as_model(Lambda(function)).graph(shape)
+    except SymconvError as error:
+        if "does not settle which axes" not in str(error):
+            raise
+    return as_model(Lambda(function), Usage(axes=tuple(range(2, len(shape))))).graph(shape)
+
+
 def outcomes(call, sample, place):
     """For each output one of "equal", "opaque" and "refused", or else what is wrong."""
     if (case := as_module(call, sample, place)) is None:
@@ -78,13 +89,15 @@ def outcomes(call, sample, place):
         return
     for index, output in enumerate(expected[:MOST_OUTPUTS]):
         if isinstance(output, torch.Tensor) and output.layout is torch.strided and output.numel():
-            rounding = max((torch.finfo(x.dtype).eps for x in (tensor, output) if x.is_floating_point()), default=0)
+            rounding = max(
+                (torch.finfo(x.dtype).eps for x in (tensor, output.real) if x.is_floating_point()), default=0
+            )
             yield compared(lambda x, index=index: function(x)[index], image, output, rounding**0.5)
 
 
 def rejected(function, image, error):
     try:
-        graph = as_model(Lambda(lambda x: function(x)[0])).graph(tuple(image.shape))
+        graph = graph_of(lambda x: function(x)[0], tuple(image.shape))
     except SymconvError:
         return "refused"
     return "opaque" if graph.opaque else f"lowered, though PyTorch says: {str(error)[:80]}"
@@ -107,17 +120,19 @@ def compared(function, image, expected, tolerance):
         return result
 
     try:
-        graph = as_model(Lambda(noting_dtype)).graph(tuple(image.shape))
+        graph = graph_of(noting_dtype, tuple(image.shape))
         if graph.opaque:
             return "opaque"
         with np.errstate(all="ignore"):
-            actual = evaluate(graph, image.numpy()).astype(float)
+            actual = evaluate(graph, image.numpy()).astype(complex if expected.is_complex() else float)
     except Exception as error:
         if isinstance(error, SymconvError) and needs_its_own_numbers(function, image):
             return "opaque"  # so it was run to find its shape, on numbers that it does not take
         return f"raises {error!r:.160}"
     if (dtypes[0], actual.shape) != (expected.dtype, expected.shape):
         return f"{dtypes[0]} {actual.shape} in place of {expected.dtype} {tuple(expected.shape)}"
+    if expected.is_complex():
+        actual, expected = np.stack([actual.real, actual.imag], -1), torch.view_as_real(expected.resolve_conj())
     # Rounding to the result's dtype turns what overflows it into infinity.
     actual = torch.tensor(actual).to(expected.dtype if expected.is_floating_point() else torch.float64).double()
     expected = expected.detach().double()

@@ -106,7 +106,9 @@ def infer_types(call: Call) -> list[Type | None]:
     node, types, settings = call.node, {}, {}
     for name, value, dtype in zip(node.input, call.inputs, call.dtypes, strict=True):
         if isinstance(value, T.Traced | Constant):
-            types[name] = helper.make_tensor_type_proto(helper.np_dtype_to_tensor_dtype(dtype), value.shape)
+            types[name] = helper.make_tensor_type_proto(
+                helper.np_dtype_to_tensor_dtype(dtype), list(map(int, value.shape))
+            )
         if _is_setting(value):
             settings[name] = numpy_helper.from_array(frozen(value).load(), name)
     found: Mapping[str, onnx.TypeProto]

@@ -88,7 +88,7 @@ def _lined_up(query: Traced, key: Traced, value: Traced) -> _Tokens | None:
     query, key, value = (with_rank(x, value.ndim) for x in (query, key, value))
     batch = []
     for options in zip(query.axes[:-2], key.axes[:-2], value.axes[:-2], strict=True):
-        batch.append(merged(max(options, key=len)))
+        batch.append(merged(next(filter(None, options), ())))
         if any(parts and merged(parts) != batch[-1] for parts in options):
             return None
     tokens = _Tokens(query, key, value, tuple(batch))
@@ -222,5 +222,5 @@ def _multiplied(weighing: Weighing, tokens: _Tokens, rows: Parts, columns: Parts
         return None
     tokens.query.graph.reads_weights |= total.is_trainable
     is_plain = reading.is_exact and pure.pattern is total.pattern
-    is_plain = is_plain and np.isin(sample_of(total, *tokens.counts).values, (0, 1)).all()
+    is_plain = is_plain and bool(np.isin(sample_of(total, *tokens.counts).values, (0, 1)).all())
     return _Mask(reading, None if is_plain else total)

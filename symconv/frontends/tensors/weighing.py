@@ -58,13 +58,13 @@ class Weighing:
         if not constants:
             return self._takes_function(name, operands)
         match name, *operands:
-            case ("add", Slot(), term) | ("add", term, Slot()):
+            case ("add", Slot(), Constant() as term) | ("add", Constant() as term, Slot()):
                 return self._adds(term)
-            case "sub", Slot(), term:
+            case "sub", Slot(), Constant() as term:
                 return self._adds(function_of("neg", term))
-            case ("mul", Slot(), factor) | ("mul", factor, Slot()):
+            case ("mul", Slot(), Constant() as factor) | ("mul", Constant() as factor, Slot()):
                 return self._multiplies(factor)
-            case "div", Slot(), divisor:
+            case "div", Slot(), Constant() as divisor:
                 return self._multiplies(function_of("reciprocal", divisor))
             case "where", Constant() as test, Slot(), int() | float() as fill:
                 return self._fills(function_of("ne", test, 0), fill)

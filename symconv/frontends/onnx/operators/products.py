@@ -121,7 +121,8 @@ def _attention(call: Call) -> list[T.Traced]:
     scale, cap = call.attribute("scale", query.shape[-1] ** -0.5), call.attribute("softcap", 0)
     if cap < 0 or (cap and masks and call.opset < 25):
         raise Disputed("caps its scores, which runtimes do before or after the mask")
-    result = T.attention(query, *(T.for_each_head(x, query.shape[1]) for x in (key, value)), scale, masks, cap=cap)
+    keys, values = (T.for_each_head(x, query.shape[1]) for x in (key, value))
+    result = T.attention(query, keys, values, scale, masks, cap=cap)
     if call.tensor(0).ndim == 3:
         result = T.reshape(T.moveaxis(result, 1, 2), (*call.tensor(0).shape[:2], -1))
     return [result, key, value] if isinstance(key, T.Traced) and isinstance(value, T.Traced) else [result]

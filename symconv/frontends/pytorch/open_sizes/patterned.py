@@ -50,7 +50,8 @@ class Patterned(torch.Tensor):
 
 def as_real(value: Any, dtype: torch.dtype, device: torch.device) -> torch.Tensor:
     """A real tensor with the numbers of a constant, which freezes its sizes."""
-    numbers = value.real.load() + 1j * value.imag.load() if isinstance(value, T.Complex) else value.load()
+    parts: Any = (value.real, value.imag) if isinstance(value, T.Complex) else ()
+    numbers = parts[0].load() + 1j * parts[1].load() if parts else value.load()
     return torch.from_numpy(np.array(numbers)).to(device, dtype, copy=True)
 
 

@@ -170,10 +170,11 @@ FORMS: dict[str, Form] = {
 
 #: For a view, its parent after a write to it: ``put(parent, value, *args)``.
 PUTS: dict[str, Form] = {
-    **dict.fromkeys(("alias", "detach", "view", "unsqueeze", "squeeze"), lambda x, value, *_: value.reshape(x.shape)),
     "slice": _put_sliced,
     "select": _put_selected,
 }
+for _name in ("alias", "detach", "view", "unsqueeze", "squeeze"):
+    PUTS[_name] = lambda x, value, *_: value.reshape(x.shape)
 
 
 def closed_form(call: Invocation, dtype: torch.dtype, constant: Callable[[torch.Tensor], Any]) -> Any:

@@ -227,7 +227,7 @@ def wrapped(value: Value, dtype: torch.dtype) -> Value:
     return T.apply("wrap", value, _range(dtype).start, len(_range(dtype)))
 
 
-def cast(value: Any, old: torch.dtype, new: torch.dtype) -> Value | T.Complex:
+def cast(value: Any, old: torch.dtype, new: torch.dtype) -> Any:
     """``value`` converted. A float that int32 cannot hold is left as it is, since PyTorch leaves that undefined."""
     if new in COMPLEX and old in REALS | COMPLEX:
         return value if old in COMPLEX else T.Complex.of(value, 0)

@@ -23,7 +23,7 @@ class Rule(NamedTuple):
 
     lower: Callable[..., Any]
     dtype: dtypes.Policy
-    put: Callable[..., T.Traced] | None = None
+    put: Callable[..., Any] | None = None
     is_typed: bool = False
 
     def lowering(self, dtype: torch.dtype) -> Callable[..., Any]:
@@ -54,7 +54,7 @@ RULES: dict[str, Rule | None] = {}
 def rule(
     names: str,
     dtype: dtypes.Policy = dtypes.floating,
-    put: Callable[..., T.Traced] | None = None,
+    put: Callable[..., Any] | None = None,
     *,
     is_typed: bool = False,
 ) -> Callable[[Callable[..., Any]], Callable[..., Any]]:

@@ -25,6 +25,12 @@ def _complex_dtype(call: Invocation) -> torch.dtype:
     return _real_dtype(call).to_complex()
 
 
+def _of_complex(call: Invocation) -> torch.dtype:
+    if not call.tensors[0].is_complex():
+        raise Rejected("it needs a complex input")
+    return _real_dtype(call)
+
+
 def _of_parts(call: Invocation) -> torch.dtype:
     dtypes.floating(call)
     return _complex_dtype(call)
@@ -33,7 +39,7 @@ def _of_parts(call: Invocation) -> torch.dtype:
 rule("complex", _of_parts)(T.Complex.of)
 rule("polar", _of_parts)(T.polar)
 rule("view_as_complex", _of_parts, lambda parent, value: value.pairs())(T.Complex.from_pairs)
-rule("view_as_real", _real_dtype, lambda parent, value: T.Complex.from_pairs(value))(
+rule("view_as_real", _of_complex, lambda parent, value: T.Complex.from_pairs(value))(
     lambda z: T.Complex.pairs(z if isinstance(z, T.Complex) else T.Complex.parted(z))
 )
 
@@ -127,8 +133,7 @@ def _stft_unpadded(
 
 
 def _signal(call: Invocation) -> torch.dtype:
-    if not call.tensors[0].is_complex():
-        raise Rejected("it needs a complex input")
+    _of_complex(call)
     return _beside_window(call).to_complex() if _setting(call, "return_complex") else _beside_window(call)
 
 
