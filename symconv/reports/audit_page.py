@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from html import escape
 from importlib.resources import files
 
-import symconv
 from symconv import display
 from symconv.auditing.record import Answer, Audit
 from symconv.counterexamples.witness.counterexample import Counterexample
@@ -74,7 +73,7 @@ def page(audit: Audit) -> str:
         "<h2>Claims</h2>",
         *claims,
         *_how_to_read(audit),
-        f"</main>\n<footer>Written by symconv {symconv.__version__}.</footer>\n</body>\n</html>\n",
+        "</main>\n<footer>Written by symconv audit.</footer>\n</body>\n</html>\n",
     ]
     return "\n".join(parts)
 
