@@ -12,7 +12,6 @@ from importlib.metadata import version
 from itertools import groupby
 from pathlib import Path
 
-import torch
 from tqdm import tqdm
 
 import symconv as sc
@@ -91,8 +90,8 @@ def every_size(model, shape, geometry):
     """Whether the trunk is proved to follow a shift by its period, in the interior, at every size that it takes."""
     if None in (*geometry.period, *geometry.receptive_field):
         return "–"
-    features = getattr(model, "features", None)  # VGG's head starts with a pool to 7x7, which still has a grid
-    trunk = Trunk(features if isinstance(features, torch.nn.Sequential) else model, Usage(moved_axes=None))
+    pools_to_a_grid = type(model).__module__ in ("torchvision.models.vgg", "torchvision.models.alexnet")
+    trunk = Trunk(model.features if pools_to_a_grid else model, Usage(moved_axes=None))
     claim = sc.Equivariance(sc.Shift(*geometry.period), interior=True)
     try:
         result = sc.prove(trunk, claim, (*shape[:2], *[None] * len(geometry.period)))
