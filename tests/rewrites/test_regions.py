@@ -33,7 +33,13 @@ def assert_regions_are_exact(nodes, seed):
             for node in (nodes[-1], nodes[rng.integers(len(nodes))])
         }
         cut = region(nodes[:1], wanted)
-        found = values(cut.program.nodes, {new: part(whole[old] if old in whole else apply(old, [], {}), box) for new, (old, box) in cut.inputs.items()})
+        found = values(
+            cut.program.nodes,
+            {
+                new: part(whole[old] if old in whole else apply(old, [], {}), box)
+                for new, (old, box) in cut.inputs.items()
+            },
+        )
         for node, box in wanted.items():
             np.testing.assert_allclose(found[cut.outputs[node]], part(whole[node], box), atol=1e-9)
 
