@@ -112,8 +112,9 @@ def _traced_with_sizes(shape: Shape, usage: Usage, trace: Callable[[Tracing], Gr
         usual, *others = _options(shape, usage)
         likely = (axes for axes in (usual, *others) if len(axes) == len(usual) and opened.issubset(axes))
         return trace(Tracing(Layout(shape, next(likely, usual)), usage))
+    tracing = Tracing(Layout(shape, ordinary.spatial), ordinary.usage)  # an open axis of channels is the user's error
     try:
-        return trace(Tracing(Layout(shape, ordinary.spatial), ordinary.usage))
+        return trace(tracing)
     except SymconvError as error:
         raise Unfollowed(f"the model can be traced at one size, but not with that left open ({error})") from None
 
