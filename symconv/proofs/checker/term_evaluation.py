@@ -55,6 +55,7 @@ def _step(terms: Terms, node: Node, inputs: list[np.ndarray]) -> np.ndarray:
         case Pointwise() | Scan() | Attend() | Resample(op="max") | Reduce(op="min") | Combine(op="min"):
             raise Intractable
         case Window(op="conv"):
+            assert op.weights is not None
             terms.spend(math.prod(shape) * math.prod(op.weights.shape[1:]))  # up front, so that giving up is quick
             weights, bias = (w and Known.of(_entries(terms, w)) for w in (op.weights, op.bias))
             op = replace(op, weights=weights, bias=bias)
