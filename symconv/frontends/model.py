@@ -108,7 +108,7 @@ class Model(ABC):
 
         The graphs share their nodes. What cannot be traced becomes an opaque node, never an error.
         """
-        if is_open(shape):
+        if shape is not None and is_open(shape):
             graphs, self.structure = self._open_graphs.get(
                 structure(shape), lambda: (self.trace_all(shape), self.structure)
             )

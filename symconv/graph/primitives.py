@@ -146,7 +146,7 @@ class Resample:
     """Read each axis through a table that holds at this size only, or leave it alone (``None``).
 
     It is for maps without a period: ``align_corners``, uneven adaptive pools, reversals, gathers. Taps of weight
-    zero are not read.
+    zero are not read. Along an open side, an ``OpenTable`` stands in for the table.
     """
 
     tables: tuple[Table | None, ...]

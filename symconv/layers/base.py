@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
 from copy import copy
@@ -126,7 +125,7 @@ class Layer(ABC):
                 f"which takes {self.takes}. Channels come first and in_channels= sets their number; "
                 "a size has one entry for each spatial axis, such as (3, 3)."
             )
-        graph = Builder(math.prod(shape[:-ndim]), shape[-ndim:])
+        graph = Builder((shape[0] or 1) if len(shape) > ndim else 1, shape[-ndim:])
         y = self.add_to(graph, graph.input, "")
         return graph.finish(y, Layout(shape, tuple(range(len(shape) - ndim, len(shape)))), _layout_of(y))
 

@@ -249,3 +249,9 @@ def test_an_export_with_dynamic_axes(model, claim, shape):
         torch.onnx.export(model.eval(), (example,), file, input_names=["x"], dynamic_axes=axes, dynamo=False)
     result = sc.check(onnx.load_from_string(file.getvalue()), claim, shape)
     assert result.verdict == "proved" and result.trial and result.proof.verify()
+
+
+def test_a_cubic_resize_that_keeps_the_size_is_no_copy():
+    model = Lambda(lambda x: F.interpolate(x, scale_factor=(1, 1.0625), mode="bicubic"))
+    sizes = sc.prove(model, FLIP, (1, 1, 4, None), axes=(2, 3)).sizes
+    assert (1, 1, 4, 8) not in sizes and (1, 1, 4, 32) in sizes

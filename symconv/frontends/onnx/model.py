@@ -93,7 +93,9 @@ class OnnxModel(Model):
             if exported := self._other_exported_shape(shape):
                 if is_open(exported):
                     old = self._walk(exported)[1]
-                elif (old := self._exported_values.get(exported)) is None:
+                elif exported in self._exported_values:
+                    old = self._exported_values[exported]
+                else:
                     old = self._exported_values[exported] = self._walk(exported)[1]
                 refuse_baked_sizes(self._program, old, shape, values)
             return graphs

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from fractions import Fraction
 from itertools import accumulate
+from typing import cast
 
 import numpy as np
 
@@ -64,7 +65,8 @@ def slice_axis(x: Traced, axis: int, start: int | None, stop: int | None, step: 
     x, k = one_kind(x, axis)
     if k is not None and step == -1 and is_open([kept.count]):
         x = slice_axis(x, axis, kept.last, kept.start + 1)
-        return x.on(x.graph.add(Resample(along(x.node, k, reversal(x.shape[axis]), None)), x.node))
+        table = cast(Table, reversal(x.shape[axis]))
+        return x.on(x.graph.add(Resample(along(x.node, k, table, None)), x.node))
     if k is None or step < 0:
         return take(x, axis, kept.start + step * positions(kept.count))
     # What the stride drops by itself is not cropped, so that x[::2] is a window and nothing else.

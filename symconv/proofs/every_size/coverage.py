@@ -3,8 +3,10 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property, partial
+from typing import cast
 
 from symconv import limits
+from symconv.frontends.model import Shape
 from symconv.proofs.attempt import Success
 from symconv.proofs.every_size.interior import with_an_interior
 from symconv.proofs.every_size.proof import CaseCertificate, EverySizeProof
@@ -51,7 +53,7 @@ class Coverage:
         proof = EverySizeProof(
             example.model,
             example.claim,
-            tuple(self.question.shape.template),
+            cast(Shape, self.question.shape.template),
             self.question.asked,
             (),
             all(own.all_weights for own in proofs if own),

@@ -93,7 +93,7 @@ def _smooth(kernel: Kernel, x: T.Traced, sizes: Sequence[int], align_corners: bo
     for side, size, scale in _axes(x, sizes, scales):
         name = "linear" if kernel is LINEAR else "cubic"
         tables.append(open_table(side, size, name, corners=align_corners) if align_corners or not scale else None)
-        if tables[-1] or (is_open([size]) and side == size):
+        if tables[-1] or (is_open([size]) and (align_corners or scale in (None, 1)) and side == size):
             samplings.append(None)
             continue
         if side == 1 and is_open([size]):
