@@ -13,6 +13,7 @@ UPSAMPLING = 2**15  # the product of all upsampling along one axis
 PERIOD = 2**20  # positions in one period of a feature map
 SIZE_PERIOD = 2**22  # sizes after which a condition on an open side repeats
 SIZE_EFFORT = 1_500_000  # comparisons of open sides, in all the runs for one answer
+EXAMPLE_VALUES = 2**25  # one constant that a module computes from open sides, at the size that stands for them
 ARRAY_VALUES = 2**31  # one array that symconv itself allocates
 LISTED_TILES = 10**6  # tiles written out as plain data, or as chunks of a Dask array
 SEARCH_VALUES = 2**27  # one input of a search

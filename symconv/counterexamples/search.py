@@ -89,7 +89,10 @@ class _Search:
             return self._nothing_found()
         reason = f"A counterexample turned up among {self._tally.tried:,} input{'s' * (self._tally.tried > 1)}."
         first = self._shrinker.first
-        return replace(refutation(first, shrunk, reason), whereabouts=whereabouts(first, shrunk))
+        outcome = refutation(first, shrunk, reason)
+        with suppress(KeyboardInterrupt):
+            outcome = replace(outcome, whereabouts=whereabouts(first, shrunk))
+        return outcome
 
     def _shrunk_finding(self) -> Finding | None:
         for play_round in self._rounds():

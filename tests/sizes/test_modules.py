@@ -255,3 +255,12 @@ def test_a_cubic_resize_that_keeps_the_size_is_no_copy():
     model = Lambda(lambda x: F.interpolate(x, scale_factor=(1, 1.0625), mode="bicubic"))
     sizes = sc.prove(model, FLIP, (1, 1, 4, None), axes=(2, 3)).sizes
     assert (1, 1, 4, 8) not in sizes and (1, 1, 4, 32) in sizes
+
+
+def test_a_mask_is_not_built_at_a_size_that_would_fill_the_memory():
+    def attend(x):
+        ones = torch.ones(x.shape[-1], x.shape[-1], dtype=torch.bool)
+        return F.scaled_dot_product_attention(x.mT, x.mT, x.mT, ~(ones.triu(1) & ~ones.triu(18))).mT
+
+    result = sc.prove(Lambda(attend), sc.Causal(), (1, 2, None))
+    assert result.verdict == "unknown" and (1, 2, 100) not in result.sizes

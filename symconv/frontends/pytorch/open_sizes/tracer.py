@@ -2,11 +2,13 @@
 
 import math
 from collections.abc import Sequence
+from itertools import zip_longest
 from typing import Any
 
 import torch
 from torch.utils._pytree import tree_leaves, tree_map
 
+from symconv import limits
 from symconv.errors import SymconvError
 from symconv.frontends import tensors as T
 from symconv.frontends.pytorch import rules
@@ -21,7 +23,7 @@ from symconv.frontends.pytorch.rules.closed_forms import FACTORIES, FORMS, close
 from symconv.frontends.pytorch.standins import Slot
 from symconv.frontends.pytorch.strides import Order, Strides
 from symconv.frontends.pytorch.tracer import Tracer
-from symconv.sizes import Size
+from symconv.sizes import Size, is_open
 from symconv.sizes.runs import current_run
 from symconv.sizes.size import FloatSize
 
@@ -91,6 +93,8 @@ class OpenTracer(Tracer):
             return None
         if any(type(target) is not Patterned for target in targets) or call.operator.reshapes_in_place:
             return None
+        if _values_at_example(call) > limits.EXAMPLE_VALUES:
+            raise current_run().unfollowed("makes a constant, such as a mask, that is too large at these sizes")
         args, kwargs = tree_map(_at_example, (call.args, call.kwargs))
         try:
             example = call.func(*args, **kwargs)
@@ -140,6 +144,14 @@ class OpenTracer(Tracer):
             raise current_run().unfollowed(str(cause))
         self.rejected = (cause, self._tracing.graph.origin)
         raise cause
+
+
+def _values_at_example(call: Invocation) -> int:
+    """How many values the shapes among the arguments span together."""
+    shapes = [plain(x.shape) for x in call.tensors]
+    shapes += [own for own in call.args if isinstance(own, list | tuple) and is_open(own)]
+    axes = zip_longest(*map(reversed, shapes), fillvalue=1)
+    return math.prod(max(map(at_example, sides)) for sides in axes)
 
 
 def _at_example(value: Any) -> Any:
