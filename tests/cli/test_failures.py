@@ -17,7 +17,7 @@ def assert_explained(run, message):
     [
         ("", r"required.*symconv --help"),
         ("prove x", r"invalid choice: 'prove'"),
-        (f"check {UNET}", r"--equivariance --invariance is required.*symconv check --help"),
+        (f"check {UNET}", r"--equivariance --invariance --causal --agrees is required.*symconv check --help"),
         (f"check {UNET} --equivariance flip --invariance flip", r"not allowed with"),
         (f"check {UNET} --equivariance mirror", r"'mirror' is not a symmetry; use one of shift, roll, flip"),
         (f"check {UNET} --equivariance c4:2", r"c4 takes none"),
