@@ -90,8 +90,9 @@ class _Search:
         reason = f"A counterexample turned up among {self._tally.tried:,} input{'s' * (self._tally.tried > 1)}."
         first = self._shrinker.first
         outcome = refutation(first, shrunk, reason)
-        with suppress(KeyboardInterrupt):
-            outcome = replace(outcome, whereabouts=whereabouts(first, shrunk))
+        if self._budget.may_shrink():
+            with suppress(KeyboardInterrupt):
+                outcome = replace(outcome, whereabouts=whereabouts(first, shrunk))
         return outcome
 
     def _shrunk_finding(self) -> Finding | None:

@@ -20,9 +20,9 @@ class Centres(NamedTuple):
 def mirror_centres(graph: Graph, axis: int) -> Centres | None:
     """The centre of output pixel 0's window, as the declared sizes fix it.
 
-    After upsampling, the first place on or between output pixels that lies over the middle or the edge of a pixel in
-    every feature map, or else in the input at least; ``None`` if there is no such place. Past a global pool, the
-    pooled map stands in for the output.
+    After upsampling, an early place on or between output pixels that lies over the middle, or else the edge, of a
+    pixel in every feature map, or else in the input at least; ``None`` if there is no such place. Past a global pool,
+    the pooled map stands in for the output.
     """
     found = boxes(graph, axis)
     grids = [
@@ -42,9 +42,17 @@ def mirror_centres(graph: Graph, axis: int) -> Centres | None:
             if output < 0:
                 break
         else:
+            if step > 1:
+                # Half a period on is a centre too. A quarter turn needs the same choice along both of its axes.
+                _, output = min((_on_edges(stride * n + low + high, fitted), n) for n in (output, output + step))
             doubled = sp.expand(stride * output + low + high)
             return Centres(int(doubled) if doubled.is_Integer else doubled, output)
     return None
+
+
+def _on_edges(doubled: sp.Expr, grids: list[tuple[sp.Expr, sp.Expr]]) -> list[bool]:
+    """For each grid, whether a centre lies between two of its pixels."""
+    return [bool(sp.expand((doubled - ends) / own).is_odd) for own, ends in grids]
 
 
 def _phases(ratio: sp.Expr) -> int:

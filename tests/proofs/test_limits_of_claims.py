@@ -178,11 +178,11 @@ def test_a_learned_constant_has_to_line_up_along_every_axis():
     [
         (conv([1, 2, 3]), (2, 0)),
         (S(same([1, 2, 3]), sc.MaxPool(2), conv([1, 1], dilation=2)), (5, 0)),
-        (S(spread(2), conv([1, 1])), (1, 1)),
+        (S(spread(2), conv([1, 1])), (2, 3)),
         (S(sc.MaxPool((3,)), spread(3)), (2, 0)),
         (S(same([1, 2, 3]), sc.MaxPool((3,)), spread(3)), (2, 0)),
         (S(pad(1, 0), sc.MaxPool((3,)), spread(3), pad(1, 0)), (0, 2)),
-        (S(spread(2), spread(2), conv([1, 1])), (1, 3)),
+        (S(spread(2), spread(2), conv([1, 1])), (2, 7)),
         (S(spread(2), conv([1, 1]), conv([1], stride=2)), None),
         (S(conv([1, 1]), pool("max"), pad(1, 0), crop(0, 1)), (1, 0)),
         (P(S(conv([1, 1]), pool("max")), conv([1, 2, 3])), (2, 0)),

@@ -108,3 +108,11 @@ def test_a_model_that_is_not_its_trace_is_refuted():
 def test_each_layer_that_cuts_the_ring_is_an_offender():
     model = sc.Sequential(sc.Conv((1, 3)), sc.ReLU(), sc.Conv((2, 2)))
     assert sc.prove(model, E(sc.Roll()), (9, 9)).offenders == ("0", "2")
+
+
+@pytest.mark.parametrize("padding", [1, ((1, 1), (2, 2)), ((2, 2), (1, 1)), ((0, 1), (1, 2))])
+def test_padding_does_not_move_the_centre_of_a_turn_on_the_infinite_grid(padding):
+    blur = sc.Conv(weights=[[1, 2, 1], [2, 5, 2], [1, 2, 1]], padding=padding)
+    model = sc.Sequential(sc.AvgPool((2, 2)), sc.Upsample(2, mode="linear"), blur)
+    assert sc.prove(model, E(sc.C4)).verdict == "proved"
+    assert "no counterexample" in sc.search(model, E(sc.C4), max_examples=10).reason
