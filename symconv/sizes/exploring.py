@@ -11,11 +11,13 @@ from symconv.sizes.lengths import Lengths
 from symconv.sizes.polynomials import Point, Polynomial
 from symconv.sizes.regions import Region, uncovered
 from symconv.sizes.shapes import OpenShape
+from symconv.sizes.stops import Unfollowed
 
 _EFFORT_OF_A_RUN = 3000  # in comparisons, beyond those that it makes
 # By the number of open sides. Most models take these, and can be run at them if they must be.
 _USUAL_SIDES = {1: (1024,), 2: (320, 256), 3: (96, 64, 128)}
 _SMALL_SIDES = (16, 32, 8)
+_LONG = 2**12
 
 
 class Exploration(Generic[Value]):
@@ -43,13 +45,17 @@ class Exploration(Generic[Value]):
         if self.effort > limits.SIZE_EFFORT:
             return False
         for region in sorted(self.left, key=_reluctance):
-            if (example := example_in(region, self._near)) is not None:
+            if (example := example_in(region, self._near)) is not None and self._is_worth_a_run(example):
                 case = run_case(self.shape, _start(self.shape.universe, region), example, self._compute)
                 self.cases.append(case)
                 self.left = uncovered(self.left, [case.region, *(exempt.region for exempt in case.exempt)])
                 self.effort += case.effort + _EFFORT_OF_A_RUN + 10 * len(self.left)
                 return True
         return False
+
+    def _is_worth_a_run(self, example: Point) -> bool:
+        """A model that was not followed may build tables for pairs of positions, and has no proof for all sizes."""
+        return max(example, default=0) <= _LONG or not any(isinstance(case.outcome, Unfollowed) for case in self.cases)
 
 
 def _reluctance(region: Region) -> tuple[bool, int]:
@@ -92,7 +98,7 @@ def _points(region: Region, options: Sequence[Sequence[int]]) -> Iterator[Point]
 
 def example_in(region: Region, near: Point) -> Point | None:
     """A point of the region, if one is found. Unless ties forbid it, it is the next from ``near`` on."""
-    targets = ([n, 2 * n, n // 2, n + 1, min(near), max(near), 1, 2**6 * n, 2**20, limits.SIDE] for n in near)
+    targets = ([n, 2 * n, n // 2, n + 1, min(near), max(near), 1, 4 * n, 2**6 * n, 2**20, limits.SIDE] for n in near)
     return next(_points(region, list(map(_nearest, region.lengths, targets))), None)
 
 
