@@ -22,7 +22,7 @@ from symconv.graph.primitives import (
     Stencil,
     Window,
 )
-from symconv.graph.weights import Known, Weights, unit_and_copies
+from symconv.graph.weights import Free, Known, Weights, unit_and_copies
 
 _SAMPLED = 1024  # weights of a layer that are compared
 
@@ -58,10 +58,13 @@ def operation_key(op: Primitive) -> tuple[object, ...]:
 
 
 def are_one(a: Weights | None, b: Weights | None) -> bool:
-    """Whether two weights lie in the same memory, and so stay equal whatever training does to them."""
+    """Whether two weights share their memory or their unknowns, and so stay equal whatever training does."""
     if a is b or a is None or b is None:
         return a is b
     (own, copies), (other, other_copies) = unit_and_copies(a), unit_and_copies(b)
+    if isinstance(own, Free) and isinstance(other, Free) and own.arrange is other.arrange is None:
+        is_alike = (own.unknown, own.shape, own.flipped) == (other.unknown, other.shape, other.flipped)
+        return is_alike and copies == other_copies
     if not (isinstance(own, Known) and isinstance(other, Known)) or copies != other_copies:
         return False
     return own is other or own.codes().__array_interface__ == other.codes().__array_interface__
