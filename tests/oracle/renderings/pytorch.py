@@ -8,6 +8,7 @@ from types import SimpleNamespace
 import torch
 from torch import nn
 
+from tests.modules import Lambda
 from tests.oracle.reference.maps import FORMULAS, SLOPE, formula_first, formula_taps
 from tests.oracle.reference.placing import padding, place
 from tests.oracle.reference.weights import drawn, plain
@@ -15,15 +16,6 @@ from tests.oracle.reference.weights import drawn, plain
 TORCH = SimpleNamespace(abs=torch.abs, maximum=torch.maximum, alternating=lambda j: 1 - 2 * (j % 2))
 MERGES = {"add": torch.add, "multiply": torch.mul, "concat": lambda a, b: torch.cat([a, b], 1)}
 REDUCTIONS = {"max": torch.amax, "mean": torch.mean, "sum": torch.sum}
-
-
-class Lambda(nn.Module):
-    def __init__(self, function):
-        super().__init__()
-        self.function = function
-
-    def forward(self, x):
-        return self.function(x)
 
 
 class Branches(nn.ModuleList):
