@@ -56,7 +56,7 @@ has_zoos = all(map(find_spec, ["torch", "torchvision", "timm", "monai", "e2cnn",
 sphinx_gallery_conf = {
     "examples_dirs": "../gallery",
     "gallery_dirs": "gallery",
-    "filename_pattern": r"plot_" if has_zoos else r"^(?!.*3_networks).*plot_",
+    "filename_pattern": r"plot_" if has_zoos else r"^(?!.*4_networks).*plot_",
     "within_subsection_order": "FileNameSortKey",
     "backreferences_dir": "reference/generated/examples",
     "doc_module": ("symconv",),

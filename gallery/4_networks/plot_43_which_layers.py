@@ -2,7 +2,7 @@
 Which layers make a ResNet shift-sensitive?
 ===========================================
 
-A trained ResNet-18 is :doc:`not shift invariant <plot_30_trained_resnet>`. :func:`~symconv.measure` tells by how much,
+A trained ResNet-18 is :doc:`not shift invariant <plot_40_trained_resnet>`. :func:`~symconv.measure` tells by how much,
 and through which layers. Here a frame of 224x224 slides over three photographs, by each of the 31 shifts of one period.
 """
 
