@@ -20,7 +20,7 @@ def analyze(
     shape: object = None,
     *,
     sample_rate: SampleRate = None,
-    dtype: Any = None,
+    dtype: object = None,
     bounds: tuple[float | None, float | None] | None = None,
     **usage: Unpack[UsageOptions],
 ) -> Any:

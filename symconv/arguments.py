@@ -37,7 +37,7 @@ def is_sequence(value: object) -> TypeGuard[Sequence[Any]]:
 
 
 def wholes(
-    value: Any, name: str, ndim: int | None = None, *, least: int | None = None, symbolic: bool = False
+    value: object, name: str, ndim: int | None = None, *, least: int | None = None, symbolic: bool = False
 ) -> tuple[Whole, ...]:
     """One whole number for each axis. A lone number stands for all ``ndim`` axes, or for one if that is unknown."""
     entries = tuple(value) if is_sequence(value) else (value,) * (ndim or 1)
@@ -71,7 +71,7 @@ def byte_count(value: object, name: str) -> int:
     raise SymconvError(f"{name}={value!r} is not allowed; use a number of bytes, or text such as '500MB' or '2GiB'.")
 
 
-def one_of(value: Any, name: str, options: Iterable[str]) -> str:
+def one_of(value: object, name: str, options: Iterable[str]) -> str:
     """``value``, if it is among ``options``."""
     options = list(options)
     if isinstance(value, str) and value in options:

@@ -6,43 +6,51 @@ Each form is a generic function. The modules of ``symconv.reports`` register wit
     def _(plan: TilePlan) -> str: ...
 """
 
+from collections.abc import Callable
 from functools import partial, singledispatch
 from importlib import import_module
-from typing import Any
+from typing import Any, Generic, NoReturn, TypeVar, cast
 
 from symconv.errors import SymconvError
 
+_Made = TypeVar("_Made")
+_Record = TypeVar("_Record")
 
-def _form(name: str) -> Any:
-    @singledispatch
-    def form(record: object, *arguments: object, **options: object) -> object:
-        import_module("symconv.reports")  # a record that was unpickled has not loaded them
-        if (report := form.dispatch(type(record))) is form.dispatch(object):
+
+class Form(Generic[_Made]):
+    """A function of any record for which a report has registered, by the annotation of its first argument."""
+
+    def __init__(self, name: str) -> None:
+        def missing(record: object, *_: object, **__: object) -> NoReturn:
             raise SymconvError(f"a {type(record).__name__} has no {name}.")
-        return report(record, *arguments, **options)
 
-    return form
+        self._reports = singledispatch(cast(Callable[..., _Made], missing))
+        self.register = self._reports.register
 
-
-as_text = _form("text")
-as_table = _form("table")
-as_html = _form("HTML")
-as_latex = _form("LaTeX")
-as_code = _form("code")
-as_data = _form("plain data")
-plot = _form("plot")
-save = _form("file format")
+    def __call__(self, record: object, *arguments: object, **options: object) -> _Made:
+        import_module("symconv.reports")  # a record that was unpickled has not loaded them
+        return self._reports(record, *arguments, **options)
 
 
-class _Loaders(dict[type, Any]):
+as_text = Form[str]("text")
+as_table = Form[str]("table")
+as_html = Form[str]("HTML")
+as_latex = Form[str]("LaTeX")
+as_code = Form[str]("code")
+as_data = Form[dict[str, Any]]("plain data")
+plot = Form[Any]("plot")  # Matplotlib's axes, or an array of them
+save = Form[None]("file format")
+
+
+class _Loaders(dict[type, Callable[..., object]]):
     """The one form that makes a record: ``load(kind, path)`` reads what :func:`save` wrote."""
 
-    def register(self, kind: type) -> Any:
+    def register(self, kind: type) -> Callable[[Callable[..., object]], Callable[..., object]]:
         return partial(self.setdefault, kind)
 
-    def __call__(self, kind: type, path: object) -> Any:
+    def __call__(self, kind: type[_Record], path: object) -> _Record:
         import_module("symconv.reports")
-        return next(self[base] for base in kind.__mro__ if base in self)(path)
+        return cast(_Record, next(self[base] for base in kind.__mro__ if base in self)(path))
 
 
 load = _Loaders()

@@ -10,32 +10,32 @@ from symconv.proofs.every_size.coverage import Coverage
 from symconv.proofs.every_size.question import OpenQuestion
 from symconv.proofs.proof import Proof
 from symconv.proofs.question import Question
-from symconv.results import Result, SizeSearch
+from symconv.results import KnownSizes, Result, SizeSearch
 from symconv.sizes.lengths import Lengths
 from symconv.sizes.regions import Region
 from symconv.sizes.sets import Sizes
 from symconv.sizes.shapes import OpenShape
 
 
-class SizesOfCases(SizeSearch):
+class SizesOfCases:
     """For a shape with open sides. If it ``is_void``, the model contradicted its trace, and no size is proved."""
 
     def __init__(self, coverage: Coverage, *, is_void: bool = False) -> None:
         self._coverage, self._is_void = coverage, is_void
 
     @property
-    def found(self) -> Sizes:  # type: ignore[override]
+    def found(self) -> Sizes:
         return Sizes(self._coverage.question.users_shape) if self._is_void else self._coverage.sizes
 
     @property
-    def at_hand(self) -> Sizes | None:  # type: ignore[override]
+    def at_hand(self) -> Sizes | None:
         return self.found if self._coverage.is_complete else None
 
-    def __reduce__(self) -> tuple[type[SizeSearch], tuple[Sizes, bool]]:
-        return SizeSearch, (self.found, True)
+    def __reduce__(self) -> tuple[type[KnownSizes], tuple[Sizes, bool]]:
+        return KnownSizes, (self.found, True)
 
 
-class SizesAround(SizeSearch):
+class SizesAround:
     """For a shape in numbers, or the infinite grid: the same question with every spatial side left open."""
 
     def __init__(self, question: Question | None, shape: object, verdict: str, proof: Proof | None = None) -> None:
@@ -46,7 +46,7 @@ class SizesAround(SizeSearch):
         return cls(question, result.shape, result.verdict, result.proof)
 
     @cached_property
-    def found(self) -> Sizes:  # type: ignore[override]
+    def found(self) -> Sizes:
         question, proof, shape = self._question, self._proof, self._shape
         if question is None and proof is not None and proof.opened is not None:
             question = Question(proof.opened, proof.claim, proof.packed_shape)
@@ -64,11 +64,11 @@ class SizesAround(SizeSearch):
         return sizes
 
     @property
-    def at_hand(self) -> None:  # type: ignore[override]
+    def at_hand(self) -> None:
         return None
 
     def __reduce__(self) -> tuple[Callable[..., SizeSearch], tuple[object, ...]]:
         if "found" in vars(self):
-            return SizeSearch, (self.found,)
+            return KnownSizes, (self.found,)
         question = None if self._proof is not None else IfPossible(self._question)  # a proof has the model already
         return SizesAround, (question, self._shape, self._verdict, self._proof)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import builtins
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple, NoReturn
+from typing import Any, Literal, NamedTuple, NoReturn, Protocol
 
 from symconv import display
 from symconv.claims.properties import Property
@@ -58,26 +58,48 @@ class Repair:
         return f"<Repair: {self.description}>"
 
 
-class Repairs:
-    """The repairs that were ``found``. Unless it ``is_complete``, costlier changes were left untried."""
-
-    is_complete = True
-
-    def __init__(self, found: tuple[Repair, ...] = (), *, is_complete: bool = True) -> None:
-        self.found, self.is_complete = found, is_complete
+class Repairs(Protocol):
+    """Finds a result's repairs when they are first read."""
 
     @property
-    def cheap(self) -> Repairs:
+    def found(self) -> tuple[Repair, ...]: ...
+
+    @property
+    def cheap(self) -> KnownRepairs:
         """Those that can be found while a result is printed."""
+
+
+class KnownRepairs(NamedTuple):
+    """The repairs that were ``found``. Unless it ``is_complete``, costlier changes were left untried."""
+
+    found: tuple[Repair, ...] = ()
+    is_complete: bool = True
+
+    @property
+    def cheap(self) -> KnownRepairs:
         return self
 
 
-class SizeSearch:
-    """The sizes that were ``found``. They are ``at_hand`` if a result prints them."""
+class SizeSearch(Protocol):
+    """Finds a result's sizes when they are first read."""
 
-    def __init__(self, found: Sizes | None = None, is_shown: bool = False) -> None:
-        self.found = Sizes(OpenShape(())) if found is None else found
-        self.at_hand = self.found if is_shown else None
+    @property
+    def found(self) -> Sizes: ...
+
+    @property
+    def at_hand(self) -> Sizes | None:
+        """The same, if a result prints them."""
+
+
+class KnownSizes(NamedTuple):
+    """The sizes that were ``found``, which a result prints if it ``is_shown``."""
+
+    found: Sizes = Sizes(OpenShape(()))
+    is_shown: bool = False
+
+    @property
+    def at_hand(self) -> Sizes | None:
+        return self.found if self.is_shown else None
 
 
 class Finding(NamedTuple):
@@ -128,8 +150,8 @@ class Result:
     empty: bool = False
     output: str | None = None
     trial: bool = False
-    repair_search: Repairs = field(default_factory=Repairs)
-    size_search: SizeSearch = field(default_factory=SizeSearch)
+    repair_search: Repairs = field(default_factory=KnownRepairs)
+    size_search: SizeSearch = field(default_factory=KnownSizes)
 
     @property
     def reason(self) -> str:

@@ -12,7 +12,6 @@ converge absolutely, and sums to have finitely many terms that are not zero. A `
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
 
 import sympy as sp
 
@@ -159,7 +158,7 @@ def kernel_flip(ndim: int = 2, form: str = "continuous") -> Theorem:
     return chain.proves("Cross-correlation is convolution with the flipped kernel.", claimed, [flipped])
 
 
-def turn_in_the_plane(angle: Any = _THETA) -> Theorem:
+def turn_in_the_plane(angle: sp.Expr = _THETA) -> Theorem:
     """Turning the image by ``angle`` equals turning the kernel the other way, and then the response.
 
     ``angle`` is in radians: a real number or SymPy expression. The default, the symbol θ, stands for every angle.

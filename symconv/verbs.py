@@ -1,6 +1,6 @@
 """The calls that settle a claim, and those that write a pixel out."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import fields, replace
 from functools import partial
 from typing import Any, Unpack, assert_never
@@ -30,7 +30,19 @@ from symconv.results import Result
 from symconv.sizes.shapes import OpenShape, leaves_sides_open
 
 
-def prove(model: Any, property: Property, shape: Any = None, **usage: Unpack[UsageOptions]) -> Result:
+class CheckOptions(UsageOptions, total=False):
+    """The keywords of a verb that may search, which :func:`search` explains."""
+
+    seed: int
+    dtype: object
+    max_examples: int | None
+    max_seconds: float | None
+    bounds: tuple[float | None, float | None] | None
+    images: object
+    progress: bool | None
+
+
+def prove(model: object, property: Property, shape: object = None, **usage: Unpack[UsageOptions]) -> Result:
     """Try to prove a claim for every input, without running the model. The verdict is "proved" or "unknown".
 
     Parameters
@@ -61,7 +73,7 @@ def prove(model: Any, property: Property, shape: Any = None, **usage: Unpack[Usa
     return _with_sizes(verdicts.by_proof, Question.of(model, property, shape, Usage.of(usage)))
 
 
-def search(model: Any, property: Property, shape: Any = None, **options: Any) -> Result:
+def search(model: object, property: Property, shape: object = None, **options: Unpack[CheckOptions]) -> Result:
     """Look for a counterexample, and shrink it. The verdict is "refuted" or "unknown".
 
     It takes the arguments of :func:`prove`. Without a shape, a function is tried at many sizes.
@@ -86,13 +98,13 @@ def search(model: Any, property: Property, shape: Any = None, **options: Any) ->
     >>> sc.search(lambda x: x.cumsum(-1), sc.Equivariance(sc.Flip())).counterexample.image.size
     2
     """
-    usage, chosen = _search_arguments(options)
+    usage, chosen = search_arguments(options)
     if leaves_sides_open(shape):
         return open_verdicts.by_search(OpenQuestion.of(model, property, shape, usage), chosen)
     return _with_sizes(partial(verdicts.by_search, options=chosen), Question.of(model, property, shape, usage))
 
 
-def check(model: Any, property: Property, shape: Any = None, **options: Any) -> Result:
+def check(model: object, property: Property, shape: object = None, **options: Unpack[CheckOptions]) -> Result:
     """Prove a claim or, failing that, search for a counterexample. It takes the arguments of :func:`search`.
 
     After a proof about a module or a file, it runs one ordinary trial on the model itself, unless that would be costly.
@@ -104,13 +116,15 @@ def check(model: Any, property: Property, shape: Any = None, **options: Any) -> 
     >>> result.verdict, result.culprit
     ('refuted', '2')
     """
-    usage, chosen = _search_arguments(options)
+    usage, chosen = search_arguments(options)
     if leaves_sides_open(shape):
         return open_verdicts.by_proof_or_search(OpenQuestion.of(model, property, shape, usage), chosen)
     return _with_sizes(partial(verdicts.by_proof_or_search, options=chosen), Question.of(model, property, shape, usage))
 
 
-def assert_holds(model: Any, property: Property, shape: Any = None, *, proof: bool = False, **options: Any) -> Result:
+def assert_holds(
+    model: object, property: Property, shape: object = None, *, proof: bool = False, **options: Unpack[CheckOptions]
+) -> Result:
     """:func:`check` for tests. It returns the result, or raises ``AssertionError`` with the result's text.
 
     It raises if the claim is refuted, if there was nothing to compare, or if ``proof`` is true and it is not proved.
@@ -125,9 +139,11 @@ def assert_holds(model: Any, property: Property, shape: Any = None, *, proof: bo
     return result
 
 
-def _search_arguments(given: Mapping[str, Any]) -> tuple[Usage, SearchOptions]:
+def search_arguments(given: CheckOptions) -> tuple[Usage, SearchOptions]:
+    """The keywords, checked, and split into how to call the model and how to search."""
     own = [field.name for field in fields(SearchOptions)]
-    usage, options = Usage.of(given, own), SearchOptions(**{name: given[name] for name in own if name in given})
+    chosen: dict[str, Any] = {name: value for name, value in given.items() if name in own}
+    usage, options = Usage.of(given, own), SearchOptions(**chosen)
     return replace(usage, dtype=options.dtype), options
 
 
@@ -136,7 +152,7 @@ def _with_sizes(verdict: Callable[[Question], Result], question: Question) -> Re
     return replace(result, size_search=SizesAround.of(question, result))
 
 
-def expression(model: Any, position: Any, shape: Any = None, **usage: Unpack[UsageOptions]) -> sp.Expr:
+def expression(model: object, position: object, shape: object = None, **usage: Unpack[UsageOptions]) -> sp.Expr:
     """One output pixel, in terms of the input ``X``.
 
     ``position`` indexes the output array. The other arguments are those of :func:`prove`. The position may hold SymPy
@@ -161,7 +177,7 @@ def _output_formula(model: Model, shape: Shape | None) -> PixelFormula:
 
 
 def residual(
-    model: Any, property: Property, position: Any, shape: Any = None, **usage: Unpack[UsageOptions]
+    model: object, property: Property, position: object, shape: object = None, **usage: Unpack[UsageOptions]
 ) -> sp.Expr:
     """f(g x) - g f(x) at one position of f(g x), or f(g x) - f(x) for an invariance, with one term for each pixel.
 

@@ -16,7 +16,7 @@ from symconv.proofs.blame.failure import Failure
 from symconv.proofs.checker.faults import FaultKind
 from symconv.proofs.question import Question
 from symconv.repairs.finding import RepairSearch
-from symconv.results import Finding, Repairs, Result
+from symconv.results import Finding, KnownRepairs, Result
 from symconv.wording import joined, listed
 
 _CAUSES_SPELLED_OUT = 3
@@ -108,9 +108,11 @@ def _one_output_searched(
             doubt = Finding("Search", f"{clash} one of them is at fault. Please report this model.")
             return _unproved(question, Failure(), [doubt])
         diagnosis = Failure(note="its trace keeps the claim, but the model computes something else.")
-    hint = Finding("Note", 'the outputs agree up to a permutation of the channels; channels="any" allows for that.')
-    seen = map(Finding._make, outcome.whereabouts.remarks() if outcome.whereabouts else ())
-    return _unproved(question, replace(diagnosis, output=name), [*seen, *[hint] * outcome.permutes_channels], witness)
+    notes = list(map(Finding._make, outcome.whereabouts.remarks() if outcome.whereabouts else ()))
+    if outcome.permutes_channels:
+        hint = 'the outputs agree up to a permutation of the channels; channels="any" allows for that.'
+        notes.append(Finding("Note", hint))
+    return _unproved(question, replace(diagnosis, output=name), notes, witness)
 
 
 def _diagnosis(question: Question, witness: Counterexample, failure: Failure | None) -> Failure | None:
@@ -120,8 +122,9 @@ def _diagnosis(question: Question, witness: Counterexample, failure: Failure | N
     relation = Relation.among(question.relations(), witness.symmetry, len(graph.input_layout.shape))
     if failure is not None and failure.relation == relation and failure.is_located:
         return failure
-    outcome = attempt_relation(question, relation)
-    return replace(outcome, note=outcome.note * relation.is_on_the_grid) if isinstance(outcome, Failure) else None
+    if not isinstance(outcome := attempt_relation(question, relation), Failure):
+        return None
+    return outcome if relation.is_on_the_grid else replace(outcome, note="")  # "can only be searched" is no cause
 
 
 def as_result(question: Question, success: Success) -> Result:
@@ -189,7 +192,7 @@ def _unproved(
         counterexample=witness,
         empty=not witness and (empty or failure.empty),
         output=failure.output or None,
-        repair_search=RepairSearch(question, failure) if failure.is_located else Repairs(),
+        repair_search=RepairSearch(question, failure) if failure.is_located else KnownRepairs(),
     )
 
 

@@ -10,9 +10,15 @@ def joined(words: Sequence[str]) -> str:
 
 def listed(names: Sequence[str], most: int = 3) -> str:
     """Names of layers, of which about ``most`` are spelled out."""
-    shown = names if len(names) <= most + 1 else names[:most]
-    words = [name or "the model" for name in shown] + [f"{len(names) - most} more"] * (shown is not names)
-    return f"layer{'s' * (len(names) > 1)} " * names[0][:1].isdigit() + joined(words)
+    words = [name or "the model" for name in names]
+    if len(words) > most + 1:
+        words[most:] = [f"{len(names) - most} more"]
+    return f"{plural('layer', len(names))} {joined(words)}" if names[0][:1].isdigit() else joined(words)
+
+
+def plural(noun: str, count: int) -> str:
+    """The ``noun`` as it stands after ``count``."""
+    return noun if abs(count) == 1 else f"{noun}s"
 
 
 def bytes_text(count: int) -> str:
@@ -28,5 +34,5 @@ def milliseconds(samples: float, rate: float) -> str:
 
 def samples_text(count: int, rate: float | None = None, *, ndim: int = 1) -> str:
     """Such as "80 samples (5 ms)" or, along one of ``ndim`` axes that are several, "1 pixel"."""
-    amount = f"{count:,} {'sample' if ndim == 1 else 'pixel'}{'s' * (abs(count) != 1)}"
+    amount = f"{count:,} {plural('sample' if ndim == 1 else 'pixel', count)}"
     return amount if rate is None else f"{amount} ({milliseconds(count, rate)} ms)"

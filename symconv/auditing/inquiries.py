@@ -49,7 +49,7 @@ def _of_a_classifier(outline: Outline) -> Iterator[Inquiry]:
     stays = f"Does the output stay the same when the {subject}"
     for by in dict.fromkeys([1, last.period or 1]):
         if by < last.side:
-            period = ", one whole period" * (by > 1)
+            period = ", one whole period" if by > 1 else ""
             yield Inquiry(
                 f"{stays} shifts by {_amount(outline, by)}{period}?", Invariance(_along_the_last(outline, by))
             )
@@ -74,9 +74,10 @@ def _shifts(outline: Outline) -> Iterator[Inquiry]:
         yield Inquiry(f"{follows} {_amount(outline, last.step)}{away}?", claim, sides)
     whole = Shift(*periods, **_on(outline.axes))
     amount = _amount(outline, periods[0]) if len(set(periods)) == 1 else str(tuple(periods))
-    amount += ", one whole period" * (periods[-1] > last.step)
+    if periods[-1] > last.step:
+        amount += ", one whole period"
     sides = sides or tuple(
-        axis.side + 2 * by * (axis.side < 2 * by) for axis, by in zip(outline.axes, periods, strict=True)
+        axis.side + 2 * by if axis.side < 2 * by else axis.side for axis, by in zip(outline.axes, periods, strict=True)
     )
     yield Inquiry(f"{follows} {amount}{away}?", _following(outline, whole, **region), sides)
     if has_interior:
@@ -104,7 +105,7 @@ def _time_axes(outline: Outline) -> list[AxisOutline]:
 
 
 def _causality(outline: Outline, axis: AxisOutline) -> Iterator[Inquiry]:
-    along = f" along axis {axis.place}" * (len(outline.axes) > 1)
+    along = f" along axis {axis.place}" if len(outline.axes) > 1 else ""
     claim = Causal(axis.place, sample_rate=axis.sample_rate)
     yield Inquiry(f"Is it causal{along}: does each output read nothing after its own frame?", claim)
     if axis.latency and 2 * axis.latency < axis.side:

@@ -15,6 +15,7 @@ from symconv.measuring.record import Measurement
 from symconv.proofs.question import UsersShape
 from symconv.results import Result
 from symconv.sizes.sets import Sizes
+from symconv.verbs import CheckOptions
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +29,7 @@ class Answer:
     question: str
     claim: Property
     shape: UsersShape
-    options: Mapping[str, object]
+    options: CheckOptions
     result: Result | None = None
     sizes: Sizes | None = None
     measurement: Measurement | None = None

@@ -32,7 +32,7 @@ from symconv.progress import progress_bar
 from symconv.proofs.question import UsersShape
 from symconv.results import Result
 from symconv.sizes.shapes import leaves_sides_open
-from symconv.verbs import check
+from symconv.verbs import CheckOptions, check, search_arguments
 
 _EXAMPLES = 400  # after which a search ends, if it has time left
 _SECONDS, _PROBING_SECONDS, _SIZES_SECONDS = 1.5, 20, 8  # for each search, for the geometry, and for all sizes
@@ -40,12 +40,12 @@ _SECONDS, _PROBING_SECONDS, _SIZES_SECONDS = 1.5, 20, 8  # for each search, for 
 
 def audit(
     model: object,
-    shape: Any = None,
-    images: Any = None,
+    shape: object = None,
+    images: object = None,
     *,
     name: str | None = None,
     sample_rate: SampleRate = None,
-    dtype: Any = None,
+    dtype: object = None,
     bounds: Any = None,
     seed: int = 0,
     max_seconds: float = _SECONDS,
@@ -84,7 +84,7 @@ def audit(
     with as_guest():
         chosen = (shapes.usual_shape(model, how) or shapes.like(images, model, how)) if shape is None else shape
     survey = _surveyed(*open_model(model, chosen, how, symbolic=False), replace(search, progress=progress), sample_rate)
-    asker = _Asker(model, survey, dict(usage), search, images)
+    asker = _Asker(model, survey, usage, search, images)
     asked = [(outline, inquiry) for outline in survey.outlines for inquiry in inquiries(outline)]
     with progress_bar(asked, unit=" claims", shown=progress) as bar:
         answers = tuple(asker.answer(*pair) for pair in bar)
@@ -112,7 +112,7 @@ class _Survey(NamedTuple):
     shape: UsersShape
     geometries: Mapping[str, Geometry]
     outlines: list[Outline]
-    options: dict[str, Any]
+    options: CheckOptions
     note: str = ""
 
 
@@ -134,16 +134,19 @@ def _surveyed(model: Model, shape: Shape | None, search: SearchOptions, sample_r
         found = subjects(model, shape, search, stack)
         first, outlines = next(iter(found.values())), rough_outlines(found)
     rate_of_each_axis(sample_rate, len(first.spatial))
-    options: dict[str, Any] = {}
-    if not model.is_transparent:
-        options = {"dtype": first.domain.dtype.name} if first.domain.dtype != model.dtype else {}
-        options |= {"axes": first.spatial} if model.packing is None and len(first.shape) > len(first.spatial) else {}
+    options = CheckOptions()
+    if not model.is_transparent and first.domain.dtype != model.dtype:
+        options["dtype"] = first.domain.dtype.name
+    if not model.is_transparent and model.packing is None and len(first.shape) > len(first.spatial):
+        options["axes"] = first.spatial
     measured: Mapping[str, Geometry] = {}
     with _noting(failures, "runs"):
         probing = replace(search, max_seconds=_PROBING_SECONDS * _patience(search))
         measured = measured_geometries(model, shape, probing, sample_rate)
         outlines = outlines_of(measured, len(first.shape))
-    note = " ".join(text[:1].upper() * (key == "runs") + text[key == "runs" :] for key, text in failures.items())
+    if why := failures.get("runs"):
+        failures["runs"] = why[:1].upper() + why[1:]
+    note = " ".join(failures.values())
     return _Survey(_as_given(model, first.shape), measured, outlines, options, note)
 
 
@@ -168,18 +171,21 @@ class _Asker:
 
     model: object
     survey: _Survey
-    usage: dict[str, Any]
+    usage: UsageOptions
     search: SearchOptions
-    images: Any
+    images: object
     seconds_on_sizes: float = 0
 
     def answer(self, outline: Outline, inquiry: Inquiry) -> Answer:
-        question, options = inquiry.question, self.survey.options | self.usage
+        question, options = inquiry.question, self.survey.options.copy()
+        options.update({**self.usage})
         if len(self.survey.outlines) > 1:
             question = f"{', '.join(map(repr, outline.outputs))}: {question}"
             options["output"] = list(outline.outputs) if outline.outputs[1:] else outline.outputs[0]
-        options |= {"dtype": self.search.dtype.name} if self.search.dtype is not None else {}
-        options |= {"bounds": self.search.bounds} if self.search.bounds else {}
+        if self.search.dtype is not None:
+            options["dtype"] = self.search.dtype.name
+        if self.search.bounds:
+            options["bounds"] = self.search.bounds
         failures: dict[str, str] = {}
         answer = Answer(question, inquiry.claim, self._shape_for(outline, inquiry, options), options, failures=failures)
         with _noting(failures, "result"):
@@ -193,16 +199,17 @@ class _Asker:
                 found.layer_table()
         return answer
 
-    def _shape_for(self, outline: Outline, inquiry: Inquiry, options: Mapping[str, Any]) -> UsersShape:
+    def _shape_for(self, outline: Outline, inquiry: Inquiry, options: CheckOptions) -> UsersShape:
         given = self.survey.shape
         larger = shapes.grown(given, [axis.place for axis in outline.axes], inquiry.sides) if inquiry.sides else given
-        usage = replace(Usage.of(options, ["dtype", "bounds"]), dtype=options.get("dtype"))
+        usage, _ = search_arguments(options)
         with as_guest():
             return larger if larger != given and shapes.takes(self.model, larger, usage) else given
 
     def _checked(self, answer: Answer) -> Result:
-        budget = {name: getattr(self.search, name) for name in ("seed", "max_examples", "max_seconds", "progress")}
-        result = check(self.model, answer.claim, answer.shape, **answer.options, **budget)
+        search = self.search
+        budget = CheckOptions(seed=search.seed, max_examples=search.max_examples, max_seconds=search.max_seconds)
+        result = check(self.model, answer.claim, answer.shape, **(answer.options | budget | {"progress": False}))
         _ = result.repair_search.cheap  # they run the model's code too, which must not fail a page later
         return result
 

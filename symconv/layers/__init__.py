@@ -11,7 +11,7 @@ layer evaluates that graph, so what runs is the very thing that is proved::
 
 - ``base`` holds ``Layer``. A layer's *name* is its place in the model, such as "1.0", and names its weights too.
 - ``structure`` nests layers in sequence and in parallel.
-- ``framing`` turns a stride, a dilation and a padding such as "same" into a ``Frame``, which ``convolutions``,
+- ``framing`` turns a stride, a dilation and a padding such as "same" into a ``WindowFrame``, which ``convolutions``,
   ``group_convolutions`` and ``pools`` share.
 - ``weighted`` gives a layer its weights. Those that the user leaves out are *unknowns*, so a proof covers them all.
 - ``activations`` and ``formula`` also take a user's own function, which ``user_functions`` calls on symbols.

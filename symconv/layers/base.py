@@ -152,5 +152,6 @@ def _layout_of(y: Node) -> Layout:
     axes = []
     for side, has_grid in zip(y.sides, y.grid, strict=True):
         axes.append(len(shape) if has_grid else None)
-        shape += [side] * has_grid
+        if has_grid:
+            shape.append(side)
     return Layout(tuple(shape), tuple(axes))

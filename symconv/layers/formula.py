@@ -7,7 +7,6 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import sympy as sp
 
@@ -36,7 +35,7 @@ class _Image:
     def __init__(self) -> None:
         self.reads: set[sp.Indexed] = set()
 
-    def __getitem__(self, index: Any) -> Guarded:
+    def __getitem__(self, index: object) -> Guarded:
         read = _IMAGE[
             tuple(sp.expand(sp.sympify(i, strict=True)) for i in (index if type(index) is tuple else [index]))
         ]
@@ -70,7 +69,7 @@ class Formula(Layer):
     box: tuple[tuple[int, int], ...]
     framed: bool = False  # whether it is numbered as on a finite image on the infinite grid too
 
-    def __init__(self, function: Callable[..., Any], *, ndim: int | None = None) -> None:
+    def __init__(self, function: Callable[..., object], *, ndim: int | None = None) -> None:
         ndim = _count_indices(function) if ndim is None else whole(ndim, "ndim", least=1)
         limits.refuse_above(limits.SPATIAL_AXES, ndim, "the number of indices", "Merge or drop axes.")
         indices = index_symbols(ndim)
@@ -91,7 +90,7 @@ class Formula(Layer):
             # Where the formula itself has no value, there is nothing to compare.
             with suppress(TypeError, ValueError, ZeroDivisionError):
                 symbolic = expression.xreplace({**dict(zip(indices, at, strict=True)), **dict.fromkeys(reads, value)})
-                flat: defaultdict[Any, sp.Expr] = defaultdict(partial(sp.Integer, value))
+                flat: defaultdict[object, sp.Expr] = defaultdict(partial(sp.Integer, value))
                 check_no_branch(symbolic, expression_of(function, flat, *at), f"an image of {value}s")
         set_fields(self, expression=expression, stride=tuple(strides), box=tuple(box))
 
@@ -130,7 +129,7 @@ class Formula(Layer):
         return text if len(text) <= 60 else f"{text[:57]}..."
 
 
-def _traced(function: Callable[..., Any], indices: tuple[sp.Symbol, ...]) -> tuple[sp.Expr, set[sp.Indexed]]:
+def _traced(function: Callable[..., object], indices: tuple[sp.Symbol, ...]) -> tuple[sp.Expr, set[sp.Indexed]]:
     """The function's value at ``indices``, and all that it reads of the image."""
     # The index of a user's sum may be called i or j too.
     apart, image = {_Position(index.name, integer=True): index for index in indices}, _Image()
@@ -155,7 +154,7 @@ def _reads_in(expression: sp.Expr) -> set[sp.Indexed]:
     return {entry for entry in expression.atoms(sp.Indexed) if entry.base == _IMAGE}
 
 
-def _count_indices(function: Callable[..., Any]) -> int:
+def _count_indices(function: Callable[..., object]) -> int:
     try:
         parameters = inspect.signature(function).parameters.values()
     except (TypeError, ValueError):

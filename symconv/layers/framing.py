@@ -6,7 +6,7 @@ import math
 from abc import ABC
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import sympy as sp
 
@@ -41,7 +41,7 @@ def as_mode(mode: object) -> str:
     return one_of(mode, "mode", MODES)
 
 
-def as_padding(padding: Any, ndim: int) -> Padding:
+def as_padding(padding: object, ndim: int) -> Padding:
     """A name, or the amounts (before, after) for each axis."""
     if isinstance(padding, str):
         return one_of(padding, "padding", ("valid", "same", "full"))
@@ -68,7 +68,7 @@ def per_axis_text(values: tuple[object, ...]) -> str:
 
 
 @dataclass(frozen=True)
-class Frame:
+class WindowFrame:
     """Where a layer's windows lie."""
 
     size: Sides
@@ -78,7 +78,9 @@ class Frame:
     mode: str | None
 
     @classmethod
-    def of(cls, size: PerAxis, stride: PerAxis, dilation: PerAxis, padding: PaddingOption, mode: str | None) -> Frame:
+    def of(
+        cls, size: PerAxis, stride: PerAxis, dilation: PerAxis, padding: PaddingOption, mode: str | None
+    ) -> WindowFrame:
         size = wholes(size, "size", least=1, symbolic=True)
         limits.refuse_above(limits.SPATIAL_AXES, len(size), "the number of axes in size", "Merge or drop axes.")
         for taps in size:
@@ -114,10 +116,10 @@ class Frame:
         numbers = (*self.size, *self.stride, *self.dilation, *amounts)
         return {symbol for number in numbers if not isinstance(number, int) for symbol in number.free_symbols}
 
-    def sized(self, values: Mapping[sp.Symbol, int]) -> Frame:
+    def sized(self, values: Mapping[sp.Symbol, int]) -> WindowFrame:
         size, stride, dilation = (sp.Tuple(*part).subs(values) for part in (self.size, self.stride, self.dilation))
         padding = self.padding if isinstance(self.padding, str) else sp.Tuple(*self.padding).subs(values)
-        return Frame.of(size, stride, dilation, padding, self.mode)
+        return WindowFrame.of(size, stride, dilation, padding, self.mode)
 
     def __str__(self) -> str:
         words = [f"kernel {per_axis_text(self.size)}"]
@@ -135,7 +137,7 @@ class Frame:
 class Windowed(Layer, ABC):
     """A layer that slides a window."""
 
-    frame: Frame
+    frame: WindowFrame
 
     @property
     def ndim(self) -> int | None:

@@ -83,7 +83,7 @@ class GroupWeighted(Weighted, ABC):
 
     @property
     def stored_shape(self) -> tuple[int, ...]:
-        orientations = [self._orientations_read] * isinstance(self, GroupConv)
+        orientations = [self._orientations_read] if isinstance(self, GroupConv) else []
         return (*self._channel_axes(self.out_channels, self.in_channels), *orientations, *self.size)
 
     def _bank(self, filters: np.ndarray) -> np.ndarray:

@@ -11,7 +11,7 @@ from symconv.graph import interpolation, lowerings
 from symconv.graph.nodes import Builder, Node
 from symconv.graph.primitives import Reduce
 from symconv.layers.base import Layer
-from symconv.layers.framing import Frame, PaddingOption, PerAxis, Windowed, as_mode, per_axis_text
+from symconv.layers.framing import PaddingOption, PerAxis, Windowed, WindowFrame, as_mode, per_axis_text
 
 
 @dataclass(frozen=True, init=False, repr=False, eq=False)
@@ -32,7 +32,7 @@ class Pool(Windowed, ABC):
         dilation: PerAxis = 1,
     ) -> None:
         mode = self.default_mode if mode is None else as_mode(mode)
-        frame = Frame.of(size, size if stride is None else stride, dilation, padding, mode)
+        frame = WindowFrame.of(size, size if stride is None else stride, dilation, padding, mode)
         set_fields(self, frame=frame, any_rank=not any(map(is_sequence, (size, stride, padding, dilation))))
 
     @property
@@ -44,7 +44,7 @@ class Pool(Windowed, ABC):
         if self.any_rank:
             ndim = len(x.sides)
             padding = frame.padding if isinstance(frame.padding, str) else frame.padding * ndim
-            frame = Frame(frame.size * ndim, frame.stride * ndim, frame.dilation * ndim, padding, frame.mode)
+            frame = WindowFrame(frame.size * ndim, frame.stride * ndim, frame.dilation * ndim, padding, frame.mode)
         return lowerings.window(graph, frame.padded(graph, x), frame.size, frame.stride, frame.dilation, self.reduction)
 
 

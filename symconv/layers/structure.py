@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import partial, reduce
-from typing import Any, assert_never
+from typing import assert_never
 
 import numpy as np
 import sympy as sp
@@ -41,7 +41,7 @@ class Container(Layer):
     layers: tuple[Layer, ...]
     _nesting: int
 
-    def _hold(self, layers: tuple[Any, ...]) -> None:
+    def _hold(self, layers: tuple[Layer, ...]) -> None:
         layers = tuple(layers[0]) if len(layers) == 1 and is_sequence(layers[0]) else layers
         limits.refuse_above(limits.PRIMITIVES, len(layers), "the number of layers", "Check them in parts.")
         for number, layer in enumerate(layers):
@@ -163,7 +163,9 @@ class Parallel(Container):
         return self.merge
 
     def __repr__(self) -> str:
-        return f"Parallel({', '.join(map(repr, self.layers))}, merge={self.merge!r}{', crop=True' * self.crop})"
+        return (
+            f"Parallel({', '.join(map(repr, self.layers))}, merge={self.merge!r}{', crop=True' if self.crop else ''})"
+        )
 
 
 def _cropped(graph: Builder, x: Node, results: list[Node]) -> list[Node]:

@@ -47,8 +47,8 @@ class Guarded:
     __eq__ = __ne__ = __bool__ = __index__ = _refuse
 
 
-def _forward(name: str, *, reflected: bool = False) -> Callable[..., Any]:
-    def method(*operands: Any) -> Any:
+def _forward(name: str, *, reflected: bool = False) -> Callable[..., object]:
+    def method(*operands: object) -> object:
         result = getattr(operator, name)(*map(sp.sympify, operands[::-1] if reflected else operands))
         return Guarded(result) if isinstance(result, sp.Expr) else result
 
@@ -84,7 +84,7 @@ def _refusing_comparisons() -> Iterator[None]:
         raise TypeError(_DECIDED_ONCE)
 
 
-def expression_of(function: Callable[..., Any], *arguments: Any) -> sp.Expr:
+def expression_of(function: Callable[..., object], *arguments: object) -> sp.Expr:
     """What ``function`` returns for ``arguments``, as an exact SymPy expression."""
     try:
         with _refusing_comparisons():
@@ -135,7 +135,7 @@ def _agree(a: sp.Expr, b: sp.Expr) -> bool:
     return True
 
 
-def telling_numbers(function: Callable[..., Any]) -> list[int]:
+def telling_numbers(function: Callable[..., object]) -> list[int]:
     """Numbers at which a hidden branch would show: a few small ones, and those that the code mentions."""
 
     def mentioned(code: CodeType) -> Iterator[int]:

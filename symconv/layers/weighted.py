@@ -5,7 +5,6 @@ from __future__ import annotations
 from abc import ABC
 from collections.abc import Callable
 from functools import lru_cache, partial
-from typing import Any
 
 import numpy as np
 import sympy as sp
@@ -17,7 +16,7 @@ from symconv.graph.numbers import as_numbers, has_symbols
 from symconv.graph.ties import rearranged
 from symconv.graph.weights import Free, Known, Symbolic, Unknown, Values, Weights, reversed_taps
 from symconv.layers.base import Layer, child_name
-from symconv.layers.framing import Frame, PaddingOption, PerAxis, Windowed, as_mode, channel_count
+from symconv.layers.framing import PaddingOption, PerAxis, Windowed, WindowFrame, as_mode, channel_count
 
 Arrangement = Callable[[np.ndarray], np.ndarray]
 
@@ -52,7 +51,7 @@ class Weighted(Windowed, ABC):
 
     def _configure(
         self,
-        size: Any,
+        size: PerAxis | None,
         weights: ArrayLike | None,
         bias: bool | ArrayLike,
         channels: tuple[int, int],
@@ -67,7 +66,7 @@ class Weighted(Windowed, ABC):
             raise SymconvError(f"size={size!r} is not allowed; use sides such as (3, 3), or give a kernel as weights=.")
         set_fields(
             self,
-            frame=Frame.of(size, stride, dilation, padding, as_mode(mode)),
+            frame=WindowFrame.of(size, stride, dilation, padding, as_mode(mode)),
             in_channels=channel_count(channels[0], "in_channels"),
             out_channels=channel_count(channels[1], "out_channels"),
             weights=None if weights is None else constants(weights, "weights"),

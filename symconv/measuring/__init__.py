@@ -8,7 +8,7 @@ Take a classifier, ``Invariance(Shift(0, 1))`` and photographs of 256x256, with 
 - ``images`` reads what the user gave, one input at a time. ``batches`` runs the model, on as many frames at once as is
   fastest where its first axis is a batch.
 - A ``Setting`` (``settings``) holds what follows from one shape of image: the ``Frame`` that is cut from it
-  (``frames``), and a ``Change`` for each element of the claim (``changes``). A change makes the moved input, and says
+  (``frames``), and an ``InputChange`` for each element of the claim (``changes``). It makes the moved input, and says
   what is then expected of any map.
 - A ``Grid`` (``grids``) tells where the positions of a map lie, and an ``Expectation`` (``expectations``) carries the
   plain map onto the moved one. What falls between pixels is interpolated linearly.

@@ -32,7 +32,7 @@ def are_alike(first: Outputs, second: Outputs) -> bool:
     return True
 
 
-class Runner:
+class BatchRunner:
     """Runs one ``model`` as a plain call would, and finds out whether it treats the entries of its first axis apart."""
 
     def __init__(self, model: Model) -> None:

@@ -27,7 +27,7 @@ _GOLDEN = (5**0.5 - 1) / 2  # its multiples fall evenly, and in step with no mod
 
 
 @dataclass(frozen=True, eq=False)
-class Change(ABC):
+class InputChange(ABC):
     """A ``relation`` at one ``frame``, whose positions lie along the ``spatial`` axes. Users know it as ``key``."""
 
     key: Hashable
@@ -73,7 +73,7 @@ class Change(ABC):
 
 
 @dataclass(frozen=True, eq=False)
-class Move(Change):
+class Move(InputChange):
     """A shift, roll, flip or quarter turn."""
 
     motion: Motion
@@ -122,7 +122,7 @@ class Move(Change):
 
 
 @dataclass(frozen=True, eq=False)
-class Turn(Change):
+class FreeTurn(InputChange):
     """A turn by any angle."""
 
     rotation: Rotation
@@ -143,7 +143,7 @@ class Turn(Change):
         return turned(plain, moved, plane, self.matrices, self.frame.clear_radius)
 
 
-class RoundTrip(Turn):
+class RoundTrip(FreeTurn):
     """A turn and the turn back, which leave nothing but the error of interpolation."""
 
     is_control = True
@@ -157,7 +157,7 @@ class RoundTrip(Turn):
 
 
 @dataclass(frozen=True, eq=False)
-class Silence(Change):
+class Silence(InputChange):
     """Zeros for the input from the ``start`` on, which counts along the axes of the ``cut`` in raster order."""
 
     cut: Cut
@@ -172,7 +172,7 @@ class Silence(Change):
         return posed(plain, moved, Pose.still(len(self.spatial)), settled)
 
 
-class Swap(Change):
+class Swap(InputChange):
     """The same input, for another model."""
 
     def pixels(self, image: np.ndarray) -> np.ndarray:
@@ -184,7 +184,7 @@ class Swap(Change):
 
 def changes_of(
     claim: Property, relation: Relation, frame: Frame, spatial: tuple[int, ...], grids: Iterable[Grid]
-) -> list[Change]:
+) -> list[InputChange]:
     """Those that measure a relation with numbers for all its offsets, given the ``grids`` of the plain outputs."""
     match motion := relation.motion:
         case Motion():
@@ -192,7 +192,7 @@ def changes_of(
         case Rotation():
             bare = Relation(relation.element, motion, relation.follows, region=relation.region, stride=relation.stride)
             return [
-                Turn(relation.name, relation, frame, spatial, motion),
+                FreeTurn(relation.name, relation, frame, spatial, motion),
                 RoundTrip(relation.name, bare, frame, spatial, motion),
             ]
         case Cut():

@@ -62,10 +62,10 @@ class Frame:
         """With room around it for the ``moves`` along each axis."""
         needed = tuple(side + len(move) for side, move in zip(shape, moves, strict=True))
         if any(need > side for need, side in zip(needed, image_shape, strict=True)):
+            shift = "" if needed == shape else f" and the shift, which need {shape_text(needed)}"
             raise SymconvError(
-                f"an image of {shape_text(image_shape)} is too small for a frame of {shape_text(shape)}"
-                + f" and the shift, which need {shape_text(needed)}" * (needed != shape)
-                + ". Give larger images, or a smaller frame as shape=."
+                f"an image of {shape_text(image_shape)} is too small for a frame of {shape_text(shape)}{shift}. "
+                "Give larger images, or a smaller frame as shape=."
             )
         start = ((side - need) // 2 + move.stop for side, need, move in zip(image_shape, needed, moves, strict=True))
         return cls(image_shape, shape, tuple(start), turning)

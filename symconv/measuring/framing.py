@@ -19,7 +19,7 @@ from symconv.counterexamples.judge.arrays import Shape
 from symconv.counterexamples.judge.harnesses.layouts import spatial_axes
 from symconv.counterexamples.judge.motions import grid_motion
 from symconv.errors import SymconvError
-from symconv.measuring.batches import Runner
+from symconv.measuring.batches import BatchRunner
 from symconv.measuring.frames import Frame, slides
 from symconv.measuring.grids import OutputGrids
 from symconv.proofs.question import Question
@@ -160,7 +160,7 @@ class Framing:
     def _probed_periods(self, frame: np.ndarray) -> Shape:
         """The strides of the outputs, where they show any."""
         relation, periods = replace(self._stated[0][1], region=EVERYWHERE), [1] * len(self.spatial)
-        for name, output in Runner(self._question.model)(frame).items():
+        for name, output in BatchRunner(self._question.model)(frame).items():
             grid = self.grids.of(name, frame.shape, output.shape, relation)
             for number in (number for number, axis in enumerate(grid.axes) if axis is not None):
                 with suppress(SymconvError):

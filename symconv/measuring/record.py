@@ -156,7 +156,7 @@ class Measurement:
 
     def table(self) -> str:
         """The layers as text."""
-        return str(display.as_table(self))
+        return display.as_table(self)
 
     def plot(self, axes: Any = None, *, show: str | Sequence[str] | None = None) -> Any:
         """Draw the error by element, the map, and the layers that add most. It returns the Matplotlib axes.
@@ -168,13 +168,13 @@ class Measurement:
 
     def to_dict(self) -> dict[str, Any]:
         """Plain data for JSON. It has the layers once they have been asked for."""
-        return dict(display.as_data(self))
+        return display.as_data(self)
 
     def __str__(self) -> str:
-        return str(display.as_text(self))
+        return display.as_text(self)
 
     def __repr__(self) -> str:
         return f"Measurement(error={self.error:.3g}, worst={self.worst:.3g}, images={self.images})"
 
     def _repr_html_(self) -> str:
-        return str(display.as_html(self))
+        return display.as_html(self)

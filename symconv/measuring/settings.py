@@ -17,8 +17,8 @@ from symconv.counterexamples.judge.harnesses.harness import Rejected
 from symconv.counterexamples.options import Image
 from symconv.errors import SymconvError
 from symconv.frontends.model import Outputs
-from symconv.measuring.batches import Runner
-from symconv.measuring.changes import Change, changes_of
+from symconv.measuring.batches import BatchRunner
+from symconv.measuring.changes import InputChange, changes_of
 from symconv.measuring.framing import framing_for
 from symconv.measuring.grids import Grid
 from symconv.proofs.question import Question
@@ -54,7 +54,7 @@ class Setting:
         self.frame, self._relations = framing.chosen(wanted)
         self.question = question._replace(shape=self.frame.shape)
         self.spatial, self.has_batch, self.grids = framing.spatial, framing.has_batch, framing.grids
-        self._changes: list[Change] = []
+        self._changes: list[InputChange] = []
         for claim in claims if question.model.is_transparent else ():
             asked = self.question._replace(claim=claim)
             asked.relations()
@@ -65,7 +65,7 @@ class Setting:
         """How many one input holds."""
         return self.frame.shape[0] if self.has_batch else 1
 
-    def changes(self, output_shapes: Mapping[str, Shape]) -> list[Change]:
+    def changes(self, output_shapes: Mapping[str, Shape]) -> list[InputChange]:
         """One for each element, and the controls. Where a signal is cut depends on the plain outputs' shapes."""
 
         def grids(relation: Relation) -> Iterator[Grid]:
@@ -85,8 +85,8 @@ class Study:
 
     def __init__(self, question: Question, claims: Sequence[Property], wanted: Shape | None, stack: ExitStack) -> None:
         self.question, self._claims, self._wanted, self._stack = question, claims, wanted, stack
-        self.moved = Runner(question.model)
-        self.plain = self.moved if question.other is None else Runner(question.other)
+        self.moved = BatchRunner(question.model)
+        self.plain = self.moved if question.other is None else BatchRunner(question.other)
         self._settings: dict[Shape, Setting] = {}
 
     def setting(self, image: np.ndarray) -> Setting:
@@ -148,7 +148,7 @@ class Study:
         frames = [setting.frame.cut(array) for array in arrays]
         return setting.has_batch and self.plain.is_batchwise(frames) and self.moved.is_batchwise(frames)
 
-    def moved_outputs(self, image: np.ndarray, changes: Sequence[Change]) -> Iterator[tuple[Change, Outputs]]:
+    def moved_outputs(self, image: np.ndarray, changes: Sequence[InputChange]) -> Iterator[tuple[InputChange, Outputs]]:
         """What the model gives under each change."""
         for shape, run in groupby(changes, lambda change: change.shape):
             alike = list(run)

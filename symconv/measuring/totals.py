@@ -14,7 +14,7 @@ from symconv.arguments import shape_text
 from symconv.counterexamples.judge.arrays import Shape, mixed
 from symconv.errors import SymconvError
 from symconv.frontends.model import Outputs
-from symconv.measuring.changes import Change
+from symconv.measuring.changes import InputChange
 from symconv.measuring.expectations import Expectation
 from symconv.measuring.grids import Grid
 from symconv.measuring.permutations import ChannelMatcher
@@ -61,7 +61,7 @@ class Totals:
         self.labels = self.same_labels = 0
         self.frames: set[Shape] = set()  # the first two, apart from their batch
         self._matchers: dict[tuple[Hashable, str], ChannelMatcher] = defaultdict(ChannelMatcher)
-        self._lined_up: WeakKeyDictionary[Change, dict[str, LinedUp]] = WeakKeyDictionary()
+        self._lined_up: WeakKeyDictionary[InputChange, dict[str, LinedUp]] = WeakKeyDictionary()
 
     def add(self, image: np.ndarray, plain: Outputs) -> Iterator[int]:
         """Count one input, whose ``plain`` outputs are at hand. After each change, it yields how many there are."""
@@ -77,7 +77,7 @@ class Totals:
         if len(self.frames) < 2:
             self.frames.add(setting.frame.shape[setting.has_batch :])
 
-    def _line_up(self, setting: Setting, change: Change, name: str, plain: Shape, moved: Shape) -> LinedUp:
+    def _line_up(self, setting: Setting, change: InputChange, name: str, plain: Shape, moved: Shape) -> LinedUp:
         known = self._lined_up.setdefault(change, {})
         if name not in known:
             grids = [
@@ -88,7 +88,7 @@ class Totals:
         return known[name]
 
     def _count(
-        self, setting: Setting, change: Change, name: str, plain: np.ndarray, moved: np.ndarray, keeps_shape: bool
+        self, setting: Setting, change: InputChange, name: str, plain: np.ndarray, moved: np.ndarray, keeps_shape: bool
     ) -> None:
         if sorted(plain.shape) != sorted(moved.shape) or not moved.size:
             raise _other_shapes(name, plain.shape, moved.shape)
@@ -131,7 +131,13 @@ class Totals:
             self.labels, self.same_labels = self.labels + same.size, self.same_labels + int(same.sum())
 
     def _add_to_map(
-        self, name: str, grid: Grid, expectation: Expectation, squares: np.ndarray, count: int, turned: Change | None
+        self,
+        name: str,
+        grid: Grid,
+        expectation: Expectation,
+        squares: np.ndarray,
+        count: int,
+        turned: InputChange | None,
     ) -> None:
         """A map that was ``turned`` to other sides than the rest is turned back first."""
         placed, counts = np.zeros(grid.sides), expectation.compared * count

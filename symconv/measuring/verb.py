@@ -6,7 +6,7 @@ from collections.abc import Hashable, Iterable, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from functools import partial
-from typing import Any, TypeVar, Unpack
+from typing import TypeVar, Unpack
 
 import numpy as np
 
@@ -33,10 +33,10 @@ _SMALL_BATCH = 16  # a lone input of no more images is run as it is
 
 
 def measure(
-    model: Any,
+    model: object,
     claim: Property | Sequence[Property],
-    images: Any,
-    shape: Any = None,
+    images: object,
+    shape: object = None,
     *,
     layers: bool = False,
     progress: bool | None = None,

@@ -12,6 +12,7 @@ from symconv.frontends.outputs import Value
 from symconv.frontends.recognition import open_model
 from symconv.frontends.usage import Usage
 from symconv.graph.nodes import Graph
+from symconv.wording import plural
 
 Opened = tuple[Model, Model, Shape | None]
 
@@ -92,7 +93,7 @@ def matched_outputs(own: Mapping[str, object], other: Mapping[str, Value]) -> Ma
         return other
     if len(own) != len(other):
         raise SymconvError(
-            f"the model returns {len(own)} output{'s' * (len(own) > 1)} and the other {len(other)}, so they cannot be "
-            "matched. Pick one of each with output=, or wrap a model in a function that returns what the other does."
+            f"the model returns {len(own)} {plural('output', len(own))} and the other {len(other)}, so they cannot "
+            "be matched. Pick one of each with output=, or wrap a model in a function that returns the same."
         )
     return dict(zip(own, other.values(), strict=True))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, overload
 
 from symconv import display
 from symconv.arguments import shape_text
@@ -32,7 +32,11 @@ class LazySections(Sequence[Section]):
     def _sections(self) -> tuple[Section, ...]:
         return self._write()
 
-    def __getitem__(self, index: Any) -> Any:
+    @overload
+    def __getitem__(self, index: int) -> Section: ...
+    @overload
+    def __getitem__(self, index: slice) -> Sequence[Section]: ...
+    def __getitem__(self, index: int | slice) -> Section | Sequence[Section]:
         return self._sections[index]
 
     def __len__(self) -> int:

@@ -51,7 +51,8 @@ def chain_text(steps: Iterable[Step]) -> Iterator[str]:
     previous = None
     for step in steps:
         left, right = step.equation.args
-        yield from [f"  {left}"] * (left != previous)
+        if left != previous:
+            yield f"  {left}"
         yield from (f"    = {right}", f"        {step.reason}")
         previous = right
 

@@ -15,7 +15,7 @@ from symconv.proofs.blame.failure import Failure
 from symconv.proofs.question import Question
 from symconv.repairs import claims, latency, models, sizes
 from symconv.repairs.changes import Change, Effort, Unproved
-from symconv.results import Repair, Repairs
+from symconv.results import KnownRepairs, Repair, Repairs
 
 Proposer = Callable[[Unproved], Iterator[Change]]
 
@@ -34,19 +34,19 @@ _AGAINST_LEAKS: tuple[Proposer, ...] = (latency.leading_padding, latency.constan
 _EFFORT_TO_PRINT = 800
 
 
-class RepairSearch(Repairs):
+class RepairSearch:
     """The repairs for a question that ended in a failure."""
 
     def __init__(self, question: Question, failure: Failure) -> None:
         self._question, self._failure = question, failure
 
     @cached_property
-    def cheap(self) -> Repairs:
+    def cheap(self) -> KnownRepairs:
         effort = Effort(_EFFORT_TO_PRINT)
-        return Repairs(_find(self._question, self._failure, effort), is_complete=effort.was_enough)
+        return KnownRepairs(_find(self._question, self._failure, effort), is_complete=effort.was_enough)
 
     @cached_property
-    def found(self) -> tuple[Repair, ...]:  # type: ignore[override]
+    def found(self) -> tuple[Repair, ...]:
         if "cheap" in vars(self) and self.cheap.is_complete:
             return self.cheap.found
         return _find(self._question, self._failure, Effort())
@@ -56,7 +56,7 @@ class RepairSearch(Repairs):
         return _resumed, (self.cheap, question, self._failure.relation, self._failure.output)
 
 
-def _resumed(cheap: Repairs, question: Question | None, relation: Relation, output: str) -> Repairs:
+def _resumed(cheap: KnownRepairs, question: Question | None, relation: Relation, output: str) -> Repairs:
     """The search after pickling, which goes on if the model came along."""
     failure = None if question is None else attempt_relation(question.per_output()[output], relation)
     if question is None or not isinstance(failure, Failure):

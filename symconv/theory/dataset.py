@@ -109,7 +109,7 @@ def _graph(model: Model, shape: tuple[int, ...], number: int) -> Graph:
     return graph
 
 
-def _listed(data: Any, name: str) -> list[np.ndarray]:
+def _listed(data: object, name: str) -> list[np.ndarray]:
     if isinstance(data, str | bytes | Mapping) or not np.iterable(data):
         raise SymconvError(f"{name} is of type {type(data).__name__}; give a list of arrays, one for each image.")
     if isinstance(data, np.ndarray) and data.ndim > 1:
@@ -121,7 +121,7 @@ def _listed(data: Any, name: str) -> list[np.ndarray]:
     return arrays
 
 
-def _array(data: Any, name: str) -> np.ndarray:
+def _array(data: object, name: str) -> np.ndarray:
     """Numbers as NumPy's, or as exact objects where those would round. A masked entry or ``None`` becomes NaN."""
     if "torch" in sys.modules and isinstance(data, sys.modules["torch"].Tensor):
         data = (data.double() if data.is_floating_point() else data).numpy(force=True)

@@ -29,7 +29,7 @@ from symconv.graph.primitives import (
     Window,
 )
 from symconv.graph.spoiling import in_rows
-from symconv.measuring.changes import Change, Move
+from symconv.measuring.changes import InputChange, Move
 from symconv.measuring.expectations import Expectation, Pose, posed
 from symconv.measuring.grids import GraphGrids, Grid
 from symconv.measuring.record import LayerFault
@@ -88,7 +88,7 @@ class Judgement:
     faults: dict[int, tuple[LayerFault, ...]] = field(default_factory=dict)
 
 
-def judged(change: Change, pairings: Sequence[Pairing], programs: Sequence[Program]) -> Judgement:
+def judged(change: InputChange, pairings: Sequence[Pairing], programs: Sequence[Program]) -> Judgement:
     """For the ``programs`` of the stages of the plain run."""
     found, region = Judgement(), change.relation.region
     for pairing in pairings:
@@ -130,7 +130,7 @@ def _rim(plain: Grid, moved: Grid, pose: Pose, fact: Fact) -> np.ndarray:
         return np.ones(moved.sides, bool)
 
 
-def _by_primitives(found: Judgement, change: Change, pairing: Pairing, programs: Programs, grids: Grids) -> None:
+def _by_primitives(found: Judgement, change: InputChange, pairing: Pairing, programs: Programs, grids: Grids) -> None:
     """The checker has no rule that moves an inner map here, so its channels are taken to stay."""
     graph, matrix = pairing.plain.graph, change.relation.output_channels
     for number, program in programs.items():
@@ -145,7 +145,7 @@ def _by_primitives(found: Judgement, change: Change, pairing: Pairing, programs:
                 found.faults[number] = (LayerFault.MOVES,)
 
 
-def _suspected(change: Change, program: Program) -> tuple[LayerFault, ...]:
+def _suspected(change: InputChange, program: Program) -> tuple[LayerFault, ...]:
     faults = {fault for node in program.computed for fault in _across_positions(node)}
     match motion := change.relation.motion:
         case Motion() | Rotation():
@@ -166,7 +166,8 @@ def _across_positions(node: Node) -> tuple[LayerFault, ...]:
     """The ways in which a node does not treat each position alone, and like all others."""
     match op := node.op:
         case Window():
-            return (LayerFault.KERNEL,) * (max(op.size) > 1) + (LayerFault.ALIASING,) * (max(op.stride) > 1)
+            suspects = {LayerFault.KERNEL: op.size, LayerFault.ALIASING: op.stride}
+            return tuple(fault for fault, amounts in suspects.items() if max(amounts) > 1)
         case Scan() | Attend():
             return (LayerFault.KERNEL,)
         case Pad() | Join():

@@ -119,7 +119,7 @@ class Tabulation:
             notes.append(f"symconv cannot see into {hidden.origin}, so the table has no layer that follows it.")
         if rows and (self.step > 1 or self._images < totals.images):
             whose = f"the first {self._images:,} of the images" if self._images < totals.images else "the images"
-            share = f"one in {self.step} of the runs on " * (self.step > 1)
+            share = f"one in {self.step} of the runs on " if self.step > 1 else ""
             notes.append(f"The layers were measured on {share}{whose}; layers=True takes all.")
         worst = max(rows.values(), key=lambda row: row.added, default=None)
         is_named = worst is not None and worst.added and not hidden and totals.overall.error > rounding

@@ -16,7 +16,7 @@ from symconv.frontends.model import Model
 from symconv.graph.evaluation import to_tensor
 from symconv.graph.nodes import Graph, Node, Origin
 from symconv.graph.weights import unit_and_copies
-from symconv.measuring.changes import Change
+from symconv.measuring.changes import InputChange
 from symconv.measuring.expectations import inside
 from symconv.measuring.grids import GraphGrids
 from symconv.measuring.record import LayerFault
@@ -52,10 +52,10 @@ class Counted:
         return squared
 
 
-class Run:
+class StagedModel:
     """The ``stages`` of the ``model`` at one ``shape``, paired by place with those of another run if that is given."""
 
-    def __init__(self, model: Model, shape: Shape, runtime: Runtime, like: Run | None = None) -> None:
+    def __init__(self, model: Model, shape: Shape, runtime: Runtime, like: StagedModel | None = None) -> None:
         graphs = model.graphs(shape)
         matched = graphs if like is None else matched_outputs(like.whole, graphs)
         self.whole: dict[str, Graph] = {name: matched[name] for name in (graphs if like is None else like.whole)}
@@ -65,7 +65,7 @@ class Run:
         self._compiled = cache(lambda number: runtime.compile(self.stages[number].program))
         self._last_reader = {x: number for number, stage in enumerate(self.stages) for x in stage.program.inputs}
 
-    def _stages_like(self, other: Run) -> list[Stage]:
+    def _stages_like(self, other: StagedModel) -> list[Stage]:
         twin = twins(other.graphs, self.graphs).__getitem__
         return [
             Stage(origin, number, Program(tuple(map(twin, own.inputs)), tuple(map(twin, own.outputs))))
@@ -99,13 +99,15 @@ class Walk:
         if not question.is_transparent:
             raise NoTable("A plain function shows no layers.")
         self._frame = setting.frame
-        self.own = self._plain = Run(question.model, shape, runtime_of(question.model))
+        self.own = self._plain = StagedModel(question.model, shape, runtime_of(question.model))
         if question.other is not None:
-            self._plain = Run(question.other, shape, runtime_of(question.other), self.own)
+            self._plain = StagedModel(question.other, shape, runtime_of(question.other), self.own)
             if any(x.space != y.space for x, y in twins(self.own.graphs, self._plain.graphs).items()):
                 raise NoTable("The inner maps of the two models differ in shape, so their layers cannot be paired.")
-        self._moved = cache(lambda at: self.own if at == shape else Run(question.model, at, self.own.runtime, self.own))
-        self._judgements: dict[Change, Judgement] = {}
+        self._moved = cache(
+            lambda at: self.own if at == shape else StagedModel(question.model, at, self.own.runtime, self.own)
+        )
+        self._judgements: dict[InputChange, Judgement] = {}
 
     @cached_property
     def sizes(self) -> tuple[int, int]:
@@ -114,7 +116,7 @@ class Walk:
         weights = (own for node in nodes for own in node.weights() if unit_and_copies(own)[1] > 1)
         return sum(x.channels * math.prod(x.sides) for x in nodes), sum(math.prod(own.shape) for own in weights)
 
-    def add(self, image: np.ndarray, changes: Sequence[Change], counted: Callable[[Stage], Counted]) -> None:
+    def add(self, image: np.ndarray, changes: Sequence[InputChange], counted: Callable[[Stage], Counted]) -> None:
         run = self._plain
         maps = run.start(self._frame.cut(image))
         for number, stage in enumerate(run.stages):
@@ -123,7 +125,7 @@ class Walk:
         for change in changes:
             self._add_moved(change, change.moved(image), plain, counted)
 
-    def _judgement(self, change: Change, moved: Run) -> Judgement:
+    def _judgement(self, change: InputChange, moved: StagedModel) -> Judgement:
         if change not in self._judgements:
             complete = (graph.opaque is None for graph in moved.whole.values())
             pairings = list(map(Pairing, self._plain.grids, moved.grids, complete))
@@ -131,7 +133,11 @@ class Walk:
         return self._judgements[change]
 
     def _add_moved(
-        self, change: Change, frame: np.ndarray, plain: Mapping[Node, np.ndarray], counted: Callable[[Stage], Counted]
+        self,
+        change: InputChange,
+        frame: np.ndarray,
+        plain: Mapping[Node, np.ndarray],
+        counted: Callable[[Stage], Counted],
     ) -> None:
         run = self._moved(change.shape)
         judgement, runtime = self._judgement(change, run), run.runtime
