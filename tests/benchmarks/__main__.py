@@ -11,7 +11,7 @@ from pathlib import Path
 from tests.benchmarks.measuring import measure_apart
 
 TOPICS = sorted(path.stem.removeprefix("bench_") for path in Path(__file__).parent.glob("bench_*.py"))
-HEADER = ("Topic", "Work", "symconv", "Beside", "Its time", "Ratio", "Aim", "Note")
+HEADER = ("Topic", "Work", "symconv", "Beside", "Its time", "Ratio", "Note", "Aim")
 DOCS = Path(__file__).parents[2] / "docs"
 LIBRARIES = ("numpy", "sympy", "hypothesis", "torch", "onnxruntime", "monai")
 
@@ -29,8 +29,10 @@ def duration(seconds):
 def cells(topic, row):
     ratio = None if row.theirs is None else row.theirs / row.ours
     aim = "" if row.floor is None else f"{row.floor:.3g}x{' (missed)' if ratio and ratio < row.floor else ''}"
+    if row.most is not None:
+        aim = f"under {row.most} s{' (missed)' if row.ours > row.most else ''}"
     ratio_text = "" if ratio is None else f"{figure(ratio)}x"
-    return topic, row.work, duration(row.ours), row.beside, duration(row.theirs), ratio_text, aim, row.note
+    return topic, row.work, duration(row.ours), row.beside, duration(row.theirs), ratio_text, row.note, aim
 
 
 def machine():
@@ -48,11 +50,13 @@ def as_text(table):
 
 
 def write(rows):
+    """The manual gets the figures without our aims."""
     path, topics = DOCS / "speed.csv", {row[0] for row in rows}
     with path.open(encoding="utf-8", newline="") as file:
         kept = [row for row in list(csv.reader(file))[1:] if row[0] not in topics]
+    table = [HEADER, *sorted(kept + rows, key=lambda row: row[0])]
     with path.open("w", encoding="utf-8", newline="") as file:
-        csv.writer(file, lineterminator="\n").writerows([HEADER, *sorted(kept + rows, key=lambda row: row[0])])
+        csv.writer(file, lineterminator="\n").writerows(row[: HEADER.index("Aim")] for row in table)
     (DOCS / "speed.inc").write_text(f"{machine()}\n", encoding="utf-8")
 
 

@@ -21,7 +21,7 @@ def audit(*arguments):
 
 
 def run():
-    yield Row("symconv audit, ResNet-50 at 224x224", audit("torchvision.models:resnet50"), note="the aim is under 30 s")
+    yield Row("symconv audit, ResNet-50 at 224x224", audit("torchvision.models:resnet50"), most=30)
     yield Row("symconv audit, zoo.padded_unet at 64x64", audit("symconv.zoo:padded_unet", "--shape", "64,64"))
     seconds = best_time(lambda: sc.analyze(lambda x: ndimage.median_filter(x, (3, 7)), (32, 32)))
     yield Row("analyze, SciPy's 3x7 median at 32x32, by probing", seconds)

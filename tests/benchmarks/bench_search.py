@@ -77,7 +77,7 @@ def waits():
             str(sc.check(*arguments))
 
     for (name, arguments), most in zip(calls.items(), (5, 2, 2, 2), strict=True):
-        yield Row(name, best_time(partial(answer, arguments), repeats=2), note=f"the aim is under {most} s")
+        yield Row(name, best_time(partial(answer, arguments), repeats=2), most=most)
 
 
 def run():

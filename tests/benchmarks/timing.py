@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 
 class Row(NamedTuple):
-    """Seconds for symconv and for the alternative; `floor` is the least ratio that we aim for."""
+    """Seconds for symconv and for the alternative. We aim for a ratio of `floor`, or for at `most` some seconds."""
 
     work: str
     ours: float
@@ -13,6 +13,7 @@ class Row(NamedTuple):
     theirs: float | None = None
     floor: float | None = None
     note: str = ""
+    most: float | None = None
 
 
 def best_time(function, repeats=5, setup=tuple):
