@@ -1,6 +1,7 @@
-"""The Sphinx site. It builds without PyTorch, ONNX or a network."""
+"""The Sphinx site. Without the ``zoos`` extra it needs no network, and leaves the scripts on real networks unrun."""
 
 import csv
+import sys
 from importlib.util import find_spec
 from pathlib import Path
 from textwrap import indent
@@ -8,6 +9,8 @@ from textwrap import indent
 from sphinx.util.docutils import SphinxDirective
 
 import symconv
+
+sys.path.insert(0, str(Path(__file__).parent))  # for thumbnails.py
 
 project = "symconv"
 release = symconv.__version__
@@ -51,8 +54,7 @@ import symconv as sc
 torch, onnx = (find_spec(name) and import_module(name) for name in ("torch", "onnx"))
 """
 
-# The scripts on real networks need the `zoos` extra and downloads; without it they are shown but not run.
-has_zoos = all(map(find_spec, ["torch", "torchvision", "timm", "monai", "e2cnn", "transformers", "onnx"]))
+has_zoos = all(map(find_spec, ["timm", "e2cnn", "transformers"]))
 sphinx_gallery_conf = {
     "examples_dirs": "../gallery",
     "gallery_dirs": "gallery",
@@ -65,6 +67,8 @@ sphinx_gallery_conf = {
     "remove_config_comments": True,
     "min_reported_time": float("inf"),
     "write_computation_times": False,
+    "image_scrapers": ("thumbnails.scrape",),
+    "thumbnail_size": (520, 420),
     "image_srcset": ["2x"],
     "capture_repr": (),
 }

@@ -3,7 +3,7 @@ A proof, a boundary and a counterexample
 ========================================
 
 What does symconv say about a convolution? It proves the textbook claim, shows where a real image breaks it, and finds
-the smallest input on which a SciPy filter fails a claim that sounds just as true.
+a small input on which a SciPy filter fails a claim that sounds just as true.
 """
 
 # %%
@@ -17,6 +17,8 @@ from scipy import ndimage
 from skimage import data
 
 import symconv as sc
+
+# sphinx_gallery_thumbnail_panel = "Gap between"
 
 h, w = sp.symbols("h w", integer=True, positive=True)
 d, e = sp.symbols("d e", integer=True)

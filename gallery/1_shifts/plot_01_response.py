@@ -12,6 +12,8 @@ import sympy as sp
 
 import symconv as sc
 
+# sphinx_gallery_thumbnail_panel = "Response"
+
 pattern = np.array([[1, 1, 1], [1, 0, 0], [1, 1, 0]])
 image = np.zeros((12, 16), int)
 image[2:5, 2:5] = pattern

@@ -13,6 +13,8 @@ from skimage import data
 
 import symconv as sc
 
+# sphinx_gallery_thumbnail_panel = "zeros"
+
 MODES = ["zeros", "reflect", "replicate", "circular"]
 
 scene = data.camera()[::4, ::4].astype(float)

@@ -12,6 +12,8 @@ import sympy as sp
 
 import symconv as sc
 
+# sphinx_gallery_thumbnail_panel = "Measured"
+
 net = sc.Sequential(sc.Conv((3, 3)), sc.ReLU(), sc.MaxPool((2, 2)), sc.Conv((3, 3), stride=(3, 2)))
 print("period:", sc.analyze(net).period)
 
@@ -41,8 +43,7 @@ plt.show()
 
 # %%
 # Any other shift is refuted, and the result names the layer that loses it. The pool lets a shift by 2 pass, as one
-# pixel of its output, and the last layer does not. The orange frames mark
-# two outputs that should be equal.
+# pixel of its output, and the last layer does not. The orange frames mark two outputs that should be equal.
 
 result = sc.check(net, sc.Equivariance(sc.Shift(0, 2)))
 print(result)

@@ -11,6 +11,8 @@ import numpy as np
 
 import symconv as sc
 
+# sphinx_gallery_thumbnail_panel = "Targets"
+
 image = np.diag([1, 1, 0, 1, 1])
 targets = np.full((4, 4), np.nan)
 targets[0, 0], targets[3, 3] = 1, -1

@@ -12,6 +12,8 @@ import numpy as np
 
 import symconv as sc
 
+# sphinx_gallery_thumbnail_panel = "Depth 3"
+
 side = 15
 image = np.ones((side, side), int)
 targets = np.arange(side**2).reshape(side, side)

@@ -11,6 +11,8 @@ import numpy as np
 
 import symconv as sc
 
+# sphinx_gallery_thumbnail_panel = "|I * K|"
+
 rng = np.random.default_rng(0)
 image, kernel = (rng.integers(-2, 3, (*shape, 2)) @ [1, 1j] for shape in [(6, 6), (3, 3)])
 one_way = sc.Conv(weights=kernel, flip=True, padding="full")(image)

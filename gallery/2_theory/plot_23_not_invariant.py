@@ -11,6 +11,8 @@ import numpy as np
 
 import symconv as sc
 
+# sphinx_gallery_thumbnail_panel = "Ones, zero"
+
 kernel = np.diag([0, 1, 1])
 layer = sc.Conv(weights=kernel, flip=True, padding="full")
 ones = np.ones((3, 3), int)

@@ -12,6 +12,8 @@ from skimage import data
 
 import symconv as sc
 
+# sphinx_gallery_thumbnail_panel = "C4"
+
 image = data.camera()[80:208:2, 170:298:2].astype(int)
 kernel = np.array([[1, 0, -1], [2, 0, -2], [1, 0, -1]])
 turn, back = sc.Rot90(), sc.Rot90(-1)

@@ -11,6 +11,8 @@ import numpy as np
 
 import symconv as sc
 
+# sphinx_gallery_thumbnail_panel = "n = 8"
+
 span, stride, padding = 3, 2, 1
 layer = sc.Conv(weights=sc.symmetric_kernel((span, span), sc.C4), stride=stride, padding=padding)
 print("Turns are kept at", sc.analyze(layer).mirror_sizes[0])

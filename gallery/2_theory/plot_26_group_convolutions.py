@@ -12,6 +12,8 @@ from skimage import data
 
 import symconv as sc
 
+# sphinx_gallery_thumbnail_panel = "Pooled"
+
 network = sc.Sequential(sc.LiftConv((3, 3), sc.C4), sc.ReLU(), sc.GroupConv((3, 3), sc.C4))
 print(sc.check(network, sc.Equivariance(sc.C4, channels="any")))
 

@@ -11,6 +11,8 @@ import numpy as np
 
 import symconv as sc
 
+# sphinx_gallery_thumbnail_panel = '"same"'
+
 
 def pooled(*layers):
     return sc.Sequential(*layers, sc.ReLU(), sc.GlobalPool("sum"))

@@ -3,7 +3,7 @@ An audit of SciPy, scikit-image and OpenCV filters
 ==================================================
 
 Which everyday filters give the same answer when the image is flipped, turned by a quarter or transposed? The
-table has each verdict, and the smallest witness. A search proves nothing, so the best verdict is "unknown".
+table has each verdict, and a shrunk witness. A search proves nothing, so the best verdict is "unknown".
 """
 
 import cv2
@@ -13,6 +13,8 @@ from scipy import ndimage
 from skimage import feature, measure, morphology
 
 import symconv as sc
+
+# sphinx_gallery_thumbnail_panel = "OpenCV's"
 
 ELLIPSE = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (5, 5))
 SQUARE = np.ones((2, 2), np.uint8)
@@ -56,7 +58,7 @@ results = {
 }
 
 # %%
-# The last three pictures of a row show its smallest witness: the image, the output that the symmetry predicts for the
+# The last three pictures of a row show its simplest witness: the image, the output that the symmetry predicts for the
 # moved image, and the output that the filter gives.
 
 HEADINGS = ["", *SYMMETRIES, "Witness", "Expected", "Actual", "Why"]
@@ -86,4 +88,13 @@ for row, (name, verdicts) in zip(table, results.items(), strict=True):
             for (i, j), value in np.ndenumerate(picture[::-1]):
                 cell.text(j + 0.5, i + 0.5, f"{value:.3g}", ha="center", va="center", fontsize="small")
 figure.suptitle("Equivariance of common filters; the witness drawn belongs to the verdict in bold")
+plt.show()
+
+# %%
+# A witness often explains itself. Dilating one pixel draws OpenCV's ellipse, which is a pixel wide at the top and three
+# pixels high at the side, so that no quarter turn maps it onto itself.
+
+figure, ax = plt.subplots(figsize=(3.4, 3.4), layout="constrained")
+ax.pcolormesh(cv2.dilate(np.pad(np.ones((1, 1), np.uint8), 3), ELLIPSE), cmap="Blues", vmax=1.3, edgecolors="0.8")
+ax.set(title="OpenCV's 5x5 ellipse", aspect="equal", xticks=[], yticks=[])
 plt.show()

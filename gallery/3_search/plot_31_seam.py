@@ -12,6 +12,8 @@ from scipy import ndimage
 
 import symconv as sc
 
+# sphinx_gallery_thumbnail_panel = "difference"
+
 
 def in_strips(x):
     return np.hstack([ndimage.uniform_filter(x[:, at : at + 48], 3) for at in range(0, x.shape[1], 48)])

@@ -16,6 +16,8 @@ from skimage import data, transform
 
 import symconv as sc
 
+# sphinx_gallery_thumbnail_panel = "The stride's grid at 32"
+
 torch.manual_seed(0)
 space = gspaces.Rot2dOnR2(4)
 scalar, regular = nn.FieldType(space, [space.trivial_repr]), nn.FieldType(space, 4 * [space.regular_repr])

@@ -2,13 +2,15 @@
 Every size that works, from one proof
 =====================================
 
-This network pools by three, and then halves the result. Which sizes keep a flip? With
-``None`` for the sides, one call answers for all of them.
+This network pools by three, and then halves the result. Which sizes keep a flip? With ``None`` for the sides, one
+call answers for all of them.
 """
 
 import matplotlib.pyplot as plt
 
 import symconv as sc
+
+# sphinx_gallery_thumbnail_panel = "Proved equivariant to all"
 
 net = sc.Sequential(sc.AvgPool((3, 3)), sc.MaxPool((3, 3), stride=2, padding=1))
 claims = {"a flip": sc.Flip(), "a quarter turn": sc.Rot90(), "all of D4": sc.D4}

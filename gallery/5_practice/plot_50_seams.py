@@ -18,6 +18,8 @@ from skimage import data
 
 import symconv as sc
 
+# sphinx_gallery_thumbnail_panel = "Worst error"
+
 photo = data.camera()[64:320, 128:384] / 255
 blur = sc.Conv(weights=np.full((5, 5), 1 / 25), padding="same")
 smooth = sc.Sequential(sc.AvgPool(4), blur, blur, sc.Upsample(4, mode="linear"), sc.Conv(weights=[[-1]]))

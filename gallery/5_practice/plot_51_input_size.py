@@ -12,6 +12,8 @@ import numpy as np
 
 import symconv as sc
 
+# sphinx_gallery_thumbnail_panel = "Output grid at 224"
+
 net = sc.zoo.resnet18()
 print(sc.analyze(net, (3, 224, 224)))
 

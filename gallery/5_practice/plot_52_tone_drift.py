@@ -19,6 +19,8 @@ from skimage import data
 
 import symconv as sc
 
+# sphinx_gallery_thumbnail_panel = "Blended"
+
 latent = sc.AvgPool((4, 4))(np.moveaxis(data.astronaut() / 255, -1, 0))
 mean, scale = sc.GlobalPool("mean"), sc.Pointwise(lambda variance: 1 / sp.sqrt(variance + 1e-5))
 decoder = sc.Sequential(

@@ -12,6 +12,8 @@ import numpy as np
 
 import symconv as sc
 
+# sphinx_gallery_thumbnail_panel = "Each chunk"
+
 
 def smoothing(taps):
     window = np.hanning(taps + 2)[1:-1]
