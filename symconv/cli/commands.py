@@ -59,7 +59,7 @@ def run(options: Namespace) -> tuple[Answer, int]:
     from symconv.cli.running import job
     from symconv.frontends.usage import Usage
 
-    asked = job.Job(**_given(options, *(field.name for field in fields(job.Job))))
+    asked = job.FileJob(**_given(options, *(field.name for field in fields(job.FileJob))))
     return job.run(load_model(options.model), Usage.of(_usage(options)), asked), 0
 
 

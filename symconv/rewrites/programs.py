@@ -16,7 +16,7 @@ def make(op: Primitive, *inputs: Node, origin: Origin) -> Node:
 
 
 @dataclass(frozen=True, eq=False)
-class Program:
+class GraphProgram:
     """What computes ``outputs`` from ``inputs``. Any node may be an input: what lies before it is then left out.
 
     Two programs are equal if they apply the same primitives in the same way, so a runtime need compile only one.
@@ -26,7 +26,7 @@ class Program:
     outputs: tuple[Node, ...]
 
     @classmethod
-    def of(cls, graphs: Iterable[Graph]) -> Program:
+    def of(cls, graphs: Iterable[Graph]) -> GraphProgram:
         """One program for graphs that share their input."""
         graphs = list(graphs)
         return cls((graphs[0].input,), tuple(graph.output for graph in graphs))
@@ -69,7 +69,7 @@ class Program:
         )
 
     def __eq__(self, other: object) -> bool:
-        return self is other or (isinstance(other, Program) and self._structure == other._structure)
+        return self is other or (isinstance(other, GraphProgram) and self._structure == other._structure)
 
     def __hash__(self) -> int:
         return hash(self._structure)

@@ -8,7 +8,7 @@ from collections.abc import Container, Iterable, Mapping, Sequence
 from typing import NamedTuple, TypeAlias
 
 from symconv.graph.nodes import Node
-from symconv.rewrites.programs import Program
+from symconv.rewrites.programs import GraphProgram
 from symconv.rewrites.ranges import ranges_read
 from symconv.rewrites.steps import Cutter, Progress, with_entry
 
@@ -16,7 +16,7 @@ from symconv.rewrites.steps import Cutter, Progress, with_entry
 Box: TypeAlias = tuple[range, ...]
 
 
-class Region(NamedTuple):
+class CroppedProgram(NamedTuple):
     """New nodes for a part of a program.
 
     ``inputs`` tells for each new input which old map it is, and which box of that. ``outputs`` holds for each map that
@@ -27,8 +27,8 @@ class Region(NamedTuple):
     outputs: Mapping[Node, Node]
 
     @property
-    def program(self) -> Program:
-        return Program(tuple(self.inputs), tuple(dict.fromkeys(self.outputs.values())))
+    def program(self) -> GraphProgram:
+        return GraphProgram(tuple(self.inputs), tuple(dict.fromkeys(self.outputs.values())))
 
 
 def needed(nodes: Sequence[Node], wanted: Mapping[Node, range], given: Container[Node], axis: int) -> dict[Node, range]:
@@ -43,19 +43,19 @@ def needed(nodes: Sequence[Node], wanted: Mapping[Node, range], given: Container
     return runs
 
 
-def region(given: Iterable[Node], wanted: Mapping[Node, Box]) -> Region:
+def region(given: Iterable[Node], wanted: Mapping[Node, Box]) -> CroppedProgram:
     """What computes the ``wanted`` boxes from boxes of the ``given`` maps. It is cut one axis after the other."""
-    whole = Program(tuple(dict.fromkeys(given)), tuple(wanted))
+    whole = GraphProgram(tuple(dict.fromkeys(given)), tuple(wanted))
     used = {*wanted, *(source for node in whole.computed for source in node.inputs)}
     inputs = {node: (node, tuple(map(range, node.sides))) for node in whole.inputs if node in used}
-    cut = Region(inputs, {node: node for node in wanted})
+    cut = CroppedProgram(inputs, {node: node for node in wanted})
     for axis in range(len(next(iter(wanted)).sides)):
         if any(len(box[axis]) < node.sides[axis] for node, box in wanted.items()):
             cut = _along(axis, cut, {node: box[axis] for node, box in wanted.items()})
     return cut
 
 
-def _along(axis: int, cut: Region, wanted: Mapping[Node, range]) -> Region:
+def _along(axis: int, cut: CroppedProgram, wanted: Mapping[Node, range]) -> CroppedProgram:
     program, ends = cut.program, dict[Node, range]()
     for node, run in wanted.items():
         other = ends.get(cut.outputs[node], run)
@@ -69,4 +69,4 @@ def _along(axis: int, cut: Region, wanted: Mapping[Node, range]) -> Region:
     for (node, run), new in cutter.reads.items():
         old, box = cut.inputs.get(node) or (node, tuple(map(range, node.sides)))  # or else it is a Position
         inputs[new] = old, with_entry(box, axis, run)
-    return Region(inputs, outputs)
+    return CroppedProgram(inputs, outputs)

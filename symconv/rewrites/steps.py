@@ -45,7 +45,7 @@ from symconv.graph.primitives import (
     Window,
 )
 from symconv.graph.weights import Known
-from symconv.rewrites.programs import Program, make
+from symconv.rewrites.programs import GraphProgram, make
 from symconv.rewrites.ranges import ENDLESS, end_of, is_tail, ranges_read
 
 _Entry = TypeVar("_Entry")
@@ -59,7 +59,7 @@ class Progress:
     kept: Mapping[Node, range] = field(default_factory=dict)
 
     @classmethod
-    def at(cls, program: Program, axis: int, done: Mapping[Node, int], views: Collection[Node] = ()) -> Progress:
+    def at(cls, program: GraphProgram, axis: int, done: Mapping[Node, int], views: Collection[Node] = ()) -> Progress:
         """Where any steps that get to ``done`` end. They keep what is computed and what a later step will read."""
         first = {node: done[node] for node in program.outputs}
         stateless = {node for node in program.computed if is_view(node, axis) or node in views}
@@ -80,14 +80,14 @@ class Progress:
         return cls(dict(done), {node: positions for node, positions in kept.items() if positions})
 
 
-class Piece(NamedTuple):
+class NodeSlice(NamedTuple):
     """Some ``positions`` of a ``node``, along the axis of a step."""
 
     node: Node
     positions: range
 
 
-class Step(NamedTuple):
+class PlannedStep(NamedTuple):
     """One step, which ends at ``progress``.
 
     Its ``program`` takes the state of the nodes ``held``, and then ``reads``: new pieces of the inputs and of any
@@ -96,18 +96,18 @@ class Step(NamedTuple):
     the step that applies one of the whole program, which piece it makes.
     """
 
-    program: Program
+    program: GraphProgram
     held: tuple[Node, ...]
-    reads: tuple[Piece, ...]
+    reads: tuple[NodeSlice, ...]
     kept: tuple[Node, ...]
-    writes: tuple[Piece, ...]
+    writes: tuple[NodeSlice, ...]
     progress: Progress
-    sources: Mapping[Node, Piece]
+    sources: Mapping[Node, NodeSlice]
 
 
 def step(
-    program: Program, axis: int, progress: Progress, until: Mapping[Node, int], views: Collection[Node] = ()
-) -> Step:
+    program: GraphProgram, axis: int, progress: Progress, until: Mapping[Node, int], views: Collection[Node] = ()
+) -> PlannedStep:
     """The step that takes each node of ``program`` from ``progress`` to ``until[node]`` positions along ``axis``.
 
     The nodes ``views`` are treated as views too: they are computed for each reader, and never kept.
@@ -116,21 +116,23 @@ def step(
     for node in program.nodes:
         if cutter.has_state(node) and (fresh := range(progress.done.get(node, 0), until[node])):
             cutter.extend(node, fresh)
-    outputs = (Piece(node, range(progress.done.get(node, 0), until[node])) for node in dict.fromkeys(program.outputs))
+    outputs = (
+        NodeSlice(node, range(progress.done.get(node, 0), until[node])) for node in dict.fromkeys(program.outputs)
+    )
     writes = tuple(piece for piece in outputs if piece.positions)
     written = [cutter.piece(*piece) for piece in writes]
     reached = Progress.at(program, axis, until, views)
     kept = tuple(node for node, positions in reached.kept.items() if positions != progress.kept.get(node))
     results = (*(cutter.piece(node, reached.kept[node]) for node in kept), *written)
-    stepped = Program((*cutter.held.values(), *cutter.reads.values()), results)
-    return Step(stepped, tuple(cutter.held), tuple(cutter.reads), kept, writes, reached, cutter.sources)
+    stepped = GraphProgram((*cutter.held.values(), *cutter.reads.values()), results)
+    return PlannedStep(stepped, tuple(cutter.held), tuple(cutter.reads), kept, writes, reached, cutter.sources)
 
 
 def is_view(node: Node, axis: int) -> bool:
     return isinstance(node.op, Pad | Spread | Broadcast | Position) or node.op == Join(axis)
 
 
-def carry_of(program: Program, node: Node, axis: int) -> Node | None:
+def carry_of(program: GraphProgram, node: Node, axis: int) -> Node | None:
     """Of a scan forwards along ``axis``. As state, the carry has the position that it was last updated at."""
     carry = program.carries.get(node)
     return None if carry is None or carry.grid[axis] == node.grid[axis] else carry
@@ -154,14 +156,14 @@ def with_entry(entries: tuple[_Entry, ...], axis: int, entry: _Entry) -> tuple[_
 class Cutter:
     """Builds the nodes of a step. Each is a piece of a node of the whole program."""
 
-    def __init__(self, program: Program, axis: int, progress: Progress, views: Collection[Node] = ()) -> None:
+    def __init__(self, program: GraphProgram, axis: int, progress: Progress, views: Collection[Node] = ()) -> None:
         self._axis, self._progress, self._inputs = axis, progress, set(program.inputs)
         self._program, self._views = program, views
         self._fresh: dict[Node, tuple[range, Node]] = {}
         self._cut: dict[Node, dict[range, Node]] = {}
         self.held: dict[Node, Node] = {}
-        self.reads: dict[Piece, Node] = {}
-        self.sources: dict[Node, Piece] = {}
+        self.reads: dict[NodeSlice, Node] = {}
+        self.sources: dict[Node, NodeSlice] = {}
 
     def has_state(self, node: Node) -> bool:
         return node in self._inputs or not (is_view(node, self._axis) or node in self._views)
@@ -194,7 +196,7 @@ class Cutter:
         return self._joined(node, parts)
 
     def _read(self, node: Node, positions: range) -> Node:
-        self.reads[Piece(node, positions)] = made = make(Input(self._space(node, positions)), origin=node.origin)
+        self.reads[NodeSlice(node, positions)] = made = make(Input(self._space(node, positions)), origin=node.origin)
         return made
 
     def _computed(self, node: Node, positions: range) -> Node:
@@ -205,7 +207,7 @@ class Cutter:
 
         def applied(op: Primitive) -> Node:
             made = make(op, *pieces, origin=node.origin)
-            self.sources[made] = Piece(node, positions)
+            self.sources[made] = NodeSlice(node, positions)
             return made
 
         match op := node.op:

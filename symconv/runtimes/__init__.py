@@ -3,7 +3,7 @@
 Streams and sweeps cut a model into small programs. A runtime makes each a function of its own kind of array::
 
     runtime = runtime_for(model)
-    function = runtime.compile(Program.of([graph]))
+    function = runtime.compile(GraphProgram.of([graph]))
     (y,) = function([runtime.from_numpy(x)])          # x has the shape (channels, *sides)
     runtime.to_numpy(y)
 

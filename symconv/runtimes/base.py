@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from symconv.rewrites.programs import Program
+from symconv.rewrites.programs import GraphProgram
 
 #: A tensor as a runtime holds it. Only that runtime looks inside.
 Array: TypeAlias = Any
@@ -18,7 +18,7 @@ class Runtime(ABC):
     """Evaluates programs. It pickles without the weights that it has converted."""
 
     @abstractmethod
-    def compile(self, program: Program) -> Compiled:
+    def compile(self, program: GraphProgram) -> Compiled:
         """No output keeps a larger array alive, so holding one costs only its own size."""
 
     @abstractmethod

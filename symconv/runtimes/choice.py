@@ -9,7 +9,7 @@ import numpy as np
 
 from symconv.errors import SymconvError, import_extra
 from symconv.frontends.model import Model
-from symconv.rewrites.programs import Program
+from symconv.rewrites.programs import GraphProgram
 from symconv.runtimes.base import Runtime
 from symconv.runtimes.exact import NumpyRuntime
 
@@ -43,7 +43,7 @@ class Runtimes(NamedTuple):
     eager: Runtime
     tuned: Runtime | None = None
 
-    def for_one_use(self, program: Program) -> Runtime:
+    def for_one_use(self, program: GraphProgram) -> Runtime:
         """NumPy's windows are so much slower than a tuned runtime's that a large program makes up for compiling."""
         if self.tuned is None or not isinstance(self.eager, NumpyRuntime):
             return self.eager

@@ -32,10 +32,10 @@ from symconv.graph.primitives import (
     fold,
 )
 from symconv.graph.weights import Weights
-from symconv.rewrites.programs import Program
+from symconv.rewrites.programs import GraphProgram
 from symconv.runtimes.kernels import Kernels, Shape, Value
 from symconv.runtimes.sequences import attended, scanned, scanned_channels
-from symconv.runtimes.views import View
+from symconv.runtimes.views import PaddedView
 from symconv.runtimes.windows import windowed
 
 _WHERE = pointwise("where", Slot.INPUT, Slot.INPUT, Slot.INPUT).function
@@ -48,9 +48,9 @@ def shape_of(node: Node) -> Shape:
 class Emitter:
     """Writes one program in ``kernels``. Zeros that pad or spread a tensor are written only if a reader needs that."""
 
-    def __init__(self, kernels: Kernels, program: Program) -> None:
+    def __init__(self, kernels: Kernels, program: GraphProgram) -> None:
         self.kernels, self._program = kernels, program
-        self._views: dict[Node, View] = {}
+        self._views: dict[Node, PaddedView] = {}
         self._values: dict[Node, Value] = {}
         self._scans: dict[object, tuple[Value, Value]] = {}
         self._norms = _foldable_norms(program)
@@ -60,7 +60,7 @@ class Emitter:
         wanted = set(self._program.outputs)
         for node in self._program.computed:
             made = self.emitted(node)
-            if isinstance(made, View):
+            if isinstance(made, PaddedView):
                 self._views[node] = made
             else:
                 self._values[node] = made
@@ -73,10 +73,10 @@ class Emitter:
             self._values[node] = self._views[node].written(self.kernels)
         return self._values[node]
 
-    def _view(self, node: Node) -> View:
-        return self._views.get(node) or View.of(self._values[node], shape_of(node))
+    def _view(self, node: Node) -> PaddedView:
+        return self._views.get(node) or PaddedView.of(self._values[node], shape_of(node))
 
-    def emitted(self, node: Node) -> Value | View:
+    def emitted(self, node: Node) -> Value | PaddedView:
         kernels = self.kernels
         match op := node.op:
             case Pad() if max(*op.before, *op.after) > 0 and (op.mode, op.fill) != ("constant", 0):
@@ -117,14 +117,14 @@ class Emitter:
             case _:
                 assert_never(op)
 
-    def _padded(self, op: Pad, source: Node) -> Value | View:
+    def _padded(self, op: Pad, source: Node) -> Value | PaddedView:
         x, sides = self.value(source), source.sides
         before, after = (tuple(max(amount, 0) for amount in end) for end in (op.before, op.after))
         is_short = all(max(amounts) < side for *amounts, side in zip(before, after, sides, strict=True))
         if op.mode == "constant" or (op.mode != "circular" and is_short and len(sides) <= 3):
             x = self.kernels.pad(x, before, after, op.mode, op.fill)
             crop = Pad(tuple(min(n, 0) for n in op.before), tuple(min(n, 0) for n in op.after))
-            return View.of(x, (1, source.channels, *map(sum, zip(before, sides, after, strict=True)))).then(crop)
+            return PaddedView.of(x, (1, source.channels, *map(sum, zip(before, sides, after, strict=True)))).then(crop)
         for axis, side in enumerate(sides):
             if op.before[axis] or op.after[axis]:
                 x = self.kernels.take(x, fold(op.mode, op.read(axis, np.arange(op.side(axis, side))), side), axis + 2)
@@ -210,7 +210,7 @@ class Emitter:
         return kernels.reshape(x, shape_of(node))
 
 
-def _foldable_norms(program: Program) -> dict[Node, Pointwise]:
+def _foldable_norms(program: GraphProgram) -> dict[Node, Pointwise]:
     """The convolutions whose only reader is a batch norm with stored statistics, each with that norm."""
     readers = Counter([*program.outputs, *program.inputs, *(x for node in program.computed for x in node.inputs)])
     found = {}

@@ -8,7 +8,7 @@ import numpy as np
 
 from symconv.graph.evaluation import apply
 from symconv.graph.numbers import as_numbers
-from symconv.rewrites.programs import Program
+from symconv.rewrites.programs import GraphProgram
 from symconv.runtimes.base import Compiled, Runtime
 
 
@@ -18,10 +18,10 @@ class NumpyRuntime(Runtime):
 
     dtype: np.dtype | None = None
 
-    def compile(self, program: Program) -> Compiled:
+    def compile(self, program: GraphProgram) -> Compiled:
         return partial(self._run, program)
 
-    def _run(self, program: Program, inputs: Sequence[np.ndarray]) -> list[np.ndarray]:
+    def _run(self, program: GraphProgram, inputs: Sequence[np.ndarray]) -> list[np.ndarray]:
         results = dict(zip(program.inputs, inputs, strict=True))
         last_reader = {source: node for node in program.computed for source in node.inputs}
         outputs = set(program.outputs)

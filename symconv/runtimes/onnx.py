@@ -12,7 +12,7 @@ from onnx import helper, numpy_helper
 
 from symconv.graph.functions import FUNCTIONS, Cell, Function, MissingForm, Recurrent, Running
 from symconv.graph.weights import Weights
-from symconv.rewrites.programs import Program
+from symconv.rewrites.programs import GraphProgram
 from symconv.runtimes.base import Compiled, Runtime
 from symconv.runtimes.emitting import Emitter, shape_of
 from symconv.runtimes.kernels import Kernels, Shape, Sliding
@@ -38,7 +38,7 @@ class OnnxRuntime(Runtime):
     def __reduce__(self) -> tuple[object, ...]:
         return OnnxRuntime, (self.threads,)
 
-    def compile(self, program: Program) -> Compiled:
+    def compile(self, program: GraphProgram) -> Compiled:
         if not program.outputs:
             return lambda inputs: []
         writer = Writer(self.weights)

@@ -12,7 +12,7 @@ from torch.nn import functional as F
 
 from symconv.graph.functions import Cell, Function, Recurrent
 from symconv.graph.weights import Weights
-from symconv.rewrites.programs import Program
+from symconv.rewrites.programs import GraphProgram
 from symconv.runtimes.base import Compiled, Runtime
 from symconv.runtimes.cpu_convolutions import Settings, convolution
 from symconv.runtimes.emitting import Emitter
@@ -32,7 +32,7 @@ class TorchRuntime(Runtime):
     def __reduce__(self) -> tuple[object, ...]:
         return TorchRuntime, (self.dtype, self.device)
 
-    def compile(self, program: Program) -> Compiled:
+    def compile(self, program: GraphProgram) -> Compiled:
         tape = _Tape(self, len(program.inputs))
         return tape.finished(Emitter(tape, program).outputs(range(len(program.inputs))))
 

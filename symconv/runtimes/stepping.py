@@ -9,8 +9,8 @@ import numpy as np
 from symconv.graph.nodes import Node
 from symconv.graph.primitives import Position
 from symconv.graph.weights import Coordinates
-from symconv.rewrites.programs import Program
-from symconv.rewrites.steps import Progress, Step, step, with_entry
+from symconv.rewrites.programs import GraphProgram
+from symconv.rewrites.steps import PlannedStep, Progress, step, with_entry
 from symconv.runtimes.base import Array, Compiled, Runtime
 
 #: Gives some positions of an input, as a tensor of the shape (channels, *sides).
@@ -24,7 +24,7 @@ _COMPILED_STEPS = 2  # each may hold a copy of the weights
 class CompiledStep(NamedTuple):
     """A ``step``, and the ``function`` that ``runtime`` has made of its program."""
 
-    step: Step
+    step: PlannedStep
     runtime: Runtime
     function: Compiled
 
@@ -43,7 +43,7 @@ class CompiledStep(NamedTuple):
 class Stepper:
     """Takes ``program`` along ``axis``. Equal steps in a row are compiled once."""
 
-    def __init__(self, runtime: Runtime, program: Program, axis: int) -> None:
+    def __init__(self, runtime: Runtime, program: GraphProgram, axis: int) -> None:
         self.runtime, self.program, self.axis = runtime, program, axis
         self.progress = Progress()
         self.state: State = {}

@@ -34,7 +34,7 @@ class Placing(NamedTuple):
         return Placing(self.pixels, self.offset * factor, self.factor * factor, self.side * factor)
 
 
-class View(NamedTuple):
+class PaddedView(NamedTuple):
     """A tensor that is not yet written out: the pixels of ``value``, which has the shape (1, channels, *sides)."""
 
     value: Value
@@ -42,10 +42,10 @@ class View(NamedTuple):
     placings: tuple[Placing, ...]
 
     @classmethod
-    def of(cls, value: Value, shape: Shape) -> View:
+    def of(cls, value: Value, shape: Shape) -> PaddedView:
         return cls(value, shape, tuple(Placing(range(side), 0, 1, side) for side in shape[2:]))
 
-    def then(self, op: Pad | Spread) -> View:
+    def then(self, op: Pad | Spread) -> PaddedView:
         """Through a spread, or a pad of zeros."""
         if isinstance(op, Spread):
             return self._replace(placings=tuple(map(Placing.spread, self.placings, op.factor)))

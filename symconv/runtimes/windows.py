@@ -11,7 +11,7 @@ from symconv.graph.lowerings import ADD, MULTIPLY, one_hot_kernel, pointwise, tr
 from symconv.graph.primitives import Pad, Pointwise, Stencil, Window
 from symconv.graph.weights import Weights, reversed_taps, unit_and_copies
 from symconv.runtimes.kernels import Kernels, Shape, Sliding, Value
-from symconv.runtimes.views import View
+from symconv.runtimes.views import PaddedView
 
 _MOST_AXES = 3  # that the libraries' windows slide along
 _WHERE = pointwise("where", Slot.INPUT, Slot.INPUT, 0).function
@@ -64,7 +64,7 @@ class Filter(NamedTuple):
         return self.norm.function.numpy(bias, *(self._own(vector).astype(float) for vector in self.norm.parameters))
 
 
-def windowed(kernels: Kernels, op: Window, x: View, norm: Pointwise | None = None) -> Value:
+def windowed(kernels: Kernels, op: Window, x: PaddedView, norm: Pointwise | None = None) -> Value:
     """``op`` on ``x``. Only a convolution that does not skip zeros takes a ``norm``."""
     if isinstance(op.op, Stencil) or (len(op.size) > _MOST_AXES and op.op == "conv"):
         raise MissingForm.of(f"a window of {len(op.size)} axes, or with a formula,", "PyTorch or ONNX")
@@ -96,11 +96,11 @@ def _pooled(kernels: Kernels, op: Window, x: Value, sides: Shape) -> Value:
     return kernels.function(pointwise("mul", Slot.INPUT, taps).function, y) if op.op == "sum" else y
 
 
-def _convolved(kernels: Kernels, numbers: Filter, x: View) -> Value:
+def _convolved(kernels: Kernels, numbers: Filter, x: PaddedView) -> Value:
     op = numbers.window
     is_spread = max(x.factors) > 1
     if 0 in x.counts or (is_spread and max(op.stride) > 1):
-        x, is_spread = View.of(x.written(kernels), (1, x.channels, *x.sides)), False
+        x, is_spread = PaddedView.of(x.written(kernels), (1, x.channels, *x.sides)), False
     pixels = x.pixels(kernels)
     if numbers.copies > 1:
         pixels = kernels.reshape(pixels, (numbers.copies, -1, *x.counts))
@@ -129,7 +129,7 @@ def _scattered(kernels: Kernels, numbers: Filter, x: Value, bias: Value | None, 
     return y if bias is None else kernels.function(ADD.function, y, kernels.reshape(bias, (-1, *[1] * len(reach))))
 
 
-def _moved(kernels: Kernels, op: Window, x: View) -> Value | None:
+def _moved(kernels: Kernels, op: Window, x: PaddedView) -> Value | None:
     """A fixed kernel, without multiplying anything by its zeros; ``None`` if a plain convolution does that best."""
     assert op.weights is not None
     kernel, taps = Filter(op).kernel(), math.prod(op.size)
@@ -146,22 +146,22 @@ def _moved(kernels: Kernels, op: Window, x: View) -> Value | None:
     return None if kernel.all() else _by_taps(kernels, op, x)
 
 
-def _from_blocks(kernels: Kernels, op: Window, x: View, blocks: Value) -> Value:
+def _from_blocks(kernels: Kernels, op: Window, x: PaddedView, blocks: Value) -> Value:
     """The window's outputs, given the block of them that each pixel of ``x`` makes."""
     before = tuple(p.offset - (p.factor - 1) for p in x.placings)
     after = tuple(p.after - (p.factor - 1) for p in x.placings)
     shape = (1, op.groups, *(count * factor for count, factor in zip(x.counts, x.factors, strict=True)))
-    return View.of(blocks, shape).then(Pad(before, after)).written(kernels)
+    return PaddedView.of(blocks, shape).then(Pad(before, after)).written(kernels)
 
 
-def _shuffled(kernels: Kernels, x: View, size: Shape) -> Value:
+def _shuffled(kernels: Kernels, x: PaddedView, size: Shape) -> Value:
     ndim = len(size)
     runs = kernels.reshape(x.pixels(kernels), (-1, *size, *x.counts))
     order = [0, *(axis for k in range(ndim) for axis in (1 + ndim + k, 1 + k))]
     return kernels.reshape(kernels.transpose(runs, order), (1, -1, *map(math.prod, zip(x.counts, size, strict=True))))
 
 
-def _unshuffled(kernels: Kernels, x: View, size: Shape) -> Value:
+def _unshuffled(kernels: Kernels, x: PaddedView, size: Shape) -> Value:
     counts = [side // taps for side, taps in zip(x.sides, size, strict=True)]
     whole_blocks = x.then(Pad((0,) * len(size), tuple(-(side % n) for side, n in zip(x.sides, size, strict=True))))
     split = (x.channels, *(n for pair in zip(counts, size, strict=True) for n in pair))
@@ -170,7 +170,7 @@ def _unshuffled(kernels: Kernels, x: View, size: Shape) -> Value:
     return kernels.reshape(blocks, (1, -1, *counts))
 
 
-def _by_taps(kernels: Kernels, op: Window, x: View) -> Value:
+def _by_taps(kernels: Kernels, op: Window, x: PaddedView) -> Value:
     """The sum, over the taps and the input channels of a group, of the products whose weight is not zero."""
     assert op.weights is not None
     kernel, whole = op.weights.array({}), x.written(kernels)

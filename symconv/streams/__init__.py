@@ -9,7 +9,7 @@ After 5 samples, 5 positions of the first window are known and 3 of the second. 
 step of :mod:`symconv.rewrites.steps`. A flush puts in the ends that the total length calls for, and takes a last step.
 
 - ``lengths`` gets that one graph from the proof for every size, or names the layer that stands in the way
-  (``obstacles``). The result is a ``Timeline``: the graph, and the side of each of its maps at each total length.
+  (``obstacles``). The result is a ``StreamTimeline``: the graph, and the side of each of its maps at each total length.
 - ``planning`` makes and remembers the steps. Past the start of a signal they repeat with the model's period, so a push
   only looks one up and runs it.
 - ``record`` is the ``Stream`` that users hold: it checks chunks, and keeps the state. ``opening`` has the verb.

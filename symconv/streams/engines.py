@@ -14,7 +14,7 @@ from symconv.graph.evaluation import from_tensor, to_tensor
 from symconv.rewrites.steps import with_entry
 from symconv.runtimes.choice import runtimes_for
 from symconv.streams.lengths import Doubt, timeline_of
-from symconv.streams.obstacles import Refusal
+from symconv.streams.obstacles import CannotStream
 from symconv.streams.planning import Planner
 from symconv.streams.signals import Signal, Tensors
 from symconv.tiling.seams import Reference
@@ -58,7 +58,7 @@ class Engine:
         parts = [self.laid_out(tensors, trial.pixels.dtype) for tensors in (early, signal.rest())]
         for name, y in self._joined(parts).items():
             if y.shape != trial.outputs[name].shape or trial.gap(self.model, name, (), y) is not None:
-                raise Refusal(
+                raise CannotStream(
                     "on a short signal its output differs from what its trace computes. It does something that its "
                     "trace does not show, such as keeping state between calls"
                 )

@@ -10,17 +10,17 @@ from symconv.errors import SymconvError
 from symconv.graph.evaluation import to_tensor
 from symconv.graph.nodes import Layout, Node
 from symconv.graph.primitives import Attend, Pad, Scan
-from symconv.rewrites.programs import Program
+from symconv.rewrites.programs import GraphProgram
 from symconv.rewrites.ranges import ranges_read
-from symconv.rewrites.steps import Piece, with_entry
+from symconv.rewrites.steps import NodeSlice, with_entry
 from symconv.runtimes.emitting import Emitter, shape_of
 from symconv.runtimes.exact import NumpyRuntime
 from symconv.runtimes.kernels import Value
 from symconv.runtimes.onnx import Writer, declared, integers
 from symconv.runtimes.sequences import attended
-from symconv.runtimes.views import View
+from symconv.runtimes.views import PaddedView
 from symconv.streams.engines import Engine
-from symconv.streams.fixed_step import Edge, FixedStep
+from symconv.streams.fixed_step import FixedStep, PadEdge
 
 _NO_END_YET = 2**60
 
@@ -89,7 +89,7 @@ class _EdgeEmitter(Emitter):
         super().__init__(writer, fixed.step.program)
         self._op, self._fixed, self._clock = writer.op, fixed, clock
 
-    def emitted(self, node: Node) -> Value | View:
+    def emitted(self, node: Node) -> Value | PaddedView:
         piece = self._fixed.step.sources.get(node)
         if piece is not None and piece.node in self._fixed.edges:
             return self._with_rule(self._fixed.edges[piece.node], self._fixed.at_first(piece), node.inputs[0])
@@ -99,15 +99,15 @@ class _EdgeEmitter(Emitter):
             )
         return super().emitted(node)
 
-    def _present(self, op: Attend, queries: Piece) -> str:
+    def _present(self, op: Attend, queries: NodeSlice) -> str:
         """For each token of the keys, whether it is valid."""
         axis, source = self._fixed.timeline.axis, queries.node.inputs[1]
-        positions = self._fixed.at_first(Piece(source, ranges_read(queries.node, axis, queries.positions)[1]))
+        positions = self._fixed.at_first(NodeSlice(source, ranges_read(queries.node, axis, queries.positions)[1]))
         runs = [positions if k == axis else range(source.sides[k]) for k in op.axes] + [range(op.slots(source.space))]
         of_tokens = np.meshgrid(*runs, indexing="ij")[op.axes.index(axis)].ravel()
         return self._op("Where", self._clock.are_inside(of_tokens, self._fixed.originals[source]), 1, 0)
 
-    def _with_rule(self, edge: Edge, positions: range, buffer: Node) -> str:
+    def _with_rule(self, edge: PadEdge, positions: range, buffer: Node) -> str:
         op, axis, pad, (source,) = self._op, self._fixed.timeline.axis, edge.pad.op, edge.pad.inputs
         assert isinstance(pad, Pad)
         first, side, zero = np.array(positions) - pad.before[axis], self._clock.side(source), integers(0)
@@ -187,12 +187,12 @@ class _File:
         x = writer.concatenate(tensors, 1)
         return x if order == sorted(order) else writer.take(x, np.argsort(order), 1), count
 
-    def _coordinates(self, piece: Piece, clock: _Clock) -> str:
+    def _coordinates(self, piece: NodeSlice, clock: _Clock) -> str:
         shape = (1, 1, *with_entry(piece.node.sides, self._timeline.axis, -1))
         positions = clock.moved(np.reshape(self._fixed.at_first(piece), shape), self._fixed.originals[piece.node])
         return self._writer.op("CastLike", positions, 0)
 
-    def _valid_part(self, name: str, piece: Piece, y: str, clock: _Clock) -> str:
+    def _valid_part(self, name: str, piece: NodeSlice, y: str, clock: _Clock) -> str:
         """Add an output, cut down to the positions that exist. Returns whether none of those is still to come."""
         op, node, axis = self._writer.op, self._timeline.outputs[name], self._timeline.axis
         layout, positions = self._timeline.layouts[name], self._fixed.at_first(piece)
@@ -214,7 +214,7 @@ def _first_carry(scan: Node) -> np.ndarray | float:
     assert isinstance(scan.op, Scan)
     if not scan.inputs[1:]:
         return scan.op.cell.start
-    return NumpyRuntime(np.dtype(np.float32)).compile(Program((), scan.inputs[1:]))([])[0]
+    return NumpyRuntime(np.dtype(np.float32)).compile(GraphProgram((), scan.inputs[1:]))([])[0]
 
 
 def _named(role: str, name: str) -> str:

@@ -15,13 +15,13 @@ from typing import NamedTuple
 from symconv.errors import SymconvError
 from symconv.graph.nodes import Node
 from symconv.graph.primitives import Pad, Window
-from symconv.rewrites.programs import Program, make
+from symconv.rewrites.programs import GraphProgram, make
 from symconv.rewrites.ranges import reachable
-from symconv.rewrites.steps import Piece, Progress, Step, carry_of, is_view, step, with_entry
-from symconv.streams.timeline import Timeline
+from symconv.rewrites.steps import NodeSlice, PlannedStep, Progress, carry_of, is_view, step, with_entry
+from symconv.streams.timeline import StreamTimeline
 
 
-class Edge(NamedTuple):
+class PadEdge(NamedTuple):
     """The boundary rule of ``pad``, for which it reads ``back`` and ``ahead`` of each position of its input."""
 
     pad: Node
@@ -36,22 +36,24 @@ class FixedStep:
     past which the start of a signal plays no part.
     """
 
-    def __init__(self, timeline: Timeline, count: int, steady_from: int) -> None:
+    def __init__(self, timeline: StreamTimeline, count: int, steady_from: int) -> None:
         self.timeline, self.count = timeline, count
-        self.edges: dict[Node, Edge] = {}
+        self.edges: dict[Node, PadEdge] = {}
         self.originals: dict[Node, Node] = {}
         self._program = self._with_edges()
         self._views = {node for node in self._program.computed if node in self.edges or not node.grid[timeline.axis]}
         margins = sum(edge.back + edge.ahead for edge in self.edges.values())
         self._number = 2 * steady_from + margins * timeline.period  # of the step that is planned; any late one will do
         progress = Progress.at(self._program, timeline.axis, self._until(self._number), self._views)
-        self.step: Step = step(self._program, timeline.axis, progress, self._until(self._number + 1), self._views)
+        self.step: PlannedStep = step(
+            self._program, timeline.axis, progress, self._until(self._number + 1), self._views
+        )
 
     def advance(self, node: Node) -> int:
         """How many positions a step adds to a node of the timeline."""
         return self.timeline.sides[node].growth * self.count // self.timeline.period
 
-    def at_first(self, piece: Piece) -> range:
+    def at_first(self, piece: NodeSlice) -> range:
         """The positions that a piece of the step has in a signal's first step."""
         earlier = self._number * self.advance(self.originals[piece.node])
         return range(piece.positions.start - earlier, piece.positions.stop - earlier)
@@ -75,7 +77,7 @@ class FixedStep:
                 length += 1
         return timeline.next_accepted(length)
 
-    def _with_edges(self) -> Program:
+    def _with_edges(self) -> GraphProgram:
         program, axis = self.timeline.program, self.timeline.axis
         readers: dict[Node, list[Node]] = {node: [node] for node in program.outputs}
         for node in program.computed:
@@ -92,19 +94,19 @@ class FixedStep:
             if isinstance(op := node.op, Pad) and max(op.before[axis], op.after[axis]) > 0:
                 new[node] = self._through_edge(self._edge(node, readers), new[node].inputs[0])
         self.originals |= {made: node for node, made in new.items()}
-        return Program(program.inputs, tuple(new[node] for node in program.outputs))
+        return GraphProgram(program.inputs, tuple(new[node] for node in program.outputs))
 
-    def _edge(self, pad: Node, readers: Mapping[Node, list[Node]]) -> Edge:
+    def _edge(self, pad: Node, readers: Mapping[Node, list[Node]]) -> PadEdge:
         op, axis = _pad_of(pad), self.timeline.axis
         if op.mode == "constant":
-            return Edge(pad, 0, 0)
+            return PadEdge(pad, 0, 0)
         before, after = max(op.before[axis], 0), max(op.after[axis], 0)
         # A window's own span reaches part of the way to what the rule reads at the start.
         span = min(reader.op.span(axis) if isinstance(reader.op, Window) else 1 for reader in readers[pad])
         copies = 2 if op.mode == "reflect" else 1
-        return Edge(pad, copies * after, max(0, copies * before + 1 - span))
+        return PadEdge(pad, copies * after, max(0, copies * before + 1 - span))
 
-    def _through_edge(self, edge: Edge, x: Node) -> Node:
+    def _through_edge(self, edge: PadEdge, x: Node) -> Node:
         op, axis, origin = _pad_of(edge.pad), self.timeline.axis, edge.pad.origin
         zeros, ones = (0,) * len(x.sides), (1,) * len(x.sides)
         x = make(Pad(with_entry(zeros, axis, op.before[axis] + edge.back), zeros), x, origin=origin)

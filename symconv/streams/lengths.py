@@ -29,8 +29,8 @@ from symconv.sizes.runs import Exemption
 from symconv.sizes.shapes import OpenShape
 from symconv.sizes.stops import Unfollowed
 from symconv.streams.merging import Merged
-from symconv.streams.obstacles import Refusal, refuse_obstacles
-from symconv.streams.timeline import Timeline
+from symconv.streams.obstacles import CannotStream, refuse_obstacles
+from symconv.streams.timeline import StreamTimeline
 from symconv.streams.variants import Variant, period_of_sides
 
 Graphs = Mapping[str, Graph]
@@ -46,10 +46,10 @@ class Doubt(NamedTuple):
     """
 
     length: int
-    refusal: Refusal
+    refusal: CannotStream
 
 
-def timeline_of(model: Model, shape: Shape, axis: int) -> tuple[Timeline, list[Doubt]]:
+def timeline_of(model: Model, shape: Shape, axis: int) -> tuple[StreamTimeline, list[Doubt]]:
     """For inputs like ``shape``, of every length along the array's ``axis``."""
     if not model.is_transparent:
         transparent_graph(model, shape)  # which explains
@@ -112,7 +112,7 @@ class _Cases:
 
     def _require_covered(self, lengths: Lengths) -> None:
         if self._uncovered & lengths:
-            raise Refusal("it has more ways to treat a length than symconv can follow")
+            raise CannotStream("it has more ways to treat a length than symconv can follow")
 
     def _period_of(self, cases: list[Case[Graphs]]) -> int:
         pieces = ([piece for piece in _lengths(case).pieces if piece.start <= self._start][-1] for case in cases)
@@ -126,7 +126,7 @@ class _Cases:
         lengths, start = _lengths(case), self._start
         pattern = bytes(length in lengths for length in range(start, start + self._period))
         if ALL not in pattern or not lengths & self._long <= Lengths([Piece(start, pattern)]):
-            raise Refusal(f"it changes what it computes at a length of {lengths.first(start):,}")
+            raise CannotStream(f"it changes what it computes at a length of {lengths.first(start):,}")
         return Variant(_graphs(case), self._spatial, start + np.flatnonzero(np.frombuffer(2 * pattern, bool)))
 
     def _listed(self, case: Case[Graphs], lengths: Lengths) -> Variant:
@@ -171,7 +171,7 @@ class _Cases:
             if isinstance(case.outcome, Mapping | Unfollowed) and (lengths := _lengths(case) & at_stake):
                 try:
                     merged.require_same_start(self._listed(case, lengths))
-                except Refusal as refusal:
+                except CannotStream as refusal:
                     found += [Doubt(length, refusal) for length in islice(lengths, _MOST_DOUBTED + 1)]
                     if len(found) > _MOST_DOUBTED or found[-1].length > _TINY_PERIODS * self._period:
                         raise
@@ -197,7 +197,9 @@ def _spatial_axis(graphs: Graphs, axis: int) -> int:
 def _refuse_at_once(case: Case[Graphs], axis: int) -> None:
     """Raise if a case shows by itself that the model cannot stream."""
     if isinstance(case.outcome, Unfollowed):
-        raise Refusal(f"{case.outcome}, so it is not known that the early outputs are the same at every total length")
+        raise CannotStream(
+            f"{case.outcome}, so it is not known that the early outputs are the same at every total length"
+        )
     if isinstance(graphs := case.outcome, Mapping):
         nodes = dict.fromkeys(node for graph in graphs.values() for node in graph.nodes)
         outputs = {name: graph.output for name, graph in graphs.items()}
@@ -206,6 +208,6 @@ def _refuse_at_once(case: Case[Graphs], axis: int) -> None:
 
 def _why_none(cases: list[Case[Graphs]]) -> SymconvError:
     if unfollowed := [case.outcome for case in cases if isinstance(case.outcome, Unfollowed)]:
-        return Refusal(str(unfollowed[0]))
+        return CannotStream(str(unfollowed[0]))
     errors = (case.outcome for case in cases if isinstance(case.outcome, SymconvError))
-    return next(errors, Refusal("it accepts no length at which its maps are longer than one sample"))
+    return next(errors, CannotStream("it accepts no length at which its maps are longer than one sample"))

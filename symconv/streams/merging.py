@@ -9,10 +9,10 @@ import numpy as np
 from symconv.graph.nodes import Node
 from symconv.graph.primitives import Join, Pad
 from symconv.graph.weights import Known, Repeated, repeated
-from symconv.rewrites.programs import Program
+from symconv.rewrites.programs import GraphProgram
 from symconv.rewrites.ranges import is_tail
-from symconv.streams.obstacles import Fault, refusal
-from symconv.streams.timeline import Cycle, Timeline, with_end
+from symconv.streams.obstacles import StreamObstacle, refusal
+from symconv.streams.timeline import Cycle, StreamTimeline, with_end
 from symconv.streams.variants import Link, Variant, depends_on_length, mapped
 
 
@@ -26,12 +26,14 @@ class Merged:
             if not first.is_end(node):
                 merger.add(node)
         self._made = merger.made
-        program = Program((merger.made[first.program.inputs[0]],), tuple(merger.inputs_of(None)))
+        program = GraphProgram((merger.made[first.program.inputs[0]],), tuple(merger.inputs_of(None)))
         accepted = np.zeros(period, bool)
         accepted[merger.lengths % period] = True
         layouts = {name: graph.output_layout for name, graph in first.graphs.items()}
         input_layout, shortest = next(iter(first.graphs.values())).input_layout, int(first.lengths[0])
-        self.timeline = Timeline(program, first.axis, shortest, longest, accepted, merger.cycles, input_layout, layouts)
+        self.timeline = StreamTimeline(
+            program, first.axis, shortest, longest, accepted, merger.cycles, input_layout, layouts
+        )
 
     def require_same_start(self, other: Variant) -> None:
         """Raise unless ``other`` has the same body, and crops nothing that a stream of the timeline would have used."""
@@ -113,7 +115,7 @@ class _Merger:
         if node.sides[self._axis] is not None:
             self._late.add(node)
         elif node.op != Join(self._axis) or late.index(True) < [x.sides[self._axis] for x in node.inputs].index(None):
-            raise refusal([(node.origin, Fault.READS_END.value)])
+            raise refusal([(node.origin, StreamObstacle.READS_END.value)])
 
     def _cycle(self, node: Node, sides: np.ndarray) -> Cycle:
         """Raises unless each period adds the same to the side, and one that does not grow is fixed."""

@@ -28,7 +28,7 @@ from symconv.wording import joined
 _MOST_NAMED = 4  # layers with the same fault
 
 
-class Fault(Enum):
+class StreamObstacle(Enum):
     """Why a layer cannot stream, as the words that follow its name."""
 
     READS_ALL = "reads the whole signal"
@@ -39,7 +39,7 @@ class Fault(Enum):
     JOINS = "lays one signal after another that has not ended"
 
 
-class Refusal(SymconvError):
+class CannotStream(SymconvError):
     """A model cannot stream. Its argument is a clause that says why."""
 
     def __str__(self) -> str:
@@ -49,7 +49,7 @@ class Refusal(SymconvError):
         )
 
 
-def refusal(reasons: Iterable[tuple[Origin, str]]) -> Refusal:
+def refusal(reasons: Iterable[tuple[Origin, str]]) -> CannotStream:
     """The error that names each layer with its reason."""
     layers: dict[str, dict[Origin, None]] = {}
     for origin, reason in reasons:
@@ -60,7 +60,7 @@ def refusal(reasons: Iterable[tuple[Origin, str]]) -> Refusal:
         names += [f"{len(others) - len(names)} more"] * (len(others) > len(names))
         also = f", and so {'do' if others[1:] else 'does'} {joined(names)}" if others else ""
         sentences.append(f"{first} {reason}{also}")
-    return Refusal("; ".join(sentences))
+    return CannotStream("; ".join(sentences))
 
 
 def refuse_obstacles(nodes: Iterable[Node], outputs: Mapping[str, Node], axis: int) -> None:
@@ -86,21 +86,29 @@ def _reason(node: Node, axis: int) -> str | None:
         case Opaque():
             return op.reason
         case Reduce():
-            return Fault.READS_ALL.value if axis in op.axes and reads_signal else None
+            return StreamObstacle.READS_ALL.value if axis in op.axes and reads_signal else None
         case Scan() | Attend():
             band = op.band(axis)
             if band is None or band.last is not None or not any(_grows(node.inputs[k], axis) for k in op.banded):
                 return None
-            return (Fault.READS_ALL if band.first is None else Fault.READS_FUTURE).value
+            return (StreamObstacle.READS_ALL if band.first is None else StreamObstacle.READS_FUTURE).value
         case Pad():
             wraps = op.mode == "circular" and isinstance(op.before[axis], int) and op.before[axis] > 0
-            return Fault.WRAPS.value if wraps and reads_signal else None
+            return StreamObstacle.WRAPS.value if wraps and reads_signal else None
         case Resample():
-            return Fault.READS_LENGTH.value if op.tables[axis] is not None and reads_signal else None
+            return StreamObstacle.READS_LENGTH.value if op.tables[axis] is not None and reads_signal else None
         case Position():
-            return Fault.READS_LENGTH.value if _grows(node, axis) and not isinstance(op.values, Coordinates) else None
+            return (
+                StreamObstacle.READS_LENGTH.value
+                if _grows(node, axis) and not isinstance(op.values, Coordinates)
+                else None
+            )
         case Join():
-            return Fault.JOINS.value if op.axis == axis and sum(_grows(x, axis) for x in node.inputs) > 1 else None
+            return (
+                StreamObstacle.JOINS.value
+                if op.axis == axis and sum(_grows(x, axis) for x in node.inputs) > 1
+                else None
+            )
         case Input() | Spread() | Window() | Pointwise() | Combine() | Broadcast():
             return None
         case _:

@@ -9,11 +9,11 @@ from functools import cached_property, lru_cache
 from symconv.graph.functions import MissingForm
 from symconv.graph.nodes import Node
 from symconv.graph.primitives import Attend, Stencil, Window
-from symconv.rewrites.programs import Program
-from symconv.rewrites.steps import Piece, Progress, Step, step
+from symconv.rewrites.programs import GraphProgram
+from symconv.rewrites.steps import NodeSlice, PlannedStep, Progress, step
 from symconv.runtimes.choice import Runtimes
 from symconv.runtimes.stepping import CompiledStep
-from symconv.streams.timeline import Timeline
+from symconv.streams.timeline import StreamTimeline
 
 _LEAST_PLANS, _MOST_PLANS = 16, 512  # that are remembered
 _PLANNED_NODES = 30_000  # in all of them together, at a few kilobytes each
@@ -37,7 +37,7 @@ class Planner:
     earliest place at which it occurs, and its positions are those of that place.
     """
 
-    def __init__(self, timeline: Timeline, runtimes: Runtimes) -> None:
+    def __init__(self, timeline: StreamTimeline, runtimes: Runtimes) -> None:
         self.timeline, self.runtimes = timeline, runtimes
         self._far = timeline.known(timeline.period << _DOUBLINGS)
         self._tuned: dict[tuple[int, int], CompiledStep] = {}
@@ -111,7 +111,7 @@ class Planner:
     def _planned_last(self, received: int) -> CompiledStep:
         timeline, progress = self.timeline, self._progress(received)
         ended = timeline.ended(received)
-        program = Program((ended[timeline.input],), tuple(ended[node] for node in timeline.program.outputs))
+        program = GraphProgram((ended[timeline.input],), tuple(ended[node] for node in timeline.program.outputs))
         ended |= {carry: program.carries[ended[scan]] for scan, carry in timeline.program.carries.items()}
         endless = {node: original for original, node in ended.items()}
         done, kept = (
@@ -120,10 +120,12 @@ class Planner:
         )
         sides = {node: node.sides[timeline.axis] for node in program.nodes}
         last = step(program, timeline.axis, Progress(done, kept), sides, {ended[node] for node in timeline.views})
-        reads, writes = (tuple(Piece(endless[node], at) for node, at in pieces) for pieces in (last.reads, last.writes))
+        reads, writes = (
+            tuple(NodeSlice(endless[node], at) for node, at in pieces) for pieces in (last.reads, last.writes)
+        )
         return self._compiled(last._replace(held=tuple(endless[x] for x in last.held), reads=reads, writes=writes))
 
-    def _compiled(self, planned: Step) -> CompiledStep:
+    def _compiled(self, planned: PlannedStep) -> CompiledStep:
         runtime = self.runtimes.for_one_use(planned.program)
         return CompiledStep(planned._replace(sources={}), runtime, runtime.compile(planned.program))
 

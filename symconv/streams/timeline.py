@@ -13,7 +13,7 @@ import numpy as np
 from symconv.graph.functions import Call, Slot
 from symconv.graph.nodes import Layout, Node
 from symconv.graph.primitives import Broadcast, Input, Pad, Pointwise, Position, Primitive
-from symconv.rewrites.programs import Program
+from symconv.rewrites.programs import GraphProgram
 from symconv.rewrites.ranges import is_tail, reachable
 from symconv.rewrites.steps import Progress, with_entry
 
@@ -38,7 +38,7 @@ class Cycle(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Timeline:
+class StreamTimeline:
     """What a model computes along the spatial ``axis``, at every total length from ``shortest`` up to any ``longest``.
 
     In ``program``, a side that grows with the length is ``None``, and a pad adds the most after its input that it does
@@ -46,7 +46,7 @@ class Timeline:
     ``layouts`` are those of the program's outputs, by their names.
     """
 
-    program: Program
+    program: GraphProgram
     axis: int
     shortest: int
     longest: int | None

@@ -15,24 +15,24 @@ from symconv.graph.functions import Definition
 from symconv.graph.nodes import Graph, Node
 from symconv.graph.primitives import Attend, Pad, Position
 from symconv.graph.weights import Coordinates, Weights, unit_and_copies
-from symconv.rewrites.programs import Program
+from symconv.rewrites.programs import GraphProgram
 from symconv.rewrites.ranges import ENDLESS
 from symconv.rewrites.steps import with_entry
 from symconv.sizes import Size
 from symconv.sizes.polynomials import SizeSymbol
 from symconv.sizes.solving import is_solvable, period_of
-from symconv.streams.obstacles import Fault, Refusal, refusal
+from symconv.streams.obstacles import CannotStream, StreamObstacle, refusal
 from symconv.streams.timeline import with_end
 
 
-def depends_on_length(node: Node) -> Refusal:
-    return refusal([(node.origin, Fault.READS_LENGTH.value)])
+def depends_on_length(node: Node) -> CannotStream:
+    return refusal([(node.origin, StreamObstacle.READS_LENGTH.value)])
 
 
 def period_of_sides(graphs: Mapping[str, Graph], axis: int) -> int:
     """A number of samples that makes every side longer by a fixed amount, and moves every band by whole periods."""
     periods = {1}
-    for node in Program.of(graphs.values()).nodes:
+    for node in GraphProgram.of(graphs.values()).nodes:
         if isinstance(side := node.sides[axis], Size):
             if not is_solvable(side.polynomial):
                 raise depends_on_length(node)
@@ -59,7 +59,7 @@ class Variant:
 
     def __init__(self, graphs: Mapping[str, Graph], axis: int, lengths: np.ndarray) -> None:
         self.graphs, self.axis, self.lengths = graphs, axis, lengths
-        self.program = Program.of(graphs.values())
+        self.program = GraphProgram.of(graphs.values())
 
     def sides(self, node: Node) -> np.ndarray:
         """Along the axis, at each of the lengths."""

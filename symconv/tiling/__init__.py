@@ -13,7 +13,7 @@ its own, ``sweeps``. Tiles are for those who ask with ``tile=``, and for other t
 
 A **tile** is a box of the input that goes through the user's own model: a **core**, whose outputs it supplies, and a
 **halo** around it. ``cutting`` takes the halo from the geometry, traces the model at each size of tile, and has the
-checker prove that a tile equals the whole; ``obstacles`` names the layers behind which no halo is enough. A ``Cut``
+checker prove that a tile equals the whole; ``obstacles`` names the layers behind which no halo is enough. A ``AxisCut``
 says where the tiles lie along one axis, and ``Tiles`` runs them.
 
 Around both stands what keeps a run from doing harm:

@@ -13,7 +13,7 @@ class Scale(NamedTuple):
     stride: Fraction
 
 
-class Part(NamedTuple):
+class TileSpan(NamedTuple):
     """One tile along one axis: it is given the pixels ``read``, and supplies the outputs that belong to ``core``."""
 
     read: range
@@ -21,7 +21,7 @@ class Part(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Cut:
+class AxisCut:
     """An axis of ``side`` pixels, cut into ``count`` cores of ``tile`` pixels, of which the last takes what is left.
 
     A tile reads at least ``before`` and ``after`` pixels around its core. What it reads starts on a multiple of
@@ -60,21 +60,21 @@ class Cut:
         alike = {self.count // 2: self.count - 2} | {0: 1, self.count - 1: 1}
         return sum(count * len(self.part(number).read) for number, count in alike.items())
 
-    def part(self, number: int) -> Part:
+    def part(self, number: int) -> TileSpan:
         start, is_last = max(0, number * self.tile - self._lead), number == self.count - 1
         core = range(number * self.tile, self.side if is_last else (number + 1) * self.tile)
         if self.tight_ends and (is_last or number == 0):
-            return Part(range(start, self.side if is_last else min(self.side, self.tile + self._trail)), core)
+            return TileSpan(range(start, self.side if is_last else min(self.side, self.tile + self._trail)), core)
         start = min(start, self.side - self._full_size)
-        return Part(range(start, self.side if is_last else start + self._full_size), core)
+        return TileSpan(range(start, self.side if is_last else start + self._full_size), core)
 
-    def across_a_seam(self) -> Part:
+    def across_a_seam(self) -> TileSpan:
         """One more part of a tile's size. It lies across the seam in the middle, if there is room for that."""
         seam = self.count // 2 * self.tile
         start = min(max(0, seam - self.window // 2) // self.grain * self.grain, self.side - self.window)
         read = range(start, start + self.window)
         core = range(start and start + self._lead, read.stop if read.stop == self.side else read.stop - self._trail)
-        return Part(read, core) if core and core.start <= seam else self.part(self.count // 2)
+        return TileSpan(read, core) if core and core.start <= seam else self.part(self.count // 2)
 
     def numbers(self, pixels: range) -> range:
         """The tiles whose cores meet ``pixels``."""
@@ -86,12 +86,12 @@ class Cut:
         turns = (0, 1, first_clear, last_clear, self.count - 1)
         return sorted({number for turn in turns for number in (turn - 1, turn, turn + 1) if 0 <= number < self.count})
 
-    def write(self, part: Part, scale: Scale) -> range:
+    def write(self, part: TileSpan, scale: Scale) -> range:
         """The positions of the whole output that ``part`` supplies."""
         stop = scale.side if part.core.stop == self.side else min(scale.side, part.core.stop // scale.stride)
         return range(part.core.start // scale.stride, stop)
 
-    def keep(self, part: Part, scale: Scale) -> range:
+    def keep(self, part: TileSpan, scale: Scale) -> range:
         """Where those lie in the tile's own output."""
         return moved(self.write(part, scale), -(part.read.start // scale.stride))
 

@@ -15,7 +15,7 @@ from symconv.graph.nodes import Graph
 from symconv.graph.reach import output_reach
 from symconv.proofs.tiles import prove_tiles
 from symconv.rewrites.flips import without_undone_flips
-from symconv.tiling.cuts import Cut, Part, Scale, round_up
+from symconv.tiling.cuts import AxisCut, Scale, TileSpan, round_up
 from symconv.tiling.obstacles import NoTiles, refuse_obstacles
 from symconv.tiling.tiles import Target, Tiles
 
@@ -61,21 +61,21 @@ def _scale(axis: Axis, side: int, outputs: int) -> Scale:
     return Scale(outputs, Fraction(axis.stride) if axis.context and axis.stride else Fraction(side, outputs))
 
 
-def _tightest(side: int, core: int, outputs: Sequence[tuple[Axis, Scale]]) -> tuple[Cut, int]:
+def _tightest(side: int, core: int, outputs: Sequence[tuple[Axis, Scale]]) -> tuple[AxisCut, int]:
     """The tightest cut that the geometry of all outputs allows, and the halo."""
     contexts = [axis.context for axis, _ in outputs if axis.context is not None and None not in axis.context]
     if len(contexts) < len(outputs):
-        return Cut(side, side), 0
+        return AxisCut(side, side), 0
     period = math.lcm(*(axis.period or 1 for axis, _ in outputs))
     before, after = map(max, zip(*contexts, strict=True))
     tile = round_up(min(core, side), period)
     # A tile's output falls as short of its input as the whole one does, also if that is by a crop.
     covered = min([Fraction(side), *(scale.side * scale.stride for _, scale in outputs)])
-    cut = Cut(side, tile, math.ceil(covered / tile), period, before, max(after, math.ceil(side - covered)))
+    cut = AxisCut(side, tile, math.ceil(covered / tile), period, before, max(after, math.ceil(side - covered)))
     return cut, round_up(max(before, after), period)
 
 
-def _roomier(tight: list[Cut]) -> Iterator[list[Cut]]:
+def _roomier(tight: list[AxisCut]) -> Iterator[list[AxisCut]]:
     """Reflection, crops and padding to a multiple can need larger tiles, or a coarser grain, than the context shows."""
     yield tight
     yield [replace(cut, tight_ends=False) for cut in tight]
@@ -118,15 +118,15 @@ def _prove(model: Model, graphs: Mapping[str, Graph], tiles: Tiles) -> None:
             raise NoTiles(f"{obstacle.node.origin} pads or crops otherwise for {sizes}.")
 
 
-def _kinds(cut: Cut) -> dict[int, list[Part]]:
+def _kinds(cut: AxisCut) -> dict[int, list[TileSpan]]:
     """For each size that tiles read, the parts that stand for all tiles of that size, and for the one across a seam.
 
     Tiles that read the same pixels count as one, and those in the middle are exact if the outermost of them are.
     """
-    kinds: dict[int, list[Part]] = {}
+    kinds: dict[int, list[TileSpan]] = {}
     for read, run in itertools.groupby(map(cut.part, cut.extremes()), key=lambda part: part.read):
         parts = list(run)
-        kinds.setdefault(len(read), []).append(Part(read, range(parts[0].core.start, parts[-1].core.stop)))
+        kinds.setdefault(len(read), []).append(TileSpan(read, range(parts[0].core.start, parts[-1].core.stop)))
     if (seam := cut.across_a_seam()) not in kinds[len(seam.read)]:
         kinds[len(seam.read)].append(seam)
     return kinds

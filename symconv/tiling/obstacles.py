@@ -31,7 +31,7 @@ class NoTiles(SymconvError):
     """Independent tiles of the user's own model cannot be exact."""
 
 
-class Fault(Enum):
+class HaloObstacle(Enum):
     """Why a layer needs more than a halo, as the words that follow its name."""
 
     READS_ALL = "reads the whole image"
@@ -45,47 +45,47 @@ class Fault(Enum):
 
 def refuse_obstacles(graphs: Iterable[Graph], cut_axes: Sequence[int]) -> None:
     """Raise, naming them all, if some layers keep the spatial axes ``cut_axes``, or else any, from being cut."""
-    found: dict[Fault, dict[Origin, None]] = {}
+    found: dict[HaloObstacle, dict[Origin, None]] = {}
     for graph in graphs:
         for fault, node in _obstacles(graph, cut_axes or range(graph.ndim)):
-            if cut_axes or fault is not Fault.WRAPS:
+            if cut_axes or fault is not HaloObstacle.WRAPS:
                 found.setdefault(fault, {})[node.origin] = None
     if found:
         raise NoTiles(f"no halo is enough: {'; '.join(_sentence(fault, list(found[fault])) for fault in found)}.")
 
 
-def _sentence(fault: Fault, origins: Sequence[Origin]) -> str:
+def _sentence(fault: HaloObstacle, origins: Sequence[Origin]) -> str:
     first, *others = origins
     names = [str(origin) for origin in others[: _MOST_NAMED - 1]]
     names += [f"{len(others) - len(names)} more"] * (len(others) > len(names))
     return f"{first} {fault.value}" + f", and so {'do' if others[1:] else 'does'} {', '.join(names)}" * bool(others)
 
 
-def _obstacles(graph: Graph, cut_axes: Sequence[int]) -> Iterator[tuple[Fault, Node]]:
+def _obstacles(graph: Graph, cut_axes: Sequence[int]) -> Iterator[tuple[HaloObstacle, Node]]:
     for axis in cut_axes:
         own = [(fault, node) for node in graph.nodes if (fault := _fault(node, axis))]
         yield from own
         if not own and not (found := reaches(graph))[graph.output][axis].regular:
             node = next(node for node in graph.nodes if not found[node][axis].regular)
-            yield Fault.READS_POSITION if isinstance(node.op, Window) else Fault.MIXES_SCALES, node
+            yield HaloObstacle.READS_POSITION if isinstance(node.op, Window) else HaloObstacle.MIXES_SCALES, node
 
 
-def _fault(node: Node, axis: int) -> Fault | None:
+def _fault(node: Node, axis: int) -> HaloObstacle | None:
     match op := node.op:
         case Reduce():
-            return Fault.READS_ALL if axis in op.axes else None
+            return HaloObstacle.READS_ALL if axis in op.axes else None
         case Scan() | Attend():
             if (band := op.band(axis)) and not band.is_bounded:
-                return Fault.REMEMBERS if any(band) else Fault.READS_ALL
-            return Fault.READS_POSITION if isinstance(op, Attend) and op.period(axis) is None else None
+                return HaloObstacle.REMEMBERS if any(band) else HaloObstacle.READS_ALL
+            return HaloObstacle.READS_POSITION if isinstance(op, Attend) and op.period(axis) is None else None
         case Position():
-            return Fault.READS_POSITION if node.grid[axis] else None
+            return HaloObstacle.READS_POSITION if node.grid[axis] else None
         case Resample():
-            return None if op.tables[axis] is None else Fault.READS_SIZE
+            return None if op.tables[axis] is None else HaloObstacle.READS_SIZE
         case Pad():
-            return Fault.WRAPS if op.mode == "circular" and max(op.before[axis], op.after[axis]) > 0 else None
+            return HaloObstacle.WRAPS if op.mode == "circular" and max(op.before[axis], op.after[axis]) > 0 else None
         case Join():
-            return Fault.JOINS if op.axis == axis else None
+            return HaloObstacle.JOINS if op.axis == axis else None
         case Input() | Spread() | Window() | Pointwise() | Combine() | Broadcast() | Opaque():
             return None
         case _:

@@ -14,7 +14,7 @@ from symconv.frontends.model import Model
 from symconv.frontends.outputs import split_outputs
 from symconv.graph.nodes import Graph
 from symconv.tiling.arrays import Index
-from symconv.tiling.cuts import Cut
+from symconv.tiling.cuts import AxisCut
 from symconv.tiling.cutting import exact_tiles
 from symconv.tiling.destinations import destination
 from symconv.tiling.graphs import traced
@@ -82,7 +82,7 @@ class TilePlan:
             raise SymconvError(f"{error} So there are no tiles to list; plan.run(x) is exact without them.") from None
 
     @property
-    def cuts(self) -> tuple[Cut, ...]:
+    def cuts(self) -> tuple[AxisCut, ...]:
         return self._tiles.cuts
 
     @property

@@ -16,7 +16,7 @@ from symconv.frontends.model import Model
 from symconv.graph.nodes import Layout
 from symconv.progress import progress_bar
 from symconv.tiling.arrays import Array, Index
-from symconv.tiling.cuts import Cut, Part, Scale
+from symconv.tiling.cuts import AxisCut, Scale, TileSpan
 from symconv.tiling.destinations import Destination
 from symconv.tiling.inputs import Inputs, index_of
 from symconv.tiling.lazy import Chunked, Key, Tasks
@@ -24,7 +24,7 @@ from symconv.tiling.scratch import Scratch
 from symconv.tiling.seams import Reference
 
 #: A tile, by its part of each spatial axis.
-Parts = tuple[Part, ...]
+Parts = tuple[TileSpan, ...]
 
 
 class Target(NamedTuple):
@@ -39,7 +39,7 @@ class Tiles:
     """A grid of tiles for ``model``: a cut and a halo for each spatial axis, and a target for each output's name."""
 
     model: Model
-    cuts: tuple[Cut, ...]
+    cuts: tuple[AxisCut, ...]
     halo: tuple[int, ...]
     targets: Mapping[str, Target]
 
@@ -71,14 +71,14 @@ class Tiles:
     def keep(self, parts: Parts) -> dict[str, Index]:
         """For each output, what the tile keeps of it."""
         return {
-            name: index_of(layout, list(map(Cut.keep, self.cuts, parts, scales)))
+            name: index_of(layout, list(map(AxisCut.keep, self.cuts, parts, scales)))
             for name, (layout, scales) in self.targets.items()
         }
 
     def write(self, parts: Parts) -> dict[str, Index]:
         """For each output, where that goes in the whole."""
         return {
-            name: index_of(layout, list(map(Cut.write, self.cuts, parts, scales)))
+            name: index_of(layout, list(map(AxisCut.write, self.cuts, parts, scales)))
             for name, (layout, scales) in self.targets.items()
         }
 
@@ -142,7 +142,7 @@ class Tiles:
             range(max(ours.core.start, theirs.core.start), min(ours.core.stop, theirs.core.stop))
             for ours, theirs in zip(parts, self._seam, strict=True)
         ]
-        ours, theirs = (self.keep(tuple(map(Part, _reads(tile), shared))) for tile in (parts, self._seam))
+        ours, theirs = (self.keep(tuple(map(TileSpan, _reads(tile), shared))) for tile in (parts, self._seam))
         for name, output in outputs.items():
             if (gap := seam.gap(self.model, name, theirs[name], output[ours[name]])) is not None:
                 raise SymconvError(

@@ -169,15 +169,20 @@ class Drawing:
         layers = [self.pad, self.convolution, self.transposed, self.spread, self.pool, self.resize, self.shuffle]
         layers += [self.gather, self.skip, self.combine, self.join, self.statistic, self.position, self.mix]
         layers += [self.scan, self.scan_of_channels, self.attend]
-        x = self.graph.input
-        for _ in range(4):
-            try:
-                y = self.pick(*layers)(x)
-            except SymconvError:  # too small for that layer
-                continue
-            x = y if y.channels * np.prod(y.sides) < 3000 else x
-        layouts = (Layout((n.channels, *n.sides), tuple(range(1, self.ndim + 1))) for n in (self.graph.input, x))
-        return self.graph.finish(x, *layouts)
+        return chained(self.graph, lambda x: self.pick(*layers)(x), most_values=3000)
+
+
+def chained(builder, random_layer, most_values):
+    """The graph of up to four layers. Those that do not fit, or whose map is too large, are left out."""
+    x = builder.input
+    for _ in range(4):
+        try:
+            y = random_layer(x)
+        except SymconvError:
+            continue
+        x = y if y.channels * np.prod(y.sides) < most_values else x
+    layouts = (Layout((n.channels, *n.sides), tuple(range(1, len(n.sides) + 1))) for n in (builder.input, x))
+    return builder.finish(x, *layouts)
 
 
 def random_graph(seed):

@@ -6,7 +6,7 @@ import pytest
 from symconv.graph import lowerings
 from symconv.graph.evaluation import evaluate
 from symconv.graph.nodes import Builder, Layout
-from symconv.rewrites.programs import Program
+from symconv.rewrites.programs import GraphProgram
 from symconv.rewrites.ranges import reachable
 from symconv.rewrites.steps import Progress, is_view, step
 from symconv.runtimes.stepping import Stepper
@@ -14,7 +14,7 @@ from tests.runtimes.graphs import random_graph
 
 
 def run(runtime, graph, x):
-    (y,) = runtime.compile(Program.of([graph]))([runtime.from_numpy(x)])
+    (y,) = runtime.compile(GraphProgram.of([graph]))([runtime.from_numpy(x)])
     return runtime.to_numpy(y)
 
 
@@ -41,7 +41,7 @@ def test_a_runtime_computes_what_the_primitives_mean(runtime):
 def test_steps_on_any_schedule_make_the_whole(runtime):
     for seed in range(300, 400):
         (graph, x), rng = random_graph(seed), np.random.default_rng(seed)
-        program, axis, pieces = Program.of([graph]), int(rng.integers(graph.ndim)), []
+        program, axis, pieces = GraphProgram.of([graph]), int(rng.integers(graph.ndim)), []
         stepper = Stepper(runtime, program, axis)
         while stepper.progress.done.get(graph.output) != graph.output.sides[axis]:
             until = schedule(program, axis, stepper.progress.done, lambda rng=rng: int(rng.integers(9)))
@@ -64,7 +64,7 @@ def test_steps_in_the_middle_are_equal_and_keep_only_what_the_window_needs():
         lambda graph, x: lowerings.pad(graph, x, (2,), (2,), "reflect"),
         lambda graph, x: lowerings.window(graph, x, (5,), (1,), (1,), "max"),
     )
-    program, progress, steps = Program.of([graph]), Progress(), []
+    program, progress, steps = GraphProgram.of([graph]), Progress(), []
     for _ in range(4):
         steps.append(step(program, 0, progress, schedule(program, 0, progress.done, lambda: 10)))
         progress = steps[-1].progress

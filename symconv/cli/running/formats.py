@@ -24,7 +24,7 @@ class Source(NamedTuple):
     sample_rate: int | None = None
 
 
-class Target(NamedTuple):
+class Contents(NamedTuple):
     """The array that a file is to hold."""
 
     shape: tuple[int, ...]
@@ -49,17 +49,17 @@ class Format(ABC):
     def read(self, path: Path) -> Source: ...
 
     @abstractmethod
-    def writing(self, path: Path, target: Target) -> AbstractContextManager[Array]:
+    def writing(self, path: Path, target: Contents) -> AbstractContextManager[Array]:
         """An array to fill. The file is complete after the ``with`` block."""
 
-    def check(self, target: Target) -> None:
+    def check(self, target: Contents) -> None:
         """Raise unless a file of this kind can hold ``target``."""
         if self.dtypes and target.dtype.name not in self.dtypes:
             raise SymconvError(f"{self.name} cannot hold {target.dtype}; give --dtype {' or '.join(self.dtypes)}.")
         if self.layouts and target.layout not in self.layouts:
             raise self._misfit(target)
 
-    def _misfit(self, target: Target) -> SymconvError:
+    def _misfit(self, target: Contents) -> SymconvError:
         return SymconvError(f"{self.name} cannot hold an output of {shape_text(target.shape)}; write .npy or .zarr.")
 
 
@@ -77,7 +77,7 @@ class Npy(Format):
     def read(self, path: Path) -> Source:
         return Source(np.lib.format.open_memmap(path, "r"))
 
-    def writing(self, path: Path, target: Target) -> AbstractContextManager[Array]:
+    def writing(self, path: Path, target: Contents) -> AbstractContextManager[Array]:
         return _flushed(np.lib.format.open_memmap(path, "w+", target.dtype, target.shape))
 
 
@@ -92,14 +92,14 @@ class Tiff(Format):
         is_told = set(axes) <= _TIFF_AXES.keys() and len(axes) == array.ndim and not {"S", "C"} <= set(axes)
         return Source(array, "".join(map(_TIFF_AXES.__getitem__, axes)) if is_told else None)
 
-    def writing(self, path: Path, target: Target) -> AbstractContextManager[Array]:
+    def writing(self, path: Path, target: Contents) -> AbstractContextManager[Array]:
         options: dict[str, Any] = {"photometric": "rgb" if target.channels in (3, 4) else "minisblack"}
         if target.channels > 1:
             options["planarconfig"] = "contig"
         tifffile = import_extra("tifffile", "files")
         return _flushed(tifffile.memmap(path, shape=target.shape, dtype=target.dtype, **options))
 
-    def check(self, target: Target) -> None:
+    def check(self, target: Contents) -> None:
         if target.layout.count("s") < 2:
             raise self._misfit(target)
 
@@ -114,12 +114,12 @@ class Png(Format):
         return Source(array, self.layouts[array.ndim - 2])
 
     @contextmanager
-    def writing(self, path: Path, target: Target) -> Iterator[Array]:
+    def writing(self, path: Path, target: Contents) -> Iterator[Array]:
         imageio, array = import_extra("imageio.v3", "files"), np.empty(target.shape, target.dtype)
         yield array
         imageio.imwrite(path, array, plugin="pillow", extension=".png")
 
-    def check(self, target: Target) -> None:
+    def check(self, target: Contents) -> None:
         super().check(target)
         if target.channels > (4 if target.dtype == np.uint8 else 1):
             raise self._misfit(target)
@@ -134,7 +134,7 @@ class Zarr(Format):
         return Source(import_extra("zarr", "files").open_array(str(path), mode="r"))
 
     @contextmanager
-    def writing(self, path: Path, target: Target) -> Iterator[Array]:
+    def writing(self, path: Path, target: Contents) -> Iterator[Array]:
         yield import_extra("zarr", "files").open_array(str(path), mode="w-", shape=target.shape, dtype=target.dtype)
 
 
@@ -152,13 +152,13 @@ class Wav(Format):
         return Source(array, self.layouts[array.ndim - 1], rate)
 
     @contextmanager
-    def writing(self, path: Path, target: Target) -> Iterator[Array]:
+    def writing(self, path: Path, target: Contents) -> Iterator[Array]:
         wavfile = import_extra("scipy.io.wavfile", "files")
         array = np.memmap(path.with_suffix(".samples"), target.dtype, "w+", shape=target.shape)
         yield array
         wavfile.write(path, target.sample_rate, array)
 
-    def check(self, target: Target) -> None:
+    def check(self, target: Contents) -> None:
         super().check(target)
         if target.sample_rate is None or not 0 < target.sample_rate < 2**32:
             raise SymconvError("the output's sample rate is not known; give it in Hz, as in --sample-rate 16000.")

@@ -15,7 +15,7 @@ import numpy as np
 from symconv.arguments import shape_text
 from symconv.cli.running import formats, layouts
 from symconv.cli.running.arranged import Arranged
-from symconv.cli.running.formats import Format, Source, Target
+from symconv.cli.running.formats import Contents, Format, Source
 from symconv.errors import SymconvError
 from symconv.frontends.outputs import lone
 from symconv.frontends.usage import Usage
@@ -28,7 +28,7 @@ from symconv.wording import bytes_text
 
 
 @dataclass(frozen=True)
-class Job:
+class FileJob:
     """What the command line asks for. Each field is the option of its name."""
 
     source: Path
@@ -101,7 +101,7 @@ class Account(NamedTuple):
         )
 
 
-def run(model: object, usage: Usage, job: Job) -> Account:
+def run(model: object, usage: Usage, job: FileJob) -> Account:
     """Everything that can be refused is, before the work starts."""
     kind = formats.format_of(job.target)
     _require_free(job)
@@ -114,7 +114,7 @@ def run(model: object, usage: Usage, job: Job) -> Account:
     layout, order = layouts.stored(output, fit, channels_last=bool(kind.layouts))
     shape = tuple(output.shape[order.index(axis)] for axis in range(len(layout)))
     rate = _sample_rate(fit, source, job) if isinstance(kind, formats.Wav) else None
-    target = Target(shape, layout, _stored_dtype(kind, dtype, source, job), rate)
+    target = Contents(shape, layout, _stored_dtype(kind, dtype, source, job), rate)
     kind.check(target)
     scale = _output_scale(dtype, target, source, job)
     plan = plan_tiles(fit.model, fit.shape, memory=job.memory)
@@ -125,14 +125,14 @@ def run(model: object, usage: Usage, job: Job) -> Account:
     return Account(ends[0], plan, ends[1], (y.least, y.greatest), y.clipped, rate)
 
 
-def _input_dtype(wanted: np.dtype, source: Source, job: Job) -> np.dtype:
+def _input_dtype(wanted: np.dtype, source: Source, job: FileJob) -> np.dtype:
     if wanted.kind != "f" and (job.scale != 1 or not np.can_cast(source.array.dtype, wanted)):
         given = f"{source.array.dtype}{' times --scale' * (job.scale != 1)}"
         raise SymconvError(f"the model takes {wanted}, which cannot hold {given}; store the input as {wanted}.")
     return wanted
 
 
-def _stored_dtype(kind: Format, own: np.dtype, source: Source, job: Job) -> np.dtype:
+def _stored_dtype(kind: Format, own: np.dtype, source: Source, job: FileJob) -> np.dtype:
     if job.dtype is None:
         own = np.dtype(np.uint8) if own.kind == "b" else own
         fitting = [dtype for dtype in (own, source.array.dtype) if dtype.name in kind.dtypes]
@@ -142,7 +142,7 @@ def _stored_dtype(kind: Format, own: np.dtype, source: Source, job: Job) -> np.d
     return np.dtype(job.dtype)
 
 
-def _output_scale(own: np.dtype, target: Target, source: Source, job: Job) -> float:
+def _output_scale(own: np.dtype, target: Contents, source: Source, job: FileJob) -> float:
     """An output that is rounded goes back to the units of the input, if those were whole numbers too."""
     if job.output_scale is not None:
         return job.output_scale
@@ -156,14 +156,14 @@ def _output_scale(own: np.dtype, target: Target, source: Source, job: Job) -> fl
     return 1 / job.scale
 
 
-def _sample_rate(fit: layouts.Fit, source: Source, job: Job) -> int | None:
+def _sample_rate(fit: layouts.InputFit, source: Source, job: FileJob) -> int | None:
     if job.sample_rate is not None or source.sample_rate is None:
         return job.sample_rate
     stride = geometry_of(fit.model, fit.shape).stride[0]
     return round(source.sample_rate / stride) if stride else None
 
 
-def _require_free(job: Job) -> None:
+def _require_free(job: FileJob) -> None:
     target = job.target
     if not target.parent.is_dir() or not os.access(target.parent, os.W_OK):
         raise SymconvError(f"{target.parent} is not a folder that can be written; make it, or choose another.")
@@ -176,7 +176,7 @@ def _require_free(job: Job) -> None:
 
 
 @contextmanager
-def _drafted(job: Job, target: Target) -> Iterator[Path]:
+def _drafted(job: FileJob, target: Contents) -> Iterator[Path]:
     """A path to write to. What is there takes the target's name if the block ends well, and goes away if not."""
     folder, size = job.target.parent, math.prod(target.shape) * target.dtype.itemsize
     if size > (free := shutil.disk_usage(folder).free):

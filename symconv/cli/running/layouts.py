@@ -24,7 +24,7 @@ _OF_NETWORKS, _OF_LAYERS = ("ncs", "nsc", "cs", "s", "ns", "sc"), ("s", "cs")
 Order = tuple[int | None, ...]
 
 
-class Fit(NamedTuple):
+class InputFit(NamedTuple):
     """A file's array in ``layout`` goes into ``model`` with its axes in ``order``: as ``shape``, in ``taken``."""
 
     model: Model
@@ -53,9 +53,9 @@ def spelled(layout: str) -> str:
     return "".join(next(letters) if letter == "s" else letter for letter in layout)
 
 
-def fitted(source: object, usage: Usage, shape: Shape, stated: str | None) -> Fit:
+def fitted(source: object, usage: Usage, shape: Shape, stated: str | None) -> InputFit:
     """The one way in which the model ``source`` takes an array of ``shape``, whose layout may be ``stated``."""
-    fits: dict[object, Fit] = {}
+    fits: dict[object, InputFit] = {}
     likeliest = []
     for layout in [stated] if stated else readings(len(shape)):
         for number, (taken, order) in enumerate(arrangements(source, shape, layout)):
@@ -66,7 +66,7 @@ def fitted(source: object, usage: Usage, shape: Shape, stated: str | None) -> Fi
                 source = model
                 # Readings that differ only in where an axis of size 1 lies give the model the same array.
                 same = own, tuple(axis for axis, size in zip(order, own, strict=True) if size > 1)
-                fits.setdefault(same, Fit(model, layout, taken, order, own))
+                fits.setdefault(same, InputFit(model, layout, taken, order, own))
                 break
     if len(fits) > 1:
         options = " or ".join(f"--layout {spelled(fit.layout)}" for fit in fits.values())
@@ -129,7 +129,7 @@ def _refusal(source: object, usage: Usage, shape: Shape, attempts: list[tuple[st
     return SymconvError("\n".join(lines))
 
 
-def stored(output: Layout, fit: Fit, *, channels_last: bool) -> tuple[str, Order]:
+def stored(output: Layout, fit: InputFit, *, channels_last: bool) -> tuple[str, Order]:
     """The layout in which to store an output, and the order of the model's axes. It follows the input file's.
 
     With ``channels_last``, as images and sounds have them, no axis of size 1 stays but those of positions.

@@ -38,9 +38,9 @@ from symconv.proofs.checker.channels import ChannelMap
 from symconv.proofs.checker.facts import Fact
 from symconv.proofs.checker.faults import FaultKind
 from symconv.proofs.checker.goals import channel_map
-from symconv.rewrites.programs import Program
+from symconv.rewrites.programs import GraphProgram
 
-Programs = Mapping[int, Program]
+Programs = Mapping[int, GraphProgram]
 Grids = Mapping[Node, tuple[Grid, Grid]]
 
 #: The checker's faults in a user's words. Any other is that the two runs differ.
@@ -88,7 +88,7 @@ class Judgement:
     faults: dict[int, tuple[LayerFault, ...]] = field(default_factory=dict)
 
 
-def judged(change: InputChange, pairings: Sequence[Pairing], programs: Sequence[Program]) -> Judgement:
+def judged(change: InputChange, pairings: Sequence[Pairing], programs: Sequence[GraphProgram]) -> Judgement:
     """For the ``programs`` of the stages of the plain run."""
     found, region = Judgement(), change.relation.region
     for pairing in pairings:
@@ -145,7 +145,7 @@ def _by_primitives(found: Judgement, change: InputChange, pairing: Pairing, prog
                 found.faults[number] = (LayerFault.MOVES,)
 
 
-def _suspected(change: InputChange, program: Program) -> tuple[LayerFault, ...]:
+def _suspected(change: InputChange, program: GraphProgram) -> tuple[LayerFault, ...]:
     faults = {fault for node in program.computed for fault in _across_positions(node)}
     match motion := change.relation.motion:
         case Motion() | Rotation():

@@ -28,7 +28,7 @@ from symconv.proofs.checker.rules import infer
 from symconv.proofs.prover.drafts import with_guesses
 from symconv.proofs.prover.matching import match
 from symconv.proofs.prover.pairing import in_step
-from symconv.rewrites.programs import Program
+from symconv.rewrites.programs import GraphProgram
 
 _NEAR = 0.25  # of their norm: filters that differ by less are taken to change places
 
@@ -117,7 +117,7 @@ class Rules:
             maps.append(AxisMap(sign, offset, modulus, found.maps[axis].scale) if moved.grid[axis] else AxisMap(sign))
         return Fact(tuple(maps), self.channels(node), found.order)
 
-    def alone(self, program: Program, poses: Mapping[Node, Pose]) -> tuple[list[FaultKind], dict[Node, Fact]]:
+    def alone(self, program: GraphProgram, poses: Mapping[Node, Pose]) -> tuple[list[FaultKind], dict[Node, Fact]]:
         """The faults of a layer whose inputs take their ``poses``, and what is then known of its outputs."""
         facts, kinds = {x: self._fact(x, poses[x]) for x in program.inputs}, list[FaultKind]()
         for node in program.computed:

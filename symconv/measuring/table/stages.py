@@ -11,7 +11,7 @@ from typing import NamedTuple
 from symconv.graph.nodes import Graph, Node, Origin, descendants
 from symconv.graph.primitives import Opaque
 from symconv.proofs.prover.pairing import in_step
-from symconv.rewrites.programs import Program
+from symconv.rewrites.programs import GraphProgram
 
 
 class NoTable(Exception):
@@ -23,7 +23,7 @@ class Stage(NamedTuple):
 
     origin: Origin
     number: int
-    program: Program
+    program: GraphProgram
 
 
 def visible_part(graph: Graph) -> Graph:
@@ -42,7 +42,7 @@ def stages_of(graphs: Sequence[Graph]) -> list[Stage]:
     calls, stages = Counter[Origin](), []
     for (*others, last), own in zip(runs, inputs, strict=True):
         outputs = (*filter(needed.__contains__, others), last)
-        stages.append(Stage(last.origin, calls[last.origin], Program(tuple(own), outputs)))
+        stages.append(Stage(last.origin, calls[last.origin], GraphProgram(tuple(own), outputs)))
         calls[last.origin] += 1
     return stages
 

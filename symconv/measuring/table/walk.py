@@ -26,7 +26,7 @@ from symconv.measuring.table.judging import Expected, Judgement, Pairing, judged
 from symconv.measuring.table.stages import NoTable, Stage, stages_of, twins, visible_part
 from symconv.proofs.checker.channels import Mixing, applied
 from symconv.proofs.counterparts import matched_outputs
-from symconv.rewrites.programs import Program
+from symconv.rewrites.programs import GraphProgram
 from symconv.runtimes import Runtime
 from symconv.runtimes.base import Array
 
@@ -68,7 +68,7 @@ class StagedModel:
     def _stages_like(self, other: StagedModel) -> list[Stage]:
         twin = twins(other.graphs, self.graphs).__getitem__
         return [
-            Stage(origin, number, Program(tuple(map(twin, own.inputs)), tuple(map(twin, own.outputs))))
+            Stage(origin, number, GraphProgram(tuple(map(twin, own.inputs)), tuple(map(twin, own.outputs))))
             for origin, number, own in other.stages
         ]
 

@@ -18,7 +18,7 @@ from symconv.proofs.checker.applications import Application
 from symconv.proofs.checker.certificates import Run
 from symconv.proofs.checker.faults import FaultKind
 from symconv.proofs.checker.replay import Derivation
-from symconv.rewrites.programs import Program
+from symconv.rewrites.programs import GraphProgram
 from symconv.rewrites.ranges import ranges_read
 from symconv.sizes import is_open
 from symconv.wording import joined, samples_text
@@ -242,7 +242,7 @@ def _last_join(node: Node, axis: int) -> Node | None:
 def _read(graph: Graph, node: Node, axis: int, positions: range) -> range | None:
     """The run of the input that some positions of a node depend on."""
     runs = {node: positions}
-    for reader in reversed(Program((graph.input,), (node,)).computed):
+    for reader in reversed(GraphProgram((graph.input,), (node,)).computed):
         reads = ranges_read(reader, axis, runs[reader]) if reader in runs else ()
         for source, run in zip(reader.inputs, reads, strict=False):
             if run:

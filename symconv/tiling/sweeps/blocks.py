@@ -22,7 +22,7 @@ from symconv.tiling.sweeps.budget import Schedule
 from symconv.tiling.sweeps.maps import index_in_map
 from symconv.tiling.sweeps.pace import demand
 from symconv.tiling.sweeps.routes import Route
-from symconv.tiling.sweeps.statistics import Statistic, Tally
+from symconv.tiling.sweeps.statistics import Statistic, StatisticTally
 
 #: What one step supplies: for some targets, a box and its values.
 Strip = Mapping[Node, tuple[Box, np.ndarray]]
@@ -106,7 +106,7 @@ class Gathering:
         self.boxes = {
             n: one.result_box(wanted[one.operand]) for n, one in enumerate(statistics) if one.operand in wanted
         }
-        self.tallies: dict[int, Tally] = {}
+        self.tallies: dict[int, StatisticTally] = {}
         self._statistics = {number: statistics[number] for number in self.boxes}
         self._compiled: dict[tuple[int, tuple[int, ...]], Compiled] = {}
 
@@ -116,7 +116,7 @@ class Gathering:
                 box, values = strip[statistic.operand]
                 results, own = self._reduced(number, statistic, values), self.boxes[number]
                 if number not in self.tallies:
-                    self.tallies[number] = Tally(statistic.reduce.op, (len(values), *map(len, own)), results)
+                    self.tallies[number] = StatisticTally(statistic.reduce.op, (len(values), *map(len, own)), results)
                 count = math.prod(len(box[axis]) for axis in statistic.reduce.axes)
                 self.tallies[number].add(index_in_map(statistic.result_box(box), own), count, results)
 

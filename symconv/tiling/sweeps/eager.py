@@ -22,7 +22,7 @@ from symconv.tiling.sweeps.bands import ReadAhead, WriteBehind
 from symconv.tiling.sweeps.blocks import Gathering, Job, strips
 from symconv.tiling.sweeps.maps import index_in_map
 from symconv.tiling.sweeps.routes import Route
-from symconv.tiling.sweeps.statistics import Tally
+from symconv.tiling.sweeps.statistics import StatisticTally
 
 _SMALL_BYTES = 2**20
 
@@ -53,7 +53,7 @@ class EagerRun:
     def _pass(self, route: Route, count_a_strip: Callable[[], object]) -> None:
         work, runtime = route.terrain.work, self._job.fresh_runtime()
         read = partial(maps.read, stored=frozenset(self._stored), fetch=self._fetch)
-        tallies: dict[tuple[int, Box], Tally] = {}
+        tallies: dict[tuple[int, Box], StatisticTally] = {}
         for wanted in route.blocks():
             gathering = Gathering(route, wanted, runtime)
             for strip in strips(route, wanted, runtime, read):

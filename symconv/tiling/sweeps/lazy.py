@@ -22,7 +22,7 @@ from symconv.tiling.sweeps import maps
 from symconv.tiling.sweeps.bands import covers
 from symconv.tiling.sweeps.blocks import Gathering, Job, strips
 from symconv.tiling.sweeps.maps import index_in_map
-from symconv.tiling.sweeps.statistics import Tally
+from symconv.tiling.sweeps.statistics import StatisticTally
 
 
 class _Block(NamedTuple):
@@ -126,5 +126,5 @@ def _swept(block: _Block, job: Job, *pieces: np.ndarray) -> dict[tuple[str, obje
     }
 
 
-def _results(first: Tally, *others: Tally) -> list[np.ndarray]:
+def _results(first: StatisticTally, *others: StatisticTally) -> list[np.ndarray]:
     return copy.deepcopy(first).joined(*others).results()

@@ -12,7 +12,7 @@ from symconv.graph.lowerings import ADD, MULTIPLY, pointwise
 from symconv.graph.nodes import Node
 from symconv.graph.numbers import as_numbers, divided
 from symconv.graph.primitives import Input, Pointwise, Primitive, Reduce
-from symconv.rewrites.programs import Program, make
+from symconv.rewrites.programs import GraphProgram, make
 from symconv.rewrites.regions import Box
 
 _SUBTRACT, _SQUARE = pointwise("sub", Slot.INPUT, Slot.INPUT), pointwise("square")
@@ -39,11 +39,11 @@ class Statistic(NamedTuple):
         """The results that this box of the operand bears on."""
         return tuple(range(1) if axis in self.reduce.axes else run for axis, run in enumerate(box))
 
-    def of_a_strip(self, sides: tuple[int, ...]) -> Program:
+    def of_a_strip(self, sides: tuple[int, ...]) -> GraphProgram:
         """What computes the results for a part of the operand with these ``sides``."""
         x = make(Input(self.operand.space._replace(sides=sides)), origin=self.result.origin)
         result = _added([], self.reduce, x)
-        return Program((x,), (result,) if self.variance is None else (result, _variance([], x, result)))
+        return GraphProgram((x,), (result,) if self.variance is None else (result, _variance([], x, result)))
 
 
 def with_plain_variances(nodes: Sequence[Node], axes: frozenset[int]) -> tuple[list[Node], dict[Node, Node]]:
@@ -109,7 +109,7 @@ def _added(nodes: list[Node], op: Primitive, *inputs: Node, like: Node | None = 
     return nodes[-1]
 
 
-class Tally:
+class StatisticTally:
     """A statistic so far, for an array of results. Floats add up in float64, and whole numbers exactly.
 
     Variances are merged from each strip's own, about its own mean, so a large offset costs no digits.
@@ -127,7 +127,7 @@ class Tally:
         squares = variance[0] * count if variance else None
         self._merge(index, np.array(count), value * count if self._op == "mean" else value, squares)
 
-    def joined(self, *others: "Tally") -> "Tally":
+    def joined(self, *others: "StatisticTally") -> "StatisticTally":
         """Take in other tallies for the same results."""
         for other in others:
             self._merge((), other._count, other._total, other._squares)
