@@ -22,7 +22,7 @@ from symconv.sizes.cases import exempt_in, exemptions
 from symconv.sizes.describing import region_text
 from symconv.sizes.exploring import example_in, small_points
 from symconv.sizes.polynomials import Point
-from symconv.sizes.regions import Region
+from symconv.sizes.regions import SizeRegion
 from symconv.sizes.stops import Unfollowed
 
 _MOST_TRACED = 24  # sizes, in the search for one that tells
@@ -85,7 +85,7 @@ class _Tried(NamedTuple):
     is_proved: bool
 
 
-def _telling(question: OpenQuestion, regions: Iterable[Region]) -> Iterator[_Tried]:
+def _telling(question: OpenQuestion, regions: Iterable[SizeRegion]) -> Iterator[_Tried]:
     """Small sizes in the regions at which the model runs, and the claim compares something."""
     least, traced = 0, 0
     for number, point in enumerate(small_points(regions)):

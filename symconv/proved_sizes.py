@@ -12,7 +12,7 @@ from symconv.proofs.proof import Proof
 from symconv.proofs.question import Question
 from symconv.results import KnownSizes, Result, SizeSearch
 from symconv.sizes.lengths import Lengths
-from symconv.sizes.regions import Region
+from symconv.sizes.regions import SizeRegion
 from symconv.sizes.sets import Sizes
 from symconv.sizes.shapes import OpenShape
 
@@ -52,7 +52,7 @@ class SizesAround:
             question = Question(proof.opened, proof.claim, proof.packed_shape)
         is_proved = self._verdict == "proved" and shape is not None
         if question is None or not question.is_transparent or question.model.size_symbols:
-            return Sizes(OpenShape(shape or ()), [Region(())] * is_proved)  # type: ignore[arg-type]
+            return Sizes(OpenShape(shape or ()), [SizeRegion(())] * is_proved)  # type: ignore[arg-type]
         around = OpenQuestion.around(question)
         sizes = Sizes(around.users_shape)
         with suppress(SymconvError):  # the claim may make sense at this size alone
@@ -60,7 +60,7 @@ class SizesAround:
         if self._verdict == "refuted" and shape in sizes:
             return Sizes(sizes.shape)  # the model contradicts its trace
         if is_proved and shape not in sizes and (point := sizes.shape.point_of(shape)):
-            return Sizes(sizes.shape, [*sizes.regions, Region(tuple(Lengths.between(n, n) for n in point))])
+            return Sizes(sizes.shape, [*sizes.regions, SizeRegion(tuple(Lengths.between(n, n) for n in point))])
         return sizes
 
     @property

@@ -11,7 +11,7 @@ import numpy as np
 from symconv import limits
 from symconv.graph import lowerings
 from symconv.graph.nodes import Builder, Node
-from symconv.graph.open_tables import Centres, OpenTable
+from symconv.graph.open_tables import OpenTable, SamplingGrid
 from symconv.graph.primitives import Resample, Table
 from symconv.graph.weights import Known, repeated
 from symconv.sizes import assume_exact, is_open, surely_zero
@@ -83,8 +83,8 @@ def open_table(side: int, outputs: int, kernel: str, *, corners: bool) -> OpenTa
     if not is_open((side, outputs)) or side == 1 or outputs == 1 or surely_zero(side - outputs):
         return None
     if corners:
-        return OpenTable(outputs, Centres.CORNERS, kernel)
-    return None if steady_ratio(side, outputs) else OpenTable(outputs, Centres.CELLS, kernel)
+        return OpenTable(outputs, SamplingGrid.CORNERS, kernel)
+    return None if steady_ratio(side, outputs) else OpenTable(outputs, SamplingGrid.CELLS, kernel)
 
 
 def assume_floor_is_exact(outputs: int, step: Fraction, fineness: int) -> bool:

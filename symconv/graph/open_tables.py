@@ -11,7 +11,7 @@ from symconv.sizes.runs import current_run
 POSITION, SIDE, OUTPUTS = sp.symbols("i n m", integer=True)
 
 
-class Centres(Enum):
+class SamplingGrid(Enum):
     """Where the output at ``POSITION``, one of ``OUTPUTS``, lies on an axis of ``SIDE`` pixels."""
 
     REVERSED = SIDE - 1 - POSITION
@@ -27,7 +27,7 @@ class OpenTable(NamedTuple):
     """
 
     outputs: Whole
-    centres: Centres
+    centres: SamplingGrid
     kernel: str
 
     @property
@@ -48,4 +48,4 @@ def _unlisted() -> BaseException:
 
 
 def reversal(side: Whole) -> OpenTable:
-    return OpenTable(side, Centres.REVERSED, "one pixel")
+    return OpenTable(side, SamplingGrid.REVERSED, "one pixel")

@@ -24,7 +24,7 @@ from symconv.sizes.describing import rule_of
 from symconv.sizes.exploring import Exploration
 from symconv.sizes.lengths import Lengths
 from symconv.sizes.polynomials import Polynomial
-from symconv.sizes.regions import Region
+from symconv.sizes.regions import SizeRegion
 from symconv.sizes.shapes import OpenShape, symbols_in
 from symconv.sizes.stops import Unfollowed
 
@@ -179,7 +179,7 @@ def _explored(
         raise SymconvError(f"the sizes fall into too many cases for a closed form. {_WAY_OUT}")
 
 
-def _without_floors(piece: _Piece, symbols: Sequence[sp.Symbol], region: Region) -> _Piece:
+def _without_floors(piece: _Piece, symbols: Sequence[sp.Symbol], region: SizeRegion) -> _Piece:
     """For odd n, ``floor(n/2)`` is ``n/2 - 1/2``. So where a remainder is known, equal pixels come to look alike."""
     value, fixed = piece.value, piece.fixed
     for symbol, lengths in zip(symbols, region.lengths, strict=True):
@@ -201,7 +201,7 @@ def _departures(lengths: Lengths) -> Lengths:
     return ((rule - lengths) | (lengths - rule)) & Lengths.between(1, _FAR)
 
 
-def _condition(symbols: Sequence[sp.Symbol], pins: Sequence[int], region: Region) -> sp.Basic:
+def _condition(symbols: Sequence[sp.Symbol], pins: Sequence[int], region: SizeRegion) -> sp.Basic:
     """Of a variable that is not pinned, it asks only the rule that its large values follow."""
     parts = [tie.as_sympy() >= 0 for tie in region.ties]
     for symbol, pin, lengths in zip(symbols, pins, region.lengths, strict=True):

@@ -17,7 +17,7 @@ on sizes holds throughout that region, with the rules that serve one size. No si
 
 - ``polynomials`` are the expressions. ``solving`` turns a comparison into the ``lengths`` at which it holds, which are
   periodic in pieces. One that relates two sides is a *tie*, and stays as it is in ``regions``.
-- A :class:`~runs.Run` keeps the region. Code that needs a plain number *freezes* a size: the region shrinks to where it
+- A run keeps the region. Code that needs a plain number *freezes* a size: the region shrinks to where it
   has that value or, if there are many values, the run stops as :class:`~stops.Unfollowed`.
 - A run may *assume* that a map is at least two pixels wide, or that floats hold a size exactly. The sizes at which that
   fails are *exempt*, and results say that they are left out.

@@ -6,8 +6,8 @@ from typing import Any, Generic, TypeVar
 
 from symconv.errors import SymconvError
 from symconv.sizes.polynomials import Point, Polynomial
-from symconv.sizes.regions import Region
-from symconv.sizes.runs import Exempt, Exemption, Run
+from symconv.sizes.regions import SizeRegion
+from symconv.sizes.runs import Exempt, Exemption, SizeRun
 from symconv.sizes.shapes import OpenChannels, OpenShape
 from symconv.sizes.size import Size
 from symconv.sizes.stops import Stop
@@ -23,15 +23,15 @@ class Case(Generic[Value]):
     sizes. ``start`` and ``example`` are all that is needed to run it again.
     """
 
-    start: Region
+    start: SizeRegion
     example: Point
-    region: Region
+    region: SizeRegion
     exempt: tuple[Exempt, ...]
     outcome: Value | SymconvError | Stop
     effort: int
 
 
-def run_case(shape: OpenShape, start: Region, example: Point, compute: Callable[[Any], Value]) -> Case[Value]:
+def run_case(shape: OpenShape, start: SizeRegion, example: Point, compute: Callable[[Any], Value]) -> Case[Value]:
     """Call ``compute`` with the shape. A variable that ``start`` pins is a number, and equal ones are the same."""
     values: list[Any] = [Size(Polynomial.of(variable)) for variable in shape.variables]
     for place, lengths in enumerate(start.lengths):
@@ -40,7 +40,7 @@ def run_case(shape: OpenShape, start: Region, example: Point, compute: Callable[
     for earlier, later in start.equal_variables:
         values[later.place] = values[earlier.place]
     outcome: Value | SymconvError | Stop
-    run = Run(start, example)
+    run = SizeRun(start, example)
     try:
         with run.active():
             outcome = compute(shape.at(values))

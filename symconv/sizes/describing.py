@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from symconv import limits
 from symconv.sizes.lengths import ALL, NONE, Lengths, Piece
 from symconv.sizes.polynomials import Polynomial, Variable
-from symconv.sizes.regions import Region
+from symconv.sizes.regions import SizeRegion
 
 _MOST_LISTED = 8
 
@@ -61,7 +61,7 @@ def lengths_text(name: str, lengths: Lengths) -> str:
     return (", ".join(words) or f"every {name}") + (f", and also {name} = {_listed(_runs(extra))}" if extra else "")
 
 
-def _tie_texts(region: Region) -> list[str]:
+def _tie_texts(region: SizeRegion) -> list[str]:
     texts = set()
     for tie in region.ties:
         left = Polynomial({monomial: factor for monomial, factor in tie.terms.items() if monomial and factor > 0})
@@ -76,12 +76,12 @@ def _tie_texts(region: Region) -> list[str]:
     return sorted(texts)
 
 
-def region_text(variables: Sequence[Variable], region: Region) -> str:
+def region_text(variables: Sequence[Variable], region: SizeRegion) -> str:
     each = (lengths_text(variable.name, lengths) for variable, lengths in zip(variables, region.lengths, strict=True))
     return " and ".join([*each, *_tie_texts(region)])
 
 
-def region_data(variables: Sequence[Variable], region: Region) -> dict[str, object]:
+def region_data(variables: Sequence[Variable], region: SizeRegion) -> dict[str, object]:
     def runs(lengths: Lengths) -> list[dict[str, object]]:
         ends = [*(piece.start - 1 for piece in lengths.pieces[1:]), None]
         return [

@@ -9,7 +9,7 @@ from symconv import limits
 from symconv.sizes.cases import Case, Value, run_case
 from symconv.sizes.lengths import Lengths
 from symconv.sizes.polynomials import Point, Polynomial
-from symconv.sizes.regions import Region, uncovered
+from symconv.sizes.regions import SizeRegion, uncovered
 from symconv.sizes.shapes import OpenShape
 from symconv.sizes.stops import Unfollowed
 
@@ -28,7 +28,11 @@ class Exploration(Generic[Value]):
     """
 
     def __init__(
-        self, shape: OpenShape, compute: Callable[[Any], Value], within: Region | None = None, near: Point | None = None
+        self,
+        shape: OpenShape,
+        compute: Callable[[Any], Value],
+        within: SizeRegion | None = None,
+        near: Point | None = None,
     ) -> None:
         self.shape, self._compute, self._near = shape, compute, near or usual_point(shape)
         self.cases: list[Case[Value]] = []
@@ -58,7 +62,7 @@ class Exploration(Generic[Value]):
         return max(example, default=0) <= _LONG or not any(isinstance(case.outcome, Unfollowed) for case in self.cases)
 
 
-def _reluctance(region: Region) -> tuple[bool, int]:
+def _reluctance(region: SizeRegion) -> tuple[bool, int]:
     """Huge sizes are slow to trace, and pinned ones cover little. Both come last, since other cases may cover them."""
     ends = [(lengths.first(), lengths.last()) for lengths in region.lengths]
     return any(first and first > 2**15 for first, _ in ends), sum(first == last for first, last in ends)
@@ -69,14 +73,14 @@ def usual_point(shape: OpenShape) -> Point:
     return shape.near(_USUAL_SIDES.get(shape.count, _SMALL_SIDES))
 
 
-def _start(universe: Region, region: Region) -> Region:
+def _start(universe: SizeRegion, region: SizeRegion) -> SizeRegion:
     """All sizes, but with the variables that ``region`` pins or equates. A run there needs fewer symbols."""
     for place, lengths in enumerate(region.lengths):
         if lengths.first() == lengths.last():
             universe = universe.within(place, lengths)
     for a, b in region.equal_variables:
         gap, both = Polynomial.of(a) - Polynomial.of(b), universe.lengths[a.place] & universe.lengths[b.place]
-        universe = Region(universe.within(a.place, both).within(b.place, both).lengths, universe.ties | {gap, -gap})
+        universe = SizeRegion(universe.within(a.place, both).within(b.place, both).lengths, universe.ties | {gap, -gap})
     return universe
 
 
@@ -85,7 +89,7 @@ def _nearest(lengths: Lengths, targets: Iterable[int]) -> list[int]:
     return list(dict.fromkeys(filter(None, (lengths.first(target) or lengths.last() for target in targets))))
 
 
-def _points(region: Region, options: Sequence[Sequence[int]]) -> Iterator[Point]:
+def _points(region: SizeRegion, options: Sequence[Sequence[int]]) -> Iterator[Point]:
     """The region's points among some ``options`` for each variable, or with equal values where it asks for those."""
     for point in itertools.islice(itertools.product(*options), 4096):
         values = list(point)
@@ -96,13 +100,13 @@ def _points(region: Region, options: Sequence[Sequence[int]]) -> Iterator[Point]
             yield tuple(values)
 
 
-def example_in(region: Region, near: Point) -> Point | None:
+def example_in(region: SizeRegion, near: Point) -> Point | None:
     """A point of the region, if one is found. Unless ties forbid it, it is the next from ``near`` on."""
     targets = ([n, 2 * n, n // 2, n + 1, min(near), max(near), 1, 4 * n, 2**6 * n, 2**20, limits.SIDE] for n in near)
     return next(_points(region, list(map(_nearest, region.lengths, targets))), None)
 
 
-def small_points(regions: Iterable[Region]) -> list[Point]:
+def small_points(regions: Iterable[SizeRegion]) -> list[Point]:
     """Some points of the regions, the smallest first: the first few along each variable, and then ever sparser ones."""
     found: set[Point] = set()
     for region in regions:

@@ -12,7 +12,7 @@ from symconv.sizes.solving import is_nonnegative_by_remainders, is_solvable, is_
 
 
 @dataclass(frozen=True)
-class Region:
+class SizeRegion:
     """The points at which each variable is among its ``lengths``, and none of the ``ties`` is negative.
 
     A tie is a comparison that cannot be solved, such as one between two sides. So a region with ties may hold no point
@@ -26,15 +26,15 @@ class Region:
         is_inside = all(value in own for value, own in zip(point, self.lengths, strict=True))
         return is_inside and all(tie.at(point) >= 0 for tie in self.ties)
 
-    def within(self, place: int, lengths: Lengths) -> Region:
+    def within(self, place: int, lengths: Lengths) -> SizeRegion:
         """The part where one variable is among ``lengths``."""
-        return Region((*self.lengths[:place], self.lengths[place] & lengths, *self.lengths[place + 1 :]), self.ties)
+        return SizeRegion((*self.lengths[:place], self.lengths[place] & lengths, *self.lengths[place + 1 :]), self.ties)
 
-    def where(self, polynomial: Polynomial) -> Region:
+    def where(self, polynomial: Polynomial) -> SizeRegion:
         """The part where ``polynomial`` is not negative."""
         if is_solvable(polynomial):
             return self.within(min(variables_in(polynomial)), where_nonnegative(polynomial))
-        return self if self.implies(polynomial) else Region(self.lengths, self.ties | {polynomial})
+        return self if self.implies(polynomial) else SizeRegion(self.lengths, self.ties | {polynomial})
 
     def implies(self, polynomial: Polynomial) -> bool:
         """Whether ``polynomial`` is surely not negative here."""
@@ -62,10 +62,12 @@ class Region:
             or any(not self.lengths[a.place] & self.lengths[b.place] for a, b in self.equal_variables)
         )
 
-    def __and__(self, other: Region) -> Region:
-        return Region(tuple(a & b for a, b in zip(self.lengths, other.lengths, strict=True)), self.ties | other.ties)
+    def __and__(self, other: SizeRegion) -> SizeRegion:
+        return SizeRegion(
+            tuple(a & b for a, b in zip(self.lengths, other.lengths, strict=True)), self.ties | other.ties
+        )
 
-    def without(self, other: Region) -> Iterator[Region]:
+    def without(self, other: SizeRegion) -> Iterator[SizeRegion]:
         """Regions that together hold its points outside ``other``."""
         if (self & other).is_empty:
             yield self
@@ -79,7 +81,7 @@ class Region:
             rest = rest.where(tie)
 
 
-def uncovered(regions: Iterable[Region], covers: Iterable[Region]) -> list[Region]:
+def uncovered(regions: Iterable[SizeRegion], covers: Iterable[SizeRegion]) -> list[SizeRegion]:
     """Regions that hold every point of ``regions`` that none of the ``covers`` holds."""
     left = list(regions)
     for cover in covers:

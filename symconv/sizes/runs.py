@@ -10,14 +10,14 @@ from typing import Generic, NamedTuple, TypeVar
 
 from symconv.errors import SymconvError
 from symconv.sizes.polynomials import Point, Polynomial, variables_in
-from symconv.sizes.regions import Region
+from symconv.sizes.regions import SizeRegion
 from symconv.sizes.solving import is_solvable, where_nonnegative
 from symconv.sizes.stops import LeftOut, Unfollowed
 
 _Value = TypeVar("_Value")
 _MOST_FROZEN = 32  # values on either side of the example's; each takes a run of its own
 
-CURRENT: ContextVar[Run | None] = ContextVar("run", default=None)
+CURRENT: ContextVar[SizeRun | None] = ContextVar("run", default=None)
 
 
 class Exemption(StrEnum):
@@ -30,18 +30,18 @@ class Exemption(StrEnum):
 class Exempt(NamedTuple):
     """Sizes that are left out, and why."""
 
-    region: Region
+    region: SizeRegion
     why: Exemption
 
 
-class Run:
+class SizeRun:
     """Answers each comparison of sizes as it comes out at the ``example``.
 
     ``region`` shrinks from ``start`` to the points at which every answer so far is the same. ``locate`` names the layer
     that is being traced, and ``effort`` counts the comparisons.
     """
 
-    def __init__(self, start: Region, example: Point) -> None:
+    def __init__(self, start: SizeRegion, example: Point) -> None:
         if example not in start:
             raise SymconvError(f"the example {example} is not among the sizes that it stands for.")
         self.start, self.region, self.example = start, start, example
@@ -53,7 +53,7 @@ class Run:
         self._zero: dict[Polynomial, bool] = {}
 
     @contextmanager
-    def active(self) -> Iterator[Run]:
+    def active(self) -> Iterator[SizeRun]:
         token = CURRENT.set(self)
         try:
             yield self
@@ -111,18 +111,18 @@ class Run:
             self.stop.layer = getattr(place, "name", None)
         return self.stop
 
-    def absorb(self, other: Run) -> None:
+    def absorb(self, other: SizeRun) -> None:
         """Rely on all that another run with the same example has relied on."""
         self.region &= other.region
         self.exempt += other.exempt
         self.stop = self.stop or other.stop
 
 
-class Retelling(Run):
+class Retelling(SizeRun):
     """A run that only puts a finished case into words. Nothing rests on it, so a size may serve as a key."""
 
 
-def current_run() -> Run:
+def current_run() -> SizeRun:
     if (run := CURRENT.get()) is None:
         raise SymconvError("an open size has no value outside the call that it was made for; give a shape in numbers.")
     return run
@@ -132,7 +132,7 @@ class Memory(Generic[_Value]):
     """Results from earlier runs. Each serves a later one whose example lies in the region that it holds for."""
 
     def __init__(self) -> None:
-        self._found: list[tuple[Hashable, Run, _Value]] = []
+        self._found: list[tuple[Hashable, SizeRun, _Value]] = []
 
     def get(self, key: Hashable, compute: Callable[[], _Value]) -> _Value:
         run = current_run()
@@ -141,7 +141,7 @@ class Memory(Generic[_Value]):
                 run.absorb(earlier)
                 return value
         # A run of its own finds the widest region, whatever this one has compared so far.
-        alone = Run(run.start, run.example)
+        alone = SizeRun(run.start, run.example)
         try:
             with alone.active():
                 value = compute()

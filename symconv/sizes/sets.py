@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Any
 
 from symconv.sizes.describing import region_data, region_text
-from symconv.sizes.regions import Region, uncovered
+from symconv.sizes.regions import SizeRegion, uncovered
 from symconv.sizes.shapes import OpenShape
 
 
@@ -26,11 +26,11 @@ class Sizes:
     (n = 1 (mod 2), n >= 3, True)
     """
 
-    def __init__(self, shape: OpenShape, regions: Iterable[Region] = ()) -> None:
+    def __init__(self, shape: OpenShape, regions: Iterable[SizeRegion] = ()) -> None:
         self.shape, self._given = shape, list(regions)
 
     @cached_property
-    def regions(self) -> list[Region]:
+    def regions(self) -> list[SizeRegion]:
         """As few as a quick search finds."""
         return united(self._given)
 
@@ -66,24 +66,24 @@ def _sides(shape: OpenShape) -> Iterable[object]:
     return template if isinstance(template, tuple) else itertools.chain(*template.values())
 
 
-def united(regions: Sequence[Region]) -> list[Region]:
+def united(regions: Sequence[SizeRegion]) -> list[SizeRegion]:
     """The same points in fewer regions. Each grows along one variable after another, as far as the others cover it."""
     pending = [region for region in regions if not region.is_empty]
     every = list(pending)
-    kept: list[Region] = []
+    kept: list[SizeRegion] = []
     while pending:
         region = pending.pop(0)
         for tie in sorted(region.ties, key=repr):
-            if not uncovered([wider := Region(region.lengths, region.ties - {tie})], every):
+            if not uncovered([wider := SizeRegion(region.lengths, region.ties - {tie})], every):
                 region = wider
         for place in range(len(region.lengths)):
             lengths = region.lengths[place]
             for other in every:
                 lengths |= other.lengths[place]
-            wider = Region((*region.lengths[:place], lengths, *region.lengths[place + 1 :]), region.ties)
+            wider = SizeRegion((*region.lengths[:place], lengths, *region.lengths[place + 1 :]), region.ties)
             for gap in uncovered([wider], every):
                 lengths -= gap.lengths[place]
-            region = Region(
+            region = SizeRegion(
                 (*wider.lengths[:place], lengths | region.lengths[place], *wider.lengths[place + 1 :]), wider.ties
             )
         kept = [*(own for own in kept if uncovered([own], [region])), region]

@@ -13,7 +13,7 @@ from symconv import limits
 from symconv.errors import SymconvError
 from symconv.sizes.lengths import Lengths
 from symconv.sizes.polynomials import Point, Polynomial, Variable
-from symconv.sizes.regions import Region
+from symconv.sizes.regions import SizeRegion
 from symconv.sizes.size import Size
 
 Sides: TypeAlias = tuple[Any, ...]  # ints and sizes
@@ -92,15 +92,15 @@ class OpenShape:
         return found
 
     @property
-    def universe(self) -> Region:
+    def universe(self) -> SizeRegion:
         """The points at which every side is at least 1."""
-        region = Region((Lengths.between(1),) * len(self.variables))
+        region = SizeRegion((Lengths.between(1),) * len(self.variables))
         for side in self._open:
             region = region.where(side.polynomial - 1)
         return region
 
     @property
-    def allowed(self) -> Region:
+    def allowed(self) -> SizeRegion:
         """The points at which no side is past the limit either. A proof need cover no others."""
         region = self.universe
         for side in self._open:

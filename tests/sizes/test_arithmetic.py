@@ -17,7 +17,7 @@ from symconv.sizes.arithmetic import gcd, lcm
 from symconv.sizes.cases import run_case
 from symconv.sizes.exploring import Exploration
 from symconv.sizes.lengths import Lengths, Piece
-from symconv.sizes.regions import Region, uncovered
+from symconv.sizes.regions import SizeRegion, uncovered
 from symconv.sizes.runs import Exemption
 from symconv.sizes.sets import Sizes, united
 from symconv.sizes.shapes import OpenShape
@@ -126,7 +126,7 @@ def test_what_regions_leave_uncovered_and_their_union():
     ties = [n - m, m - n, n - m - 1, n * m - 300, -n * m + 500, n // 2 - m // 3, (n // 2) * (m // 2) * 4 - n * m]
     for _ in range(20):
         whole, *parts = (
-            Region((some_lengths(draw)[0], some_lengths(draw)[0]), frozenset(draw.sample(ties, draw.randint(0, 2))))
+            SizeRegion((some_lengths(draw)[0], some_lengths(draw)[0]), frozenset(draw.sample(ties, draw.randint(0, 2))))
             for _ in range(4)
         )
         left, union = uncovered([whole], parts), united(parts)

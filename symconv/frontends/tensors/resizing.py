@@ -14,7 +14,7 @@ from symconv.frontends.tensors.reductions import reduce
 from symconv.frontends.tensors.values import Constant, Misfit, Traced
 from symconv.frontends.tensors.windows import patches, pool
 from symconv.graph.interpolation import Kernel, Sampling, interpolate
-from symconv.graph.open_tables import Centres, OpenTable
+from symconv.graph.open_tables import OpenTable, SamplingGrid
 from symconv.graph.primitives import Resample, Table
 from symconv.sizes import is_open
 
@@ -111,7 +111,7 @@ def adaptive_pool(x: Traced, op: Literal["mean", "max"], sizes: Sequence[int]) -
     x = reduce(x, op, [axis for axis, size in zip(axes, sizes, strict=True) if size == 1])
     across = _channel_axes(x, sizes)
     if is_open(sides := x.shape[axes[0] :]):  # even bins are not told from others, which would split every case
-        bins = (OpenTable(size, Centres.CELLS, f"{op} of a bin") for size in sizes)
+        bins = (OpenTable(size, SamplingGrid.CELLS, f"{op} of a bin") for size in sizes)
         x = resample(
             x,
             [own if is_open([n]) else None for own, n in zip(bins, sides, strict=True)],

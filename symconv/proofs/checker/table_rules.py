@@ -6,7 +6,7 @@ import numpy as np
 import sympy as sp
 
 from symconv.graph.nodes import Node
-from symconv.graph.open_tables import OUTPUTS, POSITION, SIDE, Centres, OpenTable
+from symconv.graph.open_tables import OUTPUTS, POSITION, SIDE, OpenTable, SamplingGrid
 from symconv.graph.primitives import Resample, Table
 from symconv.graph.spans import mapped
 from symconv.graph.spoiling import carried
@@ -38,7 +38,7 @@ def resampled(step: Application, op: Resample, axis: int, before: AxisMap) -> Ax
 
 
 @cache
-def centres_mirror(centres: Centres) -> bool:
+def centres_mirror(centres: SamplingGrid) -> bool:
     """Whether outputs that are as far from either end have centres that are so too, whatever the sizes."""
     centre = centres.value
     return bool(sp.cancel(centre.subs(POSITION, OUTPUTS - 1 - POSITION) - (SIDE - 1 - centre)) == 0)
@@ -64,7 +64,7 @@ def is_reversal(node: Node) -> bool:
 
 def _reverses(table: Table | OpenTable, side: int) -> bool:
     if isinstance(table, OpenTable):
-        return table.centres is Centres.REVERSED
+        return table.centres is SamplingGrid.REVERSED
     return np.array_equal(table.reads, np.arange(side)[::-1, None]) and bool((table.weights == 1).all())
 
 

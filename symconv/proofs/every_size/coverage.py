@@ -15,7 +15,7 @@ from symconv.proofs.every_size.settling import Ending, Settled, ending, settle
 from symconv.proofs.proof import LazySections
 from symconv.sizes.cases import Case
 from symconv.sizes.exploring import Exploration
-from symconv.sizes.regions import Region
+from symconv.sizes.regions import SizeRegion
 from symconv.sizes.sets import Sizes
 
 _EFFORT_AFTER_A_FAILURE = limits.SIZE_EFFORT // 10
@@ -69,6 +69,6 @@ class Coverage:
         proved = (case for case in self.exploration if ending(case) is Ending.PROVED)
         return Sizes(self.question.users_shape, [region for case in proved for region in self._compared(case)])
 
-    def _compared(self, case: Case[Settled]) -> Iterator[Region]:
+    def _compared(self, case: Case[Settled]) -> Iterator[SizeRegion]:
         assert isinstance(case.outcome, Success)
         yield from with_an_interior(self.question.shape, case.region, case.outcome.arguments)

@@ -9,14 +9,14 @@ from symconv.sizes import Size
 from symconv.sizes.exploring import Exploration
 from symconv.sizes.lengths import Lengths
 from symconv.sizes.polynomials import variables_in
-from symconv.sizes.regions import Region, uncovered
+from symconv.sizes.regions import SizeRegion, uncovered
 from symconv.sizes.sets import united
 from symconv.sizes.shapes import OpenShape
 
 _LARGE = 2**24  # a side at which every model has an interior, if it has one at any
 
 
-def with_an_interior(shape: OpenShape, region: Region, arguments: Sequence[Argument]) -> list[Region]:
+def with_an_interior(shape: OpenShape, region: SizeRegion, arguments: Sequence[Argument]) -> list[SizeRegion]:
     """The part of a case's ``region`` in which its ``arguments`` compare something, or nearly all of that."""
     derivations = [own for own in arguments if isinstance(own, Derivation) and own.goal.relation.region.interior]
     if not derivations:
@@ -33,7 +33,9 @@ def _compares(derivations: Sequence[Derivation], axes: Sequence[int], _: object)
     return not any(conclude(own.goal, own.facts[-1], axes).empty for own in derivations)
 
 
-def _roomy(shape: OpenShape, region: Region, derivations: Sequence[Derivation], axes: Sequence[int]) -> list[Region]:
+def _roomy(
+    shape: OpenShape, region: SizeRegion, derivations: Sequence[Derivation], axes: Sequence[int]
+) -> list[SizeRegion]:
     """From the largest sizes down to the first without an interior. Below that, each layer would make a case."""
     sides = [derivations[0].goal.plain.input.sides[axis] for axis in axes]
     places = {place for side in sides if isinstance(side, Size) for place in variables_in(side.polynomial)}
@@ -41,5 +43,5 @@ def _roomy(shape: OpenShape, region: Region, derivations: Sequence[Derivation], 
     for case in exploration:
         if case.outcome is not True and any(case.example[place] < _LARGE for place in places):
             below = (Lengths.between(1, value if place in places else None) for place, value in enumerate(case.example))
-            exploration.left = uncovered(exploration.left, [Region(tuple(below))])
+            exploration.left = uncovered(exploration.left, [SizeRegion(tuple(below))])
     return [case.region for case in exploration.cases if case.outcome is True]

@@ -18,7 +18,7 @@ from symconv.proofs.steps import Section
 from symconv.sizes.cases import Case, exempt_in, exemptions, run_case
 from symconv.sizes.describing import region_text
 from symconv.sizes.polynomials import Point
-from symconv.sizes.regions import Region, uncovered
+from symconv.sizes.regions import SizeRegion, uncovered
 from symconv.sizes.runs import Retelling
 from symconv.sizes.sets import united
 from symconv.sizes.shapes import OpenShape
@@ -30,7 +30,7 @@ Checked = tuple[Question, list[Argument]]
 class CaseCertificate(NamedTuple):
     """Where to run the checker, and its ``certificates``. There are none for sizes that do not count."""
 
-    start: Region
+    start: SizeRegion
     example: Point
     certificates: tuple[Certificate, ...] | None
 
@@ -101,7 +101,7 @@ def _sections(shape: OpenShape, cases: Sequence[Case[Any]], *, general: bool) ->
     yield Section(claim, ("No other size is left. ", *ending_words))
 
 
-def _rule(shape: OpenShape, regions: Sequence[Region]) -> str:
+def _rule(shape: OpenShape, regions: Sequence[SizeRegion]) -> str:
     return "; or ".join(region_text(shape.variables, region) for region in united(regions))
 
 

@@ -6,7 +6,7 @@
     Proof        X'_0[i] = X_0[i - 4], and by lemma 1, X'_1[i] = X_1[i - 2]
     Conclusion
 
-- A :class:`~stages.Stage` is one line of the proof: a window with the padding before it, or any other operation.
+- A :class:`~passages.Passage` is one line of the proof: a window with the padding before it, or any other operation.
 - ``own_lemmas`` derives each lemma anew with the model's own numbers, and has SymPy check its steps. The *general*
   proof cites the checker's own lemmas instead, with every parameter a symbol, and leaves nothing out.
 - ``derivations`` writes the lines, and ``kernels`` the step that compares a kernel with its turned copy.

@@ -19,13 +19,13 @@ from symconv.proofs.checker.replay import Derivation
 from symconv.proofs.narration.general_lemmas import stated
 from symconv.proofs.narration.kernels import comparison
 from symconv.proofs.narration.notation import Between, Letters, Wrapped, entry, on_grid, together
-from symconv.proofs.narration.own_lemmas import OwnLemma, Setting, pointwise_lemma, setting_of
-from symconv.proofs.narration.stages import Stage, by_window, each_alone
+from symconv.proofs.narration.own_lemmas import LemmaKey, OwnLemma, lemma_key, pointwise_lemma
+from symconv.proofs.narration.passages import Passage, by_window, each_alone
 from symconv.proofs.narration.telling import Telling
 from symconv.proofs.steps import Section, Step, Words, equation
 from symconv.wording import joined
 
-_LONG = 12  # stages, past which lines that say the same are joined
+_LONG = 12  # passages, past which lines that say the same are joined
 _MOST_LINES = 40  # that are shown of two models, one of which may repeat the other for every tile
 _LONGEST_TABLE = 8  # entries that are shown of a channel map
 
@@ -60,9 +60,9 @@ def _findings(derivation: Derivation, *, several: bool) -> Words:
 
 
 class _Line(NamedTuple):
-    """What is shown of one stage: ``pattern`` is its equation for any feature map."""
+    """What is shown of one passage: ``pattern`` is its equation for any feature map."""
 
-    stage: Stage
+    passage: Passage
     step: Step
     pattern: sp.Eq
     lemmas: tuple[int, ...]
@@ -74,16 +74,16 @@ class _Lines:
 
     def __init__(self, derivation: Derivation, telling: Telling) -> None:
         self._goal, self._telling = derivation.goal, telling
-        self._stages = each_alone(derivation) if telling.general else by_window(derivation)
+        self._passages = each_alone(derivation) if telling.general else by_window(derivation)
         self._is_of_two_models = isinstance(self._goal.relation.motion, OtherModel)
-        self._left_out = max(len(self._stages) - _MOST_LINES, 0) * (self._is_of_two_models and not telling.general)
-        del self._stages[_MOST_LINES - 1 : _MOST_LINES - 1 + self._left_out]
-        self._is_long = not telling.general and len(self._stages) > _LONG
+        self._left_out = max(len(self._passages) - _MOST_LINES, 0) * (self._is_of_two_models and not telling.general)
+        del self._passages[_MOST_LINES - 1 : _MOST_LINES - 1 + self._left_out]
+        self._is_long = not telling.general and len(self._passages) > _LONG
         self._letters = Letters(self._goal.plain.ndim, _users_symbols(derivation))
-        shown = sorted({number for stage in self._stages for number in stage.last.hint[:2]})
+        shown = sorted({number for passage in self._passages for number in passage.last.hint[:2]})
         self._numbers = {node: number for number, node in enumerate(shown)}
-        self._by_setting: defaultdict[Setting | None, list[Stage]] = defaultdict(list)
-        self._own_lemmas: dict[Setting, tuple[OwnLemma, Section | None]] = {}
+        self._by_key: defaultdict[LemmaKey | None, list[Passage]] = defaultdict(list)
+        self._own_lemmas: dict[LemmaKey, tuple[OwnLemma, Section | None]] = {}
 
     def opening(self) -> Words:
         words: tuple[str, ...] = (self._goal.rewriting,) if self._goal.rewriting else ()
@@ -95,16 +95,16 @@ class _Lines:
 
     def in_full(self) -> tuple[Step, ...]:
         self._explain()
-        for stage in self._stages:
-            self._by_setting[None if self._telling.general else setting_of(stage)].append(stage)
-        lines = [self._line(stage) for stage in self._stages]
+        for passage in self._passages:
+            self._by_key[None if self._telling.general else lemma_key(passage)].append(passage)
+        lines = [self._line(passage) for passage in self._passages]
         runs = groupby(lines, lambda line: self._sameness(line, lines))
         return tuple(step for _, run in runs for step in self._steps(list(run)))
 
     def outcome(self, rule: str) -> Step:
-        stage = self._stages[-1]
-        statement, _, conditions = self._fact(stage)
-        return Step(rule, statement, conditions, str(stage.last.moved.origin) * bool(stage.last.moved.origin.name))
+        passage = self._passages[-1]
+        statement, _, conditions = self._fact(passage)
+        return Step(rule, statement, conditions, str(passage.last.moved.origin) * bool(passage.last.moved.origin.name))
 
     def _explain(self) -> None:
         explain, letters, goal = self._telling.explain, self._letters, self._goal
@@ -115,7 +115,7 @@ class _Lines:
         else:
             explain("A prime marks the run on the moved input.")
         explain(together(letters.position), " is a position.")
-        if any(stage.last.moved.channels > 1 for stage in self._stages):
+        if any(passage.last.moved.channels > 1 for passage in self._passages):
             explain(letters.channel, " is a channel.")
         if goal.relation.region.interior and not goal.plain.infinite:
             explain("A line is about the positions that read no padding in either run.")
@@ -126,7 +126,7 @@ class _Lines:
 
     def _sameness(self, line: _Line, lines: list[_Line]) -> object:
         """Equal for lines that may be joined: those of a long proof that say the same of successive maps."""
-        hint = line.stage.last.hint
+        hint = line.passage.last.hint
         stands_alone = (
             self._is_of_two_models or line.kernel or line is lines[0] or line is lines[-1] or hint.moved != hint.plain
         )
@@ -134,11 +134,11 @@ class _Lines:
 
     def _steps(self, run: list[_Line]) -> Iterator[Step]:
         first = run[0]
-        numbers = [self._numbers[line.stage.last.hint.moved] for line in run]
+        numbers = [self._numbers[line.passage.last.hint.moved] for line in run]
         if len(run) == 1 or numbers != list(range(numbers[0], numbers[-1] + 1)):
             yield from (step for line in run for step in (line.kernel, line.step) if step)
             return
-        origins = [line.stage.last.moved.origin for line in run]
+        origins = [line.passage.last.moved.origin for line in run]
         named = [origin.name for origin in origins if origin.name] or [origins[0].kind]
         names = list(dict.fromkeys([named[0], named[-1]]))
         rule = _citing([number for line in run for number in line.lemmas]) or first.step.rule
@@ -148,53 +148,53 @@ class _Lines:
             first.step, rule=rule, equation=first.pattern, conditions=(maps, *first.step.conditions), layer=layer
         )
 
-    def _line(self, stage: Stage) -> _Line:
-        lemmas, kernel = self._lemmas(stage)
-        statement, pattern, conditions = self._fact(stage)
-        op = stage.last.moved.op
+    def _line(self, passage: Passage) -> _Line:
+        lemmas, kernel = self._lemmas(passage)
+        statement, pattern, conditions = self._fact(passage)
+        op = passage.last.moved.op
         rule = _citing(lemmas) or {
             Input: "the same input" if self._is_of_two_models else "the moved input",
             Position: "equal constants",
         }.get(type(op), "")
-        if self._is_of_two_models and stage.last.hint.alone is not None:
-            rule = f"{'the other' if stage.last.hint.alone else 'this'} model only crops, pads or joins"
-        elif self._pads_alike(stage):
+        if self._is_of_two_models and passage.last.hint.alone is not None:
+            rule = f"{'the other' if passage.last.hint.alone else 'this'} model only crops, pads or joins"
+        elif self._pads_alike(passage):
             rule += f"{', and ' * bool(rule)}both runs pad alike"
-        node = stage.last.plain if self._is_of_two_models and stage.last.hint.alone else stage.last.moved
+        node = passage.last.plain if self._is_of_two_models and passage.last.hint.alone else passage.last.moved
         layer = "" if isinstance(node.op, Input) else str(node.origin)
         return _Line(
-            stage, Step(rule or "the same reads in both runs", statement, conditions, layer), pattern, lemmas, kernel
+            passage, Step(rule or "the same reads in both runs", statement, conditions, layer), pattern, lemmas, kernel
         )
 
-    def _pads_alike(self, stage: Stage) -> bool:
+    def _pads_alike(self, passage: Passage) -> bool:
         """Whether the line rests on the two runs having the same padding."""
         if self._goal.plain.infinite or self._goal.relation.region.interior:
             return False
-        pads = [op for step in stage.steps if isinstance(op := step.moved.op, Pad)]
+        pads = [op for step in passage.steps if isinstance(op := step.moved.op, Pad)]
         adds = any(sp.sympify(amount).is_positive for op in pads for amount in (*op.before, *op.after))
-        return adds and all(along.is_clean for along in stage.fact.maps)
+        return adds and all(along.is_clean for along in passage.fact.maps)
 
-    def _lemmas(self, stage: Stage) -> tuple[tuple[int, ...], Step | None]:
-        """The numbers of the lemmas that a stage rests on, and the comparison of kernels that is shown for it."""
+    def _lemmas(self, passage: Passage) -> tuple[tuple[int, ...], Step | None]:
+        """The numbers of the lemmas that a passage rests on, and the comparison of kernels that is shown for it."""
         telling = self._telling
-        if not telling.general and (setting := setting_of(stage)) is not None:
-            if is_first := setting not in self._own_lemmas:
-                own = OwnLemma(setting, self._by_setting[setting], self._letters)
-                self._own_lemmas[setting] = own, own.section(telling)
-            own, section = self._own_lemmas[setting]
+        if not telling.general and (key := lemma_key(passage)) is not None:
+            if is_first := key not in self._own_lemmas:
+                own = OwnLemma(key, self._by_key[key], self._letters)
+                self._own_lemmas[key] = own, own.section(telling)
+            own, section = self._own_lemmas[key]
             if section is not None:
                 is_shown = own.turns_taps and own.conditions() and (is_first or not self._is_long)
-                return (telling.cite(section),), comparison(stage, own.conditions()[0], telling) if is_shown else None
+                return (telling.cite(section),), comparison(passage, own.conditions()[0], telling) if is_shown else None
         sections = (
             pointwise_lemma(telling) if lemma.kind == "pointwise" and not telling.general else stated(lemma, telling)
-            for step in stage.steps
+            for step in passage.steps
             for lemma in step.lemmas
         )
         return tuple(map(telling.cite, sections)), None
 
-    def _fact(self, stage: Stage) -> tuple[sp.Eq, sp.Eq, tuple[sp.Basic, ...]]:
-        """A stage's fact as an equality between pixels; the same for any feature map; and where it holds."""
-        step, fact, letters = stage.last, stage.fact, self._letters
+    def _fact(self, passage: Passage) -> tuple[sp.Eq, sp.Eq, tuple[sp.Basic, ...]]:
+        """A passage's fact as an equality between pixels; the same for any feature map; and where it holds."""
+        step, fact, letters = passage.last, passage.fact, self._letters
         partners = []
         for index, along in zip(letters.position, fact.maps, strict=True):
             partner = sp.S.Zero if along.offset is None else along.sign * index + sp.sympify(along.offset)
@@ -214,12 +214,12 @@ class _Lines:
             return equation(entry(f"X'_{moved}", [c] * has_channel + own), right)
 
         numbered = statement(self._numbers[step.hint.moved], self._numbers[step.hint.plain])
-        return numbered, statement(letters.map_number, letters.map_number), (*self._ranges(stage, partners), *tables)
+        return numbered, statement(letters.map_number, letters.map_number), (*self._ranges(passage, partners), *tables)
 
-    def _ranges(self, stage: Stage, partners: Sequence[sp.Expr]) -> Iterator[Between]:
-        for axis, along in enumerate(stage.fact.maps):
+    def _ranges(self, passage: Passage, partners: Sequence[sp.Expr]) -> Iterator[Between]:
+        for axis, along in enumerate(passage.fact.maps):
             indices = self._letters.position[axis], partners[axis]
-            for index, side, spans in zip(indices, stage.last.sides(axis), along.unknown, strict=True):
+            for index, side, spans in zip(indices, passage.last.sides(axis), along.unknown, strict=True):
                 if spans and side is not None:
                     yield Between(index, *(sp.Tuple(start, stop - 1) for start, stop in complement(spans, side)))
 

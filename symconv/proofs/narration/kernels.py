@@ -6,7 +6,7 @@ import sympy as sp
 from symconv.graph.primitives import Window
 from symconv.proofs.checker.channels import spelled_out
 from symconv.proofs.narration.notation import Taps, Turned
-from symconv.proofs.narration.stages import Stage
+from symconv.proofs.narration.passages import Passage
 from symconv.proofs.narration.telling import Telling
 from symconv.proofs.steps import Step, equation
 
@@ -14,16 +14,16 @@ _WIDEST = 7  # taps in a row that is written out
 _LONGEST_NUMBER = 10_000  # a fraction with more digits is shown as a decimal
 
 
-def comparison(stage: Stage, in_indices: sp.Eq, telling: Telling) -> Step:
+def comparison(passage: Passage, in_indices: sp.Eq, telling: Telling) -> Step:
     """For a convolution that the checker passed: its first kernel in numbers or, if that is large, ``in_indices``."""
-    step = stage.last
+    step = passage.last
     moved = step.moved.op
     assert isinstance(moved, Window) and moved.weights is not None
     plain, layer = step.counterpart(moved), str(step.moved.origin)
     if len(moved.size) > 2 or not all(isinstance(size, int) and size <= _WIDEST for size in moved.size):
         return Step("the kernel is compared with its turned copy, tap by tap", in_indices, layer=layer)
     count, width = moved.weights.shape[:2]
-    before, after = spelled_out(stage.input_channels, width * moved.groups), spelled_out(stage.fact.channels, count)
+    before, after = spelled_out(passage.input_channels, width * moved.groups), spelled_out(passage.fact.channels, count)
     partner, read = int(after.source[0]), int(before.source[0]) % width
     names: dict[sp.Expr, sp.Expr] = {}
     own, other = _taps(moved, 0, 0, names, telling), _taps(plain, partner, read, names, telling)

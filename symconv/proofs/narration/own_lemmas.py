@@ -14,7 +14,7 @@ from symconv.proofs.checker.channels import ChannelMap, Mixing, is_unsigned
 from symconv.proofs.checker.lemmas import Chain, DoesNotFollow, Local, Turning, kind_of
 from symconv.proofs.narration.general_lemmas import SUBJECTS, implication
 from symconv.proofs.narration.notation import Letters, entry, on_grid, together, with_letters
-from symconv.proofs.narration.stages import Stage
+from symconv.proofs.narration.passages import Passage
 from symconv.proofs.narration.telling import Telling
 from symconv.proofs.steps import Section, Words, equation
 
@@ -45,8 +45,8 @@ class Filters(NamedTuple):
     is_one_layer: bool  # in both runs, unlike two branches that change places
 
 
-class Setting(NamedTuple):
-    """All that stages must share to share a lemma."""
+class LemmaKey(NamedTuple):
+    """All that passages must share to share a lemma."""
 
     reads: tuple[object, ...]
     grid: tuple[bool, ...]
@@ -54,26 +54,26 @@ class Setting(NamedTuple):
     filters: Filters | None
 
 
-def setting_of(stage: Stage) -> Setting | None:
-    """``None`` for a stage that has only general lemmas."""
-    if not stage.is_local:
+def lemma_key(passage: Passage) -> LemmaKey | None:
+    """``None`` for a passage that has only general lemmas."""
+    if not passage.is_local:
         return None
-    op, maps, filters = stage.last.moved.op, (stage.input_channels, stage.fact.channels), None
+    op, maps, filters = passage.last.moved.op, (passage.input_channels, passage.fact.channels), None
     if isinstance(op, Window) and op.weights is not None:
         if Mixing in map(type, maps):
             return None
-        is_alone = not any(maps) and op.groups == stage.last.moved.channels == stage.last.moved.inputs[0].channels
+        is_alone = not any(maps) and op.groups == passage.last.moved.channels == passage.last.moved.inputs[0].channels
         shuffles = None if is_alone else (Shuffle.of(maps[0]), Shuffle.of(maps[1]))
-        filters = Filters(shuffles, op.bias is not None, stage.last.hint.moved == stage.last.hint.plain)
+        filters = Filters(shuffles, op.bias is not None, passage.last.hint.moved == passage.last.hint.plain)
     elif isinstance(op, Window) and isinstance(op.op, Stencil) and not all(map(is_unsigned, maps)):
         return None
-    settings = tuple(_reads_of(op) for ops in _operations(stage) for op in ops)
-    return Setting(settings, stage.last.moved.grid, stage.turning, filters)
+    settings = tuple(_reads_of(op) for ops in _operations(passage) for op in ops)
+    return LemmaKey(settings, passage.last.moved.grid, passage.turning, filters)
 
 
-def _operations(stage: Stage) -> tuple[list[Local], ...]:
+def _operations(passage: Passage) -> tuple[list[Local], ...]:
     """Those of the moved run and of the plain one."""
-    runs = ([step.moved.op for step in stage.steps], [step.plain.op for step in stage.steps])
+    runs = ([step.moved.op for step in passage.steps], [step.plain.op for step in passage.steps])
     return tuple([op for op in ops if isinstance(op, Pad | Spread | Window)] for ops in runs)
 
 
@@ -84,17 +84,17 @@ def _reads_of(op: Local) -> tuple[object, ...]:
 
 
 class OwnLemma:
-    """The lemma for ``stages`` of one setting. An offset or a number of channels on which they differ is a letter."""
+    """The lemma for ``passages`` of one key. An offset or a number of channels on which they differ is a letter."""
 
-    def __init__(self, setting: Setting, stages: Sequence[Stage], letters: Letters) -> None:
-        self._letters, self._turning, self._filters = letters, setting.turning, setting.filters
-        self._step, (self._moved, self._plain) = stages[0].last, _operations(stages[0])
+    def __init__(self, key: LemmaKey, passages: Sequence[Passage], letters: Letters) -> None:
+        self._letters, self._turning, self._filters = letters, key.turning, key.filters
+        self._step, (self._moved, self._plain) = passages[0].last, _operations(passages[0])
         self._offsets = [
-            _shared([stage.fact.maps[axis].offset for stage in stages], letter)
+            _shared([passage.fact.maps[axis].offset for passage in passages], letter)
             for axis, letter in enumerate(letters.offsets)
         ]
-        self._count = _shared([stage.last.moved.inputs[0].channels for stage in stages], letters.channel_count)
-        self._is_grouped = any(isinstance(op := x.last.moved.op, Window) and op.groups > 1 for x in stages)
+        self._count = _shared([passage.last.moved.inputs[0].channels for passage in passages], letters.channel_count)
+        self._is_grouped = any(isinstance(op := x.last.moved.op, Window) and op.groups > 1 for x in passages)
         shuffles = self._filters and self._filters.shuffles
         self._has_channels, (self._before, self._after) = bool(shuffles), shuffles or (Shuffle.NOTHING,) * 2
         last = self._moved[-1]

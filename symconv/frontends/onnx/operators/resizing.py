@@ -20,7 +20,7 @@ from symconv.graph.interpolation import (
     half_pixel,
     open_table,
 )
-from symconv.graph.open_tables import Centres, OpenTable
+from symconv.graph.open_tables import OpenTable, SamplingGrid
 from symconv.sizes import assume_exact, fraction, is_open
 
 _HALF = Fraction(1, 2)
@@ -88,7 +88,8 @@ def _open_tables(call: Call, mode: str, coordinates: str) -> list[OpenTable | No
     if not any(tables) or any(not is_open([x.shape[axis]]) or sizes[axis] == 1 for axis in changed):
         return None
     return [
-        OpenTable(sizes[axis], Centres.CELLS, kernel) if axis in changed else own for axis, own in enumerate(tables)
+        OpenTable(sizes[axis], SamplingGrid.CELLS, kernel) if axis in changed else own
+        for axis, own in enumerate(tables)
     ]
 
 

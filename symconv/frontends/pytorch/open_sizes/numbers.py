@@ -22,12 +22,12 @@ def _as_float(number: Any) -> Any:
     )
 
 
-def _computing(function: Any) -> Callable[..., Node]:
-    return lambda *nodes: Node(function(*(node.value for node in nodes)))
+def _computing(function: Any) -> Callable[..., SymNode]:
+    return lambda *nodes: SymNode(function(*(node.value for node in nodes)))
 
 
-def _asking(function: Any) -> Callable[..., Node]:
-    return lambda *nodes: Node(_Question(lambda: function(*(node.value for node in nodes))))
+def _asking(function: Any) -> Callable[..., SymNode]:
+    return lambda *nodes: SymNode(_Question(lambda: function(*(node.value for node in nodes))))
 
 
 class _Question:
@@ -40,7 +40,7 @@ class _Question:
         return bool(self._answer())
 
 
-class Node:
+class SymNode:
     """What a ``SymInt``, ``SymFloat`` or ``SymBool`` hands its arithmetic to. PyTorch fixes the names."""
 
     def __init__(self, value: Any) -> None:
@@ -59,8 +59,8 @@ class Node:
     )
     sym_and, sym_or, sym_not = map(_asking, (lambda a, b: a and b, lambda a, b: a or b, operator.not_))
 
-    def wrap_int(self, value: float) -> Node:
-        return Node(value)
+    def wrap_int(self, value: float) -> SymNode:
+        return SymNode(value)
 
     wrap_float = wrap_bool = wrap_int
 
@@ -123,7 +123,7 @@ def wrapped(value: Any) -> Any:
     kind = type(value)
     if kind is tuple:
         return tuple(map(wrapped, value))
-    return OpenInt(Node(value)) if kind is Size else OpenFloat(Node(value)) if kind is FloatSize else value
+    return OpenInt(SymNode(value)) if kind is Size else OpenFloat(SymNode(value)) if kind is FloatSize else value
 
 
 def at_example(number: Any) -> Any:
@@ -136,7 +136,7 @@ def at_example(number: Any) -> Any:
 class _Disguised:
     """What makes a symbolic number pass for a plain one of the type ``kind`` in a model's code."""
 
-    node: Node
+    node: SymNode
     kind: type
 
     @property  # type: ignore[misc]

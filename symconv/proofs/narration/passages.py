@@ -11,7 +11,7 @@ from symconv.proofs.checker.lemmas import Turning
 from symconv.proofs.checker.replay import Derivation
 
 
-class Stage(NamedTuple):
+class Passage(NamedTuple):
     """Applications that make one line, each on the result of the one before, and the ``fact`` that they arrive at."""
 
     steps: tuple[Application, ...]
@@ -35,23 +35,23 @@ class Stage(NamedTuple):
         return _is_local(self.last)
 
 
-def each_alone(derivation: Derivation) -> list[Stage]:
-    return [Stage((step,), fact) for step, fact in zip(derivation.steps, derivation.facts, strict=True)]
+def each_alone(derivation: Derivation) -> list[Passage]:
+    return [Passage((step,), fact) for step, fact in zip(derivation.steps, derivation.facts, strict=True)]
 
 
-def by_window(derivation: Derivation) -> list[Stage]:
-    """A window makes one stage with the padding and the zeros that its own layer puts in before it."""
+def by_window(derivation: Derivation) -> list[Passage]:
+    """A window makes one passage with the padding and the zeros that its own layer puts in before it."""
     uses = Counter(number for hint in derivation.hints for number in hint.premises)
-    stages: dict[int, Stage] = {}
-    for number, stage in enumerate(each_alone(derivation)):
-        step = stage.last
+    passages: dict[int, Passage] = {}
+    for number, passage in enumerate(each_alone(derivation)):
+        step = passage.last
         earlier: tuple[Application, ...] = ()
         if _is_local(step) and uses[premise := step.hint.premises[0]] == 1:
-            before = stages[premise].last
+            before = passages[premise].last
             if _is_local(before) and not isinstance(before.moved.op, Window):
-                earlier = stages.pop(premise).steps if before.moved.origin == step.moved.origin else ()
-        stages[number] = stage._replace(steps=(*earlier, step))
-    return list(stages.values())
+                earlier = passages.pop(premise).steps if before.moved.origin == step.moved.origin else ()
+        passages[number] = passage._replace(steps=(*earlier, step))
+    return list(passages.values())
 
 
 def _is_local(step: Application) -> bool:
