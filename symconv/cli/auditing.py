@@ -2,16 +2,14 @@
 
 import os
 from argparse import Namespace
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from symconv.arguments import array_shape
 from symconv.auditing.record import Audit
 from symconv.auditing.verb import audit
-from symconv.cli.images import ImageFiles, Preparation
+from symconv.cli.images import ImageFiles
+from symconv.cli.values import Keywords
 from symconv.errors import SymconvError
-from symconv.frontends.usage import Usage
 from symconv.reports.plots.embedding import missing_extra
 
 
@@ -21,7 +19,7 @@ class Written(NamedTuple):
     audit: Audit
     path: Path
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self) -> dict[str, object]:
         return {**self.audit.to_dict(), "page": str(self.path)}
 
     def __str__(self) -> str:
@@ -30,15 +28,10 @@ class Written(NamedTuple):
         return f"{self.audit}\n\n{wrote}"
 
 
-def run(model: object, usage: dict[str, Any], given: dict[str, Any], options: Namespace) -> Written:
+def run(model: object, usage: Keywords, given: Keywords, options: Namespace) -> Written:
     """``usage`` holds the keywords that every verb takes, and the shape; ``given`` those of an audit."""
-    shape, images = usage.pop("shape", None), None
-    if "images" in options:
-        if isinstance(shape, Mapping):
-            raise SymconvError("each file is one input, so --shape takes no name with --images; call sc.audit instead.")
-        frame = shape and array_shape(shape)
-        images = ImageFiles(options.images, model, frame, Usage.of(usage), Preparation.of(options))
-    found = audit(model, shape, images, name=options.model.strip(), **given, **usage)
+    images = ImageFiles.of(options, model, usage) if "images" in options else None
+    found = audit(model, images=images, name=options.model.strip(), **given, **usage)
     found.save(options.page)
     return Written(found, options.page)
 

@@ -1,28 +1,33 @@
 """Each command calls one verb, and returns its answer with the exit status."""
 
+from __future__ import annotations
+
 from argparse import Namespace
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import fields
 from functools import partial
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Protocol
 
 import symconv as sc
 from symconv.cli import values
 from symconv.cli.loading import load_input, load_model
 from symconv.errors import SymconvError
 
+if TYPE_CHECKING:
+    from symconv.claims.properties import Property
+
 ERROR = 2
 _STATUS = {"proved": 0, "refuted": 1, "unknown": 3}
 _OF_A_SYMMETRY, _OF_CAUSALITY = ("interior", "margin", "channels", "input_channels"), ("latency", "sample_rate")
 
 
-class Answer(Protocol):
+class Printable(Protocol):
     """What a verb returns: it prints, and turns into plain data."""
 
-    def to_dict(self) -> dict[str, Any]: ...
+    def to_dict(self) -> Mapping[str, object]: ...
 
 
-def audit(options: Namespace) -> tuple[Answer, int]:
+def audit(options: Namespace) -> tuple[Printable, int]:
     from symconv.cli import auditing
 
     auditing.require_writable(options)
@@ -30,32 +35,30 @@ def audit(options: Namespace) -> tuple[Answer, int]:
     return auditing.run(load_model(options.model, options.seed), _usage(options), given, options), 0
 
 
-def analyze(options: Namespace) -> tuple[Answer, int]:
+def analyze(options: Namespace) -> tuple[Printable, int]:
     given = _usage(options) | _given(options, "sample_rate", "dtype", "bounds")
     return sc.analyze(load_model(options.model), **given), 0
 
 
-def check(options: Namespace) -> tuple[Answer, int]:
-    load = partial(load_model, seed=options.seed, modules={})
-    claim = _claim(options, load)
+def check(options: Namespace) -> tuple[Printable, int]:
+    model, claim = _question(options)
     given = _usage(options) | _given(options, "seed", "dtype", "bounds", "max_examples", "max_seconds")
-    result = sc.check(load(options.model), claim, **given)
+    result = sc.check(model, claim, **given)
     return result, _STATUS[result.verdict]
 
 
-def measure(options: Namespace) -> tuple[Answer, int]:
+def measure(options: Namespace) -> tuple[Printable, int]:
     from symconv.cli import measuring
 
-    load = partial(load_model, seed=options.seed, modules={})
-    claim = _claim(options, load)
-    return measuring.run(load(options.model), claim, _usage(options), options)
+    model, claim = _question(options)
+    return measuring.run(model, claim, _usage(options), options)
 
 
-def tiles(options: Namespace) -> tuple[Answer, int]:
-    return sc.plan_tiles(load_model(options.model), **_usage(options), **_given(options, "tile")), 0
+def tiles(options: Namespace) -> tuple[Printable, int]:
+    return sc.plan_tiles(load_model(options.model), **_usage(options), **_given(options, "tile", "memory")), 0
 
 
-def run(options: Namespace) -> tuple[Answer, int]:
+def run(options: Namespace) -> tuple[Printable, int]:
     from symconv.cli.running import job
     from symconv.frontends.usage import Usage
 
@@ -63,7 +66,7 @@ def run(options: Namespace) -> tuple[Answer, int]:
     return job.run(load_model(options.model), Usage.of(_usage(options)), asked), 0
 
 
-def _usage(options: Namespace) -> dict[str, Any]:
+def _usage(options: Namespace) -> values.Keywords:
     """The keywords that every verb takes."""
     given = _given(options, "output", "ndim", "axes")
     if "shape" in options:
@@ -73,11 +76,18 @@ def _usage(options: Namespace) -> dict[str, Any]:
     return given
 
 
-def _given(options: Namespace, *names: str) -> dict[str, Any]:
+def _given(options: Namespace, *names: str) -> values.Keywords:
     return {name: getattr(options, name) for name in names if name in options}
 
 
-def _claim(options: Namespace, load: Callable[[str], object]) -> Any:
+def _question(options: Namespace) -> tuple[object, Property]:
+    """The model and the claim about it."""
+    load = partial(load_model, seed=options.seed, modules={})
+    claim = _claim(options, load)
+    return load(options.model), claim
+
+
+def _claim(options: Namespace, load: Callable[[str], object]) -> Property:
     if "causal" in options:
         _refuse(options, "--causal", *_OF_A_SYMMETRY)
         axis = {"axis": options.moved_axes} if "moved_axes" in options else {}
@@ -95,7 +105,7 @@ def _refuse(options: Namespace, claim: str, *names: str) -> None:
         raise SymconvError(f"--{flag} has no meaning for {claim}; drop it.")
 
 
-def _symmetry_claim(options: Namespace) -> Any:
+def _symmetry_claim(options: Namespace) -> sc.Equivariance | sc.Invariance:
     name, arguments = options.equivariance if "equivariance" in options else options.invariance
     symmetry = getattr(sc, name)(*arguments, **{"axes": options.moved_axes} if "moved_axes" in options else {})
     about_output = _given(options, "interior", "margin", "channels", "stride")

@@ -10,16 +10,19 @@ from symconv.errors import SymconvError
 
 _OPTIONS = (
     "shape|output|inputs|axes|sample_rate|tile|memory|scratch|ndim|interior|margin|seed|dtype|bounds|max_examples|"
-    "max_seconds"
+    "max_seconds|axis|latency|stride|channels|input_channels|images"
 )
 # Not inside a call, as in array([1], dtype=int).
-_KEYWORD = re.compile(rf"(?<![\w(])({_OPTIONS})=(\([-\d, ]+\)|\{{[^{{}}]*\}}|[-\w']*)(?![-\w']*\))")
+_KEYWORD = re.compile(rf"(?<![\w(])({_OPTIONS})=(\([-+*\w, ]+\)|\{{[^{{}}]*\}}|'[^']*'|[-\w]*)(?![-\w']*\))")
+_POSITIONAL = re.compile(r"^(model|property|claim)=")
 _ENTRY = re.compile(r"'([^']*)': (\([^()]*\)|\.\.\.)")
 
 
 def explained(error: BaseException) -> str:
     """What went wrong, with the library's keywords written as the command's options."""
-    return _KEYWORD.sub(_as_option, str(error)) if isinstance(error, SymconvError) else _summary(error)
+    if not isinstance(error, SymconvError):
+        return _summary(error)
+    return _KEYWORD.sub(_as_option, _POSITIONAL.sub("", str(error)))
 
 
 def _as_option(keyword: re.Match[str]) -> str:
@@ -31,7 +34,10 @@ def _as_option(keyword: re.Match[str]) -> str:
 
 
 def _compact(value: str) -> str:
-    return value.strip("(),").replace(" ", "")
+    """A value as it is typed in a shell."""
+    if value.startswith("("):
+        value = value.strip("(),").replace("None", "?").replace("*", "")
+    return value.replace(" ", "")
 
 
 @contextmanager
@@ -40,7 +46,9 @@ def users_code(action: str) -> Iterator[None]:
     try:
         yield
     except (Exception, SystemExit) as error:
-        raise SymconvError(f"{action} failed with {_summary(error)}") from error
+        lacks_torch = isinstance(error, ModuleNotFoundError) and error.name == "torch"
+        way_out = ". Install symconv's 'torch' extra." if lacks_torch else ""
+        raise SymconvError(f"{action} failed with {_summary(error)}{way_out}") from error
 
 
 def _summary(error: BaseException) -> str:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from argparse import Namespace
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, fields
 from pathlib import Path
@@ -11,9 +11,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from symconv.arguments import array_shape
 from symconv.cli.running import formats
 from symconv.cli.running.arranged import Arranged
 from symconv.cli.running.layouts import Order, arrangements, readings
+from symconv.cli.values import Keywords
 from symconv.counterexamples.options import as_dtype
 from symconv.errors import SymconvError, import_extra
 from symconv.frontends.model import Shape
@@ -35,10 +37,6 @@ class Preparation:
     std: Sequence[float] = (1,)
     resize: int | None = None
     dtype: str | None = None
-
-    @classmethod
-    def of(cls, options: Namespace) -> Preparation:
-        return cls(**{field.name: getattr(options, field.name) for field in fields(cls) if field.name in options})
 
     def __post_init__(self) -> None:
         if not all(self.std):
@@ -73,6 +71,15 @@ class ImageFiles(Sequence[np.ndarray]):
         self._reading = self._chosen(self._read(self.paths[0]), model, shape, usage)
         if preparation.dtype is not None:
             self._dtype = as_dtype(preparation.dtype)
+
+    @classmethod
+    def of(cls, options: Namespace, model: object, usage: Keywords) -> ImageFiles:
+        """``usage`` holds the keywords that every verb takes, and the shape."""
+        if isinstance(shape := usage.get("shape"), Mapping):
+            raise SymconvError("each file is one input, so --shape takes no name with images; for several, use Python.")
+        given = {field.name: getattr(options, field.name) for field in fields(Preparation) if field.name in options}
+        others = Usage.of({name: value for name, value in usage.items() if name != "shape"})
+        return cls(options.images, model, shape and array_shape(shape), others, Preparation(**given))
 
     def __len__(self) -> int:
         return len(self.paths)

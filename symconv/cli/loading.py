@@ -5,13 +5,14 @@ import inspect
 import os
 import re
 import sys
+from collections.abc import Callable
 from difflib import get_close_matches
 from functools import partial
 from importlib import import_module
 from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import TypeGuard
 
 from symconv.cli.failures import users_code
 from symconv.errors import SymconvError
@@ -19,7 +20,7 @@ from symconv.errors import SymconvError
 _REFERENCE = re.compile(r"(?P<module>.+?):(?P<name>[^\W\d][\w.]*)(?P<arguments>\(.*\))?", re.DOTALL)
 
 
-def load_model(text: str, seed: int = 0, modules: dict[str, ModuleType] | None = None) -> Any:
+def load_model(text: str, seed: int = 0, modules: dict[str, ModuleType] | None = None) -> object:
     """The path of an ONNX file, or what ``module:name`` is or builds. ``seed`` fixes PyTorch's initial weights.
 
     Calls that share ``modules`` run each file once, so that two of its models share their weights.
@@ -35,13 +36,15 @@ def load_model(text: str, seed: int = 0, modules: dict[str, ModuleType] | None =
     modules[key] = modules.get(key) or _module(reference["module"])
     found = _attribute(modules[key], reference["name"], text)
     if reference["arguments"]:
-        found = _with_arguments(found, reference["arguments"])
-    elif not _builds_a_model(found):
+        build = _with_arguments(found, reference["arguments"])
+    elif _builds_a_model(found):
+        build = found
+    else:
         return found
     if "torch" in sys.modules:
         sys.modules["torch"].manual_seed(seed)
     with users_code(f"building the model with {text}"):
-        return found()
+        return build()
 
 
 def load_input(text: str) -> object:
@@ -76,7 +79,7 @@ def _run_file(path: Path) -> ModuleType:
     return module
 
 
-def _attribute(found: Any, path: str, text: str) -> Any:
+def _attribute(found: object, path: str, text: str) -> object:
     for name in path.split("."):
         if not hasattr(found, name):
             close = get_close_matches(name, dir(found), n=1)
@@ -86,7 +89,7 @@ def _attribute(found: Any, path: str, text: str) -> Any:
     return found
 
 
-def _builds_a_model(found: Any) -> bool:
+def _builds_a_model(found: object) -> TypeGuard[Callable[[], object]]:
     """Whether ``found`` is a class or a function that needs no arguments, and so not a function of an array."""
     if not (inspect.isroutine(found) or isinstance(found, partial)):
         return isinstance(found, type)
@@ -99,7 +102,7 @@ def _builds_a_model(found: Any) -> bool:
     return all(parameter.kind is not parameter.VAR_POSITIONAL for parameter in signature.parameters.values())
 
 
-def _with_arguments(builder: Any, text: str) -> Any:
+def _with_arguments(builder: object, text: str) -> Callable[[], object]:
     try:
         match ast.parse(f"f{text}", mode="eval").body:
             case ast.Call(ast.Name(), arguments, keywords) if callable(builder):

@@ -2,15 +2,13 @@
 
 import sys
 from argparse import Namespace
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from symconv.arguments import array_shape
 from symconv.claims.properties import Property
-from symconv.cli.images import ImageFiles, Preparation
+from symconv.cli.images import ImageFiles
+from symconv.cli.values import Keywords
 from symconv.errors import SymconvError, import_extra
-from symconv.frontends.usage import Usage
 from symconv.measuring.record import Measurement
 from symconv.measuring.verb import measure
 
@@ -23,25 +21,22 @@ class Report(NamedTuple):
     found: Measurement
     with_layers: bool
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self) -> dict[str, object]:
         return self.found.to_dict()
 
     def __str__(self) -> str:
         return f"{self.found}\n\n{self.found.table()}" if self.with_layers else str(self.found)
 
 
-def run(model: object, claim: Property, usage: dict[str, Any], options: Namespace) -> tuple[Report, int]:
+def run(model: object, claim: Property, usage: Keywords, options: Namespace) -> tuple[Report, int]:
     """The measurement and the exit status. ``usage`` holds the keywords that every verb takes, and the shape."""
-    if isinstance(shape := usage.pop("shape", None), Mapping):
-        raise SymconvError("each file is one input, so --shape takes no name here; call sc.measure for several.")
     limit, picture = getattr(options, "at_most", None), getattr(options, "plot", None)
     if limit is not None and not limit >= 0:
         raise SymconvError(f"--at-most {limit} will not do; give the largest error that passes, such as 0.01.")
     if picture is not None and not picture.parent.is_dir():
         raise SymconvError(f"there is no folder {picture.parent} for --plot; check its path.")
-    shape = None if shape is None else array_shape(shape)
-    files = ImageFiles(options.images, model, shape, Usage.of(usage), Preparation.of(options))
-    report = Report(measure(model, claim, files, shape, **usage), "layers" in options)
+    files = ImageFiles.of(options, model, usage)
+    report = Report(measure(model, claim, files, **usage), "layers" in options)
     if report.with_layers:
         report.found.layer_table()
     if picture is not None:

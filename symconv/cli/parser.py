@@ -3,14 +3,14 @@
 import re
 from argparse import SUPPRESS, ArgumentParser, Namespace, RawDescriptionHelpFormatter
 from collections.abc import Callable, Sequence
-from typing import Any, NoReturn
+from typing import NoReturn
 
 import symconv
 from symconv.cli import commands, values
 
 _EXAMPLES = """\
 examples:
-  symconv audit torchvision.models:resnet18 -o audit.html
+  symconv audit model.onnx -o audit.html
   symconv analyze symconv.zoo:unet --shape 572,572
   symconv check model.onnx --equivariance shift:0,4 --interior
   symconv check codec.onnx --causal --sample-rate 24000
@@ -33,9 +33,7 @@ _MEASURED = "\nexit status:\n  0 measured, 1 above --at-most, 2 error\n"
 
 
 class _Parser(ArgumentParser):
-    def __init__(self, **options: Any) -> None:
-        # An option that is not given stays out of the call, so that its default stands once, in the library.
-        super().__init__(formatter_class=RawDescriptionHelpFormatter, argument_default=SUPPRESS, **options)
+    """Tells a mistake in one line, as every other error is told."""
 
     def error(self, message: str) -> NoReturn:
         self.exit(commands.ERROR, f"symconv: error: {message}. See '{self.prog} --help'.\n")
@@ -50,17 +48,25 @@ def parse(argv: Sequence[str]) -> Namespace:
 def _build_parser() -> ArgumentParser:
     parser = _Parser(
         prog="symconv",
-        description="Prove what a convolutional model does under shifts, turns and flips,\n"
-        "or find an input that shows otherwise.",
+        description="Prove what a convolutional model does under shifts, turns and flips, that it is\n"
+        "causal, or that it equals another; or find an input that shows otherwise.",
         epilog=_EXAMPLES,
+        formatter_class=RawDescriptionHelpFormatter,
     )
     parser.add_argument("--version", action="version", version=f"symconv {symconv.__version__}")
     subparsers = parser.add_subparsers(
         title="commands", metavar="{audit,analyze,check,measure,tiles,run}", required=True
     )
 
-    def add(command: Callable[..., Any], summary: str, epilog: str | None = None) -> ArgumentParser:
-        subparser = subparsers.add_parser(command.__name__, help=summary, description=summary, epilog=epilog)
+    def add(command: Callable[[Namespace], object], summary: str, epilog: str | None = None) -> ArgumentParser:
+        subparser = subparsers.add_parser(
+            command.__name__,
+            help=summary,
+            description=summary,
+            epilog=epilog,
+            formatter_class=RawDescriptionHelpFormatter,
+            argument_default=SUPPRESS,  # an option that is not given stays out of the call, so its default stands once
+        )
         subparser.set_defaults(command=command)
         _add_model(subparser)
         return subparser
@@ -69,7 +75,7 @@ def _build_parser() -> ArgumentParser:
     analyze = add(commands.analyze, "find the stride, period, receptive field and spoiled border")
     check = add(commands.check, "prove a claim, or find a counterexample", _SYMMETRIES + _VERDICTS)
     measure = add(commands.measure, "measure how far a model is from a claim on your images", _SYMMETRIES + _MEASURED)
-    tiles = add(commands.tiles, "plan tiles whose joined output equals the whole one")
+    tiles = add(commands.tiles, "plan tiles or a sweep whose output equals that of one whole call")
     run = add(commands.run, "run a model on a large file, exactly and within a budget of memory")
     for subparser in (audit, analyze, check, measure, tiles):
         _add_shape(subparser)
@@ -78,7 +84,7 @@ def _build_parser() -> ArgumentParser:
         names = ["--spatial-axes"] if subparser in (check, measure) else ["--axes", "--spatial-axes"]
         subparser.add_argument(*names, dest="axes", type=values.numbers, help="exactly the axes that hold positions")
         subparser.add_argument("--ndim", type=int, help="the number of spatial axes, if the model does not tell")
-    analyze.add_argument("--sample-rate", type=values.per_axis, metavar="HZ", help="to state times in seconds too")
+    analyze.add_argument("--sample-rate", type=values.per_axis, metavar="HZ", help="to state times in milliseconds too")
     _add_values(analyze.add_argument_group("a function that cannot be traced, and is measured").add_argument)
     _add_auditing(audit)
     _add_claim(check)
@@ -86,6 +92,7 @@ def _build_parser() -> ArgumentParser:
     _add_claim(measure)
     _add_measuring(measure)
     tiles.add_argument("--tile", type=values.per_axis, help="the core of a tile in input pixels: 256 or 256,256")
+    tiles.add_argument("--memory", help="plan a sweep within this much, such as 500MB; by default 1GB")
     _add_files(run)
     return parser
 
@@ -142,21 +149,21 @@ def _add_auditing(parser: ArgumentParser) -> None:
     add("--sample-rate", type=values.per_axis, metavar="HZ", help="to state times in milliseconds too")
     add("--bounds", type=values.numbers, metavar="LOW,HIGH", help="the range of the pixels")
     add("--max-seconds", type=float, metavar="SECONDS", help="to search for each claim; by default 1.5")
-    add("--seed", type=int, default=0, help="seeds the searches, and PyTorch before a model is built")
-    add_image_options(parser)
+    add("--seed", type=values.seed, default=0, help="seeds the searches, and PyTorch before a model is built")
+    _add_image_options(parser)
 
 
 def _add_measuring(parser: ArgumentParser) -> None:
     parser.add_argument("images", metavar="IMAGES", nargs="+", type=values.path, help="files, or folders of them")
-    add_image_options(parser)
+    _add_image_options(parser)
     add = parser.add_argument_group("the measurement").add_argument
     add("--at-most", type=float, metavar="ERROR", help="exit with status 1 if the error is above this, such as 0.01")
     add("--layers", action="store_true", help="also tell what each layer adds")
     add("--plot", type=values.path, metavar="FILE", help="save the plots, as in found.png")
-    add("--seed", type=int, default=0, help="seeds PyTorch before a model is built")
+    add("--seed", type=values.seed, default=0, help="seeds PyTorch before a model is built")
 
 
-def add_image_options(parser: ArgumentParser) -> None:
+def _add_image_options(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("the images; --shape is the frame that is cut from the middle of each").add_argument
     add("--resize", type=int, metavar="SIDE", help="first resize each picture so that its shorter side is this long")
     add("--scale", type=values.factor, help="multiply the values by this; by default a picture's then reach up to 1")
@@ -198,7 +205,9 @@ def _add_values(add: Callable[..., object]) -> None:
 
 def _add_search(parser: ArgumentParser) -> None:
     group = parser.add_argument_group("the search for a counterexample")
-    group.add_argument("--seed", type=int, default=0, help="seeds the search, and PyTorch before a model is built")
+    group.add_argument(
+        "--seed", type=values.seed, default=0, help="seeds the search, and PyTorch before a model is built"
+    )
     _add_values(group.add_argument)
     group.add_argument("--max-examples", type=int, metavar="N", help="give up after this many examples")
     group.add_argument("--max-seconds", type=float, metavar="SECONDS", help="give up after this long")

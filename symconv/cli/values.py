@@ -5,9 +5,12 @@ from argparse import ArgumentTypeError
 from collections.abc import Sequence
 from fractions import Fraction
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from symconv.errors import SymconvError
+
+#: Options as the keywords of a verb, which checks their values.
+Keywords = dict[str, Any]
 
 #: Each symmetry by its name on the command line: its name in the library, and how many numbers may follow.
 SYMMETRIES = {
@@ -103,6 +106,13 @@ def factor(text: str) -> float:
     except (ValueError, ArithmeticError):
         pass
     raise ArgumentTypeError(f"{text!r} is not a factor; write one like 255 or 1/255")
+
+
+def seed(text: str) -> int:
+    """One that PyTorch takes too."""
+    if not (text.isdecimal() and int(text) < 2**64):
+        raise ArgumentTypeError(f"{text.strip()!r} is not a seed; use a whole number from 0 to 2**64 - 1")
+    return int(text)
 
 
 def path(text: str) -> Path:

@@ -1,10 +1,8 @@
 """An audit's answers in plain words, and as plain data."""
 
-import textwrap
 from collections import Counter
 from collections.abc import Iterator
 from enum import Enum
-from typing import Any
 
 from symconv import display
 from symconv.arguments import shape_text
@@ -13,10 +11,10 @@ from symconv.auditing.record import Answer, Audit
 from symconv.geometry.record import Geometry
 from symconv.reports.geometry import unit_of
 from symconv.reports.measurement import share
+from symconv.reports.paragraphs import labelled
 from symconv.results import Result
-from symconv.wording import joined, listed, samples_text
+from symconv.wording import joined, listed, plural, samples_text
 
-_WIDTH = 100
 _GIVES = {Kind.CLASSIFIER: "scores for the input as a whole", Kind.IMAGE: "an image", Kind.SIGNAL: "a signal"}
 
 
@@ -47,7 +45,7 @@ def _was_searched(result: Result) -> bool:
 
 def overview(audit: Audit) -> Iterator[str]:
     """What the model is, in a few sentences."""
-    usual = " (a usual shape, since none was given)" * audit.is_shape_usual
+    usual = " (a usual shape, since none was given)" if audit.is_shape_usual else ""
     takes = (
         samples_text(audit.shape[0])
         if isinstance(audit.shape, tuple) and not audit.shape[1:]
@@ -70,9 +68,12 @@ def _reach(geometry: Geometry) -> Iterator[str]:
         through = f", through {listed(geometry.global_layers)}" if geometry.global_layers else ""
         yield f"There is no bound on how far one output reads{through}."
     else:
-        bound = "at least " if geometry.measured else "at most " * ("receptive_field" in geometry.upper_bounds)
         span = f"{shape_text(fields)} pixels" if fields[1:] else samples_text(fields[0] or 0, geometry.sample_rate[0])
-        yield f"{each} reads a span of {bound}{span}{', as measured by running it' * geometry.measured}."
+        if geometry.measured:
+            span = f"at least {span}, as measured by running it"
+        elif "receptive_field" in geometry.upper_bounds:
+            span = f"at most {span}"
+        yield f"{each} reads a span of {span}."
 
 
 def reason(answer: Answer) -> str:
@@ -81,7 +82,7 @@ def reason(answer: Answer) -> str:
     if answer.sizes and Reply.to(answer) is not Reply.YES:
         words.append("It is proved at other sizes.")
     if (found := answer.measurement) is not None:
-        words.append(f"On your input{'s' * (found.images > 1)} it is off by {share(found.error)}.")
+        words.append(f"On your {plural('input', found.images)} it is off by {share(found.error)}.")
     return " ".join(words)
 
 
@@ -102,26 +103,17 @@ def _about(result: Result) -> Iterator[str]:
 
 @display.as_text.register
 def _text(audit: Audit) -> str:
-    lines = [textwrap.fill(f"{audit.name}: {' '.join(overview(audit))}", _WIDTH), ""]
-    indent = " " * (max(len(reply.word) for reply in Reply) + 2)
+    lines = [labelled("", f"{audit.name}: {' '.join(overview(audit))}", 0), ""]
+    margin = max(len(reply.word) for reply in Reply) + 2
     for answer in audit.answers:
-        lines.append(
-            textwrap.fill(
-                answer.question,
-                _WIDTH,
-                initial_indent=Reply.to(answer).word.ljust(len(indent)),
-                subsequent_indent=indent,
-            )
-        )
         unmeasured = f" Not measured: {answer.failures['measurement']}" if "measurement" in answer.failures else ""
-        lines.append(
-            textwrap.fill(reason(answer) + unmeasured, _WIDTH, initial_indent=indent, subsequent_indent=indent)
-        )
+        lines.append(labelled(Reply.to(answer).word, answer.question, margin))
+        lines.append(labelled("", reason(answer) + unmeasured, margin))
     return "\n".join(lines)
 
 
 @display.as_data.register
-def _data(audit: Audit) -> dict[str, Any]:
+def _data(audit: Audit) -> dict[str, object]:
     return {
         "name": audit.name,
         "shape": audit.shape,
@@ -132,7 +124,7 @@ def _data(audit: Audit) -> dict[str, Any]:
     }
 
 
-def _answer_data(answer: Answer) -> dict[str, Any]:
+def _answer_data(answer: Answer) -> dict[str, object]:
     records = {"result": answer.result, "sizes": answer.sizes, "measurement": answer.measurement}
     data = {name: None if record is None else record.to_dict() for name, record in records.items()}
     return {"question": answer.question, "claim": repr(answer.claim), **data, "failures": dict(answer.failures)}

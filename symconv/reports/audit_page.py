@@ -17,7 +17,7 @@ from symconv.reports.files import written_whole
 from symconv.reports.plots.embedding import missing_extra, pictures
 from symconv.reports.plots.measurement import worth_showing
 from symconv.reports.results import explanation
-from symconv.reports.tables import Rows, html_table
+from symconv.reports.tables import Rows, folded, html_table
 
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 _MEANINGS = {
@@ -104,7 +104,7 @@ def _geometry(geometry: Geometry) -> Iterator[str]:
     is_line = len(geometry.sides) == 1
     yield pictures(geometry.plot, 2, (5.2, 1.9) if is_line else (4.6, 4.9), "wide")
     if geometry.layers:
-        yield _folded("Layer by layer", _scrolling(geometry_report.layer_rows(geometry)))
+        yield folded("Layer by layer", _scrolling(html_table(geometry_report.layer_rows(geometry), header=True)))
 
 
 def _claim(number: int, answer: Answer) -> Iterator[str]:
@@ -123,7 +123,7 @@ def _claim(number: int, answer: Answer) -> Iterator[str]:
         yield _witness(result.counterexample)
     if answer.measurement is not None:
         yield from _measurement(answer.measurement)
-    yield _folded("Ask this in Python", f"<pre><code>{escape(_call(answer))}</code></pre>")
+    yield folded("Ask this in Python", f"<pre><code>{escape(_call(answer))}</code></pre>")
     yield "</section>"
 
 
@@ -141,8 +141,7 @@ def _measurement(found: Measurement) -> Iterator[str]:
     if found.error and table is not None and (shown := worth_showing(found)):
         yield pictures(lambda axes: found.plot(axes, show=shown), len(shown), (4.6, 3.6), "wide")
     if table is not None and table.rows:
-        note = f"<p>{escape(table.note)}</p>" * bool(table.note)
-        yield _folded("The error after each layer", _scrolling(measurement_report.layer_rows(table)) + note)
+        yield folded("The error after each layer", _scrolling(measurement_report.layers_html(table)))
 
 
 def _call(answer: Answer) -> str:
@@ -174,13 +173,11 @@ def _terms(rows: Rows, meanings: dict[str, str] | None = None) -> str:
     items = []
     for label, text in rows:
         meaning = f"<small>{meanings[label]}</small>" if meanings and label in meanings else ""
-        items.append(f"<dt>{escape(label)}</dt>" * bool(label) + f"<dd>{escape(text)}{meaning}</dd>")
+        if label:
+            items.append(f"<dt>{escape(label)}</dt>")
+        items.append(f"<dd>{escape(text)}{meaning}</dd>")
     return f"<dl>{''.join(items)}</dl>"
 
 
-def _scrolling(rows: Rows) -> str:
-    return f'<div class="scrolling" tabindex="0">{html_table(rows, header=True)}</div>'
-
-
-def _folded(title: str, content: str) -> str:
-    return f"<details><summary>{title}</summary>{content}</details>"
+def _scrolling(table: str) -> str:
+    return f'<div class="scrolling" tabindex="0">{table}</div>'

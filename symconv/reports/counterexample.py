@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import math
 import re
 from collections.abc import Mapping
-from typing import Any, assert_never
+from typing import assert_never
 
 import numpy as np
 
@@ -13,7 +12,8 @@ from symconv import display
 from symconv.arguments import shape_text
 from symconv.counterexamples.options import Image
 from symconv.counterexamples.witness.counterexample import Counterexample, WitnessInput, WitnessKind
-from symconv.wording import joined
+from symconv.reports.data import fields, plain
+from symconv.wording import joined, plural
 
 _LISTED = 3  # values that are named one by one
 
@@ -21,14 +21,14 @@ _LISTED = 3  # values that are named one by one
 @display.as_text.register(Counterexample)
 def describe(found: Counterexample) -> str:
     text_of = _pair_text if found.kind is WitnessKind.LEAK else _input_text
-    inputs = [f"{given.name}: " * bool(given.name) + text_of(given) for given in found.inputs()]
+    inputs = [f"{given.name}: {text_of(given)}" if given.name else text_of(given) for given in found.inputs()]
     values = [f"{name} = {value}" for name, value in found.sizes.items()] + _weights_words(found.weights)
     given = "; ".join(inputs) + (f", with {joined(values)}" if values else "")
     return f"{given}; {_gap_text(found)}{f', and {found.remark}' if found.remark else ''}."
 
 
 @display.as_data.register(Counterexample)
-def as_data(found: Counterexample) -> dict[str, Any]:
+def as_data(found: Counterexample) -> dict[str, object]:
     return {
         "description": describe(found),
         "image": _sparse(found.image),
@@ -37,7 +37,7 @@ def as_data(found: Counterexample) -> dict[str, Any]:
         "symmetry": found.symmetry and repr(found.symmetry),
         "weights": _sparse(found.weights),
         "sizes": dict(found.sizes),
-        **{name: _plain(getattr(found, name)) for name in ("position", "expected", "actual")},
+        **fields(found, "position", "expected", "actual"),
     }
 
 
@@ -86,7 +86,7 @@ def _gap_text(found: Counterexample) -> str:
     assert_never(found.kind)
 
 
-def _number_text(value: Any, digits: int = 3) -> str:
+def _number_text(value: complex, digits: int = 3) -> str:
     if isinstance(value, float) and value.is_integer() and abs(value) < 1e9:
         return str(int(value))
     return str(value) if isinstance(value, int) else f"{value:.{digits}g}"
@@ -103,7 +103,7 @@ def _place_text(index: tuple[int, ...], shape: tuple[int, ...], spatial: tuple[i
     return f"{place} of channel {channel}" if place and channel else place or channel
 
 
-def _marked_text(image: np.ndarray, ground: Any, spatial: tuple[int, ...]) -> str:
+def _marked_text(image: np.ndarray, ground: complex, spatial: tuple[int, ...]) -> str:
     marked, unit = image != ground, "sample" if len(spatial) == 1 else "pixel"
     count = int(np.count_nonzero(marked))
     if count > _LISTED:
@@ -111,7 +111,7 @@ def _marked_text(image: np.ndarray, ground: Any, spatial: tuple[int, ...]) -> st
     values = [_number_text(value) for value in image[marked].tolist()]
     places = [_place_text(tuple(index), image.shape, spatial) for index in np.argwhere(marked).tolist()]
     amounts = "" if set(values) <= {"1", "True"} else f" of {joined(values if len(set(values)) > 1 else values[:1])}"
-    return f"{('one', 'two', 'three')[count - 1]} {unit}{'s' * (count > 1)}{amounts} at {joined(places)}"
+    return f"{('one', 'two', 'three')[count - 1]} {plural(unit, count)}{amounts} at {joined(places)}"
 
 
 def _weights_words(weights: Mapping[str, np.ndarray]) -> list[str]:
@@ -128,23 +128,12 @@ def _weights_words(weights: Mapping[str, np.ndarray]) -> list[str]:
     return entries
 
 
-def _plain(value: Any) -> Any:
-    """A number or tuple as JSON can hold it."""
-    if isinstance(value, complex):
-        return {"real": _plain(value.real), "imag": _plain(value.imag)}
-    if isinstance(value, np.inexact):
-        return _plain(complex(value) if np.iscomplexobj(value) else float(value))
-    if isinstance(value, float) and not math.isfinite(value):
-        return str(value)
-    return list(value) if isinstance(value, tuple) else value
-
-
-def _sparse(array: Image) -> dict[str, Any]:
+def _sparse(array: Image) -> dict[str, object]:
     if isinstance(array, Mapping):
         return {name: _sparse(part) for name, part in array.items()}
     return {
         "shape": list(array.shape),
         "dtype": array.dtype.name,
         "indices": np.argwhere(array).tolist(),
-        "values": [_plain(value) for value in array[array != 0].tolist()],
+        "values": plain(array[array != 0]),
     }

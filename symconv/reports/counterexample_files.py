@@ -28,7 +28,7 @@ _SYMMETRIES = {kind.__name__: kind for kind in (Shift, Roll, Flip, Rot90, Transp
 
 
 @display.save.register(Counterexample)
-def save(found: Counterexample, path: Any) -> None:
+def save(found: Counterexample, path: object) -> None:
     header = {
         "format": FORMAT,
         "version": VERSION if found.symmetry is None else 2 if isinstance(found.image, Mapping) else 1,
@@ -41,14 +41,14 @@ def save(found: Counterexample, path: Any) -> None:
     arrays: dict[str, Any] = {name: getattr(found, name) for name in _ARRAYS}
     arrays |= {f"weights_{number}": array for number, array in enumerate(found.weights.values())}
     for number, given in enumerate(found.inputs()):
-        suffix = f"_{number}" * isinstance(found.image, Mapping)
+        suffix = f"_{number}" if isinstance(found.image, Mapping) else ""
         arrays |= {f"image{suffix}": given.image, f"moved{suffix}": given.moved}
     with written_whole(path) as file:
         np.savez_compressed(file, header=np.frombuffer(json.dumps(header).encode(), np.uint8), **arrays)
 
 
 @display.load.register(Counterexample)
-def load(path: Any) -> Counterexample:
+def load(path: object) -> Counterexample:
     try:
         file = as_path(path).open("rb")
     except OSError as error:

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator, Mapping
 from fractions import Fraction
 from functools import singledispatch
 from html import escape
-from typing import Any
 
 from symconv import display
 from symconv.arguments import shape_text
@@ -14,8 +13,9 @@ from symconv.geometry.measured import MeasuredGeometry
 from symconv.geometry.offsets import Range
 from symconv.geometry.record import Geometries, Geometry, LayerGeometry
 from symconv.geometry.traced import TracedGeometry
-from symconv.reports.tables import html_table, text_table
-from symconv.wording import joined, milliseconds
+from symconv.reports.data import fields, plain
+from symconv.reports.tables import folded, html_table, text_table
+from symconv.wording import joined, listed, milliseconds
 
 _MOST_NAMES = 6
 _COLUMNS = {
@@ -46,15 +46,18 @@ def _table(geometry: Geometry) -> str:
 @display.as_html.register
 def _html(geometry: Geometry) -> str:
     figures = html_table([*summary(geometry)], caption=headline(geometry))
-    layers = html_table(layer_rows(geometry), header=True)
-    return figures if geometry.measured else f"{figures}<details><summary>Layer by layer</summary>{layers}</details>"
+    if geometry.measured:
+        return figures
+    return figures + folded("Layer by layer", html_table(layer_rows(geometry), header=True))
 
 
 @display.as_data.register
-def _data(geometry: Geometry) -> dict[str, Any]:
-    fields = {name: getattr(geometry, name) for name in (*_COLUMNS, *_OTHER_DATA)}
-    fields["spoiled"] = geometry.spoiled_runs if geometry.has_size else None
-    return _plain({**fields, "layers": [layer._asdict() for layer in geometry.layers]})
+def _data(geometry: Geometry) -> dict[str, object]:
+    return {
+        **fields(geometry, *_COLUMNS, *_OTHER_DATA),
+        "spoiled": plain(geometry.spoiled_runs) if geometry.has_size else None,
+        "layers": [plain(layer._asdict()) for layer in geometry.layers],
+    }
 
 
 @display.as_text.register
@@ -73,7 +76,7 @@ def _html_of_each(geometries: Geometries) -> str:
 
 
 @display.as_data.register
-def _data_of_each(geometries: Geometries) -> dict[str, Any]:
+def _data_of_each(geometries: Geometries) -> dict[str, object]:
     return {name: geometry.to_dict() for name, geometry in geometries.items()}
 
 
@@ -84,7 +87,8 @@ def unit_of(geometry: Geometry) -> str:
 
 def _per_axis(values: Iterable[object], missing: str = "none") -> str:
     """One entry for each axis, such as "32 x 32"."""
-    return " x ".join(missing if value is None else str(value) for value in values)
+    texts = [missing if value is None else str(value) for value in values]
+    return missing if set(texts) == {missing} else " x ".join(texts)
 
 
 def headline(geometry: Geometry) -> str:
@@ -100,8 +104,8 @@ def headline(geometry: Geometry) -> str:
     if None in geometry.sides:
         return f"Geometry of the {described} at {at}."
     sides = shape_text(geometry.sides) if geometry.sides[1:] else geometry.sides[0]
-    count = f"{sides} {unit_of(geometry)}{'s' * (geometry.sides != (1,))}"
-    return f"Geometry at {at}: the {described} has {count}."
+    unit = unit_of(geometry) if geometry.sides == (1,) else f"{unit_of(geometry)}s"
+    return f"Geometry at {at}: the {described} has {sides} {unit}."
 
 
 @singledispatch
@@ -143,10 +147,8 @@ def _traced_summary(geometry: TracedGeometry) -> Iterator[tuple[str, str]]:
     elif None not in geometry.input_sides:
         yield "Mirror offset", _per_axis(map(_offset_text, geometry.mirror_offset_range))
     if geometry.has_size:
-        yield "Spoiled", "at most " * ("spoiled" in geometry.upper_bounds) + _spoiled_text(geometry)
-    names = geometry.global_layers
-    more = f" and {len(names) - _MOST_NAMES} more" if len(names) > _MOST_NAMES else ""
-    yield "Global layers", ", ".join(names[:_MOST_NAMES]) + more or "none"
+        yield "Spoiled", ("at most " if "spoiled" in geometry.upper_bounds else "") + _spoiled_text(geometry)
+    yield "Global layers", listed(geometry.global_layers, _MOST_NAMES) if geometry.global_layers else "none"
     if geometry.formula_layers and None in geometry.input_sides:
         yield "Numbering", "a Formula keeps its own index here; at a size, its output 0 is the first whose window fits"
     elif geometry.formula_layers:
@@ -162,7 +164,7 @@ def _figure(geometry: Geometry, name: str, missing: str = "unbounded") -> str:
     text = _per_axis(map(_with_time, values, rates), missing)
     if name in geometry.lower_bounds:
         bound = "" if set(values) == {None} else "at least "
-        return bound + text + ", as far as the probe can see" * (missing in text)
+        return bound + text + (", as far as the probe can see" if missing in text else "")
     if name not in geometry.upper_bounds:
         return text
     return "no bound was found" if set(values) == {None} else f"at most {text} (an upper bound)"
@@ -234,15 +236,5 @@ def layer_rows(geometry: Geometry) -> list[tuple[str, ...]]:
 
 def _cell(layer: LayerGeometry, name: str) -> str:
     values = getattr(layer, name)
-    is_bound = name in layer.upper_bounds and set(values) != {None}
-    return "<= " * is_bound + _per_axis(values[:1] if len(set(values)) == 1 else values, "-")
-
-
-def _plain(value: object) -> Any:
-    if isinstance(value, dict):
-        return {key: _plain(item) for key, item in value.items()}
-    if isinstance(value, tuple | list):
-        return [_plain(item) for item in value]
-    if isinstance(value, Fraction):
-        return int(value) if value.denominator == 1 else float(value)
-    return value if value is None or isinstance(value, int) else str(value)
+    text = _per_axis(values[:1] if len(set(values)) == 1 else values, "-")
+    return f"<= {text}" if name in layer.upper_bounds and set(values) != {None} else text

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Iterable, Iterator
-from typing import Any
 
 import sympy as sp
 from sympy.printing.latex import LatexPrinter
@@ -41,7 +40,7 @@ class _Printer(LatexPrinter):
         return rf"{self._print(pixel.base)}\left[{', '.join(map(self._print, pixel.indices))}\right]"
 
 
-def formula(expression: Any) -> str:
+def formula(expression: sp.Basic) -> str:
     return _Printer({"mul_symbol": r"\,"}).doprint(expression)
 
 

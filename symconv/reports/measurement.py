@@ -1,9 +1,9 @@
 """A measurement as text, HTML and plain data."""
 
 import math
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from html import escape
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,8 +11,9 @@ from symconv import display
 from symconv.arguments import shape_text
 from symconv.graph.nodes import Origin
 from symconv.measuring.record import LayerFault, LayerTable, MeasuredLayer, Measurement
-from symconv.reports.tables import html_table, text_table
-from symconv.wording import joined
+from symconv.reports.data import fields, plain
+from symconv.reports.tables import folded, html_table, text_table
+from symconv.wording import joined, plural
 
 #: What follows "through" in a sentence.
 FAULTS = {
@@ -38,39 +39,26 @@ def _text(found: Measurement) -> str:
 @display.as_table.register
 def _table(found: Measurement) -> str:
     table = found.layer_table()
-    return "\n".join(filter(None, [text_table(layer_rows(table)) * bool(table.rows), table.note]))
+    return f"{text_table(_layer_rows(table))}\n{table.note}".rstrip() if table.rows else table.note
 
 
 @display.as_html.register
 def _html(found: Measurement) -> str:
     page, table = html_table([*summary(found)], caption=headline(found)), found.layer_table.made
-    if table is None or not table.rows:
-        return page
-    layers = html_table(layer_rows(table), header=True) + f"<p>{escape(table.note)}</p>" * bool(table.note)
-    return f"{page}<details><summary>Layer by layer</summary>{layers}</details>"
+    return page + folded("Layer by layer", layers_html(table)) if table is not None and table.rows else page
 
 
 @display.as_data.register
-def _data(found: Measurement) -> dict[str, Any]:
+def _data(found: Measurement) -> dict[str, object]:
     names = ("images", "shape", "error", "worst", "consistency", "by_element", "by_output", "interpolation_error")
-    data = {name: getattr(found, name) for name in (*names, "interpolation_by_element", "map", "compared")}
     table = found.layer_table.made
-    data |= {"layers": None, "culprit": None, "layers_note": None}
-    if table is not None:
-        data |= {"layers": [row._asdict() for row in table.rows], "culprit": found.culprit, "layers_note": table.note}
-    return {"claims": list(map(repr, found.claims)), **_plain(data)}
-
-
-def _plain(value: object) -> Any:
-    if isinstance(value, Mapping):
-        return {str(key): _plain(item) for key, item in value.items()}
-    if isinstance(value, tuple | list):
-        return list(map(_plain, value))
-    if isinstance(value, np.ndarray):
-        return value.tolist()
-    if isinstance(value, float) and not math.isfinite(value):
-        return None  # JSON has no infinity
-    return str(value) if isinstance(value, str) else value
+    return {
+        "claims": list(map(repr, found.claims)),
+        **fields(found, *names, "interpolation_by_element", "map", "compared"),
+        "layers": None if table is None else [plain(row._asdict()) for row in table.rows],
+        "culprit": None if table is None else found.culprit,
+        "layers_note": None if table is None else table.note,
+    }
 
 
 def share(error: float) -> str:
@@ -81,19 +69,33 @@ def share(error: float) -> str:
 def headline(found: Measurement) -> str:
     words = [claim.describe() for claim in found.claims]
     claims = joined(words) if len(words) <= 2 else f"{words[0]}, and {len(words) - 1} more claims"
-    noun = "signal" if np.ndim(lone_map(found)[0]) == 1 else "image"  # type: ignore[arg-type]
+    shown = shown_map(found)
+    noun = "signal" if shown and shown.gaps.ndim == 1 else "image"
     frame = "" if found.shape is None else f" in a frame of {shape_text(found.shape)}"
-    images = f"{found.images:,} {noun}{'s' * (found.images != 1)}"
+    images = f"{found.images:,} {plural(noun, found.images)}"
     return f"Off by {share(found.error)} from being {claims}, on {images}{frame}."
 
 
-def lone_map(found: Measurement) -> tuple[np.ndarray | None, np.ndarray | None, str]:
-    """The map, where it was compared, and the name of its output: of several, the one that is furthest off."""
+class GapMap(NamedTuple):
+    """The ``gaps`` of one output, where they were ``compared``, and what a sentence calls that ``output``."""
+
+    gaps: np.ndarray
+    compared: np.ndarray
+    output: str
+
+
+def shown_map(found: Measurement) -> GapMap | None:
+    """Of several outputs, that of the one with positions that is furthest off. Frames of several sizes leave none."""
+    if isinstance(found.map, np.ndarray) and isinstance(found.compared, np.ndarray):
+        return GapMap(found.map, found.compared, "the output")
     if not (isinstance(found.map, Mapping) and isinstance(found.compared, Mapping)):
-        return found.map, found.compared, ""  # type: ignore[return-value]
-    maps = found.map
-    name = max(maps, key=lambda name: (np.ndim(maps[name]) > 0, found.by_output[name]))  # type: ignore[arg-type]
-    return maps[name], found.compared[name], name
+        return None
+    maps = {
+        name: GapMap(gaps, compared, repr(name))
+        for name, gaps in found.map.items()
+        if gaps is not None and (compared := found.compared[name]) is not None
+    }
+    return maps[max(maps, key=lambda name: (maps[name].gaps.ndim > 0, found.by_output[name]))] if maps else None
 
 
 def summary(found: Measurement) -> Iterator[tuple[str, str]]:
@@ -102,25 +104,27 @@ def summary(found: Measurement) -> Iterator[tuple[str, str]]:
         yield "Interpolation", f"{found.interpolation_error:.3g} for a turn and the turn back, which is not the model's"
     yield "Largest gap", f"{found.worst:.3g}"
     if found.consistency is not None:
-        # Rounded down, so that 100% means every time.
-        yield (
-            "Consistency",
-            f"the largest channel stays the same {math.floor(1000 * found.consistency) / 10:g}% of the time",
-        )
-    breakdowns: dict[str, Mapping[Any, float]] = {"By element": found.by_element, "By output": found.by_output}
-    for title, errors in breakdowns.items():
-        if len(errors) > 1 and found.error:
-            least, *_, most = (f"{errors[key]:.3g} for {_named(key)}" for key in sorted(errors, key=errors.__getitem__))
-            yield title, f"from {least} to {most}"
-    gaps, compared, name = lone_map(found)
-    if gaps is not None and compared is not None and gaps.size > 1 and found.error:
+        percent = math.floor(1000 * found.consistency) / 10  # rounded down, so that 100% means every time
+        yield "Consistency", f"the largest channel stays the same {percent:g}% of the time"
+    if len(found.by_element) > 1 and found.error:
+        # The last element shows which period a shift was taken to have.
+        count, last = len(found.by_element), _named([*found.by_element][-1])
+        yield "By element", f"{count:,}, up to {last}: {_extremes([*found.by_element.items()])}"
+    if len(found.by_output) > 1 and found.error:
+        yield "By output", _extremes([*found.by_output.items()])
+    if (shown := shown_map(found)) and shown.gaps.size > 1 and found.error:
+        gaps, compared, output = shown
         position = tuple(map(int, np.unravel_index(gaps.argmax(), gaps.shape)))
-        where = f"position {position[0] if gaps.ndim == 1 else position} of {repr(name) if name else 'the output'}"
-        typical = float(np.median(gaps[compared]))
-        yield "Where", f"most at {where}, {gaps.max():.3g} on average; the median is {typical:.3g}"
+        where = f"position {position[0] if gaps.ndim == 1 else position} of {output}"
+        yield "Where", f"most at {where}, {gaps.max():.3g} on average; the median is {np.median(gaps[compared]):.3g}"
     if (table := found.layer_table.made) is not None and (row := table.culprit) is not None:
         through = joined([FAULTS[fault] for fault in row.faults])
         yield "Culprit", f"{Origin(row.name, row.kind, row.settings)} adds {row.added:.3g}, through {through}"
+
+
+def _extremes(errors: Sequence[tuple[Hashable, float]]) -> str:
+    least, *_, most = (f"{error:.3g} for {_named(key)}" for key, error in sorted(errors, key=lambda pair: pair[1]))
+    return f"from {least} to {most}"
 
 
 def _named(key: Hashable) -> str:
@@ -134,7 +138,12 @@ def label(row: MeasuredLayer) -> str:
     return f"{row.name} ({row.kind})" if row.name[0].isdigit() else row.name
 
 
-def layer_rows(table: LayerTable) -> list[list[str]]:
+def layers_html(table: LayerTable) -> str:
+    """The table of layers, and its note."""
+    return html_table(_layer_rows(table), header=True) + (f"<p>{escape(table.note)}</p>" if table.note else "")
+
+
+def _layer_rows(table: LayerTable) -> list[list[str]]:
     rows = [["layer", "kind", "error", "added", "through"]]
     for row in table.rows:
         kind = f"{row.kind} ({row.settings})" if row.settings else row.kind

@@ -1,11 +1,26 @@
-"""Breaks running text with formulas into lines."""
+"""Breaks running text into lines, with or without formulas in it."""
 
 import re
+import textwrap
 from itertools import groupby
 
 import sympy as sp
 
 from symconv.proofs.steps import Words, as_text
+
+WIDTH = 100
+
+
+def labelled(label: str, text: str, margin: int) -> str:
+    """A paragraph that is indented by ``margin``, with its ``label`` in that room."""
+    return textwrap.fill(
+        text,
+        WIDTH,
+        initial_indent=label.ljust(margin),
+        subsequent_indent=" " * margin,
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
 
 
 def lines_of(words: Words, width: int) -> list[Words]:

@@ -6,9 +6,8 @@ from symconv import display
 from symconv.proofs.proof import Proof
 from symconv.proofs.steps import Section, Words, as_text
 from symconv.reports.latex import typeset_sections
-from symconv.reports.paragraphs import lines_of
+from symconv.reports.paragraphs import WIDTH, lines_of
 
-_WIDTH = 100
 _REASON = 56  # the column at which a short reason follows its equation
 
 
@@ -26,11 +25,11 @@ def _lines(section: Section) -> Iterator[str]:
         if left != previous:
             start = f"  {left}"
             margin = " " * len(start)
-            if len(start) > _WIDTH // 3:
+            if len(start) > WIDTH // 3:
                 yield start
                 start = margin = "   "
         line, previous = f"{start} = {right}", right
-        if len(line) < _REASON and _REASON + len(step.reason) <= _WIDTH:
+        if len(line) < _REASON and _REASON + len(step.reason) <= WIDTH:
             yield line.ljust(_REASON) + step.reason
         else:
             yield line
@@ -38,7 +37,7 @@ def _lines(section: Section) -> Iterator[str]:
 
 
 def _paragraph(words: Words, indent: str) -> Iterator[str]:
-    return (indent + "".join(map(as_text, line)) for line in lines_of(words, _WIDTH - len(indent)))
+    return (indent + "".join(map(as_text, line)) for line in lines_of(words, WIDTH - len(indent)))
 
 
 @display.as_latex.register

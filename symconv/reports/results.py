@@ -1,39 +1,41 @@
 """A result as text, HTML and plain data: the answer first, then the cause, then the fix."""
 
 import itertools
-import textwrap
-from collections.abc import Iterator, Mapping, Sequence
-from numbers import Integral
+from collections.abc import Iterator, Sequence
 
 from symconv import display
 from symconv.arguments import shape_text
-from symconv.proofs.question import UsersShape
+from symconv.reports.data import fields, plain
+from symconv.reports.paragraphs import labelled
 from symconv.reports.tables import html_table
 from symconv.results import Repair, Result
 from symconv.sizes.shapes import leaves_sides_open
 
-_WIDTH, _LABEL = 100, 9
-_MOST_SHOWN = 16  # channels of a permutation
+_MARGIN = len("Refuted: ")
+_MOST_ELEMENTS, _MOST_CHANNELS = 7, 16  # of a group, and of each one's permutation
 
 
 def explanation(result: Result) -> list[tuple[str, str]]:
     """The label and the text of each paragraph. One that goes on from the last has no label."""
     witness = result.counterexample
-    where = f"at {shape_text(result.shape)}" if result.shape else "on the infinite grid" * result.infinite
+    where = f"at {shape_text(result.shape)}" if result.shape else "on the infinite grid" if result.infinite else ""
     claim = result.claim.describe(witness.symmetry if witness else None, where)
     opening = {"proved": "", "refuted": "not ", "unknown": "may or may not be "}[result.verdict]
     rows = [(result.verdict.capitalize(), f"{opening}{claim}.")]
     rows += [(label, text) for label, text in result.findings if label != "Witness"]
     if witness is not None:
-        rows.insert(len(rows) - result.infinite, ("Witness", witness.describe()))
-    for element, sources in itertools.islice((result.channel_map or {}).items(), 7):
-        shown = ", ".join([*map(str, sources[:_MOST_SHOWN]), *["..."] * (len(sources) > _MOST_SHOWN)])
+        # On the infinite grid the last finding is the scope, which is about the witness too.
+        rows.insert(-1 if result.infinite else len(rows), ("Witness", witness.describe()))
+    for element, sources in itertools.islice((result.channel_map or {}).items(), _MOST_ELEMENTS):
+        shown = ", ".join(map(str, sources[:_MOST_CHANNELS])) + (", ..." if len(sources) > _MOST_CHANNELS else "")
         rows.append(("Order", f"after {element.describe()}, the channels are the former ({shown})."))
     if sizes := result.size_search.at_hand:
         rows.append(("Sizes", f"it is proved at {sizes}."))
     cheap = result.repair_search.cheap
     rows += [("Fix", text) for text in _fixes(cheap.found)]
-    rows += [("Fix", "result.repairs also tries changes that take longer to prove.")] * (not cheap.is_complete)
+    if not cheap.is_complete:
+        start = "" if cheap.found else "none was found quickly; "
+        rows.append(("Fix", f"{start}result.repairs also tries changes that take longer to prove."))
     labels = [None, *(label for label, _ in rows)]
     return [("" if label == before else label, text) for before, (label, text) in zip(labels, rows, strict=False)]
 
@@ -51,31 +53,12 @@ def _fixes(repairs: Sequence[Repair]) -> Iterator[str]:
 
 @display.as_text.register
 def as_text(result: Result) -> str:
-    paragraphs = (
-        textwrap.fill(
-            text,
-            _WIDTH,
-            initial_indent=(label and f"{label}:").ljust(_LABEL),
-            subsequent_indent=" " * _LABEL,
-            break_long_words=False,
-            break_on_hyphens=False,
-        )
-        for label, text in explanation(result)
-    )
-    return "\n".join(paragraphs)
+    return "\n".join(labelled(label and f"{label}:", text, _MARGIN) for label, text in explanation(result))
 
 
 @display.as_html.register
 def as_html(result: Result) -> str:
     return html_table(explanation(result))
-
-
-def _shape_data(shape: UsersShape) -> object:
-    if isinstance(shape, Mapping):
-        return {name: _shape_data(own) for name, own in shape.items()}
-    return shape and [
-        side if side is None else int(side) if isinstance(side, Integral) else str(side) for side in shape
-    ]
 
 
 @display.as_data.register
@@ -84,14 +67,9 @@ def as_data(result: Result) -> dict[str, object]:
     return {
         "verdict": result.verdict,
         "claim": repr(result.claim),
-        "shape": _shape_data(result.shape),
+        "shape": plain(result.shape),
         "sizes": result.sizes.to_dict() if leaves_sides_open(result.shape) else None,
-        "reason": result.reason,
-        "culprit": result.culprit,
-        "offenders": list(result.offenders),
-        "empty": result.empty,
-        "output": result.output,
-        "trial": result.trial,
+        **fields(result, "reason", "culprit", "offenders", "empty", "output", "trial"),
         "proof": proof and {"all_weights": proof.all_weights},
         "counterexample": witness and witness.to_dict(),
         "channel_map": channels and {repr(element): list(sources) for element, sources in channels.items()},
@@ -99,7 +77,7 @@ def as_data(result: Result) -> dict[str, object]:
             {
                 "kind": repair.kind,
                 "description": repair.description,
-                "shape": _shape_data(repair.shape),
+                "shape": plain(repair.shape),
                 "property": repr(repair.property),
             }
             for repair in result.repairs

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import base64
 import zlib
-from collections.abc import Mapping
-from typing import Any, assert_never
+from collections.abc import Iterable, Mapping
+from typing import assert_never
 
 import numpy as np
 
@@ -88,11 +88,11 @@ def _move_code(motion: Motion) -> str:
     return f"np.flip({turned}, {axes if len(axes) > 1 else axes[0]})" if axes else turned
 
 
-def _index(position: Any) -> str:
+def _index(position: Iterable[int]) -> str:
     return ", ".join(map(str, position)) or "()"
 
 
-def _literal(value: Any) -> str:
+def _literal(value: object) -> str:
     if isinstance(value, list):
         return f"[{', '.join(map(_literal, value))}]"
     value = (complex(value) if np.iscomplexobj(value) else float(value)) if isinstance(value, np.inexact) else value

@@ -2,8 +2,10 @@
 
 from symconv import display
 from symconv.arguments import shape_text
+from symconv.reports.data import fields
 from symconv.reports.tables import html_table, text_table
 from symconv.streams.record import Stream
+from symconv.wording import plural, samples_text
 
 
 @display.as_text.register
@@ -18,9 +20,7 @@ def _html(stream: Stream) -> str:
 
 @display.as_data.register
 def _data(stream: Stream) -> dict[str, object]:
-    shape = stream.shape
-    listed = {name: list(own) for name, own in shape.items()} if isinstance(shape, dict) else list(shape)
-    return {"shape": listed} | {name: getattr(stream, name) for name in ("axis", "latency", "period", "state_size")}
+    return fields(stream, "shape", "axis", "latency", "period", "state_size")
 
 
 def _headline(stream: Stream) -> str:
@@ -28,12 +28,9 @@ def _headline(stream: Stream) -> str:
 
 
 def _rows(stream: Stream) -> list[tuple[str, str]]:
+    size = stream.state_size
     return [
-        ("Latency", _counted(stream.latency, "sample")),
-        ("Period", _counted(stream.period, "sample")),
-        ("State", "grows with time" if stream.state_size is None else _counted(stream.state_size, "value")),
+        ("Latency", samples_text(stream.latency)),
+        ("Period", samples_text(stream.period)),
+        ("State", "grows with time" if size is None else f"{size:,} {plural('value', size)}"),
     ]
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"

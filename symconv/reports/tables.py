@@ -20,3 +20,8 @@ def html_table(rows: Rows, *, caption: str = "", header: bool = False) -> str:
         cells = (f'<{tag} style="text-align:left">{escape(cell)}</{tag}>' for tag, cell in zip(tags, row, strict=True))
         lines.append(f"<tr>{''.join(cells)}</tr>")
     return f"<table>{''.join(lines)}</table>"
+
+
+def folded(title: str, html: str) -> str:
+    """``html`` under a ``title`` that opens it."""
+    return f"<details><summary>{escape(title)}</summary>{html}</details>"

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 
 from symconv import display
 from symconv.arguments import shape_text
+from symconv.reports.data import fields, plain
 from symconv.reports.tables import html_table, text_table
 from symconv.tiling.plan import TilePlan
 from symconv.tiling.sweeps.sweep import Sweep
@@ -25,15 +26,7 @@ def _html(plan: TilePlan) -> str:
 @display.as_data.register
 def _data(plan: TilePlan) -> dict[str, object]:
     names = ("shape", "output_shape", "tile", "halo", "counts", "window", "passes", "scratch", "overhead")
-    return {**{name: _plain(getattr(plan, name)) for name in names}, "tiles": [_plain(tile._asdict()) for tile in plan]}
-
-
-def _plain(value: object) -> object:
-    if isinstance(value, Mapping):
-        return {key: _plain(item) for key, item in value.items()}
-    if isinstance(value, tuple):
-        return [_plain(item) for item in value]
-    return [value.start, value.stop] if isinstance(value, slice) else value
+    return {**fields(plan, *names), "tiles": [plain(tile._asdict()) for tile in plan]}
 
 
 def _shapes(shapes: tuple[int, ...] | Mapping[str, tuple[int, ...]]) -> str:
@@ -56,18 +49,20 @@ def _rows(plan: TilePlan) -> list[tuple[str, str]]:
 
 
 def _tile_rows(tiles: Tiles) -> list[tuple[str, str]]:
+    unit = "samples" if len(tiles.cuts) == 1 else "pixels"
     return [
         ("Tiles", shape_text(cut.count for cut in tiles.cuts)),
-        ("Core", f"{shape_text(cut.tile for cut in tiles.cuts)} pixels"),
-        ("Halo", f"{shape_text(tiles.halo)} pixels on each side"),
-        ("Largest read", f"{shape_text(cut.window for cut in tiles.cuts)} pixels"),
+        ("Core", f"{shape_text(cut.tile for cut in tiles.cuts)} {unit}"),
+        ("Halo", f"{shape_text(tiles.halo)} {unit} on each side"),
+        ("Largest read", f"{shape_text(cut.window for cut in tiles.cuts)} {unit}"),
     ]
 
 
 def _sweep_rows(sweep: Sweep) -> list[tuple[str, str]]:
     blocks = max(math.prod(route.counts) for route in sweep.schedule.routes)
+    side_by_side = f", in up to {blocks:,} blocks side by side" if blocks > 1 else ""
     rows = [
-        ("Direction", f"along axis {sweep.axis}" + f", in up to {blocks:,} blocks side by side" * (blocks > 1)),
+        ("Direction", f"along axis {sweep.axis}{side_by_side}"),
         ("Memory", f"at most {bytes_text(sweep.request.memory)}"),
         ("Scratch", bytes_text(sweep.scratch) if sweep.scratch else "none"),
     ]

@@ -36,6 +36,10 @@ def assert_explained(run, message):
         (f"analyze {UNET} --inputs gain=missing.npy", r"reading missing.npy failed"),
         (f"tiles {UNET}", r"leaving out --shape"),
         (f"tiles {UNET} --shape 572,572 --tile 0", r"--tile 0 is not allowed"),
+        (f"tiles {UNET} --shape ?,2n+1", r"--shape \?,2n\+1 is not allowed"),
+        (f"tiles {UNET} --shape 572,572 --memory 1kB", r"The least that will do is --memory '[\d.]+.B'"),
+        (f"check {UNET} --shape 572,572 --causal --axis 7", r"--axis 7 will not do"),
+        (f"check {UNET} --equivariance flip --seed {2**64}", r"is not a seed"),
         ("analyze resnet18", r"'resnet18' is neither an ONNX file nor a module and a name"),
         ("analyze model.py", r"such as model.py:model"),
         ("analyze missing.onnx", r"missing.onnx"),
@@ -47,7 +51,7 @@ def assert_explained(run, message):
         ("check numpy:abs --equivariance flip --dtype flot", r"--dtype 'flot' is not allowed"),
         ("check numpy:abs --equivariance roll --interior", r"--interior needs.*--margin 2"),
         ("analyze math:pi", r"of type float"),
-        ("tiles numpy:abs --shape 8,8", r"plain function"),
+        ("tiles numpy:abs --shape 8,8", r"(?<=error: )\w+ is a plain function"),
     ],
 )
 def test_a_mistake_on_the_command_line(symconv, line, message):
@@ -59,6 +63,7 @@ def test_a_mistake_on_the_command_line(symconv, line, message):
     [
         ("def net(:", r"importing mine failed with SyntaxError.*mine.py, line 2"),
         ("import not_installed", r"No module named 'not_installed'.*mine.py, line 2"),
+        ("raise ModuleNotFoundError(name='torch')", r"Install symconv's 'torch' extra"),
         ("raise SystemExit(0)", r"importing mine failed with SystemExit: 0"),
         ("def net(): return 1 / 0", r"building the model with mine:net failed with ZeroDivisionError.*line 2"),
         ("def net(): pass", r"of type NoneType"),

@@ -92,7 +92,7 @@ def test_a_function_gets_the_picture_as_it_is_stored(symconv):
         ("photos/.hidden.png", "cannot be read"),
         ("photos broken.jpg", "cannot be read"),
         ("photos --shape 64,64", "too small for a frame"),
-        ("photos --shape a=4,4", "no name here"),
+        ("photos --shape a=4,4", "takes no name"),
         ("photos --mean 1,2", "--mean has 2 numbers"),
         ("photos --std 0", "--std holds a zero"),
         ("photos --at-most nan", "--at-most nan"),

@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from symconv import display
 from symconv.counterexamples.witness.counterexample import Counterexample, WitnessKind
 from symconv.errors import import_extra
-from symconv.reports.plots.canvas import BLUE, GREY, ORANGE, box, panels
+from symconv.reports.plots.canvas import BLUE, GREY, ORANGE, AnyAxes, box, panels
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 _LABELLED_SIDE = 6  # up to here, each pixel shows its number
 _RINGED_SIDE = 32  # from here on, a lone pixel gets a ring
-_FEW = 32
+_FEW = 32  # pixels that get a ring each
 
 #: What the panels call the moved input, if there is one, and the two outputs.
 _TITLES = {
@@ -23,45 +27,57 @@ _TITLES = {
 }
 
 
+class _Panel(NamedTuple):
+    """An array with these ``spatial`` axes, the index that is ``marked`` in it, and the ``limit`` of its colours."""
+
+    title: str
+    array: np.ndarray
+    spatial: tuple[int, ...]
+    marked: tuple[int, ...] | None
+    limit: float
+
+
 @display.plot.register(Counterexample)
-def plot_counterexample(found: Counterexample, axes: Any = None) -> np.ndarray:
+def plot_counterexample(found: Counterexample, axes: AnyAxes = None) -> np.ndarray:
     """Draw the input, the moved input, both outputs and the difference, on as many ``axes`` as are given.
 
     Of several channels or slices, it shows those in which the witness lies.
     """
-    inputs, (moved_title, *output_titles) = found.inputs(), _TITLES[found.kind]
-    sides = [inputs[0].image.shape[axis] for axis in inputs[0].spatial[-2:]]
-    count = (2 if moved_title else 1) * len(inputs) + 3
-    is_new, is_line = axes is None, len(sides) == 1 or _is_long_row(sides)
-    axes = panels(axes, count, 1 if is_line else 2)
-    if is_new:
-        axes[0].figure.set_size_inches((7, 1.6 * count) if is_line else (2.4 * count, 3))
-        axes[0].figure.suptitle(f"A counterexample {'under' if found.symmetry else 'to'} {found.subject}")
-    views: list[tuple[str, np.ndarray, tuple[int, ...], tuple[int, ...] | None, float]] = []
-    for name, image, moved, spatial in inputs:
-        label, limit = name.replace("$", r"\$") or "input", _limit(image, moved)
-        views += [(f"{label} $x$", image, spatial, None, limit)]
-        views += [(moved_title.format(label), moved, spatial, None, limit)] if moved_title else []
-    source, output_limit = found.sources[0][1] if found.sources else None, _limit(found.output, found.moved_output)
-    views += [
-        (output_titles[0], found.output, found.output_spatial, source, output_limit),
-        (output_titles[1], found.moved_output, found.output_spatial, found.position, output_limit),
-    ]
-    if found.position is not None:
-        with np.errstate(all="ignore"):
-            gap = _numbers(found.moved_output) - _numbers(found.expected_output)
-        same = (found.moved_output == found.expected_output) | (
-            np.isnan(found.moved_output) & np.isnan(found.expected_output)
-        )
-        gap = np.ma.masked_where(~found.compared, np.where(same, 0, gap))
-        views.append(("difference", gap, found.output_spatial, found.position, _limit(gap)))
-    for ax, view in zip(axes, views, strict=False):
-        _draw(ax, *view)
-    for ax in axes[len(views) :]:
+    first, shown = found.inputs()[0], list(_panels_of(found))
+    sides = [first.image.shape[axis] for axis in first.spatial[-2:]]
+    count = len(shown) if found.position is not None else len(shown) + 1  # the last one then tells the two shapes
+    is_line = len(sides) == 1 or _is_long_row(sides)
+    drawn = panels(axes, count, 1 if is_line else 2)
+    if axes is None:
+        drawn[0].figure.set_size_inches((7, 1.6 * count) if is_line else (2.4 * count, 3))
+        drawn[0].figure.suptitle(f"A counterexample {'under' if found.symmetry else 'to'} {found.subject}")
+    for ax, panel in zip(drawn, shown, strict=False):
+        _draw(ax, panel)
+    for ax in drawn[len(shown) :]:
         ax.set_axis_off()
         shapes = f"the shape is {found.actual},\nnot {found.expected}"
         ax.text(0.5, 0.5, shapes, ha="center", va="center", transform=ax.transAxes)
-    return axes
+    return drawn
+
+
+def _panels_of(found: Counterexample) -> Iterator[_Panel]:
+    moved_title, output_title, moved_output_title = _TITLES[found.kind]
+    for name, image, moved, spatial in found.inputs():
+        label, limit = name.replace("$", r"\$") or "input", _limit(image, moved)
+        yield _Panel(f"{label} $x$", image, spatial, None, limit)
+        if moved_title:
+            yield _Panel(moved_title.format(label), moved, spatial, None, limit)
+    actual, expected, limit = found.moved_output, found.expected_output, _limit(found.output, found.moved_output)
+    yield _Panel(
+        output_title, found.output, found.output_spatial, found.sources[0][1] if found.sources else None, limit
+    )
+    yield _Panel(moved_output_title, actual, found.output_spatial, found.position, limit)
+    if found.position is not None:
+        with np.errstate(all="ignore"):
+            gap = _numbers(actual) - _numbers(expected)
+        same = (actual == expected) | (np.isnan(actual) & np.isnan(expected))
+        gap = np.ma.masked_where(~found.compared, np.where(same, 0, gap))
+        yield _Panel("difference", gap, found.output_spatial, found.position, _limit(gap))
 
 
 def _is_long_row(sides: list[int]) -> bool:
@@ -77,7 +93,8 @@ def _limit(*arrays: np.ndarray) -> float:
     return max(float(np.ma.masked_invalid(np.abs(_numbers(array))).filled(0).max(initial=0)) for array in arrays) or 1.0
 
 
-def _draw(ax: Any, title: str, array: np.ndarray, spatial: tuple[int, ...], marked: Any, limit: float) -> None:
+def _draw(ax: Axes, panel: _Panel) -> None:
+    title, array, spatial, marked, limit = panel
     if array.dtype.kind == "c":
         array, title = np.abs(array), f"{title}, modulus"
     values = np.ma.asarray(array).astype(float).reshape(array.shape or (1,))
@@ -92,12 +109,13 @@ def _draw(ax: Any, title: str, array: np.ndarray, spatial: tuple[int, ...], mark
     if values[index].size < values.size:
         title += f" at [{', '.join(':' if isinstance(at, slice) else str(at) for at in index)}]"
     ax.set_title(title, fontsize="medium")
-    place = None if marked is None else [through[axis] for axis in shown]
-    (_draw_line if len(shown) == 1 else _draw_image)(ax, values[index], place, limit)
+    part = np.ma.asarray(values[index])
+    place = None if marked is None else [int(through[axis]) for axis in shown]
+    (_draw_line if len(shown) == 1 else _draw_image)(ax, part, place, limit)
     ax.locator_params(integer=True, min_n_ticks=1, nbins=5, axis="x" if len(shown) == 1 else "both")
 
 
-def _draw_line(ax: Any, values: np.ndarray, place: list[int] | None, limit: float) -> None:
+def _draw_line(ax: Axes, values: np.ndarray, place: list[int] | None, limit: float) -> None:
     ax.axhline(0, color=GREY, linewidth=0.5)
     ax.vlines(np.arange(len(values)), 0, values, color=BLUE)
     if len(values) <= 4 * _RINGED_SIDE:
@@ -107,7 +125,7 @@ def _draw_line(ax: Any, values: np.ndarray, place: list[int] | None, limit: floa
     ax.set(xlim=(-0.5, len(values) - 0.5), ylim=(-1.1 * limit, 1.1 * limit))
 
 
-def _draw_image(ax: Any, values: Any, place: list[int] | None, limit: float) -> None:
+def _draw_image(ax: Axes, values: np.ma.MaskedArray, place: list[int] | None, limit: float) -> None:
     colours = import_extra("matplotlib", "plot").colormaps["RdBu"].with_extremes(bad="0.8")
     aspect = "equal" if max(values.shape) <= 8 * min(values.shape) else "auto"
     picture = ax.imshow(values, cmap=colours, vmin=-limit, vmax=limit, aspect=aspect, interpolation="nearest")
@@ -123,12 +141,5 @@ def _draw_image(ax: Any, values: Any, place: list[int] | None, limit: float) -> 
         for row, column in rings:
             ax.plot(column, row, "o", color=ORANGE, markersize=14, fillstyle="none", clip_on=False)
     elif place is not None:
-        box(
-            ax,
-            [(at, at + 1) for at in place],
-            edgecolor=ORANGE,
-            facecolor="none",
-            linewidth=2.5,
-            clip_on=False,
-            zorder=3,
-        )
+        pixel = [(at, at + 1) for at in place]
+        box(ax, pixel, edgecolor=ORANGE, facecolor="none", linewidth=2.5, clip_on=False, zorder=3)

@@ -1,9 +1,11 @@
 """A geometry's spoiled map, and the receptive field of one output."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Sequence
 from functools import reduce
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,13 +14,16 @@ from symconv.arguments import shape_text
 from symconv.errors import import_extra
 from symconv.geometry.record import Geometry
 from symconv.reports.geometry import unit_of
-from symconv.reports.plots.canvas import BLUE, GREY, ORANGE, PALE, Run, box, frame, panels
+from symconv.reports.plots.canvas import BLUE, GREY, ORANGE, PALE, AnyAxes, Run, box, frame, panels, swatch
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 _SAMPLES = 2048  # along each side of a map too large to draw pixel by pixel
 
 
-@display.plot.register
-def _plot(geometry: Geometry, axes: Any, position: Sequence[int]) -> Any:
+@display.plot.register(Geometry)
+def _plot(geometry: Geometry, axes: AnyAxes, position: Sequence[int]) -> AnyAxes:
     window, drawn = geometry.field_of(position), panels(axes, 2, len(geometry.sides))
     _spoiled(drawn[0], geometry, position, marked=len(drawn) > 1)
     if len(drawn) > 1:
@@ -30,10 +35,8 @@ def _plane(geometry: Geometry, position: Sequence[int]) -> np.ndarray:
     sides = geometry.sides
     if math.prod(sides) <= _SAMPLES**2:
         return np.atleast_2d(geometry.spoiled.reshape(sides)[tuple(position[:-2])])
-    samples: list[Any] = [
-        *position[:-2],
-        *(np.linspace(0, side - 1, min(side, _SAMPLES)).round() for side in sides[-2:]),
-    ]
+    samples = [np.array(at) for at in position[:-2]]
+    samples += [np.linspace(0, side - 1, min(side, _SAMPLES)).round() for side in sides[-2:]]
     rows = (
         np.searchsorted(np.ravel(runs), places, "right") % 2 == 1
         for runs, places in zip(geometry.spoiled_runs, samples, strict=True)
@@ -41,13 +44,12 @@ def _plane(geometry: Geometry, position: Sequence[int]) -> np.ndarray:
     return np.atleast_2d(reduce(np.logical_or.outer, rows))
 
 
-def _spoiled(ax: Any, geometry: Geometry, position: Sequence[int], *, marked: bool) -> None:
+def _spoiled(ax: Axes, geometry: Geometry, position: Sequence[int], *, marked: bool) -> None:
     height, width = (1, *geometry.sides)[-2:]
     colours = import_extra("matplotlib.colors", "plot").ListedColormap([PALE, ORANGE])
     extent = (-0.5, width - 0.5, height - 0.5, -0.5)
     ax.imshow(_plane(geometry, position), cmap=colours, vmin=0, vmax=1, extent=extent, interpolation="nearest")
-    patch = import_extra("matplotlib.patches", "plot").Patch
-    handles = [patch(color=ORANGE, label="spoiled"), patch(color=PALE, label="clean")]
+    handles = [swatch(ORANGE, "spoiled"), swatch(PALE, "clean")]
     if marked:
         handles += ax.plot(*(0, *position)[:-3:-1], "o", color=BLUE, label=f"output {_text(position)}")
     plane = f", plane {_text(position[:-2])}" if len(position) > 2 else ""
@@ -56,7 +58,7 @@ def _spoiled(ax: Any, geometry: Geometry, position: Sequence[int], *, marked: bo
     frame(ax, runs, title + plane, f"output {unit_of(geometry)}", handles)
 
 
-def _field(ax: Any, position: Sequence[int], window: Sequence[Run], geometry: Geometry) -> None:
+def _field(ax: Axes, position: Sequence[int], window: Sequence[Run], geometry: Geometry) -> None:
     sides, unit = geometry.input_sides, unit_of(geometry)
     label, bound = (
         ("measured reach (a lower bound)", "at least") if geometry.measured else ("receptive field", "within")

@@ -1,7 +1,9 @@
 """A measurement: the error by element, the map, and the layers that add most."""
 
+from __future__ import annotations
+
 from collections.abc import Hashable, Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -10,8 +12,11 @@ from symconv.arguments import one_of
 from symconv.claims.symmetries import Rot90, Rotate, Translation
 from symconv.errors import SymconvError, import_extra
 from symconv.measuring.record import LayerFault, Measurement
-from symconv.reports.measurement import label, lone_map
-from symconv.reports.plots.canvas import BLUE, GREY, ORANGE, PALE
+from symconv.reports.measurement import label, shown_map
+from symconv.reports.plots.canvas import BLUE, GREY, ORANGE, PALE, AnyAxes, swatch
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 _MOST_LAYERS = 12
 _LONGEST_LABEL = 32
@@ -19,21 +24,19 @@ _COLOURS = {LayerFault.ALIASING: BLUE, LayerFault.PADDING: ORANGE, LayerFault.KE
 _OTHER_COLOURS = ("#cc79a7", GREY, "#56b4e9", "#d55e00")
 
 
-@display.plot.register
-def _plot(found: Measurement, axes: Any, show: str | Sequence[str] | None) -> Any:
+@display.plot.register(Measurement)
+def _plot(found: Measurement, axes: AnyAxes, show: str | Sequence[str] | None) -> AnyAxes:
     pyplot = import_extra("matplotlib.pyplot", "plot")
     drawers = {"elements": _elements, "map": _map, "layers": _layers}
     if show is None:
         names = worth_showing(found) or ["elements"]
-        names = names if axes is None else names[: np.size(axes)]
+        names = names if axes is None else names[: np.array(axes, object).size]
     else:
         names = [one_of(name, "show", drawers) for name in ([show] if isinstance(show, str) else show)]
     if axes is None and names:
-        drawn = pyplot.subplots(1, len(names), figsize=(4.8 * len(names), 3.9), layout="constrained", squeeze=False)[1][
-            0
-        ]
+        drawn = np.ravel(pyplot.subplots(1, len(names), figsize=(4.8 * len(names), 3.9), layout="constrained")[1])
     else:
-        drawn = np.ravel(axes)
+        drawn = np.ravel(np.array(axes, object))
     if len(drawn) != len(names) or not all(isinstance(ax, pyplot.Axes) for ax in drawn):
         raise SymconvError(f"axes={axes!r} is not allowed; give Matplotlib axes for each of {names}, or none.")
     for name, ax in zip(names, drawn, strict=True):
@@ -43,19 +46,20 @@ def _plot(found: Measurement, axes: Any, show: str | Sequence[str] | None) -> An
 
 def worth_showing(found: Measurement) -> list[str]:
     """The pictures in which there is something to see."""
-    return [name for name in ("elements", "map", "layers") if _has(found, name)]
+    shown = shown_map(found)
+    has = {
+        "elements": len(found.by_element) > 1,
+        "map": shown is not None and shown.gaps.size > 1,
+        "layers": any(row.added for row in found.layers),
+    }
+    return [name for name in has if has[name]]
 
 
-def _has(found: Measurement, name: str) -> bool:
-    if name == "layers":
-        return any(row.added for row in found.layers)
-    gaps = lone_map(found)[0]
-    return len(found.by_element) > 1 if name == "elements" else gaps is not None and gaps.size > 1
-
-
-def _elements(ax: Any, found: Measurement) -> None:
+def _elements(ax: Axes, found: Measurement) -> None:
     errors = found.by_element
-    if len(errors) > 1 and all(isinstance(key, Translation) for key in errors) and _by_shift(ax, errors):
+    shifts = {key: error for key, error in errors.items() if isinstance(key, Translation)}
+    cuts = [(key, error) for key, error in errors.items() if isinstance(key, int)]
+    if len(shifts) == len(errors) > 1 and _by_shift(ax, shifts):
         return
     if all(isinstance(key, Rotate | Rot90) for key in errors) and any(isinstance(key, Rotate) for key in errors):
         _curve(ax, {_angle(key): error for key, error in errors.items()}, "measured")
@@ -63,8 +67,8 @@ def _elements(ax: Any, found: Measurement) -> None:
         _curve(ax, control, "interpolation alone", color=ORANGE, linestyle="--")
         ax.set(title="Error by angle", xlabel="degrees")
         ax.legend(frameon=False)
-    elif all(isinstance(key, int) for key in errors):
-        _curve(ax, errors)  # type: ignore[arg-type]
+    elif len(cuts) == len(errors):
+        _curve(ax, dict(cuts))
         ax.set(title="Error by the place of the cut", xlabel="first input that is silenced")
     else:
         _bars(ax, list(map(repr, errors)), list(errors.values()), BLUE)
@@ -78,13 +82,13 @@ def _angle(key: Hashable) -> float:
     return key.angle if isinstance(key, Rotate) else 90 * key.k
 
 
-def _curve(ax: Any, errors: Mapping[float, float], name: str | None = None, **style: Any) -> None:
+def _curve(ax: Axes, errors: Mapping[float, float], name: str | None = None, **style: object) -> None:
     ax.plot(*zip(*sorted(errors.items()), strict=True), **{"color": BLUE, "marker": ".", "label": name} | style)
     ax.set(ylabel="relative error")
     ax.spines[["top", "right"]].set_visible(False)
 
 
-def _by_shift(ax: Any, errors: Mapping[Any, float]) -> bool:
+def _by_shift(ax: Axes, errors: Mapping[Translation, float]) -> bool:
     """A curve for shifts along one axis, and an image for two. Tells whether they are such."""
     if len({(key.noun, key.axes, key.rank) for key in errors}) > 1:
         return False
@@ -106,7 +110,7 @@ def _by_shift(ax: Any, errors: Mapping[Any, float]) -> bool:
     return True
 
 
-def _image(ax: Any, values: np.ndarray, meaning: str, **style: Any) -> None:
+def _image(ax: Axes, values: np.ndarray, meaning: str, **style: object) -> None:
     """With grey for NaN."""
     colours = import_extra("matplotlib", "plot").colormaps["magma"].with_extremes(bad=PALE)
     aspect = "equal" if 1 / 8 <= len(values) / values.shape[1] <= 8 else "auto"
@@ -115,12 +119,12 @@ def _image(ax: Any, values: np.ndarray, meaning: str, **style: Any) -> None:
     ax.locator_params(integer=True, nbins=6)
 
 
-def _map(ax: Any, found: Measurement) -> None:
-    gaps, compared, name = lone_map(found)
-    if gaps is None or compared is None or not gaps.ndim:
-        why = "the frames differ in size; give one as shape=" if gaps is None else "the output has no positions"
+def _map(ax: Axes, found: Measurement) -> None:
+    shown = shown_map(found)
+    if shown is None or not shown.gaps.ndim:
+        why = "the frames differ in size; give one as shape=" if shown is None else "the output has no positions"
         raise SymconvError(f"there is no map to show, since {why}.")
-    title = f"Where {repr(name) if name else 'the output'} is off"
+    gaps, compared, title = shown.gaps, shown.compared, f"Where {shown.output} is off"
     if gaps.ndim == 1:
         ax.plot(np.where(compared, gaps, np.nan), color=BLUE)
         ax.set(xlabel="output sample", ylabel="root mean square gap", ylim=(0, None))
@@ -129,12 +133,12 @@ def _map(ax: Any, found: Measurement) -> None:
         others = tuple(range(gaps.ndim - 2))
         with np.errstate(invalid="ignore"):
             _image(ax, np.sqrt(np.square(gaps).sum(others) / compared.sum(others)), "root mean square gap")
-        title += ", over all slices" * bool(others)
-        ax.set(xlabel="output pixel" + " (grey: not compared)" * (not compared.any(others).all()))
+        title += ", over all slices" if others else ""
+        ax.set(xlabel="output pixel" if compared.any(others).all() else "output pixel (grey: not compared)")
     ax.set_title(title, parse_math=False)
 
 
-def _layers(ax: Any, found: Measurement) -> None:
+def _layers(ax: Axes, found: Measurement) -> None:
     if not found.layers:
         raise SymconvError(f"there are no layers to show. {found.layer_table().note}")
     faulty = [row for row in found.layers if row.added]
@@ -148,13 +152,10 @@ def _layers(ax: Any, found: Measurement) -> None:
     )
     ax.set(title=title, xlabel="relative error that it adds")
     if faults:
-        patch = import_extra("matplotlib.patches", "plot").Patch
-        ax.legend(
-            handles=[patch(color=colours[fault], label=fault) for fault in faults], frameon=False, loc="lower right"
-        )
+        ax.legend(handles=[swatch(colours[fault], fault) for fault in faults], frameon=False, loc="lower right")
 
 
-def _bars(ax: Any, names: Sequence[str], values: Sequence[float], colours: object) -> None:
+def _bars(ax: Axes, names: Sequence[str], values: Sequence[float], colours: object) -> None:
     """From the top down. Names stay text, also with a dollar sign."""
     ax.barh(range(len(names)), np.nan_to_num(values, posinf=0), color=colours)
     short = [name if len(name) <= _LONGEST_LABEL else f"...{name[3 - _LONGEST_LABEL :]}" for name in names]

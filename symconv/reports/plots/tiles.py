@@ -1,17 +1,22 @@
 """A tile plan: the cores, and what one tile reads."""
 
-from typing import Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
 
 from symconv import display
 from symconv.arguments import shape_text
-from symconv.reports.plots.canvas import BLUE, GREY, ORANGE, PALE, box, frame, panels
+from symconv.reports.plots.canvas import BLUE, GREY, ORANGE, PALE, AnyAxes, box, frame, panels
 from symconv.tiling.plan import TilePlan
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 _MOST_CORES = 32  # along each axis; of a larger plan, the first corner is drawn
 
 
-@display.plot.register
-def plot_tiles(plan: TilePlan, axes: Any) -> Any:
+@display.plot.register(TilePlan)
+def plot_tiles(plan: TilePlan, axes: AnyAxes) -> Axes:
     (ax,) = panels(axes, 1, len(plan.cuts))
     cuts = plan.cuts[-2:]
     shown = [min(cut.count, _MOST_CORES) for cut in cuts]
