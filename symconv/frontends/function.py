@@ -1,7 +1,7 @@
 """Any Python function of an array, as a model."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 
 import numpy as np
@@ -20,7 +20,12 @@ _TRIAL_SIDE = 16
 class FunctionModel(Model):
     """A callable that symconv cannot look into."""
 
+    source: Callable[..., object]
     is_transparent = False
+
+    @property
+    def has_layers(self) -> bool:
+        return False
 
     def trace_all(self, shape: Shape | None) -> Mapping[str, Graph]:
         return {}

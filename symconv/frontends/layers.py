@@ -35,6 +35,10 @@ class LayerModel(Model):
         super().__init__(source, usage)
 
     @property
+    def ndim(self) -> int | None:
+        return self.source.ndim
+
+    @property
     def size_symbols(self) -> frozenset[sp.Symbol]:
         return frozenset(self.source.size_symbols())
 

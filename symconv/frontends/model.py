@@ -15,7 +15,7 @@ from numpy.typing import DTypeLike
 
 from symconv.errors import SymconvError
 from symconv.frontends.edits import Edit, Trainable
-from symconv.frontends.outputs import Structure, lone
+from symconv.frontends.outputs import Structure, Value, lone
 from symconv.frontends.packing import Packing
 from symconv.frontends.usage import Usage
 from symconv.graph.nodes import Graph
@@ -43,13 +43,13 @@ class Model(ABC):
     #: Whether the user can change it after it was opened, as by training.
     can_change = True
 
-    def __init__(self, source: Any, usage: Usage) -> None:
+    def __init__(self, source: object, usage: Usage) -> None:
         self.source, self.usage = source, usage
         self.structure = Structure.lone()
         self._graphs: dict[Shape | None, Mapping[str, Graph]] = {}
         self._open_graphs: Memory[tuple[Mapping[str, Graph], Structure]] = Memory()
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         """A copy opens the model afresh, and leaves the traces behind."""
         return type(self), (self.source, self.usage), {"structure": self.structure}
 
@@ -67,6 +67,16 @@ class Model(ABC):
     def device(self) -> str | None:
         """Where PyTorch runs it; ``None`` for other kinds of model."""
         return None
+
+    @property
+    def ndim(self) -> int | None:
+        """The number of spatial axes, if symconv's layers fix it."""
+        return None
+
+    @property
+    def has_layers(self) -> bool:
+        """Whether it has named parts. A function has none, whether it takes arrays or tensors."""
+        return True
 
     @property
     def packing(self) -> Packing | None:
@@ -197,11 +207,11 @@ class OneOutput(Model):
         self.whole, self.name = whole, name
         self.is_transparent, self.can_change = whole.is_transparent, whole.can_change
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         return OneOutput, (self.whole, self.name)
 
     @cached_property
-    def source(self) -> Any:
+    def source(self) -> object:  # type: ignore[override]
         return self.whole.source
 
     @property
@@ -220,6 +230,10 @@ class OneOutput(Model):
     def held(self) -> tuple[str, ...]:
         return self.whole.held
 
+    @property
+    def has_layers(self) -> bool:
+        return self.whole.has_layers
+
     def resolve_shape(self, shape: Shape | None) -> Shape | None:
         return self.whole.resolve_shape(shape)
 
@@ -237,7 +251,7 @@ class OneOutput(Model):
     def infer(self, image: np.ndarray) -> Outputs:
         return self._own(self.whole.infer(image))
 
-    def _own(self, outputs: Mapping[str, Any]) -> dict[str, Any]:
+    def _own(self, outputs: Mapping[str, Value]) -> dict[str, Value]:
         if self.name not in outputs:
             raise SymconvError(f"the model returns the output {self.name!r} for some inputs only; pick with output=.")
         return {"": outputs[self.name]}

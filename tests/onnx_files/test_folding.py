@@ -5,8 +5,8 @@ import onnx
 import pytest
 from onnx import helper
 
-from symconv.frontends.onnx.calls import Call
-from symconv.frontends.onnx.constants import Constant
+from symconv.frontends.onnx.calls import NodeCall
+from symconv.frontends.onnx.constants import TypedConstant
 from symconv.frontends.onnx.folding import _SIZE_ARITHMETIC, fold
 from symconv.frontends.onnx.runtime import run_node
 
@@ -36,8 +36,8 @@ CASES = [
 def test_arithmetic_on_sizes(op_type, inputs, attributes):
     arrays = {f"input {number}": np.asarray(value) for number, value in enumerate(inputs)}
     node = helper.make_node(op_type, arrays, ["output"], **attributes)
-    constants = [Constant.known(array) for array in arrays.values()]
-    (found,) = fold(Call(node, 20, constants, [constant.dtype for constant in constants]))
+    constants = [TypedConstant.known(array) for array in arrays.values()]
+    (found,) = fold(NodeCall(node, 20, constants, [constant.dtype for constant in constants]))
     np.testing.assert_array_equal(found.load(), run_node(node, 20, arrays)[0], strict=True)
 
 

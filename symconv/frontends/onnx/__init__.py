@@ -4,12 +4,12 @@ A file passes through these stages::
 
     storage = Storage(path)                  # the nodes as they are now; weights stay on disk until someone asks
     program = Program(storage, usage)        # the nodes that lead to the outputs that are meant
-    graphs = T.trace_graphs(shape, usage, Walk(program, ...))       # for proofs and geometry
+    graphs = T.trace_graphs(shape, usage, NodeWalk(program, ...))   # for proofs and geometry
     outputs = Session(program)(image)                               # for searches and tiles
 
 - A ``Signature`` tells which of a program's inputs move and which are held still.
-- A ``Walk`` visits the nodes at one input size. It makes each a ``Call``: the node with the values of its inputs, which
-  are traced tensors, or a ``Constant`` where they do not depend on the input.
+- A ``NodeWalk`` visits the nodes at one input size. It makes each a ``NodeCall``: the node with the values of its
+  inputs, which are traced tensors, or a ``TypedConstant`` where they do not depend on the input.
 - A call is first held against its operator's schema (``validity``). One on constants alone is computed (``folding``),
   or kept as a formula if it has an open side (``closed_forms``).
   Any other goes to its *translation*, a function in ``operators`` that calls :mod:`symconv.frontends.tensors`.

@@ -8,12 +8,12 @@ import onnx
 from onnx import helper
 
 from symconv.frontends import tensors as T
-from symconv.frontends.onnx.constants import Constant
+from symconv.frontends.onnx.constants import TypedConstant
 
 Array: TypeAlias = T.Traced | T.Constant  # what operations on traced tensors take
-Tensor: TypeAlias = T.Traced | Constant  # what a name in the file stands for
+Tensor: TypeAlias = T.Traced | TypedConstant  # what a name in the file stands for
 Value: TypeAlias = Tensor | tuple[Tensor, ...]  # a tuple is one of ONNX's sequences
-Translation: TypeAlias = Callable[["Call"], Value | Sequence[Value]]  # a list stands for several outputs
+Translation: TypeAlias = Callable[["NodeCall"], Value | Sequence[Value]]  # a list stands for several outputs
 
 # They say how to train, or in which precision or memory order to compute.
 _IMMATERIAL = frozenset({"momentum", "ratio", "saturate", "seed", "stash_type", "storage_order"})
@@ -23,7 +23,7 @@ class Disputed(T.Unsupported):
     """The specification and ONNX Runtime may differ here, even in the shape of the result."""
 
 
-class Call:
+class NodeCall:
     """A node with the values of its inputs, which remembers the attributes that were read.
 
     An input that was left out is ``None``. ``dtype`` is that of the result: the first input's, unless the translation

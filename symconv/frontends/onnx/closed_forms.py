@@ -7,8 +7,8 @@ from functools import partial, reduce
 import numpy as np
 
 from symconv.frontends import tensors as T
-from symconv.frontends.onnx.calls import Call, Value
-from symconv.frontends.onnx.constants import Constant, numpy_dtype
+from symconv.frontends.onnx.calls import NodeCall, Value
+from symconv.frontends.onnx.constants import TypedConstant, numpy_dtype
 from symconv.frontends.onnx.operators.layout import reshaped, slices
 from symconv.frontends.onnx.operators.pointwise import PLAIN, TESTS, is_float, is_wide_integer
 from symconv.frontends.onnx.operators.products import visible_triangle
@@ -16,47 +16,47 @@ from symconv.frontends.tensors import closed_forms as C
 from symconv.sizes import Slice, is_open
 
 
-def _operand(call: Call, position: int) -> T.Constant:
+def _operand(call: NodeCall, position: int) -> T.Constant:
     value = call.tensor(position)
-    assert isinstance(value, Constant)
+    assert isinstance(value, TypedConstant)
     is_one_size = value.holds_sizes and math.prod(value.shape) == 1
     return C.described(value.shape, value.load().item()) if is_one_size else value
 
 
-def _operands(call: Call) -> list[T.Constant]:
+def _operands(call: NodeCall) -> list[T.Constant]:
     return [_operand(call, position) for position in range(len(call.inputs))]
 
 
-def _range(call: Call) -> T.Constant:
+def _range(call: NodeCall) -> T.Constant:
     start, stop, step = (call.setting(*each) for each in enumerate(("start", "limit", "delta")))
     return C.ramp(math.ceil((stop - start) / step) if is_float(call.dtype) else -((start - stop) // step), start, step)
 
 
-def _unsqueeze(call: Call) -> T.Constant:
+def _unsqueeze(call: NodeCall) -> T.Constant:
     x, axes = _operand(call, 0), np.ravel(call.setting(1, "axes")).tolist()
     rank, sizes = x.ndim + len(axes), iter(x.shape)
     return x.reshape([1 if axis in axes or axis - rank in axes else next(sizes) for axis in range(rank)])
 
 
-def _squeeze(call: Call) -> T.Constant:
+def _squeeze(call: NodeCall) -> T.Constant:
     x, axes = _operand(call, 0), call.setting(1, "axes")
     is_dropped = (size == 1 if axes is None else k in axes or k - x.ndim in axes for k, size in enumerate(x.shape))
     return x.reshape(T.completed_shape(x.shape, [n for n, goes in zip(x.shape, is_dropped, strict=True) if not goes]))
 
 
-def _slice(call: Call) -> T.Constant:
+def _slice(call: NodeCall) -> T.Constant:
     x = _operand(call, 0)
     for axis, kept in slices(call, x.shape):
         x = C.sliced(x, axis, Slice.of(x.shape[axis], kept.start, kept.stop, kept.step))
     return x
 
 
-def _expand(call: Call) -> T.Constant:
+def _expand(call: NodeCall) -> T.Constant:
     x = _operand(call, 0)
     return C.described(T.broadcast_shape(x.shape, call.setting(1, "shape")), C.pattern_of(x))
 
 
-def _cast(call: Call) -> T.Constant:
+def _cast(call: NodeCall) -> T.Constant:
     x, source = _operand(call, 0), call.dtype
     call.dtype = numpy_dtype(call.attribute("to")) if len(call.inputs) == 1 else np.dtype(call.dtypes[1])
     if call.dtype.kind == "b":
@@ -64,27 +64,27 @@ def _cast(call: Call) -> T.Constant:
     return C.function_of("trunc", x) if is_float(source) and call.dtype.kind == "i" else x
 
 
-def _test(name: str, call: Call) -> T.Constant:
+def _test(name: str, call: NodeCall) -> T.Constant:
     call.dtype = np.dtype(bool)
     return C.function_of(name, *_operands(call))
 
 
-def _divide(call: Call) -> T.Constant:
+def _divide(call: NodeCall) -> T.Constant:
     quotient = C.function_of("div", *_operands(call))
     return quotient if is_float(call.dtype) else C.function_of("trunc", quotient)
 
 
-def _where(call: Call) -> T.Constant:
+def _where(call: NodeCall) -> T.Constant:
     call.dtype = np.dtype(call.dtypes[1])
     return C.function_of("where", *_operands(call))
 
 
-def _running_sum(call: Call) -> T.Constant:
+def _running_sum(call: NodeCall) -> T.Constant:
     (axis,) = np.ravel(call.setting(1, "axis")).tolist()
     return C.running_sum(_operand(call, 0), axis)
 
 
-_FORMS: dict[str, Callable[[Call], T.Constant]] = {
+_FORMS: dict[str, Callable[[NodeCall], T.Constant]] = {
     **{name: partial(lambda own, call: C.function_of(own, *_operands(call)), own) for name, own in PLAIN.items()},
     **{name: partial(_test, own) for name, own in TESTS.items()},
     "Cast": _cast,
@@ -110,8 +110,8 @@ _FORMS: dict[str, Callable[[Call], T.Constant]] = {
 }
 
 
-def typed(value: T.Constant, dtype: np.dtype) -> Constant:
-    return Constant(value.shape, lambda: value.load().astype(dtype), value.learned, value.pattern, dtype=dtype)
+def typed(value: T.Constant, dtype: np.dtype) -> TypedConstant:
+    return TypedConstant(value.shape, lambda: value.load().astype(dtype), value.learned, value.pattern, dtype=dtype)
 
 
 def _is_exact(dtype: np.dtype | None) -> bool:
@@ -119,15 +119,17 @@ def _is_exact(dtype: np.dtype | None) -> bool:
 
 
 def _holds_sizes(value: Value | None) -> bool:
-    return isinstance(value, Constant) and value.holds_sizes
+    return isinstance(value, TypedConstant) and value.holds_sizes
 
 
-def closed_form(call: Call) -> Constant | None:
+def closed_form(call: NodeCall) -> TypedConstant | None:
     """The output of an operator on constants that meets or makes an open side, if that is followed."""
     name, given = call.node.op_type, call.dtype
     cuts_to_size = name in ("Expand", "Slice", "Tile") and not _holds_sizes(call.inputs[0])
     makes_one = (name == "Range" or cuts_to_size) and any(map(_holds_sizes, call.inputs))
-    if name not in _FORMS or not (makes_one or any(isinstance(x, Constant) and is_open(x.shape) for x in call.inputs)):
+    if name not in _FORMS or not (
+        makes_one or any(isinstance(x, TypedConstant) and is_open(x.shape) for x in call.inputs)
+    ):
         return None
     try:
         result = _FORMS[name](call)

@@ -15,19 +15,21 @@ from symconv.frontends import tensors
 
 
 @dataclass(frozen=True, eq=False)
-class Constant(tensors.Constant):
+class TypedConstant(tensors.Constant):
     """A constant with its dtype."""
 
     dtype: np.dtype = field(kw_only=True)
     holds_sizes: bool = field(default=False, kw_only=True)  # then it loads as an array of objects
 
     @classmethod
-    def known(cls, array: ArrayLike, learned: bool = False) -> "Constant":
+    def known(cls, array: ArrayLike, learned: bool = False) -> "TypedConstant":
         values = np.asarray(array)
         return cls(values.shape, lambda: values, learned, dtype=values.dtype)
 
     @classmethod
-    def lazy(cls, shape: tuple[int, ...], dtype: np.dtype, read: Callable[[], ArrayLike], learned: bool) -> "Constant":
+    def lazy(
+        cls, shape: tuple[int, ...], dtype: np.dtype, read: Callable[[], ArrayLike], learned: bool
+    ) -> "TypedConstant":
         """The array that ``read`` gives, which is called once at most."""
         return cls(shape, _Once(shape, read).load, learned, dtype=dtype)
 

@@ -10,9 +10,9 @@ import onnx
 from onnx import helper, numpy_helper
 
 from symconv.frontends import tensors as T
-from symconv.frontends.onnx.calls import Call, Value
+from symconv.frontends.onnx.calls import NodeCall, Value
 from symconv.frontends.onnx.closed_forms import closed_form
-from symconv.frontends.onnx.constants import Constant, numpy_dtype
+from symconv.frontends.onnx.constants import TypedConstant, numpy_dtype
 from symconv.frontends.onnx.open_sizes import fold_sizes, frozen
 from symconv.frontends.onnx.operators.layout import reshaped, slices
 from symconv.frontends.onnx.recipes import with_recipes
@@ -23,21 +23,21 @@ _SETTINGS_SIZE = 64  # shapes, axes and pads have no more entries than this
 Type = tuple[tuple[int, ...], np.dtype]
 
 
-def _sliced(call: Call, x: np.ndarray, *_: np.ndarray) -> np.ndarray:
+def _sliced(call: NodeCall, x: np.ndarray, *_: np.ndarray) -> np.ndarray:
     for axis, kept in slices(call, x.shape):
         x = x.take(np.array(range(x.shape[axis])[kept], int), axis)
     return x
 
 
-def _divided(_: Call, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+def _divided(_: NodeCall, a: np.ndarray, b: np.ndarray) -> np.ndarray:
     return a / b if a.dtype.kind == "f" else (a - np.fmod(a, b)) // b
 
 
-def _chosen(_: Call, test: np.ndarray, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+def _chosen(_: NodeCall, test: np.ndarray, a: np.ndarray, b: np.ndarray) -> np.ndarray:
     return np.where(test, a, b)
 
 
-def _cast(call: Call, x: np.ndarray) -> np.ndarray:
+def _cast(call: NodeCall, x: np.ndarray) -> np.ndarray:
     return x.astype(numpy_dtype(call.attribute("to")))
 
 
@@ -65,21 +65,23 @@ _SIZE_ARITHMETIC: dict[str, Callable[..., np.ndarray]] = {
 }
 
 
-def fold(call: Call) -> list[Constant]:
+def fold(call: NodeCall) -> list[TypedConstant]:
     """The outputs of a standard operator whose inputs are all constant."""
     node = call.node
     if (described := closed_form(call)) is not None:
         return [described]
-    if any(isinstance(value, Constant) and value.holds_sizes for value in call.inputs):
+    if any(isinstance(value, TypedConstant) and value.holds_sizes for value in call.inputs):
         if (folded := fold_sizes(call, _SIZE_ARITHMETIC)) is not None:
             return [folded]
         call.inputs = list(map(frozen, call.inputs))
-    inputs = {name: value for name, value in zip(node.input, call.inputs, strict=True) if isinstance(value, Constant)}
+    inputs = {
+        name: value for name, value in zip(node.input, call.inputs, strict=True) if isinstance(value, TypedConstant)
+    }
     learned = any(value.learned for value in inputs.values())
     if node.op_type in _SIZE_ARITHMETIC and all(map(_is_setting, inputs.values())):
         with np.errstate(all="ignore"):
             array = _SIZE_ARITHMETIC[node.op_type](call, *(inputs[name].load() for name in node.input if name))
-        return with_recipes(call, inputs, [Constant.known(array, learned)])
+        return with_recipes(call, inputs, [TypedConstant.known(array, learned)])
 
     @cache
     def outputs() -> list[np.ndarray]:
@@ -89,23 +91,23 @@ def fold(call: Call) -> list[Constant]:
         return outputs()[number]
 
     results = [
-        Constant.known(output(number), learned)
+        TypedConstant.known(output(number), learned)
         if known is None
-        else Constant.lazy(*known, partial(output, number), learned)
+        else TypedConstant.lazy(*known, partial(output, number), learned)
         for number, known in enumerate(infer_types(call))
     ]
     return with_recipes(call, inputs, results)
 
 
-def _is_setting(value: Value | None) -> TypeGuard[Constant]:
-    return isinstance(value, Constant) and math.prod(value.shape) <= _SETTINGS_SIZE and value.dtype.kind in "biuf"
+def _is_setting(value: Value | None) -> TypeGuard[TypedConstant]:
+    return isinstance(value, TypedConstant) and math.prod(value.shape) <= _SETTINGS_SIZE and value.dtype.kind in "biuf"
 
 
-def infer_types(call: Call) -> list[Type | None]:
+def infer_types(call: NodeCall) -> list[Type | None]:
     """The shape and dtype of each output of a standard operator, where ONNX can tell them from its inputs."""
     node, types, settings = call.node, {}, {}
     for name, value, dtype in zip(node.input, call.inputs, call.dtypes, strict=True):
-        if isinstance(value, T.Traced | Constant):
+        if isinstance(value, T.Traced | TypedConstant):
             types[name] = helper.make_tensor_type_proto(
                 helper.np_dtype_to_tensor_dtype(dtype), list(map(int, value.shape))
             )

@@ -101,10 +101,10 @@ class OnnxModel(Model):
             return graphs
 
     def _walk(self, shape: Shape) -> tuple[Mapping[str, Graph], Values]:
-        from symconv.frontends.onnx.walking import Walk
+        from symconv.frontends.onnx.walking import NodeWalk
         from symconv.frontends.tensors import trace_graphs
 
-        walk = Walk(self._program, self._output_shapes)
+        walk = NodeWalk(self._program, self._output_shapes)
         return trace_graphs(shape, self.usage, walk), walk.values
 
     def _other_exported_shape(self, shape: Shape) -> Shape | None:

@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from symconv.frontends.onnx.calls import Call, Value
-from symconv.frontends.onnx.constants import Constant, numpy_dtype
+from symconv.frontends.onnx.calls import NodeCall, Value
+from symconv.frontends.onnx.constants import TypedConstant, numpy_dtype
 from symconv.sizes import Size, larger, smaller
 from symconv.sizes.runs import current_run
 from symconv.sizes.size import DOUBLE, SINGLE, FloatSize
@@ -53,31 +53,33 @@ def _truncated_quotient(a: Any, b: Any) -> Any:
 _OF_WHOLES: dict[str, Callable[..., Any]] = {"Div": _truncated_quotient, "Max": larger, "Min": smaller}
 
 
-def of_sizes(numbers: Iterable[object], shape: tuple[int, ...], dtype: np.dtype, learned: bool = False) -> Constant:
+def of_sizes(
+    numbers: Iterable[object], shape: tuple[int, ...], dtype: np.dtype, learned: bool = False
+) -> TypedConstant:
     """An ordinary constant, unless there are sizes among the ``numbers``."""
     array = np.fromiter(numbers, object).reshape(shape)
     if not any(isinstance(number, Size | FloatSize) for number in array.flat):
-        return Constant.known(array.astype(dtype), learned)
-    return Constant(shape, lambda: array, learned, dtype=dtype, holds_sizes=True)
+        return TypedConstant.known(array.astype(dtype), learned)
+    return TypedConstant(shape, lambda: array, learned, dtype=dtype, holds_sizes=True)
 
 
-def _objects(constant: Constant) -> np.ndarray:
+def _objects(constant: TypedConstant) -> np.ndarray:
     return constant.load().astype(object)
 
 
 def frozen(value: Value | None) -> Any:
     """A value with plain numbers for its sizes."""
-    if not isinstance(value, Constant) or not value.holds_sizes:
+    if not isinstance(value, TypedConstant) or not value.holds_sizes:
         return value
-    return Constant.known(value.load().astype(value.dtype), value.learned)
+    return TypedConstant.known(value.load().astype(value.dtype), value.learned)
 
 
-def fold_sizes(call: Call, usual: Mapping[str, Callable[..., Any]]) -> Constant | None:
+def fold_sizes(call: NodeCall, usual: Mapping[str, Callable[..., Any]]) -> TypedConstant | None:
     """The output of an operator on constants, some of which hold sizes; ``None`` if it is not followed.
 
     ``usual`` computes operators on plain arrays, which serves for those that only move entries.
     """
-    name, inputs = call.node.op_type, [value for value in call.inputs if isinstance(value, Constant)]
+    name, inputs = call.node.op_type, [value for value in call.inputs if isinstance(value, TypedConstant)]
     learned = any(value.learned for value in inputs)
     if name in _MOVES:
         holds_data = range(len(inputs)) if name == "Concat" else (1, 2) if name == "Where" else (0,)
@@ -95,7 +97,7 @@ def fold_sizes(call: Call, usual: Mapping[str, Callable[..., Any]]) -> Constant 
     return of_sizes((_held(function(*row), dtype) for row in rows), arrays[0].shape, dtype, learned)
 
 
-def _function(call: Call, name: str, own: np.dtype, dtype: np.dtype) -> Callable[..., Any] | None:
+def _function(call: NodeCall, name: str, own: np.dtype, dtype: np.dtype) -> Callable[..., Any] | None:
     is_whole = own.kind == "i"
     if not {own, dtype} <= {*_BITS, np.dtype(np.int32), np.dtype(np.int64), np.dtype(bool)}:
         return None

@@ -7,8 +7,8 @@ from functools import partial
 import numpy as np
 
 from symconv.errors import CannotRun
-from symconv.frontends.onnx.calls import Call
-from symconv.frontends.onnx.constants import Constant
+from symconv.frontends.onnx.calls import NodeCall
+from symconv.frontends.onnx.constants import TypedConstant
 from symconv.frontends.onnx.runtime import run_node
 from symconv.graph.ties import Algebra, Handles, Recipe, Untied, recipe_of, with_recipe
 
@@ -33,7 +33,9 @@ _ARITHMETIC: dict[str, Callable[..., Handles]] = {
 }
 
 
-def with_recipes(call: Call, inputs: Mapping[str, Constant], outputs: list[Constant]) -> list[Constant]:
+def with_recipes(
+    call: NodeCall, inputs: Mapping[str, TypedConstant], outputs: list[TypedConstant]
+) -> list[TypedConstant]:
     """The ``outputs`` of a node whose ``inputs`` are all constant, with their recipes where there are any."""
     floating = {name: value for name, value in inputs.items() if value.dtype.kind == "f"}
     is_steered = any(value.learned for name, value in inputs.items() if name not in floating)
@@ -54,14 +56,14 @@ def with_recipes(call: Call, inputs: Mapping[str, Constant], outputs: list[Const
     ]
 
 
-def _recipe(value: Constant) -> Recipe:
+def _recipe(value: TypedConstant) -> Recipe:
     return (
         recipe_of(value.load, value.shape) if value.learned else Recipe(lambda algebra: algebra.numbers(value.load()))
     )
 
 
 def _result(
-    call: Call, algebra: Algebra, given: dict[str, np.ndarray], handled: set[str], number: int
+    call: NodeCall, algebra: Algebra, given: dict[str, np.ndarray], handled: set[str], number: int
 ) -> Handles | None:
     node = call.node
     kind, names = node.op_type, [name for name in node.input if name]

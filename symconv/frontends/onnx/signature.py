@@ -9,7 +9,7 @@ import onnx
 from symconv.arguments import shape_text
 from symconv.errors import CannotRun, SymconvError
 from symconv.frontends.model import Shape
-from symconv.frontends.onnx.constants import Constant, numpy_dtype
+from symconv.frontends.onnx.constants import TypedConstant, numpy_dtype
 from symconv.frontends.onnx.storage import Storage
 from symconv.frontends.usage import Usage
 
@@ -97,7 +97,7 @@ class Signature:
 
 def _held(
     key: int | str, value: object, declared: Mapping[str, onnx.ValueInfoProto], names: list[str]
-) -> tuple[str, Constant]:
+) -> tuple[str, TypedConstant]:
     name = names[key] if isinstance(key, int) and 0 <= key < len(names) else key
     if not isinstance(name, str) or name not in declared:
         raise SymconvError(f"inputs= names {key!r}, which is not among its inputs; use one of {names}.")
@@ -110,7 +110,7 @@ def _held(
         if array.size != 1 or any(side.dim_value > 1 for side in tensor.shape.dim):
             raise SymconvError(f"inputs[{key!r}] has {array.ndim} axes; give an array with {len(tensor.shape.dim)}.")
         array = array.reshape([1] * len(tensor.shape.dim))
-    return name, Constant.known(array)
+    return name, TypedConstant.known(array)
 
 
 def _lone(free: list[str], read: Container[str]) -> str:

@@ -12,7 +12,7 @@ from google.protobuf.message import DecodeError
 from onnx import numpy_helper
 
 from symconv.errors import SymconvError
-from symconv.frontends.onnx.constants import Constant, numpy_dtype
+from symconv.frontends.onnx.constants import TypedConstant, numpy_dtype
 from symconv.frontends.onnx.files import OpenedFile
 from symconv.frontends.onnx.parsing import OWN_FILE, parse_without_weights
 from symconv.frontends.onnx.upgrading import standard_opsets, upgraded
@@ -45,7 +45,7 @@ class Storage:
         self.opsets = standard_opsets(self.proto)
 
     @cached_property
-    def weights(self) -> dict[str, Constant]:
+    def weights(self) -> dict[str, TypedConstant]:
         """The initializers, by name."""
         return {tensor.name: self.constant(tensor) for tensor in self.proto.graph.initializer}
 
@@ -64,7 +64,7 @@ class Storage:
             cause = getattr(error, "strerror", None) or error
             raise SymconvError(f"it cannot be opened ({cause}). Give the path of an ONNX file.") from None
 
-    def constant(self, tensor: onnx.TensorProto) -> Constant:
+    def constant(self, tensor: onnx.TensorProto) -> TypedConstant:
         """One of the model's tensors, wherever its numbers are kept."""
         shape, dtype = tuple(tensor.dims[:]), numpy_dtype(tensor.data_type)
         if min(shape, default=0) < 0:
@@ -77,7 +77,7 @@ class Storage:
                 raise SymconvError(f"the weights {tensor.name!r} do not fill their shape {shape}. {_EXPORT_AGAIN}")
         # A file does not say what training may change. Settings are integers, or scalars without a parameter's name.
         learned = dtype.kind not in "biu" and (bool(shape) or "." in tensor.name)
-        return Constant.lazy(shape, dtype, partial(self._read, tensor, place), learned)
+        return TypedConstant.lazy(shape, dtype, partial(self._read, tensor, place), learned)
 
     def _place(self, tensor: onnx.TensorProto, size: int) -> _Place:
         entries = {entry.key: entry.value for entry in tensor.external_data[:]}

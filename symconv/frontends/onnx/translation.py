@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from symconv.frontends import tensors as T
-from symconv.frontends.onnx.calls import Call, Translation, Value
+from symconv.frontends.onnx.calls import NodeCall, Translation, Value
 from symconv.frontends.onnx.closed_forms import closed_form
-from symconv.frontends.onnx.constants import Constant
+from symconv.frontends.onnx.constants import TypedConstant
 from symconv.frontends.onnx.folding import fold
 from symconv.frontends.onnx.nodes import CONTROL_FLOW
 from symconv.frontends.onnx.operators import (
@@ -43,7 +43,7 @@ _FOR_ANY_DTYPE = {
 _RANDOM = ("Bernoulli", "Multinomial", "Random")
 
 
-def translate(call: Call) -> Sequence[Value]:
+def translate(call: NodeCall) -> Sequence[Value]:
     """A standard operator's first outputs, maybe fewer than it has. Raises ``Unsupported`` if there are none."""
     name = call.node.op_type
     if name.startswith(_RANDOM):
@@ -53,13 +53,13 @@ def translate(call: Call) -> Sequence[Value]:
     if name in CONTROL_FLOW:
         raise T.Unsupported("is a loop")
     refuse_invalid(call)
-    if name == "CastLike" and isinstance(value := call.inputs[0], Constant):
+    if name == "CastLike" and isinstance(value := call.inputs[0], TypedConstant):
         if (described := closed_form(call)) is not None:
             return [described]
         dtype = np.dtype(call.dtypes[1])
-        return [Constant.lazy(value.shape, dtype, lambda: value.load().astype(dtype), value.learned)]
+        return [TypedConstant.lazy(value.shape, dtype, lambda: value.load().astype(dtype), value.learned)]
     if name not in bookkeeping.TRANSLATIONS:
-        if all(value is None or isinstance(value, Constant) for value in call.inputs) and _can_fold(name):
+        if all(value is None or isinstance(value, TypedConstant) for value in call.inputs) and _can_fold(name):
             return fold(call)
         _check_covered(call)
     try:
@@ -68,14 +68,14 @@ def translate(call: Call) -> Sequence[Value]:
         call.refuse_unread_attributes()  # with that setting, the operands may well fit
         raise
     call.refuse_unread_attributes()
-    return [result] if isinstance(result, T.Traced | Constant | tuple) else result
+    return [result] if isinstance(result, T.Traced | TypedConstant | tuple) else result
 
 
 def _can_fold(name: str) -> bool:
     return name != "Dropout" and "Sequence" not in name and "Optional" not in name
 
 
-def _check_covered(call: Call) -> None:
+def _check_covered(call: NodeCall) -> None:
     name, dtype = call.node.op_type, np.dtype(call.dtype)
     if name not in TRANSLATIONS:
         raise T.Unsupported("is an unknown operator")

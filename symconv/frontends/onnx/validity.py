@@ -6,7 +6,7 @@ import numpy as np
 import onnx
 from onnx import helper
 
-from symconv.frontends.onnx.calls import Call, Disputed
+from symconv.frontends.onnx.calls import Disputed, NodeCall
 
 #: ONNX Runtime's own tools write these into files of any opset, with the meaning that they got in this one.
 _EARLY_IN_ONNX_RUNTIME = {"LayerNormalization": 17}
@@ -30,7 +30,7 @@ def since_version(op_type: str, opset: int) -> int | None:
     return onnx.defs.get_schema(op_type, opset).since_version
 
 
-def refuse_invalid(call: Call) -> None:
+def refuse_invalid(call: NodeCall) -> None:
     """Raise unless a standard operator has the attributes, and the number and types of inputs, that it needs."""
     node = call.node
     types = tuple(

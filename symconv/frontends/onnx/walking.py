@@ -13,8 +13,8 @@ from onnx import helper
 from symconv.errors import SymconvError
 from symconv.frontends import tensors as T
 from symconv.frontends.model import Shape
-from symconv.frontends.onnx.calls import Call, Disputed, Value
-from symconv.frontends.onnx.constants import Constant
+from symconv.frontends.onnx.calls import Disputed, NodeCall, Value
+from symconv.frontends.onnx.constants import TypedConstant
 from symconv.frontends.onnx.folding import infer_types
 from symconv.frontends.onnx.nodes import is_standard, reads
 from symconv.frontends.onnx.origins import layer_names
@@ -43,7 +43,7 @@ class _DeadEnd(NamedTuple):
     inputs: list[T.Traced]
 
 
-class Walk:
+class NodeWalk:
     """One pass over a program, which gives the graph of each output. Afterwards ``values`` holds what names stood for.
 
     ``output_shapes`` is asked only if an output lies behind a dead end.
@@ -72,7 +72,7 @@ class Walk:
         output, dtype = self.values[declared.name], self._dtypes[declared.name]
         if isinstance(output, tuple):
             raise SymconvError(f"its output {declared.name!r} is a sequence; pick a tensor with output=.")
-        if isinstance(output, Constant):
+        if isinstance(output, TypedConstant):
             return tracing.opaque("gives an output that does not depend on the input", output.shape)
         if declared.type.tensor_type.elem_type not in (_UNDECLARED, helper.np_dtype_to_tensor_dtype(dtype)):
             return tracing.opaque(f"gives {dtype} where the file declares another type", output.shape)
@@ -102,11 +102,11 @@ class Walk:
                 )
                 raise SymconvError(f"it rejects {signature.argument(shape)} at {origin}: {error}. {way_out}") from None
 
-    def _call(self, node: onnx.NodeProto) -> Call:
+    def _call(self, node: onnx.NodeProto) -> NodeCall:
         if not is_standard(node):
             raise Disputed(f"is an operator of the domain {node.domain}")
         opset, inputs = agreed_opset(node.op_type, self._program.storage.opsets), node.input[:]
-        return Call(node, opset, [*map(self.values.get, inputs)], [*map(self._dtypes.get, inputs)])
+        return NodeCall(node, opset, [*map(self.values.get, inputs)], [*map(self._dtypes.get, inputs)])
 
     def _take(self, node: onnx.NodeProto) -> None:
         outputs = node.output[:]
@@ -125,7 +125,7 @@ class Walk:
             # A schema does not say which values a setting may have. ONNX Runtime will judge them.
             raise _ShapeUnknown(Disputed(f"has unusual inputs or settings ({error})")) from None
         for name, result in zip(outputs, results, strict=False):
-            self._set(name, result, result.dtype if isinstance(result, Constant) else call.dtype)
+            self._set(name, result, result.dtype if isinstance(result, TypedConstant) else call.dtype)
         if any(name in self._program.read for name in outputs[len(results) :]):
             self._hide(call, T.Unsupported("has a further output"), len(results))
 
@@ -133,7 +133,7 @@ class Walk:
         if name:
             self.values[name], self._dtypes[name] = value, dtype
 
-    def _results(self, call: Call) -> Sequence[Value]:
+    def _results(self, call: NodeCall) -> Sequence[Value]:
         if call.node.op_type == "Constant" and len(call.node.attribute) == 1:
             kind = call.node.attribute[0].name
             if kind == "value":
@@ -141,11 +141,11 @@ class Walk:
                 # An exporter writes the numbers in a model's code so, some as vectors of one entry.
                 return [replace(constant, learned=False) if constant.shape == (1,) else constant]
             if kind in _LITERALS:
-                return [Constant.known(np.array(call.attribute(kind), _LITERALS[kind]))]
+                return [TypedConstant.known(np.array(call.attribute(kind), _LITERALS[kind]))]
         return translate(call)
 
-    def _branch(self, call: Call) -> None:
-        if not isinstance(call.inputs[0], Constant):
+    def _branch(self, call: NodeCall) -> None:
+        if not isinstance(call.inputs[0], TypedConstant):
             raise Disputed("branches on the input's values")
         branch = call.attribute("then_branch" if call.inputs[0].load().all() else "else_branch")
         inner = copy(self)  # a scope of its own, since the branch's names may hide others
@@ -163,7 +163,7 @@ class Walk:
     def _traced_inputs(self, node: onnx.NodeProto) -> list[T.Traced]:
         return [value for value in map(self.values.get, reads(node)) if isinstance(value, T.Traced)]
 
-    def _hide(self, call: Call, reason: T.Unsupported, first: int) -> None:
+    def _hide(self, call: NodeCall, reason: T.Unsupported, first: int) -> None:
         """Make the outputs from number ``first`` on opaque."""
         if self._tracing.is_open:  # ONNX infers shapes in numbers only
             raise _ShapeUnknown(reason)
@@ -173,6 +173,6 @@ class Walk:
                 if name in self._program.read:
                     raise _ShapeUnknown(reason)
             elif 0 in known[0]:
-                self._set(name, Constant.known(np.empty(*known)), known[1])
+                self._set(name, TypedConstant.known(np.empty(*known)), known[1])
             else:
                 self._set(name, self._tracing.opaque(reason, known[0], inputs), known[1])

@@ -10,8 +10,8 @@ arithmetic ends in ATen operators at PyTorch's dispatcher, where the tracer take
     aten.add(stand-in, constant)     a rule lowers it to T.elementwise    -> a stand-in
     aten.relu(stand-in)              likewise; without a rule it would be split into its parts, or be opaque
 
-- A *stand-in* (``standins``) is a tensor that depends on the input. Its *slot* holds its traced value, and carries a
-  write in place to the other views of the same memory (``overlap``).
+- A *stand-in* (``standins``) is a tensor that depends on the input. Its *contents* hold its traced value, and carry
+  a write in place to the other views of the same memory (``overlap``).
 - A *constant* (``constants``) is any real tensor. It is *learned* unless the call made it without reading a weight.
 - A *rule* (``rules``) lowers one operator to :mod:`symconv.frontends.tensors`. Its *dtype policy* gives the dtype of
   the result, and ``strides`` follows the order in memory, so that a call which PyTorch would reject is noticed.

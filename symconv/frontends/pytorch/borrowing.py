@@ -16,7 +16,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import torch
 
-from symconv.frontends.pytorch.calling import Call
+from symconv.frontends.pytorch.calling import Callee
 from symconv.frontends.pytorch.operators import Operator, memory_of, tensors_in
 from symconv.frontends.pytorch.randomness import GENERATOR_TYPES, AnyGenerator, RandomState, random_state
 
@@ -37,7 +37,7 @@ class Loan:
     each to ``before`` and ``after``.
     """
 
-    def __init__(self, call: Call) -> None:
+    def __init__(self, callee: Callee) -> None:
         self._seen: set[int] = set()
         self._empty: list[Container] = []
         self._dicts: list[tuple[dict, dict]] = []
@@ -48,10 +48,10 @@ class Loan:
         self._backups: dict[int, tuple[torch.UntypedStorage, torch.UntypedStorage]] = {}
         self._temporary: set[int] = set()
         self._generators: list[AnyGenerator] = []
-        self._device = call.device
+        self._device = callee.device
         self.is_training = False
         self.holds_tensor_as_array = False
-        self._remember([call.module, call.inputs], None)
+        self._remember([callee.module, callee.inputs], None)
         self.randomness = self.random_state()
 
     def memory_of_parameters(self) -> set[int]:
@@ -179,13 +179,13 @@ def _package(cls: type) -> str:
 
 
 @contextmanager
-def borrowed(call: Call) -> Iterator[Loan]:
+def borrowed(callee: Callee) -> Iterator[Loan]:
     """Have the module run operator by operator, without gradients, and restore it afterwards."""
     with _LOCK, torch.inference_mode(False), torch.no_grad(), ExitStack() as stack:
         stack.enter_context(torch.jit.optimized_execution(False))
         if "torch._dynamo" in sys.modules:
             stack.enter_context(torch.compiler.set_stance("force_eager"))
-        loan = Loan(call)
+        loan = Loan(callee)
         stack.callback(loan.restore)
         yield loan
 

@@ -28,7 +28,7 @@ class Binding(NamedTuple):
     positional: list[int | str]
 
 
-class Call:
+class Callee:
     """A callable, ``source``, as a function of the tensors that move.
 
     ``module`` holds all its state, and gives it its ``dtype`` and ``device``: it is the source itself, the module whose

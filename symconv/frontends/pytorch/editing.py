@@ -13,7 +13,7 @@ from torch.utils._python_dispatch import _disable_current_modes
 
 from symconv.errors import SymconvError
 from symconv.frontends.edits import Edit
-from symconv.frontends.pytorch.calling import Call, owner_of
+from symconv.frontends.pytorch.calling import Callee, owner_of
 from symconv.frontends.pytorch.rewriting import EditedForward, WindowCall
 from symconv.frontends.pytorch.standins import StandIn
 from symconv.graph.weights import Values
@@ -66,17 +66,17 @@ def with_parameters(source: Source, values: Values) -> Source:
 
 
 def edited(
-    call: Call, edits: Mapping[str, Edit], trace: Callable[[Callable[..., object]], object]
+    callee: Callee, edits: Mapping[str, Edit], trace: Callable[[Callable[..., object]], object]
 ) -> Callable[..., object]:
     """A copy with the named layers edited, which shares the weights that stay.
 
     PyTorch's own layers get new settings where they have them. In any other layer the calls are rewritten, and
     ``trace`` follows the copy once to find them.
     """
-    source = call.source
+    source = callee.source
     if owner_of(source) is None:
-        if call.module._modules:
-            raise SymconvError(f"{next(iter(edits), '') or call.name} cannot be edited in a function; give a module.")
+        if callee.module._modules:
+            raise SymconvError(f"{next(iter(edits), '') or callee.name} cannot be edited in a function; give a module.")
         source = FunctionModule(source)
     source = copied(source, sharing_weights=True)
     module = owner_of(source)
@@ -87,7 +87,7 @@ def edited(
         layer = layers.get(name)
         if layer is None or isinstance(layer, torch.jit.ScriptModule):
             raise SymconvError(
-                f"{name or call.name} cannot be edited: it is {'scripted' if name in layers else 'no layer'}."
+                f"{name or callee.name} cannot be edited: it is {'scripted' if name in layers else 'no layer'}."
             )
         if _has_settings(layer, edit):
             _set(layer, edit)
@@ -99,7 +99,9 @@ def edited(
     for name, (forward, calls) in rewritten.items():
         forward.observer = None
         if obstacle := _obstacle(calls, edits[name]):
-            raise SymconvError(f"{name or call.name} ({type(forward.layer).__name__}) cannot be edited: it {obstacle}.")
+            raise SymconvError(
+                f"{name or callee.name} ({type(forward.layer).__name__}) cannot be edited: it {obstacle}."
+            )
         _replace_weights(forward, calls, edits[name])
         if not calls:  # only its own numbers change
             forward.remove()

@@ -11,7 +11,7 @@ from symconv import limits
 from symconv.errors import SymconvError
 from symconv.frontends.function import FunctionModel
 from symconv.frontends.model import Model, Shape
-from symconv.frontends.pytorch.calling import Call, owner_of
+from symconv.frontends.pytorch.calling import Callee, owner_of
 from symconv.frontends.pytorch.captured import Captured
 from symconv.frontends.pytorch.model import TorchModel
 from symconv.frontends.pytorch.running import undone
@@ -49,7 +49,7 @@ def as_function_model(plain: FunctionModel, shape: Shape | None) -> Model:
 def _failure_on_array(plain: FunctionModel, shape: Shape | None) -> Exception | None:
     with ExitStack() as stack:
         with suppress(SymconvError):  # lazy layers, which have no state to keep yet
-            stack.enter_context(undone(Call(plain.source, plain.usage)))
+            stack.enter_context(undone(Callee(plain.source, plain.usage)))
         try:
             plain.try_on(plain.trial_image(shape))
         except Exception as error:

@@ -12,7 +12,7 @@ from symconv import limits
 from symconv.errors import SymconvError
 from symconv.frontends import tensors as T
 from symconv.frontends.pytorch.borrowing import borrowed, set_eval
-from symconv.frontends.pytorch.calling import Call, Output, gist
+from symconv.frontends.pytorch.calling import Callee, Output, gist
 from symconv.frontends.pytorch.contiguity import Answers, under_all_answers
 from symconv.frontends.pytorch.fence import Fence
 from symconv.frontends.pytorch.open_sizes.tracer import OpenTracer
@@ -24,17 +24,17 @@ from symconv.graph.nodes import Graph, Origin
 from symconv.randomness import watch_draws
 
 
-def graphs_of(call: Call, tracing: T.Tracing) -> dict[str, Graph]:
+def graphs_of(callee: Callee, tracing: T.Tracing) -> dict[str, Graph]:
     """The graph of each output."""
     try:
-        outputs, drew = watch_draws(lambda: _follow_as_run(call, tracing))
+        outputs, drew = watch_draws(lambda: _follow_as_run(callee, tracing))
         if drew:
-            raise Stopped(Origin("", call.name), "draws random numbers")
+            raise Stopped(Origin("", callee.name), "draws random numbers")
     except Stopped as stopped:
         if tracing.is_open:  # nothing tells the shapes of its outputs
             raise
         tracing.graph.origin = stopped.origin
-        shapes = _output_shapes(call, tracing.input.shape)
+        shapes = _output_shapes(callee, tracing.input.shape)
         outputs = {name: tracing.opaque(stopped.reason, shape, [tracing.input]) for name, shape in shapes.items()}
     return {name: tracing.finish(output) for name, output in outputs.items()}
 
@@ -47,42 +47,42 @@ class _WrongDtype(Stopped):
         self.wanted = wanted
 
 
-def _follow_as_run(call: Call, tracing: T.Tracing) -> dict[str, T.Traced]:
+def _follow_as_run(callee: Callee, tracing: T.Tracing) -> dict[str, T.Traced]:
     """Like a run, convert the input only if the model rejects its dtype."""
-    *asked, last = call.input_dtypes
+    *asked, last = callee.input_dtypes
     for dtype in asked:
         with suppress(SymconvError, _WrongDtype):
-            return _follow(call, tracing, dtype)
+            return _follow(callee, tracing, dtype)
     try:
-        return _follow(call, tracing, last)
+        return _follow(callee, tracing, last)
     except _WrongDtype as wrong:
-        if call.input_dtypes != [call.dtype]:
+        if callee.input_dtypes != [callee.dtype]:
             raise
-        return _follow(call, tracing, wrong.wanted)
+        return _follow(callee, tracing, wrong.wanted)
 
 
-def _follow(call: Call, tracing: T.Tracing, dtype: torch.dtype) -> dict[str, T.Traced]:
-    return under_all_answers(partial(_follow_once, call, tracing, dtype), tracing, Origin("", call.name))
+def _follow(callee: Callee, tracing: T.Tracing, dtype: torch.dtype) -> dict[str, T.Traced]:
+    return under_all_answers(partial(_follow_once, callee, tracing, dtype), tracing, Origin("", callee.name))
 
 
-def _follow_once(call: Call, tracing: T.Tracing, dtype: torch.dtype, answers: Answers) -> dict[str, T.Traced]:
-    whole = Origin("", call.name)
-    with borrowed(call) as loan:
+def _follow_once(callee: Callee, tracing: T.Tracing, dtype: torch.dtype, answers: Answers) -> dict[str, T.Traced]:
+    whole = Origin("", callee.name)
+    with borrowed(callee) as loan:
         tracer = (OpenTracer if tracing.is_open else Tracer)(
-            tracing, Origins(call.module, call.names), loan, call.device
+            tracing, Origins(callee.module, callee.names), loan, callee.device
         )
         moving = {name: tracer.stand_in(value, dtype) for name, value in tracing.unpacked().items()}
         try:
             with whole_operators(), tracer, Fence(tracer, answers):
-                set_eval(call.module, loan)
-                result = call(moving)
+                set_eval(callee.module, loan)
+                result = callee(moving)
         except Exception as error:
             if tracer.stopped is not None and tracer.wanted_dtype is not None:
                 raise _WrongDtype(tracer.stopped, tracer.wanted_dtype) from None
             if tracer.stopped is not None:
                 raise tracer.stopped from None
             if tracer.rejected is not None:
-                raise call.rejection(tracing.input.shape, *tracer.rejected) from error
+                raise callee.rejection(tracing.input.shape, *tracer.rejected) from error
             raise Stopped(whole, f"could not be traced ({gist(error)})") from None
         if tracer.stopped is not None:
             raise tracer.stopped
@@ -90,7 +90,7 @@ def _follow_once(call: Call, tracing: T.Tracing, dtype: torch.dtype, answers: An
             raise Stopped(whole, f"calls {tracer.escapes[0]} where symconv cannot follow, such as in another thread")
         if loan.randomness.has_moved():
             raise Stopped(whole, "draws random numbers")
-        outputs = {name: _traced(output, tracer, tracing, whole) for name, output in call.outputs(result).items()}
+        outputs = {name: _traced(output, tracer, tracing, whole) for name, output in callee.outputs(result).items()}
         tracer.constants.outlast_the_loan()
     return outputs
 
@@ -112,14 +112,16 @@ def _shape_of(output: Output) -> tuple[int, ...]:
     return shape if math.prod(shape) else ()
 
 
-def _output_shapes(call: Call, shape: tuple[int, ...]) -> Mapping[str, tuple[int, ...]]:
+def _output_shapes(callee: Callee, shape: tuple[int, ...]) -> Mapping[str, tuple[int, ...]]:
     """Found by running the model, which also tells whether it takes the shape at all."""
-    if call.device.type == "meta" or math.prod(shape) > limits.SEARCH_VALUES:
-        return dict.fromkeys(call.structure.paths, shape)  # nothing can be run, so nothing will be compared
-    run = Runner(call, precise=False)
+    if callee.device.type == "meta" or math.prod(shape) > limits.SEARCH_VALUES:
+        return dict.fromkeys(callee.structure.paths, shape)  # nothing can be run, so nothing will be compared
+    run = Runner(callee, precise=False)
     image = np.random.default_rng(0).random(shape, np.float32)
-    if len(call.input_dtypes) > 1 or call.input_dtypes[0].is_complex:
-        image = (image if image.dtype.kind == np.dtype(call.usage.dtype).kind else 1 + image).astype(call.usage.dtype)
+    if len(callee.input_dtypes) > 1 or callee.input_dtypes[0].is_complex:
+        image = (image if image.dtype.kind == np.dtype(callee.usage.dtype).kind else 1 + image).astype(
+            callee.usage.dtype
+        )
     try:
         outputs = run(image)
     except SymconvError as error:

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property, partial
-from typing import Any
 
 import numpy as np
 import torch
@@ -12,7 +11,7 @@ from symconv.errors import SymconvError
 from symconv.frontends.edits import Edit, Trainable
 from symconv.frontends.model import FunctionOfAll, Model, Outputs, Shape
 from symconv.frontends.pytorch import editing
-from symconv.frontends.pytorch.calling import Call, owner_of
+from symconv.frontends.pytorch.calling import Callee, owner_of
 from symconv.frontends.pytorch.graphs import graphs_of
 from symconv.frontends.pytorch.open_sizes.graphs import OpenTrace
 from symconv.frontends.pytorch.pickling import Pickled, refuses_pickling
@@ -29,29 +28,33 @@ class TorchModel(Model):
 
     def __init__(self, source: Callable[..., object], usage: Usage) -> None:
         super().__init__(source, usage)
-        self._call = Call(source, usage)
+        self._callee = Callee(source, usage)
         self._last_shape: Shape | None = None
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        is_awkward = any(map(refuses_pickling, self._call.module.modules()))
-        source = Pickled(self._call.source) if is_awkward else self._call.source
+    def __reduce__(self) -> tuple[object, ...]:
+        is_awkward = any(map(refuses_pickling, self._callee.module.modules()))
+        source = Pickled(self._callee.source) if is_awkward else self._callee.source
         return type(self), (source, self.usage), {"structure": self.structure, "_last_shape": self._last_shape}
 
     @property
     def dtype(self) -> np.dtype:
-        return self._call.usual_dtype if self.usage.dtype is None else self.usage.dtype
+        return self._callee.usual_dtype if self.usage.dtype is None else self.usage.dtype
 
     @property
     def hidden_epsilon(self) -> float:
-        return torch.finfo(torch.bfloat16).eps if self._call.dtype is torch.bfloat16 else 0
+        return torch.finfo(torch.bfloat16).eps if self._callee.dtype is torch.bfloat16 else 0
 
     @property
     def device(self) -> str:
-        return str(self._call.device)
+        return str(self._callee.device)
+
+    @property
+    def has_layers(self) -> bool:
+        return isinstance(self._callee.source, torch.nn.Module)
 
     @property
     def held(self) -> tuple[str, ...]:
-        return tuple(key if isinstance(key, str) else f"argument {key}" for key in self._call.binding.held)
+        return tuple(key if isinstance(key, str) else f"argument {key}" for key in self._callee.binding.held)
 
     def resolve_shape(self, shape: Shape | None) -> Shape:
         if shape is None or not all(isinstance(side, int | Size) for side in shape):
@@ -59,37 +62,38 @@ class TorchModel(Model):
                 f"shape={shape} will not do for a PyTorch model, which takes finite arrays; "
                 "give the shape of its input, such as shape=(1, 3, 224, 224)."
             )
-        _ = self._call.binding  # inputs that do not fit are an error now, not a reason to be opaque
+        _ = self._callee.binding  # inputs that do not fit are an error now, not a reason to be opaque
         return tuple(shape)
 
     def trace_all(self, shape: Shape | None) -> Mapping[str, Graph]:
-        trace = OpenTrace(self._call) if is_open(shape) else partial(graphs_of, self._call)
+        trace = OpenTrace(self._callee) if is_open(shape) else partial(graphs_of, self._callee)
         graphs = trace_graphs(self.resolve_shape(shape), self.usage, trace)
-        self.structure, self._last_shape = self._call.structure, shape and tuple(map(at_example, shape))
+        self.structure, self._last_shape = self._callee.structure, shape and tuple(map(at_example, shape))
         return graphs
 
     @contextmanager
     def running_all(self, *, precise: bool = False) -> Iterator[FunctionOfAll]:
-        yield partial(self._run, Runner(self._call, precise=precise))
+        yield partial(self._run, Runner(self._callee, precise=precise))
 
     def infer(self, image: np.ndarray) -> Outputs:
         return self._run(self._inference, image)
 
     @cached_property
     def _inference(self) -> Inference:
-        return Inference(self._call)
+        return Inference(self._callee)
 
     def _run(self, runner: Runner, image: np.ndarray) -> Outputs:
         outputs = runner(image)
-        self.structure = self._call.structure
+        self.structure = self._callee.structure
         return outputs
 
-    def reopened(self, source: Any, usage: Usage) -> Model:
+    def reopened(self, source: object, usage: Usage) -> Model:
+        assert callable(source)
         return TorchModel(source, usage)
 
     def edited(self, edits: Mapping[str, Edit]) -> Model:
         """Layers that only call PyTorch's functions can be edited once the model has been traced."""
-        source = editing.edited(self._call, edits, lambda copy: self.about(copy).graphs(self._last_shape))
+        source = editing.edited(self._callee, edits, lambda copy: self.about(copy).graphs(self._last_shape))
         model = EditedModel(source, self.usage)
         model.structure, model._last_shape = self.structure, self._last_shape
         return model
@@ -100,10 +104,12 @@ class TorchModel(Model):
     def trainable(self, graph: Graph) -> Trainable:
         module = self._owner("cannot be fitted")
         unknowns = tuple(Unknown(name, tuple(parameter.shape)) for name, parameter in module.named_parameters())
-        return Trainable(unknowns, partial(editing.with_parameters, self._call.source), lambda weights: weights.learned)
+        return Trainable(
+            unknowns, partial(editing.with_parameters, self._callee.source), lambda weights: weights.learned
+        )
 
-    def _owner(self, lack: str) -> Any:
-        if (module := owner_of(self._call.source)) is None:
+    def _owner(self, lack: str) -> torch.nn.Module:
+        if (module := owner_of(self._callee.source)) is None:
             raise SymconvError(f"a function of tensors {lack}; give layers or a torch.nn.Module.")
         return module
 
@@ -117,4 +123,4 @@ class EditedModel(TorchModel):
 
     @cached_property
     def source(self) -> Callable[..., object]:
-        return editing.copied(self._call.source)
+        return editing.copied(self._callee.source)

@@ -22,7 +22,7 @@ _UPDATE_STATISTICS = frozenset({
 })  # fmt: skip
 
 
-class Rejected(Exception):
+class WouldRaise(Exception):
     """PyTorch would raise at this call. ``instead`` is a dtype that it would take for the operand that it rejects."""
 
     def __init__(self, cause: Exception | str, instead: torch.dtype | None = None) -> None:

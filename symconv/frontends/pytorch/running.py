@@ -10,7 +10,7 @@ from torch._ops import HigherOrderOperator
 
 from symconv.errors import CannotRun, SymconvError
 from symconv.frontends.pytorch.borrowing import Loan, borrowed, set_eval
-from symconv.frontends.pytorch.calling import Call
+from symconv.frontends.pytorch.calling import Callee
 from symconv.frontends.pytorch.operators import (
     COMPOSITE,
     Mode,
@@ -76,9 +76,9 @@ class _Watch(Mode):
 
 
 @contextmanager
-def undone(call: Call) -> Iterator[None]:
+def undone(callee: Callee) -> Iterator[None]:
     """Undo afterwards whatever the code inside does to the model's modules and tensors."""
-    with borrowed(call) as loan, _Watch(loan, {}, call.device):
+    with borrowed(callee) as loan, _Watch(loan, {}, callee.device):
         yield
 
 
@@ -94,10 +94,10 @@ def _dtype_of(image: np.ndarray) -> torch.dtype:
 class Runner:
     """The module as a function of arrays. Each call finds the module as the user left it."""
 
-    def __init__(self, call: Call, *, precise: bool) -> None:
-        if call.device.type == "meta":
-            raise CannotRun(f"{call.name} is on the meta device, so it cannot run; load its weights first.")
-        self._call, self._precise = call, precise
+    def __init__(self, callee: Callee, *, precise: bool) -> None:
+        if callee.device.type == "meta":
+            raise CannotRun(f"{callee.name} is on the meta device, so it cannot run; load its weights first.")
+        self._callee, self._precise = callee, precise
         # Random numbers go on from call to call, or a random model would pass for a deterministic one.
         self._stream: RandomState | None = None
 
@@ -113,37 +113,37 @@ class Runner:
                 raise
             except Exception as error:
                 errors.setdefault(dtype, error)
-        cause = errors.get(self._call.dtype) or errors[attempts[0][0]]
-        raise self._call.rejection(image.shape, cause) from cause
+        cause = errors.get(self._callee.dtype) or errors[attempts[0][0]]
+        raise self._callee.rejection(image.shape, cause) from cause
 
     def _attempts(self, image: np.ndarray) -> list[tuple[torch.dtype, Widening]]:
         """The ways to run the module, best first. One with no weights takes the image's own dtype."""
         own = _dtype_of(image)
-        usual, precise = [(self._call.dtype, _USUAL)], [(torch.float64, _PRECISE)]
+        usual, precise = [(self._callee.dtype, _USUAL)], [(torch.float64, _PRECISE)]
         if own.is_complex:
             return [(own, _PRECISE if self._precise else _USUAL)]
-        is_traced = own is self._call.input_dtypes[0]
+        is_traced = own is self._callee.input_dtypes[0]
         if is_traced and not own.is_floating_point:  # whole numbers wrap around and truncate, so floats are not finer
             precise.insert(0, (own, _PRECISE))
-        if own is not self._call.dtype:
-            is_first = is_traced or (own.is_floating_point and not self._call.has_weights)
+        if own is not self._callee.dtype:
+            is_first = is_traced or (own.is_floating_point and not self._callee.has_weights)
             usual.insert(0 if is_first else 1, (own, _USUAL))
         return precise + usual if self._precise else usual + precise
 
     def _run(self, image: np.ndarray, dtype: torch.dtype, widening: Widening) -> dict[str, np.ndarray]:
-        call = self._call
-        arrays = {"": image} if call.usage.packing is None else call.usage.packing.unpack(image)
-        with borrowed(call) as loan:
+        callee = self._callee
+        arrays = {"": image} if callee.usage.packing is None else callee.usage.packing.unpack(image)
+        with borrowed(callee) as loan:
             moving = {name: self._tensor(array, dtype) for name, array in arrays.items()}
             if self._stream is not None:
                 self._stream.restore()
             # Weights must be widened before an operator compares their dtype with its input's.
             with (
-                whole_operators() if call.dtype in widening else nullcontext(),
-                _Watch(loan, widening, call.device) as watch,
+                whole_operators() if callee.dtype in widening else nullcontext(),
+                _Watch(loan, widening, callee.device) as watch,
             ):
-                set_eval(call.module, loan)
-                results = call.outputs(call(moving))
+                set_eval(callee.module, loan)
+                results = callee.outputs(callee(moving))
             if loan.randomness.has_moved():
                 self._stream = loan.random_state()
             outputs = {name: np.array(to_numpy(x) if isinstance(x, torch.Tensor) else x) for name, x in results.items()}
@@ -151,7 +151,7 @@ class Runner:
         return {name: self._rounded(output, itemsize) for name, output in outputs.items()}
 
     def _tensor(self, image: np.ndarray, dtype: torch.dtype) -> torch.Tensor:
-        return torch.from_numpy(_native(image)).to(self._call.device, dtype)
+        return torch.from_numpy(_native(image)).to(self._callee.device, dtype)
 
     def _rounded(self, output: np.ndarray, itemsize: int) -> np.ndarray:
         """``output`` in a dtype that tells the precision that it was computed in."""
@@ -163,10 +163,10 @@ class Runner:
 class Inference(Runner):
     """Gives what a plain call of the module would, and converts only an image whose dtype the module rejects."""
 
-    def __init__(self, call: Call) -> None:
-        super().__init__(call, precise=False)
+    def __init__(self, callee: Callee) -> None:
+        super().__init__(callee, precise=False)
         # PyTorch's CPU convolutions are fastest with the channels last in memory, but a view of such a map can fail.
-        self._channels_last = (call.device.type, call.dtype) == ("cpu", torch.float32)
+        self._channels_last = (callee.device.type, callee.dtype) == ("cpu", torch.float32)
 
     def __call__(self, image: np.ndarray) -> dict[str, np.ndarray]:
         if self._channels_last:
@@ -178,7 +178,7 @@ class Inference(Runner):
 
     def _attempts(self, image: np.ndarray) -> list[tuple[torch.dtype, Widening]]:
         own = _dtype_of(image)
-        return [(dtype, _USUAL) for dtype in dict.fromkeys((own, own if own.is_complex else self._call.dtype))]
+        return [(dtype, _USUAL) for dtype in dict.fromkeys((own, own if own.is_complex else self._callee.dtype))]
 
     def _tensor(self, image: np.ndarray, dtype: torch.dtype) -> torch.Tensor:
         tensor = super()._tensor(image, dtype)

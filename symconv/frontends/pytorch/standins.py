@@ -37,12 +37,12 @@ def _unknown(*_: Value) -> NoReturn:
 UNCERTAIN = View(_unknown, _unknown)
 
 
-class Slot:
+class Contents:
     """The value of one tensor. A write goes up to the owner of the memory, and other views catch up on demand."""
 
     __slots__ = ("_parent", "_path", "_seen", "_value", "_view", "_writes", "tracing")
 
-    def __init__(self, tracing: Tracing, value: Value, parent: Slot | None = None, view: View = UNCERTAIN) -> None:
+    def __init__(self, tracing: Tracing, value: Value, parent: Contents | None = None, view: View = UNCERTAIN) -> None:
         self.tracing, self._value, self._parent, self._view = tracing, value, parent, view
         self._writes: list[int] = [0] if parent is None else parent._writes
         self._seen = self._writes[0]
@@ -54,7 +54,7 @@ class Slot:
     def shape(self) -> tuple[int, ...]:
         return self._value.shape
 
-    def overlaps(self, other: Slot) -> bool:
+    def overlaps(self, other: Contents) -> bool:
         return self._writes is other._writes and may_overlap(self._path, other._path)
 
     def read(self) -> Value:
@@ -89,17 +89,19 @@ class StandIn(torch.Tensor):
     real tensor would have, and ``escapes`` collects the operators that met it outside the trace.
     """
 
-    slot: Slot
+    contents: Contents
     strides: Strides
     escapes: list[str]
     __torch_function__ = torch._C._disabled_torch_function_impl
 
     @staticmethod
-    def of(slot: Slot, strides: Strides, dtype: torch.dtype, device: torch.device, escapes: list[str]) -> StandIn:
-        shape = wrapped(slot.shape) if slot.tracing.is_open else slot.shape
+    def of(
+        contents: Contents, strides: Strides, dtype: torch.dtype, device: torch.device, escapes: list[str]
+    ) -> StandIn:
+        shape = wrapped(contents.shape) if contents.tracing.is_open else contents.shape
         tensor = torch.Tensor._make_wrapper_subclass(StandIn, shape, (0,) * len(shape), dtype=dtype, device=device)
         torch._C._set_throw_on_mutable_data_ptr(tensor)  # or compiled code would follow a null pointer
-        tensor.slot, tensor.strides, tensor.escapes = slot, strides, escapes
+        tensor.contents, tensor.strides, tensor.escapes = contents, strides, escapes
         return tensor
 
     @classmethod

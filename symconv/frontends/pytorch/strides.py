@@ -10,7 +10,7 @@ from typing import TypeAlias
 
 import torch
 
-from symconv.frontends.pytorch.operators import META, Invocation, Rejected
+from symconv.frontends.pytorch.operators import META, Invocation, WouldRaise
 
 
 class Order(Enum):
@@ -95,6 +95,6 @@ def _replayed(call: Invocation, strides: Strides) -> Strides:
                 like.detach() if call.operator.reshapes_in_place else like, *call.args[1:], **call.kwargs
             )
     except (RuntimeError, IndexError, ValueError) as error:
-        raise Rejected(error) from error
+        raise WouldRaise(error) from error
     sets_order = name == "contiguous" or memory_format not in (None, torch.preserve_format)
     return Order.UNKNOWN if strides is Order.UNKNOWN and not sets_order else _of_meta(result)

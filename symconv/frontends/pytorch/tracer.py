@@ -21,14 +21,14 @@ from symconv.frontends.pytorch.operators import (
     META,
     Invocation,
     Mode,
-    Rejected,
+    WouldRaise,
     describe,
     memory_of,
     replaced,
     tensors_in,
 )
 from symconv.frontends.pytorch.origins import Origins
-from symconv.frontends.pytorch.standins import UNCERTAIN, Slot, StandIn, Value, hollow
+from symconv.frontends.pytorch.standins import UNCERTAIN, Contents, StandIn, Value, hollow
 from symconv.frontends.pytorch.strides import Order, Strides
 from symconv.graph.nodes import Origin
 
@@ -73,7 +73,7 @@ class Tracer(Mode):
         self.rejected: tuple[Exception, Origin] | None = None
         self.wanted_dtype: torch.dtype | None = None
         # Real tensors into which traced values were written, by their id, and the memory that they own.
-        self._adopted: dict[int, tuple[torch.Tensor, Slot]] = {}
+        self._adopted: dict[int, tuple[torch.Tensor, Contents]] = {}
         self._adopted_memory: set[int] = set()
         self._depth = 0
 
@@ -88,40 +88,40 @@ class Tracer(Mode):
 
     def stand_in(self, value: Value, dtype: torch.dtype) -> StandIn:
         """An input of the module."""
-        return StandIn.of(Slot(self._tracing, value), Order.CONTIGUOUS, dtype, self._device, self.escapes)
+        return StandIn.of(Contents(self._tracing, value), Order.CONTIGUOUS, dtype, self._device, self.escapes)
 
     def is_traced(self, tensor: torch.Tensor) -> bool:
         return type(tensor) is StandIn or (bool(self._adopted) and memory_of(tensor) in self._adopted_memory)
 
     def value(self, tensor: torch.Tensor) -> Value | T.Complex:
-        value = self._slot(tensor).read() if self.is_traced(tensor) else self.constants.of(tensor)
+        value = self._contents(tensor).read() if self.is_traced(tensor) else self.constants.of(tensor)
         return T.Complex.parted(value) if tensor.dtype.is_complex and not isinstance(value, T.Complex) else value
 
-    def _slot(self, tensor: torch.Tensor) -> Slot:
+    def _contents(self, tensor: torch.Tensor) -> Contents:
         if type(tensor) is StandIn:
             if tensor.escapes is not self.escapes:
                 self.stop("keeps a tensor from an earlier call")
-            return tensor.slot
+            return tensor.contents
         if id(tensor) not in self._adopted:
             self._adopted[id(tensor)] = (tensor, self._adopt(tensor))
         return self._adopted[id(tensor)][1]
 
-    def _adopt(self, tensor: torch.Tensor) -> Slot:
-        """A slot for a real tensor, such as the zeros that the model goes on to fill with its result."""
+    def _adopt(self, tensor: torch.Tensor) -> Contents:
+        """The contents of a real tensor, such as the zeros that the model goes on to fill with its result."""
         viewing, memory = self.constants.viewings.get(id(tensor)), memory_of(tensor)
         is_stale = memory in self._adopted_memory
         if viewing is None:
             if is_stale or strides.repeats_memory(tensor) or self.constants.is_exported(tensor):
                 self.stop("writes in place to memory that another tensor shares")
             self._adopted_memory.add(memory)
-            return Slot(self._tracing, self.constants.of(tensor))
+            return Contents(self._tracing, self.constants.of(tensor))
         find = rules.complex_rule if tensor.is_complex() and viewing.args[0].is_complex() else rules.find
-        parent, rule = self._slot(viewing.args[0]), find(viewing.operator)
+        parent, rule = self._contents(viewing.args[0]), find(viewing.operator)
         view = UNCERTAIN if rule is None else rule.view(viewing.operator.name, viewing.args[1:])
-        slot = Slot(self._tracing, self.constants.of(tensor), parent, view)
+        contents = Contents(self._tracing, self.constants.of(tensor), parent, view)
         if is_stale:
-            slot.outdate()
-        return slot
+            contents.outdate()
+        return contents
 
     def __torch_dispatch__(self, func: Any, types: Any, args: tuple = (), kwargs: dict | None = None) -> Any:
         if isinstance(func, HigherOrderOperator):
@@ -132,7 +132,7 @@ class Tracer(Mode):
         self._depth += 1
         try:
             return self._dispatch(Invocation(func, operator, args, kwargs, tensors_in((*args, *kwargs.values()))))
-        except Rejected as error:
+        except WouldRaise as error:
             self.wanted_dtype = self.wanted_dtype or error.instead
             self.stop(f"calls {operator.name} in a way that PyTorch rejects ({gist(error)})")
         except Exception as error:
@@ -196,7 +196,7 @@ class Tracer(Mode):
             return call.tensors[0].device
         devices = {tensor.device for tensor in call.tensors if tensor.ndim or not tensor.is_cpu}
         if len(devices) > 1:
-            raise Rejected("its tensors are on several devices")
+            raise WouldRaise("its tensors are on several devices")
         return devices.pop()
 
     def _strides_of(self, call: Invocation, shape: Sequence[int]) -> Strides:
@@ -233,10 +233,10 @@ class Tracer(Mode):
         if isinstance(result, tuple):
             return tuple(self._one_of_several(value, dtype, device) for value in result)
         if operator.is_view:
-            slot = Slot(self._tracing, result, self._slot(args[0]), rule.view(operator.name, args[1:]))
+            contents = Contents(self._tracing, result, self._contents(args[0]), rule.view(operator.name, args[1:]))
         else:
-            slot = Slot(self._tracing, result)
-        return StandIn.of(slot, self._strides_of(call, result.shape), dtype, device, self.escapes)
+            contents = Contents(self._tracing, result)
+        return StandIn.of(contents, self._strides_of(call, result.shape), dtype, device, self.escapes)
 
     def _convert(self, call: Invocation) -> StandIn:
         tensor, device = call.args[0], self._device_of(call)
@@ -247,13 +247,15 @@ class Tracer(Mode):
             value = rules.cast(self.value(tensor), tensor.dtype, dtype)
         except T.Unsupported as error:
             return self._opaque(call, error)
-        return StandIn.of(Slot(self._tracing, value), self._strides_of(call, value.shape), dtype, device, self.escapes)
+        return StandIn.of(
+            Contents(self._tracing, value), self._strides_of(call, value.shape), dtype, device, self.escapes
+        )
 
     def _one_of_several(self, value: Value | rules.Indices, dtype: torch.dtype, device: torch.device) -> StandIn:
         if isinstance(value, rules.Indices):
             found = value.found or self._tracing.opaque("returns positions as values", value.like.shape, [value.like])
             value, dtype = found.made_as(value.blocks) if value.blocks else found, torch.int64
-        return StandIn.of(Slot(self._tracing, value), Order.UNKNOWN, dtype, device, self.escapes)
+        return StandIn.of(Contents(self._tracing, value), Order.UNKNOWN, dtype, device, self.escapes)
 
     def _assign(self, call: Invocation, value: Value, dtype: torch.dtype) -> torch.Tensor:
         target, *others = call.targets
@@ -263,10 +265,10 @@ class Tracer(Mode):
             raise T.Unsupported("writes a result into a tensor of another dtype")
         if type(target) is StandIn and strides.repeats_memory(target.strides):
             self.stop("writes in place to a tensor whose entries share memory")
-        slot = self._slot(target)
-        if any(slot.overlaps(self._slot(tensor)) for tensor in call.tensors if self.is_traced(tensor)):
+        contents = self._contents(target)
+        if any(contents.overlaps(self._contents(tensor)) for tensor in call.tensors if self.is_traced(tensor)):
             raise T.Unsupported("writes in place to memory that it is still reading")
-        slot.write(rules.cast(value, dtype, target.dtype))
+        contents.write(rules.cast(value, dtype, target.dtype))
         return target
 
     def _reshape_in_place(self, call: Invocation) -> torch.Tensor:
@@ -276,7 +278,7 @@ class Tracer(Mode):
             self.stop(f"calls the unsupported operator {operator.name}_")
         value = rule.lower(self.value(tensor), *settings)
         tensor.strides = self._strides_of(call, value.shape)
-        tensor.slot = Slot(self._tracing, value, tensor.slot, rule.view(operator.name, tuple(settings)))
+        tensor.contents = Contents(self._tracing, value, tensor.contents, rule.view(operator.name, tuple(settings)))
         with torch._C._DisableTorchDispatch():
             return tensor.as_strided_(value.shape, (0,) * value.ndim)
 
@@ -292,7 +294,7 @@ class Tracer(Mode):
     def _overwrite(self, targets: list[torch.Tensor], reason: str | T.Unsupported, call: Invocation) -> None:
         """Leave in each target a value about which nothing is known."""
         for target in targets:
-            self._slot(target).write(self._tracing.opaque(reason, target.shape, self._sources(call)))
+            self._contents(target).write(self._tracing.opaque(reason, target.shape, self._sources(call)))
 
     def _opaque(self, call: Invocation, cause: str | T.Unsupported | SymconvError) -> Any:
         """Results of the shapes that PyTorch gives, about which nothing else is known."""
@@ -313,8 +315,8 @@ class Tracer(Mode):
             if not like.numel():
                 return torch.empty(like.shape, dtype=like.dtype, device=device)
             value = self._tracing.opaque(reason, like.shape, sources)
-            parent = self._slot(call.args[0]) if operator.is_view else None
-            return StandIn.of(Slot(self._tracing, value, parent), Order.UNKNOWN, like.dtype, device, self.escapes)
+            parent = self._contents(call.args[0]) if operator.is_view else None
+            return StandIn.of(Contents(self._tracing, value, parent), Order.UNKNOWN, like.dtype, device, self.escapes)
 
         return replaced(result, unknown)
 

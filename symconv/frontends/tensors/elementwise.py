@@ -12,12 +12,12 @@ from symconv.frontends.tensors.placing import placed
 from symconv.frontends.tensors.scores import Deferred, mapped_scores
 from symconv.frontends.tensors.values import (
     Constant,
-    Expansion,
     Filling,
     Misfit,
     Operand,
     Part,
     Parts,
+    Repeats,
     Traced,
     Unsupported,
     broadcast_shape,
@@ -51,7 +51,7 @@ def elementwise(function: str | Elementwise | Function, *operands: Operand) -> T
         and (later := _of_scores(function, operands))
     ):
         return later
-    if full := [x.shape for x in operands if isinstance(x, Traced) and not isinstance(x.provenance, Expansion)]:
+    if full := [x.shape for x in operands if isinstance(x, Traced) and not isinstance(x.provenance, Repeats)]:
         # The other operand tells where space lies, which an expansion could only guess.
         operands = tuple(_unexpanded(x) if isinstance(x, Traced) and x.shape in full else x for x in operands)
     arrays = [operand for operand in operands if isinstance(operand, Traced | Constant)]
@@ -100,7 +100,7 @@ def _of_scores(function: str | Elementwise, operands: Sequence[Operand]) -> Defe
 
 
 def _unexpanded(x: Traced) -> Traced:
-    return x.provenance.source if isinstance(x.provenance, Expansion) else x
+    return x.provenance.source if isinstance(x.provenance, Repeats) else x
 
 
 def aligned(tensors: Sequence[Traced], shape: Sequence[int]) -> tuple[list[Traced], tuple[Parts, ...]]:

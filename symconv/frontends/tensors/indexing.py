@@ -19,8 +19,8 @@ from symconv.frontends.tensors.layout import (
     with_grid,
 )
 from symconv.frontends.tensors.values import (
-    Expansion,
     Misfit,
+    Repeats,
     Traced,
     Unsupported,
     broadcast_shape,
@@ -178,7 +178,7 @@ def expand(x: Traced, shape: Sequence[int]) -> Traced:
     for axis in grown:
         if axis not in places:
             x = take(x, axis, np.zeros_like(positions(shape[axis])))
-    return x.made_as(Expansion(unexpanded))
+    return x.made_as(Repeats(unexpanded))
 
 
 def pad(x: Traced, before: Sequence[int], after: Sequence[int], mode: str = "constant", fill: float = 0) -> Traced:

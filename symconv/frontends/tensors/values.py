@@ -91,7 +91,7 @@ class Filling(NamedTuple):
     values: Constant
 
 
-class Expansion(NamedTuple):
+class Repeats(NamedTuple):
     """Repeats of ``source`` along some of its axes of size 1."""
 
     source: Traced
@@ -105,7 +105,7 @@ class BlockWinners(NamedTuple):
 
 
 #: How a tensor was made, where the operation that reads it next has a better lowering if it knows.
-Provenance: TypeAlias = Scores | RowMaxima | Filling | Expansion | BlockWinners
+Provenance: TypeAlias = Scores | RowMaxima | Filling | Repeats | BlockWinners
 
 
 class Traced:

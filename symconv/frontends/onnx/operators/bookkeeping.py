@@ -6,25 +6,25 @@ import numpy as np
 from onnx import numpy_helper
 
 from symconv.frontends import tensors as T
-from symconv.frontends.onnx.calls import Call, Translation
-from symconv.frontends.onnx.constants import Constant
+from symconv.frontends.onnx.calls import NodeCall, Translation
+from symconv.frontends.onnx.constants import TypedConstant
 from symconv.frontends.onnx.open_sizes import of_sizes
 from symconv.sizes import is_open
 
 
-def _shape(call: Call) -> Constant:
+def _shape(call: NodeCall) -> TypedConstant:
     sides = call.tensor(0).shape[call.attribute("start") : call.attribute("end")]
     return of_sizes(sides, (len(sides),), np.dtype(np.int64))
 
 
-def _constant_of_shape(call: Call) -> Constant:
+def _constant_of_shape(call: NodeCall) -> TypedConstant:
     value, shape = call.attribute("value"), call.setting(0, "shape")
     if min(shape, default=0) < 0:
         raise T.Misfit(f"no tensor has the shape {tuple(shape)}")
     fill = np.float32(0) if value is None else numpy_helper.to_array(value).reshape(())
     if is_open(shape):
-        return Constant(tuple(shape), lambda: np.broadcast_to(fill, shape), False, float(fill), dtype=fill.dtype)
-    return Constant.known(np.broadcast_to(fill, shape))
+        return TypedConstant(tuple(shape), lambda: np.broadcast_to(fill, shape), False, float(fill), dtype=fill.dtype)
+    return TypedConstant.known(np.broadcast_to(fill, shape))
 
 
 TRANSLATIONS: dict[str, Translation] = {

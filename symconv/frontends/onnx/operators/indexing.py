@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from symconv.frontends import tensors as T
-from symconv.frontends.onnx.calls import Array, Call, Translation
+from symconv.frontends.onnx.calls import Array, NodeCall, Translation
 from symconv.frontends.onnx.operators.layout import as_padding
 from symconv.sizes import Slice
 
@@ -14,14 +14,14 @@ _MOST_TAPS = 64
 _NO_GRID = "has indices that do not form a grid"
 
 
-def _indices(call: Call) -> np.ndarray:
+def _indices(call: NodeCall) -> np.ndarray:
     indices = call.tensor(1)
     if isinstance(indices, T.Traced):
         raise T.Unsupported("takes its indices from the input")
     return indices.load()
 
 
-def _gather(call: Call) -> T.Traced:
+def _gather(call: NodeCall) -> T.Traced:
     indices, x = _indices(call), call.x
     axis = x.axis(call.attribute("axis", 0))
     if not indices.ndim:
@@ -51,7 +51,7 @@ def _grid_lines(points: np.ndarray) -> list[np.ndarray]:
     return [*lines, rest[:, 0]]
 
 
-def _gather_nd(call: Call) -> T.Traced:
+def _gather_nd(call: NodeCall) -> T.Traced:
     points, x = _indices(call), call.x
     if batch_axes := call.attribute("batch_dims"):
         places = np.moveaxis(np.indices(points.shape[:-1])[:batch_axes], 0, -1)
@@ -61,7 +61,7 @@ def _gather_nd(call: Call) -> T.Traced:
     return T.reshape(x, (*points.shape[:-1], *x.shape[points.shape[-1] :]))
 
 
-def _line_along(call: Call) -> tuple[int, np.ndarray]:
+def _line_along(call: NodeCall) -> tuple[int, np.ndarray]:
     """The axis of an elementwise gather or scatter, and the indices that every row along it shares."""
     shape, indices = call.tensor(0).shape, _indices(call)
     axis = range(len(shape))[call.attribute("axis", 0)]
@@ -72,17 +72,17 @@ def _line_along(call: Call) -> tuple[int, np.ndarray]:
     return axis, line
 
 
-def _gather_elements(call: Call) -> T.Traced:
+def _gather_elements(call: NodeCall) -> T.Traced:
     axis, line = _line_along(call)
     return T.take(call.x, axis, line)
 
 
-def _scatter_elements(call: Call) -> T.Traced:
+def _scatter_elements(call: NodeCall) -> T.Traced:
     axis, line = _line_along(call)
     return _scatter(call, [*map(np.arange, call.tensor(0).shape[:axis]), line])
 
 
-def _scatter(call: Call, lines: Sequence[np.ndarray]) -> T.Traced:
+def _scatter(call: NodeCall, lines: Sequence[np.ndarray]) -> T.Traced:
     x, _, updates = map(as_padding, call.tensors)
     box = []
     for line, size in zip(lines, x.shape, strict=False):

@@ -6,19 +6,19 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from symconv.frontends import tensors as T
-from symconv.frontends.onnx.calls import Array, Call, Disputed, Translation
+from symconv.frontends.onnx.calls import Array, Disputed, NodeCall, Translation
 from symconv.sizes import assume_wide, larger, smaller
 
 _PAD_MODES = {"constant": "constant", "reflect": "reflect", "edge": "replicate", "wrap": "circular"}
 
 
-def reshaped(call: Call, shape: Sequence[int]) -> list[int]:
+def reshaped(call: NodeCall, shape: Sequence[int]) -> list[int]:
     """The target of a Reshape, where a zero stands for the input's own size."""
     copies = not call.attribute("allowzero")
     return [shape[axis] if size == 0 and copies else size for axis, size in enumerate(call.setting(1, "shape"))]
 
 
-def slices(call: Call, shape: Sequence[int]) -> Iterator[tuple[int, slice]]:
+def slices(call: NodeCall, shape: Sequence[int]) -> Iterator[tuple[int, slice]]:
     """Each axis that a Slice names, and the slice of it that Python would take."""
     starts, ends = call.setting(1, "starts"), call.setting(2, "ends")
     axes, strides = call.setting(3, "axes", range(len(starts))), call.setting(4, "steps", [1] * len(starts))
@@ -31,28 +31,28 @@ def slices(call: Call, shape: Sequence[int]) -> Iterator[tuple[int, slice]]:
         yield axis, slice(max(start, -shape[axis]) if stride < 0 else start, end, stride)
 
 
-def _slice(call: Call) -> T.Traced:
+def _slice(call: NodeCall) -> T.Traced:
     x = call.x
     for axis, kept in slices(call, x.shape):
         x = T.slice_axis(x, axis, kept.start, kept.stop, kept.step)
     return x
 
 
-def _flatten(call: Call) -> T.Traced:
+def _flatten(call: NodeCall) -> T.Traced:
     x, axis = call.x, call.attribute("axis", 1)
     if abs(axis) > x.ndim:
         raise T.Misfit(f"axis {axis} is not among those of a tensor of shape {x.shape}")
     return T.reshape(x, (math.prod(x.shape[:axis]), -1))
 
 
-def _transpose(call: Call) -> T.Traced:
+def _transpose(call: NodeCall) -> T.Traced:
     order = call.attribute("perm", range(call.x.ndim)[::-1])
     if min(order, default=0) < 0:
         raise Disputed("counts axes from the end, which Transpose cannot")
     return T.permute(call.x, order)
 
 
-def _squeeze(call: Call) -> T.Traced:
+def _squeeze(call: NodeCall) -> T.Traced:
     x, axes = call.x, call.setting(1, "axes")
     if axes == []:
         raise Disputed("squeezes an empty list of axes")
@@ -61,7 +61,7 @@ def _squeeze(call: Call) -> T.Traced:
     return T.squeeze(x, axes or range(x.ndim))
 
 
-def _unsqueeze(call: Call) -> T.Traced:
+def _unsqueeze(call: NodeCall) -> T.Traced:
     x, axes = call.x, np.ravel(call.setting(1, "axes")).tolist()
     places = {range(x.ndim + len(axes))[axis] for axis in axes}
     if len(places) < len(axes):
@@ -75,7 +75,7 @@ def _in_chunks(total: int, size: int) -> list[int]:
     return [min(size, total - start) for start in range(0, total, size)]
 
 
-def _split(call: Call) -> list[T.Traced]:
+def _split(call: NodeCall) -> list[T.Traced]:
     x, axis, count = call.x, call.attribute("axis", 0), len(call.node.output)
     total, sizes = x.shape[x.axis(axis)], call.setting(1, "split")
     if not sizes:
@@ -85,7 +85,7 @@ def _split(call: Call) -> list[T.Traced]:
     return T.split(x, axis, sizes)
 
 
-def _split_to_sequence(call: Call) -> tuple[T.Traced, ...]:
+def _split_to_sequence(call: NodeCall) -> tuple[T.Traced, ...]:
     x, axis, sizes = call.x, call.attribute("axis", 0), call.setting(1, "split")
     total, keep = x.shape[x.axis(axis)], call.attribute("keepdims", 1) or sizes is not None
     pieces = T.split(x, axis, sizes if isinstance(sizes, list) else _in_chunks(total, sizes or 1))
@@ -103,11 +103,11 @@ def as_padding(piece: Array) -> Array:
     return T.Constant(piece.shape, piece.load, piece.learned and bool(piece.load().any()), piece.pattern)
 
 
-def _concatenate_sequence(call: Call) -> T.Traced:
+def _concatenate_sequence(call: NodeCall) -> T.Traced:
     return (T.stack if call.attribute("new_axis") else _concatenate)(call.sequence, call.attribute("axis"))
 
 
-def _tile(call: Call) -> T.Traced:
+def _tile(call: NodeCall) -> T.Traced:
     x = call.x
     for axis, count in zip(range(x.ndim), call.setting(1, "repeats"), strict=True):
         if x.shape[axis] == 1:
@@ -117,7 +117,7 @@ def _tile(call: Call) -> T.Traced:
     return x
 
 
-def _pad(call: Call) -> T.Traced:
+def _pad(call: NodeCall) -> T.Traced:
     x, pads, mode = call.x, call.setting(1, "pads"), _PAD_MODES[call.attribute("mode", "constant")]
     (fill,) = np.ravel(call.setting(2, "value", 0)).tolist() or [0]
     axes, before, after = call.setting(3, "axes", range(x.ndim)), [0] * x.ndim, [0] * x.ndim
@@ -135,14 +135,14 @@ def _pad(call: Call) -> T.Traced:
     return T.pad(x, before, after, mode, fill)
 
 
-def _depth_to_space(call: Call) -> T.Traced:
+def _depth_to_space(call: NodeCall) -> T.Traced:
     x, size = call.x, call.attribute("blocksize")
     if {"DCR": True, "CRD": False}[call.attribute("mode", "DCR")]:
         x = _channels_transposed(x, size * size)
     return T.pixel_shuffle(x, (size, size))
 
 
-def _space_to_depth(call: Call) -> T.Traced:
+def _space_to_depth(call: NodeCall) -> T.Traced:
     size = call.attribute("blocksize")
     x = T.pixel_unshuffle(call.x, (size, size))
     if {"DCR": True, "CRD": False}[call.attribute("mode", "DCR")]:

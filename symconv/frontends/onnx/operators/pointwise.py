@@ -6,8 +6,8 @@ from functools import partial
 import numpy as np
 
 from symconv.frontends import tensors as T
-from symconv.frontends.onnx.calls import Call, Disputed, Translation
-from symconv.frontends.onnx.constants import Constant, numpy_dtype
+from symconv.frontends.onnx.calls import Disputed, NodeCall, Translation
+from symconv.frontends.onnx.constants import TypedConstant, numpy_dtype
 
 PLAIN = {
     name: name.lower()
@@ -29,11 +29,11 @@ TESTS = {
 }
 
 
-def _plain(function: str, call: Call) -> T.Traced:
+def _plain(function: str, call: NodeCall) -> T.Traced:
     return T.elementwise(function, *call.tensors)
 
 
-def _test(function: str, call: Call) -> T.Traced:
+def _test(function: str, call: NodeCall) -> T.Traced:
     call.dtype = np.dtype(bool)
     return _plain(function, call)
 
@@ -44,32 +44,32 @@ def _with_attributes(function: str, **defaults: float) -> Translation:
     return lambda call: T.elementwise(function, call.x, *(call.attribute(*setting) for setting in settings))
 
 
-def _of_many(function: str, call: Call) -> T.Traced:
+def _of_many(function: str, call: NodeCall) -> T.Traced:
     traced = [x for x in call.tensors if isinstance(x, T.Traced)]
-    others: list[T.Operand] = [*traced[1:], *(x for x in call.tensors if isinstance(x, Constant))]
+    others: list[T.Operand] = [*traced[1:], *(x for x in call.tensors if isinstance(x, TypedConstant))]
     total = traced[0]
     for other in others:
         total = T.elementwise(function, total, other)
     return total
 
 
-def _celu(call: Call) -> T.Traced:
+def _celu(call: NodeCall) -> T.Traced:
     if (alpha := call.attribute("alpha", 1.0)) <= 0:
         raise T.Unsupported("has an alpha that is not positive")
     return T.elementwise("elu", call.x, alpha, 1, 1 / alpha)
 
 
-def _shrink(call: Call) -> T.Traced:
+def _shrink(call: NodeCall) -> T.Traced:
     if (level := call.attribute("lambd", 0.5)) < 0:
         raise T.Unsupported("has a negative threshold")
     return T.elementwise("shrink", call.x, level, call.attribute("bias", 0.0))
 
 
-def _gelu(call: Call) -> T.Traced:
+def _gelu(call: NodeCall) -> T.Traced:
     return T.elementwise({"none": "gelu", "tanh": "gelu_tanh"}[call.attribute("approximate", "none")], call.x)
 
 
-def _clip(call: Call) -> T.Traced:
+def _clip(call: NodeCall) -> T.Traced:
     if any(limit is not None and math.prod(limit.shape) != 1 for limit in map(call.optional, (1, 2))):
         raise Disputed("has a limit that is not one number")
     low, high = (call.optional(n) or call.attribute(name) for n, name in ((1, "min"), (2, "max")))
@@ -80,24 +80,24 @@ def _clip(call: Call) -> T.Traced:
     return T.elementwise("maximum" if high is None else "minimum", call.tensor(0), high if low is None else low)
 
 
-def _divide(call: Call) -> T.Traced:
+def _divide(call: NodeCall) -> T.Traced:
     quotient = _plain("div", call)
     return T.elementwise("trunc", quotient) if call.dtype.kind in "iu" else quotient
 
 
-def _modulo(call: Call) -> T.Traced:
+def _modulo(call: NodeCall) -> T.Traced:
     truncates = call.attribute("fmod")
     if is_float(call.dtype) and not truncates and call.opset < 28:
         raise Disputed("lacks fmod=1, which floats need before opset 28")
     return _plain("fmod" if truncates else "remainder", call)
 
 
-def _where(call: Call) -> T.Traced:
+def _where(call: NodeCall) -> T.Traced:
     call.dtype = np.dtype(call.dtypes[1])
     return _plain("where", call)
 
 
-def _cast(call: Call) -> T.Traced:
+def _cast(call: NodeCall) -> T.Traced:
     source = call.dtype
     call.dtype = target = numpy_dtype(call.attribute("to")) if len(call.inputs) == 1 else np.dtype(call.dtypes[1])
     if target.kind == "b":
@@ -131,14 +131,14 @@ def per_element(values: np.ndarray, shape: tuple[int, ...], axis: int, block_siz
     return values.reshape(-1, *[1] * (len(shape) - 1 - axis % len(shape)))
 
 
-def _scale_and_zero(call: Call) -> list[T.Operand]:
+def _scale_and_zero(call: NodeCall) -> list[T.Operand]:
     layout = call.x.shape, call.attribute("axis", 1), call.attribute("block_size", 0)
     scale, zero = call.weights(1), call.optional_weights(2) or T.Constant.of(0)
     arrays = [per_element(values.load(), *layout) for values in (scale, zero)]
     return [T.Constant.of(array) if array.ndim else array.item() for array in arrays]
 
 
-def _quantize(call: Call) -> T.Traced:
+def _quantize(call: NodeCall) -> T.Traced:
     call.dtype = np.dtype(np.uint8 if call.optional(2) is None else call.dtypes[2])
     if call.dtype.kind not in "iu":
         raise T.Unsupported(f"quantises to {call.dtype}")
@@ -146,12 +146,12 @@ def _quantize(call: Call) -> T.Traced:
     return T.elementwise("quantize", call.x, *_scale_and_zero(call), levels.min, levels.max)
 
 
-def _dequantize(call: Call) -> T.Traced:
+def _dequantize(call: NodeCall) -> T.Traced:
     call.dtype = np.dtype(call.dtypes[1])
     return T.elementwise("dequantize", call.x, *_scale_and_zero(call))
 
 
-def _dropout(call: Call) -> T.Traced:
+def _dropout(call: NodeCall) -> T.Traced:
     if call.setting(2, "training_mode"):
         raise T.Unsupported("drops values at random (export the model in eval mode)")
     return call.x

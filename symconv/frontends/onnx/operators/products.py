@@ -7,11 +7,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from symconv.frontends import tensors as T
-from symconv.frontends.onnx.calls import Array, Call, Disputed, Translation
+from symconv.frontends.onnx.calls import Array, Disputed, NodeCall, Translation
 from symconv.frontends.tensors.closed_forms import gathered
 
 
-def _factor(call: Call, position: int) -> Array:
+def _factor(call: NodeCall, position: int) -> Array:
     value = call.tensor(position)
     return value if isinstance(value, T.Traced) else call.weights(position)
 
@@ -20,7 +20,7 @@ def _permuted(x: Array, order: list[int]) -> Array:
     return T.permute(x, order) if isinstance(x, T.Traced) else x.transpose(order)
 
 
-def _gemm(call: Call) -> T.Traced:
+def _gemm(call: NodeCall) -> T.Traced:
     if call.tensor(0).ndim != 2:
         raise Disputed("multiplies a tensor that is not a matrix")
     a, b = (
@@ -50,7 +50,7 @@ def _letters(equation: str, ranks: Sequence[int]) -> list[str]:
     return [term.replace("...", string.digits[:count][::-1]) for term, count in spare]
 
 
-def _einsum(call: Call) -> T.Traced:
+def _einsum(call: NodeCall) -> T.Traced:
     """A product of two tensors, as one of matrices."""
     *terms, result = _letters(call.attribute("equation"), [x.ndim for x in call.tensors])
     sizes = {
@@ -80,7 +80,7 @@ def _einsum(call: Call) -> T.Traced:
     return product if order == list(result) else T.permute(product, [order.index(letter) for letter in result])
 
 
-def _by_head(call: Call, position: int, heads: int | None) -> Array:
+def _by_head(call: NodeCall, position: int, heads: int | None) -> Array:
     """An input as (batch, heads, tokens, features)."""
     x = _factor(call, position)
     if x.ndim == 4:
@@ -99,7 +99,7 @@ def _with_past(past: Array | None, x: Array) -> Array:
     return T.Constant(shape, lambda: np.concatenate([past.load(), x.load()], 2))
 
 
-def _attention(call: Call) -> list[T.Traced]:
+def _attention(call: NodeCall) -> list[T.Traced]:
     query_heads, heads = call.attribute("q_num_heads"), call.attribute("kv_num_heads")
     query, key, value = (_by_head(call, *each) for each in enumerate((query_heads, heads, heads)))
     mask, cached = call.optional(3), key.shape[2]
@@ -128,7 +128,7 @@ def _attention(call: Call) -> list[T.Traced]:
     return [result, key, value] if isinstance(key, T.Traced) and isinstance(value, T.Traced) else [result]
 
 
-def _rotary(call: Call) -> T.Traced:
+def _rotary(call: NodeCall) -> T.Traced:
     is_packed, places = call.x.ndim == 3, call.optional(3)
     x = _by_head(call, 0, call.attribute("num_heads"))
     assert isinstance(x, T.Traced)
@@ -155,7 +155,7 @@ def _rotary(call: Call) -> T.Traced:
     return T.reshape(T.moveaxis(y, 1, 2), call.x.shape) if is_packed else y
 
 
-def visible_triangle(call: Call) -> T.Constant:
+def visible_triangle(call: NodeCall) -> T.Constant:
     """Whether a Trilu keeps each entry of a matrix."""
     (diagonal,) = np.ravel(call.setting(1, "k", 0)).tolist()
     return T.lags(*call.tensor(0).shape[-2:], **{"least" if call.attribute("upper", 1) else "most": diagonal})

@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from symconv.frontends import tensors as T
-from symconv.frontends.onnx.calls import Call, Disputed, Translation
+from symconv.frontends.onnx.calls import Disputed, NodeCall, Translation
 
 _EPSILON = float(np.float32(1e-5))
 
@@ -26,7 +26,7 @@ _REDUCTIONS: dict[str, Reduction] = {
 }
 
 
-def _reduce(kind: str, call: Call) -> T.Traced:
+def _reduce(kind: str, call: NodeCall) -> T.Traced:
     x, axes, keep = call.x, call.setting(1, "axes"), call.attribute("keepdims", 1)
     if call.attribute("noop_with_empty_axes") and not axes:
         if kind not in ("Max", "Mean", "Min", "Sum"):
@@ -37,27 +37,27 @@ def _reduce(kind: str, call: Call) -> T.Traced:
     return result if keep else T.squeeze(result, axes)
 
 
-def _winner(op: Literal["argmax", "argmin"], call: Call) -> T.Traced:
+def _winner(op: Literal["argmax", "argmin"], call: NodeCall) -> T.Traced:
     call.dtype = np.dtype(np.int64)
     return T.winner(call.x, op, call.attribute("axis", 0), bool(call.attribute("keepdims", 1)))
 
 
-def _softmax_axes(call: Call) -> Sequence[int]:
+def _softmax_axes(call: NodeCall) -> Sequence[int]:
     if call.opset >= 13:
         return [call.attribute("axis", -1)]
     return range(call.x.axis(call.attribute("axis", 1)), call.x.ndim)
 
 
-def _log_softmax(call: Call) -> T.Traced:
+def _log_softmax(call: NodeCall) -> T.Traced:
     return T.elementwise("sub", call.x, T.log_sum_exp(call.x, _softmax_axes(call)))
 
 
-def _softmax(call: Call) -> T.Traced:
+def _softmax(call: NodeCall) -> T.Traced:
     axes = _softmax_axes(call)
     return T.softmax(call.x, axes[0]) if len(axes) == 1 else T.elementwise("exp", _log_softmax(call))
 
 
-def _batch_norm(call: Call) -> T.Traced:
+def _batch_norm(call: NodeCall) -> T.Traced:
     if call.attribute("training_mode") or len(call.node.output) > 1:
         raise T.Unsupported("uses the statistics of the batch (export the model in eval mode)")
     _, scale, bias, mean, variance = call.tensors
@@ -66,7 +66,7 @@ def _batch_norm(call: Call) -> T.Traced:
     return T.batch_norm(*operands) if call.attribute("spatial", 1) else T.elementwise("batch_norm", *operands)
 
 
-def _group_norm(call: Call) -> T.Traced:
+def _group_norm(call: NodeCall) -> T.Traced:
     x, scale, bias = call.x, *call.tensors[1:]
     groups = call.attribute("num_groups", x.shape[1])
     if scale.shape != x.shape[1:2] and call.node.op_type == "GroupNormalization":
@@ -74,7 +74,7 @@ def _group_norm(call: Call) -> T.Traced:
     return T.group_norm(x, groups, scale, bias, call.attribute("epsilon", _EPSILON))
 
 
-def _layer_norm(call: Call, *, centre: bool) -> T.Traced:
+def _layer_norm(call: NodeCall, *, centre: bool) -> T.Traced:
     axes = range(call.x.axis(call.attribute("axis", -1)), call.x.ndim)
     standard = T.standardize(call.x, axes, call.attribute("epsilon", _EPSILON), centre=centre)
     result = T.scale_and_shift(standard, call.tensor(1), call.optional(2))
@@ -83,12 +83,12 @@ def _layer_norm(call: Call, *, centre: bool) -> T.Traced:
     return result
 
 
-def _lp_normalization(call: Call) -> T.Traced:
+def _lp_normalization(call: NodeCall) -> T.Traced:
     size = _REDUCTIONS[f"L{call.attribute('p', 2)}"](call.x, [call.attribute("axis", -1)])
     return T.elementwise("div_or_zero", call.x, size)
 
 
-def _local_response(call: Call) -> T.Traced:
+def _local_response(call: NodeCall) -> T.Traced:
     x, size = call.x, call.attribute("size")
     alpha, beta, bias = (call.attribute(*entry) for entry in (("alpha", 1e-4), ("beta", 0.75), ("bias", 1.0)))
     idle = [0] * (x.ndim - 2)

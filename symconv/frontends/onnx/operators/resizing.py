@@ -8,7 +8,7 @@ from onnx import helper
 
 from symconv import limits
 from symconv.frontends import tensors as T
-from symconv.frontends.onnx.calls import Call, Disputed, Translation
+from symconv.frontends.onnx.calls import Disputed, NodeCall, Translation
 from symconv.frontends.onnx.runtime import run_node
 from symconv.graph.interpolation import (
     CEILING,
@@ -34,7 +34,7 @@ _ROUNDINGS = {
 }
 
 
-def _resize(call: Call) -> T.Traced:
+def _resize(call: NodeCall) -> T.Traced:
     x, is_old = call.x, call.opset < 11
     mode = call.attribute("mode", "nearest")
     coordinates = "asymmetric" if is_old else call.attribute("coordinate_transformation_mode", "half_pixel")
@@ -74,7 +74,7 @@ def _resize(call: Call) -> T.Traced:
     return (T.antialias if antialias else T.resize)(x, samplings)
 
 
-def _open_tables(call: Call, mode: str, coordinates: str) -> list[OpenTable | None] | None:
+def _open_tables(call: NodeCall, mode: str, coordinates: str) -> list[OpenTable | None] | None:
     """For a smooth resizing by a step that depends on open sizes, along every axis that it changes."""
     x, sizes, corners = call.x, call.setting(3, "sizes"), coordinates == "align_corners"
     if call.attribute("axes") or call.attribute("keep_aspect_ratio_policy", "stretch") != "stretch":
@@ -93,7 +93,7 @@ def _open_tables(call: Call, mode: str, coordinates: str) -> list[OpenTable | No
     ]
 
 
-def _targets(call: Call) -> dict[int, tuple[Fraction, int]]:
+def _targets(call: NodeCall) -> dict[int, tuple[Fraction, int]]:
     """The scale and the new size of each axis that the node names."""
     x = call.x
     axes = [x.axis(axis) for axis in call.attribute("axes", range(x.ndim))]
@@ -147,7 +147,7 @@ def _picks(sampling: Sampling, count: int) -> np.ndarray:
     return np.floor(positions) if sampling.kernel is FLOOR else np.ceil(positions)
 
 
-def _check_picks(call: Call, sampling: Sampling, scale: Fraction, side: int, size: int) -> None:
+def _check_picks(call: NodeCall, sampling: Sampling, scale: Fraction, side: int, size: int) -> None:
     """On the border between two pixels, the rounding of float32 may pick the other one. So ask ONNX Runtime."""
     if scale == 1 and _picks(sampling, 1)[0]:
         raise Disputed("moves an axis that it does not resize")

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from symconv.frontends import tensors as T
-from symconv.frontends.onnx.calls import Array, Call, Disputed, Translation
+from symconv.frontends.onnx.calls import Array, Disputed, NodeCall, Translation
 from symconv.frontends.onnx.operators.layout import as_padding
 from symconv.graph.functions import Accumulation, Recurrent, Running
 
@@ -18,7 +18,7 @@ _CELLS = {
 }
 
 
-def _cumulative(op: Accumulation, call: Call) -> T.Traced:
+def _cumulative(op: Accumulation, call: NodeCall) -> T.Traced:
     x, (axis,), reverse = call.x, np.ravel(call.setting(1, "axis")).tolist(), bool(call.attribute("reverse"))
     if call.attribute("exclusive"):
         idle, step = [0] * (x.ndim - x.axis(axis) - 1), -1 if reverse else 1
@@ -39,7 +39,7 @@ def _state(state: Array | None, axis: int, way: int) -> Array | None:
     return state and T.select(state, axis, way)
 
 
-def _recurrent(call: Call) -> list[T.Traced]:
+def _recurrent(call: NodeCall) -> list[T.Traced]:
     name, layout, direction = call.node.op_type, call.attribute("layout", 0), call.attribute("direction", "forward")
     ways = {"forward": [False], "reverse": [True], "bidirectional": [False, True]}[direction]
     x, (usual, order) = call.x if layout else T.moveaxis(call.x, 0, 1), _CELLS[name]
@@ -71,7 +71,7 @@ def _signal(x: T.Traced) -> T.Traced | T.Complex:
     return T.squeeze(x, [-1]) if x.shape[-1] == 1 else T.Complex.from_pairs(x)
 
 
-def _stft(call: Call) -> T.Traced:
+def _stft(call: NodeCall) -> T.Traced:
     x, (hop,), window = _signal(call.x), np.ravel(call.setting(1, "frame_step")).tolist(), call.optional(2)
     if isinstance(window, T.Traced):
         raise T.Unsupported("takes its window from the input")
@@ -83,7 +83,7 @@ def _stft(call: Call) -> T.Traced:
     return T.moveaxis(T.stft(x, frames, T.Waves(size, size // 2 + 1 if onesided else size)).pairs(), 1, 2)
 
 
-def _dft(call: Call) -> T.Traced:
+def _dft(call: NodeCall) -> T.Traced:
     axis = call.x.axis(call.setting(2, "axis", 1 if call.opset < 20 else -2))
     inverse, onesided, x = bool(call.attribute("inverse")), call.attribute("onesided"), call.x
     to_real = inverse and onesided

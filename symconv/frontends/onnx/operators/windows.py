@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any, Literal, NamedTuple
 
 from symconv.frontends import tensors as T
-from symconv.frontends.onnx.calls import Call, Disputed, Translation
+from symconv.frontends.onnx.calls import Disputed, NodeCall, Translation
 from symconv.sizes import assume_wide, is_open, larger
 
 _SAME = ("SAME_UPPER", "SAME_LOWER")
@@ -28,7 +28,7 @@ class _Window(NamedTuple):
         return small + large if self.auto_pad == "SAME_UPPER" else large + small
 
 
-def _window(call: Call, size: Sequence[int]) -> _Window:
+def _window(call: NodeCall, size: Sequence[int]) -> _Window:
     x, count = call.x, len(size)
     if x.ndim != count + 2:
         raise T.Misfit(f"a window of {count} axes is given a tensor of shape {x.shape}")
@@ -58,7 +58,7 @@ def _sliding_pads(window: _Window) -> Sequence[int]:
     return window.halves([larger(total, 0) for total in totals])
 
 
-def _transposed_pads(call: Call, window: _Window) -> list[int]:
+def _transposed_pads(call: NodeCall, window: _Window) -> list[int]:
     """What the full output loses at each end."""
     count = len(window.size)
     extra, target = call.attribute("output_padding") or [0] * count, call.attribute("output_shape")
@@ -77,7 +77,7 @@ def _transposed_pads(call: Call, window: _Window) -> list[int]:
     return [*pads[:count], *(pad - e for pad, e in zip(pads[count:], extra, strict=True))]
 
 
-def _settings(call: Call, window: _Window, pads: Sequence[int]) -> dict[str, Any]:
+def _settings(call: NodeCall, window: _Window, pads: Sequence[int]) -> dict[str, Any]:
     """The keywords that windows of traced tensors take. The layer's description learns them too."""
     count, graph = len(window.size), call.x.graph
     described = (("kernel", window.size, 0), ("stride", window.stride, 1), ("dilation", window.dilation, 1))
@@ -90,14 +90,14 @@ def _settings(call: Call, window: _Window, pads: Sequence[int]) -> dict[str, Any
     return {"stride": window.stride, "dilation": window.dilation, "before": pads[:count], "after": pads[count:]}
 
 
-def _convolution(call: Call) -> T.Traced:
+def _convolution(call: NodeCall) -> T.Traced:
     weights = call.weights(1)
     window = _window(call, weights.shape[2:])
     settings = _settings(call, window, _sliding_pads(window))
     return T.convolution(call.x, weights, call.optional_weights(2), groups=call.attribute("group", 1), **settings)
 
 
-def _transposed_convolution(call: Call) -> T.Traced:
+def _transposed_convolution(call: NodeCall) -> T.Traced:
     weights = call.weights(1)
     window = _window(call, weights.shape[2:])
     settings = _settings(call, window, _transposed_pads(call, window))
@@ -106,7 +106,7 @@ def _transposed_convolution(call: Call) -> T.Traced:
     )
 
 
-def _pool(op: Literal["max", "mean", "sum"], call: Call, x: T.Traced | None = None) -> T.Traced:
+def _pool(op: Literal["max", "mean", "sum"], call: NodeCall, x: T.Traced | None = None) -> T.Traced:
     window = _window(call, call.attribute("kernel_shape"))
     pads, ceil_mode = _sliding_pads(window), bool(call.attribute("ceil_mode"))
     counts_padding = bool(call.attribute("count_include_pad"))
@@ -132,7 +132,7 @@ def _pool(op: Literal["max", "mean", "sum"], call: Call, x: T.Traced | None = No
     )
 
 
-def _lp_pool(call: Call) -> T.Traced:
+def _lp_pool(call: NodeCall) -> T.Traced:
     power = call.attribute("p", 2)
     powers = T.elementwise("pow", T.elementwise("abs", call.x), power)
     return T.elementwise("pow", _pool("sum", call, powers), 1 / power)

@@ -2,7 +2,7 @@
 
 from symconv.errors import SymconvError
 from symconv.frontends import tensors as T
-from symconv.frontends.pytorch.calling import Call
+from symconv.frontends.pytorch.calling import Callee
 from symconv.frontends.pytorch.graphs import graphs_of
 from symconv.frontends.pytorch.open_sizes.witness import witnessed
 from symconv.frontends.pytorch.tracer import Stopped
@@ -13,7 +13,7 @@ from symconv.sizes.stops import Unfollowed
 class OpenTrace:
     """What ``trace_graphs`` calls for one open shape: first with the example's numbers, and then with sizes."""
 
-    def __init__(self, call: Call) -> None:
+    def __init__(self, call: Callee) -> None:
         self._call = call
         self._ordinary, self._expected = witnessed(call)
         self._rejection: SymconvError | None = None

@@ -13,23 +13,23 @@ from symconv.frontends import tensors as T
 from symconv.frontends.pytorch import rules
 from symconv.frontends.pytorch.open_sizes.numbers import wrapped
 from symconv.frontends.pytorch.operators import Invocation
-from symconv.frontends.pytorch.standins import Slot, View
+from symconv.frontends.pytorch.standins import Contents, View
 from symconv.sizes.runs import current_run
 
 
 class Patterned(torch.Tensor):
-    """A tensor without memory whose ``slot`` holds a constant with a pattern, until traced values are written to it."""
+    """A tensor without memory whose ``contents`` are a constant with a pattern, until traced values are written."""
 
-    slot: Slot
+    contents: Contents
 
     __torch_function__ = torch._C._disabled_torch_function_impl
 
     @staticmethod
-    def of(slot: Slot, dtype: torch.dtype, device: torch.device) -> Patterned:
-        shape = wrapped(slot.shape)
+    def of(contents: Contents, dtype: torch.dtype, device: torch.device) -> Patterned:
+        shape = wrapped(contents.shape)
         tensor = torch.Tensor._make_wrapper_subclass(Patterned, shape, (0,) * len(shape), dtype=dtype, device=device)
         torch._C._set_throw_on_mutable_data_ptr(tensor)
-        tensor.slot = slot
+        tensor.contents = contents
         return tensor
 
     @classmethod
@@ -41,11 +41,11 @@ class Patterned(torch.Tensor):
 
     @property
     def is_traced(self) -> bool:
-        value = self.slot.read()
+        value = self.contents.read()
         return isinstance(value.real if isinstance(value, T.Complex) else value, T.Traced)
 
     def frozen(self) -> torch.Tensor:
-        return as_real(self.slot.read(), self.dtype, self.device)
+        return as_real(self.contents.read(), self.dtype, self.device)
 
 
 def as_real(value: Any, dtype: torch.dtype, device: torch.device) -> torch.Tensor:

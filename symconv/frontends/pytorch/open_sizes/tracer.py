@@ -20,7 +20,7 @@ from symconv.frontends.pytorch.open_sizes.scalars import SizeTensor
 from symconv.frontends.pytorch.operators import Invocation, memory_of, replaced, tensors_in
 from symconv.frontends.pytorch.origins import Origins
 from symconv.frontends.pytorch.rules.closed_forms import FACTORIES, FORMS, closed_form
-from symconv.frontends.pytorch.standins import Slot
+from symconv.frontends.pytorch.standins import Contents
 from symconv.frontends.pytorch.strides import Order, Strides
 from symconv.frontends.pytorch.tracer import Tracer
 from symconv.sizes import Size, is_open
@@ -42,10 +42,10 @@ class OpenTracer(Tracer):
         return tensor.is_traced if type(tensor) is Patterned else super().is_traced(tensor)
 
     def value(self, tensor: torch.Tensor) -> Any:
-        return tensor.slot.read() if type(tensor) is Patterned else super().value(tensor)
+        return tensor.contents.read() if type(tensor) is Patterned else super().value(tensor)
 
-    def _slot(self, tensor: torch.Tensor) -> Slot:
-        return tensor.slot if type(tensor) is Patterned else super()._slot(tensor)
+    def _contents(self, tensor: torch.Tensor) -> Contents:
+        return tensor.contents if type(tensor) is Patterned else super()._contents(tensor)
 
     def _dispatch(self, call: Invocation) -> Any:
         if scalars.is_scalar_arithmetic(call) and not any(map(self.is_traced, call.tensors)):
@@ -115,15 +115,15 @@ class OpenTracer(Tracer):
 
     def _made(self, call: Invocation, value: Any, like: torch.Tensor) -> torch.Tensor:
         if targets := call.targets:
-            self._slot(targets[0]).write(value)
+            self._contents(targets[0]).write(value)
             return targets[0]
         if not call.operator.is_view:
-            return Patterned.of(Slot(self._tracing, value), like.dtype, like.device)
+            return Patterned.of(Contents(self._tracing, value), like.dtype, like.device)
         if type(parent := call.args[0]) is Patterned:
-            return Patterned.of(Slot(self._tracing, value, parent.slot, view_of(call)), like.dtype, like.device)
+            return Patterned.of(Contents(self._tracing, value, parent.contents, view_of(call)), like.dtype, like.device)
         self._viewed.add(memory_of(parent))
-        held = Slot(self._tracing, self.constants.of(parent))
-        return Patterned.of(Slot(self._tracing, value, held, UNFOLLOWED), like.dtype, like.device)
+        held = Contents(self._tracing, self.constants.of(parent))
+        return Patterned.of(Contents(self._tracing, value, held, UNFOLLOWED), like.dtype, like.device)
 
     def _compute(self, call: Invocation) -> Any:
         if (made := self._patterned(call)) is not None:

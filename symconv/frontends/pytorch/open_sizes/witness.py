@@ -10,7 +10,7 @@ import torch
 from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import _pop_mode_temporarily
 
-from symconv.frontends.pytorch.calling import Call
+from symconv.frontends.pytorch.calling import Callee
 from symconv.frontends.pytorch.open_sizes.numbers import at_example, plain, wrapped
 from symconv.frontends.pytorch.open_sizes.pools import as_global_pool
 from symconv.frontends.pytorch.open_sizes.type_checks import TypeChecks
@@ -91,7 +91,7 @@ def _cause(error: Exception) -> object:
     return (frame.f_code, frame.f_lasti) if is_statement else str(error)
 
 
-def witnessed(call: Call) -> tuple[Call, list[Witness]]:
+def witnessed(call: Callee) -> tuple[Callee, list[Witness]]:
     """The same call, and a list that gets a witness for each time that it is traced."""
     witnesses: list[Witness] = []
 

@@ -11,7 +11,7 @@ from typing import Any
 import torch
 
 from symconv.frontends import tensors as T
-from symconv.frontends.pytorch.operators import Invocation, Rejected, replaced
+from symconv.frontends.pytorch.operators import Invocation, WouldRaise, replaced
 from symconv.frontends.pytorch.rules import dtypes
 from symconv.frontends.pytorch.rules.registry import find, rule
 from symconv.frontends.tensors import closed_forms as C
@@ -189,7 +189,7 @@ def closed_form(call: Invocation, dtype: torch.dtype, constant: Callable[[torch.
         return None  # what is decided in so few bits may differ from what the pattern says
     try:
         return _followed(call, dtype, given, *replaced((call.args, call.kwargs), constant))
-    except (T.Unsupported, Rejected, IndexError):
+    except (T.Unsupported, WouldRaise, IndexError):
         return None
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 
 from symconv.frontends import tensors as T
-from symconv.frontends.pytorch.operators import Invocation, Operator, Rejected
+from symconv.frontends.pytorch.operators import Invocation, Operator, WouldRaise
 from symconv.frontends.pytorch.rules import dtypes
 from symconv.frontends.pytorch.rules.registry import Rule, find
 
@@ -28,7 +28,7 @@ def _part(name: str, value: Any) -> Any:
 
 
 def _on_each_part(lower: Callable[..., Any], first: Any, *others: Any, **options: Any) -> T.Complex:
-    # What a slot holds is in one piece until an operator has parted it.
+    # A tensor's contents are in one piece until an operator has parted them.
     first = T.Complex.parted(first) if isinstance(first, T.Traced | T.Constant) else first
     parts = (lower(*(_part(name, value) for value in (first, *others)), **options) for name in ("real", "imag"))
     return T.Complex.of(*parts)
@@ -47,7 +47,7 @@ def _moved(call: Invocation) -> torch.dtype:
 
 def _alike(call: Invocation) -> torch.dtype:
     if len({tensor.dtype for tensor in call.tensors}) > 1:
-        raise Rejected("it is given several dtypes")
+        raise WouldRaise("it is given several dtypes")
     return dtypes.of_complex(call.tensors[0].dtype)
 
 

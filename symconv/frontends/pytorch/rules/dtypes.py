@@ -2,7 +2,7 @@
 
 The graph computes with real numbers. So rounding from one float to another does not count, and neither does overflow
 of int64. Narrower integers wrap around, which :func:`wrapped` writes out. A policy raises ``Unsupported`` where the
-graph would compute something else than PyTorch, and ``Rejected`` where PyTorch would raise.
+graph would compute something else than PyTorch, and ``WouldRaise`` where PyTorch would raise.
 """
 
 from collections.abc import Callable, Hashable
@@ -13,7 +13,7 @@ import torch
 from torch._ops import OpOverload
 
 from symconv.frontends import tensors as T
-from symconv.frontends.pytorch.operators import Invocation, Rejected
+from symconv.frontends.pytorch.operators import Invocation, WouldRaise
 from symconv.frontends.pytorch.standins import Value
 
 Policy = Callable[[Invocation], torch.dtype]
@@ -92,7 +92,7 @@ def indexed(call: Invocation) -> torch.dtype:
 def looked_up(call: Invocation) -> torch.dtype:
     """For a table of weights that tokens index."""
     if (dtype := call.tensors[1].dtype) not in (torch.int32, torch.int64):
-        raise Rejected(f"its tokens are {_name(dtype)}", instead=torch.int64)
+        raise WouldRaise(f"its tokens are {_name(dtype)}", instead=torch.int64)
     return first(call)
 
 
@@ -100,7 +100,7 @@ def _alike(dtype: torch.dtype, tensors: list[torch.Tensor]) -> torch.dtype:
     for tensor in tensors:
         if tensor.dtype is not dtype:
             instead = tensor.dtype if tensor.dtype in FLOATS else None
-            raise Rejected(f"it is given both {_name(dtype)} and {_name(tensor.dtype)}", instead)
+            raise WouldRaise(f"it is given both {_name(dtype)} and {_name(tensor.dtype)}", instead)
     return dtype
 
 
@@ -176,7 +176,7 @@ def _rehearsed(func: OpOverload, samples: tuple, names: tuple[str, ...], default
     try:
         return func(*values[:count], **dict(zip(names, values[count:], strict=True))).dtype
     except (RuntimeError, TypeError, ValueError, OverflowError) as error:
-        raise Rejected(error) from error
+        raise WouldRaise(error) from error
 
 
 def _asked(call: Invocation) -> torch.dtype:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import torch
 
 from symconv.frontends import tensors as T
-from symconv.frontends.pytorch.operators import Invocation, Rejected
+from symconv.frontends.pytorch.operators import Invocation, WouldRaise
 from symconv.frontends.pytorch.rules import dtypes
 from symconv.frontends.pytorch.rules.arranging import padded
 from symconv.frontends.pytorch.rules.registry import fixed, rule
@@ -27,7 +27,7 @@ def _complex_dtype(call: Invocation) -> torch.dtype:
 
 def _of_complex(call: Invocation) -> torch.dtype:
     if not call.tensors[0].is_complex():
-        raise Rejected("it needs a complex input")
+        raise WouldRaise("it needs a complex input")
     return _real_dtype(call)
 
 
@@ -91,7 +91,7 @@ def _beside_window(call: Invocation) -> torch.dtype:
 def _spectra(call: Invocation) -> torch.dtype:
     wanted = _setting(call, "return_complex")
     if wanted is None and not any(tensor.is_complex() for tensor in call.tensors):
-        raise Rejected("it needs return_complex for a real input")
+        raise WouldRaise("it needs return_complex for a real input")
     return _beside_window(call) if wanted is False else _beside_window(call).to_complex()
 
 
