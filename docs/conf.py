@@ -90,20 +90,22 @@ class Timings(SphinxDirective):
     """``.. timings::`` shows the rows of ``speed.csv`` whose work starts with one of its lines."""
 
     has_content = True
+    opening = (".. role:: remark", "", ".. list-table::", "   :header-rows: 1", "   :widths: 50 10 22 10 8")
 
     def run(self):
         path = Path(__file__).with_name("speed.csv")
         self.env.note_dependency(str(path))
         with path.open(encoding="utf-8", newline="") as file:
             rows = list(csv.DictReader(file))
-        columns = ["Work", "symconv", "Beside", "Its time", "Ratio"]
-        table = [columns]
+        table = [["Work", "symconv", "Beside", "Its time", "Ratio"]]
         for start in self.content:
             if not (chosen := [row for row in rows if row["Work"].startswith(start)]):
                 raise self.error(f"No benchmark starts with {start!r}.")
-            table += [[row[column] for column in columns] for row in chosen]
+            for row in chosen:
+                work = f"{row['Work']} :remark:`{row['Note']}`" if row["Note"] else row["Work"]
+                table.append([work, *(row[column] for column in table[0][1:])])
         items = [f"   {' ' if n else '*'} - {cell}" for line in table for n, cell in enumerate(line)]
-        return self.parse_text_to_nodes("\n".join([".. list-table::", "   :header-rows: 1", "", *items]))
+        return self.parse_text_to_nodes("\n".join([*self.opening, "", *items]))
 
 
 def setup(app):

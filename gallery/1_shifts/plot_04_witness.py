@@ -10,7 +10,7 @@ import matplotlib.pyplot as plt
 
 import symconv as sc
 
-# sphinx_gallery_thumbnail_panel = "Its map"
+# sphinx_gallery_thumbnail_panel = "Kernel"
 
 net = sc.Sequential(sc.Conv((3, 3), padding="same"), sc.ReLU(), sc.GlobalPool("max"))
 claim = sc.Invariance(sc.Shift(0, 1))

@@ -23,7 +23,7 @@ panels = {
     "Turn the kernel back, filter,\nthen turn: equal": turn(sc.Conv(weights=back(kernel))(image)),
     "Filter,\nthen turn: different": turn(sc.Conv(weights=kernel)(image)),
 }
-figure, axes = plt.subplots(1, 3, figsize=(9, 3.6), layout="constrained")
+figure, axes = plt.subplots(1, 3, figsize=(9, 3.9), layout="constrained")
 for axis, (title, response) in zip(axes, panels.items(), strict=True):
     axis.imshow(response, cmap="RdBu_r", vmin=-500, vmax=500)
     axis.set(title=title, xticks=[], yticks=[])
@@ -32,7 +32,7 @@ for axis, (title, response) in zip(axes, panels.items(), strict=True):
 # :func:`~symconv.symmetric_kernel` gives the most general kernel that commutes with a group. It is equivariant, which
 # does not make it invariant.
 
-figure, axes = plt.subplots(1, 3, figsize=(9, 3.8), layout="constrained")
+figure, axes = plt.subplots(1, 3, figsize=(9, 4.3), layout="constrained")
 for axis, group in zip(axes, [sc.Flip(), sc.C4, sc.D4], strict=True):
     weights = sc.symmetric_kernel((5, 5), group)
     layer = sc.Conv(weights=weights)

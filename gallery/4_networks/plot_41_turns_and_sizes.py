@@ -36,7 +36,7 @@ for side in (33, 32):
 
 # %%
 # At 33 the sampled columns 0, 2, ..., 32 touch both edges. At 32 they miss the last one, so after a turn the layer
-# samples the other half of the pixels.
+# samples the other half of the pixels. The first panels show a corner of both grids.
 
 figure, rows = plt.subplots(2, 3, figsize=(9.5, 6), layout="constrained")
 for (grid, plain, gap), side in zip(rows, (33, 32), strict=True):
@@ -45,9 +45,9 @@ for (grid, plain, gap), side in zip(rows, (33, 32), strict=True):
         output, turned = model(image)[0, 0], model(image.rot90(1, (2, 3)))[0, 0]
     sampled = np.zeros((side, side), bool)
     sampled[::2, ::2] = True
-    grid.scatter(*np.nonzero(sampled)[::-1], s=8, label="sampled")
-    grid.scatter(*np.nonzero(np.rot90(sampled))[::-1], s=40, color="none", edgecolor="C1", label="sampled, then turned")
-    grid.set(title=f"The stride's grid at {side}", aspect="equal", xlim=(-1.5, 33.5), ylim=(33.5, -1.5))
+    grid.scatter(*np.nonzero(sampled)[::-1], s=14, label="sampled")
+    grid.scatter(*np.nonzero(np.rot90(sampled))[::-1], s=90, color="none", edgecolor="C1", label="sampled, then turned")
+    grid.set(title=f"The stride's grid at {side}", aspect="equal", xlim=(21, 33), ylim=(33, 21))
     plain.imshow(output, cmap="gray")
     plain.set(title="Output, first channel", xticks=[], yticks=[])
     error = (turned - output.rot90()).abs() / output.max()

@@ -88,4 +88,5 @@ figure, axes = plt.subplots(1, 3, figsize=(12, 3.5), sharey=True, layout="constr
 for ax, (name, model) in zip(axes, models.items(), strict=True):
     sc.measure(model, turns, scenes, shape=(21, 21)).plot(ax, show="elements")
     ax.set_title(name)
+    ax.get_legend().set_visible(name == "augmented")
 plt.show()

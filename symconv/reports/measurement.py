@@ -23,7 +23,7 @@ FAULTS = {
     LayerFault.POSITION: "values that vary with the position",
     LayerFault.GLOBAL: "reading the whole frame",
     LayerFault.CHANNELS: "channels that do not change places as they should",
-    LayerFault.PADDING: "its padding",
+    LayerFault.PADDING: "the padding that it reads",
     LayerFault.OFFSET: "an output that lies off centre",
     LayerFault.MOVES: "an output that moves with the input",
     LayerFault.LOOKAHEAD: "reading later input",

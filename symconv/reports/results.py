@@ -18,8 +18,7 @@ _MOST_ELEMENTS, _MOST_CHANNELS = 7, 16  # of a group, and of each one's permutat
 def explanation(result: Result) -> list[tuple[str, str]]:
     """The label and the text of each paragraph. One that goes on from the last has no label."""
     witness = result.counterexample
-    where = f"at {shape_text(result.shape)}" if result.shape else "on the infinite grid" if result.infinite else ""
-    claim = result.claim.describe(witness.symmetry if witness else None, where)
+    claim = result.claim.describe(witness.symmetry if witness else None, _where(result))
     opening = {"proved": "", "refuted": "not ", "unknown": "may or may not be "}[result.verdict]
     rows = [(result.verdict.capitalize(), f"{opening}{claim}.")]
     rows += [(label, text) for label, text in result.findings if label != "Witness"]
@@ -38,6 +37,12 @@ def explanation(result: Result) -> list[tuple[str, str]]:
         rows.append(("Fix", f"{start}result.repairs also tries changes that take longer to prove."))
     labels = [None, *(label for label, _ in rows)]
     return [("" if label == before else label, text) for before, (label, text) in zip(labels, rows, strict=False)]
+
+
+def _where(result: Result) -> str:
+    if not result.shape:
+        return "on the infinite grid" if result.infinite else ""
+    return f"at {'every size of the form ' if leaves_sides_open(result.shape) else ''}{shape_text(result.shape)}"
 
 
 def _fixes(repairs: Sequence[Repair]) -> Iterator[str]:

@@ -66,6 +66,7 @@ def _elements(ax: Axes, found: Measurement) -> None:
         control = {_angle(key): found.interpolation_by_element.get(key, 0) for key in errors}
         _curve(ax, control, "interpolation alone", color=ORANGE, linestyle="--")
         ax.set(title="Error by angle", xlabel="degrees")
+        ax.locator_params("x", steps=[1.5, 3, 4.5, 9])
         ax.legend(frameon=False)
     elif len(cuts) == len(errors):
         _curve(ax, dict(cuts))
