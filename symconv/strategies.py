@@ -16,7 +16,7 @@ from symconv import limits
 from symconv.arguments import is_sequence, whole
 from symconv.claims.symmetries import Symmetry, Translation
 from symconv.counterexamples.domain import Domain
-from symconv.counterexamples.generate.recipes import draw_sides
+from symconv.counterexamples.generate.sketches import draw_sides
 from symconv.counterexamples.generate.textures import TEXTURES, paint
 from symconv.counterexamples.generate.weights import STYLES, draw_weights
 from symconv.counterexamples.options import as_bounds, as_dtype

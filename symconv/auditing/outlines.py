@@ -9,7 +9,7 @@ from fractions import Fraction
 from typing import NamedTuple
 
 from symconv.geometry.record import Geometry
-from symconv.probing.subject import Subject
+from symconv.probing.function import ProbedFunction
 
 
 class Kind(StrEnum):
@@ -55,7 +55,7 @@ def outlines_of(geometries: Mapping[str, Geometry], rank: int) -> list[Outline]:
     return [_outline(kind, group, rank) for kind, group in by_kind.items()]
 
 
-def rough_outlines(subjects: Mapping[str, Subject]) -> list[Outline]:
+def rough_outlines(subjects: Mapping[str, ProbedFunction]) -> list[Outline]:
     """For a model without a geometry, from the shapes of its outputs alone."""
     found: dict[Kind, Outline] = {}
     for name, subject in subjects.items():

@@ -27,7 +27,7 @@ from symconv.geometry.record import Geometry
 from symconv.measuring.record import Measurement
 from symconv.measuring.verb import measure
 from symconv.probing import measured_geometries
-from symconv.probing.subject import subjects
+from symconv.probing.function import probed_outputs
 from symconv.progress import progress_bar
 from symconv.proofs.question import UsersShape
 from symconv.results import Result
@@ -131,7 +131,7 @@ def _surveyed(model: Model, shape: Shape | None, search: SearchOptions, sample_r
             for output in model.outputs(shape).values():
                 geometry_of(output, shape)  # to learn which layer is in the way
     with as_guest() as stack:
-        found = subjects(model, shape, search, stack)
+        found = probed_outputs(model, shape, search, stack)
         first, outlines = next(iter(found.values())), rough_outlines(found)
     rate_of_each_axis(sample_rate, len(first.spatial))
     options = CheckOptions()

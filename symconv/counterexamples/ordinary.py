@@ -21,13 +21,13 @@ from symconv.counterexamples.judge.arrays import Orientation, Shape
 from symconv.counterexamples.judge.experiments import experiment_type
 from symconv.counterexamples.judge.experiments.experiment import Runs
 from symconv.counterexamples.judge.harnesses import harness_for
-from symconv.counterexamples.judge.harnesses.harness import Harness, Rejected
+from symconv.counterexamples.judge.harnesses.harness import Harness, InputRejected
 from symconv.counterexamples.judge.harnesses.traced import work
 from symconv.counterexamples.judge.motions import grid_motion, orientation_of
 from symconv.counterexamples.judge.rounding import confirmed
-from symconv.counterexamples.judge.rounding.nudges import Effort
+from symconv.counterexamples.judge.rounding.nudges import Nudging
 from symconv.counterexamples.judge.rounding.proved import graph_explains
-from symconv.counterexamples.judge.trial import Finding, Trial
+from symconv.counterexamples.judge.trial import FailedTrial, Trial
 from symconv.counterexamples.options import SearchOptions
 from symconv.counterexamples.outcome import Outcome
 from symconv.counterexamples.shrink.shrinker import Shrinker
@@ -58,12 +58,12 @@ def ordinary_trial(model: Model, claim: Property, shape: Shape, options: SearchO
         harness = harness_for(model, claim, shape, domain_for(model, options), stack)
         generators = _generators(claim.relations(len(shape), harness.spatial), len(shape))
         relations = [_with_small_offsets(relation, shape) for relation in generators]
-        with suppress(Rejected):
+        with suppress(InputRejected):
             if not (outcome := _tried(harness, relations, options, gentle=False)).empty:
                 return outcome
         try:  # a root, a logarithm or a lookup table takes only some values
             return _tried(harness, relations, options, gentle=True)
-        except Rejected as rejection:
+        except InputRejected as rejection:
             if isinstance(error := rejection.__cause__ or rejection, SymconvError):
                 raise error from error.__cause__
             raise SymconvError(f"the model fails on a random input with {error_text(error)}; mend that.") from error
@@ -102,10 +102,10 @@ def _refutation(trial: Trial, budget: Budget) -> Outcome | None:
     try:
         if (found := trial.judge()) is None:
             return None
-        first = Finding(trial, found)
-        if not confirmed(first, Effort(_NUDGES, budget.may_shrink)) or graph_explains(first):
+        first = FailedTrial(trial, found)
+        if not confirmed(first, Nudging(_NUDGES, budget.may_shrink)) or graph_explains(first):
             return None
-    except (Rejected, NothingToCompare):
+    except (InputRejected, NothingToCompare):
         return None
     if (shrunk := Shrinker(first, budget.may_shrink, rough=trial.harness.is_heavy).shrunk()) is None:
         return None

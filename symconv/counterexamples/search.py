@@ -15,15 +15,15 @@ from symconv.claims.relations import Element
 from symconv.counterexamples.budget import Budget, Tally, error_text
 from symconv.counterexamples.generate.engine import Next, explore, writing_nothing
 from symconv.counterexamples.generate.images import as_array, given_arrays
-from symconv.counterexamples.generate.recipes import Recipe, recipes
+from symconv.counterexamples.generate.sketches import Sketch, sketches
 from symconv.counterexamples.generate.trials import Maker, Trials
 from symconv.counterexamples.guest import as_guest
 from symconv.counterexamples.judge.alignment import NothingToCompare
 from symconv.counterexamples.judge.arrays import Shape
-from symconv.counterexamples.judge.harnesses.harness import Rejected
+from symconv.counterexamples.judge.harnesses.harness import InputRejected
 from symconv.counterexamples.judge.rounding import confirmed
-from symconv.counterexamples.judge.rounding.nudges import Effort
-from symconv.counterexamples.judge.trial import Finding, Trial
+from symconv.counterexamples.judge.rounding.nudges import Nudging
+from symconv.counterexamples.judge.trial import FailedTrial, Trial
 from symconv.counterexamples.options import SearchOptions
 from symconv.counterexamples.outcome import Outcome
 from symconv.counterexamples.shrink.shrinker import CLEAR, Shrinker, Spent
@@ -35,7 +35,7 @@ from symconv.progress import progress_bar
 
 _EXAMPLES, _BLIND_EXAMPLES = 400, 2000  # a fault in a function may hide at one size or value; one in layers seldom does
 _BATCH, _HEAVY_BATCH = 16, 4
-_ROUND = 150  # recipes in one run of Hypothesis, which remembers them all
+_ROUND = 150  # sketches in one run of Hypothesis, which remembers them all
 _NUDGES = 12
 _MOST_FALSE_ALARMS = 6  # findings that turn out to be rounding once they are shrunk
 
@@ -95,7 +95,7 @@ class _Search:
                 outcome = replace(outcome, whereabouts=whereabouts(first, shrunk))
         return outcome
 
-    def _shrunk_finding(self) -> Finding | None:
+    def _shrunk_finding(self) -> FailedTrial | None:
         for play_round in self._rounds():
             if self._false_alarms == _MOST_FALSE_ALARMS or not self._tally.has_room(self._budget):
                 break
@@ -117,12 +117,12 @@ class _Search:
             trials.on_image(image, random) for image in given_arrays(options, self._harness.model, template)
         ]:
             yield partial(self._try_all, makers)
-        strategy = recipes(trials.counts, template.count(None), options.images if options.has_strategy else None)
+        strategy = sketches(trials.counts, template.count(None), options.images if options.has_strategy else None)
         for seed in itertools.count(options.seed << 32):
-            yield partial(explore, strategy, partial(self._try_recipe, seed), seed=seed, examples=_ROUND)
+            yield partial(explore, strategy, partial(self._try_sketch, seed), seed=seed, examples=_ROUND)
 
-    def _try_recipe(self, seed: int, recipe: Recipe) -> Next:
-        makers = self._trials.batch(recipe, seed, _HEAVY_BATCH if self._harness.is_heavy else _BATCH)
+    def _try_sketch(self, seed: int, sketch: Sketch) -> Next:
+        makers = self._trials.batch(sketch, seed, _HEAVY_BATCH if self._harness.is_heavy else _BATCH)
         if self._shrinker is not None:
             return _attempt_all(self._shrinker, makers)
         self._try_all(makers)
@@ -131,7 +131,7 @@ class _Search:
         # Hypothesis simplifies what cropping and blanking cannot: offsets and sizes, or the user's own strategy.
         if self._options.has_strategy:
             self._shrinker.attempts_left = 5000
-        elif any(recipe.picks[1:]) and not self._harness.is_heavy:
+        elif any(sketch.picks[1:]) and not self._harness.is_heavy:
             self._shrinker.attempts_left = 300
         return Next.SHRINK if self._shrinker.attempts_left else Next.STOP
 
@@ -149,7 +149,7 @@ class _Search:
             self._bar.update()
             try:
                 self._try(make())
-            except Rejected as rejection:
+            except InputRejected as rejection:
                 tally.rejected += 1
                 tally.error = tally.error or rejection.__cause__
             except NothingToCompare as why:
@@ -167,8 +167,8 @@ class _Search:
             tally.tested, tally.why_empty = why is None, why or tally.why_empty
         if found is not None and found.clarity > self._clarity:
             found = trial.judge() if rough else found
-            if found and confirmed(Finding(trial, found), Effort(_NUDGES << self._false_alarms, self._goes_on)):
-                self._shrinker = Shrinker(Finding(trial, found), self._goes_on, rough=rough)
+            if found and confirmed(FailedTrial(trial, found), Nudging(_NUDGES << self._false_alarms, self._goes_on)):
+                self._shrinker = Shrinker(FailedTrial(trial, found), self._goes_on, rough=rough)
             else:
                 tally.rounded += 1
 
@@ -197,10 +197,10 @@ class _Search:
 
 
 def _attempt_all(shrinker: Shrinker, makers: Iterable[Maker]) -> Next:
-    """Whether a recipe that Hypothesis has simplified still gives a trial that fails."""
+    """Whether a sketch that Hypothesis has simplified still gives a trial that fails."""
     try:
         for make in makers:
-            with suppress(Rejected, NothingToCompare):
+            with suppress(InputRejected, NothingToCompare):
                 if shrinker.attempt(make()):
                     return Next.SHRINK
     except Spent:

@@ -13,7 +13,7 @@ from symconv.arguments import shape_text
 from symconv.counterexamples.budget import error_text
 from symconv.counterexamples.judge.arrays import Shape
 from symconv.counterexamples.judge.comparison import epsilon, largest, tolerance, widest_gap
-from symconv.counterexamples.judge.harnesses.harness import Rejected, as_numbers
+from symconv.counterexamples.judge.harnesses.harness import InputRejected, as_numbers
 from symconv.errors import SymconvError
 from symconv.frontends.model import Model, Outputs
 from symconv.graph.nodes import Graph, descendants
@@ -48,7 +48,7 @@ class BatchRunner:
             outputs = self.model.infer(np.array(frame, order="C"))
             return {name: as_numbers(np.array(output)) for name, output in outputs.items()}
         except Exception as error:
-            cause = error.__cause__ if isinstance(error, Rejected) and error.__cause__ else error
+            cause = error.__cause__ if isinstance(error, InputRejected) and error.__cause__ else error
             if isinstance(cause, SymconvError):
                 raise cause from cause.__cause__
             raise SymconvError(

@@ -13,7 +13,7 @@ from symconv.claims.properties import Property
 from symconv.claims.relations import Relation
 from symconv.counterexamples.judge.alignment import NothingToCompare
 from symconv.counterexamples.judge.arrays import Shape
-from symconv.counterexamples.judge.harnesses.harness import Rejected
+from symconv.counterexamples.judge.harnesses.harness import InputRejected
 from symconv.counterexamples.options import Image
 from symconv.errors import SymconvError
 from symconv.frontends.model import Outputs
@@ -37,7 +37,7 @@ def comparing(what: object, shape: Shape) -> Iterator[None]:
             f"there is nothing to measure of {what!r} in a frame of {shape_text(shape)}: {why}. "
             "Give other images, or change the claim."
         ) from None
-    except Rejected as rejection:
+    except InputRejected as rejection:
         raise SymconvError(
             f"the model rejects the random input on which symconv looks for the axes of its output, for {what!r}. "
             "Wrap it so that its output has the shape of its input."

@@ -4,7 +4,7 @@ Take a median of 7 samples, and its output 16. Two inputs are painted that are e
 as can be from there on. Output 16 differs between them, so it reads something at or past 19. With the cut at 20 it
 never differs, whatever is painted. So its last read is at least 19, and seen in a mirror its first is at most 13.
 
-``subject``
+``function``
     settles the dtype, the axes and the values that the function takes.
 ``lines``
     shows it along one axis, in either direction, so that everything else thinks of one axis and of last reads only.

@@ -12,7 +12,7 @@ import math
 import numpy as np
 
 from symconv.counterexamples.judge.comparison import largest
-from symconv.counterexamples.judge.harnesses.harness import Rejected
+from symconv.counterexamples.judge.harnesses.harness import InputRejected
 from symconv.probing.lines import Line
 from symconv.probing.textures import Texture
 
@@ -31,7 +31,7 @@ class Evidence:
         self._pair = texture.pair(line, cut, int(outputs[len(outputs) // 2]))
         try:
             self._runs = [line.run(pattern, texture.contrast) for pattern in self._pair]
-        except Rejected:
+        except InputRejected:
             self._runs = [np.zeros((line.outputs, 1))] * 2
         self._gaps = _finite(self._runs[1] - self._runs[0])
         self._profile = np.abs(self._gaps).max(1)
@@ -68,7 +68,7 @@ class Evidence:
                 first, second = self._run_both(self._shaken(random))
                 kept = (second - first) / gaps
                 lanes &= kept.real >= 0.25 if may_move else np.abs(kept - 1) < 1 / 16
-        except Rejected:
+        except InputRejected:
             return np.zeros(len(self.outputs), bool)
         return sure | lanes.any(1)
 
@@ -78,7 +78,7 @@ class Evidence:
     def _follows_smoothly(self, random: np.random.Generator) -> np.ndarray:
         """Which outputs move by about as small a share of their gap as the fills do. Rounding moves by all or none."""
         moves = np.zeros(len(self.outputs))
-        if self.line.subject.domain.dtype.kind in "fc":
+        if self.line.function.domain.dtype.kind in "fc":
             for _ in range(_SMOOTH_NUDGES):
                 for nudged, plain in zip(self._run_both(self._nudged(random)), self._runs, strict=True):
                     moves = np.maximum(moves, _finite(np.abs(nudged - plain[self.outputs])).max(1))
@@ -90,7 +90,7 @@ class Evidence:
     def _nudged(self, random: np.random.Generator) -> list[np.ndarray]:
         """The pair with fills that are a little darker. Whole numbers would move too far, so those at the cut stay."""
         start, share = self.cut, _NUDGE
-        if (kind := self.line.subject.domain.dtype.kind) in "biu":
+        if (kind := self.line.function.domain.dtype.kind) in "biu":
             start, share = start + 1, min(1.5 / self.texture.contrast.amplitude, 0.25) * (kind != "b")
         pair = [pattern.astype(float) for pattern in self._pair]
         for pattern in pair:

@@ -9,9 +9,9 @@ from functools import cached_property
 import numpy as np
 
 from symconv.counterexamples.judge.comparison import as_inexact, epsilon
-from symconv.counterexamples.judge.harnesses.harness import Rejected
+from symconv.counterexamples.judge.harnesses.harness import InputRejected
 from symconv.frontends.model import Shape
-from symconv.probing.subject import Contrast, Subject
+from symconv.probing.function import Contrast, ProbedFunction
 
 _CHEAP_VALUES = 2**14
 _FEW_LEVELS = 16
@@ -19,13 +19,13 @@ _FEW_LEVELS = 16
 
 @dataclass(frozen=True, eq=False)
 class Line:
-    """The ``subject`` at ``shape``, along its spatial axis of this ``number``, which may run ``backwards``.
+    """The ``function`` at ``shape``, along its spatial axis of this ``number``, which may run ``backwards``.
 
     Patterns have that axis first. Outputs are (positions, lanes), where a *lane* is one index of all other axes.
     Along the output axes that are ``uneven``, the lanes may each read something else, so only the middle one is kept.
     """
 
-    subject: Subject
+    function: ProbedFunction
     number: int
     shape: Shape
     output_shape: Shape
@@ -34,11 +34,11 @@ class Line:
 
     @property
     def axis(self) -> int:
-        return self.subject.spatial[self.number]
+        return self.function.spatial[self.number]
 
     @property
     def along(self) -> int | None:
-        return self.subject.output_axes[self.number]
+        return self.function.output_axes[self.number]
 
     @property
     def side(self) -> int:
@@ -63,13 +63,13 @@ class Line:
 
     def _raw(self, pattern: np.ndarray, contrast: Contrast) -> np.ndarray:
         pattern = np.broadcast_to(pattern, self.pattern_shape)[:: -1 if self.backwards else 1]
-        output = self.subject.run(np.moveaxis(pattern, 0, self.axis), contrast)
+        output = self.function.run(np.moveaxis(pattern, 0, self.axis), contrast)
         if output.shape != self.output_shape:
-            raise Rejected
+            raise InputRejected
         return output
 
     def run(self, pattern: np.ndarray, contrast: Contrast) -> np.ndarray:
-        """The output as floats. Raises ``Rejected`` if the function does not take the pattern."""
+        """The output as floats. Raises ``InputRejected`` if the function does not take the pattern."""
         output = self._raw(pattern, contrast)
         for axis in self.uneven:
             output = output.take([output.shape[axis] // 2], axis)
@@ -83,12 +83,12 @@ class Line:
 
     @cached_property
     def ordinary_output(self) -> np.ndarray:
-        return self._raw(self.noises[0], self.subject.contrasts[0])
+        return self._raw(self.noises[0], self.function.contrasts[0])
 
     @cached_property
     def epsilon(self) -> float:
         """The rounding of one operation, as far as the dtypes tell."""
-        return max(epsilon(self.subject.domain.dtype), epsilon(self.ordinary_output.dtype))
+        return max(epsilon(self.function.domain.dtype), epsilon(self.ordinary_output.dtype))
 
     @cached_property
     def level(self) -> int:
@@ -105,19 +105,19 @@ class Line:
 
     def narrowed(self) -> Line:
         """With fewer lanes, which cost time and tell little more, if that leaves the output's length as it is."""
-        others = set(self.subject.spatial) - {self.axis}
+        others = set(self.function.spatial) - {self.axis}
         most = 64 if len(others) == 1 else 32
         shape = tuple(min(n, most) if axis in others else n for axis, n in enumerate(self.shape))
         if shape == self.shape or math.prod(self.shape) <= _CHEAP_VALUES or self.along is None:
             return self
-        found = self.subject.output_shape_at(shape)
+        found = self.function.output_shape_at(shape)
         is_alike = found is not None and len(found) == len(self.output_shape) and found[self.along] == self.outputs
         return self._at(shape, found) if found and is_alike else self
 
     def lengthened(self, factor: int) -> Line | None:
         """So many times as long, if the function takes that and only its output's length follows."""
         shape = tuple(n * factor if axis == self.axis else n for axis, n in enumerate(self.shape))
-        found = self.subject.output_shape_at(shape)
+        found = self.function.output_shape_at(shape)
         if self.along is None or found is None or len(found) != len(self.output_shape):
             return None
         changed = [axis for axis, n in enumerate(found) if n != self.output_shape[axis]]

@@ -8,7 +8,7 @@ from fractions import Fraction
 import numpy as np
 
 from symconv.counterexamples.judge.comparison import differences, largest, tolerance
-from symconv.counterexamples.judge.harnesses.harness import Rejected
+from symconv.counterexamples.judge.harnesses.harness import InputRejected
 from symconv.counterexamples.judge.noise import FLOAT32_EPSILON
 from symconv.probing.lines import Line
 from symconv.probing.textures import coarsened
@@ -34,8 +34,8 @@ def period_of(line: Line, stride: Fraction) -> int | None:
 def _with_outputs(line: Line, patterns: list[np.ndarray]) -> list[tuple[np.ndarray, np.ndarray]]:
     found = []
     for pattern in patterns:
-        with suppress(Rejected):
-            found.append((pattern, line.run(pattern, line.subject.contrasts[0])))
+        with suppress(InputRejected):
+            found.append((pattern, line.run(pattern, line.function.contrasts[0])))
     return found
 
 
@@ -46,8 +46,8 @@ def _all_follow(line: Line, scene: list[tuple[np.ndarray, np.ndarray]], shift: i
     for pattern, output in scene if count > 0 else ():
         expected = output[start : start + count]
         try:
-            moved = line.run(np.roll(pattern, shift, 0), line.subject.contrasts[0])
-        except Rejected:
+            moved = line.run(np.roll(pattern, shift, 0), line.function.contrasts[0])
+        except InputRejected:
             return False
         allowed = line.level or tolerance(max(line.epsilon, FLOAT32_EPSILON), largest(output))
         if np.abs(differences(moved[start + moves : start + moves + count], expected)).max() > allowed:

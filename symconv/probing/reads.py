@@ -24,7 +24,7 @@ def reads_to_the_end(line: Line, mirrored: Line) -> bool:
     return reads_from(line, line.far_end) and reads_from(mirrored, line.side // 4)
 
 
-class LastReads:
+class LastReadSearch:
     """For each of ``outputs``, the last input that it is seen to read: its entry in ``found``.
 
     Reads up to ``known`` are taken for granted, and not looked for.

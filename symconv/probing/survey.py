@@ -17,10 +17,10 @@ from symconv.frontends.model import Model, Shape
 from symconv.geometry.analysis import SampleRate, rate_of_each_axis
 from symconv.geometry.measured import MeasuredGeometry, Reads
 from symconv.graph.reach.record import End, whole_ends
+from symconv.probing.function import ProbedFunction, probed_outputs
 from symconv.probing.lines import Line
 from symconv.probing.periods import period_of
-from symconv.probing.reads import NOTHING, LastReads, reads_to_the_end
-from symconv.probing.subject import Subject, subjects
+from symconv.probing.reads import NOTHING, LastReadSearch, reads_to_the_end
 from symconv.progress import progress_bar
 
 _LONGEST_SIDE, _MOST_VALUES = 1024, 2**19  # to which an input is lengthened, in search of the end of a reach
@@ -49,25 +49,25 @@ def measured_geometries(
             if time.monotonic() > deadline:
                 raise SymconvError("measuring its geometry would take too long; give it more time with max_seconds=.")
 
-        for name, subject in subjects(model, shape, values, stack).items():
-            rates, subject.ran = rate_of_each_axis(sample_rate, len(subject.spatial)), ran
-            subject.check_repeats()
-            reads = _survey(subject)
-            given = subject.shape if model.packing is None else model.packing.shapes_at(subject.shape)
-            found[name] = MeasuredGeometry(given, subject.spatial, reads, rates, subject.domain.dtype, subject.runs)
+        for name, function in probed_outputs(model, shape, values, stack).items():
+            rates, function.ran = rate_of_each_axis(sample_rate, len(function.spatial)), ran
+            function.check_repeats()
+            reads = _survey(function)
+            given = function.shape if model.packing is None else model.packing.shapes_at(function.shape)
+            found[name] = MeasuredGeometry(given, function.spatial, reads, rates, function.domain.dtype, function.runs)
         return found
 
 
-def _survey(subject: Subject) -> list[Reads]:
-    whole = [Line(subject, number, subject.shape, subject.output_shape) for number in range(len(subject.spatial))]
+def _survey(function: ProbedFunction) -> list[Reads]:
+    whole = [Line(function, number, function.shape, function.output_shape) for number in range(len(function.spatial))]
     narrow = [line.narrowed() for line in whole]
     found = _along_each(narrow)
     # A footprint that does not fit across the lanes may leave nothing of the image.
     fields = [reads.inside.receptive_field for reads in found]
     is_cramped = any(
-        side < subject.shape[axis] and field is not None and not 0 < 2 * field <= side
+        side < function.shape[axis] and field is not None and not 0 < 2 * field <= side
         for line in narrow
-        for axis, side, field in zip(subject.spatial, np.take(line.shape, subject.spatial), fields, strict=True)
+        for axis, side, field in zip(function.spatial, np.take(line.shape, function.spatial), fields, strict=True)
     )
     return _along_each(whole) if is_cramped else found
 
@@ -85,7 +85,7 @@ def _grid_of(line: Line) -> _Grid:
         return _Grid(None)
     ratio = Fraction(line.side, line.outputs)
     plain = [Fraction(n) if ratio >= 1 else Fraction(1, n) for n in _neighbours(max(ratio, 1 / ratio))]
-    strides = [slope] if (slope := line.subject.slopes[line.number]) else list(dict.fromkeys([ratio, *plain]))
+    strides = [slope] if (slope := line.function.slopes[line.number]) else list(dict.fromkeys([ratio, *plain]))
     grids = (_Grid(stride, period_of(line, stride)) for stride in strides)
     return next((grid for grid in grids if grid.period), _Grid(strides[0]))
 
@@ -100,7 +100,7 @@ def _reads_along(given: Line, grid: _Grid) -> Reads:
         longer = given.lengthened(4) if line is given and given.side <= _SHORT_SIDE else line
         if longer is not None and longer is not given and (period := period_of(longer, grid.stride)):
             line, grid = longer, _Grid(grid.stride, period)
-    if all(endless) and grid.period is None and given.subject.slopes[given.number] is None:
+    if all(endless) and grid.period is None and given.function.slopes[given.number] is None:
         grid = _Grid(None)  # the ratio of the sizes means nothing, as for a histogram
     outputs = _probed_outputs(line, grid)
     lows, highs = _ends_read_by(line, outputs, endless)
@@ -158,7 +158,7 @@ def _probed_outputs(line: Line, grid: _Grid) -> np.ndarray:
 
 
 def _last_reads(line: Line, outputs: np.ndarray) -> np.ndarray:
-    reads = LastReads(line, outputs)
+    reads = LastReadSearch(line, outputs)
     return np.where(reads.found == NOTHING, -math.inf, math.inf if reads.fade_away else reads.found)
 
 
@@ -168,5 +168,5 @@ def _opening(line: Line, inside: Reads) -> tuple[End, ...]:
         return ()
     outputs = np.arange(min(_OPENING, line.outputs))
     allowed = np.array([math.ceil((i + 1) * inside.stride) - 1 + latency for i in outputs.tolist()])
-    found = LastReads(line, outputs, allowed).found
+    found = LastReadSearch(line, outputs, allowed).found
     return whole_ends(np.where(found > allowed, found, -math.inf))

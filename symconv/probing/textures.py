@@ -9,9 +9,9 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from symconv.counterexamples.judge.harnesses.harness import Rejected
+from symconv.counterexamples.judge.harnesses.harness import InputRejected
+from symconv.probing.function import Contrast
 from symconv.probing.lines import Line
-from symconv.probing.subject import Contrast
 
 Pattern: TypeAlias = np.ndarray | float  # values between 0 and 1, which broadcast to a line's patterns
 #: The pattern before the cut, from each position's distance to the cut, and from that of the probed output.
@@ -37,7 +37,7 @@ class Texture(NamedTuple):
 def dense_textures(line: Line) -> list[Texture]:
     """Those that show a far reach."""
     first, second, third = line.noises
-    main, *others = line.subject.contrasts
+    main, *others = line.function.contrasts
     extremes, unlike = (0.0, 1.0), (second, third)
     found = [
         Texture(_fixed(0.0), (second, third / 2), main),  # zeros keep the faintest tails from being rounded away
@@ -52,7 +52,7 @@ def dense_textures(line: Line) -> list[Texture]:
 def textures(line: Line) -> Iterator[Texture]:
     """All that are tried, those that find most first."""
     yield from dense_textures(line)
-    main, extremes = line.subject.contrasts[0], (0.0, 1.0)
+    main, extremes = line.function.contrasts[0], (0.0, 1.0)
     # A filter that keeps edges ignores what differs much.
     for spread in (1 / 8, 1 / 64):
         faint = 0.5 + spread * (line.noises - 0.5)
@@ -101,13 +101,13 @@ def _inverse(ground: Ground, distances: np.ndarray, width: int) -> Pattern:
 
 def _about_to_tip(line: Line, contrast: Contrast) -> Pattern:
     """An almost flat pattern just below the level at which most outputs change; half way up if there is none."""
-    grain = 2.0**-_BISECTIONS if line.subject.domain.dtype.kind in "fc" else 1 / contrast.amplitude
+    grain = 2.0**-_BISECTIONS if line.function.domain.dtype.kind in "fc" else 1 / contrast.amplitude
 
     def flat(level: float) -> np.ndarray:
         return np.clip(level + grain * (line.noises[0] - 0.5), 0, 1)
 
     low, high = 0.0, 1.0
-    with suppress(Rejected):
+    with suppress(InputRejected):
         dark = line.run(flat(low), contrast)
         if np.mean(line.run(flat(high), contrast) != dark) > 0.5:
             for _ in range(_BISECTIONS):

@@ -1,4 +1,4 @@
-"""Turns recipes, and the user's own images, into trials."""
+"""Turns sketches, and the user's own images, into trials."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from symconv.claims.relations import Element, Relation
 from symconv.claims.symmetries import Symmetry
 from symconv.counterexamples.generate import symbols
 from symconv.counterexamples.generate.images import as_array, domain_for, fitted
-from symconv.counterexamples.generate.recipes import Recipe, varied_sides
+from symconv.counterexamples.generate.sketches import Sketch, varied_sides
 from symconv.counterexamples.generate.textures import DENSE, paint
 from symconv.counterexamples.generate.weights import STYLES, draw_weights
 from symconv.counterexamples.judge.alignment import NothingToCompare
@@ -25,14 +25,14 @@ from symconv.counterexamples.judge.arrays import Shape, placed
 from symconv.counterexamples.judge.experiments import experiment_type
 from symconv.counterexamples.judge.experiments.experiment import Experiment
 from symconv.counterexamples.judge.harnesses import harness_for
-from symconv.counterexamples.judge.harnesses.harness import Harness, Rejected, WeightValues
+from symconv.counterexamples.judge.harnesses.harness import Harness, InputRejected, WeightValues
 from symconv.counterexamples.judge.motions import grid_motion, orientation_of
 from symconv.counterexamples.judge.trial import Trial
 from symconv.counterexamples.options import SearchOptions
 from symconv.errors import SymconvError
 from symconv.frontends.model import Model
 
-Maker = Callable[[], Trial]  # may raise Rejected or NothingToCompare
+Maker = Callable[[], Trial]  # may raise InputRejected or NothingToCompare
 _Values = tuple[tuple[sp.Symbol, int], ...]
 
 
@@ -85,7 +85,7 @@ class Trials:
 
     @property
     def counts(self) -> list[int]:
-        """How many options each pick of a recipe has: for the relation, for each symbol, and for each free offset."""
+        """How many options each pick of a sketch has: for the relation, for each symbol, and for each free offset."""
         return [len(self.relations), *map(len, self._pools.values()), *[symbols.OFFSET_COUNT] * len(self._free_axes)]
 
     # ---- numbers for the symbols
@@ -120,7 +120,7 @@ class Trials:
         try:
             harness = self._harness(values[: len(self._size_pools)])
         except SymconvError as error:
-            raise Rejected from error
+            raise InputRejected from error
         relation = self.relations[(picks[0] + turn) % len(self.relations)]
         if self._free_axes:
             relation = relation.by(self._free_offsets(picks[-len(self._free_axes) :], harness, turn))
@@ -135,14 +135,14 @@ class Trials:
 
     # ---- trials
 
-    def batch(self, recipe: Recipe, seed: int, size: int) -> Iterator[Maker]:
+    def batch(self, sketch: Sketch, seed: int, size: int) -> Iterator[Maker]:
         """Makers of ``size`` trials. They go through the textures, and the later ones vary the element and the size."""
-        random = np.random.default_rng([seed, recipe.seed, recipe.texture])
-        if recipe.image is not None:
-            yield partial(self._drawn, recipe, random)
+        random = np.random.default_rng([seed, sketch.seed, sketch.texture])
+        if sketch.image is not None:
+            yield partial(self._drawn, sketch, random)
             return
         for member in range(size):
-            yield partial(self._painted, recipe, member, member * 3 // size, random)
+            yield partial(self._painted, sketch, member, member * 3 // size, random)
 
     def on_image(self, array: np.ndarray, random: np.random.Generator) -> list[Maker]:
         """Makers of trials on one of the user's images: for each relation, and for a few offsets."""
@@ -154,10 +154,10 @@ class Trials:
     def _fitted(self, array: np.ndarray) -> np.ndarray:
         return fitted(array, self.harness, bounded=self._options.bounds is not None)
 
-    def _drawn(self, recipe: Recipe, random: np.random.Generator) -> Trial:
-        if not np.size(recipe.image):
+    def _drawn(self, sketch: Sketch, random: np.random.Generator) -> Trial:
+        if not np.size(sketch.image):
             raise NothingToCompare("the strategy in images= draws only empty arrays")
-        return self._showing(self._fitted(as_array(recipe.image, self._model)), recipe.picks, 0, random)
+        return self._showing(self._fitted(as_array(sketch.image, self._model)), sketch.picks, 0, random)
 
     def _showing(self, image: np.ndarray, picks: tuple[int, ...], turn: int, random: np.random.Generator) -> Trial:
         harness, relation, sizes = self._instance(picks, turn)
@@ -165,13 +165,13 @@ class Trials:
         weights = _weights(experiment, int(random.integers(STYLES)), random)
         return Trial(*experiment.varied(experiment.scene_of(image), turn, random), weights, sizes)
 
-    def _painted(self, recipe: Recipe, member: int, turn: int, random: np.random.Generator) -> Trial:
-        harness, relation, sizes = self._instance(recipe.picks, turn)
-        sides = varied_sides(harness, recipe.sides, member, random) if harness.is_blind else recipe.sides
-        experiment = self._experiment(harness, relation, self._frame(harness, relation, sides, recipe.seed + turn // 2))
-        plain = member <= DENSE and not recipe.texture
-        scene = self._scene(experiment, recipe.texture + member, random, plain=plain)
-        weights = _weights(experiment, recipe.seed + max(member - DENSE, 0), random)
+    def _painted(self, sketch: Sketch, member: int, turn: int, random: np.random.Generator) -> Trial:
+        harness, relation, sizes = self._instance(sketch.picks, turn)
+        sides = varied_sides(harness, sketch.sides, member, random) if harness.is_blind else sketch.sides
+        experiment = self._experiment(harness, relation, self._frame(harness, relation, sides, sketch.seed + turn // 2))
+        plain = member <= DENSE and not sketch.texture
+        scene = self._scene(experiment, sketch.texture + member, random, plain=plain)
+        weights = _weights(experiment, sketch.seed + max(member - DENSE, 0), random)
         return Trial(*experiment.varied(scene, member, random), weights, sizes)
 
     def _frame(self, harness: Harness, relation: Relation, sides: Shape, turn: int) -> Shape:

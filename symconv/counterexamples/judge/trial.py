@@ -39,7 +39,7 @@ class Trial:
         return replace(self, weights={**self.weights, name: array})
 
 
-class Finding(NamedTuple):
+class FailedTrial(NamedTuple):
     """A trial that fails, and how."""
 
     trial: Trial

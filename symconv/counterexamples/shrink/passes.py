@@ -11,7 +11,7 @@ import numpy as np
 
 from symconv.counterexamples.generate.weights import allowed_values
 from symconv.counterexamples.judge.alignment import NothingToCompare
-from symconv.counterexamples.judge.harnesses.harness import Rejected
+from symconv.counterexamples.judge.harnesses.harness import InputRejected
 from symconv.counterexamples.judge.trial import Trial
 
 _FEW = 24  # so many values are worth simplifying one by one
@@ -132,7 +132,7 @@ def _attempt_cut(attempts: Attempts, axes: list[int], amount: int, front: int) -
     ]
     try:
         experiment = attempts.best.experiment.cropped(kept.shape, tuple(front * (a in axes) for a in range(scene.ndim)))
-    except (NothingToCompare, Rejected):
+    except (NothingToCompare, InputRejected):
         return False
     return attempts.attempt(replace(attempts.best, experiment=experiment, scene=kept))
 

@@ -10,10 +10,10 @@ from dataclasses import replace
 import numpy as np
 
 from symconv.counterexamples.judge.alignment import NothingToCompare
-from symconv.counterexamples.judge.harnesses.harness import Rejected
+from symconv.counterexamples.judge.harnesses.harness import InputRejected
 from symconv.counterexamples.judge.rounding import confirmed, is_beyond_rounding
-from symconv.counterexamples.judge.rounding.nudges import Effort
-from symconv.counterexamples.judge.trial import Finding, Trial
+from symconv.counterexamples.judge.rounding.nudges import Nudging
+from symconv.counterexamples.judge.trial import FailedTrial, Trial
 from symconv.counterexamples.shrink import passes
 
 CLEAR = 4e-6  # a gap of this share of the values shows in any plain comparison
@@ -31,7 +31,7 @@ class Shrinker:
     ``rough`` runs were enough to see the failure. ``go_on`` is asked before each attempt.
     """
 
-    def __init__(self, first: Finding, go_on: Callable[[], bool], *, rough: bool) -> None:
+    def __init__(self, first: FailedTrial, go_on: Callable[[], bool], *, rough: bool) -> None:
         self.first, self.best, self.attempts_left = first, first.trial, 0
         self._go_on, self._rough = go_on, rough
         self._nudges = 0  # that each attempt has to survive
@@ -43,16 +43,16 @@ class Shrinker:
             raise Spent
         try:
             found = trial.judge(rough=self._rough and not self._nudges)
-        except (Rejected, NothingToCompare):
+        except (InputRejected, NothingToCompare):
             return False
         if found is None or found.clarity < min(CLEAR, self.first.mismatch.clarity / 16):
             return False
-        if self._nudges and not is_beyond_rounding(Finding(trial, found), Effort(self._nudges, self._go_on)):
+        if self._nudges and not is_beyond_rounding(FailedTrial(trial, found), Nudging(self._nudges, self._go_on)):
             return False
         self.best = trial
         return True
 
-    def shrunk(self, *, scene: bool = True) -> Finding | None:
+    def shrunk(self, *, scene: bool = True) -> FailedTrial | None:
         """The finding with its weights and its ``scene`` shrunk, or ``None`` if it turns out to be rounding.
 
         Errors pile up in a large image, where they can tip a threshold nearly every time. In the smallest image that
@@ -77,13 +77,13 @@ class Shrinker:
             if scene and is_cheap and harness.is_blind and passes.restart(self):
                 passes.descend(self, scene=scene)
 
-    def confirmed_best(self) -> Finding | None:
+    def confirmed_best(self) -> FailedTrial | None:
         if self.best is self.first.trial and not self.best.weights and not self._go_on():
             return self.first
         trial = replace(self.best, weights={name: _as_integers(array) for name, array in self.best.weights.items()})
-        with suppress(Rejected, NothingToCompare):
-            if (found := trial.judge()) and confirmed(Finding(trial, found), Effort(_FINAL_NUDGES, self._go_on)):
-                return Finding(trial, found)
+        with suppress(InputRejected, NothingToCompare):
+            if (found := trial.judge()) and confirmed(FailedTrial(trial, found), Nudging(_FINAL_NUDGES, self._go_on)):
+                return FailedTrial(trial, found)
         return None
 
 

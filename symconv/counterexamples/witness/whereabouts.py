@@ -21,8 +21,8 @@ from symconv.counterexamples.judge.alignment import NothingToCompare
 from symconv.counterexamples.judge.arrays import Shape, placed
 from symconv.counterexamples.judge.comparison import Mismatch, as_inexact, differences
 from symconv.counterexamples.judge.experiments.experiment import Experiment
-from symconv.counterexamples.judge.harnesses.harness import Rejected
-from symconv.counterexamples.judge.trial import Finding, Trial
+from symconv.counterexamples.judge.harnesses.harness import InputRejected
+from symconv.counterexamples.judge.trial import FailedTrial, Trial
 from symconv.wording import samples_text
 
 _ROOM = {1: 192, 2: 48, 3: 24}  # what a short side grows by, for so many axes; it keeps the remainders that matter
@@ -98,7 +98,7 @@ class _Gap(NamedTuple):
         return min((side for side in sides if side > 1), default=0) // 4
 
 
-def whereabouts(first: Finding, shrunk: Finding) -> Whereabouts | None:
+def whereabouts(first: FailedTrial, shrunk: FailedTrial) -> Whereabouts | None:
     """For a function's finding, ``first`` and ``shrunk``; ``None`` if its outputs have no positions to compare."""
     experiment = shrunk.trial.experiment
     motion = experiment.relation.motion
@@ -106,7 +106,7 @@ def whereabouts(first: Finding, shrunk: Finding) -> Whereabouts | None:
     if not (is_blind and isinstance(motion, Motion | OtherModel) and _has_positions(shrunk.mismatch)):
         return None
     for roomy in _roomier(experiment):
-        with suppress(Rejected, NothingToCompare):
+        with suppress(InputRejected, NothingToCompare):
             if gaps := list(_gaps(roomy, shrunk.trial)):
                 return _seen_in(roomy, gaps, first)
     return None
@@ -156,7 +156,7 @@ def _gap(experiment: Experiment, scene: np.ndarray, found: Mismatch) -> _Gap | N
     return _Gap(found, allowed) if found.gap > allowed else None
 
 
-def _seen_in(experiment: Experiment, gaps: list[_Gap], first: Finding) -> Whereabouts | None:
+def _seen_in(experiment: Experiment, gaps: list[_Gap], first: FailedTrial) -> Whereabouts | None:
     found, widest = gaps[0].found, gaps[0].widest_border
     still = (0,) * found.moved_output.ndim
     own = _gap(first.trial.experiment, first.trial.scene, first.mismatch) if _has_positions(first.mismatch) else None

@@ -10,14 +10,14 @@ import numpy as np
 from symconv.claims.motions import Cut, Motion, OtherModel, Rotation
 from symconv.claims.relations import Relation
 from symconv.counterexamples.judge.rounding.proved import graph_explains
-from symconv.counterexamples.judge.trial import Finding
+from symconv.counterexamples.judge.trial import FailedTrial
 from symconv.counterexamples.options import Image
 from symconv.counterexamples.outcome import Outcome
 from symconv.counterexamples.witness.counterexample import Counterexample, WitnessKind
 from symconv.frontends.packing import Packing
 
 
-def refutation(first: Finding, shrunk: Finding, reason: str) -> Outcome:
+def refutation(first: FailedTrial, shrunk: FailedTrial, reason: str) -> Outcome:
     """The outcome of a search that found ``first``, and made ``shrunk`` of it."""
     permutes = all(trial.experiment.passes_permuted(found) for trial, found in (shrunk, first))
     return Outcome(
@@ -25,7 +25,7 @@ def refutation(first: Finding, shrunk: Finding, reason: str) -> Outcome:
     )
 
 
-def _written_up(finding: Finding) -> Counterexample:
+def _written_up(finding: FailedTrial) -> Counterexample:
     trial, experiment, packing = finding.trial, finding.trial.experiment, finding.trial.harness.model.packing
     model, (image, moved), found, other = experiment.on_own_model(trial.scene, trial.weights, finding.mismatch)
     remarks = ["no neighbouring whole shift"] * (len(found.alignment.shifts) > 1)

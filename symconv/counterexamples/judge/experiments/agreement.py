@@ -14,7 +14,7 @@ from symconv.counterexamples.judge.arrays import Pair, Shape, placed
 from symconv.counterexamples.judge.comparison import Allowance, Mismatch, largest
 from symconv.counterexamples.judge.experiments.experiment import Runs
 from symconv.counterexamples.judge.experiments.in_place import InPlaceExperiment
-from symconv.counterexamples.judge.harnesses.harness import Harness, Rejected, WeightValues
+from symconv.counterexamples.judge.harnesses.harness import Harness, InputRejected, WeightValues
 from symconv.counterexamples.judge.harnesses.infinite_grid import InfiniteGrid
 from symconv.counterexamples.judge.noise import FLOAT32_EPSILON
 from symconv.errors import SymconvError
@@ -54,10 +54,10 @@ class AgreementExperiment(InPlaceExperiment):
     def run_plain(self, image: np.ndarray, weights: WeightValues, *, rough: bool) -> np.ndarray:
         try:
             return super().run_plain(image, weights, rough=rough)
-        except Rejected as rejection:
+        except InputRejected as rejection:
             self.harness.run(image, weights, rough=rough)  # if both refuse it, that is no news about the other
             cause = rejection.__cause__ or rejection
-            raise Rejected from SymconvError(
+            raise InputRejected from SymconvError(
                 f"the other model must take the same input as the first, but on one of shape {image.shape} and dtype "
                 f"{image.dtype} it fails with {error_text(cause)}. Say what both take with shape=, dtype= or bounds=."
             )

@@ -15,7 +15,7 @@ from symconv.claims.relations import EVERYWHERE, Relation
 from symconv.counterexamples.judge.alignment import Alignment, NothingToCompare
 from symconv.counterexamples.judge.arrays import Pair, Shape, channel_rows, mixed, placed
 from symconv.counterexamples.judge.comparison import Allowance, Channels, Mismatch, compare
-from symconv.counterexamples.judge.harnesses.harness import Harness, Rejected, WeightValues
+from symconv.counterexamples.judge.harnesses.harness import Harness, InputRejected, WeightValues
 from symconv.counterexamples.judge.noise import MOST_JITTER
 from symconv.errors import SymconvError
 from symconv.frontends.model import Function
@@ -34,7 +34,7 @@ class Runs(NamedTuple):
     rough: bool = False
 
 
-class Box(NamedTuple):
+class Focus(NamedTuple):
     """A part of an array."""
 
     corner: tuple[int, ...]
@@ -103,7 +103,7 @@ class Experiment(ABC):
             return moved
         acted_on = mixed(moved, self._input_matrix, self.harness.spatial, "input_channels")
         if moved.dtype.kind in "biu" and not np.array_equal(acted_on.astype(moved.dtype), acted_on):
-            raise Rejected from SymconvError(f"input_channels leads out of dtype={moved.dtype}; use a float.")
+            raise InputRejected from SymconvError(f"input_channels leads out of dtype={moved.dtype}; use a float.")
         return acted_on.astype(moved.dtype)
 
     def scene_of(self, image: np.ndarray) -> np.ndarray:
@@ -162,7 +162,7 @@ class Experiment(ABC):
                 masks.append(np.minimum(index, output_shape[axis] - 1 - index) >= margin)
         return reduce(np.logical_and, masks)
 
-    def focus(self) -> Box | None:
+    def focus(self) -> Focus | None:
         """The part of the scene that the covered outputs read, if that is not all of it."""
         if self.relation.region == EVERYWHERE or (graph := self.harness.graph(self.shape)) is None or graph.opaque:
             return None
@@ -170,7 +170,7 @@ class Experiment(ABC):
         runs = [range(n)[along] for n, along in zip(self.shape, box, strict=True)]
         if tuple(map(len, runs)) == self.shape:
             return None
-        return Box(tuple(run.start - at for run, at in zip(runs, self.origin, strict=True)), tuple(map(len, runs)))
+        return Focus(tuple(run.start - at for run, at in zip(runs, self.origin, strict=True)), tuple(map(len, runs)))
 
     # ---- running and judging
 

@@ -14,7 +14,7 @@ import numpy as np
 from symconv.counterexamples.judge.alignment import Alignment, NothingToCompare
 from symconv.counterexamples.judge.comparison import Allowance, Mismatch, compare, largest
 from symconv.counterexamples.judge.experiments.experiment import Demonstration, Experiment, Runs
-from symconv.counterexamples.judge.harnesses.harness import Harness, Rejected, WeightValues
+from symconv.counterexamples.judge.harnesses.harness import Harness, InputRejected, WeightValues
 from symconv.counterexamples.judge.harnesses.infinite_grid import InfiniteGrid
 from symconv.counterexamples.judge.harnesses.traced import TracedLayers
 from symconv.counterexamples.judge.noise import FLOAT32_EPSILON
@@ -73,7 +73,7 @@ class InPlaceExperiment(Experiment):
     def on_own_model(self, scene: np.ndarray, weights: WeightValues, found: Mismatch) -> Demonstration:
         """What fails on the infinite grid is shown on the layers as they are, if it fails on their finite frame too."""
         if isinstance(self.harness, InfiniteGrid):
-            with suppress(SymconvError, Rejected, NothingToCompare):
+            with suppress(SymconvError, InputRejected, NothingToCompare):
                 finite, image = self.on(self._finite(self.harness)), self.frames(scene)[1]
                 again = finite.judge(finite.run(image, weights))
                 if again is not None and bool(again.fields) == bool(found.fields):

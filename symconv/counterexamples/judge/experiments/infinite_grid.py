@@ -17,7 +17,7 @@ from symconv.counterexamples.judge.arrays import Pair, Shape, placed
 from symconv.counterexamples.judge.comparison import Allowance, Mismatch, compare
 from symconv.counterexamples.judge.experiments.experiment import Demonstration, Experiment
 from symconv.counterexamples.judge.experiments.motion import MotionExperiment
-from symconv.counterexamples.judge.harnesses.harness import Rejected, WeightValues, output_of
+from symconv.counterexamples.judge.harnesses.harness import InputRejected, WeightValues, output_of
 from symconv.counterexamples.judge.harnesses.infinite_grid import InfiniteGrid, last_grid
 from symconv.errors import SymconvError
 from symconv.frontends.model import Model
@@ -132,7 +132,7 @@ class InfiniteGridExperiment(MotionExperiment):
         for rim, extra in sorted(itertools.product(rims[:_PADDINGS], extras[:_PADDINGS]), key=sum)[:_PADDINGS]:
             widths = [(rim, rim + extra) if axis in grid.spatial else (0, 0) for axis in range(len(self.shape))]
             padded = np.pad(frames[0], widths), np.pad(frames[1], widths)
-            with suppress(SymconvError, Rejected, NothingToCompare):
+            with suppress(SymconvError, InputRejected, NothingToCompare):
                 model = grid.model.with_weights(weights)
                 if (mismatch := self._rejudged(model, frames, padded, rim, found)) is not None:
                     return Demonstration(model.source, padded, mismatch)

@@ -15,7 +15,7 @@ from symconv.claims.relations import Relation
 from symconv.counterexamples.domain import Domain
 from symconv.counterexamples.judge.alignment import NothingToCompare
 from symconv.counterexamples.judge.arrays import Shape
-from symconv.counterexamples.judge.harnesses.harness import Harness, Rejected, Template
+from symconv.counterexamples.judge.harnesses.harness import Harness, InputRejected, Template
 from symconv.counterexamples.judge.harnesses.time_axes import TimeAxis, find_time_axis
 from symconv.errors import SymconvError
 from symconv.frontends.model import Model
@@ -83,7 +83,7 @@ class BlackBox(Harness):
         return not self._output_shape(tuple(n + (axis in self.spatial) for axis, n in enumerate(self.usual_shape)))
 
     def _output_shape(self, shape: Shape) -> Shape | None:
-        with suppress(Rejected):
+        with suppress(InputRejected):
             return self.run(self.domain.dense(shape), {}, rough=True).shape
         return None
 
@@ -162,7 +162,7 @@ class BlackBox(Harness):
         if axis not in self._found_times:
             try:
                 self._found_times[axis] = self._find_time_axis(self.usual_shape, axis)
-            except Rejected:
+            except InputRejected:
                 self._found_times[axis] = self._find_time_axis(shape, axis)
         return self._found_times[axis]
 

@@ -27,7 +27,7 @@ Template = tuple[int | None, ...]  # the shape of an input, with None for the si
 WeightValues = dict[str, np.ndarray]  # numbers for the unknown weights, by name; never changed once made
 
 
-class Rejected(Exception):
+class InputRejected(Exception):
     """The model refuses an input; the cause is its own error."""
 
 
@@ -57,7 +57,7 @@ def output_of(function: Function, image: np.ndarray) -> np.ndarray:
     try:
         output = np.array(function(np.array(image, order="C")))
     except Exception as error:
-        raise Rejected from error
+        raise InputRejected from error
     return as_numbers(output)
 
 
@@ -69,7 +69,7 @@ def as_numbers(output: np.ndarray) -> np.ndarray:
         if output.dtype == object and all(entry is not None for entry in output.flat):
             return output.astype(float)
     shown = repr(output.item())[:60] if output.size == 1 else f"an array of dtype {output.dtype}"
-    raise Rejected from SymconvError(f"the model returns {shown}; it must return an array of numbers.")
+    raise InputRejected from SymconvError(f"the model returns {shown}; it must return an array of numbers.")
 
 
 class Harness(ABC):
@@ -123,7 +123,7 @@ class Harness(ABC):
         try:
             again = output_of(self.runnable(weights), image)
         except SymconvError as error:
-            raise Rejected from error
+            raise InputRejected from error
         eps = max(self.epsilon(image, output), FLOAT32_EPSILON * (not self.model.is_transparent))
         if widest_gap(again, output) > tolerance(eps, largest(image, output)):
             raise SymconvError(
@@ -143,7 +143,7 @@ class Harness(ABC):
     def _probe(self) -> tuple[np.ndarray, np.ndarray] | None:
         """An ordinary input and its output, if the model runs code of its own, and takes one."""
         if self.model.runs_own_code:
-            with suppress(Rejected):
+            with suppress(InputRejected):
                 image = self.domain.dense(self.usual_shape)
                 output = self.run(image, {})
                 self.check_repeats(image, {}, output)
@@ -157,12 +157,12 @@ class Harness(ABC):
         if self._probe is None:
             return found
         (image, output), run = self._probe, partial(self.run, weights={})
-        with suppress(Rejected):
+        with suppress(InputRejected):
             found = replace(found, levels=noise.levels(run, self.domain, image.shape, output))
         if output.dtype.kind not in "fc" or not largest(output) or not largest(image):
             return found
         found = replace(found, input_size=largest(image), output_size=largest(output))
-        with suppress(Rejected):
+        with suppress(InputRejected):
             if self.own_epsilon > epsilon(output.dtype):
                 found = replace(found, weight_epsilon=self.own_epsilon, gain=noise.gain(run, image, output))
             if self._is_float64_function and noise.computes_in_float32(
@@ -184,12 +184,12 @@ class Harness(ABC):
             image, output = self._probe
             may_jitter = not self.model.is_transparent or epsilon(output.dtype) > epsilon(np.dtype(float))
             if may_jitter and output.dtype.kind in "fc" and largest(output):
-                with suppress(Rejected):
+                with suppress(InputRejected):
                     return noise.jitter(partial(self.run, weights={}), image)
         return 0
 
     def _coefficients_are_coarse(self, shape: Shape) -> bool:
-        with suppress(Rejected):
+        with suppress(InputRejected):
             return noise.has_float32_coefficients(partial(self.run, weights={}), shape, self.domain.dtype)
         return False
 

@@ -14,7 +14,7 @@ from symconv.claims.relations import Relation
 from symconv.counterexamples.domain import Domain
 from symconv.counterexamples.judge.alignment import NothingToCompare
 from symconv.counterexamples.judge.arrays import Shape
-from symconv.counterexamples.judge.harnesses.harness import Harness, Rejected, WeightValues
+from symconv.counterexamples.judge.harnesses.harness import Harness, InputRejected, WeightValues
 from symconv.counterexamples.judge.harnesses.time_axes import TimeAxis
 from symconv.counterexamples.judge.harnesses.traced import HEAVY_WORK, Evaluator, work
 from symconv.counterexamples.judge.motions import grid_motion
@@ -61,7 +61,7 @@ class InfiniteGrid(Harness):
 
     @cached_property
     def is_heavy(self) -> bool:
-        with suppress(Rejected):
+        with suppress(InputRejected):
             return work(self.graph(self.usual_shape)) > HEAVY_WORK
         return False
 
@@ -73,7 +73,7 @@ class InfiniteGrid(Harness):
         try:
             return finite_part(self._infinite, self.corner(shape), tuple(shape[axis] for axis in self.spatial))
         except SymconvError as error:
-            raise Rejected from error
+            raise InputRejected from error
 
     def graph(self, shape: Shape) -> Graph:
         return self.part(shape).graph

@@ -14,7 +14,13 @@ from symconv.claims.relations import Relation
 from symconv.counterexamples.domain import Domain
 from symconv.counterexamples.judge.alignment import NothingToCompare
 from symconv.counterexamples.judge.arrays import Shape
-from symconv.counterexamples.judge.harnesses.harness import ArrayFunction, Harness, Rejected, WeightValues, output_of
+from symconv.counterexamples.judge.harnesses.harness import (
+    ArrayFunction,
+    Harness,
+    InputRejected,
+    WeightValues,
+    output_of,
+)
 from symconv.counterexamples.judge.harnesses.time_axes import TimeAxis
 from symconv.errors import SymconvError
 from symconv.frontends.model import Function, Model
@@ -58,7 +64,7 @@ class TracedNetwork(Harness):
         try:
             graph = self.model.graph(shape)
         except SymconvError as error:
-            raise Rejected from error
+            raise InputRejected from error
         assert graph is not None
         return graph
 
@@ -126,7 +132,7 @@ class Evaluator:
 
     def __call__(self, graph: Graph, image: np.ndarray, weights: WeightValues) -> np.ndarray:
         if any(weights[unknown.name].shape != unknown.shape for unknown in graph.unknowns):
-            raise Rejected from SymconvError(f"at the shape {image.shape} the model needs weights of another shape.")
+            raise InputRejected from SymconvError(f"at the shape {image.shape} the model needs other weights.")
         return output_of(lambda copy: evaluate(self._ready(graph, weights), copy, weights), image)
 
     def _ready(self, graph: Graph, weights: WeightValues) -> Graph:

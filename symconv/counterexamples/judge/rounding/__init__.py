@@ -17,51 +17,51 @@ import math
 import numpy as np
 
 from symconv.counterexamples.judge.comparison import largest
-from symconv.counterexamples.judge.harnesses.harness import Rejected
+from symconv.counterexamples.judge.harnesses.harness import InputRejected
 from symconv.counterexamples.judge.rounding.conditioning import is_ill_conditioned
 from symconv.counterexamples.judge.rounding.levels import Dithered, persists_within, under_dither
-from symconv.counterexamples.judge.rounding.nudges import Effort, survives_nudges
+from symconv.counterexamples.judge.rounding.nudges import Nudging, survives_nudges
 from symconv.counterexamples.judge.rounding.twins import float_twin
-from symconv.counterexamples.judge.trial import Finding, Trial
+from symconv.counterexamples.judge.trial import FailedTrial, Trial
 
 _OVERFLOWS = 8  # past this input value, an infinite output is put down to overflow
 
 
-def confirmed(finding: Finding, effort: Effort) -> bool:
+def confirmed(finding: FailedTrial, nudging: Nudging) -> bool:
     """Whether the mismatch repeats on the user's own model, and is more than rounding."""
     trial, found = finding
     if trial.harness.is_heavy:
-        nudges = max(effort.nudges // 10, 1) if found.output.dtype.kind in "fc" else effort.nudges // 2
-        return is_beyond_rounding(finding, effort._replace(nudges=nudges))
+        nudges = max(nudging.nudges // 10, 1) if found.output.dtype.kind in "fc" else nudging.nudges // 2
+        return is_beyond_rounding(finding, nudging._replace(nudges=nudges))
     inputs = trial.experiment.inputs(trial.scene)
     for harness, image, output in zip(trial.experiment.harnesses, inputs, found.outputs, strict=True):
         harness.check_repeats(image, trial.weights, output)
-    return is_beyond_rounding(finding, effort)
+    return is_beyond_rounding(finding, nudging)
 
 
-def is_beyond_rounding(finding: Finding, effort: Effort) -> bool:
+def is_beyond_rounding(finding: FailedTrial, nudging: Nudging) -> bool:
     trial, found = finding
     if math.isinf(found.gap) and found.fields and _overflows(trial):
         return False
     if trial.experiment.has_controls:
         return True
     if trial.scene.dtype.kind == "f" and trial.experiment.is_plainly_real(trial.scene, found):
-        return not trial.scene.any() or survives_nudges(finding, effort._replace(nudges=min(effort.nudges, 2)))
+        return not trial.scene.any() or survives_nudges(finding, nudging._replace(nudges=min(nudging.nudges, 2)))
     match under_dither(finding):
         case Dithered.PERSISTS:
             return _is_a_persistent_fault(finding)
         case Dithered.COMES_AND_GOES:
             twin = float_twin(finding)
-            return twin is not None and twin.is_finer and _is_a_fault_in_floats(twin.finding, effort)
+            return twin is not None and twin.is_finer and _is_a_fault_in_floats(twin.finding, nudging)
     if not trial.scene.any():
         return True
     if trial.scene.dtype.kind in "fc":
-        return _is_a_fault_in_floats(finding, effort)
+        return _is_a_fault_in_floats(finding, nudging)
     twin = float_twin(finding)
-    return twin is None or _is_a_fault_in_floats(twin.finding, effort)
+    return twin is None or _is_a_fault_in_floats(twin.finding, nudging)
 
 
-def _is_a_persistent_fault(finding: Finding) -> bool:
+def _is_a_persistent_fault(finding: FailedTrial) -> bool:
     """Rounding too can lean one way every time: beside values that the model clips, or all around a peak."""
     twin = float_twin(finding)
     if twin is None or not twin.is_finer:
@@ -70,8 +70,8 @@ def _is_a_persistent_fault(finding: Finding) -> bool:
     return twin.finding is not None or (finding.trial.harness.other is None and persists_within(finding, share=0))
 
 
-def _is_a_fault_in_floats(finding: Finding | None, effort: Effort) -> bool:
-    return finding is not None and survives_nudges(finding, effort) and not is_ill_conditioned(finding)
+def _is_a_fault_in_floats(finding: FailedTrial | None, nudging: Nudging) -> bool:
+    return finding is not None and survives_nudges(finding, nudging) and not is_ill_conditioned(finding)
 
 
 def _overflows(trial: Trial) -> bool:
@@ -79,6 +79,6 @@ def _overflows(trial: Trial) -> bool:
     try:
         with np.errstate(over="raise", under="raise"):
             outputs = trial.run().outputs
-    except Rejected:
+    except InputRejected:
         return True
     return largest(trial.scene) > _OVERFLOWS and any(np.isinf(output).any() for output in outputs)

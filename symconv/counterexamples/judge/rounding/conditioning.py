@@ -6,15 +6,15 @@ import numpy as np
 
 from symconv.counterexamples.judge.alignment import NothingToCompare
 from symconv.counterexamples.judge.comparison import differences
-from symconv.counterexamples.judge.harnesses.harness import Rejected
-from symconv.counterexamples.judge.trial import Finding
+from symconv.counterexamples.judge.harnesses.harness import InputRejected
+from symconv.counterexamples.judge.trial import FailedTrial
 
 _ULPS = 32
 _FURTHER = 256
 _PATTERNS = 3
 
 
-def is_ill_conditioned(finding: Finding) -> bool:
+def is_ill_conditioned(finding: FailedTrial) -> bool:
     """Whether the last bits of the input move the output, at the widest gap, by about as much as that gap.
 
     They do at a tie too, which is a fault. But there the output jumps, and stays put when the same change of the input
@@ -40,6 +40,6 @@ def is_ill_conditioned(finding: Finding) -> bool:
                 further = output_for(trial.scene + _FURTHER * (scene - trial.scene))
                 if abs(differences(further, near)) >= notable / 16:
                     return True
-    except (Rejected, NothingToCompare):
+    except (InputRejected, NothingToCompare):
         pass
     return False

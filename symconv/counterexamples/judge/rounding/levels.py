@@ -8,9 +8,9 @@ import numpy as np
 
 from symconv.counterexamples.judge.alignment import NothingToCompare
 from symconv.counterexamples.judge.comparison import as_inexact
-from symconv.counterexamples.judge.harnesses.harness import Rejected
+from symconv.counterexamples.judge.harnesses.harness import InputRejected
 from symconv.counterexamples.judge.noise import Levels
-from symconv.counterexamples.judge.trial import Finding, Trial
+from symconv.counterexamples.judge.trial import FailedTrial, Trial
 
 _MOST_STEPS = 2.5  # the widest gap that rounding to levels opens
 _MOST_DITHERED_STEPS = 4.5  # and on the rare input among so many
@@ -26,7 +26,7 @@ class Dithered(Enum):
     TOO_WIDE = auto()  # it is or gets wider than rounding to levels can explain
 
 
-def under_dither(finding: Finding) -> Dithered:
+def under_dither(finding: FailedTrial) -> Dithered:
     trial, found = finding
     levels = _levels(trial)
     if levels is None or found.gap > _MOST_STEPS * levels.step:
@@ -36,7 +36,7 @@ def under_dither(finding: Finding) -> Dithered:
     for _ in range(_DITHERS):
         try:
             other = _dithered(trial, levels, random).judge()
-        except (Rejected, NothingToCompare):
+        except (InputRejected, NothingToCompare):
             return Dithered.TOO_WIDE
         if other is None:
             return Dithered.COMES_AND_GOES
@@ -51,7 +51,7 @@ def under_dither(finding: Finding) -> Dithered:
     return Dithered.PERSISTS if all((each * is_felt).any() for each in signs) else Dithered.COMES_AND_GOES
 
 
-def persists_within(finding: Finding, share: float) -> bool:
+def persists_within(finding: FailedTrial, share: float) -> bool:
     """Whether a gap that persists still does with the scene clipped to a ``share`` of the levels' reach."""
     (trial, found), levels = finding, _levels(finding.trial)
     assert levels is not None
@@ -59,7 +59,7 @@ def persists_within(finding: Finding, share: float) -> bool:
     scene = domain.cast(np.clip(as_inexact(trial.scene), domain.blank, domain.blank + share * levels.reach))
     if np.array_equal(scene, trial.scene):
         return True
-    return under_dither(Finding(trial.with_scene(scene), found)) is not Dithered.COMES_AND_GOES
+    return under_dither(FailedTrial(trial.with_scene(scene), found)) is not Dithered.COMES_AND_GOES
 
 
 def _levels(trial: Trial) -> Levels | None:

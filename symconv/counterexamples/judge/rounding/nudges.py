@@ -15,22 +15,22 @@ import numpy as np
 from symconv.counterexamples.judge.alignment import NothingToCompare
 from symconv.counterexamples.judge.arrays import Pair
 from symconv.counterexamples.judge.comparison import Mismatch, differences, largest, widest_gap
-from symconv.counterexamples.judge.harnesses.harness import Rejected
-from symconv.counterexamples.judge.trial import Finding, Trial
+from symconv.counterexamples.judge.harnesses.harness import InputRejected
+from symconv.counterexamples.judge.trial import FailedTrial, Trial
 
 _HURRIED_NUDGES = 4
 _FAR_NUDGE = 2.0**-5
 _LEAST_NUDGE = 2.0**-16  # also changes the rounding of any float32 inside the model
 
 
-class Effort(NamedTuple):
+class Nudging(NamedTuple):
     """How many ``nudges`` a gap has to survive. After the first few, ``go_on`` is asked before each."""
 
     nudges: int
     go_on: Callable[[], bool]
 
 
-def survives_nudges(finding: Finding, effort: Effort) -> bool:
+def survives_nudges(finding: FailedTrial, nudging: Nudging) -> bool:
     """Whether the mismatch stays as it is when the whole scene is scaled by factors close to 1.
 
     An input may lie right on one of the model's thresholds, so it is enough that all the larger or all the smaller
@@ -39,35 +39,35 @@ def survives_nudges(finding: Finding, effort: Effort) -> bool:
     refusals = 0
     for sign in (1, -1):
         try:
-            if _survives(finding, effort, sign):
+            if _survives(finding, nudging, sign):
                 return True
-        except (Rejected, NothingToCompare):
+        except (InputRejected, NothingToCompare):
             refusals += 1
-    return refusals == 2 or _tests_equality(finding, effort)
+    return refusals == 2 or _tests_equality(finding, nudging)
 
 
-def _step(finding: Finding) -> float:
+def _step(finding: FailedTrial) -> float:
     return max(math.sqrt(finding.mismatch.eps), math.sqrt(np.finfo(finding.trial.scene.dtype).eps), _LEAST_NUDGE)
 
 
-def _nudged(finding: Finding, effort: Effort, step: float, count: int) -> Iterator[Trial]:
+def _nudged(finding: FailedTrial, nudging: Nudging, step: float, count: int) -> Iterator[Trial]:
     trial, found = finding
-    least = _HURRIED_NUDGES * (1 if found.output.dtype.kind in "fc" else 2) * count / effort.nudges
+    least = _HURRIED_NUDGES * (1 if found.output.dtype.kind in "fc" else 2) * count / nudging.nudges
     for number, share in enumerate(np.random.default_rng(count).uniform(0.25, 1, count)):
-        if number >= least and not effort.go_on():
+        if number >= least and not nudging.go_on():
             return
         yield trial.with_scene((trial.scene * (1 + step * share)).astype(trial.scene.dtype))
 
 
-def _survives(finding: Finding, effort: Effort, sign: int) -> bool:
+def _survives(finding: FailedTrial, nudging: Nudging, sign: int) -> bool:
     (trial, found), is_unfelt = finding, False
     is_lone = np.count_nonzero(trial.scene) == 1
-    for near in _nudged(finding, effort, sign * _step(finding), effort.nudges):
+    for near in _nudged(finding, nudging, sign * _step(finding), nudging.nudges):
         if (other := near.judge()) is None or not _resembles(found, other):
             return False
         is_unfelt = is_unfelt or (not is_lone and _both_close(found.outputs, other.outputs, 0))
     # A model that first rounds its input to a few bits may never have felt the nudge.
-    far = _nudged(finding, effort, sign * _FAR_NUDGE, math.ceil(effort.nudges / 4))
+    far = _nudged(finding, nudging, sign * _FAR_NUDGE, math.ceil(nudging.nudges / 4))
     return not is_unfelt or all(_stays(found, other) for other in far)
 
 
@@ -95,7 +95,7 @@ def _resembles(found: Mismatch, other: Mismatch) -> bool:
     return True
 
 
-def _tests_equality(finding: Finding, effort: Effort) -> bool:
+def _tests_equality(finding: FailedTrial, nudging: Nudging) -> bool:
     """Whether the model picks out exact values, as ``x == 1`` does: every nudge gives one and the same other answer.
 
     That holds even for nudges in the last bit, after which a rounded sum, as in ``blur(x) == 1``, would hit it again.
@@ -106,8 +106,8 @@ def _tests_equality(finding: Finding, effort: Effort) -> bool:
     below = np.where(scene - bit / 2 == scene, scene - bit, scene - bit / 2)
     neighbours = scene - 2 * bit, scene - bit, below, scene + bit, scene + 2 * bit
     others = itertools.chain(
-        *(_nudged(finding, effort, sign * _step(finding), effort.nudges) for sign in (1, -1)),
-        (trial.with_scene(random.integers(5, size=scene.shape).choose(neighbours)) for _ in range(effort.nudges)),
+        *(_nudged(finding, nudging, sign * _step(finding), nudging.nudges) for sign in (1, -1)),
+        (trial.with_scene(random.integers(5, size=scene.shape).choose(neighbours)) for _ in range(nudging.nudges)),
     )
     allowed = 4 * math.sqrt(max(found.eps, _LEAST_NUDGE**2)) * found.scale
     try:
@@ -116,5 +116,5 @@ def _tests_equality(finding: Finding, effort: Effort) -> bool:
         if min(map(widest_gap, found.outputs, first)) <= allowed:
             return False
         return all(_both_close(answer, first, allowed) for answer in answers)
-    except Rejected:
+    except InputRejected:
         return False

@@ -7,7 +7,7 @@ import itertools
 import numpy as np
 
 from symconv.counterexamples.judge.comparison import widest_gap
-from symconv.counterexamples.judge.trial import Finding
+from symconv.counterexamples.judge.trial import FailedTrial
 from symconv.errors import SymconvError
 from symconv.graph.evaluation import apply, run, to_tensor
 from symconv.graph.nodes import Graph, Node
@@ -16,7 +16,7 @@ _ULPS = 64
 _SAFETY = 4
 
 
-def graph_explains(finding: Finding) -> bool:
+def graph_explains(finding: FailedTrial) -> bool:
     """Whether rounding errors, put into every feature map of the graph, move its output by about as much as the gap.
 
     Each set of errors is also put in with the other sign, so that every tie tips in one of the two runs.

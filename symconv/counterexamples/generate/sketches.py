@@ -17,7 +17,7 @@ _MOST_PIXELS = 2**15
 _BLOCKS = (8, 16, 32, 64, 64, 32, 48, 128)
 
 
-class Recipe(NamedTuple):
+class Sketch(NamedTuple):
     """The choices behind one batch of trials.
 
     ``picks`` choose among options, such as elements or values of symbols; ``image`` is from a user's strategy.
@@ -55,7 +55,7 @@ def draw_sides(draw: Callable[[Any], Any], ndim: int) -> tuple[int, ...]:
 
 
 def varied_sides(harness: Harness, sides: tuple[int, ...], member: int, random: np.random.Generator) -> tuple[int, ...]:
-    """The sides for a member of a batch: the recipe's first, then others nearby, and squares of any size.
+    """The sides for a member of a batch: the sketch's first, then others nearby, and squares of any size.
 
     A model that takes few sizes also gets multiples of one that it is known to take.
     """
@@ -73,9 +73,9 @@ def varied_sides(harness: Harness, sides: tuple[int, ...], member: int, random: 
 
 
 @st.composite
-def recipes(draw: Any, counts: Sequence[int], ndim: int, images: st.SearchStrategy | None) -> Recipe:
-    """Recipes with a pick below each of ``counts``, and ``ndim`` sides."""
+def sketches(draw: Any, counts: Sequence[int], ndim: int, images: st.SearchStrategy | None) -> Sketch:
+    """Sketches with a pick below each of ``counts``, and ``ndim`` sides."""
     picks = tuple(draw_number(draw, count) for count in counts)
     if images is not None:
-        return Recipe(picks, (), 0, draw_number(draw, 16), draw(images))
-    return Recipe(picks, draw_sides(draw, ndim), draw_number(draw, len(TEXTURES)), draw_number(draw, 256))
+        return Sketch(picks, (), 0, draw_number(draw, 16), draw(images))
+    return Sketch(picks, draw_sides(draw, ndim), draw_number(draw, len(TEXTURES)), draw_number(draw, 256))

@@ -20,7 +20,7 @@ from symconv.counterexamples.domain import Domain
 from symconv.counterexamples.judge.alignment import NothingToCompare
 from symconv.counterexamples.judge.comparison import widest_gap
 from symconv.counterexamples.judge.harnesses.black_box import BlackBox
-from symconv.counterexamples.judge.harnesses.harness import Rejected
+from symconv.counterexamples.judge.harnesses.harness import InputRejected
 from symconv.counterexamples.judge.harnesses.layouts import spatial_axes, templates
 from symconv.counterexamples.options import SearchOptions
 from symconv.errors import SymconvError
@@ -40,7 +40,7 @@ class Contrast(NamedTuple):
     signed: bool = False
 
 
-class Subject:
+class ProbedFunction:
     """One output of a function, at a ``shape`` that it takes. ``ran`` is called after each run."""
 
     def __init__(self, box: BlackBox, shape: Shape, ran: Callable[[], object] = bool) -> None:
@@ -53,14 +53,14 @@ class Subject:
             )
 
     def run(self, pattern: np.ndarray, contrast: Contrast) -> np.ndarray:
-        """The output for a pattern of any shape. Raises ``Rejected`` if the function does not take it."""
+        """The output for a pattern of any shape. Raises ``InputRejected`` if the function does not take it."""
         self.runs += 1
         self.ran()
         image = self.domain.scaled(2 * pattern - 1 if contrast.signed else pattern, contrast.amplitude)
         return self.box.run(image, {})
 
     def output_shape_at(self, shape: Shape) -> Shape | None:
-        with suppress(Rejected):
+        with suppress(InputRejected):
             return self.box.run(self.domain.dense(shape), {}).shape
         return None
 
@@ -98,7 +98,7 @@ class Subject:
         block[tuple(slice(n // 4, n - n // 4) for n in self.shape)] = 1
         first = None
         for pattern in (noise, noise**4, block, np.zeros(self.shape), np.ones(self.shape)):
-            with suppress(Rejected):
+            with suppress(InputRejected):
                 output = self.run(pattern, contrast)
                 first = output if first is None else first
                 if output.shape != self.output_shape:
@@ -137,7 +137,9 @@ class Subject:
         return None
 
 
-def subjects(model: Model, shape: Shape | None, values: SearchOptions, stack: ExitStack) -> dict[str, Subject]:
+def probed_outputs(
+    model: Model, shape: Shape | None, values: SearchOptions, stack: ExitStack
+) -> dict[str, ProbedFunction]:
     """Each output of a function, for the first of the usual dtypes that it takes."""
     limits.refuse_above(limits.SEARCH_VALUES, math.prod(shape or ()), "the size of shape", "Analyse a smaller one.")
     failure: BaseException | None = None
@@ -145,7 +147,7 @@ def subjects(model: Model, shape: Shape | None, values: SearchOptions, stack: Ex
         typed, domain = model.with_dtype(dtype), Domain.of(dtype, values.bounds)
         try:
             return _laid_out(typed, shape, domain, stack)
-        except Rejected as rejection:
+        except InputRejected as rejection:
             failure = failure or rejection.__cause__
     if isinstance(failure, SymconvError):
         raise failure
@@ -165,13 +167,13 @@ def _dtypes(model: Model, values: SearchOptions) -> Iterator[np.dtype]:
             yield Domain.of(dtype, values.bounds).dtype
 
 
-def _laid_out(model: Model, shape: Shape | None, domain: Domain, stack: ExitStack) -> dict[str, Subject]:
+def _laid_out(model: Model, shape: Shape | None, domain: Domain, stack: ExitStack) -> dict[str, ProbedFunction]:
     if shape is None:
         shape, spatial = _usual_input(model, domain, stack)
     else:
         spatial = _spatial_axes(model, shape)
     return {
-        name: Subject(BlackBox.like(output, domain, stack, shape, spatial, fixed=True), shape)
+        name: ProbedFunction(BlackBox.like(output, domain, stack, shape, spatial, fixed=True), shape)
         for name, output in model.outputs(shape, domain.dense(shape)).items()
     }
 
@@ -181,7 +183,7 @@ def _usual_input(model: Model, domain: Domain, stack: ExitStack) -> tuple[Shape,
     output = next(iter(model.outputs(None).values()))
     box = BlackBox.among(output, domain, stack, templates(_EVERY_SHIFT, model.usage))
     roomy = tuple(side or _USUAL_SIDES.get(len(box.spatial), 32) for side in box.template)
-    with suppress(Rejected):
+    with suppress(InputRejected):
         box.run(domain.dense(roomy), {})
         return roomy, box.spatial
     return box.usual_shape, box.spatial
