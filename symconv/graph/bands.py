@@ -7,11 +7,14 @@ Attention to the last 6 keys is ``Band(Bound(-5), Bound(0))``. A scan reads all 
 from __future__ import annotations
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from symconv.arguments import Whole
+
+#: One position, which may be a size or a SymPy expression, or an array of them.
+Positions = TypeVar("Positions", int, np.ndarray)
 
 
 class Bound(NamedTuple):
@@ -21,7 +24,7 @@ class Bound(NamedTuple):
     block: int = 1
     phase: Whole = 0
 
-    def at(self, position: Any) -> Any:
+    def at(self, position: Positions) -> Positions:
         return self.offset + (position if self.block == 1 else position - (position + self.phase) % self.block)
 
     def first_reaching(self, key: int) -> int:

@@ -1,7 +1,7 @@
 """Where each output's window lies over the input, as the declared sizes fix it."""
 
 from fractions import Fraction
-from typing import Any, NamedTuple, TypeAlias, assert_never
+from typing import NamedTuple, TypeAlias, assert_never
 
 import sympy as sp
 
@@ -26,7 +26,7 @@ from symconv.graph.primitives import (
 )
 from symconv.graph.spans import pieces_of
 
-Length: TypeAlias = Any  # an int or a Fraction, or a SymPy expression that stands for one
+Length: TypeAlias = Fraction | Whole
 
 
 class Box(NamedTuple):
@@ -35,7 +35,7 @@ class Box(NamedTuple):
     After upsampling it may end between input pixels, so it tells where a window is centred and not what it reads.
     """
 
-    stride: Length
+    stride: Fraction | sp.Expr
     low: Length
     high: Length
 

@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable
 from fractions import Fraction
 from functools import lru_cache
-from typing import Any
 
 import numpy as np
 import sympy as sp
@@ -45,7 +44,7 @@ def compiled(expression: sp.Expr, symbols: tuple[sp.Symbol, ...]) -> Callable[..
     return apply
 
 
-def _exactly(function: Callable[..., Any], arrays: tuple[np.ndarray, ...], constants: list[Fraction]) -> np.ndarray:
+def _exactly(function: Callable[..., object], arrays: tuple[np.ndarray, ...], constants: list[Fraction]) -> np.ndarray:
     as_fraction = np.frompyfunc(lambda entry: Fraction(entry) if isinstance(entry, int) else entry, 1, 1)
     result = np.asarray(function(*(as_fraction(array.astype(object)) for array in arrays), *constants))
     if any(array.dtype == object for array in arrays):

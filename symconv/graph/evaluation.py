@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from functools import reduce
-from typing import Any, assert_never
+from typing import assert_never
 
 import numpy as np
 
@@ -123,7 +123,7 @@ def padded(op: Pad, x: np.ndarray) -> np.ndarray:
             if op.before[axis] or op.after[axis]:
                 x = x.take(fold(op.mode, op.read(axis, np.arange(op.side(axis, side))), side), axis + 1)
         return x
-    fill: Any = op.fill
+    fill = op.fill
     if x.dtype.kind in "bi" and not float(fill).is_integer():
         # Below every integer in use, this stands in for minus infinity without turning them into floats.
         fill, x = (-LARGEST_SAFE_INTEGER, widened(x, 2)) if fill == -math.inf else (fill, x.astype(float))

@@ -62,12 +62,11 @@ def are_one(a: Weights | None, b: Weights | None) -> bool:
     if a is b or a is None or b is None:
         return a is b
     (own, copies), (other, other_copies) = unit_and_copies(a), unit_and_copies(b)
-    if isinstance(own, Free) and isinstance(other, Free) and own.arrange is other.arrange is None:
-        is_alike = (own.unknown, own.shape, own.flipped) == (other.unknown, other.shape, other.flipped)
-        return is_alike and copies == other_copies
-    if not (isinstance(own, Known) and isinstance(other, Known)) or copies != other_copies:
+    if copies != other_copies:
         return False
-    return own is other or own.codes().__array_interface__ == other.codes().__array_interface__
+    if isinstance(own, Known) and isinstance(other, Known):
+        return own is other or own.codes().__array_interface__ == other.codes().__array_interface__
+    return isinstance(own, Free) and own == other
 
 
 def sampled(weights: Weights) -> Hashable:

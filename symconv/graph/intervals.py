@@ -63,7 +63,7 @@ def interval_of(name: str, *operands: Interval) -> Interval:
         case "leaky_relu":
             return Interval.around([*first, *at(first, last), 0])
         case "abs" | "square":
-            return at([*first, *[0] * first.holds_zero])
+            return at([*first, 0] if first.holds_zero else first)
         case "eq" | "ne":
             return _EITHER if first.low <= last.high and last.low <= first.high else at(*operands)
         case "where":
@@ -76,4 +76,5 @@ def interval_of(name: str, *operands: Interval) -> Interval:
 
 
 def _truths(x: Interval) -> list[int]:
-    return [0] * x.holds_zero + [1] * (x != (0, 0))
+    """The truth values that its numbers have."""
+    return [0] if x == (0, 0) else [0, 1] if x.holds_zero else [1]

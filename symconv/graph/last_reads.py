@@ -259,7 +259,7 @@ def _from_here_on(x: LastReads) -> LastReads:
     """Each position reads itself and all after it. Of the skipped cycles only the last matters."""
     start, _, cycle, _ = x.stretch
     last_cycle = start + x.skipped * cycle
-    places = np.union1d(x.positions, np.arange(last_cycle, last_cycle + cycle * bool(x.skipped)))
+    places = np.union1d(x.positions, last_cycle + np.arange(cycle if x.skipped else 0))
     running = np.maximum.accumulate(x.at(places)[::-1])[::-1]
     stretch = Stretch(start, last_cycle) if x.skipped else Stretch()
     return LastReads.of(x.side, stretch, lambda at: running[np.searchsorted(places, at)])

@@ -202,6 +202,13 @@ class Builder:
         if self.is_open:
             begin_trace(channels, sides, lambda: self.origin)
 
+    @classmethod
+    def beside(cls, graph: Graph) -> Builder:
+        """An empty builder for a rewrite of ``graph``."""
+        builder = cls(graph.input.channels, graph.input.sides)
+        builder.reads_weights = graph.reads_weights
+        return builder
+
     def add(self, op: Primitive, *inputs: Node) -> Node:
         limits.refuse_above(limits.PRIMITIVES, len(self._nodes), "the number of operations", "Check it in parts.")
         node = Node(op, inputs, result_space(op, [source.space for source in inputs]), self.origin)

@@ -3,17 +3,19 @@
 from collections.abc import Sequence
 from fractions import Fraction
 from numbers import Complex, Integral, Rational, Real
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
 import sympy as sp
 
 from symconv.errors import SymconvError
 
+Number: TypeAlias = complex | Fraction | np.generic | sp.Expr
+
 LARGEST_SAFE_INTEGER = 2**62
 
 
-def exact(number: Any) -> sp.Expr:
+def exact(number: Number) -> sp.Expr:
     """A number as SymPy's, without rounding: a float becomes the rational that it is."""
     if isinstance(number, sp.Basic):
         return number.xreplace({value: sp.Rational(value) for value in number.atoms(sp.Float)})
@@ -35,7 +37,7 @@ def largest(terms: Sequence[sp.Expr]) -> sp.Expr:
     return sp.Max(*kept, evaluate=False) if len(kept) > 1 else kept.pop()
 
 
-def _python_number(entry: Any) -> Any:
+def _python_number(entry: object) -> Number:
     if isinstance(entry, Integral | np.bool_):
         return int(entry)
     if isinstance(entry, Fraction) and type(entry.numerator) is type(entry.denominator) is int:
@@ -48,12 +50,12 @@ def _python_number(entry: Any) -> Any:
     raise TypeError(f"{entry!r} is not a number")
 
 
-def _rounded(number: Any) -> float | complex:
+def _rounded(number: sp.Expr) -> float | complex:
     is_real = number.is_extended_real if isinstance(number, sp.Expr) else isinstance(number, Real)
     return float(number) if is_real else complex(number)
 
 
-def as_numbers(data: Any, name: str) -> np.ndarray:
+def as_numbers(data: object, name: str) -> np.ndarray:
     """An array to compute with: int64, floating or complex, or objects for fractions, huge integers and symbols."""
     try:
         array = np.asarray(data)

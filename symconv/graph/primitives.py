@@ -9,21 +9,21 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from fractions import Fraction
-from typing import Any, Literal, NamedTuple, TypeAlias, assert_never
+from typing import Literal, NamedTuple, TypeAlias, assert_never
 
 import numpy as np
 import sympy as sp
 
 from symconv.arguments import Whole
-from symconv.graph.bands import EVERYTHING, FUTURE, PAST, Band
+from symconv.graph.bands import EVERYTHING, FUTURE, PAST, Band, Positions
 from symconv.graph.functions import Cell, Function, Parity, SymbolicForm
 from symconv.graph.patterns import Index, Pattern, applied, diagonal_period, substituted
-from symconv.graph.weights import Weights
+from symconv.graph.weights import Weights, unit_and_copies
 
 Sides = tuple[Whole, ...]
 
 #: Where a read at r lands when it falls before or past an axis of n pixels. The rule repeats until it is inside.
-BOUNDARY_RULES: dict[str, Callable[[Any, Any], tuple[Any, Any]]] = {
+BOUNDARY_RULES: dict[str, Callable[..., tuple[Whole, Whole]]] = {
     "reflect": lambda r, n: (-r, 2 * (n - 1) - r),
     "replicate": lambda r, n: (0 * r, 0 * r + n - 1),
     "circular": lambda r, n: (r + n, r - n),
@@ -68,7 +68,7 @@ class Pad:
     mode: str = "constant"
     fill: float = 0
 
-    def read(self, axis: int, position: Any, tap: Any = 0) -> Any:
+    def read(self, axis: int, position: Positions, tap: Whole = 0) -> Positions:
         return position - self.before[axis]
 
     def side(self, axis: int, side: Whole) -> Whole:
@@ -85,7 +85,7 @@ class Spread:
     factor: Sides
     gaps: bool = False
 
-    def read(self, axis: int, position: Any, tap: Any = 0) -> Any:
+    def read(self, axis: int, position: Positions, tap: Whole = 0) -> Positions:
         return sp.sympify(position) / self.factor[axis]
 
     def side(self, axis: int, side: Whole) -> Whole:
@@ -110,7 +110,7 @@ class Window:
     groups: int = 1
     skips_zeros: bool = False
 
-    def read(self, axis: int, position: Any, tap: Any = 0) -> Any:
+    def read(self, axis: int, position: Positions, tap: Whole = 0) -> Positions:
         return self.stride[axis] * position + self.dilation[axis] * tap
 
     def span(self, axis: int) -> Whole:
@@ -118,6 +118,15 @@ class Window:
 
     def side(self, axis: int, side: Whole) -> Whole:
         return (side - self.span(axis)) // self.stride[axis] + 1
+
+    def reads_position(self, axis: int) -> bool:
+        """Whether it is a formula that uses its index along ``axis``."""
+        return isinstance(self.op, Stencil) and self.op.expression.has(self.op.position[axis])
+
+    @property
+    def copies(self) -> int:
+        """Into how many runs of channels it falls that share their weights, as the images of a batch do."""
+        return math.gcd(self.groups, *(unit_and_copies(own)[1] for own in (self.weights, self.bias) if own is not None))
 
 
 @dataclass(frozen=True, slots=True)
@@ -139,6 +148,15 @@ class Table(NamedTuple):
     @property
     def outputs(self) -> int:
         return len(self.reads)
+
+    @classmethod
+    def reversal(cls, side: int) -> Table:
+        return cls(np.arange(side)[::-1, None], np.ones((side, 1), np.int64), Fraction(1))
+
+    def reverses(self, side: int) -> bool:
+        """Whether all that it does is to reverse an axis of ``side`` pixels."""
+        is_shaped = self.reads.shape == (side, 1)
+        return is_shaped and np.array_equal(self.reads[::-1, 0], np.arange(side)) and bool((self.weights == 1).all())
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -196,6 +214,12 @@ class Combine:
     members: np.ndarray | None = None
     op: Literal["sum", "mean", "max", "min"] = "sum"
 
+    def takes_as(self, other: Combine) -> bool:
+        """Whether the two have the same ``members``."""
+        if self.members is None or other.members is None:
+            return self.members is other.members
+        return self.members is other.members or np.array_equal(self.members, other.members)
+
 
 @dataclass(frozen=True, slots=True)
 class Join:
@@ -206,7 +230,7 @@ class Join:
 
 @dataclass(frozen=True, slots=True)
 class Reduce:
-    """Collapse whole axes.
+    """Collapse whole ``axes``, which are in rising order.
 
     "flatten" moves their positions into the channels, each channel's in a run. "bag" does so for a reader that
     ignores their order, as attention does.

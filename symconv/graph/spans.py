@@ -14,7 +14,7 @@ def merged(runs: Iterable[tuple[int, int]], side: int) -> Spans:
     """The union of ``runs``, within an axis of ``side`` positions."""
     result: list[tuple[int, int]] = []
     for start, stop in sorted(runs):
-        start, stop = max(start, 0), min(stop, side)
+        start, stop = start if start >= 0 else 0, stop if stop <= side else side  # max and min take twice as long
         if start >= stop:
             continue
         if result and start <= result[-1][1]:
@@ -38,6 +38,11 @@ def mapped(spans: Spans, sign: int, offset: int, side: int) -> Spans:
     """The positions ``sign * p + offset`` for p in ``spans``, within ``side``."""
     runs = spans if sign > 0 else ((1 - stop, 1 - start) for start, stop in spans)
     return merged(((start + offset, stop + offset) for start, stop in runs), side)
+
+
+def mapped_back(spans: Spans, sign: int, offset: int, side: int) -> Spans:
+    """The positions within ``side`` that :func:`mapped` takes into ``spans``."""
+    return mapped(spans, sign, -sign * offset, side)
 
 
 def as_mask(spans: Spans, side: int) -> np.ndarray:

@@ -71,6 +71,9 @@ def spoiled_spans(graph: Graph, axes: Container[int] | None = None) -> dict[Node
     """
     spoiled: dict[Node, tuple[Spans, ...]] = {}
     for node in graph.nodes:
+        if isinstance(node.op, Pointwise) and len(node.inputs) == 1:  # half of all nodes
+            spoiled[node] = spoiled[node.inputs[0]]
+            continue
         rows = []
         for axis, side in enumerate(node.sides):
             spans = carried(node, axis, [spoiled[x][axis] for x in node.inputs])

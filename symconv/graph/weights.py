@@ -7,7 +7,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Any
 
 import numpy as np
 import sympy as sp
@@ -18,7 +17,7 @@ from symconv.errors import SymconvError
 from symconv.graph.numbers import as_numbers, exact
 from symconv.graph.ties import Recipe, recipe_of, tied_codes
 
-Values = Mapping[str, Any]  # an array or a number for each unknown, by name
+Values = Mapping[str, np.ndarray]  # for each unknown, by name
 
 
 @dataclass(frozen=True)
@@ -114,11 +113,12 @@ class Known(Weights):
         return exact(self._loaded[index])
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True)
 class Free(Weights):
     """Unknown weights. ``arrange`` lays the entries of ``unknown`` out in ``shape``, and may repeat them.
 
-    ``flipped`` reverses a kernel's taps, which unlike ``arrange`` also works when its size is a symbol.
+    ``flipped`` reverses a kernel's taps, which unlike ``arrange`` also works when its size is a symbol. Two of them are
+    equal if they lay one unknown out in one way.
     """
 
     shape: tuple[Whole, ...]
@@ -172,7 +172,7 @@ class Symbolic(Weights):
         return symbol_unknowns(sp.Tuple(*self.expressions.flat))
 
     @cached_property
-    def _compiled(self) -> Callable[..., list[Any]]:
+    def _compiled(self) -> Callable[..., list[object]]:
         return sp.lambdify([unknown.symbol for unknown in self.unknowns], list(self.expressions.flat), dummify=True)
 
     def __reduce__(self) -> tuple[type[Symbolic], tuple[np.ndarray]]:
@@ -260,6 +260,13 @@ def repeated(unit: Weights, copies: int) -> Weights:
 def unit_and_copies(weights: Weights) -> tuple[Weights, int]:
     """The inverse of :func:`repeated`."""
     return (weights.unit, weights.copies) if isinstance(weights, Repeated) else (weights, 1)
+
+
+def one_block(weights: Weights | None, blocks: int) -> Weights:
+    """The first of so many equal ``blocks``, whose number divides that of the copies."""
+    assert weights is not None
+    unit, copies = unit_and_copies(weights)
+    return repeated(unit, copies // blocks)
 
 
 def symbol_unknowns(expression: sp.Basic) -> tuple[Unknown, ...]:

@@ -9,7 +9,6 @@ A front end keeps track of transposes by itself, so a quarter turn that is undon
 
 from collections.abc import Iterable
 from dataclasses import replace
-from fractions import Fraction
 from typing import NamedTuple, assert_never
 
 import numpy as np
@@ -55,7 +54,7 @@ def without_undone_flips(graph: Graph) -> Graph:
     for node in graph.nodes:
         maps[node] = rewriter.rewritten(node, [maps[source] for source in node.inputs])
     output = rewriter.owing(maps[graph.output], frozenset())
-    result = replace(graph, nodes=rewriter.builder.finish(output, graph.input_layout, graph.output_layout).nodes)
+    result = rewriter.builder.finish(output, graph.input_layout, graph.output_layout)
     return result if _count_flips(result) < flips else graph
 
 
@@ -69,10 +68,7 @@ def _reversed_axes(node: Node) -> Axes:
     return frozenset(
         axis
         for axis, (table, side) in enumerate(zip(node.op.tables, node.inputs[0].sides, strict=True))
-        if table is not None
-        and table.reads.shape == (side, 1)
-        and np.array_equal(table.reads[::-1, 0], np.arange(side))
-        and (table.weights == 1).all()
+        if table is not None and table.reverses(side)
     )
 
 
@@ -80,7 +76,7 @@ class _Rewriter:
     """Builds the new graph, node by node."""
 
     def __init__(self, graph: Graph) -> None:
-        self.builder = Builder(graph.input.channels, graph.input.sides)
+        self.builder = Builder.beside(graph)
         self._realigned: set[Node] = set()  # pads that only move the zeros of a spread from one end to the other
 
     def rewritten(self, node: Node, inputs: list[_Owing]) -> _Owing:
@@ -130,7 +126,7 @@ class _Rewriter:
             reversal = self.builder.add(replace(node.op, values=values))
             reversal.origin = node.origin
             return reversal
-        tables = tuple(_reversal(side) if axis in axes else None for axis, side in enumerate(node.sides))
+        tables = tuple(Table.reversal(side) if axis in axes else None for axis, side in enumerate(node.sides))
         reversal = self.builder.add(Resample(tables), node)
         reversal.origin = x.origin or reversal.origin
         return reversal
@@ -163,7 +159,8 @@ class _Rewriter:
         if isinstance(op.op, Stencil) or (weights is None) != (op.weights is None):
             return _Owing(self.builder.add(op, self.owing(x, frozenset())))
         node = x.node
-        crop = tuple(-((n - op.span(axis)) % op.stride[axis]) * (axis in x.axes) for axis, n in enumerate(node.sides))
+        left_over = tuple(-((n - op.span(axis)) % op.stride[axis]) for axis, n in enumerate(node.sides))
+        crop = _chosen(x.axes, left_over, (0,) * len(left_over))
         if any(crop):
             node = self.builder.add(Pad(crop, (0,) * len(crop)), node)
         return x._replace(node=self.builder.add(replace(op, weights=weights), node))
@@ -195,10 +192,6 @@ def _is_repeated(node: Node, axis: int) -> bool:
 
 def _chosen(axes: Axes, along: Sides, otherwise: Sides) -> Sides:
     return tuple((along if axis in axes else otherwise)[axis] for axis in range(len(along)))
-
-
-def _reversal(side: int) -> Table:
-    return Table(np.arange(side)[::-1, None], np.ones((side, 1), np.int64), Fraction(1))
 
 
 def _mirrored(table: Table, side: int) -> Table:

@@ -9,14 +9,12 @@ from dataclasses import replace
 from itertools import starmap, zip_longest
 from typing import NamedTuple
 
-import numpy as np
-
 from symconv.arguments import Whole
 from symconv.errors import SymconvError
 from symconv.graph import lowerings
 from symconv.graph.identity import are_one, operation_key
 from symconv.graph.nodes import Builder, Graph, Node
-from symconv.graph.primitives import Combine, Join, Pad, Pointwise, Primitive, Stencil, Window
+from symconv.graph.primitives import Combine, Join, Pad, Pointwise, Primitive, Window
 from symconv.sizes import all_equal
 
 _DEEPEST = 200  # operations between a slice and its join
@@ -36,8 +34,7 @@ class _NoWhole(Exception):
 def merged_chunks(graph: Graph) -> Graph:
     if not any(isinstance(node.op, Join) for node in graph.nodes):
         return graph
-    builder = Builder(graph.input.channels, graph.input.sides)
-    builder.reads_weights = graph.reads_weights
+    builder = Builder.beside(graph)
     new, changed = {graph.input: builder.input}, False
     for node in graph.nodes[1:]:
         inputs = tuple(new[x] for x in node.inputs)
@@ -107,7 +104,8 @@ class _Merger:
         op, inputs, (starts, side) = first.op, [whole.node for whole in wholes], placed[0]
         self._builder.origin = first.origin
         if isinstance(op, Pad):
-            starts = [start - node.op.before[axis] for start, node in zip(starts, nodes, strict=True)]  # type: ignore[union-attr]
+            crops = (node.op for node in nodes if isinstance(node.op, Pad))
+            starts = [start - crop.before[axis] for start, crop in zip(starts, crops, strict=True)]
             op = self._across(op)
         elif isinstance(op, Window):
             if not all_equal(phases := [start % op.stride[axis] for start in starts]):
@@ -122,9 +120,9 @@ class _Merger:
         if isinstance(own, Pad) and isinstance(other, Pad):
             return self._crops(other) and self._across(own) == self._across(other)
         if isinstance(own, Combine) and isinstance(other, Combine):
-            return own.members is other.members or np.array_equal(own.members, other.members)  # type: ignore[arg-type]
+            return own.takes_as(other)
         if isinstance(own, Window) and isinstance(other, Window):
-            reads_position = isinstance(own.op, Stencil) and own.op.expression.has(own.op.position[self._axis])
-            if reads_position or not all_equal([(op.size, op.stride, op.dilation, op.op) for op in (own, other)]):
+            settings = [(op.size, op.stride, op.dilation, op.op) for op in (own, other)]
+            if own.reads_position(self._axis) or not all_equal(settings):
                 return False
         return isinstance(own, Window | Pointwise) and all(starmap(are_one, zip_longest(a.weights(), b.weights())))

@@ -10,7 +10,7 @@ from symconv.graph.identity import operation_key
 from symconv.graph.nodes import Builder, Graph, Node
 from symconv.graph.primitives import Pad, Pointwise, Window
 
-_A, _B = sp.symbols("a b")
+_A, _B = sp.symbols("a b", cls=sp.Dummy)
 
 
 def regrouped(graph: Graph) -> Graph:
@@ -20,8 +20,7 @@ def regrouped(graph: Graph) -> Graph:
     one subsampling.
     """
     readers = Counter(x for node in graph.nodes for x in node.inputs)
-    builder = Builder(graph.input.channels, graph.input.sides)
-    builder.reads_weights = graph.reads_weights
+    builder = Builder.beside(graph)
     new, changed = {graph.input: builder.input}, False
     for node in graph.nodes[1:]:
         op, inputs, builder.origin = node.op, [new[x] for x in node.inputs], node.origin

@@ -7,7 +7,7 @@ import numpy as np
 
 import symconv as sc
 from symconv.graph import lowerings, primitives
-from symconv.graph.functions import FUNCTIONS, Call, Definition, Matmul, Slot, Winner
+from symconv.graph.functions import FUNCTIONS, Attention, Call, Definition, Matmul, Slot, Winner
 from symconv.graph.weights import Known
 from symconv.layers.base import Layer, child_name
 
@@ -153,6 +153,11 @@ def two_runs(moved, plain, *layers):
 _SCALE = Call(FUNCTIONS["mul"], (Slot.INPUT, Slot.PARAMETER))
 SUBTRACT, DIVIDE, LARGER = (lowerings.pointwise(name, Slot.INPUT, Slot.INPUT) for name in ("sub", "div", "maximum"))
 WINNER = Op(lambda x: primitives.Pointwise(Winner(((x.channels,),), 1, "argmax", -1)))
+
+
+def attention(count, query, *bags):
+    """Of a query of one channel to ``count`` keys and values."""
+    return fixed(primitives.Pointwise(Attention(((1, 1), (1, count), (1, count)), 1, ())), query, *bags, rank=1)
 
 
 def dot(count, *branches, rank=None):

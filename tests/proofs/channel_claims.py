@@ -22,6 +22,8 @@ from symconv import (
     Shift,
     Transpose,
 )
+from symconv.graph.functions import Attention
+from symconv.graph.primitives import Pointwise
 from tests.proofs.building import (
     DIVIDE,
     INV,
@@ -31,6 +33,7 @@ from tests.proofs.building import (
     E,
     P,
     S,
+    attention,
     bank,
     by_shape,
     cat,
@@ -199,14 +202,29 @@ COMBINATIONS = {
     "flattened past its period, wrapped": C(
         S(pad(0, 3, "circular"), conv([1, 1]), pool("flatten")), E(Flip(), channels=[1, 0, 4, 3, 2]), 3, "channels"
     ),
-    "bags in one order": C(dot(3, pool("bag"), S(ReLU(), pool("bag")), rank=1), INV(Roll(1)), 3),
+    "bags in one order": C(attention(3, pool("sum"), pool("bag"), S(ReLU(), pool("bag"))), INV(Roll(1)), 3),
     "bags in two orders": C(
-        dot(4, S(pad(0, 2, "circular"), pool("bag")), S(spread(2), pool("bag"))), INV(Roll(1)), 2, "channels"
+        attention(4, pool("sum"), S(pad(0, 2, "circular"), pool("bag")), S(spread(2), pool("bag"))),
+        INV(Roll(1)),
+        2,
+        "channels",
     ),
+    "a bag as queries": C(
+        fixed(Pointwise(Attention(((3, 1), (1, 3), (1, 3)), 3, ())), *[pool("bag")] * 3, rank=1),
+        INV(Roll(1)),
+        3,
+        "channels",
+    ),
+    "a bag against fixed values": C(
+        attention(3, pool("sum"), pool("bag"), constant([[1], [2], [4]])), INV(Roll(1)), 3, "channels"
+    ),
+    "a bag times fixed weights": C(dot(3, pool("bag"), constant([[1], [2], [4]])), INV(Roll(1)), 3, "channels"),
     "a bag left over": C(S(conv([1]), pool("bag")), INV(Flip()), 3, "channels"),
     "a bag read in order": C(S(conv([1]), pool("bag"), pick([[0]])), INV(Flip()), 3, "channels"),
     "a bag mapped in order": C(S(conv([1]), pool("bag"), ReLU()), INV(Flip()), 3, "channels"),
-    "a bag of negated pixels": C(dot(2, S(ODD, pool("bag")), S(conv([1, 1]), pool("bag"))), INV(Flip()), 3, "channels"),
+    "a bag of negated pixels": C(
+        attention(2, pool("sum"), S(ODD, pool("bag")), S(conv([1, 1]), pool("bag"))), INV(Flip()), 3, "channels"
+    ),
 }
 
 TURNED = [conv(np.rot90([[1, 2], [3, 5]], turns)) for turns in range(4)]

@@ -12,7 +12,7 @@ from symconv.graph.primitives import BOUNDARY_RULES, Window
 from symconv.proofs.attempt import Success, attempt
 from symconv.proofs.blame.failure import Failure
 from symconv.proofs.checker import lemmas
-from symconv.proofs.checker.lemmas import MOVED_K, MOVED_X, MOVED_Y, Domain, K, Turning, X, Y
+from symconv.proofs.checker.lemmas import MOVED_K, MOVED_X, MOVED_Y, K, PoolDomain, Turning, X, Y
 from symconv.proofs.checker.offsets import OwnSymbol
 from symconv.proofs.question import Question
 from symconv.proofs.steps import Step, equation
@@ -54,9 +54,9 @@ def test_a_lemma_leads_from_the_moved_output_to_the_plain_one(kind, turning):
 @pytest.mark.parametrize(
     ("arguments", "total"),
     [
-        (("sum", 1, Domain.INFINITE), sp.Sum(X[i + t], (i, -sp.oo, sp.oo))),
-        (("max", -1, Domain.INTERVAL), Maximum(X[n - 1 - i], (i, 0, n - 1))),
-        (("sum", -1, Domain.TORUS), sp.Sum(X[sp.Mod(t - i, n)], (i, 0, n - 1))),
+        (("sum", 1, PoolDomain.INFINITE), sp.Sum(X[i + t], (i, -sp.oo, sp.oo))),
+        (("max", -1, PoolDomain.INTERVAL), Maximum(X[n - 1 - i], (i, 0, n - 1))),
+        (("sum", -1, PoolDomain.TORUS), sp.Sum(X[sp.Mod(t - i, n)], (i, 0, n - 1))),
     ],
 )
 def test_both_pools_equal_one_total(arguments, total):
@@ -83,7 +83,7 @@ def test_a_formula_is_not_taken_for_a_sum():
 def test_an_index_formula_that_is_not_linear_has_no_side_condition():
     bent = patch.object(Window, "read", lambda self, axis, position, tap=0: position**2 + tap)
     with bent, pytest.raises(sc.SymconvError, match="admits no lemma"):
-        lemmas.side_condition.__wrapped__("Window", 1)
+        lemmas.side_condition.__wrapped__("sum", 1)
 
 
 def test_a_step_that_does_not_follow_never_enters_a_lemma():

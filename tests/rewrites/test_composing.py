@@ -7,11 +7,10 @@ import pytest
 import sympy as sp
 
 import symconv as sc
-from symconv.errors import SymconvError
 from symconv.graph import lowerings
 from symconv.graph.evaluation import evaluate
 from symconv.graph.functions import Slot
-from symconv.graph.nodes import Builder, Layout
+from symconv.graph.nodes import Builder
 from symconv.graph.primitives import Combine, Join, Pointwise, Window
 from symconv.graph.weights import Known, repeated
 from symconv.proofs.attempt import Success, attempt
@@ -19,6 +18,7 @@ from symconv.proofs.question import Question
 from symconv.rewrites.composing import composed
 from symconv.rewrites.merging import merged_chunks
 from tests.proofs.building import INV, SUBTRACT, E, P, S, bank, conv, crop, fixed, same
+from tests.runtimes.graphs import chained
 
 
 class Drawing:
@@ -88,15 +88,7 @@ class Drawing:
         return self.graph.add(Join(axis), *pieces)
 
     def finished(self, *layers):
-        x = self.graph.input
-        for _ in range(4):
-            try:
-                y = self.pick(*layers)(x)
-            except SymconvError:  # too small for that layer
-                continue
-            x = y if y.channels * np.prod(y.sides) < 600 else x
-        layouts = (Layout((n.channels, *n.sides), tuple(range(1, self.ndim + 1))) for n in (self.graph.input, x))
-        return self.graph.finish(x, *layouts)
+        return chained(self.graph, lambda x: self.pick(*layers)(x), most_values=600)
 
 
 @pytest.mark.parametrize(

@@ -5,12 +5,18 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from types import ModuleType
-from typing import Any, Literal, Protocol, TypeAlias
+from typing import TYPE_CHECKING, Literal, Protocol, TypeAlias
 
 import numpy as np
 import sympy as sp
 
 from symconv.errors import SymconvError
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+#: The name of a value in an ONNX graph, or a constant.
+OnnxValue: TypeAlias = str | float | np.ndarray
 
 #: What a change of sign does: "odd" if f(-x, -y) = -f(x, y), "even" if f(-x, -y) = f(x, y), and "product" if each
 #: input's sign comes out alone.
@@ -24,7 +30,7 @@ class OnnxOp(Protocol):
     its own type.
     """
 
-    def __call__(self, op_type: str, /, *operands: Any, **attributes: Any) -> Any: ...
+    def __call__(self, op_type: str, /, *operands: OnnxValue, **attributes: object) -> str: ...
 
 
 class MissingForm(SymconvError):
@@ -72,10 +78,10 @@ class Function(ABC):
     def sympy(self, *expressions: sp.Expr) -> sp.Expr:
         raise MissingForm.of(self.name, "SymPy")
 
-    def torch(self, torch: ModuleType, *tensors: Any) -> Any:
+    def torch(self, torch: ModuleType, *tensors: Tensor) -> Tensor:
         raise MissingForm.of(self.name, "PyTorch")
 
-    def onnx(self, op: OnnxOp, *values: Any) -> Any:
+    def onnx(self, op: OnnxOp, *values: OnnxValue) -> str:
         raise MissingForm.of(self.name, "ONNX")
 
 

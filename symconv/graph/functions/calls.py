@@ -1,5 +1,7 @@
 """A function of elements with its operands in place."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -7,18 +9,23 @@ from enum import StrEnum
 from fractions import Fraction
 from functools import cached_property, partial, reduce
 from types import ModuleType
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, TypeAlias, TypeVar
 
 import numpy as np
 import sympy as sp
 
-from symconv.graph.functions.base import Function, MissingForm, OnnxOp, Parity
+from symconv.graph.functions.base import Function, MissingForm, OnnxOp, OnnxValue, Parity
 from symconv.graph.functions.foreign import AtenOperator
 from symconv.graph.functions.table import Definition
 from symconv.graph.numbers import exact
 
+if TYPE_CHECKING:
+    from torch import Tensor
+
 Elementwise: TypeAlias = Definition | AtenOperator
 Number: TypeAlias = int | float | Fraction
+_Operand = TypeVar("_Operand")
+_Converted = TypeVar("_Converted")
 
 
 class Slot(StrEnum):
@@ -70,7 +77,9 @@ class Call(Function):
     def has_formula(self) -> bool:
         return self.definition.sympy is not None
 
-    def _filled(self, given: Sequence[Any], convert: Callable[[Number], Any]) -> list[Any]:
+    def _filled(
+        self, given: Sequence[_Operand], convert: Callable[[Number], _Converted]
+    ) -> list[_Operand | _Converted]:
         count = self.operands.count(Slot.INPUT)
         waiting = {Slot.INPUT: iter(given[:count]), Slot.PARAMETER: iter(given[count:])}
         return [next(waiting[n]) if isinstance(n, Slot) else convert(n) for n in self.operands]
@@ -86,10 +95,10 @@ class Call(Function):
             raise MissingForm.of(self.name, "SymPy")
         return self.definition.sympy(*self._filled(expressions, exact))
 
-    def torch(self, torch: ModuleType, *tensors: Any) -> Any:
+    def torch(self, torch: ModuleType, *tensors: Tensor) -> Tensor:
         return self.definition.torch(torch, *self._filled(tensors, _native))
 
-    def onnx(self, op: OnnxOp, *values: Any) -> Any:
+    def onnx(self, op: OnnxOp, *values: OnnxValue) -> str:
         return self.definition.onnx(op, *self._filled(values, _native))
 
 
@@ -137,8 +146,8 @@ class Folded(Function):
     def sympy(self, *expressions: sp.Expr) -> sp.Expr:
         return reduce(self.two.sympy, expressions)
 
-    def torch(self, torch: ModuleType, *tensors: Any) -> Any:
+    def torch(self, torch: ModuleType, *tensors: Tensor) -> Tensor:
         return reduce(partial(self.two.torch, torch), tensors)
 
-    def onnx(self, op: OnnxOp, *values: Any) -> Any:
+    def onnx(self, op: OnnxOp, *values: OnnxValue) -> str:
         return reduce(partial(self.two.onnx, op), values)

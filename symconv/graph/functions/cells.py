@@ -1,10 +1,13 @@
 """What a scan does at each step: a cell takes its carry and an input, and gives an output and the next carry."""
 
+from __future__ import annotations
+
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 from types import ModuleType
-from typing import Any, Literal, TypeAlias
+from typing import TYPE_CHECKING, Literal, TypeAlias
 
 import numpy as np
 
@@ -12,6 +15,9 @@ from symconv.graph.functions.base import MissingForm
 from symconv.graph.functions.mixes import Mix
 from symconv.graph.functions.table import FUNCTIONS
 from symconv.graph.numbers import ordered, widened
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 Accumulation: TypeAlias = Literal["sum", "prod", "max", "min", "logsumexp"]
 
@@ -41,7 +47,7 @@ class Cell(ABC):
     def numpy(self, x: np.ndarray, carry: np.ndarray | None, *weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]: ...
 
     @abstractmethod
-    def torch(self, torch: ModuleType, x: Any, carry: Any, *weights: Any) -> tuple[Any, Any]: ...
+    def torch(self, torch: ModuleType, x: Tensor, carry: Tensor, *weights: Tensor) -> tuple[Tensor, Tensor]: ...
 
 
 @dataclass(frozen=True)
@@ -73,7 +79,7 @@ class Running(Cell):
             totals = getattr(np, self.step).accumulate(ordered(terms))
         return totals[-len(x) :], totals[-1]
 
-    def torch(self, torch: ModuleType, x: Any, carry: Any, *weights: Any) -> tuple[Any, Any]:
+    def torch(self, torch: ModuleType, x: Tensor, carry: Tensor, *weights: Tensor) -> tuple[Tensor, Tensor]:
         totals = torch.logcumsumexp(x, 0) if self.op == "logsumexp" else getattr(torch, f"cum{self.op}")(x, 0)
         totals = totals.values if self.op in ("max", "min") else totals
         totals = totals if carry is None else FUNCTIONS[self.step].torch(torch, totals, carry)
@@ -102,7 +108,7 @@ class Recurrent(Cell):
 
     @property
     def carry(self) -> int:
-        return self.outputs + self.hidden * (self.kind == "lstm")
+        return self.outputs + self.hidden if self.kind == "lstm" else self.outputs
 
     @property
     def weight_shapes(self) -> tuple[tuple[int, ...], ...]:
@@ -136,7 +142,7 @@ class Recurrent(Cell):
             return (1 - keep) * np.tanh(fed[:, -size:] + old) + keep * state
         return np.tanh(fed + own) if self.kind == "rnn_tanh" else np.maximum(fed + own, 0)
 
-    def torch(self, torch: ModuleType, x: Any, carry: Any, *weights: Any) -> tuple[Any, Any]:
+    def torch(self, torch: ModuleType, x: Tensor, carry: Tensor, *weights: Tensor) -> tuple[Tensor, Tensor]:
         if self.resets_first:
             raise MissingForm.of("a GRU that resets its state first", "PyTorch")
         state = x.new_zeros(1, x.shape[1], self.carry) if carry is None else carry[None]
@@ -163,10 +169,12 @@ class Recurrence(Mix):
     def numpy(self, *arrays: np.ndarray) -> np.ndarray:
         return self._run(np, self.cell.numpy, arrays)
 
-    def torch(self, torch: ModuleType, *tensors: Any) -> Any:
+    def torch(self, torch: ModuleType, *tensors: Tensor) -> Tensor:
         return self._run(torch, lambda *operands: self.cell.torch(torch, *operands), tensors)
 
-    def _run(self, library: ModuleType, form: Any, operands: tuple[Any, ...]) -> Any:
+    def _run(
+        self, library: ModuleType, form: Callable[..., tuple[Tensor, Tensor]], operands: tuple[Tensor, ...]
+    ) -> Tensor:
         """NumPy and PyTorch agree on all the functions that are used here."""
         x, count = operands[0], 1 + self.has_carry
         lead, carry = x.shape[:-2], None

@@ -1,18 +1,25 @@
 """Functions of elements that the table lacks: a user's own, and PyTorch's rarer ones."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from functools import cached_property, reduce
 from types import ModuleType
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, ClassVar, TypeVar, cast
 
 import numpy as np
 import sympy as sp
 
 from symconv.graph.compilation import compiled
-from symconv.graph.functions.base import Function, MissingForm, OnnxOp, Parity
+from symconv.graph.functions.base import Function, MissingForm, OnnxOp, OnnxValue, Parity
 from symconv.graph.functions.table import FUNCTIONS, Definition
 from symconv.graph.numbers import as_numbers
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+_Value = TypeVar("_Value")
 
 #: The table's names for SymPy's classes, where they differ by more than their case.
 _RENAMED = {
@@ -52,16 +59,16 @@ class Expression(Function):
     def sympy(self, *expressions: sp.Expr) -> sp.Expr:
         return self.expression.xreplace({self.variable: expressions[0]})
 
-    def torch(self, torch: ModuleType, *tensors: Any) -> Any:
+    def torch(self, torch: ModuleType, *tensors: Tensor) -> Tensor:
         return self._by_table(tensors[0], "PyTorch", lambda row, *operands: row.torch(torch, *operands))
 
-    def onnx(self, op: OnnxOp, *values: Any) -> Any:
+    def onnx(self, op: OnnxOp, *values: OnnxValue) -> str:
         return self._by_table(values[0], "ONNX", lambda row, *operands: row.onnx(op, *operands))
 
-    def _by_table(self, x: Any, library: str, apply: Callable[..., Any]) -> Any:
+    def _by_table(self, x: object, library: str, apply: Callable[..., _Value]) -> _Value:
         """The expression at ``x``, where ``apply(definition, *operands)`` computes each step."""
 
-        def value(term: sp.Basic) -> Any:
+        def value(term: sp.Basic) -> object:
             if term == self.variable:
                 return x
             if term.is_number and term.is_extended_real:
@@ -69,7 +76,8 @@ class Expression(Function):
             if isinstance(term, sp.Heaviside):
                 return value(term.rewrite(sp.Piecewise))
             if isinstance(term, sp.Piecewise):
-                where, result = FUNCTIONS["where"], np.nan
+                where = FUNCTIONS["where"]
+                result: object = np.nan
                 for choice, test in reversed(term.args):
                     result = value(choice) if test == sp.true else apply(where, value(test), value(choice), result)
                 return result
@@ -80,7 +88,7 @@ class Expression(Function):
             return reduce(lambda a, b: apply(row, a, b), operands) if operands[1:] else apply(row, *operands)
 
         result = value(self.expression)
-        return apply(FUNCTIONS["second"], x, result) if isinstance(result, float) else result
+        return apply(FUNCTIONS["second"], x, result) if isinstance(result, float) else cast(_Value, result)
 
 
 @dataclass(frozen=True)
@@ -129,18 +137,18 @@ class AtenOperator:
     def name(self) -> str:
         return self.overload
 
-    def numpy(self, *operands: Any) -> np.ndarray:
+    def numpy(self, *operands: object) -> np.ndarray:
         import torch
         from torch.utils._python_dispatch import _disable_current_modes
 
         with _disable_current_modes():
             return self.torch(torch, *(torch.from_numpy(np.array(x, float)) for x in operands)).numpy()
 
-    def torch(self, torch: ModuleType, *operands: Any) -> Any:
+    def torch(self, torch: ModuleType, *operands: Tensor) -> Tensor:
         like = next(x for x in operands if isinstance(x, torch.Tensor))
         tensors = (torch.as_tensor(x, dtype=like.dtype, device=like.device) for x in operands)
         operator = reduce(getattr, self.overload.split("."), torch.ops)
         return operator(*(next(tensors) if value is ... else value for value in self.arguments), **dict(self.options))
 
-    def onnx(self, op: OnnxOp, *operands: Any) -> Any:
+    def onnx(self, op: OnnxOp, *operands: OnnxValue) -> str:
         raise MissingForm.of(self.name, "ONNX")

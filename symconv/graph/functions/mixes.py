@@ -1,12 +1,17 @@
 """Functions of all the channels of a pixel."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from types import ModuleType
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
-from symconv.graph.functions.base import Function, OnnxOp
+from symconv.graph.functions.base import Function, OnnxOp, OnnxValue
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 _ONNX_INT64 = 7
 
@@ -43,10 +48,10 @@ class Matmul(Mix):
     def numpy(self, *arrays: np.ndarray) -> np.ndarray:
         return np.matmul(*arrays)
 
-    def torch(self, torch: ModuleType, *tensors: Any) -> Any:
+    def torch(self, torch: ModuleType, *tensors: Tensor) -> Tensor:
         return torch.matmul(*tensors)
 
-    def onnx(self, op: OnnxOp, *values: Any) -> Any:
+    def onnx(self, op: OnnxOp, *values: OnnxValue) -> str:
         return op("MatMul", *values)
 
 
@@ -60,10 +65,10 @@ class Winner(Mix):
     def numpy(self, *arrays: np.ndarray) -> np.ndarray:
         return getattr(arrays[0], self.op)(self.axis)
 
-    def torch(self, torch: ModuleType, *tensors: Any) -> Any:
+    def torch(self, torch: ModuleType, *tensors: Tensor) -> Tensor:
         return getattr(tensors[0], self.op)(self.axis).to(tensors[0].dtype)
 
-    def onnx(self, op: OnnxOp, *values: Any) -> Any:
+    def onnx(self, op: OnnxOp, *values: OnnxValue) -> str:
         found = op("ArgMax" if self.op == "argmax" else "ArgMin", *values, axis=self.axis, keepdims=0)
         return op("CastLike", found, *values)
 
@@ -77,10 +82,10 @@ class Softmax(Mix):
         powers = np.exp((arrays[0] - arrays[0].max(-1, keepdims=True)).astype(float))
         return powers / powers.sum(-1, keepdims=True)
 
-    def torch(self, torch: ModuleType, *tensors: Any) -> Any:
+    def torch(self, torch: ModuleType, *tensors: Tensor) -> Tensor:
         return torch.softmax(*tensors, -1)
 
-    def onnx(self, op: OnnxOp, *values: Any) -> Any:
+    def onnx(self, op: OnnxOp, *values: OnnxValue) -> str:
         return op("Softmax", *values, axis=-1)
 
 
@@ -93,10 +98,10 @@ class RunningSum(Mix):
     def numpy(self, *arrays: np.ndarray) -> np.ndarray:
         return np.cumsum(arrays[0], self.axis)
 
-    def torch(self, torch: ModuleType, *tensors: Any) -> Any:
+    def torch(self, torch: ModuleType, *tensors: Tensor) -> Tensor:
         return torch.cumsum(*tensors, self.axis)
 
-    def onnx(self, op: OnnxOp, *values: Any) -> Any:
+    def onnx(self, op: OnnxOp, *values: OnnxValue) -> str:
         return op("CumSum", *values, np.array(self.axis, np.int64))
 
 
@@ -108,11 +113,11 @@ class Lookup(Mix):
         indices, table = arrays
         return table.reshape(self.shapes[1])[indices.astype(np.int64) % self.shapes[1][0]]
 
-    def torch(self, torch: ModuleType, *tensors: Any) -> Any:
+    def torch(self, torch: ModuleType, *tensors: Tensor) -> Tensor:
         indices, table = tensors
         return table.reshape(self.shapes[1])[indices.long()]
 
-    def onnx(self, op: OnnxOp, *values: Any) -> Any:
+    def onnx(self, op: OnnxOp, *values: OnnxValue) -> str:
         indices, table = values
         rows = op("Reshape", table, np.array(self.shapes[1], np.int64))
         return op("Gather", rows, op("Cast", indices, to=_ONNX_INT64))
@@ -131,14 +136,14 @@ class Attention(Mix):
             scores = np.broadcast_to(step.numpy(scores), scores.shape)
         return scores @ value.swapaxes(-1, -2)
 
-    def torch(self, torch: ModuleType, *tensors: Any) -> Any:
+    def torch(self, torch: ModuleType, *tensors: Tensor) -> Tensor:
         query, key, value = tensors
         scores = query @ key
         for step in self.steps:
             scores = step.torch(torch, scores)
         return scores @ value.mT
 
-    def onnx(self, op: OnnxOp, *values: Any) -> Any:
+    def onnx(self, op: OnnxOp, *values: OnnxValue) -> str:
         query, key, value = values
         scores = op("MatMul", query, key)
         for step in self.steps:

@@ -8,15 +8,20 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from types import ModuleType
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 import sympy as sp
 
-from symconv.graph.functions.base import OnnxOp, Parity
+from symconv.graph.functions.base import OnnxOp, OnnxValue, Parity
 from symconv.graph.numbers import exact_product, largest, ordered, widened
 
+if TYPE_CHECKING:
+    from torch import Tensor
+
+#: Its signature depends on the library and on the row.
 Form: TypeAlias = Callable[..., Any]
+Numbers: TypeAlias = np.ndarray | float
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -47,7 +52,7 @@ def _named(name: str) -> Definition:
     return FUNCTIONS[name]
 
 
-def _are_numbers(*operands: Any) -> bool:
+def _are_numbers(*operands: object) -> bool:
     """Whether settings are the same in every channel, as a library's fused kernels need."""
     return all(isinstance(operand, int | float) for operand in operands)
 
@@ -69,7 +74,7 @@ def _without_overflow(form: Form) -> Form:
     return lambda *operands: form(*(widened(x, 2) if isinstance(x, np.ndarray) else x for x in operands))
 
 
-def _product(a: Any, b: Any) -> Any:
+def _product(a: Numbers, b: Numbers) -> np.ndarray:
     is_exact = all(np.asarray(x).dtype.kind in "iO" for x in (a, b))
     has_objects = any(isinstance(x, np.ndarray) and x.dtype == object for x in (a, b))
     return exact_product(np.asarray(a), np.asarray(b)) if is_exact or has_objects else np.multiply(a, b)
@@ -78,19 +83,19 @@ def _product(a: Any, b: Any) -> Any:
 _erf = np.vectorize(math.erf, otypes=[float])
 
 
-def _sigmoid(x: Any) -> Any:
+def _sigmoid(x: Numbers) -> np.ndarray:
     return 1 / (1 + np.exp(-x))
 
 
-def _clamp(x: Any, low: Any, high: Any) -> Any:
+def _clamp(x: Numbers, low: Numbers, high: Numbers) -> np.ndarray:
     return np.minimum(np.maximum(x, low), high)
 
 
-def _softplus(x: Any, beta: Any = 1, threshold: Any = math.inf) -> Any:
+def _softplus(x: Numbers, beta: Numbers = 1, threshold: Numbers = math.inf) -> np.ndarray:
     return np.where(x * beta > threshold, x, np.logaddexp(0, x * beta) / beta)
 
 
-def _elu(x: Any, alpha: Any, scale: Any = 1, input_scale: Any = 1) -> Any:
+def _elu(x: Numbers, alpha: Numbers, scale: Numbers = 1, input_scale: Numbers = 1) -> np.ndarray:
     return scale * np.where(x > 0, x, alpha * np.expm1(np.minimum(x, 0) * input_scale))
 
 
@@ -100,7 +105,7 @@ def _elu(x: Any, alpha: Any, scale: Any = 1, input_scale: Any = 1) -> Any:
 def _on_tensors(form: Form) -> Form:
     """Most of PyTorch's functions take no Python numbers, and give truth values a type of their own."""
 
-    def call(torch: ModuleType, *operands: Any) -> Any:
+    def call(torch: ModuleType, *operands: Tensor) -> Tensor:
         like = next(x for x in operands if isinstance(x, torch.Tensor))
         tensors = (torch.as_tensor(x, dtype=like.dtype, device=like.device) for x in operands)
         return form(torch, *tensors).to(like.dtype)
@@ -118,7 +123,7 @@ def _python(form: Form) -> Form:
     return lambda _, *operands: form(*operands)
 
 
-def _torch_leaky_relu(torch: ModuleType, x: Any, slope: Any) -> Any:
+def _torch_leaky_relu(torch: ModuleType, x: Tensor, slope: Tensor) -> Tensor:
     if _are_numbers(slope):
         return torch.nn.functional.leaky_relu(x, slope)
     if not _are_numbers(x) and x.ndim == slope.ndim > 1 and slope.numel() == slope.shape[1] == x.shape[1]:
@@ -126,20 +131,20 @@ def _torch_leaky_relu(torch: ModuleType, x: Any, slope: Any) -> Any:
     return _on_tensors(lambda torch, x, slope: torch.where(x > 0, x, x * slope))(torch, x, slope)
 
 
-def _torch_elu(torch: ModuleType, x: Any, alpha: Any, scale: Any = 1, input_scale: Any = 1) -> Any:
+def _torch_elu(torch: ModuleType, x: Tensor, alpha: Tensor, scale: Tensor = 1, input_scale: Tensor = 1) -> Tensor:
     if _are_numbers(alpha, scale, input_scale):
         return torch.ops.aten.elu(x, alpha, scale, input_scale)
     return scale * torch.where(x > 0, x, alpha * torch.expm1(x * input_scale))
 
 
-def _torch_softplus(torch: ModuleType, x: Any, beta: Any = 1, threshold: Any = math.inf) -> Any:
+def _torch_softplus(torch: ModuleType, x: Tensor, beta: Tensor = 1, threshold: Tensor = math.inf) -> Tensor:
     return torch.where(x * beta > threshold, x, -torch.nn.functional.logsigmoid(-x * beta) / beta)
 
 
 # ---- ONNX
 
 
-def _onnx(op_type: str, **attributes: Any) -> Form:
+def _onnx(op_type: str, **attributes: object) -> Form:
     return lambda op, *operands: op(op_type, *operands, **attributes)
 
 
@@ -147,7 +152,7 @@ def _onnx_truth(test: Form) -> Form:
     return lambda op, *operands: op("Where", test(op, *operands), 1, 0)
 
 
-def _onnx_nonzero(op: OnnxOp, x: Any) -> Any:
+def _onnx_nonzero(op: OnnxOp, x: OnnxValue) -> OnnxValue:
     return op("Not", op("Equal", x, 0))
 
 
@@ -155,58 +160,62 @@ def _onnx_logical(op_type: str) -> Form:
     return _onnx_truth(lambda op, *operands: op(op_type, *(_onnx_nonzero(op, x) for x in operands)))
 
 
-def _onnx_clamp(op: OnnxOp, x: Any, low: Any, high: Any) -> Any:
+def _onnx_clamp(op: OnnxOp, x: OnnxValue, low: OnnxValue, high: OnnxValue) -> OnnxValue:
     return op("Min", op("Max", x, low), high)
 
 
-def _onnx_trunc(op: OnnxOp, x: Any) -> Any:
+def _onnx_trunc(op: OnnxOp, x: OnnxValue) -> OnnxValue:
     return op("Where", op("Less", x, 0), op("Ceil", x), op("Floor", x))
 
 
-def _onnx_remainder(op: OnnxOp, a: Any, b: Any) -> Any:
+def _onnx_remainder(op: OnnxOp, a: OnnxValue, b: OnnxValue) -> OnnxValue:
     rest = op("Mod", a, b, fmod=1)
     return op("Where", op("Less", op("Mul", op("Sign", rest), b), 0), op("Add", rest, b), rest)
 
 
-def _onnx_atan2(op: OnnxOp, y: Any, x: Any) -> Any:
+def _onnx_atan2(op: OnnxOp, y: OnnxValue, x: OnnxValue) -> OnnxValue:
     slope = op("Where", op("Equal", y, 0), 0, op("Div", y, x))
     half_turn = op("Where", op("Less", y, 0), -math.pi, math.pi)
     return op("Add", op("Atan", slope), op("Where", op("Less", x, 0), half_turn, 0))
 
 
-def _onnx_logaddexp(op: OnnxOp, a: Any, b: Any) -> Any:
+def _onnx_logaddexp(op: OnnxOp, a: OnnxValue, b: OnnxValue) -> OnnxValue:
     gap = op("Where", op("Equal", a, b), 0, op("Abs", op("Sub", a, b)))  # also between equal infinities
     return op("Add", op("Max", a, b), op("Softplus", op("Neg", gap)))
 
 
-def _onnx_ignoring_nan(op_type: str, op: OnnxOp, a: Any, b: Any) -> Any:
+def _onnx_ignoring_nan(op_type: str, op: OnnxOp, a: OnnxValue, b: OnnxValue) -> OnnxValue:
     return op("Where", op("IsNaN", a), b, op("Where", op("IsNaN", b), a, op(op_type, a, b)))
 
 
-def _onnx_leaky_relu(op: OnnxOp, x: Any, slope: Any) -> Any:
+def _onnx_leaky_relu(op: OnnxOp, x: OnnxValue, slope: OnnxValue) -> OnnxValue:
     if _are_numbers(slope):
         return op("LeakyRelu", x, alpha=float(slope))
     return op("Where", op("Greater", x, 0), x, op("Mul", x, slope))
 
 
-def _onnx_elu(op: OnnxOp, x: Any, alpha: Any, scale: Any = 1, input_scale: Any = 1) -> Any:
+def _onnx_elu(
+    op: OnnxOp, x: OnnxValue, alpha: OnnxValue, scale: OnnxValue = 1, input_scale: OnnxValue = 1
+) -> OnnxValue:
     if _are_numbers(alpha, scale, input_scale) and scale == input_scale == 1:
         return op("Elu", x, alpha=float(alpha))
     below = op("Mul", alpha, op("Sub", op("Exp", op("Mul", x, input_scale)), 1))
     return op("Mul", scale, op("Where", op("Greater", x, 0), x, below))
 
 
-def _onnx_softplus(op: OnnxOp, x: Any, beta: Any = 1, threshold: Any = math.inf) -> Any:
+def _onnx_softplus(op: OnnxOp, x: OnnxValue, beta: OnnxValue = 1, threshold: OnnxValue = math.inf) -> OnnxValue:
     scaled = op("Mul", x, beta)
     return op("Where", op("Greater", scaled, threshold), x, op("Div", op("Softplus", scaled), beta))
 
 
-def _onnx_gelu_tanh(op: OnnxOp, x: Any) -> Any:
+def _onnx_gelu_tanh(op: OnnxOp, x: OnnxValue) -> OnnxValue:
     inner = op("Mul", op("Add", x, op("Mul", op("Pow", x, 3), _GELU_CUBE)), _GELU_SCALE)
     return op("Mul", op("Mul", x, 0.5), op("Add", op("Tanh", inner), 1))
 
 
-def _onnx_batch_norm(op: OnnxOp, x: Any, mean: Any, variance: Any, weight: Any, bias: Any, eps: Any) -> Any:
+def _onnx_batch_norm(
+    op: OnnxOp, x: OnnxValue, mean: OnnxValue, variance: OnnxValue, weight: OnnxValue, bias: OnnxValue, eps: OnnxValue
+) -> OnnxValue:
     # A product and a sum with constants, which a runtime folds into the convolution before them.
     factor = op("Div", weight, op("Sqrt", op("Add", variance, eps)))
     return op("Add", op("Mul", x, factor), op("Sub", bias, op("Mul", mean, factor)))
@@ -227,7 +236,7 @@ def _comparison(name: str, onnx: Form, relation: Form) -> Definition:
     return Definition(name, _truth(getattr(operator, name)), _torch(name), _onnx_truth(onnx), formula)
 
 
-def _lerp(a: Any, b: Any, weight: Any) -> Any:
+def _lerp(a: Numbers, b: Numbers, weight: Numbers) -> Numbers:
     return a + weight * (b - a)
 
 

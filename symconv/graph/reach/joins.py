@@ -9,13 +9,13 @@ from typing import NamedTuple
 from symconv.graph.reach.record import End, Reach, check_cycle, moved
 
 
-class Piece(NamedTuple):
-    """An input of a join: its ``side`` positions are those from ``start``, and ``recipe`` tells how they are made."""
+class JoinedPiece(NamedTuple):
+    """An input of a join: its ``side`` positions are those from ``start``, and ``lineage`` tells how they are made."""
 
     reach: Reach
     start: int
     side: int
-    recipe: int
+    lineage: int
 
     def reads(self, count: int) -> list[tuple[End, End]]:
         """The ends of what its first ``count`` positions read."""
@@ -24,7 +24,7 @@ class Piece(NamedTuple):
         return [(self.reach.first(i), self.reach.last(i)) for i in range(count)]
 
 
-def joined(pieces: list[Piece]) -> Reach:
+def joined(pieces: list[JoinedPiece]) -> Reach:
     """The reach of pieces that lie end to end."""
     whole = any(piece.reach.whole for piece in pieces)
     if not any(piece.reach.lows for piece in pieces):
@@ -33,12 +33,12 @@ def joined(pieces: list[Piece]) -> Reach:
     return reach._replace(whole=whole, regular=reach.regular and all(piece.reach.regular for piece in pieces))
 
 
-def _main(pieces: list[Piece]) -> Piece:
+def _main(pieces: list[JoinedPiece]) -> JoinedPiece:
     """The longest piece with a place in the input. Of equal ones it is the last, as the first may be a special case."""
     return max((piece for piece in reversed(pieces) if piece.reach.lows), key=lambda piece: piece.side)
 
 
-def _as_one_map(pieces: list[Piece]) -> Reach | None:
+def _as_one_map(pieces: list[JoinedPiece]) -> Reach | None:
     """The reach of the main piece, continued to both sides, if the others read just what it would."""
     main = _main(pieces)
     if any(piece.reach.tabled or not piece.reach.lows for piece in pieces):
@@ -50,10 +50,10 @@ def _as_one_map(pieces: list[Piece]) -> Reach | None:
         count = min(piece.side, 2 * math.lcm(len(piece.reach.lows), len(reach.lows)))
         if piece.reads(count) != [(reach.first(i), reach.last(i)) for i in range(piece.start, piece.start + count)]:
             return None
-    return reach._replace(regular=len({piece.recipe for piece in steady}) == 1)
+    return reach._replace(regular=len({piece.lineage for piece in steady}) == 1)
 
 
-def _starts_up(piece: Piece, reach: Reach) -> bool:
+def _starts_up(piece: JoinedPiece, reach: Reach) -> bool:
     """Whether a first piece acts as a boundary rule of ``reach``, as the first frame of a causal video encoder does.
 
     It stands where ``reach`` would read before the input, and reads as far ahead and no further back.
@@ -63,10 +63,10 @@ def _starts_up(piece: Piece, reach: Reach) -> bool:
     )
 
 
-def _as_blocks(pieces: list[Piece]) -> Reach | None:
+def _as_blocks(pieces: list[JoinedPiece]) -> Reach | None:
     """The reach of equal pieces that follow each other at equal distances, each of which is then one cycle."""
     first = pieces[0]
-    if len(pieces) < 2 or len({(piece.side, piece.recipe) for piece in pieces}) > 1:
+    if len(pieces) < 2 or len({(piece.side, piece.lineage) for piece in pieces}) > 1:
         return None
     check_cycle(first.side)
     reads = [piece.reads(first.side) for piece in pieces]
@@ -82,7 +82,7 @@ def _as_blocks(pieces: list[Piece]) -> Reach | None:
     return Reach(step, lows, lasts, tabled=any(piece.reach.tabled for piece in pieces), advance=step)
 
 
-def _as_table(pieces: list[Piece]) -> Reach:
+def _as_table(pieces: list[JoinedPiece]) -> Reach:
     """As for a table, the whole axis serves as the cycle. It has the stride of the main piece."""
     main, side = _main(pieces).reach, sum(piece.side for piece in pieces)
     check_cycle(side)

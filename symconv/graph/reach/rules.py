@@ -34,8 +34,8 @@ from symconv.graph.primitives import (
     Table,
     Window,
 )
-from symconv.graph.reach.joins import Piece, joined
-from symconv.graph.reach.recipes import Recipes
+from symconv.graph.reach.joins import JoinedPiece, joined
+from symconv.graph.reach.lineages import Lineages
 from symconv.graph.reach.record import Reach, check_cycle, moved, whole_ends
 from symconv.graph.spans import doubling_steps, pieces_of
 
@@ -45,7 +45,7 @@ _MOST_READS = 4096  # in one cycle of a window, that are followed one by one
 def reaches(graph: Graph) -> dict[Node, tuple[Reach, ...]]:
     """The reach of every node, along each axis. The graph has no opaque node and no symbols in its sizes."""
     found: dict[Node, tuple[Reach, ...]] = {}
-    axes, recipe, reduced = range(graph.ndim), Recipes(graph), reduced_axes(graph)
+    axes, lineage, reduced = range(graph.ndim), Lineages(graph), reduced_axes(graph)
     for node in graph.nodes:
         inputs = [found[source] for source in node.inputs]
         match op := node.op:
@@ -67,7 +67,9 @@ def reaches(graph: Graph) -> dict[Node, tuple[Reach, ...]]:
                 overlaid = map(_overlaid, zip(*inputs, strict=True), node.sides)
                 found[node] = inputs[0] if len(inputs) == 1 else tuple(overlaid)
             case Join(along):
-                pieces = [Piece(found[x][along], start, x.sides[along], recipe(x)) for x, start in pieces_of(node)]
+                pieces = [
+                    JoinedPiece(found[x][along], start, x.sides[along], lineage(x)) for x, start in pieces_of(node)
+                ]
                 found[node] = tuple(
                     joined(pieces) if axis == along else _overlaid([each[axis] for each in inputs], node.sides[axis])
                     for axis in axes

@@ -1,6 +1,6 @@
 """One use of a rule: what it is given, and what it notes down."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from itertools import starmap, zip_longest
 from typing import TypeVar
@@ -10,10 +10,12 @@ import numpy as np
 from symconv.arguments import Whole
 from symconv.graph.identity import are_one
 from symconv.graph.nodes import Node
+from symconv.graph.spans import Spans
+from symconv.graph.spoiling import carried
 from symconv.graph.weights import Weights
 from symconv.proofs.checker.certificates import Hint
 from symconv.proofs.checker.channels import ChannelMap, Comparison, comparable, tied
-from symconv.proofs.checker.facts import Fact
+from symconv.proofs.checker.facts import AxisMap, Fact
 from symconv.proofs.checker.faults import Fault, FaultKind
 from symconv.proofs.checker.goals import Goal
 from symconv.proofs.checker.lemmas import Lemma
@@ -42,6 +44,7 @@ class Application:
     by_ties: bool = False
 
     def require(self, condition: object, kind: FaultKind, axis: int | None = None) -> bool:
+        """Note a fault unless a side condition holds. The rule goes on, so that the blame finds every offender."""
         if not condition:
             self.faults.append(Fault(self.moved, kind, axis))
         return bool(condition)
@@ -84,12 +87,19 @@ class Application:
         """Whether each input goes with the other run's input in the same place."""
         return self.hint.operands == tuple(range(len(self.hint.operands)))
 
+    def carried(self, axis: int, maps: Sequence[AxisMap]) -> tuple[Spans, Spans]:
+        """The positions of each run that read one which is unknown, by the ``maps`` of the inputs along ``axis``."""
+        moved, plain = [along.unknown[0] for along in maps], [along.unknown[1] for along in maps]
+        return carried(self.moved, axis, moved), carried(self.plain, self.source(axis), plain)
+
     def source(self, axis: int) -> int:
         """The plain run's axis that goes with the moved run's ``axis``."""
         return self.goal.turning.source[axis]
 
     def sides(self, axis: int) -> tuple[Whole, Whole]:
+        """Of the moved node along ``axis``, and of the plain one along the axis that goes with it."""
         return self.moved.sides[axis], self.plain.sides[self.source(axis)]
 
-    def input_sides(self, axis: int) -> tuple[Whole, Whole]:
-        return self.moved.inputs[0].sides[axis], self.plain.inputs[0].sides[self.source(axis)]
+    def input_sides(self, axis: int, number: int = 0) -> tuple[Whole, Whole]:
+        """As :meth:`sides`, for one of their inputs."""
+        return self.moved.inputs[number].sides[axis], self.plain.inputs[number].sides[self.source(axis)]

@@ -18,19 +18,17 @@ from symconv.graph.primitives import (
     Resample,
     Scan,
     Spread,
-    Stencil,
     Window,
 )
 from symconv.graph.spans import hull_of_readers, intersection, merged, padding_of
-from symconv.graph.spoiling import carried
 from symconv.proofs.checker import lemmas
 from symconv.proofs.checker.applications import Application
 from symconv.proofs.checker.band_rules import along_band
 from symconv.proofs.checker.channels import is_unsigned
-from symconv.proofs.checker.facts import AxisMap
+from symconv.proofs.checker.facts import AxisMap, Span
 from symconv.proofs.checker.faults import FaultKind
 from symconv.proofs.checker.join_rules import joined, merged_branches
-from symconv.proofs.checker.lemmas import Domain, Local
+from symconv.proofs.checker.lemmas import Local, PoolDomain
 from symconv.proofs.checker.offsets import aligned_offset, is_whole, quotient
 from symconv.proofs.checker.padding import unequal_padding
 from symconv.proofs.checker.table_rules import resampled
@@ -45,8 +43,12 @@ def infer_axis(step: Application, axis: int, sign: int) -> AxisMap:
             return _input(step, axis, sign)
         case Position():
             return _position(step, axis, sign)
-        case Pointwise() | Combine() | Broadcast():
+        case Pointwise() | Combine():
             return merged_branches(step, axis, sign)
+        case Broadcast():
+            before = step.inputs[0].maps[axis]
+            step.require(before.offset is None or step.sides(axis) == step.input_sides(axis), FaultKind.BRANCHES, axis)
+            return before
         case Join():
             step.require(step.source(op.axis) == step.counterpart(op).axis, FaultKind.ANISOTROPY, axis)
             if axis == op.axis and not step.faults:
@@ -93,18 +95,15 @@ def _position(step: Application, axis: int, sign: int) -> AxisMap:
 
 
 def _is_idle(op: Local, axis: int) -> bool:
+    """Whether each position along the axis reads itself alone, and alike."""
     match op:
         case Pad():
             return surely_zero(op.before[axis]) and surely_zero(op.after[axis])
         case Spread():
             return op.factor[axis] == 1
         case Window():
-            return op.size[axis] == 1 and op.stride[axis] == 1 and not reads_position(op, axis)
+            return op.size[axis] == 1 and op.stride[axis] == 1 and not op.reads_position(axis)
     assert_never(op)
-
-
-def reads_position(op: Window, axis: int) -> bool:
-    return isinstance(op.op, Stencil) and op.op.expression.has(op.op.position[axis])
 
 
 def _slid(step: Application, op: Local, axis: int, before: AxisMap) -> AxisMap:
@@ -113,36 +112,37 @@ def _slid(step: Application, op: Local, axis: int, before: AxisMap) -> AxisMap:
     values = lemmas.parameters(op, other, axis, k)
     if not step.require(values, FaultKind.ANISOTROPY, axis):
         return AxisMap(sign, aligned_offset(sign, step.plain.sides[k]), scale=before.scale)
-    a, b, c = lemmas.side_condition(type(op).__name__, sign)(*values)
+    a, b, c = lemmas.side_condition(lemmas.kind_of(op), sign)(*values)
     assert before.offset is not None
     offset = quotient(a * before.offset - c, b)
-    # After a fault the rest is judged as if it had not happened, to find the other offenders.
     if b != 1 and not step.require(is_whole(offset), FaultKind.STRIDE, axis) and sign < 0:
-        offset = aligned_offset(sign, step.plain.sides[k])
-    support = None
-    if before.support is not None:
-        # Zeros between the pixels of a background, like the position itself, make it vary.
-        varies = reads_position(other, axis) if isinstance(other, Window) else isinstance(other, Spread)
-        if not varies or step.is_blank(step.plain):
-            support = hull_of_readers(op, axis, *before.support[0]), hull_of_readers(other, axis, *before.support[1])
-    unknown = before.unknown
-    if not before.is_clean:
-        unknown = carried(step.moved, axis, [unknown[0]]), carried(step.plain, k, [unknown[1]])
+        offset = aligned_offset(sign, step.plain.sides[k])  # to find the other offenders
     modulus = before.modulus and a * before.modulus // gcd(a * before.modulus, b)
-    return AxisMap(sign, offset, modulus, before.scale and quotient(before.scale * a, b), unknown, support)
+    scale = before.scale and quotient(before.scale * a, b)
+    unknown = before.unknown if before.is_clean else step.carried(axis, [before])
+    return AxisMap(sign, offset, modulus, scale, unknown, before.support and _support(step, op, axis, before.support))
+
+
+def _support(step: Application, op: Local, axis: int, before: tuple[Span, Span]) -> tuple[Span, Span] | None:
+    """The outputs that read the content, if the background stays constant along the axis."""
+    other = step.counterpart(op)
+    # Zeros between the pixels of a background, like the position itself, make it vary.
+    varies = other.reads_position(axis) if isinstance(other, Window) else isinstance(other, Spread)
+    if varies and not step.is_blank(step.plain):
+        return None
+    return hull_of_readers(op, axis, *before[0]), hull_of_readers(other, axis, *before[1])
 
 
 def _padded(step: Application, op: Pad, axis: int, before: AxisMap) -> AxisMap:
     """Padding is unknown, unless the boundary rule is sure to give both runs the same."""
     sides, sign = step.input_sides(axis), before.sign
-    if sides[0] is None or step.goal.relation.region.interior:
+    if sides[0] is None or step.goal.relation.region.interior:  # there is no padding, or no fact speaks of it
         return _slid(step, op, axis, before)
     edges = padding_of(op, axis, sides[0]), padding_of(step.counterpart(op), step.source(axis), sides[1])
     if not any(edges):
         return _slid(step, op, axis, before)
     fills_alike = op.mode == "constant" and (op.fill == 0 or is_unsigned(step.inputs[0].channels))
     folds_alike = op.mode != "constant" and before.is_clean
-    can_fold = op.mode != "constant" and not is_open(sides)  # folded reads are compared pixel by pixel
     wraps = folds_alike and lemmas.boundary_wraps(op.mode)
     if wraps and before.is_periodic(sides):
         return _slid(step, op, axis, before)
@@ -150,6 +150,7 @@ def _padded(step: Application, op: Pad, axis: int, before: AxisMap) -> AxisMap:
         offset, modulus = aligned_offset(sign, sides[0]), sides[0] if wraps else None
         return _slid(step, op, axis, before._replace(offset=offset, modulus=modulus, support=None))
     after = _slid(step, op, axis, before)
+    can_fold = op.mode != "constant" and not is_open(sides)  # folded reads are compared pixel by pixel
     if after.support is not None:
         if op.mode == "constant" and step.is_blank(step.plain):  # outside the support, the endless tensor is zero too
             edges = intersection(edges[0], after.support[:1]), intersection(edges[1], after.support[1:])
@@ -160,27 +161,27 @@ def _padded(step: Application, op: Pad, axis: int, before: AxisMap) -> AxisMap:
     return after._replace(unknown=unknown)
 
 
-def pooling_domain(along: AxisMap, sides: tuple[Whole, Whole]) -> Domain | None:
+def pooling_domain(along: AxisMap, sides: tuple[Whole, Whole]) -> PoolDomain | None:
     """Why both runs hold the same values along a whole axis, if they do: the domain of the pooling lemma."""
     if sides[0] != sides[1] or not along.is_clean:
         return None
     if sides[0] is None:
-        return Domain.INFINITE
+        return PoolDomain.INFINITE
     if along.is_aligned(sides):
-        return Domain.INTERVAL
+        return PoolDomain.INTERVAL
     # With the content in both frames, what leaves at one end and what enters at the other are both background.
-    inside = along.support is not None and all(start >= 0 and stop <= sides[0] for start, stop in along.support)
-    return Domain.TORUS if inside or along.is_periodic(sides) else None
+    return PoolDomain.TORUS if along.holds_the_content(sides) or along.is_periodic(sides) else None
 
 
 def _reduced(step: Application, op: Reduce, axis: int, before: AxisMap) -> AxisMap:
+    """Two runs that pool the same values along an axis are constant along it."""
     pooled = axis in op.axes, step.source(axis) in step.counterpart(op).axes
     if not any(pooled):
         return before
     domain = pooling_domain(before, step.input_sides(axis))
     if step.require(all(pooled), FaultKind.ANISOTROPY, axis) and step.require(domain, FaultKind.GLOBAL, axis):
         is_sum = op.op not in ("max", "min")
-        if domain is Domain.INFINITE and is_sum:
+        if domain is PoolDomain.INFINITE and is_sum:
             step.require(step.is_blank(step.plain.inputs[0]), FaultKind.BACKGROUND, axis)
         step.lemmas.append(lemmas.pooling_lemma("sum" if is_sum else "max", before.sign, domain))
     return AxisMap(before.sign)

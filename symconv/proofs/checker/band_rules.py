@@ -1,6 +1,7 @@
 """The rules for scans and masked attention, along an axis on which each position reads a band of others."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -9,11 +10,10 @@ from symconv.graph.bands import Band
 from symconv.graph.functions import Running
 from symconv.graph.identity import are_one
 from symconv.graph.primitives import Attend, Scan
-from symconv.graph.spans import Spans, complement, mapped, merged
-from symconv.graph.spoiling import carried
+from symconv.graph.spans import complement, mapped, mapped_back, merged
 from symconv.proofs.checker.applications import Application
 from symconv.proofs.checker.channels import ChannelMap, is_unsigned, same_map
-from symconv.proofs.checker.facts import AxisMap
+from symconv.proofs.checker.facts import AxisMap, Span
 from symconv.proofs.checker.faults import FaultKind
 from symconv.proofs.checker.join_rules import merged_branches
 from symconv.proofs.checker.offsets import aligned_offset, congruent
@@ -32,76 +32,70 @@ def along_band(step: Application, op: Scan | Attend, axis: int, sign: int) -> Ax
 def _scanned(step: Application, op: Scan, axis: int, sign: int) -> AxisMap:
     """Two scans that start at paired positions and run the same way have equal carries, by induction."""
     before, other, sides = step.inputs[0].maps[axis], step.counterpart(op), step.input_sides(axis)
-    offset = (sides[1] - 1) * other.reverse - sign * (sides[0] - 1) * op.reverse
+    start, plain_start = sides[0] - 1 if op.reverse else 0, sides[1] - 1 if other.reverse else 0
+    offset = plain_start - sign * start
     if step.require((op.reverse == other.reverse) == (sign > 0), FaultKind.DIRECTION, axis):
-        if not op.final and not before.covers(offset) and _starts_on_blank(step, op, before, sides):
+        if not before.covers(offset) and _starts_on_blank(step, op, before, sides):
             return before._replace(modulus=None, support=None)
         step.require(before.covers(offset), FaultKind.MEMORY, axis)
     if op.final:
         step.require(sides[0] == sides[1] and before.is_clean, FaultKind.GLOBAL, axis)
         return AxisMap(sign)
-    unknown = _carried(step, axis, [fact.maps[axis].unknown for fact in step.inputs])
+    unknown = step.carried(axis, [fact.maps[axis] for fact in step.inputs])
     # After a fault the rest is judged as if it had not happened, to find the other offenders.
     return AxisMap(sign, before.offset if step.faults else offset, None, before.scale, unknown)
 
 
 def _starts_on_blank(step: Application, op: Scan, before: AxisMap, sides: tuple[Whole, Whole]) -> bool:
     """Whether a sum meets only zeros before the content, which both frames hold."""
-    if op.cell != Running("sum") or len(step.inputs) > 1 or before.support is None or not before.is_clean:
+    if op.cell != Running("sum") or op.final or len(step.inputs) > 1:
         return False
-    is_inside = all(start >= 0 and stop <= side for (start, stop), side in zip(before.support, sides, strict=True))
-    return is_inside and step.is_blank(step.plain.inputs[0])
+    return before.is_clean and before.holds_the_content(sides) and step.is_blank(step.plain.inputs[0])
 
 
 def _attended(step: Application, op: Attend, axis: int, sign: int) -> AxisMap:
     """Paired queries give equal results if their bands hold paired keys, and the same bias for each."""
-    k, other, sides = step.source(axis), step.counterpart(op), step.sides(axis)
-    keys = step.moved.inputs[1].sides[axis], step.plain.inputs[1].sides[k]
+    band, other = op.bands[axis], step.counterpart(op).bands[step.source(axis)]
+    assert band is not None and other is not None
     query, key, value = maps = [fact.maps[axis] for fact in step.inputs]
-    bands = [band for band in (op.bands[axis], other.bands[k]) if band]
-    is_aligned = query.is_aligned(sides) and key.is_aligned(keys) and value.is_aligned(keys)
+    sides, key_sides = step.sides(axis), step.input_sides(axis, 1)
+    is_aligned = query.is_aligned(sides) and key.is_aligned(key_sides) and value.is_aligned(key_sides)
     if is_aligned:
-        offset, key_offset, modulus = aligned_offset(sign, sides[0]), aligned_offset(sign, keys[0]), None
-    else:
+        offset, key_offset, modulus = aligned_offset(sign, sides[0]), aligned_offset(sign, key_sides[0]), None
+    else:  # an input that is constant along the axis takes the offset of another
         placed = [along.offset for along in (key, value, query) if along.offset is not None] or [0]
         offset, key_offset = placed[-1], placed[0]
         modulus = math.lcm(*(along.modulus or 0 for along in maps), op.period(axis) or 0) or None
         step.require(value.covers(key_offset, modulus), FaultKind.BRANCHES, axis)
-    turned, is_level = bands[0].mirrored() if sign < 0 else bands[0], congruent(offset, key_offset)
+    is_level = congruent(offset, key_offset)
     fault = FaultKind.DIRECTION if sign < 0 else FaultKind.BLOCKS if is_level else FaultKind.BRANCHES
-    step.require(turned.moved(-offset, -key_offset) == bands[1], fault, axis)
+    step.require((band.mirrored() if sign < 0 else band).moved(-offset, -key_offset) == other, fault, axis)
     if op.bias is not None:
-        period = op.period(axis)
-        is_kept = congruent(offset, 0) or (period is not None and congruent(offset, 0, period))
-        step.require(sign > 0 and is_level and is_kept, FaultKind.POSITION, axis)
-    unknown = _carried(step, axis, [along.unknown for along in maps])
-    if not is_aligned and not (step.goal.relation.region.interior and bands[0].is_bounded):
-        if isinstance(key_offset, int) and modulus is None:
-            runs = [
-                [band.readers(*run, side) for run in lone]
-                for band, side, lone in zip(bands, sides, _unpaired(sign, key_offset, keys), strict=True)
-            ]
-        else:
-            runs = [list(Band.cut_short(*each)) for each in zip(bands, sides, keys, strict=True)]
-        unknown = merged([*unknown[0], *runs[0]], sides[0]), merged([*unknown[1], *runs[1]], sides[1])
+        step.require(sign > 0 and is_level and congruent(offset, 0, op.period(axis)), FaultKind.POSITION, axis)
+    unknown = step.carried(axis, maps)
+    # In the interior, no fact speaks of a query whose band is cut short.
+    if not is_aligned and not (step.goal.relation.region.interior and band.is_bounded):
+        lone = _missing_keys((band, other), AxisMap(sign, key_offset, modulus), sides, key_sides)
+        unknown = merged([*unknown[0], *lone[0]], sides[0]), merged([*unknown[1], *lone[1]], sides[1])
         is_lost = any(spans == ((0, side),) for spans, side in zip(unknown, sides, strict=True))
-        step.require(bands[0].is_bounded or not is_lost, FaultKind.MEMORY, axis)
-    scale = next((along.scale for along in maps if along.scale), None)
-    return AxisMap(sign, offset, modulus, scale, unknown)
+        step.require(band.is_bounded or not is_lost, FaultKind.MEMORY, axis)
+    return AxisMap(sign, offset, modulus, next((along.scale for along in maps if along.scale), None), unknown)
 
 
-def _unpaired(sign: int, offset: int, sides: tuple[int, int]) -> tuple[Spans, Spans]:
-    """The positions of each run whose partner lies outside the other."""
-    moved, plain = (
-        mapped(((0, sides[1]),), sign, -sign * offset, sides[0]),
-        mapped(((0, sides[0]),), sign, offset, sides[1]),
+def _missing_keys(
+    bands: tuple[Band, Band], keys: AxisMap, sides: tuple[int, int], key_sides: tuple[int, int]
+) -> list[Sequence[Span]]:
+    """For each run, the queries that may see a key whose partner the other run lacks."""
+    if not isinstance(keys.offset, int) or keys.modulus is not None:
+        return [band.cut_short(side, count) for band, side, count in zip(bands, sides, key_sides, strict=True)]
+    partnered = (
+        mapped_back(((0, key_sides[1]),), keys.sign, keys.offset, key_sides[0]),
+        mapped(((0, key_sides[0]),), keys.sign, keys.offset, key_sides[1]),
     )
-    return complement(moved, sides[0]), complement(plain, sides[1])
-
-
-def _carried(step: Application, axis: int, unknown: list[tuple[Spans, Spans]]) -> tuple[Spans, Spans]:
-    moved, plain = map(list, zip(*unknown, strict=True))
-    return carried(step.moved, axis, moved), carried(step.plain, step.source(axis), plain)
+    return [
+        [band.readers(*run, side) for run in complement(own, count)]
+        for band, side, count, own in zip(bands, sides, key_sides, partnered, strict=True)
+    ]
 
 
 def band_channels(step: Application, op: Scan | Attend) -> ChannelMap:

@@ -3,7 +3,7 @@
 from enum import Enum, IntEnum, auto
 from typing import NamedTuple, TypeAlias
 
-from symconv.proofs.checker.channels import ChannelMap
+from symconv.proofs.checker.channels import ChannelMap, Comparison
 from symconv.proofs.checker.facts import AxisMap
 
 
@@ -40,6 +40,10 @@ class Hint(NamedTuple):
     alone: Run | None = None
     channels: ChannelMap = None
     maps: tuple[AxisMap, ...] | None = None
+
+    def guess(self, comparison: Comparison) -> ChannelMap:
+        """In a replay, the guess for a comparison of weights is the one that was written down."""
+        return self.channels
 
 
 class ByRules(NamedTuple):

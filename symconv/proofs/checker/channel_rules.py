@@ -26,7 +26,6 @@ from symconv.graph.primitives import (
 from symconv.graph.weights import Known, unit_and_copies
 from symconv.proofs.checker import lemmas
 from symconv.proofs.checker.applications import Application
-from symconv.proofs.checker.axis_rules import reads_position
 from symconv.proofs.checker.band_rules import band_channels
 from symconv.proofs.checker.channels import (
     ChannelMap,
@@ -41,7 +40,7 @@ from symconv.proofs.checker.facts import AxisMap
 from symconv.proofs.checker.faults import FaultKind
 from symconv.proofs.checker.filters import convolved
 from symconv.proofs.checker.lemmas import Turning
-from symconv.proofs.checker.offsets import OwnSymbol, aligned_offset
+from symconv.proofs.checker.offsets import OwnSymbol
 from symconv.proofs.checker.operands import exchange_sign
 
 _LARGEST_SHARED = 2**16  # weights of a parameter that two branches are checked for sharing
@@ -78,7 +77,7 @@ def _through(step: Application, maps: tuple[AxisMap, ...], turning: Turning) -> 
     op = step.moved.op
     if step.goal.turns_kernels and not isinstance(op, Position):
         # Turning a formula's taps does not turn what it reads off the position.
-        if isinstance(op, Window) and any(reads_position(op, j) and turning.turns(j) for j in range(len(maps))):
+        if isinstance(op, Window) and any(op.reads_position(j) and turning.turns(j) for j in range(len(maps))):
             step.require(_formula(step, op, maps, turning) is None, FaultKind.FORMULA)
         return None
     match op:
@@ -121,6 +120,7 @@ def shared_channels(step: Application) -> ChannelMap:
 
 
 def _formula(step: Application, op: Window, maps: tuple[AxisMap, ...], turning: Turning) -> ChannelMap:
+    """A user's formula needs a lemma of its own, at every offset that the maps pair and for each sign of a channel."""
     before, stencils = step.inputs[0].channels, (op.op, step.counterpart(op).op)
     if step.faults or not step.require(not isinstance(before, Mixing), FaultKind.SIGNS):
         return None
@@ -128,10 +128,10 @@ def _formula(step: Application, op: Window, maps: tuple[AxisMap, ...], turning: 
     offsets = []
     for axis, along in enumerate(maps):
         free = OwnSymbol(f"u_{axis}", integer=True)
-        offset = along.offset if reads_position(op, axis) else None
+        offset = along.offset if op.reads_position(axis) else None
         offsets.append(free if offset is None else offset + (along.modulus or 0) * free)
         # On the infinite grid, nothing ties the position's origin to the centre of a turn.
-        is_adrift = reads_position(op, axis) and step.goal.plain.infinite and turning.turns(axis)
+        is_adrift = op.reads_position(axis) and step.goal.plain.infinite and turning.turns(axis)
         step.require(not is_adrift, FaultKind.FORMULA)
     new_signs = signs.copy()
     for sign in sorted(set(signs.tolist())):
@@ -145,12 +145,14 @@ def _formula(step: Application, op: Window, maps: tuple[AxisMap, ...], turning: 
 
 
 def _compare_parameters(step: Application, op: Pointwise, channels: ChannelMap) -> None:
+    """Channels that change places need equal parameters."""
     for pair in zip(op.parameters, step.counterpart(op).parameters, strict=True):
         own, other = (values.reshape(-1, 1) for values in step.values(*pair))
         step.require(step.allows(Comparison([(own, other)]), channels), FaultKind.PARAMETERS)
 
 
 def _pointwise(step: Application, op: Pointwise) -> ChannelMap:
+    """Exchanging the operands of a difference negates every channel."""
     channels = _with_operands_in_order(step, op)
     if step.is_in_order or exchange_sign(op, len(step.inputs)) > 0:
         return channels
@@ -159,6 +161,7 @@ def _pointwise(step: Application, op: Pointwise) -> ChannelMap:
 
 
 def _with_operands_in_order(step: Application, op: Pointwise) -> ChannelMap:
+    """All inputs must have changed places alike. What becomes of their signs is the function's parity."""
     maps = [fact.channels for fact in step.inputs]
     if not any(maps):
         if not step.shares_weights:
@@ -182,8 +185,9 @@ def _with_operands_in_order(step: Application, op: Pointwise) -> ChannelMap:
 
 
 def _combined(step: Application, op: Combine) -> ChannelMap:
+    """Each moved output must be made of the very channels that some plain one is, all of one sign."""
     other, maps = step.counterpart(op), [fact.channels for fact in step.inputs]
-    if not any(maps) and step.is_in_order and (op is other or _same_members(op, other)):
+    if not any(maps) and step.is_in_order and op.takes_as(other):
         return None
     if not step.require(Mixing not in map(type, maps), FaultKind.SIGNS):
         return None
@@ -199,13 +203,8 @@ def _combined(step: Application, op: Combine) -> ChannelMap:
     return step.matched(Comparison([(signs, np.ones_like(signs))], labels), FaultKind.CHANNELS)
 
 
-def _same_members(op: Combine, other: Combine) -> bool:
-    if op.members is None or other.members is None:
-        return op.members is other.members
-    return np.array_equal(op.members, other.members)
-
-
 def _flattened(step: Application, op: Reduce, turning: Turning) -> ChannelMap:
+    """Positions that become channels change places as they did."""
     before = step.inputs[0]
     are_numbers = all(isinstance(before.maps[axis].offset, int | None) for axis in op.axes)
     if step.faults or not step.require(are_numbers, FaultKind.FLATTEN):
@@ -217,10 +216,7 @@ def _flattened(step: Application, op: Reduce, turning: Turning) -> ChannelMap:
     places = turning.transposed(places.reshape([side if k in pooled else 1 for k, side in enumerate(x.sides)]))
     for axis in op.axes:
         along, sides = before.maps[axis], step.input_sides(axis)
-        # The map's own offset may be off by its modulus, which need not divide the side of an aligned axis.
-        if along.is_aligned(sides):
-            along = along._replace(offset=aligned_offset(along.sign, sides[0]))
-        places = places.take(along.partner(np.arange(sides[0])), axis, mode="wrap")
+        places = places.take(along.sign * np.arange(sides[0]) + along.around(sides), axis, mode="wrap")
     source, signs = spelled_out(before.channels, x.channels)
     return permutation((source[:, None] * places.size + places.ravel()).ravel(), signs.repeat(places.size))
 

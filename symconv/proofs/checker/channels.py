@@ -20,6 +20,14 @@ class Permutation(NamedTuple):
     source: np.ndarray
     signs: np.ndarray
 
+    def is_valid(self, count: int) -> bool:
+        """Whether it takes each of ``count`` channels once, as it is or negated. A guess need not."""
+        signs = self.signs.tolist()
+        return (
+            sorted(self.source.tolist()) == list(range(count))
+            and signs.count(1) + signs.count(-1) == len(signs) == count
+        )
+
 
 class Mixing(NamedTuple):
     """Moved channel c is the sum of ``matrix[c, k]`` times plain channel k, in SymPy's numbers."""
@@ -31,18 +39,20 @@ ChannelMap: TypeAlias = Permutation | Mixing | None
 
 
 def permutation(source: np.ndarray, signs: np.ndarray | int = 1) -> Permutation | None:
-    signs = np.broadcast_to(signs, len(source)).astype(np.int8)
-    return None if (signs == 1).all() and np.array_equal(source, np.arange(len(source))) else Permutation(source, signs)
+    """The map, which is ``None`` if it leaves every channel as it is."""
+    channels = Permutation(source, np.full(len(source), signs, np.int8))
+    return None if (source == np.arange(len(source))).all() and is_unsigned(channels) else channels
 
 
 def spelled_out(channels: ChannelMap, count: int) -> Permutation:
+    """A map that mixes nothing, with arrays for the identity too."""
     assert not isinstance(channels, Mixing)
     return channels or Permutation(np.arange(count), np.ones(count, np.int8))
 
 
 def is_unsigned(channels: ChannelMap) -> bool:
     """Whether the channels only change places, which no maximum or constant notices."""
-    return channels is None or (isinstance(channels, Permutation) and bool((channels.signs == 1).all()))
+    return channels is None or (isinstance(channels, Permutation) and -1 not in channels.signs.tolist())
 
 
 def stated(matrix: Matrix, copies: int) -> ChannelMap:
@@ -56,7 +66,9 @@ def stated(matrix: Matrix, copies: int) -> ChannelMap:
 
 def first_block(channels: ChannelMap, count: int) -> ChannelMap:
     """What a permutation does to its first ``count`` channels."""
-    return permutation(*(part[:count] for part in channels)) if isinstance(channels, Permutation) else channels
+    if not isinstance(channels, Permutation) or count >= len(channels.source):
+        return channels
+    return permutation(channels.source[:count], channels.signs[:count])
 
 
 def in_blocks(channels: ChannelMap, blocks: int) -> ChannelMap:
@@ -73,7 +85,9 @@ def applied(channels: ChannelMap, rows: np.ndarray) -> np.ndarray:
     """What the map makes of a matrix with one row for each plain channel."""
     if isinstance(channels, Mixing):
         return channels.matrix @ rows
-    return rows if channels is None else rows[channels.source] * channels.signs[:, None]
+    if channels is None:
+        return rows
+    return rows[channels.source] if is_unsigned(channels) else rows[channels.source] * channels.signs[:, None]
 
 
 def same_map(a: ChannelMap, b: ChannelMap) -> bool:
@@ -92,14 +106,13 @@ class Comparison(NamedTuple):
 
     def allows(self, channels: ChannelMap) -> bool:
         count = len(self.values[0][0])
-        if isinstance(channels, Mixing):
-            if self.labels is not None or not self.exact or channels.matrix.shape != (count, count):
-                return False
-        else:
-            source, signs = spelled_out(channels, count)
-            if not (np.array_equal(np.sort(source), np.arange(count)) and np.array_equal(abs(signs), np.ones(count))):
-                return False
-            if self.labels is not None and not np.array_equal(self.labels[0], self.labels[1][source]):
+        if isinstance(channels, Permutation) and not channels.is_valid(count):
+            return False
+        if isinstance(channels, Mixing) and not (self.exact and channels.matrix.shape == (count, count)):
+            return False
+        if self.labels is not None:
+            own, other = self.labels
+            if isinstance(channels, Mixing) or not np.array_equal(own, other[spelled_out(channels, count).source]):
                 return False
         return all(_equal(moved, applied(channels, plain)) for moved, plain in self.values)
 
@@ -123,9 +136,11 @@ def comparable(moved: Weights, plain: Weights, *, exact: bool = False) -> tuple[
     own, other = moved.codes(), plain.codes()
     if exact or own.dtype.kind != other.dtype.kind:
         return _entries(moved), _entries(plain)
+    if coded[0] is not None or own.dtype.kind not in "biu":
+        return own, other
     # Narrow and unsigned integers would wrap around when their sign changes.
-    wide = {"b": "int64", "i": "int64", "u": "object"}.get(own.dtype.kind)
-    return (own.astype(wide), other.astype(wide)) if wide else (own, other)
+    wide = object if own.dtype.kind == "u" else np.int64
+    return own.astype(wide), other.astype(wide)
 
 
 def tied(moved: Weights, plain: Weights) -> tuple[np.ndarray, np.ndarray] | None:

@@ -10,9 +10,8 @@ from symconv.arguments import Whole
 from symconv.claims.motions import Edge
 from symconv.claims.relations import Kept
 from symconv.graph.nodes import Graph, Node
-from symconv.graph.primitives import Spread
-from symconv.graph.spans import Spans, complement, intersection, mapped, merged
-from symconv.graph.spoiling import spoiled_spans
+from symconv.graph.spans import Spans, complement, intersection, mapped, mapped_back, merged
+from symconv.graph.spoiling import has_gaps, spoiled_spans
 from symconv.proofs.checker.channels import is_unsigned, same_map
 from symconv.proofs.checker.facts import AxisMap, Fact
 from symconv.proofs.checker.faults import Fault, FaultKind
@@ -45,9 +44,10 @@ class _Finding(NamedTuple):
 
 
 def conclude(goal: Goal, fact: Fact, spoiling: Container[int] | None = None) -> Conclusion:
-    """Along axes that are not ``spoiling``, it takes no position for spoiled, and so shows more than is asked.
+    """Hold the ``fact`` about the two outputs against the goal's relation.
 
-    At open sizes that is tried first: where the interior ends would split cases that differ only in having one.
+    If ``spoiling`` names some axes, no position counts as spoiled along the others, which shows more than is asked.
+    At open sizes that is tried first, since asking where the interior ends would split the case.
     """
     if spoiling is None and goal.plain.is_open and goal.relation.region.interior:
         everywhere = conclude(goal, fact, ())
@@ -64,9 +64,13 @@ def conclude(goal: Goal, fact: Fact, spoiling: Container[int] | None = None) -> 
         faults.append(Fault(goal.moved.output, FaultKind.SHAPE, final=True))
     findings = _findings(goal, fact, spoiling)
     faults += [Fault(goal.moved.output, kind, axis, final=True) for axis, (kind, _) in enumerate(findings) if kind]
-    sliding = [overlap for (_, overlap), shift in zip(findings, goal.shifts, strict=True) if shift != 0]
-    never_moves = bool(sliding) and all(overlap is _Overlap.ONLY_UNMOVED for overlap in sliding)
-    return Conclusion(tuple(faults), never_moves or any(overlap is _Overlap.NOTHING for _, overlap in findings))
+    return Conclusion(tuple(faults), _is_empty(goal, [finding.overlap for finding in findings]))
+
+
+def _is_empty(goal: Goal, overlaps: list[_Overlap]) -> bool:
+    """Whether some axis has nothing to compare, or all axes that slide compare something only if they stay put."""
+    sliding = {overlap for overlap, shift in zip(overlaps, goal.shifts, strict=True) if shift != 0}
+    return _Overlap.NOTHING in overlaps or sliding == {_Overlap.ONLY_UNMOVED}
 
 
 def _other_axes(graph: Graph) -> tuple[object, ...]:
@@ -160,17 +164,17 @@ def _by_a_symbol(goal: Goal, axis: int, along: AxisMap, steps: Whole, covered: t
 
 
 def _by_a_number(goal: Goal, axis: int, along: AxisMap, steps: int, covered: tuple[Spans, Spans]) -> _Finding:
+    """A ``covered`` position of the moved run is compared with its partner, if that is covered in the plain run."""
     sign, side = goal.turning.signs[axis], goal.moved.output.sides[axis]
-    # A roll is two shifts: of what stays in the frame, and of what wraps around.
-    offsets = (
-        (-steps % side, -steps % side - side) if goal.edge is Edge.TORUS else (aligned_offset(sign, side) - steps,)
-    )
+    offsets = [aligned_offset(sign, side) - steps]
+    if goal.edge is Edge.TORUS:  # a roll is two shifts: of what stays in the frame, and of what wraps around
+        offsets = [-steps % side, -steps % side - side]
     fault, overlap = None, _Overlap.NOTHING
     for offset in offsets:
-        compared = intersection(covered[0], mapped(covered[1], sign, -sign * offset, side))
+        compared = intersection(covered[0], mapped_back(covered[1], sign, offset, side))
         overlap = _Overlap.SOMETHING if compared else overlap
         if _has_gaps(goal):
-            compared = mapped(((0, side),), sign, -sign * offset, side)
+            compared = mapped_back(((0, side),), sign, offset, side)
         partners = mapped(compared, sign, offset, side)
         if compared and not along.covers(offset):
             fault = FaultKind.SKEW
@@ -181,10 +185,10 @@ def _by_a_number(goal: Goal, axis: int, along: AxisMap, steps: int, covered: tup
 
 def _has_gaps(goal: Goal) -> bool:
     """Where a transposed convolution steps over pixels, the interior is more than its rows and columns tell."""
-    nodes = goal.plain.nodes if goal.relation.region.interior else ()
-    return any(isinstance(node.op, Spread) and node.op.gaps for node in nodes)
+    return goal.relation.region.interior and has_gaps(goal.plain)
 
 
 def inside_margin(node: Node, axis: int, margin: int) -> Spans:
+    """The positions that lie ``margin`` or more from both ends. A collapsed axis has no ends."""
     side = node.sides[axis]
     return merged([(margin, side - margin)], side) if node.grid[axis] else ((0, 1),)

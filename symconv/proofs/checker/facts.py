@@ -58,9 +58,22 @@ class AxisMap(NamedTuple):
         """Whether it pairs each end of one finite axis with an end of the other."""
         return sides[0] == sides[1] and self.covers(aligned_offset(self.sign, sides[0]))
 
+    def around(self, sides: tuple[Whole, Whole]) -> Whole:
+        """The offset at which the positions of a pooled axis go together one to one, wrapping around its end.
+
+        The map's own may be off by its modulus, which need not divide the side of an aligned axis.
+        """
+        return aligned_offset(self.sign, sides[0]) if self.is_aligned(sides) else self.offset
+
     def is_periodic(self, sides: tuple[Whole, Whole]) -> bool:
         """Whether it pairs two axes as rings."""
         return sides[0] == sides[1] and self.modulus is not None and sides[0] % self.modulus == 0
+
+    def holds_the_content(self, sides: tuple[Whole, Whole]) -> bool:
+        """Whether each of two finite axes shows all of the endless tensor that is not background."""
+        if self.support is None:
+            return False
+        return all(start >= 0 and stop <= side for (start, stop), side in zip(self.support, sides, strict=True))
 
 
 class Fact(NamedTuple):

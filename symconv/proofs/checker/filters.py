@@ -5,9 +5,18 @@ import math
 import numpy as np
 
 from symconv.graph.primitives import Window
-from symconv.graph.weights import Weights, repeated, unit_and_copies
+from symconv.graph.weights import one_block
 from symconv.proofs.checker.applications import Application
-from symconv.proofs.checker.channels import ChannelMap, Comparison, Mixing, first_block, in_blocks, same_map
+from symconv.proofs.checker.channels import (
+    ChannelMap,
+    Comparison,
+    Mixing,
+    Permutation,
+    first_block,
+    in_blocks,
+    is_unsigned,
+    same_map,
+)
 from symconv.proofs.checker.faults import FaultKind
 from symconv.proofs.checker.lemmas import Turning
 
@@ -15,6 +24,7 @@ _MOST_EXACT_WEIGHTS = 50_000  # a general matrix is applied in SymPy's numbers, 
 
 
 def convolved(step: Application, op: Window, turning: Turning) -> ChannelMap:
+    """How the filters change places. Those that are shared, not turned and fed alike stay where they are."""
     other, before = step.counterpart(op), step.inputs[0].channels
     is_turned = any(size != 1 and turning.turns(axis) for axis, size in enumerate(op.size))
     if before is None and not is_turned and not step.hint.channels and step.shares_weights:
@@ -30,42 +40,49 @@ def convolved(step: Application, op: Window, turning: Turning) -> ChannelMap:
 
 def _blocks(op: Window, other: Window, before: ChannelMap, channels: int) -> int:
     """Into how many runs of channels the layer falls that are all treated alike, as the images of a batch are."""
-    held = [weights for own in (op, other) for weights in (own.weights, own.bias) if weights is not None]
-    copies = math.gcd(op.groups, *(unit_and_copies(weights)[1] for weights in held))
+    copies = math.gcd(op.copies, other.copies)
     divisors = (blocks for blocks in range(copies, 1, -1) if copies % blocks == 0)
     return next((n for n in divisors if same_map(in_blocks(first_block(before, channels // n), n), before)), 1)
-
-
-def _one_block(weights: Weights | None, blocks: int) -> Weights:
-    assert weights is not None
-    unit, copies = unit_and_copies(weights)
-    return repeated(unit, copies // blocks)
 
 
 def _comparison(step: Application, op: Window, turning: Turning, blocks: int) -> Comparison | None:
     """The filters of one block, where the moved ones are written over the plain input's channels."""
     other, groups = step.counterpart(op), op.groups // blocks
     before = first_block(step.inputs[0].channels, step.moved.inputs[0].channels // blocks)
-    kernels = _one_block(op.weights, blocks), _one_block(other.weights, blocks)
+    kernels = one_block(op.weights, blocks), one_block(other.weights, blocks)
     count, width, *_ = kernels[0].shape
     is_mixed = Mixing in (type(before), type(step.goal.output_channels))
     exact = is_mixed and math.prod(kernels[0].shape) <= _MOST_EXACT_WEIGHTS
     moved, plain = step.values(*kernels, exact=exact)
-    plain = np.flip(turning.transposed(plain), tuple(2 + j for j, sign in enumerate(turning.signs) if sign < 0))
+    plain = turning.transposed(plain)[tuple(slice(None, None, sign) for sign in (1, 1, *turning.signs))]
     moved, read_groups = moved.reshape(groups, count // groups, width, -1), np.arange(groups)
     if isinstance(before, Mixing):
         if not step.require(exact and groups == 1, FaultKind.SIGNS):
             return None
         moved = before.matrix.T @ moved
     elif before is not None:
-        source, signs = (values.reshape(-1, width) for values in before)
+        source = before.source.reshape(groups, width)
         read_groups = source[:, 0] // width
-        if not step.require((source // width == read_groups[:, None]).all(), FaultKind.CHANNELS):
+        if groups > 1 and not step.require((source // width == read_groups[:, None]).all(), FaultKind.CHANNELS):
             return None
-        moved = np.take_along_axis(moved * signs[:, None, :, None], source.argsort(1)[:, None, :, None], 2)
+        moved = _over_plain_channels(moved, before)
     values = [(moved.reshape(count, -1), plain.reshape(count, -1))]
     if op.bias is not None:
-        moved, plain = step.values(_one_block(op.bias, blocks), _one_block(other.bias, blocks), exact=exact)
+        moved, plain = step.values(one_block(op.bias, blocks), one_block(other.bias, blocks), exact=exact)
         values.append((moved[:, None], plain[:, None]))
+    if groups == 1:
+        return Comparison(values, None, exact)
+    # A moved filter can only equal a plain one of the group that it reads.
     own, usual = (numbers.repeat(count // groups)[:, None] for numbers in (read_groups, np.arange(groups)))
-    return Comparison(values, (own, usual) if groups > 1 else None, exact)
+    return Comparison(values, (own, usual), exact)
+
+
+def _over_plain_channels(filters: np.ndarray, before: Permutation) -> np.ndarray:
+    """Filters of shape (groups, out, in, taps) that read moved channels, as they read the plain ones of a group."""
+    groups, _, width, _ = filters.shape
+    if not is_unsigned(before):
+        filters = filters * before.signs.reshape(groups, 1, width, 1)
+    order = before.source.reshape(groups, width).argsort(1)
+    if groups == 1:  # several times as fast
+        return filters.take(order[0], 2)
+    return np.take_along_axis(filters, order[:, None, :, None], 2)

@@ -15,7 +15,7 @@ from symconv.claims.relations import Relation
 from symconv.errors import SymconvError
 from symconv.frontends.model import Model, Shape
 from symconv.graph.background import blank_nodes
-from symconv.graph.centres import mirror_centres
+from symconv.graph.centres import Centres, mirror_centres
 from symconv.graph.nodes import Graph, Layout, Node
 from symconv.graph.spoiling import has_gaps, spoiled_spans
 from symconv.proofs.checker.channels import ChannelMap, stated
@@ -26,7 +26,6 @@ from symconv.rewrites.composing import composed
 from symconv.rewrites.merging import merged_chunks
 from symconv.rewrites.mosaics import as_mosaics
 from symconv.rewrites.regrouping import regrouped
-from symconv.sizes import is_open
 
 End = Literal["input", "output"]
 
@@ -34,7 +33,9 @@ _REWRITES = (
     (merged_chunks, "Layers that run on adjacent slices, and are joined, are written as running on the whole."),
     (composed, "Successive linear layers are multiplied out, exactly, into one convolution with no outer taps of 0."),
 )
+# Every element of a group asks for these again.
 _REWRITTEN: WeakKeyDictionary[Graph, dict[object, Graph | None]] = WeakKeyDictionary()
+_CENTRES: WeakKeyDictionary[Graph, list[Centres | None]] = WeakKeyDictionary()
 
 
 class OtherShapeError(SymconvError):
@@ -104,7 +105,7 @@ class Goal:
 
     def centred_offset(self, axis: int, end: End) -> Whole | None:
         """The offset of a turn at the input or output on the infinite grid, if it takes pixels to pixels."""
-        own, other = (mirror_centres(self.plain, k) for k in (axis, self.turning.source[axis]))
+        own, other = (_centres(self.plain)[k] for k in (axis, self.turning.source[axis]))
         if own is None or other is None:
             return None
         offset = quotient(getattr(other, end) - self.turning.signs[axis] * getattr(own, end), 2)
@@ -138,38 +139,54 @@ def _goals_of_a_motion(
     model: Model, shape: Shape | None, relation: Relation, motion: Motion, plain: Graph
 ) -> Iterator[Goal]:
     moved = plain if shape is None else _turned_graph(model, shape, motion, plain.input_layout)
-    yield (goal := Goal.of(relation, moved, plain))
-    # While the content stays in the frame, a shift is also a roll.
-    yield from (as_rolls := [replace(goal, edge=Edge.TORUS)] * (goal.edge is Edge.BLANK))
+    goal = Goal.of(relation, moved, plain)
+    yield from _also_as_a_roll(goal)
     if goal.edge is None:
         if (turning := _without_single_pixels(goal)) != goal.turning:
             yield replace(goal, turning=turning)
-        if (flat := regrouped(plain)) is not plain:
-            yield replace(goal, moved=flat if moved is plain else regrouped(moved), plain=flat)
+        if (flat := _after(goal, regrouped)) is not goal:
+            yield flat
     for simpler in _simplified(goal):
-        if simpler.edge is None:
-            flat = regrouped(simpler.plain)
-            simpler = replace(simpler, moved=flat if moved is plain else regrouped(simpler.moved), plain=flat)
-        if _asks_the_same(simpler, goal):
-            yield from (replace(simpler, edge=own.edge) for own in (goal, *as_rolls))
+        flat = _after(simpler, regrouped) if goal.edge is None else simpler
+        if _asks_the_same(flat, goal):
+            yield from _also_as_a_roll(flat)
+
+
+def _also_as_a_roll(goal: Goal) -> Iterator[Goal]:
+    """While the content stays in the frame, a shift is also a roll."""
+    yield goal
+    if goal.edge is Edge.BLANK:
+        yield replace(goal, edge=Edge.TORUS)
 
 
 def _simplified(goal: Goal) -> Iterator[Goal]:
     """The goal after one more rewrite each time, of those that change something."""
     for rewrite, sentence in _REWRITES:
-        moved, plain = _rewritten(goal.moved, rewrite), _rewritten(goal.plain, rewrite)
-        if moved is not goal.moved or plain is not goal.plain:
-            yield (goal := replace(goal, moved=moved, plain=plain, rewriting=f"{goal.rewriting} {sentence}".strip()))
+        if (simpler := _after(goal, rewrite)) is not goal:
+            goal = replace(simpler, rewriting=f"{goal.rewriting} {sentence}".strip())
+            yield goal
+
+
+def _after(goal: Goal, rewrite: Callable[[Graph], Graph]) -> Goal:
+    """The goal with both graphs rewritten, or itself if that changes neither."""
+    plain = _rewritten(goal.plain, rewrite)
+    moved = plain if goal.moved is goal.plain else _rewritten(goal.moved, rewrite)
+    return goal if (moved, plain) == (goal.moved, goal.plain) else replace(goal, moved=moved, plain=plain)
 
 
 def _rewritten(graph: Graph, rewrite: Callable[[Graph], Graph]) -> Graph:
-    """Remembered, since every element of a group asks for it; but each case of open sides must compare them itself."""
-    if is_open(graph.input.sides):
+    if graph.is_open:  # each case must make the rewrite's comparisons of sizes itself
         return rewrite(graph)
     known = _REWRITTEN.setdefault(graph, {})
     if rewrite not in known:
-        known[rewrite] = None if (result := rewrite(graph)) is graph else result
+        known[rewrite] = None if (result := rewrite(graph)) is graph else result  # or it would keep its key alive
     return known[rewrite] or graph
+
+
+def _centres(graph: Graph) -> list[Centres | None]:
+    if graph not in _CENTRES:
+        _CENTRES[graph] = [mirror_centres(graph, axis) for axis in range(graph.ndim)]
+    return _CENTRES[graph]
 
 
 def _asks_the_same(simpler: Goal, goal: Goal) -> bool:
@@ -177,7 +194,7 @@ def _asks_the_same(simpler: Goal, goal: Goal) -> bool:
     pairs = {(simpler.moved, goal.moved), (simpler.plain, goal.plain)}
     if goal.plain.infinite:
         axes = [axis for axis in range(goal.plain.ndim) if goal.turning.turns(axis)]
-        return all(mirror_centres(new, axis) == mirror_centres(old, axis) for new, old in pairs for axis in axes)
+        return all(_centres(new)[axis] == _centres(old)[axis] for new, old in pairs for axis in axes)
     return not goal.relation.region.interior or all(
         not has_gaps(old) and spoiled_spans(new)[new.output] == spoiled_spans(old)[old.output] for new, old in pairs
     )

@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from itertools import accumulate
 from typing import NamedTuple
 
+from symconv.arguments import Whole
 from symconv.graph.nodes import Node
-from symconv.graph.spans import Spans, complement, intersection, mapped, merged
+from symconv.graph.spans import Spans, complement, intersection, mapped, mapped_back, merged
 from symconv.proofs.checker.applications import Application
 from symconv.proofs.checker.certificates import Run
 from symconv.proofs.checker.facts import AxisMap
@@ -37,12 +38,12 @@ def merged_branches(step: Application, axis: int, sign: int) -> AxisMap:
     return AxisMap(sign, offset, modulus, _shared_scale(placed), (moved, plain), support)
 
 
-def _shared_scale(maps: list[AxisMap]) -> object:
+def _shared_scale(maps: list[AxisMap]) -> Whole | None:
     scales = {along.scale for along in maps} - {None}
     return scales.pop() if len(scales) == 1 else None
 
 
-class _Piece(NamedTuple):
+class _PiecePair(NamedTuple):
     """A piece of each run, as where it lies in the joined axis, and the map between the two pieces."""
 
     moved: range
@@ -62,7 +63,7 @@ class _Piece(NamedTuple):
             mapped(complement(unknown, len(run)), 1, run.start, run.stop)
             for run, unknown in zip((self.moved, self.plain), self.along.unknown, strict=True)
         )
-        return intersection(own, mapped(other, sign, -sign * offset, side))
+        return intersection(own, mapped_back(other, sign, offset, side))
 
 
 def joined(step: Application, axis: int, sign: int) -> AxisMap:
@@ -74,17 +75,17 @@ def joined(step: Application, axis: int, sign: int) -> AxisMap:
             lengths[own] += min(len(piece.moved), len(piece.plain))
     offset = max(lengths, key=lengths.__getitem__, default=aligned_offset(sign, plain_side))
     known = merged((span for piece in pieces for span in piece.known(sign, offset, side)), side)
-    partnered = mapped(((0, plain_side),), sign, -sign * offset, side)
+    partnered = mapped_back(((0, plain_side),), sign, offset, side)
     unknown = intersection(partnered, complement(known, side))
     return AxisMap(sign, offset, None, _shared_scale([piece.along for piece in pieces]), (unknown, ()))
 
 
-def _pieces(step: Application, axis: int) -> Iterator[_Piece]:
+def _pieces(step: Application, axis: int) -> Iterator[_PiecePair]:
     count, alone, (side, plain_side) = len(step.inputs), step.hint.alone, step.sides(axis)
     moved = [range(side)] * count if alone is Run.PLAIN else _places(step.moved, axis)
     plain = [range(plain_side)] * count if alone is Run.MOVED else _places(step.plain, step.source(axis))
     order = step.hint.operands if alone is None else range(count)
-    return (_Piece(moved[n], plain[k], step.inputs[n].maps[axis]) for n, k in enumerate(order))
+    return (_PiecePair(moved[n], plain[k], step.inputs[n].maps[axis]) for n, k in enumerate(order))
 
 
 def _places(node: Node, axis: int) -> list[range]:

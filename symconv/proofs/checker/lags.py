@@ -47,25 +47,28 @@ class Timeline:
         assert isinstance(goal.relation.motion, Cut)
         self.goal, self.cut, self.zeros, graph = goal, goal.relation.motion, zeros, goal.plain
         self.axes = tuple(map(graph.input_layout.spatial.index, self.cut.axes))
+        self.is_raster = len(self.axes) > 1
         self.taps = {} if zeros is Zeros.READ else used_taps(graph, trained=zeros is Zeros.SKIPPED)
-        self.graph = graph if self.axes[1:] else trimmed(graph, self.taps)
+        self.graph = graph if self.is_raster else trimmed(graph, self.taps)
 
     @property
     def reads_weights(self) -> bool:
         """Whether it rests on zeros that training could change."""
-        kernels = (next(node.weights(), None) for node in self.taps if self.axes[1:])
-        return self.graph.reads_weights or any(kernel is not None and kernel.trained for kernel in kernels)
+        if self.graph.reads_weights or not self.is_raster:  # trimming has noted which zeros it took
+            return self.graph.reads_weights
+        kernels = (next(node.weights(), None) for node in self.taps)
+        return any(kernel is not None and kernel.trained for kernel in kernels)
 
     @cached_property
     def methods(self) -> tuple[Method, ...]:
         """Those that apply, the cheapest first."""
-        settings = (_amounts(node) for node in self.graph.nodes)
-        if any(isinstance(amount, sp.Basic) for own in settings for amount in own):
+        if any(isinstance(amount, sp.Basic) for node in self.graph.nodes for amount in _amounts(node)):
             is_plain = all(isinstance(node.op, Input | Pad | Window | Pointwise | Combine) for node in self.graph.nodes)
-            return (Method.FORMULA,) if is_plain and self.graph.infinite and not self.axes[1:] else ()
-        if self.axes[1:]:
+            return (Method.FORMULA,) if is_plain and self.graph.infinite and not self.is_raster else ()
+        if self.is_raster:
             return (Method.RASTER,)
-        return (Method.PERIODIC, *[Method.EXACT] * self.has_length, *[Method.BY_CHANNEL] * (not self._copying))
+        applies = {Method.PERIODIC: True, Method.EXACT: self.has_length, Method.BY_CHANNEL: not self._copying}
+        return tuple(method for method in applies if applies[method])
 
     @cached_property
     def has_length(self) -> bool:
@@ -76,10 +79,9 @@ class Timeline:
         """The lag of each node, by one of its ``methods``."""
         match method:
             case Method.PERIODIC:
-                return self._periodic({node: own[self.axes[0]] for node, own in self._reaches.items()})
+                return self._periodic(self._reaches_in_time())
             case Method.BY_CHANNEL:
-                plain = {node: own[self.axes[0]] for node, own in self._reaches.items()}
-                return self._periodic(narrowed(self.graph, self.axes[0], plain).reaches)
+                return self._periodic(narrowed(self.graph, self.axes[0], self._reaches_in_time()).reaches)
             case Method.EXACT:
                 return self._exact()
             case Method.RASTER:
@@ -94,16 +96,18 @@ class Timeline:
     def _reaches(self) -> dict[Node, tuple[Reach, ...]]:
         return reaches(self.graph)
 
+    def _reaches_in_time(self) -> dict[Node, Reach]:
+        return {node: own[self.axes[0]] for node, own in self._reaches.items()}
+
     def strides(self, node: Node) -> tuple[Fraction, ...]:
         """Input positions for each of a node's own. A map with no place in the input is spread evenly over it."""
         if node is self.graph.output and (stated := self.goal.relation.stride):
             return tuple(stated[number % len(stated)] for number in range(len(self.axes)))
-        is_spread = [self.has_length and node.grid[axis] for axis in self.axes]
-        return tuple(
-            self._reaches[node][axis].stride
-            or (Fraction(self.graph.input.sides[axis], node.sides[axis]) if spread else Fraction(1))
-            for axis, spread in zip(self.axes, is_spread, strict=True)
-        )
+        return tuple(self._reaches[node][axis].stride or self._spread_stride(node, axis) for axis in self.axes)
+
+    def _spread_stride(self, node: Node, axis: int) -> Fraction:
+        is_finite = self.has_length and node.grid[axis]
+        return Fraction(self.graph.input.sides[axis], node.sides[axis]) if is_finite else Fraction(1)
 
     def is_unbounded(self, node: Node) -> bool:
         """Whether a layer before ``node`` reads up to the end of its input."""
@@ -115,7 +119,7 @@ class Timeline:
         if not self.has_length:
             return False
         sides = [self.graph.input.sides[axis] for axis in self.axes]
-        first = 0
+        first = 0  # the place in raster order at which the frame of the first output ends
         for side, stride in zip(sides, self.strides(self.graph.output), strict=True):
             first = first * side + math.ceil(stride) - 1
         return first + latency >= math.prod(sides) - 1
@@ -168,6 +172,7 @@ class Timeline:
     # ---- what is read at the sides that were given
 
     def _exact(self) -> Lags:
+        """From the last read of every position."""
         found = last_reads(self.graph, self.axes[0])
 
         def lag(node: Node) -> Lag:
@@ -177,15 +182,18 @@ class Timeline:
         return lag
 
     def _raster(self) -> Lags:
+        """From the last read in raster order: of every position at a small size, and else of one cycle of them."""
         found, steps = raster_reads(self.graph, self.axes, self.taps), raster_steps(self.graph, self.axes)
 
         def lag(node: Node) -> Lag:
             (last, advances), strides = found[node], self.strides(node)
             places: tuple[np.ndarray, ...] = np.indices(last.shape, int if advances is None else object, sparse=True)
+            # Along each axis, the last pixel of each position's own frame.
             ends = [((at + 1) * s.numerator - 1) // s.denominator for at, s in zip(places, strides, strict=True)]
             most = (last - sum(step * end for step, end in zip(steps, ends, strict=True))).max()
             if advances is None or math.isinf(most):
                 return most if math.isinf(most) else int(most)
+            # One cycle stands for all only if the reads and the frames go on by the same amount from each to the next.
             cycles = [count * stride for count, stride in zip(last.shape, strides, strict=True)]
             keeps_step = all(
                 n.denominator == 1 and n * step == a for n, step, a in zip(cycles, steps, advances, strict=True)

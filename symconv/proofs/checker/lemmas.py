@@ -7,7 +7,7 @@ A prime marks the run on the moved input. Each lemma assumes ``X'[p] = X[q]``, w
 from collections.abc import Callable, Sequence
 from enum import Enum, auto
 from functools import cache, lru_cache
-from typing import Any, NamedTuple, assert_never
+from typing import Literal, NamedTuple, TypeAlias, assert_never
 
 import numpy as np
 import sympy as sp
@@ -31,7 +31,8 @@ from symconv.proofs.steps import Step, equation
 
 DEFINITION = "definition"
 X, Y, K, MOVED_X, MOVED_Y, MOVED_K = map(sp.IndexedBase, ("X", "Y", "K", "X'", "Y'", "K'"))
-Local = Pad | Spread | Window
+Local: TypeAlias = Pad | Spread | Window
+Kind: TypeAlias = Literal["pad", "spread", "conv", "max", "sum", "mean", "formula"]
 
 
 class Turning(NamedTuple):
@@ -68,7 +69,7 @@ class DoesNotFollow(SymconvError):
     """SymPy cannot confirm a step of a lemma."""
 
 
-class Domain(Enum):
+class PoolDomain(Enum):
     """What a pool runs over."""
 
     INFINITE = auto()
@@ -76,21 +77,25 @@ class Domain(Enum):
     TORUS = auto()
 
 
-def kind_of(op: Local) -> str:
-    return str(op.op) if isinstance(op, Window) else type(op).__name__.lower()
+def kind_of(op: Local) -> Kind:
+    if isinstance(op, Window):
+        return "formula" if isinstance(op.op, Stencil) else op.op
+    return "pad" if isinstance(op, Pad) else "spread"
 
 
 def _numbered(letter: str, ndim: int, **assumptions: bool) -> tuple[sp.Symbol, ...]:
     return tuple(sp.Symbol(f"{letter}_{axis}", integer=True, **assumptions) for axis in range(ndim))
 
 
-def _generic(kind: Any, source: Sequence[int], prime: str) -> Any:
+def _generic(kind: Kind, source: Sequence[int], prime: str) -> Local:
     """A primitive whose parameters are symbols. The two runs share all of them but the padding."""
     if kind == "pad":
         before = _numbered(f"p{prime}", len(source))
         return Pad(before, before)
     size, stride, dilation = (tuple(_numbered(c, len(source), positive=True)[k] for k in source) for c in "ksd")
-    return Spread(stride) if kind == "spread" else Window(size, stride, dilation, kind)
+    if kind == "spread":
+        return Spread(stride)
+    return Window(size, stride, dilation, "sum" if kind == "formula" else kind)  # a formula reads what a sum does
 
 
 def parameters(moved: Local, plain: Local, moved_axis: int, axis: int) -> tuple[Whole, ...]:
@@ -113,12 +118,12 @@ def _settings(op: Local, axis: int) -> tuple[Whole, ...]:
 
 
 @cache
-def side_condition(family: str, sign: int) -> Callable[..., tuple[Whole, Whole, Whole]]:
+def side_condition(kind: Kind, sign: int) -> Callable[..., tuple[Whole, Whole, Whole]]:
     """The function from :func:`parameters` to the (a, b, c) for which a lemma needs ``a t = b u + c``.
 
     It comes from equating what the moved output reads with what the plain output reads at the partner position.
     """
-    moved, plain = (_generic(family.lower(), [0], prime) for prime in ("'", ""))
+    moved, plain = _generic(kind, [0], "'"), _generic(kind, [0], "")
     i, tap, t, u = sp.symbols("i a t u", integer=True)
     partner_tap = plain.size[0] - 1 - tap if sign < 0 and isinstance(plain, Window) else tap
     gap = sign * reads(moved, [i], [tap])[0] + t - reads(plain, [sign * i + u], [partner_tap])[0]
@@ -126,12 +131,12 @@ def side_condition(family: str, sign: int) -> Callable[..., tuple[Whole, Whole, 
     a, b = gap.coeff(t), -gap.coeff(u)
     c = sp.expand(a * t - b * u - gap)
     if sp.Tuple(a, b, c).has(i, tap, t, u):
-        raise SymconvError(f"the index formula of {family} admits no lemma: {gap} is not zero throughout.")
+        raise SymconvError(f"the index formula of {kind} admits no lemma: {gap} is not zero throughout.")
     return sp.lambdify(parameters(moved, plain, 0, 0), (a, b, c), "math", dummify=True)
 
 
 @cache
-def lemma(kind: str, turning: Turning) -> Lemma:
+def lemma(kind: Kind | Literal["pointwise"], turning: Turning) -> Lemma:
     """The checked chain of equalities from the moved output to the plain one, for a kind of primitive."""
     ndim = len(turning.source)
     position, offsets = index_symbols(ndim), _numbered("t", ndim)
@@ -145,20 +150,19 @@ def lemma(kind: str, turning: Turning) -> Lemma:
     taps = new_taps = index_symbols(ndim, "abcefg")
     kernels = (MOVED_K.__getitem__, K.__getitem__) if kind == "conv" else (None, None)
     chain = Chain(MOVED_Y[position], pixel_formula(moved, MOVED_X.__getitem__, position, kernels[0], taps))
-    if isinstance(moved, Window) and turning != (tuple(range(ndim)), (1,) * ndim):
+    ends = [0] * ndim  # the offsets at which the taps of the two kernels go together
+    if isinstance(moved, Window) and any(map(turning.turns, range(ndim))):
         new_taps = index_symbols(ndim, "abcefg", "'")
         ends = [size - 1 if sign < 0 else 0 for size, sign in zip(moved.size, turning.signs, strict=True)]
-    else:
-        ends = [0] * ndim
     turned = [equation(MOVED_K[taps], K[turning.partner(taps, ends)])] if kind == "conv" else []
     chain.rewrite(HYPOTHESIS, hypothesis, *turned)
-    if new_taps != taps:
+    if isinstance(plain, Window) and new_taps != taps:
         olds = [sign * new_taps[k] + end for k, sign, end in zip(*turning, ends, strict=True)]
         ranges = [(tap, 0, size - 1) for tap, size in zip(new_taps, plain.size, strict=True)]
         chain.reindex(dict(zip(taps, olds, strict=True)), ranges)
     new_offsets, conditions = _numbered("u", ndim), []
     for axis, (k, sign) in enumerate(zip(*turning, strict=True)):
-        a, b, c = side_condition(type(moved).__name__, sign)(*parameters(moved, plain, axis, k))
+        a, b, c = side_condition(kind, sign)(*parameters(moved, plain, axis, k))
         conditions.append(equation(offsets[axis], (b * new_offsets[axis] + c) / a))
     partner = turning.partner(position, new_offsets)
     definition = pixel_formula(plain, X.__getitem__, partner, kernels[1], new_taps)
@@ -177,7 +181,7 @@ def formula_lemma(
     moved = Window(size, stride, ones, stencils[0])
     plain = Window(turning.placed(size), turning.placed(stride), ones, stencils[1])
     conditions = (
-        side_condition("Window", sign)(k, s, 1) for sign, k, s in zip(turning.signs, size, stride, strict=True)
+        side_condition("formula", sign)(k, s, 1) for sign, k, s in zip(turning.signs, size, stride, strict=True)
     )
     read = turning.partner(position, [(b * u + c) / a for (a, b, c), u in zip(conditions, offsets, strict=True)])
     partner = turning.partner(position, offsets)
@@ -189,14 +193,14 @@ def formula_lemma(
 
 
 @cache
-def pooling_lemma(reduction: str, sign: int, domain: Domain) -> Lemma:
+def pooling_lemma(reduction: str, sign: int, domain: PoolDomain) -> Lemma:
     """Pooling a whole axis forgets its order."""
     i, j, t = sp.symbols("i j t", integer=True)
     n = sp.Symbol("n", integer=True, positive=True)
-    ends = (-sp.oo, sp.oo) if domain is Domain.INFINITE else (0, n - 1)
+    ends = (-sp.oo, sp.oo) if domain is PoolDomain.INFINITE else (0, n - 1)
     total = sp.Sum if reduction == "sum" else Maximum
-    offset = t if domain is not Domain.INTERVAL else n - 1 if sign < 0 else 0
-    partner = sp.Mod(sign * i + offset, n) if domain is Domain.TORUS else sign * i + offset
+    offset = t if domain is not PoolDomain.INTERVAL else n - 1 if sign < 0 else 0
+    partner = sp.Mod(sign * i + offset, n) if domain is PoolDomain.TORUS else sign * i + offset
     # Read from right to left, the change of index is the hypothesis's own map from moved to plain positions.
     plain, moved, between = total(X[j], (j, *ends)), total(MOVED_X[i], (i, *ends)), total(X[partner], (i, *ends))
     steps = _checked(
@@ -234,7 +238,7 @@ class Chain:
     def rewrite(self, rule: str, *conditions: sp.Eq) -> None:
         self._add(rule, rewritten(self.end, conditions), conditions)
 
-    def reindex(self, change: dict[sp.Symbol, sp.Expr], ranges: Sequence[tuple[Any, ...]]) -> None:
+    def reindex(self, change: dict[sp.Symbol, sp.Expr], ranges: Sequence[tuple[sp.Symbol, Whole, Whole]]) -> None:
         (old,) = self.end.atoms(sp.Sum, Maximum)
         new = old.func(old.function.xreplace(change), *ranges)
         self._add(REINDEXING, self.end.xreplace({old: new}), [equation(*pair) for pair in change.items()])

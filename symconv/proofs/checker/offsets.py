@@ -14,7 +14,7 @@ class OwnSymbol(sp.Symbol):
 
 def quotient(dividend: Whole, divisor: Whole) -> Whole:
     """The exact quotient, as an int where it is one."""
-    if isinstance(dividend, int | Fraction) and isinstance(divisor, int | Fraction):
+    if isinstance(dividend, (int, Fraction)) and isinstance(divisor, (int, Fraction)):
         return Fraction(dividend, divisor) if dividend % divisor else int(dividend // divisor)
     if is_open((dividend, divisor)) and not any(isinstance(number, sp.Expr) for number in (dividend, divisor)):
         return sp.nan if dividend % divisor else dividend // divisor  # no fraction of a size is ever needed

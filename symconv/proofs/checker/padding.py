@@ -4,7 +4,7 @@ import numpy as np
 
 from symconv import limits
 from symconv.graph.primitives import Pad, fold
-from symconv.graph.spans import Spans, complement, intersection, mapped, merged
+from symconv.graph.spans import Spans, complement, intersection, mapped, mapped_back, merged
 from symconv.proofs.checker.applications import Application
 from symconv.proofs.checker.facts import AxisMap
 
@@ -15,7 +15,7 @@ def unequal_padding(
     """The part of each run's padding, ``edges``, that may differ from its partner. The offsets are numbers."""
     sign, offset, (side, plain_side) = after.sign, after.offset, step.sides(axis)
     assert offset is not None
-    partners = mapped(edges[1], sign, -sign * offset, side)
+    partners = mapped_back(edges[1], sign, offset, side)
     if op.mode == "constant":  # a fill equals a fill, and nothing else
         equal = intersection(edges[0], partners)
     else:

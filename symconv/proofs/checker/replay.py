@@ -150,7 +150,7 @@ def derive(goal: Goal, hints: Sequence[Hint]) -> Derivation:
         if given != premises(moved, plain, hint.operands, hint.alone):
             raise Rejected(f"{moved.origin} has other inputs")
         inputs = [facts[number] for number in hint.premises]
-        steps.append(Application(goal, hint, moved, plain, inputs, lambda _, guess=hint.channels: guess))  # type: ignore[misc]
+        steps.append(Application(goal, hint, moved, plain, inputs, hint.guess))
         facts.append(infer(steps[-1]))
         if steps[-1].faults and goal.plain.is_open:  # each later comparison of sizes would only split a lost case
             return Derivation(goal, steps, facts, Conclusion((), empty=False))

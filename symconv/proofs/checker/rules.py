@@ -2,9 +2,10 @@
 
 from dataclasses import replace
 
+from symconv.graph.functions import Attention
 from symconv.graph.identity import operation_key
 from symconv.graph.nodes import Node
-from symconv.graph.primitives import Combine, Join, Opaque, Pad, Pointwise, Reduce, Spread, Stencil, Window
+from symconv.graph.primitives import Combine, Join, Opaque, Pad, Pointwise, Reduce
 from symconv.proofs.checker import lemmas
 from symconv.proofs.checker.applications import Application
 from symconv.proofs.checker.axis_rules import infer_axis
@@ -45,30 +46,39 @@ def infer(step: Application) -> Fact:
     is_known = step.require(not isinstance(op, Opaque), FaultKind.OPAQUE)
     if not (is_known and step.require(_is_same_operation(step), FaultKind.PATH)):
         return Fact(tuple(map(AxisMap, signs)))
-    if orders := {fact.order for fact in step.inputs} - {None}:
-        # Only a reader that ignores their order may read bags.
-        step.require(len(orders) == 1 and isinstance(op, Pointwise) and op.mixed_channels, FaultKind.CHANNELS)
+    if any(fact.order is not None for fact in step.inputs):
+        step.require(_ignores_their_order(step), FaultKind.CHANNELS)
     turning = Turning(step.goal.turning.source, signs)
     if isinstance(op, Pointwise | Combine):
         step.lemmas.append(lemmas.lemma("pointwise", turning))
-    elif isinstance(op, Pad | Spread) or (isinstance(op, Window) and not isinstance(op.op, Stencil)):
-        step.lemmas.append(lemmas.lemma(lemmas.kind_of(op), turning))
+    elif isinstance(op, lemmas.Local) and (kind := lemmas.kind_of(op)) != "formula":  # which has one of its own
+        step.lemmas.append(lemmas.lemma(kind, turning))
     maps = tuple([infer_axis(step, axis, sign) for axis, sign in enumerate(signs)])
-    order = None
-    if isinstance(op, Reduce) and op.op == "bag":
-        order = tuple(
-            structure((axis, *step.input_sides(axis), signs[axis], step.inputs[0].maps[axis].offset))
-            for axis in op.axes
-        )
+    order = _order(step, op) if isinstance(op, Reduce) and op.op == "bag" else None
     return Fact(maps, infer_channels(step, maps, turning), order)
 
 
+def _order(step: Application, op: Reduce) -> tuple[object, ...]:
+    """All that decides how the positions in two bags go together."""
+    pooled = ((axis, step.inputs[0].maps[axis], step.input_sides(axis)) for axis in op.axes)
+    return tuple(structure((axis, *sides, along.sign, along.around(sides))) for axis, along, sides in pooled)
+
+
+def _ignores_their_order(step: Application) -> bool:
+    """Only attention may read bags: as its keys and its values, which were shuffled alike."""
+    if not (isinstance(op := step.moved.op, Pointwise) and isinstance(op.function, Attention)):
+        return False
+    query, key, value = (fact.order for fact in step.inputs)
+    return query is None and key == value
+
+
 def _infer_alone(step: Application, run: Run, signs: tuple[int, ...]) -> Fact:
+    """One run joins, pads or reverses, and the other stays where it is."""
     node, before = (step.moved, step.plain)[run], step.inputs[0]
+    step.require(all(fact.order is None for fact in step.inputs), FaultKind.CHANNELS)
     if isinstance(op := node.op, Join):
         along = op.axis if run is Run.MOVED else step.goal.turning.source.index(op.axis)
         maps = (joined(step, j, sign) if j == along else merged_branches(step, j, sign) for j, sign in enumerate(signs))
-        step.require(all(fact.order is None for fact in step.inputs), FaultKind.CHANNELS)
         return Fact(tuple(along._replace(support=None) for along in maps), shared_channels(step))
     if isinstance(op, Pad):
         # The run that waits pads by nothing.
@@ -77,7 +87,6 @@ def _infer_alone(step: Application, run: Run, signs: tuple[int, ...]) -> Fact:
         unsupported = before._replace(maps=tuple(along._replace(support=None) for along in before.maps))
         moved, plain = (node, idle) if run is Run.MOVED else (idle, node)
         both = replace(step, moved=moved, plain=plain, inputs=[unsupported])
-        step.require(before.order is None, FaultKind.CHANNELS)
         return Fact(tuple(infer_axis(both, axis, sign) for axis, sign in enumerate(signs)), before.channels)
     return before._replace(maps=tuple(reversed_alone(step, axis, run) for axis in range(len(signs))))
 
@@ -86,8 +95,10 @@ def _shared_signs(step: Application) -> tuple[int, ...]:
     """The direction in which the inputs run along each axis. One that is constant there fits either."""
     if not step.inputs:
         return step.goal.turning.signs
+    if len(step.inputs) == 1:
+        return step.inputs[0].signs
     signs = list(step.inputs[0].signs)
-    for axis in range(len(signs) if step.inputs[1:] else 0):
+    for axis in range(len(signs)):
         if found := {fact.maps[axis].sign for fact in step.inputs if fact.maps[axis].offset is not None}:
             signs[axis] = found.pop()
             step.require(not found, FaultKind.BRANCHES, axis)

@@ -9,7 +9,6 @@ from symconv.graph.nodes import Node
 from symconv.graph.open_tables import OUTPUTS, POSITION, SIDE, OpenTable, SamplingGrid
 from symconv.graph.primitives import Resample, Table
 from symconv.graph.spans import mapped
-from symconv.graph.spoiling import carried
 from symconv.proofs.checker.applications import Application
 from symconv.proofs.checker.certificates import Run
 from symconv.proofs.checker.facts import AxisMap
@@ -32,9 +31,8 @@ def resampled(step: Application, op: Resample, axis: int, before: AxisMap) -> Ax
         return AxisMap(sign, aligned_offset(sign, plain.outputs))
     same = _entries(moved, sign, sides[0]) == _entries(plain, 1, sides[1])
     step.require(before.is_aligned(sides) and same, FaultKind.TABLE, axis)
-    unknown = carried(step.moved, axis, [before.unknown[0]]), carried(step.plain, k, [before.unknown[1]])
     scale = before.scale and quotient(before.scale, plain.stride)
-    return AxisMap(sign, aligned_offset(sign, len(plain.reads)), None, scale, unknown)
+    return AxisMap(sign, aligned_offset(sign, len(plain.reads)), None, scale, step.carried(axis, [before]))
 
 
 @cache
@@ -63,9 +61,7 @@ def is_reversal(node: Node) -> bool:
 
 
 def _reverses(table: Table | OpenTable, side: int) -> bool:
-    if isinstance(table, OpenTable):
-        return table.centres is SamplingGrid.REVERSED
-    return np.array_equal(table.reads, np.arange(side)[::-1, None]) and bool((table.weights == 1).all())
+    return table.centres is SamplingGrid.REVERSED if isinstance(table, OpenTable) else table.reverses(side)
 
 
 def reversed_alone(step: Application, axis: int, run: Run) -> AxisMap:

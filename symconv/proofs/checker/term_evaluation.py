@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import TypeAlias, assert_never
 
 import numpy as np
 import sympy as sp
@@ -14,9 +14,27 @@ from symconv.graph import evaluation
 from symconv.graph.functions import Running
 from symconv.graph.identity import operation_key
 from symconv.graph.nodes import Graph, Node
-from symconv.graph.primitives import Attend, Combine, Pad, Pointwise, Position, Reduce, Resample, Scan, Stencil, Window
+from symconv.graph.primitives import (
+    Attend,
+    Broadcast,
+    Combine,
+    Input,
+    Join,
+    Opaque,
+    Pad,
+    Pointwise,
+    Position,
+    Reduce,
+    Resample,
+    Scan,
+    Spread,
+    Stencil,
+    Window,
+)
 from symconv.graph.weights import Free, Known, Weights
 from symconv.proofs.checker.terms import Intractable, Term, Terms, defined
+
+_OfValues: TypeAlias = Callable[[tuple[object, ...]], Term]
 
 
 def unknown_pixels(terms: Terms, shape: tuple[int, ...]) -> np.ndarray:
@@ -29,10 +47,9 @@ def run(terms: Terms, graph: Graph, image: np.ndarray) -> np.ndarray:
 
 
 def _step(terms: Terms, node: Node, inputs: list[np.ndarray]) -> np.ndarray:
-    op: Any = node.op
     shape = (node.channels, *node.sides)
     mapped, largest = partial(_mapped, terms, shape), partial(_mapped, terms, shape, terms.largest)
-    match op:
+    match op := node.op:
         case Position():
             return _entries(terms, op.values).reshape(shape)
         case Pointwise(mixed_channels=None):
@@ -51,21 +68,29 @@ def _step(terms: Terms, node: Node, inputs: list[np.ndarray]) -> np.ndarray:
             joined = np.concatenate([np.broadcast_to(x, (len(x), *node.sides)) for x in inputs])
             return largest(*joined[op.members].swapaxes(0, 1))
         case Scan(cell=Running("sum")):
-            pass
-        case Pointwise() | Scan() | Attend() | Resample(op="max") | Reduce(op="min") | Combine(op="min"):
+            return _linear(terms, node, inputs)
+        case Resample(op="max") | Reduce(op="min") | Combine(op="min"):
             raise Intractable
         case Window(op="conv"):
             assert op.weights is not None
             terms.spend(math.prod(shape) * math.prod(op.weights.shape[1:]))  # up front, so that giving up is quick
             weights, bias = (w and Known.of(_entries(terms, w)) for w in (op.weights, op.bias))
-            op = replace(op, weights=weights, bias=bias)
+            return _linear(terms, replace(node, op=replace(op, weights=weights, bias=bias)), inputs)
         case Pad():
             return evaluation.padded(op, inputs[0])
+        case Spread() | Window() | Resample() | Combine() | Join() | Reduce() | Broadcast():
+            return _linear(terms, node, inputs)
+        case Input() | Pointwise() | Scan() | Attend() | Opaque():
+            raise Intractable
+    assert_never(op)
+
+
+def _linear(terms: Terms, node: Node, inputs: list[np.ndarray]) -> np.ndarray:
     # Padding leaves plain numbers, and two floats would round where they meet.
-    return evaluation.apply(replace(node, op=op), [_coerced(terms, x) for x in inputs], {})
+    return evaluation.apply(node, [_coerced(terms, x) for x in inputs], {})
 
 
-def _mapped(terms: Terms, shape: tuple[int, ...], function: Callable[[Any], Term], *arrays: Any) -> np.ndarray:
+def _mapped(terms: Terms, shape: tuple[int, ...], function: _OfValues, *arrays: np.ndarray | int) -> np.ndarray:
     """``function`` of the values that the arrays hold at each place."""
     terms.spend(math.prod(shape) * len(arrays))
     rows = zip(*(np.broadcast_to(array, shape).ravel().tolist() for array in arrays), strict=True)
@@ -83,7 +108,7 @@ def _entries(terms: Terms, weights: Weights) -> np.ndarray:
     return _mapped(terms, weights.shape, lambda index: terms.of(weights.entry(index), {}), *indices)
 
 
-def _function(terms: Terms, op: Pointwise, count: int) -> Callable[[Any], Term]:
+def _function(terms: Terms, op: Pointwise, count: int) -> _OfValues:
     symbols = [sp.Dummy() for _ in range(count)]
     expression = None if op.symbolic is None else defined(op.symbolic, *symbols)
     if expression is None or expression.atoms(AppliedUndef):  # a name alone does not tell functions apart
@@ -91,5 +116,5 @@ def _function(terms: Terms, op: Pointwise, count: int) -> Callable[[Any], Term]:
     return _substituting(terms, expression, symbols)
 
 
-def _substituting(terms: Terms, expression: sp.Expr, symbols: list[sp.Symbol]) -> Callable[[Any], Term]:
+def _substituting(terms: Terms, expression: sp.Expr, symbols: list[sp.Symbol]) -> _OfValues:
     return lambda row: terms.of(expression, dict(zip(symbols, row, strict=True)))

@@ -11,13 +11,13 @@ from fractions import Fraction
 from functools import cached_property, reduce
 from numbers import Rational
 from operator import add, attrgetter, mul
-from typing import Any
+from typing import TypeAlias
 
 import sympy as sp
 from sympy.core.function import Application
 from sympy.core.relational import Relational
 
-Monomial = tuple[int, ...]  # the numbers of its atoms, in order
+Monomial: TypeAlias = tuple[int, ...]  # the numbers of its atoms, in order
 
 #: What depends on the values of its arguments alone, unlike a sum over an index or a derivative.
 _OPERATIONS = (sp.Add, sp.Mul, sp.Pow, Application, Relational, sp.Tuple)
@@ -31,7 +31,7 @@ class Intractable(Exception):
     """The terms grow too large, or hold something that does not add and multiply like a number."""
 
 
-def defined(function: Callable[..., Any], *arguments: sp.Basic) -> sp.Basic:
+def defined(function: Callable[..., sp.Basic], *arguments: sp.Basic) -> sp.Basic:
     """What SymPy makes of a call, unless it has no finite value."""
     try:
         value = sp.sympify(function(*arguments))
@@ -58,14 +58,14 @@ class Terms:
     def atom(self, *key: Hashable) -> Term:
         return Term(self, {(self._numbers.setdefault(key, len(self._numbers)),): Fraction(1)})
 
-    def coerced(self, value: Any) -> Term:
+    def coerced(self, value: object) -> Term:
         if isinstance(value, Term):
             return value
         if not isinstance(value, Rational) and not (isinstance(value, float) and math.isfinite(value)):
             raise Intractable
         return Term(self, {(): Fraction(value)} if value else {})
 
-    def largest(self, values: Iterable[Any]) -> Term:
+    def largest(self, values: Iterable[object]) -> Term:
         """A maximum of maxima is one maximum, in which order and repeats do not count."""
         terms = [self.coerced(value) for value in values if value != -math.inf]
         members = frozenset().union(*(self._maxima.get(term, [term]) for term in terms))
@@ -80,7 +80,7 @@ class Terms:
         self._maxima[result] = members
         return result
 
-    def of(self, expression: sp.Basic, values: Mapping[sp.Basic, Any]) -> Term:
+    def of(self, expression: sp.Basic, values: Mapping[sp.Basic, object]) -> Term:
         """A SymPy expression, with ``values`` for some of its symbols."""
         if expression in values:
             return self.coerced(values[expression])
@@ -107,10 +107,10 @@ class Terms:
         return self.atom(function, *arguments)
 
 
-def _never_raising(operation: Callable[[Term, Any], Term]) -> Callable[[Term, Any], Term]:
+def _never_raising(operation: Callable[[Term, object], Term]) -> Callable[[Term, object], Term]:
     """For arithmetic that NumPy calls, whose loops over objects crash on an exception. It spends the budget instead."""
 
-    def guarded(term: Term, other: Any) -> Term:
+    def guarded(term: Term, other: object) -> Term:
         try:
             term._terms.spend(0)
             return operation(term, other)
@@ -137,7 +137,7 @@ class Term:
         return self * -1 if min(self._coefficients.items(), default=((), 0))[1] < 0 else self
 
     @_never_raising
-    def __add__(self, other: Any) -> Term:
+    def __add__(self, other: object) -> Term:
         small, large = sorted((self._coefficients, self._terms.coerced(other)._coefficients), key=len)
         self._terms.spend(1 + len(small) + len(large) // 64)
         total = dict(large)
@@ -147,7 +147,7 @@ class Term:
         return Term(self._terms, total)
 
     @_never_raising
-    def __mul__(self, other: Any) -> Term:
+    def __mul__(self, other: object) -> Term:
         other = self._terms.coerced(other)
         small, large = sorted((self._coefficients, other._coefficients), key=len)
         if len(small) > 1:

@@ -53,7 +53,7 @@ def is_writable(goal: Goal, channels: ChannelMap) -> bool:
         return False
     count = goal.plain.output.channels
     faults, empty = conclude(goal, Fact(_maps(goal), channels))
-    return sorted(spelled_out(channels, count).source) == list(range(count)) and not faults and not empty
+    return spelled_out(channels, count).is_valid(count) and not faults and not empty
 
 
 def compared(goal: Goal, pixels: Pixels, run: Runner) -> Iterator[tuple[np.ndarray, np.ndarray]]:
@@ -129,7 +129,9 @@ def _frames(goal: Goal, pixels: Pixels) -> tuple[np.ndarray, np.ndarray]:
     """The moved input and the plain one. What only one of them shows is zero or anything, as the edge says."""
     p, q = _paired(goal, "input", goal.shifts)
     count = goal.plain.input.channels
-    moved, plain = (pixels((count, *graph.input.sides)) * int(goal.edge is not Edge.BLANK) for graph in _graphs(goal))
+    moved, plain = (pixels((count, *graph.input.sides)) for graph in _graphs(goal))
+    if goal.edge is Edge.BLANK:
+        moved, plain = moved * 0, plain * 0
     plain[:, *q] = shared = pixels((count, q.shape[1]))
     moved[:, *p] = applied(goal.input_channels, shared)
     return moved, plain

@@ -6,7 +6,7 @@ Neither a row filter nor a column filter commutes with a quarter turn, but the b
 
 - ``banks`` holds kernels as whole numbers over one denominator, and composes and adds them.
 - ``operations`` tells which primitives are linear, and what their kernels are.
-- A :class:`~views.View` describes a node as one convolution of an earlier node, its *source*. A node has a view for
+- A :class:`~views.ConvView` describes a node as one convolution of an earlier node, its *source*. A node has a view for
   each source that the padding between them allows. Its kernel is worked out only if it is needed.
 - ``choosing`` goes back from the output, and replaces each node by its longest view that is not too costly.
 

@@ -23,7 +23,7 @@ class Inexact(Exception):
     """A kernel holds something other than rationals and symbols, or would take too long to work out."""
 
 
-class Budget:
+class WorkLeft:
     """The work that is left for one graph."""
 
     def __init__(self) -> None:
@@ -50,7 +50,7 @@ class Bank(NamedTuple):
     symbols: bool = False
 
     @classmethod
-    def of(cls, kernel: np.ndarray, bias: np.ndarray, copies: int, budget: Budget) -> Bank:
+    def of(cls, kernel: np.ndarray, bias: np.ndarray, copies: int, budget: WorkLeft) -> Bank:
         """From arrays of numbers or expressions, without rounding."""
         budget.spend(kernel.size, 0)
         entries = [_rational(entry) for array in (kernel, bias) for entry in array.ravel().tolist()]
@@ -97,7 +97,7 @@ def _rational(entry: object) -> tuple[int | sp.Expr, int]:
     raise Inexact
 
 
-def _regrouped(bank: Bank, copies: int, groups: int, budget: Budget) -> Bank:
+def _regrouped(bank: Bank, copies: int, groups: int, budget: WorkLeft) -> Bank:
     """The same map in fewer ``copies``, of fewer and larger ``groups`` each."""
     (own, out, width, *size), times = bank.kernel.shape, bank.copies // copies
     merged = own * times // groups
@@ -110,7 +110,7 @@ def _regrouped(bank: Bank, copies: int, groups: int, budget: Budget) -> Bank:
     return bank._replace(kernel=kernel.reshape(groups, merged * out, merged * width, *size), bias=bias, copies=copies)
 
 
-def _alike(banks: Sequence[Bank], budget: Budget) -> list[Bank]:
+def _alike(banks: Sequence[Bank], budget: WorkLeft) -> list[Bank]:
     """With the same copies and groups."""
     copies = math.gcd(*(bank.copies for bank in banks))
     groups = math.gcd(*(len(bank.kernel) * bank.copies // copies for bank in banks))
@@ -129,7 +129,7 @@ def _tidied(bank: Bank) -> Bank:
     return bank._replace(kernel=kernel, bias=bias)
 
 
-def chained(first: Bank, second: Bank, steps: Sequence[int], budget: Budget) -> Bank:
+def chained(first: Bank, second: Bank, steps: Sequence[int], budget: WorkLeft) -> Bank:
     """``second`` after ``first``, where its taps lie ``steps`` of the first one's input apart."""
     first, second = _alike((first, second), budget)
     (groups, out, middle), width = second.kernel.shape[:3], first.kernel.shape[2]
@@ -145,7 +145,7 @@ def chained(first: Bank, second: Bank, steps: Sequence[int], budget: Budget) -> 
     return _tidied(Bank(kernel, bias, first.denominator * second.denominator, first.copies, symbols))
 
 
-def added(banks: Sequence[Bank], starts: Sequence[Sequence[int]], size: Sequence[int], budget: Budget) -> Bank:
+def added(banks: Sequence[Bank], starts: Sequence[Sequence[int]], size: Sequence[int], budget: WorkLeft) -> Bank:
     """The sum of banks that lie from their ``starts`` on within a window of ``size``."""
     banks, denominator = _alike(banks, budget), math.lcm(*(bank.denominator for bank in banks))
     shape, symbols = (*banks[0].kernel.shape[:3], *size), any(bank.symbols for bank in banks)

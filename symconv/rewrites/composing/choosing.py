@@ -9,9 +9,9 @@ from symconv.errors import SymconvError
 from symconv.graph.nodes import Builder, Graph, Node, Origin
 from symconv.graph.primitives import Pad, Window
 from symconv.graph.weights import unit_and_copies
-from symconv.rewrites.composing.banks import Bank, Budget, Inexact
-from symconv.rewrites.composing.operations import parts_of
-from symconv.rewrites.composing.views import Frame, View, summed
+from symconv.rewrites.composing.banks import Bank, Inexact, WorkLeft
+from symconv.rewrites.composing.operations import summands_of
+from symconv.rewrites.composing.views import AxisWindow, ConvView, summed
 from symconv.wording import listed
 
 _MOST_VIEWS = 16  # of one node
@@ -22,8 +22,8 @@ _LARGEST_TRIMMED = 20_000  # weights of a lone convolution that is searched for 
 class _Choice(NamedTuple):
     """A view, with its bank worked out and its outer taps of zero gone."""
 
-    view: View
-    frames: tuple[Frame, ...]
+    view: ConvView
+    windows: tuple[AxisWindow, ...]
     bank: Bank
 
 
@@ -42,8 +42,7 @@ def composed(graph: Graph) -> Graph:
         return graph
     if not choices:
         return graph
-    builder = Builder(graph.input.channels, graph.input.sides)
-    builder.reads_weights = graph.reads_weights
+    builder = Builder.beside(graph)
     new = {graph.input: builder.input}
     for node in graph.nodes[1:]:
         builder.origin = node.origin
@@ -54,35 +53,35 @@ def composed(graph: Graph) -> Graph:
     return builder.finish(new[graph.output], graph.input_layout, graph.output_layout)
 
 
-def _views(graph: Graph) -> dict[Node, dict[Node, View]]:
+def _views(graph: Graph) -> dict[Node, dict[Node, ConvView]]:
     """For each node its views of other nodes, by their source, the earliest first."""
-    found: dict[Node, dict[Node, View]] = {}
-    budget, endless = Budget(), graph.infinite
+    found: dict[Node, dict[Node, ConvView]] = {}
+    budget, endless = WorkLeft(), graph.infinite
 
-    def with_itself(node: Node) -> dict[Node, View]:
+    def with_itself(node: Node) -> dict[Node, ConvView]:
         is_finite = not isinstance(node.op, Pad) or math.isfinite(node.op.fill)  # or a tap of zero would matter
-        return found[node] | {node: View.of_itself(node)} if is_finite else found[node]
+        return found[node] | {node: ConvView.of_itself(node)} if is_finite else found[node]
 
     for node in graph.nodes:
-        views: list[View | None] = []
+        views: list[ConvView | None] = []
         if isinstance(node.op, Pad) and (not endless or all(node.grid)):
             views = [view.padded(node.op, endless=endless) for view in with_itself(node.inputs[0]).values()]
-        elif (parts := parts_of(node)) is not None:
+        elif (summands := summands_of(node)) is not None:
             first, *others = inputs = [with_itself(x) for x in node.inputs]
             for source in (source for source in first if all(source in other for other in others)):
-                terms = [own[source].then(part, node, budget) for own, part in zip(inputs, parts, strict=True)]
+                terms = [own[source].then(summand, node, budget) for own, summand in zip(inputs, summands, strict=True)]
                 views.append(summed(terms, budget))
         kept = [view for view in views if view is not None and len(view.layers) <= _MOST_LAYERS]
         found[node] = {view.source: view for view in kept[-_MOST_VIEWS:]}
     return found
 
 
-def _choice(views: dict[Node, View]) -> _Choice | None:
+def _choice(views: dict[Node, ConvView]) -> _Choice | None:
     """The longest view or, if that costs too much, a shorter one that does not part a row filter from its column."""
     for number, view in enumerate(views.values()):
         if not (view.layers[1:] or any(map(_may_have_idle_taps, view.layers))):
             break
-        if number == 0 or len({frame.size for frame in view.frames}) == 1:
+        if number == 0 or len({window.size for window in view.windows}) == 1:
             try:
                 return _trimmed(view)
             except Inexact:
@@ -100,31 +99,31 @@ def _may_have_idle_taps(node: Node) -> bool:
     return not all(used.take(end, axis).any() for axis in range(2, used.ndim) for end in (0, -1))
 
 
-def _trimmed(view: View) -> _Choice:
-    bank, frames, kept = view.bank().without_repeats(), [], []
+def _trimmed(view: ConvView) -> _Choice:
+    bank, windows, kept = view.bank().without_repeats(), [], []
     used = bank.kernel != 0
-    for axis, frame in enumerate(view.frames, 3):
-        taps = np.flatnonzero(np.moveaxis(used, axis, 0).reshape(frame.size, -1).any(1)).tolist()
-        first, last = (taps[0], taps[-1]) if taps else ((frame.size - 1) // 2, frame.size // 2)
-        before, after = frame.before - first, frame.after - (frame.size - 1 - last)
-        frames.append(Frame(before, after, last + 1 - first, frame.stride).extended(0, 0, frame.mode))
+    for axis, window in enumerate(view.windows, 3):
+        taps = np.flatnonzero(np.moveaxis(used, axis, 0).reshape(window.size, -1).any(1)).tolist()
+        first, last = (taps[0], taps[-1]) if taps else ((window.size - 1) // 2, window.size // 2)
+        before, after = window.before - first, window.after - (window.size - 1 - last)
+        windows.append(AxisWindow(before, after, last + 1 - first, window.stride).extended(0, 0, window.mode))
         kept.append(slice(first, last + 1))
-    return _Choice(view, tuple(frames), bank._replace(kernel=bank.kernel[:, :, :, *kept]))
+    return _Choice(view, tuple(windows), bank._replace(kernel=bank.kernel[:, :, :, *kept]))
 
 
 def _convolved(builder: Builder, x: Node, choice: _Choice) -> Node:
-    view, frames, bank = choice
+    view, windows, bank = choice
     held = [weights for layer in view.layers for weights in layer.weights()]
     builder.reads_weights |= any(weights.trained for weights in held)
     builder.origin = _origin(view.layers)
-    modes = list(dict.fromkeys(frame.mode for frame in frames if frame.mode)) or ["constant"]
+    modes = list(dict.fromkeys(window.mode for window in windows if window.mode)) or ["constant"]
     for mode in modes:
-        own = [frame if (frame.mode or modes[0]) == mode else Frame() for frame in frames]
-        if any(frame.before or frame.after for frame in own):
-            x = builder.add(Pad(tuple(frame.before for frame in own), tuple(frame.after for frame in own), mode), x)
+        own = [window if (window.mode or modes[0]) == mode else AxisWindow() for window in windows]
+        if any(window.before or window.after for window in own):
+            x = builder.add(Pad(tuple(window.before for window in own), tuple(window.after for window in own), mode), x)
     kernel, bias = bank.weights(learned=any(weights.learned for weights in held))
-    strides, groups = tuple(frame.stride for frame in frames), len(bank.kernel) * bank.copies
-    return builder.add(Window(bank.size, strides, (1,) * len(frames), "conv", kernel, bias, groups), x)
+    strides, groups = tuple(window.stride for window in windows), len(bank.kernel) * bank.copies
+    return builder.add(Window(bank.size, strides, (1,) * len(windows), "conv", kernel, bias, groups), x)
 
 
 def _origin(layers: tuple[Node, ...]) -> Origin:

@@ -8,7 +8,7 @@ from symconv.graph.nodes import Graph, Node
 from symconv.graph.primitives import Combine, Join, Pad, Window
 
 
-class Recipes:
+class Lineages:
     """Numbers the nodes of a graph, equally where the same operations lead to them, apart from crops, pads and joins.
 
     It tells chunks that went through one layer from chunks that went through two. That decides a period, never a
