@@ -150,4 +150,5 @@ class Folded(Function):
         return reduce(partial(self.two.torch, torch), tensors)
 
     def onnx(self, op: OnnxOp, *values: OnnxValue) -> str:
-        return reduce(partial(self.two.onnx, op), values)
+        first, second, *others = values
+        return reduce(partial(self.two.onnx, op), others, self.two.onnx(op, first, second))
