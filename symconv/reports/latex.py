@@ -12,6 +12,7 @@ from symconv.proofs.steps import Section, Step, Words
 from symconv.reports.paragraphs import lines_of
 
 _WIDTH, _SMALL_WIDTH = 84, 108  # characters in a line of text, and of a reason
+_LONGEST_HEAD = 24  # characters in a left side that shares a line with its right side
 
 # Outside \text, these work alike in LaTeX, MathJax and KaTeX, which disagree on escapes inside it.
 _SPECIAL = {
@@ -65,12 +66,16 @@ def _lines(section: Section) -> Iterator[str]:
         opening = rf"&\text{{{section.heading}"
         is_bold = number == 0 and section.heading and line.startswith(opening)
         yield rf"&\textbf{{{section.heading}}}\text{{{line.removeprefix(opening)}" if is_bold else line
-    previous, head = None, ""
+    previous, margin = None, ""
     for step in section.steps:
         left, right = step.equation.args
+        start = margin
         if left != previous:
-            head = formula(left)
-        start = rf"\hphantom{{{head}}}" if left == previous else head
+            start = formula(left)
+            margin = rf"\hphantom{{{start}}}"
+            if len(str(left)) > _LONGEST_HEAD:
+                yield rf"&\quad {start}"
+                start = margin = r"\quad"
         yield rf"&\quad {start} = {formula(right)}"
         for reason in lines_of(("[", *step.justification, "]"), _SMALL_WIDTH):
             yield rf"&\qquad\qquad\quad {{\scriptstyle {_mixed(reason)}}}"
