@@ -28,3 +28,7 @@ class Runtime(ABC):
     @abstractmethod
     def to_numpy(self, array: Array) -> np.ndarray:
         """The tensor of the shape (channels, *sides), which may share the array's memory."""
+
+    def copy(self, source: np.ndarray, target: np.ndarray) -> None:
+        """Fill ``target`` with what :meth:`to_numpy` gave."""
+        target[...] = source

@@ -1,24 +1,33 @@
 """PyTorch as a runtime. A compiled program is a list of calls, so compiling costs next to nothing."""
 
+from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from operator import itemgetter
+from operator import itemgetter, le
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch.nn import functional as F
 
-from symconv.graph.functions import Cell, Function, Recurrent
+from symconv.graph.functions import Call, Cell, Function, Recurrent, Slot
 from symconv.graph.weights import Weights
 from symconv.rewrites.programs import GraphProgram
 from symconv.runtimes.base import Compiled, Runtime
-from symconv.runtimes.cpu_convolutions import Settings, convolution
+from symconv.runtimes.cpu_convolutions import by_phases, with_channels_last
 from symconv.runtimes.emitting import Emitter
 from symconv.runtimes.kernels import Kernels, Shape, Sliding
 
-_CHANNELS_LAST = {4: torch.channels_last, 5: torch.channels_last_3d}
+_HAS_ONEDNN = torch.backends.mkldnn.is_available()
+#: The commonest functions, in forms that write over their first operand.
+_IN_PLACE: dict[str, Callable[..., torch.Tensor]] = {
+    "add": torch.Tensor.add_,
+    "sub": torch.Tensor.sub_,
+    "mul": torch.Tensor.mul_,
+    "square": torch.Tensor.square_,
+    "relu": torch.Tensor.relu_,
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,19 +51,34 @@ class TorchRuntime(Runtime):
             return torch.from_numpy(np.require(np.moveaxis(array, 1, -1), self.dtype, ["C", "A", "W"])).movedim(-1, 1)
         return torch.from_numpy(np.array(array, self.dtype, order="C")).to(self.device)
 
-    def laid_out(self, x: torch.Tensor) -> torch.Tensor:
-        return x.contiguous(memory_format=_CHANNELS_LAST[x.ndim]) if self._puts_channels_last(x.ndim) else x
-
     def _puts_channels_last(self, ndim: int) -> bool:
-        """On a CPU, convolutions are fastest with the channels last in memory."""
-        return ndim in _CHANNELS_LAST and self.device == "cpu" and self.dtype == np.float32
+        """On a CPU, oneDNN's convolutions are fastest with the channels last in memory."""
+        return ndim in (4, 5) and (self.device, self.dtype) == ("cpu", np.float32) and _HAS_ONEDNN
 
-    def convolution(
-        self, x: torch.Tensor, kernel: torch.Tensor, bias: torch.Tensor | None, settings: Settings
+    def convolved(
+        self, x: torch.Tensor, kernel: torch.Tensor, bias: torch.Tensor | None, *, sliding: Sliding, groups: int
     ) -> torch.Tensor:
+        """``sliding`` has the same padding at both ends."""
+        _, stride, dilation, padding, _ = sliding
         if self._puts_channels_last(x.ndim):
-            return self.laid_out(convolution(self.laid_out(x), kernel, bias, settings))
-        return torch.convolution(x, kernel, bias, *settings)
+            x = with_channels_last(x)
+            # PyTorch judges a volume without its last axis, and gives a thin slab to a kernel five times slower.
+            if x.ndim == 5:
+                return torch.mkldnn_convolution(x, kernel, bias, padding, stride, dilation, groups)
+        return torch.convolution(x, kernel, bias, stride, padding, dilation, False, [0] * len(stride), groups)
+
+    def scattered(
+        self, x: torch.Tensor, kernel: torch.Tensor, bias: torch.Tensor | None, *, sliding: Sliding, groups: int
+    ) -> torch.Tensor:
+        """A transposed convolution."""
+        if self._puts_channels_last(x.ndim):
+            x = with_channels_last(x)
+            if groups == 1 and (y := by_phases(x, kernel, bias, sliding)) is not None:
+                return y
+        both, before, after = _split_ends(sliding)
+        y = torch.convolution(x, kernel, bias, sliding.stride, both, sliding.dilation, True, [0] * len(both), groups)
+        crops = (slice(start, -stop or None) for start, stop in zip(before, after, strict=True))
+        return y[..., *crops] if any((*before, *after)) else y
 
     def from_numpy(self, tensor: np.ndarray) -> torch.Tensor:
         return self.tensor(tensor[None])
@@ -62,29 +86,41 @@ class TorchRuntime(Runtime):
     def to_numpy(self, array: torch.Tensor) -> np.ndarray:
         return array[0].cpu().numpy()
 
+    def copy(self, source: np.ndarray, target: np.ndarray) -> None:
+        """On all of PyTorch's threads."""
+        torch.from_numpy(target).copy_(torch.from_numpy(source))
 
-class _Call(NamedTuple):
-    """Puts ``function`` of the arrays in the slots ``operands`` into the slot ``result``."""
+
+class _Entry(NamedTuple):
+    """Puts ``function`` of the arrays in the slots ``operands`` into the slot ``result``.
+
+    ``in_place`` does the same by writing over the first operand.
+    """
 
     function: Callable[..., torch.Tensor]
     operands: tuple[int, ...]
     result: int
+    in_place: Callable[..., torch.Tensor] | None = None
 
 
 class _Tape(Kernels):
     """Records calls. A value is the number of the slot that will hold it."""
 
     def __init__(self, runtime: TorchRuntime, inputs: int) -> None:
-        self._runtime, self._calls = runtime, list[_Call]()
+        self._runtime, self._calls = runtime, list[_Entry]()
         self._slots: list[torch.Tensor | None] = [None] * inputs
+        self._fresh: set[int] = set()  # the slots whose arrays have memory of their own
 
     def finished(self, outputs: Sequence[int]) -> Compiled:
         last_reader = {slot: call for call in self._calls for slot in call.operands}
-        kept = set(outputs)
-        calls = [
-            (*call, [slot for slot in call.operands if last_reader[slot] is call and slot not in kept])
-            for call in self._calls
-        ]
+        readers, kept = Counter([*outputs, *(slot for call in self._calls for slot in call.operands)]), set(outputs)
+        calls = []
+        for call in self._calls:
+            function, operands, result, in_place = call
+            if in_place is not None and operands[0] in self._fresh and readers[operands[0]] == 1:
+                function = partial(_in_place_if_it_fits, in_place, function)
+            spent = [slot for slot in operands if last_reader[slot] is call and slot not in kept]
+            calls.append((function, operands, result, spent))
 
         @torch.no_grad()
         def run(inputs: Sequence[torch.Tensor]) -> list[torch.Tensor]:
@@ -104,7 +140,7 @@ class _Tape(Kernels):
 
     def _call(self, function: Callable[..., torch.Tensor], *operands: int | None) -> int:
         slots = tuple(self._slot() if slot is None else slot for slot in operands)
-        self._calls.append(_Call(function, slots, self._slot()))
+        self._calls.append(_Entry(function, slots, self._slot()))
         return self._calls[-1].result
 
     def constant(self, load: Callable[[], np.ndarray], key: Hashable = None) -> int:
@@ -114,7 +150,12 @@ class _Tape(Kernels):
         return self._slot(weights[key])
 
     def function(self, function: Function, *operands: int) -> int:
-        return self._call(partial(function.torch, torch), *operands)
+        result = self._call(partial(function.torch, torch), *operands)
+        if isinstance(function, Call) and function.definition.name in _IN_PLACE:
+            self._fresh.add(result)
+            if function.operands[0] is Slot.INPUT and len(function.operands) == len(operands):
+                self._calls[-1] = self._calls[-1]._replace(in_place=_IN_PLACE[function.definition.name])
+        return result
 
     def detached(self, x: int) -> int:
         is_constant = self._slots[x] is not None
@@ -160,19 +201,12 @@ class _Tape(Kernels):
         both, before, after = _split_ends(sliding)
         if any((*before, *after)):
             x = self.pad(x, before, after)
-        return self._convolution(x, kernel, bias, sliding, both, groups, transposed=False)
+        even = sliding._replace(before=both, after=both)
+        self._fresh.add(y := self._call(partial(self._runtime.convolved, sliding=even, groups=groups), x, kernel, bias))
+        return y
 
     def convolve_transposed(self, x: int, kernel: int, bias: int | None, sliding: Sliding, groups: int) -> int:
-        both, before, after = _split_ends(sliding)
-        y = self._convolution(x, kernel, bias, sliding, both, groups, transposed=True)
-        index = (..., *(slice(start, -stop or None) for start, stop in zip(before, after, strict=True)))
-        return self._call(lambda y: y[index], y) if any((*before, *after)) else y
-
-    def _convolution(
-        self, x: int, kernel: int, bias: int | None, sliding: Sliding, padding: Shape, groups: int, *, transposed: bool
-    ) -> int:
-        settings = Settings(sliding.stride, padding, sliding.dilation, transposed, (0,) * len(padding), groups)
-        return self._call(partial(self._runtime.convolution, settings=settings), x, kernel, bias)
+        return self._call(partial(self._runtime.scattered, sliding=sliding, groups=groups), x, kernel, bias)
 
     def pool(self, x: int, sliding: Sliding, op: str) -> int:
         size, stride, dilation, *_ = sliding
@@ -187,6 +221,13 @@ class _Tape(Kernels):
         tensors = map(numbers, weights, cell.weight_shapes) if isinstance(cell, Recurrent) else ()
         both = self._call(partial(cell.torch, torch), x, carry, *tensors)
         return self._call(itemgetter(0), both), self._call(itemgetter(1), both)
+
+
+def _in_place_if_it_fits(
+    in_place: Callable[..., torch.Tensor], plain: Callable[..., torch.Tensor], x: torch.Tensor, *others: torch.Tensor
+) -> torch.Tensor:
+    fits = all(other.ndim == x.ndim and all(map(le, other.shape, x.shape)) for other in others)
+    return (in_place if fits else plain)(x, *others)
 
 
 def _split_ends(sliding: Sliding) -> tuple[Shape, Shape, Shape]:

@@ -16,6 +16,7 @@ from symconv.graph.reach import output_reach
 from symconv.proofs.tiles import prove_tiles
 from symconv.rewrites.flips import without_undone_flips
 from symconv.tiling.cuts import AxisCut, Scale, TileSpan, round_up
+from symconv.tiling.graphs import input_layout
 from symconv.tiling.obstacles import NoTiles, refuse_obstacles
 from symconv.tiling.tiles import Target, Tiles
 
@@ -94,7 +95,7 @@ def _roomier(tight: list[AxisCut]) -> Iterator[list[AxisCut]]:
 
 def _prove(model: Model, graphs: Mapping[str, Graph], tiles: Tiles) -> None:
     """Raise unless every tile is exact, by one trace for each size of tile."""
-    layout, kinds = next(iter(graphs.values())).input_layout, [_kinds(cut) for cut in tiles.cuts]
+    layout, kinds = input_layout(graphs), [_kinds(cut) for cut in tiles.cuts]
     for sides in itertools.product(*kinds):
         if (shape := layout.resized(sides)) == layout.shape:
             continue

@@ -28,11 +28,15 @@ class NewArray:
         self._array: np.ndarray | None = None
 
     def write(self, index: Index, values: np.ndarray) -> None:
+        self.part(index, values.dtype)[...] = values
+
+    def part(self, index: Index, dtype: np.dtype) -> np.ndarray:
+        """A view to write values of ``dtype`` into."""
         if self._array is None:
-            self._array = np.empty(self._shape, values.dtype)
+            self._array = np.empty(self._shape, dtype)
         # Layers turn to Python's integers in those pieces where int64 would overflow.
-        self._array = self._array.astype(np.result_type(self._array, values), copy=False)
-        self._array[index] = values
+        self._array = self._array.astype(np.result_type(self._array, dtype), copy=False)
+        return self._array[*index, ...]
 
     def finish(self) -> np.ndarray:
         assert self._array is not None

@@ -7,7 +7,7 @@ from symconv.errors import SymconvError
 from symconv.frontends.axes import candidates
 from symconv.frontends.model import Model, Shape
 from symconv.geometry.features import transparent_graph
-from symconv.graph.nodes import Graph, Layout
+from symconv.graph.nodes import Graph, Layout, Node
 from symconv.rewrites.flips import without_undone_flips
 from symconv.tiling.cuts import round_up
 from symconv.tiling.sweeps import pace
@@ -25,9 +25,18 @@ def traced(model: Model, shape: Shape) -> dict[str, Graph]:
     return {name: without_undone_flips(transparent_graph(output, shape)) for name, output in outputs.items()}
 
 
+def nodes_of(graphs: Mapping[str, Graph]) -> list[Node]:
+    """Each once, with the input first."""
+    return list(dict.fromkeys(node for graph in graphs.values() for node in graph.nodes))
+
+
+def input_layout(graphs: Mapping[str, Graph]) -> Layout:
+    return next(iter(graphs.values())).input_layout
+
+
 def periods(graphs: Mapping[str, Graph]) -> tuple[int, ...]:
     """For each axis, after how many input pixels the strides repeat."""
-    nodes = list(dict.fromkeys(node for graph in graphs.values() for node in graph.nodes))
+    nodes = nodes_of(graphs)
     return tuple(pace.period(pace.regular_rates(nodes, axis).values()) for axis in range(len(nodes[0].sides)))
 
 
@@ -52,7 +61,7 @@ def _nearest(model: Model, shape: Shape) -> list[Shape]:
     graphs = next(filter(None, (_graphs_at(model, guess) for guess in guesses if guess != shape)), None)
     if graphs is None:
         return []
-    layout = next(iter(graphs.values())).input_layout
+    layout = input_layout(graphs)
     lattice = [
         (shape[axis], layout.shape[axis], step) for axis, step in zip(layout.spatial, periods(graphs), strict=True)
     ]

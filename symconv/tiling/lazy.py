@@ -3,8 +3,9 @@
 import itertools
 import uuid
 from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
+from operator import getitem
 from typing import Any, NamedTuple, NewType
 
 import numpy as np
@@ -15,6 +16,8 @@ from symconv.tiling.arrays import Array, Index
 from symconv.tiling.inputs import Inputs
 
 Key = NewType("Key", tuple[str, int])
+#: Where a chunk starts along each axis.
+Corner = tuple[int, ...]
 
 
 class Chunked(NamedTuple):
@@ -29,6 +32,14 @@ class Chunked(NamedTuple):
         places = zip(*(index for index, _ in chunks), strict=True)
         edges = tuple(tuple(sorted({0, *(run.stop for run in runs)})) for runs in places)
         return cls(edges, {tuple(map(bisect_left, edges, (run.start for run in at))): key for at, key in chunks})
+
+    def meeting(self, index: Index) -> dict[Key, Corner]:
+        """The chunks that hold a part of ``index``."""
+        numbers = (
+            range(bisect_right(edges, run.start) - 1, bisect_left(edges, run.stop))
+            for edges, run in zip(self.edges, index, strict=True)
+        )
+        return {self.keys[place]: tuple(map(getitem, self.edges, place)) for place in itertools.product(*numbers)}
 
 
 class Tasks:
@@ -59,18 +70,12 @@ class Tasks:
 
     def read(self, box: Sequence[range]) -> Key:
         """That box of the array that the model takes."""
-        parts = [self.part(self._inputs[name], index) for name, index in self._form.indices(box).items()]
+        parts = [self._part(self._inputs[name], index) for name, index in self._form.indices(box).items()]
         return parts[0] if self._form.packing is None else self.add("pack", self._form.packed, *parts)
 
-    def part(self, array: Chunked, index: Index) -> Key:
-        """``array[index]``, from just the chunks that it meets."""
-        numbers = [
-            range(bisect_right(edges, run.start) - 1, bisect_left(edges, run.stop))
-            for edges, run in zip(array.edges, index, strict=True)
-        ]
-        places = list(itertools.product(*numbers))
-        corners = [tuple(edges[n] for edges, n in zip(array.edges, place, strict=True)) for place in places]
-        return self.add("read", partial(_gathered, index, corners), *(array.keys[place] for place in places))
+    def _part(self, array: Chunked, index: Index) -> Key:
+        chunks = array.meeting(index)
+        return self.add("read", partial(_read, index, list(chunks.values())), *chunks)
 
     def array(self, chunks: Chunked, dtype: np.dtype) -> Array:
         """A Dask array, made by the collection protocol, which holds with and without ``array.query-planning``."""
@@ -85,11 +90,24 @@ class Tasks:
         return array
 
 
-def _gathered(index: Index, corners: Sequence[tuple[int, ...]], *chunks: np.ndarray) -> np.ndarray:
-    result = np.empty([run.stop - run.start for run in index], np.result_type(*{chunk.dtype for chunk in chunks}))
-    for corner, chunk in zip(corners, chunks, strict=True):
-        spans = list(zip(index, corner, strict=True))
-        piece = chunk[tuple(slice(max(0, run.start - at), run.stop - at) for run, at in spans)]
-        starts = [max(0, at - run.start) for run, at in spans]
-        result[tuple(slice(start, start + size) for start, size in zip(starts, piece.shape, strict=True))] = piece
+def _read(index: Index, corners: Sequence[Corner], *chunks: Array) -> np.ndarray:
+    return gathered(index, zip(corners, chunks, strict=True))
+
+
+def gathered(index: Index, chunks: Iterable[tuple[Corner, Array]]) -> np.ndarray:
+    """``index`` of an array, out of ``chunks`` that cover it."""
+    pieces = []
+    for corner, chunk in chunks:
+        along = zip(index, corner, chunk.shape, strict=True)
+        shared = [range(max(run.start, at), min(run.stop, at + size)) for run, at, size in along]
+        if all(shared):
+            pieces.append((shared, np.asarray(chunk[_counted_from(corner, shared)])))
+    dtype = np.result_type(*{piece.dtype for _, piece in pieces})
+    result = np.empty_like(pieces[0][1], dtype, shape=[run.stop - run.start for run in index])
+    for shared, piece in pieces:
+        result[_counted_from([run.start for run in index], shared)] = piece
     return result
+
+
+def _counted_from(corner: Sequence[int], box: Sequence[range]) -> Index:
+    return tuple(slice(run.start - at, run.stop - at) for run, at in zip(box, corner, strict=True))

@@ -1,8 +1,8 @@
-"""Chooses between tiles of the user's own model and a sweep of its graph."""
+"""Chooses between tiles of the user's own model, one call of it, and a sweep of its graph."""
 
-import math
 from collections.abc import Mapping
 from contextlib import suppress
+from statistics import fmean
 from typing import NamedTuple
 
 from symconv.arguments import shape_text
@@ -10,18 +10,21 @@ from symconv.errors import SymconvError
 from symconv.frontends.model import Model
 from symconv.graph.nodes import Graph
 from symconv.tiling.cutting import exact_tiles
+from symconv.tiling.graphs import input_layout, nodes_of
 from symconv.tiling.obstacles import NoTiles
-from symconv.tiling.sweeps import costs
+from symconv.tiling.one_call import OneCall, bytes_of_a_call
 from symconv.tiling.sweeps.appetite import Appetite
-from symconv.tiling.sweeps.budget import Request
+from symconv.tiling.sweeps.budget import OverBudget, Request
+from symconv.tiling.sweeps.passes import size_of
+from symconv.tiling.sweeps.routes import BEST_STRIP_VALUES
 from symconv.tiling.sweeps.sweep import Sweep
 from symconv.tiling.tiles import Tiles
 from symconv.wording import bytes_text
 
 DEFAULT_MEMORY = 10**9
 DEFAULT_TILE = 512
-_ONE_CALL_BYTES = 2**26  # below this, one call of the model is quicker than setting up a sweep
-_CALL_COPIES = 2  # a model's own code holds on to maps that its graph would let go
+
+Method = Tiles | OneCall | Sweep
 
 
 class Wish(NamedTuple):
@@ -31,31 +34,32 @@ class Wish(NamedTuple):
     memory: int | None
 
 
-def method_for(model: Model, graphs: Mapping[str, Graph], wish: Wish) -> Tiles | Sweep:
-    sides, memory = next(iter(graphs.values())).input.sides, wish.memory or DEFAULT_MEMORY
-    appetite = Appetite.of(model, graphs)
-    itemsize = appetite.itemsize
-    with suppress(NoTiles):
-        if wish.core is not None:
+def method_for(model: Model, graphs: Mapping[str, Graph], wish: Wish) -> Method:
+    nodes, appetite = nodes_of(graphs), Appetite.of(model, graphs)
+    request = Request(wish.memory or DEFAULT_MEMORY, appetite, wish.core or nodes[0].sides)
+    if wish.core is not None:
+        with suppress(NoTiles):
             tiles = exact_tiles(model, graphs, wish.core)
             if wish.memory is not None:
-                _require_room(model, graphs, tiles, wish.memory, itemsize)
+                _require_room(graphs, tiles, request)
             return tiles
-        if _values_of_a_call(graphs) * itemsize <= min(memory, _ONE_CALL_BYTES):
-            return exact_tiles(model, graphs, sides)
-    return Sweep(model, graphs, Request(memory, appetite, wish.core or sides))
+        return Sweep(model, graphs, request)
+    call = bytes_of_a_call(graphs, appetite)
+    # Strips stay in the processor's cache, so for large maps a sweep is the quicker one.
+    if call <= request.memory and fmean(map(size_of, nodes)) <= BEST_STRIP_VALUES:
+        return OneCall(model, graphs, request)
+    try:
+        return Sweep(model, graphs, request)
+    except OverBudget as error:
+        if call <= request.memory:
+            return OneCall(model, graphs, request)
+        raise OverBudget(request.memory, min(call, error.least)) from None
 
 
-def _require_room(model: Model, graphs: Mapping[str, Graph], tiles: Tiles, memory: int, itemsize: int) -> None:
-    shape = next(iter(graphs.values())).input_layout.resized(tuple(cut.window for cut in tiles.cuts))
-    if (least := _values_of_a_call(model.trace_all(shape)) * itemsize) > memory:
+def _require_room(graphs: Mapping[str, Graph], tiles: Tiles, request: Request) -> None:
+    shape = input_layout(graphs).resized(tuple(cut.window for cut in tiles.cuts))
+    if (least := bytes_of_a_call(tiles.model.trace_all(shape), request.appetite)) > request.memory:
         raise SymconvError(
-            f"memory={bytes_text(memory)!r} is too little for tiles of {shape_text(shape)}. The least that will do is "
-            f"memory={bytes_text(least)!r}; or drop tile=, and the plan will fit the budget."
+            f"memory={bytes_text(request.memory)!r} is too little for tiles of {shape_text(shape)}. The least that "
+            f"will do is memory={bytes_text(least)!r}; or drop tile=, and the plan will fit the budget."
         )
-
-
-def _values_of_a_call(graphs: Mapping[str, Graph]) -> int:
-    nodes = list(dict.fromkeys(node for graph in graphs.values() for node in graph.nodes))
-    positions = {node: math.prod(node.sides) for node in nodes}
-    return _CALL_COPIES * costs.most_alive(nodes, positions, [graph.output for graph in graphs.values()])

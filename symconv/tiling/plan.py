@@ -17,13 +17,13 @@ from symconv.tiling.arrays import Index
 from symconv.tiling.cuts import AxisCut
 from symconv.tiling.cutting import exact_tiles
 from symconv.tiling.destinations import destination
-from symconv.tiling.graphs import traced
+from symconv.tiling.graphs import input_layout, traced
 from symconv.tiling.inputs import InputForm, Inputs
-from symconv.tiling.methods import DEFAULT_TILE, Wish, method_for
+from symconv.tiling.methods import DEFAULT_TILE, Method, Wish, method_for
 from symconv.tiling.obstacles import NoTiles
+from symconv.tiling.one_call import OneCall
 from symconv.tiling.scratch import Scratch
 from symconv.tiling.snapshots import Snapshot
-from symconv.tiling.sweeps.sweep import Sweep
 from symconv.tiling.tiles import Tiles
 
 T = TypeVar("T")
@@ -50,29 +50,37 @@ class TilePlan:
     ----------
     shape, output_shape : tuple of int
         The whole input and the whole output. Where there are several, each is a dict by their names.
-    passes : int
-        How many times a run goes over the image.
-    scratch : int
-        The bytes of temporary files that a run needs for maps that outlive a pass.
-    overhead : float
-        The arithmetic of a run over that of one whole call.
     """
 
     def __init__(self, model: Model, graphs: Mapping[str, Graph], wish: Wish) -> None:
         self._model, self._wish = model, wish
-        self._form = InputForm(next(iter(graphs.values())).input_layout, model.packing)
+        self._form = InputForm(input_layout(graphs), model.packing)
         self._output_shapes = {name: graph.output_layout.shape for name, graph in graphs.items()}
         self.shape = _lone_or_all({name: layout.shape for name, layout in self._form.layouts.items()})
         self.output_shape = _lone_or_all(self._output_shapes)
         self.method = method = method_for(model, graphs, wish)
-        self.passes, self.scratch, self.overhead = method.passes, method.scratch, method.overhead
         self._by_dtype = {model.dtype: method}
         shape = self._form.layout.resized(method.first_sides) if isinstance(method, Tiles) else self._form.layout.shape
         self._snapshot = Snapshot.of(model.graphs(shape)) if model.can_change and model.device != "meta" else None
 
+    @property
+    def passes(self) -> int:
+        """How many times a run goes over the image: once more behind each layer that reads all of it."""
+        return self.method.passes
+
+    @property
+    def scratch(self) -> int:
+        """The bytes of temporary files that a run needs for maps that outlive a pass."""
+        return self.method.scratch
+
+    @property
+    def overhead(self) -> float:
+        """The arithmetic of a run over that of one whole call."""
+        return self.method.overhead
+
     @cached_property
     def _tiles(self) -> Tiles:
-        if isinstance(self.method, Tiles) and self._wish.core is not None:
+        if isinstance(self.method, Tiles):
             return self.method
         self._require_unchanged()
         core = self._wish.core or (DEFAULT_TILE,) * len(self._form.layout.spatial)
@@ -155,11 +163,12 @@ class TilePlan:
             own check finds that the model differs from its trace.
         """
         inputs = Inputs(x, self._form)
-        self._require_unchanged()
         method = self._for_dtype(inputs.dtype)
-        model = method.model
-        if out is None and inputs.is_lazy:
-            return model.assemble(method.lazily(inputs))
+        model, is_lazy = method.model, out is None and inputs.is_lazy
+        if is_lazy or not isinstance(method, OneCall):  # a whole call is exact whatever the model has become
+            self._require_unchanged()
+        if is_lazy:
+            return model.assemble(method.lazily(inputs, Scratch(scratch)))
         with Scratch(scratch) as folder:
             outputs = {
                 name: destination(given, name, self._output_shapes[name], inputs.arrays.values(), folder)
@@ -176,10 +185,10 @@ class TilePlan:
         if self._snapshot is not None:
             self._snapshot.require_unchanged(self._model)
 
-    def _for_dtype(self, dtype: np.dtype) -> Tiles | Sweep:
+    def _for_dtype(self, dtype: np.dtype) -> Method:
         """A model's code may do something else for another dtype, so that needs a proof of its own."""
         dtype = self._model.dtype if dtype.hasobject and self._model.runs_own_code else dtype
-        if isinstance(self.method, Tiles) and not self._model.runs_own_code:
+        if isinstance(self.method, Tiles | OneCall) and not self._model.runs_own_code:
             return self.method
         if dtype not in self._by_dtype:
             model = self._model.with_dtype(dtype)
@@ -218,7 +227,7 @@ class TilePlan:
         return str(display.as_text(self))
 
     def __repr__(self) -> str:
-        if isinstance(self.method, Sweep) or self._wish.core is None:
+        if not isinstance(self.method, Tiles):
             return f"TilePlan(shape={self.shape}, passes={self.passes}, overhead={self.overhead:.2f})"
         return f"TilePlan(shape={self.shape}, tile={self.tile}, halo={self.halo}, counts={self.counts})"
 

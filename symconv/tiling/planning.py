@@ -7,7 +7,7 @@ from symconv.errors import SymconvError
 from symconv.frontends.recognition import open_model
 from symconv.frontends.usage import Usage, UsageOptions
 from symconv.graph.nodes import Layout
-from symconv.tiling.graphs import require_accepted, traced
+from symconv.tiling.graphs import input_layout, require_accepted, traced
 from symconv.tiling.methods import Wish
 from symconv.tiling.plan import TilePlan
 
@@ -56,7 +56,7 @@ def plan_tiles(
         raise SymconvError(f"{shape=} is not allowed; give the shape of the whole input, as the model takes it.")
     require_accepted(opened, sizes)
     graphs = traced(opened, sizes)
-    core = None if tile is None else _core(tile, next(iter(graphs.values())).input_layout)
+    core = None if tile is None else _core(tile, input_layout(graphs))
     return TilePlan(opened, graphs, Wish(core, budget))
 
 

@@ -5,6 +5,7 @@ import math
 import os
 import shutil
 import tempfile
+import weakref
 from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
@@ -40,12 +41,28 @@ class FileArray:
         return mapped.transpose(np.argsort(self._order))
 
 
+class SpilledArray(FileArray):
+    """``values`` in a file of ``folder``, which goes away with it. It travels as its values, to a new file."""
+
+    def __init__(self, values: np.ndarray, folder: Path | None) -> None:
+        descriptor, name = tempfile.mkstemp(prefix="symconv-", dir=folder)
+        weakref.finalize(self, Path(name).unlink, missing_ok=True)
+        os.close(descriptor)
+        super().__init__(Path(name), values.shape, values.dtype, np.argsort(values.strides)[::-1].tolist())
+        self[()], self._folder = values, folder
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return SpilledArray, (self[()], self._folder)
+
+
 class Scratch(ExitStack):
     """A folder that is made when first needed, and goes away on leaving the ``with`` block, also by an error."""
 
     def __init__(self, parent: str | os.PathLike[str] | None) -> None:
         super().__init__()
-        self._parent = Path(parent or tempfile.gettempdir())
+        #: The folder that the user gave, if any.
+        self.given = None if parent is None else Path(parent).absolute()
+        self._parent = self.given or Path(tempfile.gettempdir())
         self._folder: Path | None = None
         self._numbers = itertools.count()
 

@@ -12,6 +12,7 @@ from symconv.frontends.model import Model, Shape
 from symconv.graph.functions import Function
 from symconv.graph.nodes import Graph, Node, Origin
 from symconv.graph.weights import Weights, unit_and_copies
+from symconv.tiling.graphs import input_layout, nodes_of
 
 
 @dataclass(frozen=True)
@@ -23,10 +24,10 @@ class Snapshot:
 
     @classmethod
     def of(cls, graphs: Mapping[str, Graph]) -> "Snapshot":
-        nodes = dict.fromkeys(node for graph in graphs.values() for node in graph.nodes)
+        nodes = nodes_of(graphs)
         numbers = {node: number for number, node in enumerate(nodes)}
         operations = tuple((node.origin, _checksum(node, [numbers[x] for x in node.inputs])) for node in nodes)
-        return cls(next(iter(graphs.values())).input_layout.shape, operations)
+        return cls(input_layout(graphs).shape, operations)
 
     def require_unchanged(self, model: Model) -> None:
         now = Snapshot.of(model.trace_all(self.shape))

@@ -98,7 +98,7 @@ class Tiles:
                 for name, index in self.write(parts).items():
                     outputs[name].write(index, kept[name])
 
-    def lazily(self, inputs: Inputs) -> dict[str, Array]:
+    def lazily(self, inputs: Inputs, scratch: Scratch) -> dict[str, Array]:
         """Dask arrays with one chunk for each tile."""
         self.refuse_to_list()
         # A trace does not tell the dtypes, so a black tile does.
@@ -108,8 +108,8 @@ class Tiles:
         seam = tasks.add("seam", Tiles._reference, tiles, tasks.read(_reads(self._seam)))
         chunks: dict[str, list[tuple[Index, Key]]] = {name: [] for name in self.targets}
         for parts in self._all():
-            arguments = [tiles, tasks.read(_reads(parts)), *[seam] * (parts in at_seam)]
-            kept = tasks.add("tile", partial(_kept_by, parts), *arguments)
+            references = [seam] if parts in at_seam else []
+            kept = tasks.add("tile", partial(_kept_by, parts), tiles, tasks.read(_reads(parts)), *references)
             for name, index in self.write(parts).items():
                 chunks[name].append((index, tasks.add("pick", itemgetter(name), kept)))
         return {name: tasks.array(Chunked.of(chunks[name]), black[name].dtype) for name in chunks}
@@ -145,8 +145,9 @@ class Tiles:
         ours, theirs = (self.keep(tuple(map(TileSpan, _reads(tile), shared))) for tile in (parts, self._seam))
         for name, output in outputs.items():
             if (gap := seam.gap(self.model, name, theirs[name], output[ours[name]])) is not None:
+                where = f" in the output {name!r}" if name else ""
                 raise SymconvError(
-                    f"two overlapping tiles differ by {gap:.3g}{f' in the output {name!r}' * bool(name)} around the "
+                    f"two overlapping tiles differ by {gap:.3g}{where} around the "
                     f"pixel {tuple(run.start for run in shared)}, though the model's trace says that they agree. So "
                     "the model does something that its trace does not show, such as keeping state between calls. "
                     "Remove that, or run it on the whole input."

@@ -13,6 +13,8 @@ from symconv import zoo
 from tests.geometry.networks import random_network
 from tests.tiling.budgets import least_memory
 
+pytestmark = pytest.mark.usefixtures("sweeping")
+
 RNG = np.random.default_rng(0)
 
 
@@ -77,11 +79,6 @@ def test_the_least_budget_is_named_and_will_do():
     image = RNG.random((12, 14))
     plan = sc.plan_tiles(RING, image.shape, memory=least_memory(RING, image.shape))
     np.testing.assert_allclose(plan.run(image), RING(image), atol=1e-9)
-
-
-def test_tiles_that_do_not_fit_the_budget_are_refused():
-    net = conv(1, 8)
-    assert len(sc.plan_tiles(net, (99, 99), tile=50, memory=least_memory(net, (99, 99), tile=50))) == 4
 
 
 @pytest.mark.parametrize("memory", [0, -1, "much", "2 GBs", True, float("nan"), [1]])

@@ -12,6 +12,8 @@ from symconv.graph.evaluation import evaluate
 from tests.runtimes.graphs import random_graph
 from tests.tiling.budgets import least_memory
 
+pytestmark = pytest.mark.usefixtures("sweeping")
+
 
 class Drawn(Model):
     """A graph as a model, which takes only the size that it was drawn at."""

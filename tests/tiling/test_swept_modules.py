@@ -11,6 +11,8 @@ nn, F = torch.nn, torch.nn.functional
 from tests.tiling.modules import Around, unet  # noqa: E402
 from tests.tiling.test_several import PAIR, Pyramid  # noqa: E402
 
+pytestmark = pytest.mark.usefixtures("sweeping")
+
 SHAPE = (2, 1, 72, 56)
 
 

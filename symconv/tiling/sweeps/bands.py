@@ -10,7 +10,7 @@ from symconv.rewrites.steps import with_entry
 from symconv.tiling.sweeps.maps import index_in_map
 
 
-def covers(outer: Box, inner: Box) -> bool:
+def _covers(outer: Box, inner: Box) -> bool:
     return all(a.start <= b.start and b.stop <= a.stop for a, b in zip(outer, inner, strict=True))
 
 
@@ -22,7 +22,7 @@ class ReadAhead:
         self._band: tuple[Box, np.ndarray] | None = None
 
     def read(self, box: Box) -> np.ndarray:
-        if self._band is None or not covers(self._band[0], box):
+        if self._band is None or not _covers(self._band[0], box):
             self._band, rows = None, box[self._axis]
             count = max(len(rows), self._pixels * len(rows) // math.prod(map(len, box)))
             band = with_entry(box, self._axis, range(rows.start, min(rows.start + count, self._side)))

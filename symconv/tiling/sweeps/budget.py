@@ -24,6 +24,20 @@ _TALLY_COPIES = 12  # a statistic's sums are in float64, and are merged out of p
 _TOLERATED_HALO = 1.25  # the overhead that is paid for a cluster's blocks, or for maps that stay in memory
 
 
+class OverBudget(SymconvError):
+    """A budget of ``memory`` bytes is less than the ``least`` that will do."""
+
+    def __init__(self, memory: int, least: int) -> None:
+        super().__init__(memory, least)
+        self.memory, self.least = memory, least
+
+    def __str__(self) -> str:
+        return (
+            f"memory={bytes_text(self.memory)!r} is too little for this model at this size. "
+            f"The least that will do is memory={bytes_text(self.least)!r}, and more is faster."
+        )
+
+
 class Request(NamedTuple):
     """At most ``memory`` bytes, for a runtime of that ``appetite``, and pieces of at most ``longest`` pixels a side.
 
@@ -43,12 +57,31 @@ class Request(NamedTuple):
 
 @dataclass(frozen=True)
 class Schedule:
-    """A route for each pass, the kept maps that are ``on_disk``, and how many values a ``band`` may hold."""
+    """A route for each pass, the kept maps that are ``on_disk``, and the ``request`` that they meet.
+
+    ``held`` is the most values that are in memory beside the strips.
+    """
 
     network: Network
     routes: tuple[Route, ...]
     on_disk: frozenset[Node]
-    band: int
+    request: Request
+    held: int
+
+    @property
+    def band(self) -> int:
+        """How many values a band may hold."""
+        return int(self.request.room * _BAND_SHARE)
+
+    @property
+    def values(self) -> int:
+        """The most that it holds at once."""
+        return self.held + max(route.values for route in self.routes)
+
+    @property
+    def blocks_at_once(self) -> int:
+        """How many the budget has room for."""
+        return (self.request.room - self.held) // (self.values - self.held)
 
     @property
     def axis(self) -> int:
@@ -63,67 +96,54 @@ class Schedule:
         return sum(route.arithmetic for route in self.routes)
 
     @property
-    def values_on_disk(self) -> int:
+    def bytes_on_disk(self) -> int:
         passes = range(len(self.routes))
-        return max(sum(size_of(node) for node in self.on_disk if number in self.lives[node]) for number in passes)
+        values = max(sum(size_of(node) for node in self.on_disk if number in self.lives[node]) for number in passes)
+        return values * self.request.appetite.itemsize
 
 
 def schedule(graphs: Mapping[str, Graph], request: Request) -> Schedule:
     """The least cutting that fits the budget. If none does, the error says what would."""
-    nodes = list(dict.fromkeys(node for graph in graphs.values() for node in graph.nodes))
-    outputs, sides = {name: graph.output for name, graph in graphs.items()}, nodes[0].sides
+    sides = next(iter(graphs.values())).input.sides
     # The first axis is the cheapest to read along, but a longer one leaves narrower strips.
     axis = max(range(len(sides)), key=lambda axis: sides[axis] * (1 if axis else 2))
     every_axis = frozenset(range(len(sides)))
     asked = frozenset({axis, *(other for other in every_axis if request.longest[other] < sides[other])})
     fitting, leanest = [], []
     for split in dict.fromkeys([asked, every_axis] if request.chunks is None else [every_axis]):
-        network = Network.of(nodes, outputs, split, axis if request.chunks is None else None)
+        network = Network.of(graphs, split, axis if request.chunks is None else None)
         for share in (_KEPT_SHARE, 0):
-            attempt = _attempt(network, axis, share, request)
-            if attempt.values > request.room:
-                leanest += [attempt.values] * (share == 0)
-            elif attempt.halo_overhead <= _TOLERATED_HALO:
-                return attempt.schedule
+            found, halo_overhead = _attempt(network, axis, share, request)
+            if found.values > request.room:
+                if not share:
+                    leanest.append(found.values)
+            elif halo_overhead <= _TOLERATED_HALO:
+                return found
             else:
-                fitting.append(attempt.schedule)
+                fitting.append(found)
     if fitting:
         return min(fitting, key=lambda found: found.arithmetic)
-    least = math.ceil(min(leanest) * request.appetite.itemsize / _WORKING_SHARE)
-    raise SymconvError(
-        f"memory={bytes_text(request.memory)!r} is too little for this model at this size. "
-        f"The least that will do is memory={bytes_text(least)!r}, and more is faster."
-    )
+    raise OverBudget(request.memory, math.ceil(min(leanest) * request.appetite.itemsize / _WORKING_SHARE))
 
 
-class _Attempt(NamedTuple):
-    """A schedule, the most values that it holds, and how much arithmetic its cuts add."""
-
-    schedule: Schedule
-    values: int
-    halo_overhead: float
-
-
-def _attempt(network: Network, axis: int, share: float, request: Request) -> _Attempt:
-    """With that ``share`` of the room for kept maps, and the rest for strips."""
+def _attempt(network: Network, axis: int, share: float, request: Request) -> tuple[Schedule, float]:
+    """A schedule with that ``share`` of the room for kept maps, and by what factor its cuts multiply the arithmetic."""
     sides = network.sides
     rates = [pace.rates(network.nodes, other, side) for other, side in enumerate(sides)]
     regular = [pace.regular_rates(network.nodes, other) for other in range(len(sides))]
     passes, on_disk = _placed(network, int(share * request.room))
-    # Dask holds the kept maps itself, and a task need not follow on from another along the sweep's axis.
-    is_lazy = request.chunks is not None
     # What strips have freed stays with the process, so every pass leaves room for the most that is ever kept.
-    held = 0 if is_lazy else max(_held(passes, _lives(network, passes), on_disk))
-    axes = sorted(network.split if is_lazy else network.split - {axis})
+    held = max(_held(passes, _lives(network, passes), on_disk))
+    # A task of Dask's need not follow on from another along the sweep's axis.
+    axes = sorted(network.split - {axis} if request.chunks is None else network.split)
     uncut, routes = 0.0, []
     for work in passes:
         periods = tuple(pace.period(along[node] for node in work.nodes) for along in regular)
         first = _first_route(Terrain(work, request.appetite, axis, rates, periods), request)
         uncut += first.arithmetic
         routes.append(first.fitted(request.room - held, axes, request.longest[axis]))
-    found = Schedule(network, tuple(routes), on_disk, int(request.room * _BAND_SHARE))
-    values = held + max(route.values for route in routes)
-    return _Attempt(found, values, found.arithmetic / uncut if uncut else 1)
+    found = Schedule(network, tuple(routes), on_disk, request, held)
+    return found, found.arithmetic / uncut if uncut else 1
 
 
 def _first_route(terrain: Terrain, request: Request) -> Route:

@@ -14,7 +14,7 @@ from symconv.graph.primitives import Input
 from symconv.progress import progress_bar
 from symconv.rewrites.regions import Box
 from symconv.tiling.arrays import is_chunked
-from symconv.tiling.destinations import Destination
+from symconv.tiling.destinations import Destination, NewArray
 from symconv.tiling.inputs import Inputs
 from symconv.tiling.scratch import FileArray, Scratch
 from symconv.tiling.sweeps import maps
@@ -25,6 +25,7 @@ from symconv.tiling.sweeps.routes import Route
 from symconv.tiling.sweeps.statistics import StatisticTally
 
 _SMALL_BYTES = 2**20
+_LARGEST_HEAP_BLOCK = 2**25 - 2**16  # bytes, in glibc
 
 
 class EagerRun:
@@ -35,15 +36,16 @@ class EagerRun:
         self._stored: dict[Node, np.ndarray | FileArray] = {}
         band, axis = job.schedule.band, job.schedule.axis
         channels = math.prod(job.source.resized((1,) * len(job.source.axes)))
-        pixels = band // channels * any(map(is_chunked, inputs.arrays.values()))
+        pixels = band // channels if any(map(is_chunked, inputs.arrays.values())) else 0
         self._reader = ReadAhead(self._read_input, axis, job.source.shape[job.source.spatial[axis]], pixels)
         self._writers = {
-            name: WriteBehind(partial(self._write_output, name), axis, band // len(outputs) * output.is_chunked)
+            name: WriteBehind(partial(self._write_output, name), axis, band // len(outputs) if output.is_chunked else 0)
             for name, output in outputs.items()
         }
 
     def run(self, *, progress: bool | None) -> None:
         schedule = self._job.schedule
+        _keep_freed_memory(schedule.request.memory // 4)
         with progress_bar(total=sum(route.steps for route in schedule.routes), unit="strip", shown=progress) as bar:
             for number, route in enumerate(schedule.routes):
                 self._pass(route, lambda: bar.update(bar.n < bar.total))
@@ -77,7 +79,11 @@ class EagerRun:
         return to_tensor(self._inputs.read(box), self._job.source)
 
     def _write_output(self, name: str, box: Box, values: np.ndarray) -> None:
-        self._outputs[name].write(*self._job.as_output(name, box, values))
+        index, array = self._job.as_output(name, box, values)
+        if isinstance(output := self._outputs[name], NewArray):
+            self._job.runtime.copy(array, output.part(index, array.dtype))
+        else:
+            output.write(index, array)
 
     def _fetch(self, node: Node, box: Box) -> np.ndarray:
         return self._reader.read(box) if isinstance(node.op, Input) else self._stored[node][index_in_map(box)]
@@ -98,11 +104,22 @@ class EagerRun:
         elif not np.can_cast(values.dtype, self._stored[node].dtype):
             # Layers turn to Python's integers in those strips where int64 would overflow.
             self._stored[node] = self._stored[node][()].astype(values.dtype)
-        self._stored[node][index_in_map(box)] = values
+        if isinstance(array := self._stored[node], FileArray):
+            array[index_in_map(box)] = values
+        else:
+            self._job.runtime.copy(values, array[index_in_map(box)])
 
     def _forget(self, node: Node) -> None:
         if isinstance(array := self._stored.pop(node), FileArray):
             array.path.unlink()
+
+
+def _keep_freed_memory(size: int) -> None:
+    """glibc gives freed memory back to the system, unless it is less than twice the largest block that was ever freed.
+
+    Each strip would then fault its pages in anew, which takes a third of the time. So this frees a block of ``size``.
+    """
+    np.empty(min(size, _LARGEST_HEAP_BLOCK), np.uint8)
 
 
 def _in_own_pages(shape: list[int], dtype: np.dtype) -> np.ndarray:

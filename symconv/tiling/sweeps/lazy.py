@@ -1,11 +1,17 @@
-"""The passes of a sweep as a Dask graph: a task for each block, and one that joins the tallies of each statistic."""
+"""The passes of a sweep as a Dask graph: a task for each block, and one that joins the tallies of each statistic.
+
+The budget holds for each process. Its threads take as many blocks at once as fit, and the chunks of a map that is too
+large to keep in memory lie in files, for as long as the scheduler holds on to them.
+"""
 
 import copy
 import math
+import threading
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from functools import partial
 from operator import itemgetter
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -17,30 +23,75 @@ from symconv.graph.primitives import Input
 from symconv.rewrites.regions import Box, region
 from symconv.tiling.arrays import Array, Index
 from symconv.tiling.inputs import Inputs, index_of
-from symconv.tiling.lazy import Chunked, Key, Tasks
+from symconv.tiling.lazy import Chunked, Corner, Key, Tasks, gathered
+from symconv.tiling.scratch import SpilledArray
 from symconv.tiling.sweeps import maps
-from symconv.tiling.sweeps.bands import covers
 from symconv.tiling.sweeps.blocks import Gathering, Job, strips
 from symconv.tiling.sweeps.maps import index_in_map
 from symconv.tiling.sweeps.statistics import StatisticTally
 
 
 class _Block(NamedTuple):
-    """One task. Nodes go by their numbers, since a worker has a copy of the job with nodes of its own."""
+    """One task. Nodes go by their numbers, since a worker has a copy of the job with nodes of its own.
+
+    ``given`` tells for each array that the task is given which map it is a part of, and where it lies in that.
+    """
 
     pass_number: int
     wanted: Mapping[int, Box]
-    fetched: Sequence[tuple[int, Box]]
+    given: Sequence[tuple[int, Corner]]
+
+
+class _Worker:
+    """What the tasks of one process share: the ``job``, the ``scratch`` folder, and the ``turns`` to sweep a block."""
+
+    def __init__(self, job: Job, scratch: Path | None) -> None:
+        self.job, self.scratch = job, scratch
+        self.turns = threading.Semaphore(job.schedule.blocks_at_once)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return _Worker, (self.job, self.scratch)
+
+    def swept(self, block: _Block, arrays: Sequence[Array]) -> dict[tuple[str, object], object]:
+        """All that a block supplies: its boxes of the kept maps and of the outputs, and its tallies."""
+        job, schedule = self.job, self.job.schedule
+        nodes, route = schedule.network.nodes, schedule.routes[block.pass_number]
+        work, wanted = route.terrain.work, {nodes[number]: box for number, box in block.wanted.items()}
+        at_hand: dict[Node, list[tuple[Corner, Array]]] = defaultdict(list)
+        for (number, corner), array in zip(block.given, arrays, strict=True):
+            is_input = isinstance(nodes[number].op, Input)
+            at_hand[nodes[number]].append((corner, to_tensor(np.asarray(array), job.source) if is_input else array))
+
+        def fetch(node: Node, box: Box) -> np.ndarray:
+            return gathered(_index(node, box), at_hand[node])
+
+        runtime = job.fresh_runtime()
+        gathering = Gathering(route, wanted, runtime)
+        parts: dict[Node, list[np.ndarray]] = {x: [] for x in (*work.kept, *work.outputs.values()) if x in wanted}
+        for strip in strips(route, wanted, runtime, partial(maps.read, stored=frozenset(at_hand), fetch=fetch)):
+            gathering.add(strip)
+            for node in strip.keys() & parts.keys():
+                parts[node].append(strip[node][1])
+        made = {node: np.concatenate(parts.pop(node), schedule.axis + 1) for node in list(parts)}
+        results: dict[tuple[str, object], object] = {("tally", n): tally for n, tally in gathering.tallies.items()}
+        for number in block.wanted:
+            if (node := nodes[number]) in work.kept:
+                is_spilled = node in schedule.on_disk and not made[node].dtype.hasobject
+                results["map", number] = SpilledArray(made[node], self.scratch) if is_spilled else made[node]
+        for name, node in work.outputs.items():
+            if node in made:
+                results["output", name] = job.as_output(name, wanted[node], made[node])[1]
+        return results
 
 
 class LazyRun:
     """The graph of one run, with the chunks of what it has stored so far."""
 
-    def __init__(self, job: Job, inputs: Inputs) -> None:
+    def __init__(self, job: Job, inputs: Inputs, scratch: Path | None) -> None:
         count = sum(math.prod(route.counts) for route in job.schedule.routes)
         limits.refuse_above(limits.LISTED_TILES, count, "the number of blocks", "Give more memory, or larger chunks.")
         self._job, self._tasks = job, Tasks(inputs)
-        self._job_key = self._tasks.constant("job", job)
+        self._worker = self._tasks.constant("worker", _Worker(job, scratch))
         self._numbers = {node: number for number, node in enumerate(job.schedule.network.nodes)}
         self._stored: dict[Node, Chunked] = {}
         self._outputs: dict[str, list[tuple[Index, Key]]] = defaultdict(list)
@@ -74,18 +125,16 @@ class LazyRun:
         self._stored |= {node: Chunked.of(own) for node, own in chunks.items()}
 
     def _block(self, number: int, wanted: Mapping[Node, Box]) -> Key:
-        work = self._job.schedule.routes[number].terrain.work
+        work, numbers = self._job.schedule.routes[number].terrain.work, self._numbers
         boxes = region(work.sources, wanted).inputs.values()
-        fetched = list(dict.fromkeys(one for node, box in boxes for one in maps.fetched(node, box, self._stored)))
-        pieces = [
-            self._tasks.part(self._stored[node], _index(node, box)) if node in self._stored else self._tasks.read(box)
-            for node, box in fetched
-        ]
-        numbers = self._numbers
-        block = _Block(
-            number, {numbers[x]: box for x, box in wanted.items()}, [(numbers[x], box) for x, box in fetched]
-        )
-        return self._tasks.add("block", partial(_swept, block), self._job_key, *pieces)
+        given: dict[Key, tuple[int, Corner]] = {}
+        for node, box in dict.fromkeys(one for source in boxes for one in maps.fetched(*source, self._stored)):
+            if node in self._stored:
+                given |= {key: (numbers[node], at) for key, at in self._stored[node].meeting(_index(node, box)).items()}
+            else:
+                given[self._tasks.read(box)] = numbers[node], (0, *(run.start for run in box))
+        block = _Block(number, {numbers[node]: box for node, box in wanted.items()}, list(given.values()))
+        return self._tasks.add("block", partial(_swept, block), self._worker, *given)
 
     def _pick(self, results: Key, which: object) -> Key:
         return self._tasks.add("pick", itemgetter(which), results)
@@ -95,35 +144,9 @@ def _index(node: Node, box: Box) -> Index:
     return (slice(0, node.channels), *index_in_map(box)[1:])
 
 
-def _swept(block: _Block, job: Job, *pieces: np.ndarray) -> dict[tuple[str, object], object]:
-    """All that a block supplies: its boxes of the kept maps and of the outputs, and its tallies."""
-    nodes, route = job.schedule.network.nodes, job.schedule.routes[block.pass_number]
-    work, wanted = route.terrain.work, {nodes[number]: box for number, box in block.wanted.items()}
-    at_hand: dict[Node, list[tuple[Box, np.ndarray]]] = defaultdict(list)
-    for (number, box), piece in zip(block.fetched, pieces, strict=True):
-        is_input = isinstance(nodes[number].op, Input)
-        at_hand[nodes[number]].append((box, to_tensor(piece, job.source) if is_input else piece))
-
-    def fetch(node: Node, box: Box) -> np.ndarray:
-        return next(piece[index_in_map(box, held)] for held, piece in at_hand[node] if covers(held, box))
-
-    runtime = job.fresh_runtime()
-    gathering = Gathering(route, wanted, runtime)
-    parts: dict[Node, list[np.ndarray]] = {node: [] for node in (*work.kept, *work.outputs.values()) if node in wanted}
-    for strip in strips(route, wanted, runtime, partial(maps.read, stored=frozenset(at_hand), fetch=fetch)):
-        gathering.add(strip)
-        for node in strip.keys() & parts.keys():
-            parts[node].append(strip[node][1])
-    made = {node: np.concatenate(own, route.terrain.axis + 1) for node, own in parts.items()}
-    return {
-        **{("map", number): made[nodes[number]] for number in block.wanted if nodes[number] in work.kept},
-        **{
-            ("output", name): job.as_output(name, wanted[x], made[x])[1]
-            for name, x in work.outputs.items()
-            if x in made
-        },
-        **{("tally", which): tally for which, tally in gathering.tallies.items()},
-    }
+def _swept(block: _Block, worker: _Worker, *arrays: Array) -> dict[tuple[str, object], object]:
+    with worker.turns:
+        return worker.swept(block, arrays)
 
 
 def _results(first: StatisticTally, *others: StatisticTally) -> list[np.ndarray]:

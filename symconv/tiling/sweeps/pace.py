@@ -108,7 +108,8 @@ def _start(node: Node, axis: int, start: int) -> int:
     """About where the inputs are first read, for the positions from ``start`` on."""
     op = node.op
     if isinstance(op, Pad):
-        return op.read(axis, start) - (op.mode != "constant") * (max(op.before[axis], op.after[axis], 0) + 1)
+        copied = 0 if op.mode == "constant" else max(op.before[axis], op.after[axis], 0) + 1
+        return op.read(axis, start) - copied
     if isinstance(op, Window):
         return op.read(axis, start)
     if isinstance(op, Attend) and (band := op.band(axis)):

@@ -1,7 +1,7 @@
 """Splits a graph into passes over the image, at the layers that need a finished map."""
 
 import math
-from collections.abc import Collection, Container, Iterable, Mapping, Sequence
+from collections.abc import Collection, Container, Iterable, Mapping
 from dataclasses import dataclass
 from enum import Enum, auto
 from functools import cached_property
@@ -9,7 +9,7 @@ from typing import NamedTuple, assert_never
 
 import numpy as np
 
-from symconv.graph.nodes import Node, ancestors
+from symconv.graph.nodes import Graph, Node, Origin, ancestors
 from symconv.graph.primitives import (
     Attend,
     Broadcast,
@@ -27,6 +27,7 @@ from symconv.graph.primitives import (
     Table,
     Window,
 )
+from symconv.tiling.graphs import nodes_of
 from symconv.tiling.sweeps.statistics import Statistic, as_statistic, with_plain_variances
 
 
@@ -70,17 +71,21 @@ class Network:
     streamed: int | None
 
     @classmethod
-    def of(
-        cls, nodes: Sequence[Node], outputs: Mapping[str, Node], split: frozenset[int], streamed: int | None
-    ) -> "Network":
+    def of(cls, graphs: Mapping[str, Graph], split: frozenset[int], streamed: int | None) -> "Network":
+        nodes = nodes_of(graphs)
         rewritten, new = with_plain_variances(nodes, split)
-        alive = ancestors(*(new[node] for node in outputs.values()))
-        ends = {name: new[node] for name, node in outputs.items()}
+        ends = {name: new[graph.output] for name, graph in graphs.items()}
+        alive = ancestors(*ends.values())
         return cls(tuple(node for node in rewritten if node in alive), ends, nodes[0].sides, split, streamed)
 
     @cached_property
     def roles(self) -> dict[Node, Role]:
         return {node: _role(node, self.split, self.streamed) for node in self.nodes}
+
+    @property
+    def gathering_layers(self) -> list[Origin]:
+        """Those whose statistics are gathered over the whole image."""
+        return list(dict.fromkeys(node.origin for node, role in self.roles.items() if role is Role.GATHERED))
 
     @cached_property
     def _statistics(self) -> dict[Node, Statistic]:
@@ -162,6 +167,11 @@ class Network:
         if self.roles[source] is not Role.LOOKED_UP:
             return {source}
         return {stored for x in source.inputs for stored in self.stored_behind(x)}
+
+
+def count_passes(passes: Iterable[Pass]) -> int:
+    """Without those that only work on what was pooled, as a classifier's head does."""
+    return max(1, sum(any(math.prod(source.sides) > 1 for source in work.sources) for work in passes))
 
 
 def size_of(node: Node) -> int:

@@ -18,7 +18,7 @@ from symconv.tiling.sweeps.appetite import Appetite
 from symconv.tiling.sweeps.passes import Pass
 
 _FEWEST_ROWS = 4  # of a strip's finest map, before the other axes are cut; fewer would mostly copy their backlog
-_BEST_STRIP_VALUES = 2**22  # of a strip's largest map; more falls out of the processor's cache
+BEST_STRIP_VALUES = 2**22  # of a strip's largest map; more falls out of the processor's cache
 _ROOMY = 0.7  # of the room that is left is as far as a strip grows for speed alone, since a heap has gaps
 _COPIES = 2  # of each value: libraries convert and pad their operands, and a backlog is replaced by the next one
 
@@ -131,7 +131,8 @@ class Route:
         terrain, work = self.terrain, self.terrain.work
         ends = {*work.sources, *work.targets}
         passing = sum(node.channels * self._strip_positions[node] for node in ends)
-        blocks = sum(node.channels * self._breadths[node] * self._heights[node] for node in ends) * self.holds_blocks
+        whole = ends if self.holds_blocks else ()
+        blocks = sum(node.channels * self._breadths[node] * self._heights[node] for node in whole)
         at_work = costs.most_alive(work.nodes, self._strip_positions, ends) + max(map(self._scores, work.nodes))
         return (
             _COPIES * (self._held + blocks + at_work + sum(map(self._looked_at, work.lookups)))
@@ -194,7 +195,8 @@ class Route:
         """Its positions along the sweep's axis in one step. Padding also takes in those that its window read before."""
         terrain = self.terrain
         rows = math.ceil(self.strip * terrain.rates[terrain.axis][node])
-        rows += terrain.backlog.get(node, 0) * isinstance(node.op, Pad)
+        if isinstance(node.op, Pad):
+            rows += terrain.backlog.get(node, 0)
         return min(max(rows, 1), self._heights[node])
 
     def narrower(self, axes: Sequence[int]) -> "Route | None":
@@ -220,10 +222,10 @@ class Route:
                 return replace(route, strip=1)
             route = narrower
         period, most = terrain.periods[terrain.axis], route.values + _ROOMY * (room - route.values)
-        while route.strip < route.block[terrain.axis]:
+        while route.strip < (longest := min(route.block[terrain.axis], longest_strip)):
             doubled = 2 * route.strip
-            longer = replace(route, strip=doubled if doubled < period else doubled // period * period)
-            if longer.strip > longest_strip or longer.values > most or longer._is_past_its_best:
+            longer = replace(route, strip=min(doubled if doubled < period else doubled // period * period, longest))
+            if longer.values > most or longer._is_past_its_best:
                 break
             route = longer
         return route
@@ -232,6 +234,4 @@ class Route:
     def _is_past_its_best(self) -> bool:
         """Each step copies the backlogs and goes through the weights, so the larger those are, the longer the best."""
         largest = max(node.channels * count for node, count in self._strip_positions.items())
-        return largest > min(
-            max(_BEST_STRIP_VALUES, self._held // 4, self.terrain.weights // 4), 4 * _BEST_STRIP_VALUES
-        )
+        return largest > min(max(BEST_STRIP_VALUES, self._held // 4, self.terrain.weights // 4), 4 * BEST_STRIP_VALUES)

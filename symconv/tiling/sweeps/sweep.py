@@ -10,6 +10,7 @@ from symconv.frontends.model import Model, Outputs
 from symconv.graph.nodes import Graph, Origin
 from symconv.tiling.arrays import Array
 from symconv.tiling.destinations import Destination, NewArray
+from symconv.tiling.graphs import input_layout, nodes_of
 from symconv.tiling.inputs import InputForm, Inputs
 from symconv.tiling.scratch import Scratch
 from symconv.tiling.sweeps import costs
@@ -17,7 +18,7 @@ from symconv.tiling.sweeps.blocks import Job
 from symconv.tiling.sweeps.budget import Request, Schedule, schedule
 from symconv.tiling.sweeps.eager import EagerRun
 from symconv.tiling.sweeps.lazy import LazyRun
-from symconv.tiling.sweeps.passes import Role
+from symconv.tiling.sweeps.passes import count_passes
 from symconv.tiling.sweeps.trial import output_dtypes
 
 _TRIAL_BYTES = 2**22  # at least, or a tiny budget would make the trial slow
@@ -33,44 +34,39 @@ class Sweep:
     @property
     def axis(self) -> int:
         """The axis of the input along which it streams."""
-        return next(iter(self._graphs.values())).input_layout.spatial[self.schedule.axis]
+        return input_layout(self._graphs).spatial[self.schedule.axis]
 
     @property
     def passes(self) -> int:
-        """Not counting those that only work on what was pooled, as a classifier's head does."""
-        terrains = (route.terrain for route in self.schedule.routes)
-        return max(1, sum(any(source.sides[one.axis] > 1 for source in one.work.sources) for one in terrains))
+        return count_passes(route.terrain.work for route in self.schedule.routes)
 
     @property
     def scratch(self) -> int:
-        return self.schedule.values_on_disk * self.request.appetite.itemsize
+        return self.schedule.bytes_on_disk
 
     @property
     def overhead(self) -> float:
-        nodes = {node for graph in self._graphs.values() for node in graph.nodes}
-        whole = sum(costs.arithmetic(node) * math.prod(node.sides) for node in nodes)
+        whole = sum(costs.arithmetic(node) * math.prod(node.sides) for node in nodes_of(self._graphs))
         return max(1.0, self.schedule.arithmetic / whole) if whole else 1.0
 
     @property
     def gathering_layers(self) -> list[Origin]:
-        """Those whose statistics are gathered over the whole image."""
-        roles = self.schedule.network.roles
-        return list(dict.fromkeys(node.origin for node, role in roles.items() if role is Role.GATHERED))
+        return self.schedule.network.gathering_layers
 
     def run(
         self, inputs: Inputs, outputs: Mapping[str, Destination], scratch: Scratch, *, progress: bool | None
     ) -> None:
         EagerRun(self._job(self._graphs, self.schedule, self._dtypes), inputs, outputs, scratch).run(progress=progress)
 
-    def lazily(self, inputs: Inputs) -> dict[str, Array]:
-        """Dask arrays with one chunk for each block. The budget holds for each task."""
+    def lazily(self, inputs: Inputs, scratch: Scratch) -> dict[str, Array]:
+        """Dask arrays with one chunk for each block."""
         blocks = schedule(self._graphs, self.request._replace(chunks=inputs.chunks))
-        return LazyRun(self._job(self._graphs, blocks, self._dtypes), inputs).outputs()
+        scratch.require(blocks.bytes_on_disk, "the maps between passes")
+        return LazyRun(self._job(self._graphs, blocks, self._dtypes), inputs, scratch.given).outputs()
 
     def _job(self, graphs: Mapping[str, Graph], schedule: Schedule, dtypes: Mapping[str, np.dtype]) -> Job:
-        source = next(iter(graphs.values())).input_layout
         targets = {name: graph.output_layout for name, graph in graphs.items()}
-        return Job(schedule, self.request.appetite.runtime(self.model), source, targets, dtypes)
+        return Job(schedule, self.request.appetite.runtime(self.model), input_layout(graphs), targets, dtypes)
 
     @cached_property
     def _dtypes(self) -> Mapping[str, np.dtype]:
