@@ -7,14 +7,14 @@ they shrink to a blank image with a few small whole numbers in it.
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 from hypothesis import strategies as st
+from numpy.typing import DTypeLike
 
 from symconv import limits
 from symconv.arguments import is_sequence, whole
-from symconv.claims.symmetries import Symmetry, Translation
+from symconv.claims.symmetries import Symmetry
 from symconv.counterexamples.domain import Domain
 from symconv.counterexamples.generate.sketches import draw_sides
 from symconv.counterexamples.generate.textures import TEXTURES, paint
@@ -37,7 +37,7 @@ def shapes(ndim: int = 2) -> st.SearchStrategy[tuple[int, ...]]:
 def images(
     shape: Sequence[int | None] | int = (None, None),
     *,
-    dtype: Any = np.float64,
+    dtype: DTypeLike = np.float64,
     bounds: tuple[float | None, float | None] | None = None,
 ) -> st.SearchStrategy[np.ndarray]:
     """Images of impulses, steps, plateaus, ties, binary patterns and noise, with negative and large values.
@@ -60,7 +60,7 @@ def images(
     ...     assert image.shape[-1] == 3
     >>> test_colour()
     """
-    sides: Any = shape if is_sequence(shape) else (shape,)
+    sides = shape if is_sequence(shape) else (shape,)
     template = tuple(None if side is None else whole(side, "each side of shape", least=1) for side in sides)
     if not 0 < len(template) <= limits.SPATIAL_AXES + 2:
         raise SymconvError(f"shape={shape!r} is not allowed; give 1 to {limits.SPATIAL_AXES + 2} sides.")
@@ -71,7 +71,7 @@ def images(
 
 
 @st.composite
-def _images(draw: Any, template: tuple[int | None, ...], free: st.SearchStrategy, domain: Domain) -> np.ndarray:
+def _images(draw: st.DrawFn, template: tuple[int | None, ...], free: st.SearchStrategy, domain: Domain) -> np.ndarray:
     sides = iter(draw(free))
     shape = tuple(side or next(sides) for side in template)
     image = np.full(shape, domain.blank, domain.dtype)
@@ -97,7 +97,7 @@ def elements(symmetry: Symmetry, *, ndim: int = 2, most: int = 8) -> st.SearchSt
     """
     if not isinstance(symmetry, Symmetry):
         raise SymconvError(f"symmetry={symmetry!r} is not a symmetry; use Shift() or D4, say.")
-    if isinstance(symmetry, Translation) and not symmetry.offsets:
+    if symmetry.is_free:
         offset = st.integers(-whole(most, "most", least=1), most)
         count = len(symmetry.axes) if symmetry.axes else whole(ndim, "ndim", least=1)
         return st.builds(symmetry.by, *[offset] * count)

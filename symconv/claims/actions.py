@@ -1,8 +1,8 @@
 """How a symmetry acts on channels, when the user states it."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from fractions import Fraction
-from typing import Any
 
 import numpy as np
 
@@ -13,11 +13,11 @@ from symconv.errors import SymconvError
 Matrix = tuple[tuple[Fraction, ...], ...]
 
 
-def channel_matrices(action: Any, symmetry: Symmetry, name: str) -> tuple[Matrix, ...]:
+def channel_matrices(action: object, symmetry: Symmetry, name: str) -> tuple[Matrix, ...]:
     """One exact matrix for each of ``symmetry.elements()``, from any form that ``channels=`` takes."""
     elements = symmetry.elements()
     if isinstance(action, str):
-        if action != "vector" or not all(isinstance(element, Orthogonal) for element in elements):
+        if action != "vector" or not _vector_matrices(symmetry):
             raise SymconvError(
                 f"{name}={action!r} is not allowed here; use a matrix, a mapping from elements to matrices, "
                 "'vector' (for flips and turns) or, for the output, 'any'."
@@ -40,13 +40,14 @@ def channel_matrices(action: Any, symmetry: Symmetry, name: str) -> tuple[Matrix
     return (given[elements[0]],)
 
 
-def _vector_matrices(symmetry: Any) -> list[np.ndarray]:
+def _vector_matrices(symmetry: Symmetry) -> list[np.ndarray]:
+    """Those of its flips and turns."""
     if isinstance(symmetry, Group):
         return list(symmetry.matrices[1:] or symmetry.matrices)
-    return [element.matrix for element in symmetry.elements()]
+    return [element.matrix for element in symmetry.elements() if isinstance(element, Orthogonal)]
 
 
-def _exact(matrix: Any, name: str) -> Matrix:
+def _exact(matrix: object, name: str) -> Matrix:
     """A square matrix, or a permutation given as a list of source channels, in rationals."""
     try:
         array = np.asarray(matrix, dtype=object)
@@ -59,15 +60,16 @@ def _exact(matrix: Any, name: str) -> Matrix:
     raise SymconvError(f"{name} holds {matrix!r}; use a square matrix of real numbers, or a permutation of 0..n-1.")
 
 
-def _extended(given: dict[Any, Matrix], group: Group, name: str) -> tuple[Matrix, ...]:
+def _extended(given: Mapping[Symmetry, Matrix], group: Group, name: str) -> tuple[Matrix, ...]:
     """The matrices of all members, as products of those that were given."""
     axes = group.axes or tuple(range(-group.rank, 0))
     if len({len(matrix) for matrix in given.values()}) != 1:
         raise SymconvError(f"{name} needs matrices of one size, for the generators of {group!r} at least.")
-    try:
-        steps = [(embedded(element, axes), np.array(matrix)) for element, matrix in given.items()]
-    except (ValueError, AttributeError):
-        raise SymconvError(f"{name} has the keys {list(given)}; use elements of {group!r}.") from None
+    steps = []
+    with suppress(ValueError):  # it acts on other axes
+        steps = [(embedded(key, axes), np.array(given[key])) for key in given if isinstance(key, Orthogonal)]
+    if len(steps) < len(given):
+        raise SymconvError(f"{name} has the keys {list(given)}; use elements of {group!r}.")
     reached = [(group.matrices[0], np.eye(len(steps[0][1]), dtype=int).astype(object))]
     known = {reached[0][0].tobytes(): reached[0][1]}
     for member, action in reached:

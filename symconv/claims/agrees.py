@@ -52,7 +52,8 @@ class Agrees(Property):
         return (Relation(other, other, follows=True),)
 
     def describe(self, element: Element | None = None, where: str = "") -> str:
-        return " ".join(filter(None, ["equal to the other model", f"({self.name})" * (self.name != "<lambda>"), where]))
+        name = "" if self.name == "<lambda>" else f"({self.name})"
+        return " ".join(filter(None, ["equal to the other model", name, where]))
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Agrees) and self.other is other.other

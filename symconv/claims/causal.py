@@ -11,7 +11,7 @@ from numbers import Real
 from symconv import limits
 from symconv.arguments import set_fields, whole, wholes
 from symconv.claims.motions import Cut
-from symconv.claims.properties import Property, as_strides
+from symconv.claims.properties import Property, Strides, as_strides
 from symconv.claims.relations import Element, Relation
 from symconv.errors import SymconvError
 from symconv.wording import samples_text
@@ -52,7 +52,7 @@ class Causal(Property):
         axis: int | Sequence[int] = -1,
         latency: int = 0,
         *,
-        stride: float | Fraction | Sequence[float | Fraction] | None = None,
+        stride: Strides = None,
         sample_rate: float | None = None,
     ) -> None:
         set_fields(self, axes=wholes(axis, "axis"), latency=whole(latency, "latency"), stride=as_strides(stride))
@@ -101,7 +101,10 @@ class Causal(Property):
 
     def __repr__(self) -> str:
         stride = tuple(int(s) if s.denominator == 1 else float(s) for s in self.stride or ())
-        shown = [f"axis={self.axis}"] * (self.axis != -1) + [f"latency={self.latency}"] * (self.latency != 0)
-        shown += [f"stride={stride if stride[1:] else stride[0]}"] if stride else []
-        shown += [f"sample_rate={self.sample_rate:.10g}"] if self.sample_rate else []
-        return f"Causal({', '.join(shown)})"
+        options = {
+            "axis": None if self.axis == -1 else self.axis,
+            "latency": self.latency or None,
+            "stride": stride[0] if len(stride) == 1 else stride or None,
+            "sample_rate": self.sample_rate and f"{self.sample_rate:.10g}",
+        }
+        return f"Causal({', '.join(f'{name}={value}' for name, value in options.items() if value is not None)})"

@@ -7,13 +7,15 @@ from collections.abc import Sequence
 from copy import copy
 from dataclasses import dataclass, replace
 from fractions import Fraction
-from typing import Any, ClassVar, Literal, Self
+from typing import ClassVar, Literal, Self, TypeAlias
 
 from symconv.arguments import is_sequence, set_fields, whole
 from symconv.claims.actions import Matrix, channel_matrices
 from symconv.claims.relations import EVERYWHERE, Element, Region, Relation
 from symconv.claims.symmetries import Symmetry
 from symconv.errors import SymconvError
+
+Strides: TypeAlias = float | Fraction | Sequence[float | Fraction] | None
 
 
 class Property(ABC):
@@ -47,7 +49,7 @@ class Property(ABC):
         """How many axes it takes to hold positions, if nothing else tells."""
         return None
 
-    def but(self, **changes: Any) -> Self:
+    def but(self, **changes: object) -> Self:
         """The same claim with some fields replaced, by values in their stored form."""
         changed = copy(self)
         set_fields(changed, **changes)
@@ -65,7 +67,7 @@ class SymmetryClaim(Property):
     margin: int = 0
     stride: tuple[Fraction, ...] | None = None
 
-    def _set_symmetry(self, symmetry: Any, input_channels: Any) -> None:
+    def _set_symmetry(self, symmetry: object, input_channels: object) -> None:
         if not isinstance(symmetry, Symmetry):
             hint = f"call it: {symmetry.__name__}()" if isinstance(symmetry, type) else "use Shift(1, 0) or D4, say"
             raise SymconvError(f"symmetry={symmetry!r} is not a symmetry; {hint}.")
@@ -154,9 +156,9 @@ class Equivariance(SymmetryClaim):
         *,
         interior: bool = False,
         margin: int | None = 0,
-        channels: Any = None,
-        input_channels: Any = None,
-        stride: Any = None,
+        channels: object = None,
+        input_channels: object = None,
+        stride: Strides = None,
     ) -> None:
         self._set_symmetry(symmetry, input_channels)
         if channels is not None and not (isinstance(channels, str) and channels == "any"):
@@ -177,11 +179,11 @@ class Invariance(SymmetryClaim):
     symmetry: Symmetry
     input_channels: tuple[Matrix, ...] | None
 
-    def __init__(self, symmetry: Symmetry, *, input_channels: Any = None) -> None:
+    def __init__(self, symmetry: Symmetry, *, input_channels: object = None) -> None:
         self._set_symmetry(symmetry, input_channels)
 
 
-def as_strides(stride: Any) -> tuple[Fraction, ...] | None:
+def as_strides(stride: Strides) -> tuple[Fraction, ...] | None:
     """A stated stride as fractions; a lone entry stands for every axis."""
     if stride is None:
         return None

@@ -109,6 +109,16 @@ class Relation:
         return not isinstance(self.motion, Rotation)
 
     @property
+    def is_about_time(self) -> bool:
+        """Whether its axes are those of time, so that no others need hold positions."""
+        return isinstance(self.motion, Cut)
+
+    @property
+    def turns(self) -> bool:
+        """Whether it flips or turns the input about a centre."""
+        return isinstance(self.motion, Rotation) or (isinstance(self.motion, Motion) and self.motion.edge is None)
+
+    @property
     def wraps(self) -> bool:
         return isinstance(self.motion, Motion) and self.motion.edge is Edge.TORUS
 

@@ -7,9 +7,10 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from numbers import Real
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from symconv.arguments import Whole, is_sequence, set_fields, whole, wholes
 from symconv.claims.motions import AnyOffset, Edge, Motion, Rotation
@@ -33,6 +34,11 @@ class Symmetry(ABC):
     def implied_ndim(self) -> int | None:
         """How many spatial axes it takes for granted, if it acts on the trailing ones."""
         return None if self.axes else self.rank or 2
+
+    @property
+    def is_free(self) -> bool:
+        """Whether it stands for every offset, as ``Shift()`` does."""
+        return False
 
     @abstractmethod
     def describe(self) -> str:
@@ -79,7 +85,7 @@ class Symmetry(ABC):
         implied = self.rank is not None and axes == tuple(range(ndim - len(axes), ndim))
         return self if implied or self.axes is not None else self.on(axes)
 
-    def _set_axes(self, axes: Any) -> None:
+    def _set_axes(self, axes: object) -> None:
         set_fields(self, axes=None if axes is None else wholes(axes, "axes"))
         if self.axes is not None and self.rank not in (None, len(self.axes)):
             raise SymconvError(f"axes={axes!r} names {len(self.axes)} axes; this symmetry acts on {self.rank}.")
@@ -108,6 +114,10 @@ class Translation(Symmetry):
     @property
     def rank(self) -> int | None:
         return len(self.offsets) or None
+
+    @property
+    def is_free(self) -> bool:
+        return not self.offsets
 
     def on(self, axes: Axes | None) -> Self:
         return type(self)(*self.offsets, axes=axes)
@@ -317,7 +327,7 @@ class Turn(Orthogonal):
     rows: tuple[tuple[int, ...], ...]
     axes: Axes | None
 
-    def __init__(self, rows: Any, *, axes: Sequence[int] | None = None) -> None:
+    def __init__(self, rows: ArrayLike, *, axes: Sequence[int] | None = None) -> None:
         matrix = np.asarray(rows, dtype=object)
         if not (matrix.ndim == 2 and np.isin(matrix, (-1, 0, 1)).all() and _is_permutation(np.abs(matrix))):
             raise SymconvError(f"rows={rows!r} is not allowed; each row and column needs exactly one 1 or -1.")

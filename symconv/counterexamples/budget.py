@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import textwrap
 import time
 from dataclasses import dataclass, field
 
@@ -72,7 +73,7 @@ class Tally:
         rejections = f"the model rejected {f'{self.rejected:,} more' if self.rejected else 'none'}"
         rejections += f", the first with {error_text(self.error)}" if self.error else ""
         if not self.tested:
-            return f"Nothing could be compared: {self.why_empty}{f'; {rejections}' * bool(self.error)}."
+            return f"Nothing could be compared: {self.why_empty}{f'; {rejections}' if self.error else ''}."
         sizes = " to ".join(dict.fromkeys(map(shape_text, (self.smallest, self.largest))))
         text = f"No counterexample among {self.compared:,} {what} of size {sizes} (seed {seed}); {rejections}."
         if self.rounded:
@@ -83,5 +84,5 @@ class Tally:
 
 
 def error_text(error: BaseException) -> str:
-    message = " ".join(str(error).split()).rstrip(".")
-    return f"{type(error).__name__}: {message[:200]}{'...' * (len(message) > 200)}".removesuffix(": ")
+    message = textwrap.shorten(str(error).rstrip(". \n"), 200, placeholder="...")
+    return f"{type(error).__name__}: {message}".removesuffix(": ")

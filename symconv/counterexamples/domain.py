@@ -16,11 +16,15 @@ _AMPLITUDES = (1, 1, 1, 2, 5, 20, 255, 1000, 100_000)
 
 @dataclass(frozen=True)
 class Domain:
-    """The numbers of ``dtype`` from ``low`` to ``high``; for complex ones, the bounds hold for each part."""
+    """The numbers of ``dtype`` from ``low`` to ``high``; for complex ones, the bounds hold for each part.
+
+    If it ``is_for_half`` precision, in which sums soon overflow, the values that are drawn stay small.
+    """
 
     dtype: np.dtype
     low: float
     high: float
+    is_for_half: bool = False
 
     @classmethod
     def of(cls, dtype: np.dtype, bounds: tuple[float, float] | None) -> Domain:
@@ -35,7 +39,7 @@ class Domain:
             low, high = math.ceil(max(low, least, -(2**53))), math.floor(min(high, most, 2**53))
         if not low < high:
             raise SymconvError(f"bounds={bounds} leave fewer than two values of dtype {dtype}; widen them.")
-        return cls(dtype, low, high)
+        return cls(dtype, low, high, dtype == np.float16)
 
     @cached_property
     def blank(self) -> float:
@@ -46,7 +50,7 @@ class Domain:
     def room(self) -> float:
         """How far from the background a value may lie."""
         room = max(self.high - self.blank, self.blank - self.low)
-        return min(room, 1000) if self.dtype == np.float16 else room
+        return min(room, 1000) if self.is_for_half else room
 
     @cached_property
     def amplitudes(self) -> tuple[float, ...]:
@@ -55,7 +59,8 @@ class Domain:
         amplitudes = [min(amplitude, room) for amplitude in _AMPLITUDES]
         if self.dtype.kind in "iu":
             return (min(room, 255), *amplitudes[2:])  # a filter that truncates would erase ones
-        return (*amplitudes, min(room, 1) / 64, *([room] if _AMPLITUDES[-1] < room < 1e30 else []))
+        faint = min(room, 1) / 64
+        return (*amplitudes, faint, room) if _AMPLITUDES[-1] < room < 1e30 else (*amplitudes, faint)
 
     def cast(self, values: np.ndarray) -> np.ndarray:
         """The nearest values in the domain."""

@@ -74,10 +74,11 @@ def _is_number(value: object) -> bool:
     return isinstance(value, Real | np.bool_) and not math.isnan(value)
 
 
-def as_dtype(dtype: Any) -> np.dtype:
+def as_dtype(dtype: object) -> np.dtype:
     """The ``dtype`` argument; a PyTorch dtype goes by its name."""
     try:
-        found = np.dtype(str(dtype).removeprefix("torch.") if type(dtype).__module__ == "torch" else dtype)
+        name: Any = str(dtype).removeprefix("torch.") if type(dtype).__module__ == "torch" else dtype
+        found = np.dtype(name)
     except (TypeError, ValueError):
         found = np.dtype(object)
     if found.kind not in "biufc":
@@ -85,7 +86,7 @@ def as_dtype(dtype: Any) -> np.dtype:
     return found
 
 
-def as_bounds(bounds: Any) -> tuple[float, float] | None:
+def as_bounds(bounds: object) -> tuple[float, float] | None:
     """The ``bounds`` argument, with infinity for a missing end."""
     if bounds is None:
         return None

@@ -20,7 +20,7 @@ from symconv.counterexamples.judge.alignment import NothingToCompare
 from symconv.counterexamples.judge.arrays import Orientation, Shape
 from symconv.counterexamples.judge.experiments import experiment_type
 from symconv.counterexamples.judge.experiments.experiment import Runs
-from symconv.counterexamples.judge.harnesses import harness_for
+from symconv.counterexamples.judge.harnesses import harness_for, other_model
 from symconv.counterexamples.judge.harnesses.harness import Harness, InputRejected
 from symconv.counterexamples.judge.harnesses.traced import work
 from symconv.counterexamples.judge.motions import grid_motion, orientation_of
@@ -55,7 +55,7 @@ def ordinary_trial(model: Model, claim: Property, shape: Shape, options: SearchO
     It is ``empty`` if it could compare nothing, and raises if the model fails on the input.
     """
     with as_guest() as stack:
-        harness = harness_for(model, claim, shape, domain_for(model, options), stack)
+        harness = harness_for(model, claim, shape, domain_for(model, other_model(claim), options), stack)
         generators = _generators(claim.relations(len(shape), harness.spatial), len(shape))
         relations = [_with_small_offsets(relation, shape) for relation in generators]
         with suppress(InputRejected):

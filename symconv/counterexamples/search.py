@@ -11,7 +11,7 @@ from functools import partial
 import numpy as np
 
 from symconv.claims.properties import Property
-from symconv.claims.relations import Element
+from symconv.claims.relations import Relation
 from symconv.counterexamples.budget import Budget, Tally, error_text
 from symconv.counterexamples.generate.engine import Next, explore, writing_nothing
 from symconv.counterexamples.generate.images import as_array, given_arrays
@@ -32,6 +32,7 @@ from symconv.counterexamples.witness.writing import refutation
 from symconv.errors import SymconvError
 from symconv.frontends.model import Model
 from symconv.progress import progress_bar
+from symconv.wording import plural
 
 _EXAMPLES, _BLIND_EXAMPLES = 400, 2000  # a fault in a function may hide at one size or value; one in layers seldom does
 _BATCH, _HEAVY_BATCH = 16, 4
@@ -41,9 +42,9 @@ _MOST_FALSE_ALARMS = 6  # findings that turn out to be rounding once they are sh
 
 
 def find_counterexample(
-    model: Model, claim: Property, shape: Shape | None, options: SearchOptions, suspect: Element | None = None
+    model: Model, claim: Property, shape: Shape | None, options: SearchOptions, suspect: Relation | None = None
 ) -> Outcome:
-    """Search for an input on which ``claim`` fails, trying the element ``suspect`` first."""
+    """Search for an input on which ``claim`` fails, trying the relation ``suspect`` first."""
     with as_guest() as stack:
         if options.has_strategy:
             stack.enter_context(writing_nothing)
@@ -56,7 +57,8 @@ def _example(model: Model, options: SearchOptions, shape: Shape | None) -> np.nd
     images = given_arrays(options, model, shape)[:1]
 
     def keep(image: np.ndarray) -> Next:
-        images.extend([as_array(image, model)] if np.size(image) else [])
+        if np.size(image):
+            images.append(as_array(image, model))
         return Next.GO_ON
 
     if options.has_strategy:
@@ -87,7 +89,7 @@ class _Search:
                 shrunk = self._shrinker.confirmed_best() or shrunk
         if shrunk is None or self._shrinker is None:
             return self._nothing_found()
-        reason = f"A counterexample turned up among {self._tally.tried:,} input{'s' * (self._tally.tried > 1)}."
+        reason = f"A counterexample turned up among {self._tally.tried:,} {plural('input', self._tally.tried)}."
         first = self._shrinker.first
         outcome = refutation(first, shrunk, reason)
         if self._budget.may_shrink():
@@ -113,10 +115,8 @@ class _Search:
         """The user's own images, then runs of Hypothesis without end."""
         trials, options, template = self._trials, self._options, self._harness.template
         random = np.random.default_rng(options.seed)
-        for makers in [
-            trials.on_image(image, random) for image in given_arrays(options, self._harness.model, template)
-        ]:
-            yield partial(self._try_all, makers)
+        images = given_arrays(options, self._harness.model, template)
+        yield from [partial(self._try_all, trials.on_image(image, random)) for image in images]
         strategy = sketches(trials.counts, template.count(None), options.images if options.has_strategy else None)
         for seed in itertools.count(options.seed << 32):
             yield partial(explore, strategy, partial(self._try_sketch, seed), seed=seed, examples=_ROUND)
@@ -139,11 +139,8 @@ class _Search:
         """Try a batch until one trial fails clearly; a faint failure is kept unless a later one is clearer."""
         tally = self._tally
         for make in makers:
-            if (
-                not tally.has_room(self._budget)
-                or self._clarity >= CLEAR
-                or (self._shrinker and self._harness.is_heavy)
-            ):
+            is_enough = self._shrinker is not None and (self._clarity >= CLEAR or self._harness.is_heavy)
+            if is_enough or not tally.has_room(self._budget):
                 return
             tally.tried += 1
             self._bar.update()
@@ -167,10 +164,16 @@ class _Search:
             tally.tested, tally.why_empty = why is None, why or tally.why_empty
         if found is not None and found.clarity > self._clarity:
             found = trial.judge() if rough else found
-            if found and confirmed(FailedTrial(trial, found), Nudging(_NUDGES << self._false_alarms, self._goes_on)):
+            if found and self._is_worth_shrinking(FailedTrial(trial, found)):
                 self._shrinker = Shrinker(FailedTrial(trial, found), self._goes_on, rough=rough)
             else:
                 tally.rounded += 1
+
+    def _is_worth_shrinking(self, finding: FailedTrial) -> bool:
+        """A first look, which spares the time to shrink most rounding. The witness itself gets a harder one."""
+        trial, found = finding
+        nudging = Nudging(_NUDGES << self._false_alarms, self._goes_on)
+        return trial.experiment.is_plainly_real(trial.scene, found) or confirmed(finding, nudging)
 
     @property
     def _clarity(self) -> float:

@@ -91,7 +91,7 @@ class Evidence:
         """The pair with fills that are a little darker. Whole numbers would move too far, so those at the cut stay."""
         start, share = self.cut, _NUDGE
         if (kind := self.line.function.domain.dtype.kind) in "biu":
-            start, share = start + 1, min(1.5 / self.texture.contrast.amplitude, 0.25) * (kind != "b")
+            start, share = start + 1, 0 if kind == "b" else min(1.5 / self.texture.contrast.amplitude, 0.25)
         pair = [pattern.astype(float) for pattern in self._pair]
         for pattern in pair:
             amounts = (random.random() + random.random(pattern[start:].shape)) / 2  # a mean or a peak moves too

@@ -59,11 +59,6 @@ class ProbedFunction:
         image = self.domain.scaled(2 * pattern - 1 if contrast.signed else pattern, contrast.amplitude)
         return self.box.run(image, {})
 
-    def output_shape_at(self, shape: Shape) -> Shape | None:
-        with suppress(InputRejected):
-            return self.box.run(self.domain.dense(shape), {}).shape
-        return None
-
     def check_repeats(self) -> None:
         """Raise if it is random."""
         image = self.domain.dense(self.shape)
@@ -81,10 +76,11 @@ class ProbedFunction:
     def contrasts(self) -> list[Contrast]:
         """Those that it takes and responds to, the plainest first."""
         domain = self.domain
-        amplitudes = [domain.amplitudes[0], 255, *[65535] * (domain.dtype.kind in "iu")]
+        amplitudes = [domain.amplitudes[0], 255, 65535] if domain.dtype.kind in "iu" else [domain.amplitudes[0], 255]
         amplitudes = [domain.room] if domain.room < 2**16 and domain.dtype.kind == "f" else amplitudes
         wanted = [Contrast(min(amplitude, domain.room)) for amplitude in amplitudes]
-        wanted += [Contrast(wanted[0].amplitude, signed=True)] * (domain.low < domain.blank < domain.high)
+        if domain.low < domain.blank < domain.high:
+            wanted.append(Contrast(wanted[0].amplitude, signed=True))
         if found := list(filter(self._responds, dict.fromkeys(wanted))):
             return found
         raise SymconvError(
@@ -183,10 +179,7 @@ def _usual_input(model: Model, domain: Domain, stack: ExitStack) -> tuple[Shape,
     output = next(iter(model.outputs(None).values()))
     box = BlackBox.among(output, domain, stack, templates(_EVERY_SHIFT, model.usage))
     roomy = tuple(side or _USUAL_SIDES.get(len(box.spatial), 32) for side in box.template)
-    with suppress(InputRejected):
-        box.run(domain.dense(roomy), {})
-        return roomy, box.spatial
-    return box.usual_shape, box.spatial
+    return box.usual_shape if box.output_shape_at(roomy) is None else roomy, box.spatial
 
 
 def _spatial_axes(model: Model, shape: Shape) -> tuple[int, ...]:

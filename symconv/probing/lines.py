@@ -110,14 +110,14 @@ class Line:
         shape = tuple(min(n, most) if axis in others else n for axis, n in enumerate(self.shape))
         if shape == self.shape or math.prod(self.shape) <= _CHEAP_VALUES or self.along is None:
             return self
-        found = self.function.output_shape_at(shape)
+        found = self.function.box.output_shape_at(shape)
         is_alike = found is not None and len(found) == len(self.output_shape) and found[self.along] == self.outputs
         return self._at(shape, found) if found and is_alike else self
 
     def lengthened(self, factor: int) -> Line | None:
         """So many times as long, if the function takes that and only its output's length follows."""
         shape = tuple(n * factor if axis == self.axis else n for axis, n in enumerate(self.shape))
-        found = self.function.output_shape_at(shape)
+        found = self.function.box.output_shape_at(shape)
         if self.along is None or found is None or len(found) != len(self.output_shape):
             return None
         changed = [axis for axis, n in enumerate(found) if n != self.output_shape[axis]]

@@ -1,7 +1,9 @@
 """Runs Hypothesis without touching the user's files, profile or random generators.
 
-It drives Hypothesis's engine directly. ``@given`` would reseed the global generators for every example, which hands
-other threads the same numbers again and again.
+It drives Hypothesis's engine directly, which is no public interface. Every public one that runs a strategy (``@given``,
+``find``, ``example``, ``fuzz_one_input``) seeds ``random`` and ``numpy.random`` before each example and rewinds them
+afterwards, with no setting against it. That would hand other threads the same numbers again and again. All that rests
+on the engine is in :func:`explore`.
 """
 
 from __future__ import annotations
@@ -10,8 +12,9 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from enum import Enum, auto
+from functools import partial
 from random import Random
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import hypothesis
 from hypothesis import configuration, errors
@@ -28,17 +31,18 @@ _Value = TypeVar("_Value")
 
 _BIT = st.booleans()
 _FAILURE = InterestingOrigin.from_exception(AssertionError())
-_SETTINGS: dict[str, Any] = {
-    "backend": "hypothesis",
-    "database": None,
-    "deadline": None,
-    "derandomize": False,
-    "observability": None,
-    "phases": (hypothesis.Phase.generate, hypothesis.Phase.shrink),
-    "report_multiple_bugs": False,
-    "suppress_health_check": tuple(hypothesis.HealthCheck),
-    "verbosity": hypothesis.Verbosity.quiet,
-}
+_SETTINGS = partial(
+    hypothesis.settings,
+    backend="hypothesis",
+    database=None,
+    deadline=None,
+    derandomize=False,
+    observability=None,
+    phases=(hypothesis.Phase.generate, hypothesis.Phase.shrink),
+    report_multiple_bugs=False,
+    suppress_health_check=tuple(hypothesis.HealthCheck),
+    verbosity=hypothesis.Verbosity.quiet,
+)
 
 
 class Next(Enum):
@@ -53,7 +57,7 @@ class _Stopped(Exception):
     """Ends a run of Hypothesis."""
 
 
-def draw_number(draw: Callable[[Any], Any], count: int) -> int:
+def draw_number(draw: st.DrawFn, count: int) -> int:
     """A number below ``count`` that shrinks to 0.
 
     It is drawn bit by bit. For integers, Hypothesis mixes in the constants of whatever modules are imported, so the
@@ -94,8 +98,7 @@ def explore(strategy: st.SearchStrategy[_Value], test: Callable[[_Value], Next],
             case Next.STOP:
                 raise _Stopped
 
-    settings = hypothesis.settings(max_examples=examples, **_SETTINGS)
-    runner = ConjectureRunner(draw_and_test, settings=settings, random=Random(seed))
+    runner = ConjectureRunner(draw_and_test, settings=_SETTINGS(max_examples=examples), random=Random(seed))
     try:
         with suppress(_Stopped, errors.Flaky):
             runner.run()

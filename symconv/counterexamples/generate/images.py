@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 
@@ -14,10 +15,11 @@ from symconv.errors import SymconvError
 from symconv.frontends.model import Model
 
 
-def domain_for(model: Model, options: SearchOptions, example: np.ndarray | None = None) -> Domain:
+def domain_for(model: Model, other: Model | None, options: SearchOptions, example: np.ndarray | None = None) -> Domain:
     """The values of the inputs. A function has no dtype of its own, and takes that of the user's ``example``."""
     usual = model.dtype if example is None or model.is_transparent else example.dtype
-    return Domain.of((usual if options.dtype is None else options.dtype).newbyteorder("="), options.bounds)
+    domain = Domain.of((usual if options.dtype is None else options.dtype).newbyteorder("="), options.bounds)
+    return replace(domain, is_for_half=True) if other and other.dtype == np.float16 else domain
 
 
 def as_array(image: object, model: Model) -> np.ndarray:

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from hypothesis import strategies as st
@@ -27,10 +27,10 @@ class Sketch(NamedTuple):
     sides: tuple[int, ...]
     texture: int
     seed: int
-    image: Any = None
+    image: np.ndarray | None = None
 
 
-def draw_sides(draw: Callable[[Any], Any], ndim: int) -> tuple[int, ...]:
+def draw_sides(draw: st.DrawFn, ndim: int) -> tuple[int, ...]:
     """Sizes of every kind: tiny, odd and even, non-square, square, in whole blocks, large, and long and thin."""
     if not ndim:
         return ()
@@ -73,7 +73,7 @@ def varied_sides(harness: Harness, sides: tuple[int, ...], member: int, random: 
 
 
 @st.composite
-def sketches(draw: Any, counts: Sequence[int], ndim: int, images: st.SearchStrategy | None) -> Sketch:
+def sketches(draw: st.DrawFn, counts: Sequence[int], ndim: int, images: st.SearchStrategy | None) -> Sketch:
     """Sketches with a pick below each of ``counts``, and ``ndim`` sides."""
     picks = tuple(draw_number(draw, count) for count in counts)
     if images is not None:

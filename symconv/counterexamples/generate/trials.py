@@ -13,8 +13,7 @@ import sympy as sp
 from symconv import limits
 from symconv.arguments import shape_text
 from symconv.claims.properties import Property
-from symconv.claims.relations import Element, Relation
-from symconv.claims.symmetries import Symmetry
+from symconv.claims.relations import Relation
 from symconv.counterexamples.generate import symbols
 from symconv.counterexamples.generate.images import as_array, domain_for, fitted
 from symconv.counterexamples.generate.sketches import Sketch, varied_sides
@@ -24,7 +23,7 @@ from symconv.counterexamples.judge.alignment import NothingToCompare
 from symconv.counterexamples.judge.arrays import Shape, placed
 from symconv.counterexamples.judge.experiments import experiment_type
 from symconv.counterexamples.judge.experiments.experiment import Experiment
-from symconv.counterexamples.judge.harnesses import harness_for
+from symconv.counterexamples.judge.harnesses import harness_for, other_model
 from symconv.counterexamples.judge.harnesses.harness import Harness, InputRejected, WeightValues
 from symconv.counterexamples.judge.motions import grid_motion, orientation_of
 from symconv.counterexamples.judge.trial import Trial
@@ -47,7 +46,7 @@ class _Instance(NamedTuple):
 class Trials:
     """The source of trials for one claim. ``example`` is one of the user's images, which tells their layout and dtype.
 
-    ``harness`` holds the model at the simplest values of its symbols. The element ``suspect`` is tried first.
+    ``harness`` holds the model at the simplest values of its symbols. The relation ``suspect`` is tried first.
     """
 
     def __init__(
@@ -56,31 +55,31 @@ class Trials:
         claim: Property,
         shape: Shape | None,
         options: SearchOptions,
-        suspect: Element | None,
+        suspect: Relation | None,
         example: np.ndarray | None,
         stack: ExitStack,
     ) -> None:
         self._model, self._claim, self._shape, self._options = model, claim, shape, options
         self._example, self._stack = None if example is None else example.shape, stack
-        self._domain = domain_for(model, options, example)
+        self._other = other_model(claim)
+        self._domain = domain_for(model, self._other, options, example)
         self._harness = lru_cache(maxsize=16)(self._make_harness)
         self._experiment = lru_cache(maxsize=16)(_make_experiment)
         self._focus = lru_cache(maxsize=16)(lambda experiment: experiment.focus())
         self._instance = lru_cache(maxsize=64)(self._make_instance)
-        self._other = claim.counterpart if isinstance(claim.counterpart, Model) else None
         in_models = model.size_symbols.union(self._other.size_symbols if self._other else ())
         self._size_pools = symbols.size_pools(symbols.symbols_in(shape or ()), in_models)
         self.harness = self._first_harness()
         ndim = len(self.harness.template)
         relations = claim.relations(ndim, self.harness.spatial)
-        self.relations = tuple(sorted(relations, key=lambda relation: relation.element != suspect))
+        self.relations = tuple(sorted(relations, key=lambda relation: relation != suspect))
         self._motion = grid_motion(self.relations[0], ndim)
         in_offsets = set() if self._motion.is_free else symbols.symbols_in(self._motion.offsets)
         self._pools = self._size_pools | symbols.offset_pools(in_offsets - self._size_pools.keys())
         self._free_axes = self._motion.axes if self._motion.is_free else ()
         self._first_offsets: list[int] = []
-        if self._free_axes and isinstance(suspect, Symmetry):
-            offsets = grid_motion(Relation.of(suspect, ndim, follows=True), ndim).offsets
+        if self._free_axes and suspect is not None:
+            offsets = grid_motion(suspect, ndim).offsets
             self._first_offsets = [] if symbols.symbols_in(offsets) else [offsets[a] for a in self._free_axes]
 
     @property

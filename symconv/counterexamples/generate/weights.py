@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterable
 from functools import lru_cache
-from typing import Any
 
 import numpy as np
 import sympy as sp
@@ -22,10 +21,10 @@ _UNREAL = (sp.I, -2 * sp.I, 1 + sp.I)
 
 
 @lru_cache(maxsize=1024)
-def allowed_values(symbol: sp.Symbol) -> tuple[Any, ...]:
+def allowed_values(symbol: sp.Symbol) -> tuple[complex, ...]:
     """Simple numbers that meet the symbol's assumptions, simplest first. They are real unless they cannot be."""
 
-    def among(numbers: Iterable[Any]) -> list[sp.Expr]:
+    def among(numbers: Iterable[object]) -> list[sp.Expr]:
         facts = symbol.assumptions0.items()
         return [n for n in map(sp.sympify, numbers) if all(getattr(n, f"is_{fact}") is want for fact, want in facts)]
 

@@ -21,16 +21,20 @@ FLOAT32_EPSILON = epsilon(np.dtype(np.float32))
 MOST_JITTER = 1 / 8  # of the size of the values
 
 _FAINT = 1e-3  # a model that shrinks its input by more than this has as little rounding
-_WEIGHT_ULPS = 32
-_JITTERS = 8
+_WEIGHT_ULPS = 32  # weights that are symmetric up to their own rounding are symmetric
+_JITTERS = 8  # times the usual jump, which the largest of many reaches
 _FADE, _FADES = 2.0**-8, 9  # about one unit of bfloat16 or of an 8-bit quantiser
 _SAMPLES = 2**12
 _COMB = 9  # pixels between impulses, so that an interpolation reads only one
-_MANY_LEVELS, _MOST_LEVELS = 16, 2**18
+_MANY_LEVELS, _MOST_LEVELS = 16, 2**18  # with fewer, one level is a fault, as in a mask or a count
+_FEW_JUMPS = 32  # that the output's range holds at least, so that a wrap-around excuses no large gap
 
 
 class Levels(NamedTuple):
-    """The quantisation of an output with many levels: they lie ``step`` apart, and inputs up to ``reach`` span them."""
+    """The quantisation of an output with many levels: they lie ``step`` apart, and inputs up to ``reach`` span them.
+
+    Where a rounded value is magnified afterwards, as by sharpening, the step is what one of its levels becomes.
+    """
 
     step: float
     reach: float
@@ -78,7 +82,8 @@ class Noise:
             gap = min(_JITTERS * self.jitter * max(largest(*outputs) / self.output_size, 1), MOST_JITTER * size)
         if outputs[0].dtype.kind in "fc" and self.weight_epsilon > epsilon(outputs[0].dtype):
             gap = max(gap, _WEIGHT_ULPS * self.weight_epsilon * max(largest(*outputs), self.gain * scene_size))
-        return Allowance(eps, self.input_share * scene_size, gap)
+        # On a blank scene the model's own constants are all that rounds, and they may cancel, as in a norm.
+        return Allowance(eps, self.input_share * scene_size if scene_size else self.output_size, gap)
 
 
 def gain(run: Run, image: np.ndarray, output: np.ndarray) -> float:
@@ -154,15 +159,28 @@ def levels(run: Run, domain: Domain, shape: Shape, output: np.ndarray) -> Levels
     for reach in dict.fromkeys(min(reach, domain.room) for reach in (domain.amplitudes[0], 255, 65535)):
         values = _distinct([run(domain.scaled(pattern**power, reach)) for power in (0.25, 1, 8)])
         if (step := _step(values)) and np.ptp(values) >= _MANY_LEVELS * step:
-            return Levels(step, reach)
+            steps = _jump(run, domain, pattern, reach) / step
+            return Levels(step * min(steps, max(np.ptp(values) / step / _FEW_JUMPS, 1)) if steps > 3 else step, reach)
     return None
+
+
+def _jump(run: Run, domain: Domain, pattern: np.ndarray, reach: float) -> float:
+    """How unevenly the output follows the least steps of the input: as much as rounding inside comes to at the end."""
+    level, jumps = 1 if domain.dtype.kind in "iu" else reach / 255, [0.0]
+    for power in (0.5, 1, 2):
+        image, raised = domain.scaled(pattern**power, 0.9 * reach).astype(float), level * (pattern * 2**8 % 1 > 0.5)
+        low, middle, high = (as_inexact(run(domain.cast(image + count * raised))) for count in range(3))
+        if low.shape == middle.shape == high.shape:
+            jumps.append(largest(low - 2 * middle + high))
+    return max(jumps)
 
 
 def _distinct(outputs: list[np.ndarray]) -> np.ndarray:
     """The finite values of the outputs, in order; of large ones, a sample of those that are not zero."""
     marked = [output.real[output.real != 0].astype(float) for output in outputs]
     values = np.concatenate([each[:: each.size // _SAMPLES | 1] for each in marked])
-    values = np.append(values, [0] * any(not output.all() for output in outputs))
+    if not all(output.all() for output in outputs):
+        values = np.append(values, 0)
     return np.unique(values[np.isfinite(values)])
 
 

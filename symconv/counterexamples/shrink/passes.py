@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Protocol
 
 import numpy as np
+import sympy as sp
 
 from symconv.counterexamples.generate.weights import allowed_values
 from symconv.counterexamples.judge.alignment import NothingToCompare
@@ -15,7 +17,7 @@ from symconv.counterexamples.judge.harnesses.harness import InputRejected
 from symconv.counterexamples.judge.trial import Trial
 
 _FEW = 24  # so many values are worth simplifying one by one
-_RESTARTS = 150
+_ROUNDS, _RESTARTS = 4, 150
 
 
 class Attempts(Protocol):
@@ -84,45 +86,53 @@ def descend(attempts: Attempts, *, scene: bool) -> None:
     """Simplify the weights, and the ``scene`` if allowed, until nothing changes."""
     unknowns = (unknown for graph in attempts.best.experiment.graphs for unknown in graph.unknowns)
     symbols = {unknown.name: unknown.symbol for unknown in unknowns if unknown.symbol}
-    targets = [_Array(attempts, name) for name in attempts.best.weights if name not in symbols]
-    for _ in range(4):
-        before = attempts.best
-        if scene:
-            if not attempts.best.harness.is_heavy:  # whose budget may not last for both
-                _crop(attempts)
-            _thin_out(_Array(attempts))
-            _crop(attempts)
-        for name, symbol in symbols.items():
-            values = sorted(allowed_values(symbol), key=lambda value: (not isinstance(value, int), abs(value)))
-            for value in itertools.takewhile(lambda value: value != attempts.best.weights[name], values):  # noqa: B023
-                if attempts.attempt(attempts.best.with_weight(name, np.array(value))):
-                    break
-        for target in targets:
-            _thin_out(target)
-        for target in [*[_Array(attempts)] * scene, *targets]:
-            _round_off(target)
+    weights, pixels = (
+        [_Array(attempts, name) for name in attempts.best.weights if name not in symbols],
+        _Array(attempts),
+    )
+    is_heavy, crop = attempts.best.harness.is_heavy, partial(_crop, attempts)
+    passes = [partial(_simplify_symbol, attempts, name, symbol) for name, symbol in symbols.items()]
+    passes += [partial(_thin_out, array) for array in weights]
+    if scene:  # a heavy model's budget may not last for both crops
+        first = [partial(_thin_out, pixels), crop] if is_heavy else [crop, partial(_thin_out, pixels), crop]
+        passes = [*first, *passes, partial(_round_off, pixels)]
+    passes += [partial(_round_off, array) for array in weights]
+    left_by: dict[Callable[[], None], Trial] = {}
+    for _ in range(_ROUNDS):
+        for simplify in passes:
+            if left_by.get(simplify) is not attempts.best:
+                simplify()
+                left_by[simplify] = attempts.best
         # Another round on a heavy model is worth its runs only if the scene can still lose pixels.
-        if attempts.best is before or (before.harness.is_heavy and len(_Array(attempts).marked) <= 1):
+        if is_heavy and len(pixels.marked) <= 1:
+            return
+
+
+def _simplify_symbol(attempts: Attempts, name: str, symbol: sp.Symbol) -> None:
+    for value in sorted(allowed_values(symbol), key=lambda value: (not isinstance(value, int), abs(value))):
+        if value == attempts.best.weights[name] or attempts.attempt(attempts.best.with_weight(name, np.array(value))):
             return
 
 
 def _crop(attempts: Attempts) -> None:
     free = [axis for axis, side in enumerate(attempts.best.harness.template) if side is None]
     groups = [[axis] for axis in free]
-    while any([_crop_axes(attempts, axes) for axes in groups]) or (len(free) > 1 and _crop_axes(attempts, free)):  # noqa: C419
-        pass
+    stuck: dict[int, Trial] = {}
+    for number, axes in itertools.cycle(enumerate([*groups, free] if free[1:] else groups)):
+        if stuck.get(number) is attempts.best:
+            return
+        _crop_axes(attempts, axes)
+        stuck[number] = attempts.best
 
 
-def _crop_axes(attempts: Attempts, axes: list[int]) -> bool:
+def _crop_axes(attempts: Attempts, axes: list[int]) -> None:
     """Cut the same amount off each of ``axes``, as much as will do."""
-    start = attempts.best
-    amount = min(start.scene.shape[axis] for axis in axes) - 1
+    amount = min(attempts.best.scene.shape[axis] for axis in axes) - 1
     while amount > 0:
         # Which end goes matters, and so does what is left of the size after dividing by a stride.
         if not any(_attempt_cut(attempts, axes, amount, front) for front in dict.fromkeys((0, amount, amount // 2))):
             amount = amount - 1 if amount <= 4 else 1 << ((amount - 1).bit_length() - 1)
         amount = min(amount, *(attempts.best.scene.shape[axis] - 1 for axis in axes))
-    return attempts.best is not start
 
 
 def _attempt_cut(attempts: Attempts, axes: list[int], amount: int, front: int) -> bool:

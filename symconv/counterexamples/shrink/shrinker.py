@@ -18,7 +18,7 @@ from symconv.counterexamples.shrink import passes
 
 CLEAR = 4e-6  # a gap of this share of the values shows in any plain comparison
 _ATTEMPTS, _HEAVY_ATTEMPTS = 4000, 200
-_FINAL_NUDGES, _CAREFUL_NUDGES = 32, 4
+_FINAL_NUDGES, _CAREFUL_NUDGES = 32, 4  # a tie that rounding tips survives each one about half of the time
 
 
 class Spent(Exception):

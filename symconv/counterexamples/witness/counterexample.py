@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from enum import StrEnum, auto
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -15,6 +15,8 @@ from symconv import display
 from symconv.claims.symmetries import Symmetry
 from symconv.counterexamples.options import Image
 from symconv.pickling import IfPossible
+
+_Value = TypeVar("_Value")
 
 
 class WitnessKind(StrEnum):
@@ -32,6 +34,10 @@ class WitnessInput(NamedTuple):
     image: np.ndarray
     moved: np.ndarray
     spatial: tuple[int, ...]
+
+
+def _by_name(value: _Value | Mapping[str, _Value]) -> Mapping[str, _Value]:
+    return value if isinstance(value, Mapping) else {"": value}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -94,11 +100,11 @@ class Counterexample:
     kind: WitnessKind = WitnessKind.ASYMMETRY
 
     @property
-    def expected(self) -> Any:
+    def expected(self) -> complex | tuple[int, ...]:
         return self._at_position(self.expected_output)
 
     @property
-    def actual(self) -> Any:
+    def actual(self) -> complex | tuple[int, ...]:
         return self._at_position(self.moved_output)
 
     @property
@@ -108,15 +114,13 @@ class Counterexample:
             return self.symmetry.describe()
         return "causality" if self.kind is WitnessKind.LEAK else "agreement"
 
-    def _at_position(self, output: np.ndarray) -> Any:
+    def _at_position(self, output: np.ndarray) -> complex | tuple[int, ...]:
         return output.shape if self.position is None else output[self.position].item()
 
     def inputs(self) -> list[WitnessInput]:
         """``image``, ``moved`` and ``spatial`` for each input, whether there is one or several."""
-        fields: list[Any] = [self.image, self.moved, self.spatial]
-        if not isinstance(self.image, Mapping):
-            return [WitnessInput("", *fields)]
-        return [WitnessInput(name, *(by_name[name] for by_name in fields)) for name in self.image]
+        images, moved, spatial = _by_name(self.image), _by_name(self.moved), _by_name(self.spatial)
+        return [WitnessInput(name, images[name], moved[name], spatial[name]) for name in images]
 
     def describe(self) -> str:
         """The witness in one sentence: the input, then where the output goes wrong."""
@@ -152,7 +156,7 @@ class Counterexample:
     def __repr__(self) -> str:
         return f"<Counterexample to {self.subject}: {self.describe()}>"
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, object]:
         return {**vars(self), "model": IfPossible(self.model), "other": IfPossible(self.other)}
 
     def __copy__(self) -> Counterexample:

@@ -16,7 +16,6 @@ from typing import NamedTuple
 import numpy as np
 
 from symconv.arguments import shape_text
-from symconv.claims.motions import Motion, OtherModel
 from symconv.counterexamples.judge.alignment import NothingToCompare
 from symconv.counterexamples.judge.arrays import Shape, placed
 from symconv.counterexamples.judge.comparison import Mismatch, as_inexact, differences
@@ -58,12 +57,12 @@ class Whereabouts(NamedTuple):
         if self.border is not None:
             yield "Seen", f"{tried}, the gap lay only at the border, within {self._width(self.border)} of it."
         elif self.offset is None:
-            remedy = ", and no displacement of the output was found to remove it" * self.may_be_displaced
+            remedy = ", and no displacement of the output was found to remove it" if self.may_be_displaced else ""
             yield "Seen", f"{tried}, the gap also lay far from the edges{remedy}."
         else:
             back = [f"{float(-by):g}" for by in self.offset]
             amount = f"({', '.join(back)})" if back[1:] else back[0]
-            rest = f", but for {self._width(self.offset_border)} along the edges" * bool(self.offset_border)
+            rest = f", but for {self._width(self.offset_border)} along the edges" if self.offset_border else ""
             yield "Seen", f"{tried}, moving the output by a fixed offset of {amount} would have removed the gap{rest}."
             if any(by.denominator > 1 for by in self.offset):
                 yield "Seen", f"a window of even size has no middle, and moves its output by half a {self._unit}."
@@ -76,11 +75,13 @@ class Whereabouts(NamedTuple):
         return samples_text(count, ndim=self.ndim)
 
 
-class _Gap(NamedTuple):
+class _Gap:
     """A mismatch, and the difference that still counts as none."""
 
-    found: Mismatch
-    allowed: float
+    def __init__(self, found: Mismatch, allowed: float) -> None:
+        self.found, self.allowed, alignment = found, allowed, found.alignment
+        plain = alignment.carried(_depths(found.output.shape, alignment.spatial), alignment.shifts[0])
+        self._depths = np.minimum(plain, _depths(found.moved_output.shape, alignment.spatial))
 
     def depth(self, lag: tuple[int, ...]) -> int:
         """The width of the rim that holds the gap, once the expected output has moved on by ``lag``."""
@@ -88,8 +89,7 @@ class _Gap(NamedTuple):
         expected = placed(found.expected_output, lag, found.moved_output.shape)
         is_wide = np.abs(differences(found.moved_output, expected)) > self.allowed
         is_wide &= alignment.compared & placed(alignment.compared, lag, is_wide.shape, False)
-        plain = alignment.carried(_depths(found.output.shape, alignment.spatial), alignment.shifts[0])
-        return int(np.minimum(plain, _depths(is_wide.shape, alignment.spatial)).max(initial=0, where=is_wide))
+        return int(self._depths.max(initial=0, where=is_wide))
 
     @property
     def widest_border(self) -> int:
@@ -101,9 +101,8 @@ class _Gap(NamedTuple):
 def whereabouts(first: FailedTrial, shrunk: FailedTrial) -> Whereabouts | None:
     """For a function's finding, ``first`` and ``shrunk``; ``None`` if its outputs have no positions to compare."""
     experiment = shrunk.trial.experiment
-    motion = experiment.relation.motion
     is_blind = any(harness.is_blind for harness in experiment.harnesses)
-    if not (is_blind and isinstance(motion, Motion | OtherModel) and _has_positions(shrunk.mismatch)):
+    if not (is_blind and experiment.has_whereabouts and _has_positions(shrunk.mismatch)):
         return None
     for roomy in _roomier(experiment):
         with suppress(InputRejected, NothingToCompare):
@@ -173,8 +172,7 @@ def _seen_in(experiment: Experiment, gaps: list[_Gap], first: FailedTrial) -> Wh
         along = np.array(lag)[list(found.alignment.spatial)]
         offset = np.rint(2 * np.linalg.lstsq(mixing, along, rcond=None)[0]) / 2
         fits = along.any() and np.array_equal(mixing @ offset, along) and np.abs(along).max() <= 2 * widest
-        if fits and all(gap.depth(lag) <= widest for gap in gaps):
-            rim = max(gap.depth(lag) for gap in gaps)
+        if fits and (rim := max(gap.depth(lag) for gap in gaps)) <= widest:
             return inside._replace(offset=tuple(map(Fraction, offset.tolist())), offset_border=rim)
     return inside
 
@@ -194,7 +192,7 @@ def _lag_for_each_offset(experiment: Experiment, found: Mismatch) -> np.ndarray 
     spatial, turn = found.alignment.spatial, found.alignment.orientation
     if not experiment.relation.follows:
         return None
-    if experiment.harnesses[0] is not experiment.harnesses[1]:
+    if experiment.harness.other is not None:
         return np.eye(len(spatial))
     turning = np.array([[turn.signs[axis] * (turn.source[axis] == other) for other in spatial] for axis in spatial])
     mixing = np.eye(len(spatial)) - turning
@@ -213,7 +211,7 @@ def _likeliest_lags(gaps: list[_Gap]) -> Iterator[tuple[int, ...]]:
         return np.fft.fftn(taper * (values - values.mean(spatial, keepdims=True)), axes=spatial)
 
     cross = np.zeros([n if axis in spatial else 1 for axis, n in enumerate(shape)], complex)
-    for found, _ in gaps[:2]:  # copies of the witness repeat, and so match at many lags
+    for found in (gap.found for gap in gaps[:2]):  # copies of the witness repeat, and so match at many lags
         product = (spectrum(found.moved_output) * spectrum(found.expected_output).conj()).sum(others, keepdims=True)
         cross += product / (np.sqrt(np.abs(product) * np.abs(product).mean()) + math.ulp(0))
     for peak in np.argsort(-np.fft.ifftn(cross, axes=spatial).real, axis=None)[:_LAGS]:

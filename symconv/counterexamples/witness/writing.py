@@ -28,8 +28,9 @@ def refutation(first: FailedTrial, shrunk: FailedTrial, reason: str) -> Outcome:
 def _written_up(finding: FailedTrial) -> Counterexample:
     trial, experiment, packing = finding.trial, finding.trial.experiment, finding.trial.harness.model.packing
     model, (image, moved), found, other = experiment.on_own_model(trial.scene, trial.weights, finding.mismatch)
-    remarks = ["no neighbouring whole shift"] * (len(found.alignment.shifts) > 1)
-    remarks += ["no permutation of the channels"] * (isinstance(experiment.channels, str) and bool(found.fields))
+    remarks = ["no neighbouring whole shift"] if found.alignment.shifts[1:] else []
+    if isinstance(experiment.channels, str) and found.fields:
+        remarks.append("no permutation of the channels")
     kind = _kind_of(experiment.relation)
     return Counterexample(
         image=_as_given(image, packing),

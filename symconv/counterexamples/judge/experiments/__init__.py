@@ -14,13 +14,12 @@ from symconv.counterexamples.judge.experiments.leak import LeakExperiment
 from symconv.counterexamples.judge.experiments.motion import MotionExperiment
 from symconv.counterexamples.judge.experiments.rotation import RotationExperiment
 from symconv.counterexamples.judge.harnesses.harness import Harness
-from symconv.counterexamples.judge.harnesses.infinite_grid import InfiniteGrid
 
 
 def experiment_type(harness: Harness, relation: Relation) -> type[Experiment]:
     match motion := relation.motion:
         case Motion():
-            return InfiniteGridExperiment if isinstance(harness, InfiniteGrid) else MotionExperiment
+            return InfiniteGridExperiment if harness.is_infinite else MotionExperiment
         case Rotation():
             return RotationExperiment
         case Cut():

@@ -12,10 +12,9 @@ from symconv.counterexamples.budget import error_text
 from symconv.counterexamples.judge.alignment import Alignment, NothingToCompare
 from symconv.counterexamples.judge.arrays import Pair, Shape, placed
 from symconv.counterexamples.judge.comparison import Allowance, Mismatch, largest
-from symconv.counterexamples.judge.experiments.experiment import Runs
+from symconv.counterexamples.judge.experiments.experiment import Focus, Runs
 from symconv.counterexamples.judge.experiments.in_place import InPlaceExperiment
 from symconv.counterexamples.judge.harnesses.harness import Harness, InputRejected, WeightValues
-from symconv.counterexamples.judge.harnesses.infinite_grid import InfiniteGrid
 from symconv.counterexamples.judge.noise import FLOAT32_EPSILON
 from symconv.errors import SymconvError
 from symconv.graph.identity import operation_key, sampled
@@ -31,12 +30,13 @@ class AgreementExperiment(InPlaceExperiment):
     On the infinite grid it lies within a blank rim, if a global pool has to see the whole response.
     """
 
+    has_whereabouts = True
+
     def __init__(self, harness: Harness, relation: Relation, shape: Shape) -> None:
         super().__init__(harness, relation, shape)
         assert harness.other is not None
         self.harnesses = harness.other, harness
-        grids = [grid for grid in self.harnesses if isinstance(grid, InfiniteGrid)]
-        rim = max((margin for grid in grids for margin in grid.margins(relation)), default=0)
+        rim = max(margin for own in self.harnesses for margin in (0, *own.margins(relation)))
         self.origin = tuple(rim * (axis in harness.spatial) for axis in range(len(shape)))
         self.scene_shape = tuple(side - 2 * at for side, at in zip(shape, self.origin, strict=True))
         if min(self.scene_shape) < 1:
@@ -51,6 +51,18 @@ class AgreementExperiment(InPlaceExperiment):
         image = placed(scene, self.origin, self.shape, self.harness.domain.blank)
         return image, image
 
+    def focus(self) -> Focus | None:
+        """The line of pixels just outside a tile, which is the first that a short halo leaves out."""
+        for graph in self.graphs:
+            crops = [node.op for node in graph.nodes if isinstance(node.op, Pad) and node.inputs == (graph.input,)]
+            for crop in crops if len(crops) > 1 else ():
+                for axis, after in zip(self.harness.spatial, crop.after, strict=True):
+                    if isinstance(after, int) and -self.scene_shape[axis] <= after < 0:
+                        corner, sides = [0] * len(self.shape), list(self.scene_shape)
+                        corner[axis], sides[axis] = sides[axis] + after, 1
+                        return Focus(tuple(corner), tuple(sides))
+        return None
+
     def run_plain(self, image: np.ndarray, weights: WeightValues, *, rough: bool) -> np.ndarray:
         try:
             return super().run_plain(image, weights, rough=rough)
@@ -63,21 +75,16 @@ class AgreementExperiment(InPlaceExperiment):
             )
 
     def align(self, shapes: tuple[Shape, Shape]) -> Alignment:
-        if (graph := self.harness.graph(self.shape)) is not None:
-            spatial = graph.output_layout.spatial
-        else:
-            spatial = self.harness.spatial if len(shapes[1]) == len(self.shape) else ()
-        if len(shapes[0]) != len(shapes[1]):
-            return Alignment(shapes, ())
+        spatial = self.likely_spatial(shapes)
         channels = [[side for axis, side in enumerate(shape) if axis not in spatial] for shape in shapes]
-        if not isinstance(self.harness, InfiniteGrid) or not spatial or channels[0] != channels[1]:
+        if not self.harness.is_infinite or not spatial or channels[0] != channels[1]:
             return Alignment(shapes, spatial)
-        plain, moved = (self.output_corner(harness, len(shapes[0])) for harness in self.harnesses)
+        plain, moved = (harness.output_corner(self.shape, len(shapes[0])) for harness in self.harnesses)
         return Alignment(shapes, spatial, None, [ours - theirs for ours, theirs in zip(plain, moved, strict=True)])
 
     def judge(self, runs: Runs) -> Mismatch | None:
         """Models that compute alike round alike. Of others, neither is held to more than the dtype that it came in."""
-        alignment = self.alignment(runs.outputs)
+        alignment = self.aligned(runs)
         is_inexact = runs.outputs[1].dtype.kind in "fc"
         if not self._compute_alike:
             eps = max(self.epsilon(runs), *(max(h.own_epsilon, h.model.hidden_epsilon) for h in self.harnesses))

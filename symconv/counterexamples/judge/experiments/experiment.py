@@ -35,7 +35,7 @@ class Runs(NamedTuple):
 
 
 class Focus(NamedTuple):
-    """A part of an array."""
+    """The box of a scene in which a fault is likeliest to start."""
 
     corner: tuple[int, ...]
     shape: Shape
@@ -66,6 +66,8 @@ class Experiment(ABC):
 
     #: Whether :meth:`judge` makes control runs of its own, which rule out rounding.
     has_controls = False
+    #: Whether a gap has a place in the output that is worth telling, as a leak's has not.
+    has_whereabouts = False
     #: How many trials one of the user's images is worth, since :meth:`varied` makes each another.
     tries_per_image = 1
 
@@ -133,8 +135,9 @@ class Experiment(ABC):
     def align(self, shapes: tuple[Shape, Shape]) -> Alignment:
         """How outputs of these shapes line up."""
 
-    def alignment(self, outputs: Pair) -> Alignment:
-        shapes = outputs[0].shape, outputs[1].shape
+    def aligned(self, runs: Runs) -> Alignment:
+        """How the outputs of two runs line up."""
+        shapes = runs.outputs[0].shape, runs.outputs[1].shape
         if shapes not in self._alignments:
             try:
                 self._alignments[shapes] = self.align(shapes)
@@ -143,9 +146,13 @@ class Experiment(ABC):
                 raise
         return self._alignments[shapes]
 
-    def aligned(self, runs: Runs) -> Alignment:
-        """How the outputs of two runs line up."""
-        return self.alignment(runs.outputs)
+    def likely_spatial(self, shapes: tuple[Shape, Shape]) -> tuple[int, ...]:
+        """The spatial axes of outputs that do not move, for the witness to be shown by."""
+        if len(shapes[0]) != len(shapes[1]):
+            return ()
+        if (graph := self.harness.graph(self.shape)) is not None:
+            return graph.output_layout.spatial
+        return self.harness.spatial if len(shapes[0]) == len(self.shape) else ()
 
     def output_axes(self, output_shape: Shape) -> dict[int, int]:
         """The output's axis for each spatial axis that it still has."""
@@ -207,7 +214,7 @@ class Experiment(ABC):
         return found
 
     def is_plainly_real(self, scene: np.ndarray, found: Mismatch) -> bool:
-        """Whether the model has no way to blow rounding up to a gap this wide, so that a few nudges will do."""
+        """Whether the model's graph has no way to blow rounding up to a gap this wide."""
         return False
 
     def why_vacuous(self, runs: Runs) -> str | None:
@@ -218,7 +225,7 @@ class Experiment(ABC):
         alignment = self.aligned(runs)
         if alignment.shapes_agree and np.isnan(actual[alignment.compared]).all():
             return "every output was NaN"
-        if self.harnesses[0] is self.harnesses[1] and np.array_equal(*runs.inputs):
+        if self.harness.other is None and np.array_equal(*runs.inputs):
             return f"{self.relation.element.describe()} changed none of the inputs that the model took"
         return None
 
@@ -257,7 +264,7 @@ class Experiment(ABC):
         return compare(found.outputs, found.alignment, "any", Allowance(found.eps, found.scale)) is None
 
     def on_own_model(self, scene: np.ndarray, weights: WeightValues, found: Mismatch) -> Demonstration:
-        other = None if self.harness.other is None else self.harness.other.runnable(weights)
+        other = self.harness.other and self.harness.other.runnable(weights)
         return Demonstration(self.harness.runnable(weights), self.inputs(scene), found, other)
 
 

@@ -5,8 +5,9 @@ Two such runs can round alike to the last bit. A gap far below the usual toleran
 
 from __future__ import annotations
 
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from dataclasses import replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -15,8 +16,6 @@ from symconv.counterexamples.judge.alignment import Alignment, NothingToCompare
 from symconv.counterexamples.judge.comparison import Allowance, Mismatch, compare, largest
 from symconv.counterexamples.judge.experiments.experiment import Demonstration, Experiment, Runs
 from symconv.counterexamples.judge.harnesses.harness import Harness, InputRejected, WeightValues
-from symconv.counterexamples.judge.harnesses.infinite_grid import InfiniteGrid
-from symconv.counterexamples.judge.harnesses.traced import TracedLayers
 from symconv.counterexamples.judge.noise import FLOAT32_EPSILON
 from symconv.errors import SymconvError
 from symconv.graph.functions import Call
@@ -43,14 +42,6 @@ class InPlaceExperiment(Experiment):
         found = compare(runs.outputs, alignment, None, Allowance(0, at_least=least))
         return found and replace(found, eps=eps, scale=scale)
 
-    def output_corner(self, harness: Harness, ndim: int) -> list[int]:
-        """Where the first entry of an output with ``ndim`` axes lies. It is not 0 only on the infinite grid."""
-        if not isinstance(harness, InfiniteGrid):
-            return [0] * ndim
-        graph, corner = harness.part(self.shape)
-        by_axis = dict(zip(graph.output_layout.axes, corner, strict=True))
-        return [by_axis.get(axis, 0) for axis in range(ndim)]
-
     def clear_gap(self, runs: Runs, alignment: Alignment) -> Mismatch | None:
         """For two runs that round alike: a gap past the usual tolerance. A plain one needs no measure of the noise."""
         found = compare(runs.outputs, alignment, None, Allowance(eps := self.epsilon(runs)))
@@ -59,9 +50,12 @@ class InPlaceExperiment(Experiment):
         return self.beyond_noise(runs, alignment, eps)
 
     def is_plainly_real(self, scene: np.ndarray, found: Mismatch) -> bool:
-        graphs, scale = self.graphs, largest(scene, *found.outputs)
-        is_seen = len(graphs) == len(set(self.harnesses)) and found.eps < FLOAT32_EPSILON
-        return is_seen and found.gap > _PLAIN * scale and all(_is_steady(x) for graph in graphs for x in graph.nodes)
+        return found.eps < FLOAT32_EPSILON and self._is_steady and found.gap > _PLAIN * largest(scene, *found.outputs)
+
+    @cached_property
+    def _is_steady(self) -> bool:
+        graphs = self.graphs
+        return len(graphs) == len(set(self.harnesses)) and all(_is_steady(x) for graph in graphs for x in graph.nodes)
 
     def passes_permuted(self, found: Mismatch) -> bool:
         return False
@@ -72,18 +66,13 @@ class InPlaceExperiment(Experiment):
 
     def on_own_model(self, scene: np.ndarray, weights: WeightValues, found: Mismatch) -> Demonstration:
         """What fails on the infinite grid is shown on the layers as they are, if it fails on their finite frame too."""
-        if isinstance(self.harness, InfiniteGrid):
+        if self.harness.is_infinite:
             with suppress(SymconvError, InputRejected, NothingToCompare):
-                finite, image = self.on(self._finite(self.harness)), self.frames(scene)[1]
+                finite, image = self.on(self.harness.on_a_frame(self.shape)), self.frames(scene)[1]
                 again = finite.judge(finite.run(image, weights))
                 if again is not None and bool(again.fields) == bool(found.fields):
                     return finite.on_own_model(image, weights, again)
         return super().on_own_model(scene, weights, found)
-
-    def _finite(self, harness: Harness) -> Harness:
-        finite = TracedLayers(harness.model, harness.domain, ExitStack(), self.shape)
-        finite.other = None if harness.other is None else self._finite(harness.other)
-        return finite
 
 
 def _is_steady(node: Node) -> bool:

@@ -24,7 +24,6 @@ from symconv.counterexamples.judge.cuts import input_places, last_allowed
 from symconv.counterexamples.judge.experiments.experiment import Runs
 from symconv.counterexamples.judge.experiments.in_place import InPlaceExperiment
 from symconv.counterexamples.judge.harnesses.harness import Harness, InputRejected, WeightValues
-from symconv.counterexamples.judge.harnesses.infinite_grid import InfiniteGrid
 from symconv.counterexamples.judge.noise import FLOAT32_EPSILON
 from symconv.graph.last_reads import last_reads
 
@@ -53,7 +52,7 @@ class LeakExperiment(InPlaceExperiment):
     def __init__(self, harness: Harness, relation: Relation, shape: Shape, start: Shape | None = None) -> None:
         super().__init__(harness, relation, shape)
         assert isinstance(relation.motion, Cut)
-        self.axes, self.latency = relation.motion
+        self._cut, (self.axes, self.latency) = relation.motion, relation.motion
         self._sides, self._given_start = tuple(shape[axis] for axis in self.axes), start
         self._last_plain: tuple[np.ndarray, WeightValues, bool, np.ndarray] | None = None
 
@@ -81,7 +80,7 @@ class LeakExperiment(InPlaceExperiment):
     @cached_property
     def _places(self) -> np.ndarray:
         """The place of each position of the input, in an array that broadcasts to its shape."""
-        return input_places(Cut(self.axes, self.latency), self.shape)
+        return input_places(self._cut, self.shape)
 
     @cached_property
     def _timing(self) -> list[tuple[int, Fraction]]:
@@ -95,10 +94,12 @@ class LeakExperiment(InPlaceExperiment):
 
     def _last_allowed(self, output_shape: Shape) -> np.ndarray:
         """For each output, the last place that it may read. On the infinite grid, no latency reaches another row."""
-        indices, corner = np.indices(output_shape, sparse=True), self.output_corner(self.harness, len(output_shape))
+        indices, corner = (
+            np.indices(output_shape, sparse=True),
+            self.harness.output_corner(self.shape, len(output_shape)),
+        )
         outputs = [(indices[along] + corner[along], stride) for along, stride in self._timing]
-        endless = isinstance(self.harness, InfiniteGrid)
-        return last_allowed(Cut(self.axes, self.latency), self.shape, outputs, endless=endless)
+        return last_allowed(self._cut, self.shape, outputs, endless=self.harness.is_infinite)
 
     @cached_property
     def _useful_cuts(self) -> range:
@@ -113,21 +114,25 @@ class LeakExperiment(InPlaceExperiment):
     def start(self) -> Shape:
         return self._given_start or self._position(self._useful_cuts[len(self._useful_cuts) // 2])
 
+    @cached_property
+    def _start_place(self) -> int:
+        return int(np.ravel_multi_index(self.start, self._sides))
+
     def _position(self, place: int) -> Shape:
         return tuple(map(int, np.unravel_index(place, self._sides)))
 
     def _changed(self, scene: np.ndarray) -> np.ndarray:
         """A mask of the values that the plain input lacks."""
-        return (self._places >= np.ravel_multi_index(self.start, self._sides)) & (scene != self.harness.domain.blank)
+        return (self._places >= self._start_place) & (scene != self.harness.domain.blank)
 
-    def _cut(self, scene: np.ndarray) -> int:
+    def _first_change(self, scene: np.ndarray) -> int:
         places = np.broadcast_to(self._places, self.shape)[self._changed(scene)]
-        return int(places.min()) if places.size else int(np.ravel_multi_index(self.start, self._sides))
+        return int(places.min()) if places.size else self._start_place
 
     @cached_property
     def _aim(self) -> _Aim | None:
         graph = self.harness.graph(self.shape)
-        if graph is None or graph.opaque or self.axes[1:] or isinstance(self.harness, InfiniteGrid):
+        if graph is None or graph.opaque or self.axes[1:] or self.harness.is_infinite:
             return None
         ((_, stride),) = self._timing
         reads = last_reads(graph, self.harness.spatial.index(self.axes[0]))[graph.output]
@@ -171,7 +176,7 @@ class LeakExperiment(InPlaceExperiment):
 
     def align(self, shapes: tuple[Shape, Shape]) -> Alignment:
         """For the cut at ``start``."""
-        return self._before(int(np.ravel_multi_index(self.start, self._sides)), shapes, np.array(True))
+        return self._before(self._start_place, shapes, np.array(True))
 
     def _before(self, cut: int, shapes: tuple[Shape, Shape], known: np.ndarray) -> Alignment:
         alongs = [along for along, _ in self._timing]
@@ -189,7 +194,7 @@ class LeakExperiment(InPlaceExperiment):
             raise NothingToCompare(
                 "no output is finite, as when the model cannot take zeros; give bounds= without them"
             )
-        return self._before(self._cut(runs.scene), (plain.shape, moved.shape), known)
+        return self._before(self._first_change(runs.scene), (plain.shape, moved.shape), known)
 
     def judge(self, runs: Runs) -> Mismatch | None:
         """Past the usual tolerance, a gap counts if it follows the change smoothly, as rounding never does."""

@@ -21,6 +21,8 @@ class MotionExperiment(Experiment):
     There it is larger than the frame that slides over it, or smaller if the content has to stay in the frame.
     """
 
+    has_whereabouts = True
+
     def __init__(self, harness: Harness, relation: Relation, shape: Shape) -> None:
         super().__init__(harness, relation, shape)
         motion = grid_motion(relation, len(shape))
@@ -50,7 +52,7 @@ class MotionExperiment(Experiment):
 
     def align(self, shapes: tuple[Shape, Shape]) -> Alignment:
         if not self.relation.follows or len(shapes[0]) != len(shapes[1]):
-            return Alignment(shapes, self._likely_spatial(shapes))
+            return Alignment(shapes, self.likely_spatial(shapes))
         axes = self.output_axes(shapes[0])
         spatial, covered = tuple(axes.values()), None
         if self.relation.region != EVERYWHERE:
@@ -61,12 +63,6 @@ class MotionExperiment(Experiment):
             return Alignment(shapes, spatial)
         offsets = self.output_offsets(axes, shapes[0])
         return Alignment(shapes, spatial, None, offsets, wraps=self.edge is Edge.TORUS, covered=covered)
-
-    def _likely_spatial(self, shapes: tuple[Shape, Shape]) -> tuple[int, ...]:
-        """The spatial axes of outputs that do not move, for the witness to be shown by."""
-        if (graph := self.harness.graph(self.shape)) is not None:
-            return graph.output_layout.spatial
-        return self.harness.spatial if len(shapes[0]) == len(shapes[1]) == len(self.shape) else ()
 
     def output_orientation(self, axes: dict[int, int], ndim: int) -> Orientation:
         source, signs = list(range(ndim)), [1] * ndim

@@ -14,7 +14,6 @@ import math
 from contextlib import ExitStack
 
 from symconv import limits
-from symconv.claims.motions import Motion, Rotation
 from symconv.claims.properties import Property
 from symconv.counterexamples.domain import Domain
 from symconv.counterexamples.judge.arrays import Shape
@@ -23,8 +22,13 @@ from symconv.counterexamples.judge.harnesses.harness import Harness
 from symconv.counterexamples.judge.harnesses.infinite_grid import InfiniteGrid
 from symconv.counterexamples.judge.harnesses.layouts import spatial_axes, templates
 from symconv.counterexamples.judge.harnesses.traced import TracedLayers, TracedNetwork
-from symconv.counterexamples.judge.motions import grid_motion
 from symconv.frontends.model import Model
+
+
+def other_model(claim: Property) -> Model | None:
+    """The one that the claim compares with, as the verb has opened it."""
+    assert isinstance(claim.counterpart, Model | None)
+    return claim.counterpart
 
 
 def harness_for(
@@ -32,7 +36,7 @@ def harness_for(
 ) -> Harness:
     """The harness for ``model`` at ``shape``. Without one, an ``example`` of the user's inputs tells their layout."""
     limits.refuse_above(limits.SEARCH_VALUES, math.prod(shape or ()), "the size of shape", "Search a smaller one.")
-    other = claim.counterpart if isinstance(claim.counterpart, Model) else None
+    other = other_model(claim)
     if not model.is_transparent and shape is None and example is None:
         return BlackBox.among(model, domain, stack, templates(claim, model.usage), other)
     harness = _harness_of_one(model, claim, shape, domain, stack, example)
@@ -51,7 +55,5 @@ def _harness_of_one(
         return BlackBox.like(model, domain, stack, like, spatial, fixed=shape is not None)
     if shape is not None:
         return (TracedNetwork if model.runs_own_code else TracedLayers)(model, domain, stack, shape)
-    ndim = len(graph.input_layout.shape)
-    relation = claim.relations(ndim, graph.input_layout.spatial)[0]
-    turns = isinstance(relation.motion, Motion | Rotation) and grid_motion(relation, ndim).edge is None
-    return InfiniteGrid(model, domain, stack, graph, turns=turns)
+    relation = claim.relations(len(graph.input_layout.shape), graph.input_layout.spatial)[0]
+    return InfiniteGrid(model, domain, stack, graph, turns=relation.turns)

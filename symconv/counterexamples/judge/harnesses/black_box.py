@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, suppress
 from fractions import Fraction
-from functools import cache, cached_property
+from functools import cached_property
 
 import numpy as np
 
@@ -15,14 +15,12 @@ from symconv.claims.relations import Relation
 from symconv.counterexamples.domain import Domain
 from symconv.counterexamples.judge.alignment import NothingToCompare
 from symconv.counterexamples.judge.arrays import Shape
-from symconv.counterexamples.judge.harnesses.harness import Harness, InputRejected, Template
-from symconv.counterexamples.judge.harnesses.time_axes import TimeAxis, find_time_axis
+from symconv.counterexamples.judge.harnesses.growth import LARGEST_PROBE, Growth
+from symconv.counterexamples.judge.harnesses.harness import Harness, InputRejected, Template, TimeAxis
 from symconv.errors import SymconvError
 from symconv.frontends.model import Model
 
 _PROBED_SIDES = (8, 16, 32, 9, 64, 28, 33)
-_LONGEST_PERIOD = 64
-_LARGEST_PROBE = 2**22
 _HEAVY_VALUES = 2**15  # in one input of a network
 
 
@@ -62,11 +60,11 @@ class BlackBox(Harness):
 
         def choices() -> Iterator[tuple[Template, Shape]]:
             for template, side in itertools.product(templates, _PROBED_SIDES):
-                if side ** template.count(None) <= _LARGEST_PROBE or side == _PROBED_SIDES[0]:
+                if side ** template.count(None) <= LARGEST_PROBE or side == _PROBED_SIDES[0]:
                     yield template, tuple(n or side for n in template)
 
         boxes = [cls(own, domain, stack) for own in (model, other) if own is not None]
-        accepted = (own for own in choices() if all(box._output_shape(own[1]) is not None for box in boxes))
+        accepted = (own for own in choices() if all(box.output_shape_at(own[1]) is not None for box in boxes))
         template, shape = next(accepted, next(choices()))
         for box in boxes:
             box.template, box.usual_shape = template, shape
@@ -80,9 +78,10 @@ class BlackBox(Harness):
 
     @cached_property
     def takes_few_sizes(self) -> bool:
-        return not self._output_shape(tuple(n + (axis in self.spatial) for axis, n in enumerate(self.usual_shape)))
+        return not self.output_shape_at(tuple(n + (axis in self.spatial) for axis, n in enumerate(self.usual_shape)))
 
-    def _output_shape(self, shape: Shape) -> Shape | None:
+    def output_shape_at(self, shape: Shape) -> Shape | None:
+        """``None`` if it rejects an ordinary input of ``shape``."""
         with suppress(InputRejected):
             return self.run(self.domain.dense(shape), {}, rough=True).shape
         return None
@@ -104,7 +103,7 @@ class BlackBox(Harness):
 
     def _find_axes(self, shape: Shape, output_shape: Shape) -> tuple[int | None, ...]:
         """The output axes that grow with the spatial axes; failing that, those that lie as they do."""
-        if len(usual := self._output_shape(self.usual_shape) or ()) == len(output_shape) and usual:
+        if len(usual := self.output_shape_at(self.usual_shape) or ()) == len(output_shape) and usual:
             shape, output_shape = self.usual_shape, usual
         growing = [self._growing(shape, output_shape, [axis]) for axis in self.spatial]
         if None not in growing and all(len(axes or ()) <= 1 for axes in growing):
@@ -132,7 +131,7 @@ class BlackBox(Harness):
         """The output's axes that change when ``axes`` grow; ``None`` if the model takes no such input."""
         answer = None
         for growth in (lambda n: 2 * n, lambda n: n + 64):
-            grown = self._output_shape(tuple(growth(n) if axis in axes else n for axis, n in enumerate(shape)))
+            grown = self.output_shape_at(tuple(growth(n) if axis in axes else n for axis, n in enumerate(shape)))
             if grown is not None and len(grown) == len(output_shape):
                 answer = [axis for axis, side in enumerate(grown) if side != output_shape[axis]]
             if answer:
@@ -148,7 +147,7 @@ class BlackBox(Harness):
             return tuple(by_axis.get(axis, stated[0]) for axis in self.spatial)
         axes = self.output_axes(shape, output_shape)
         if len(output_shape) not in self._found_strides:
-            start = self.usual_shape if self._output_shape(self.usual_shape) else shape
+            start = self.usual_shape if self.output_shape_at(self.usual_shape) else shape
             self._found_strides[len(output_shape)] = self._slopes(start, axes)
         strides = list(self._found_strides[len(output_shape)])
         for number, (axis, along) in enumerate(zip(self.spatial, axes, strict=True)):
@@ -167,21 +166,14 @@ class BlackBox(Harness):
         return self._found_times[axis]
 
     def _find_time_axis(self, shape: Shape, axis: int) -> TimeAxis:
-        @cache
-        def grown(by: int) -> Shape | None:
-            larger = (*shape[:axis], shape[axis] + by, *shape[axis + 1 :])
-            return (
-                self._output_shape(larger) if math.prod(larger) <= max(_LARGEST_PROBE, 4 * math.prod(shape)) else None
-            )
-
         output = self.run(self.domain.dense(shape), {}, rough=True)
-        return find_time_axis(shape, axis, output.shape, grown, _slope)
+        return Growth(self.output_shape_at, shape, (axis,)).time_axis(output.shape)
 
     def _slopes(self, shape: Shape, axes: tuple[int | None, ...]) -> tuple[Fraction | None, ...]:
         """A small size is cheaper, but a function may shorten its window there, as SciPy's STFT does."""
         small = tuple(min(n, 32) if axis in self.spatial else n for axis, n in enumerate(shape))
-        if small != shape and (first := self._output_shape(small)):
-            slopes, last = self._slopes_from(small, axes), self._output_shape(shape) or first
+        if small != shape and (first := self.output_shape_at(small)):
+            slopes, last = self._slopes_from(small, axes), self.output_shape_at(shape) or first
             if len(first) == len(last) and all(
                 along is None
                 or slope is None
@@ -192,29 +184,5 @@ class BlackBox(Harness):
         return self._slopes_from(shape, axes)
 
     def _slopes_from(self, start: Shape, axes: tuple[int | None, ...]) -> tuple[Fraction | None, ...]:
-        @cache
-        def grown(by: int) -> Shape | None:
-            larger = tuple(n + by if axis in self.spatial else n for axis, n in enumerate(start))
-            is_affordable = math.prod(larger) <= max(_LARGEST_PROBE, 8 * math.prod(start))
-            return self._output_shape(larger) if is_affordable else None
-
-        return tuple(None if along is None else _slope(grown, along) for along in axes)
-
-
-def _slope(grown: Callable[[int], Shape | None], along: int) -> Fraction | None:
-    """Input pixels per pixel of the output's axis ``along``, from its shape as the input has ``grown``."""
-
-    def gain(begin: int, end: int) -> int | None:
-        first = grown(begin)
-        last = first and grown(end)
-        return last[along] - first[along] if first and last and len(first) == len(last) > along else None
-
-    for period in range(1, _LONGEST_PERIOD + 1):
-        if (step := gain(0, period)) and step > 0:
-            # The same gain at every phase, which tells a hop of 31 from 32, and
-            # over enough periods to tell a zoom of 0.98 from 1.
-            phases = range(1, max(period, 3) + 1)
-            checks = [(begin, 1) for begin in phases] + [(0, n) for n in (2, 3, 7, 64 // period + 8)]
-            if all(gain(begin, begin + n * period) in (None, n * step) for begin, n in checks):
-                return Fraction(period, step)
-    return None
+        growth = Growth(self.output_shape_at, start, self.spatial)
+        return tuple(None if along is None else growth.slope(along) for along in axes)

@@ -8,6 +8,7 @@ from contextlib import ExitStack, suppress
 from dataclasses import replace
 from fractions import Fraction
 from functools import cache, cached_property, lru_cache, partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,7 +17,6 @@ from symconv.counterexamples.domain import Domain
 from symconv.counterexamples.judge import noise
 from symconv.counterexamples.judge.arrays import Shape
 from symconv.counterexamples.judge.comparison import epsilon, largest, tolerance, widest_gap
-from symconv.counterexamples.judge.harnesses.time_axes import TimeAxis
 from symconv.counterexamples.judge.motions import grid_motion
 from symconv.counterexamples.judge.noise import FLOAT32_EPSILON, Noise
 from symconv.errors import SymconvError
@@ -25,6 +25,13 @@ from symconv.graph.nodes import Graph
 
 Template = tuple[int | None, ...]  # the shape of an input, with None for the sides that the search chooses
 WeightValues = dict[str, np.ndarray]  # numbers for the unknown weights, by name; never changed once made
+
+
+class TimeAxis(NamedTuple):
+    """The axis of the output ``along`` which time runs, and the input positions for each of its own, if known."""
+
+    along: int
+    stride: Fraction | None
 
 
 class InputRejected(Exception):
@@ -89,6 +96,8 @@ class Harness(ABC):
 
     #: Whether nothing is known of its insides, so that a fault may hide at any one size or value.
     is_blind = False
+    #: Whether its inputs and outputs are parts of the infinite grid.
+    is_infinite = False
     #: The harness of the model that it is compared with, if there is one.
     other: Harness | None = None
 
@@ -124,7 +133,7 @@ class Harness(ABC):
             again = output_of(self.runnable(weights), image)
         except SymconvError as error:
             raise InputRejected from error
-        eps = max(self.epsilon(image, output), FLOAT32_EPSILON * (not self.model.is_transparent))
+        eps = max(self.epsilon(image, output), 0 if self.model.is_transparent else FLOAT32_EPSILON)
         if widest_gap(again, output) > tolerance(eps, largest(image, output)):
             raise SymconvError(
                 "the model is not deterministic: it gave two different outputs for the same input, so no claim about "
@@ -237,11 +246,22 @@ class Harness(ABC):
         axes = self.output_axes(shape, output_shape)
         return tuple(0 if along is None else (output_shape[along] - 1) / 2 for along in axes)
 
+    def output_corner(self, shape: Shape, ndim: int) -> list[int]:
+        """Where on its grid the first entry of an output with ``ndim`` axes lies."""
+        return [0] * ndim
+
+    def margins(self, relation: Relation) -> list[int]:
+        """Along each spatial axis, the blank rim that a scene needs around it."""
+        return [0] * len(self.spatial)
+
+    def on_a_frame(self, shape: Shape) -> Harness:
+        """The model as the user runs it on an input of ``shape``, with its padding."""
+        return self
+
     def enlarged(self, sides: Shape, relation: Relation) -> Shape:
         """Spatial ``sides`` that the search chose, made large enough to leave outputs to compare."""
-        motion = grid_motion(relation, len(self.template))
-        lost = [abs(motion.offsets[axis]) * (not relation.wraps) for axis in self.spatial]
-        needs = [by + 2 * relation.region.margin for by in lost]
+        offsets = grid_motion(relation, len(self.template)).offsets
+        needs = [(0 if relation.wraps else abs(offsets[axis])) + 2 * relation.region.margin for axis in self.spatial]
         return tuple(n if n > need else n * (need // n + 2) for n, need in zip(sides, needs, strict=True))
 
     def shape_around(self, shape: Shape, relation: Relation) -> Shape:

@@ -14,9 +14,8 @@ from symconv.claims.relations import Relation
 from symconv.counterexamples.domain import Domain
 from symconv.counterexamples.judge.alignment import NothingToCompare
 from symconv.counterexamples.judge.arrays import Shape
-from symconv.counterexamples.judge.harnesses.harness import Harness, InputRejected, WeightValues
-from symconv.counterexamples.judge.harnesses.time_axes import TimeAxis
-from symconv.counterexamples.judge.harnesses.traced import HEAVY_WORK, Evaluator, work
+from symconv.counterexamples.judge.harnesses.harness import Harness, InputRejected, TimeAxis, WeightValues
+from symconv.counterexamples.judge.harnesses.traced import HEAVY_WORK, Evaluator, TracedLayers, work
 from symconv.counterexamples.judge.motions import grid_motion
 from symconv.errors import SymconvError
 from symconv.frontends.model import Function, Model
@@ -38,6 +37,8 @@ class InfiniteGrid(Harness):
 
     A model that reads the position has one centre to turn about, and if the claim ``turns``, frames lie on it.
     """
+
+    is_infinite = True
 
     def __init__(self, model: Model, domain: Domain, stack: ExitStack, graph: Graph, *, turns: bool) -> None:
         super().__init__(model, domain, stack)
@@ -103,10 +104,20 @@ class InfiniteGrid(Harness):
         inputs, outputs = np.array(self.centres, float).T / 2
         return tuple(outputs + (middle - inputs) / np.array(self.stride, float) - self.part(shape).corner)
 
+    def output_corner(self, shape: Shape, ndim: int) -> list[int]:
+        graph, corner = self.part(shape)
+        by_axis = dict(zip(graph.output_layout.axes, corner, strict=True))
+        return [by_axis.get(axis, 0) for axis in range(ndim)]
+
+    def on_a_frame(self, shape: Shape) -> Harness:
+        finite = TracedLayers(self.model, self.domain, ExitStack(), shape)
+        finite.other = self.other and self.other.on_a_frame(shape)
+        return finite
+
     def margins(self, relation: Relation) -> list[int]:
-        """The blank rim around the scene. A global pool has to see the whole response, and background around it."""
+        """A global pool has to see the whole response, and background around it."""
         if not self.is_global:
-            return [0] * len(self.spatial)
+            return super().margins(relation)
         if grid_motion(relation, len(self.template)).edge is not None:
             return [field + period for field, period in zip(self.field, self.period, strict=True)]
         return [max(self.field) + 2 * max(self.period)] * len(self.spatial)

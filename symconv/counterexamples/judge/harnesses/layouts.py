@@ -4,7 +4,6 @@ import itertools
 from contextlib import suppress
 
 from symconv import limits
-from symconv.claims.motions import Cut
 from symconv.claims.properties import Property
 from symconv.claims.relations import Relation
 from symconv.counterexamples.judge.arrays import Shape
@@ -38,7 +37,7 @@ def spatial_axes(shape: Shape, claim: Property, usage: Usage) -> tuple[int, ...]
 
 def _usual_ndim(shape: Shape, ranked: list[int], moved: tuple[int, ...], relation: Relation) -> int:
     """Two, but for what looks like a volume, or like a signal with a batch and channels."""
-    if isinstance(relation.motion, Cut):
+    if relation.is_about_time:
         return len(moved)
     if len(shape) in (3, 5) and min(shape[-3:]) > _MOST_CHANNELS and not moved:
         return 3
@@ -53,7 +52,7 @@ def templates(claim: Property, usage: Usage) -> list[Template]:
     """The layouts that a function may take and the claim fits, the plainest first."""
     relations = claim.relations(_MOST_AXES)
     stated = len(usage.axes) if usage.axes else usage.ndim
-    if isinstance(relations[0].motion, Cut) and not stated:
+    if relations[0].is_about_time and not stated:
         return _timelines(usage.moved_axes or ())
     free = (None,) * (stated or max(2, len(_moved_axes(relations, usage, _MOST_AXES))))
     matrix = relations[0].input_channels

@@ -18,10 +18,10 @@ from symconv.counterexamples.judge.harnesses.harness import (
     ArrayFunction,
     Harness,
     InputRejected,
+    TimeAxis,
     WeightValues,
     output_of,
 )
-from symconv.counterexamples.judge.harnesses.time_axes import TimeAxis
 from symconv.errors import SymconvError
 from symconv.frontends.model import Function, Model
 from symconv.graph.evaluation import evaluate

@@ -18,11 +18,12 @@ import numpy as np
 
 from symconv.counterexamples.judge.comparison import largest
 from symconv.counterexamples.judge.harnesses.harness import InputRejected
+from symconv.counterexamples.judge.noise import FLOAT32_EPSILON
 from symconv.counterexamples.judge.rounding.conditioning import is_ill_conditioned
 from symconv.counterexamples.judge.rounding.levels import Dithered, persists_within, under_dither
 from symconv.counterexamples.judge.rounding.nudges import Nudging, survives_nudges
 from symconv.counterexamples.judge.rounding.twins import float_twin
-from symconv.counterexamples.judge.trial import FailedTrial, Trial
+from symconv.counterexamples.judge.trial import FailedTrial
 
 _OVERFLOWS = 8  # past this input value, an infinite output is put down to overflow
 
@@ -41,12 +42,12 @@ def confirmed(finding: FailedTrial, nudging: Nudging) -> bool:
 
 def is_beyond_rounding(finding: FailedTrial, nudging: Nudging) -> bool:
     trial, found = finding
-    if math.isinf(found.gap) and found.fields and _overflows(trial):
+    if math.isinf(found.gap) and found.fields and _overflows(finding):
         return False
     if trial.experiment.has_controls:
         return True
     if trial.scene.dtype.kind == "f" and trial.experiment.is_plainly_real(trial.scene, found):
-        return not trial.scene.any() or survives_nudges(finding, nudging._replace(nudges=min(nudging.nudges, 2)))
+        return not trial.scene.any() or survives_nudges(finding, nudging._replace(nudges=1))
     match under_dither(finding):
         case Dithered.PERSISTS:
             return _is_a_persistent_fault(finding)
@@ -74,11 +75,16 @@ def _is_a_fault_in_floats(finding: FailedTrial | None, nudging: Nudging) -> bool
     return finding is not None and survives_nudges(finding, nudging) and not is_ill_conditioned(finding)
 
 
-def _overflows(trial: Trial) -> bool:
-    """Whether NumPy reports an overflow or underflow, or large values give an infinite output."""
+def _overflows(finding: FailedTrial) -> bool:
+    """Whether NumPy reports an overflow or underflow, or large values give an infinite output.
+
+    In half precision an overflow is common, and the next layer makes NaN of it.
+    """
+    trial, found = finding
     try:
         with np.errstate(over="raise", under="raise"):
             outputs = trial.run().outputs
     except InputRejected:
         return True
-    return largest(trial.scene) > _OVERFLOWS and any(np.isinf(output).any() for output in outputs)
+    is_lost = any(np.isinf(output).any() for output in outputs) or found.eps > FLOAT32_EPSILON
+    return is_lost and largest(trial.scene) > _OVERFLOWS

@@ -13,13 +13,12 @@ from typing import NamedTuple
 import numpy as np
 
 from symconv.counterexamples.judge.alignment import NothingToCompare
-from symconv.counterexamples.judge.arrays import Pair
 from symconv.counterexamples.judge.comparison import Mismatch, differences, largest, widest_gap
 from symconv.counterexamples.judge.harnesses.harness import InputRejected
 from symconv.counterexamples.judge.trial import FailedTrial, Trial
 
-_HURRIED_NUDGES = 4
-_FAR_NUDGE = 2.0**-5
+_HURRIED_NUDGES = 4  # that are made however late it is
+_FAR_NUDGE = 2.0**-5  # some units of bfloat16 or of a byte
 _LEAST_NUDGE = 2.0**-16  # also changes the rounding of any float32 inside the model
 
 
@@ -61,38 +60,45 @@ def _nudged(finding: FailedTrial, nudging: Nudging, step: float, count: int) -> 
 
 def _survives(finding: FailedTrial, nudging: Nudging, sign: int) -> bool:
     (trial, found), is_unfelt = finding, False
-    is_lone = np.count_nonzero(trial.scene) == 1
+    is_lone, notable = np.count_nonzero(trial.scene) == 1, _notable(found)
     for near in _nudged(finding, nudging, sign * _step(finding), nudging.nudges):
-        if (other := near.judge()) is None or not _resembles(found, other):
+        runs = near.run()
+        moves = list(map(widest_gap, found.outputs, runs.outputs))
+        if sum(moves) > notable and not _resembles(found, near.experiment.judge(runs)):
             return False
-        is_unfelt = is_unfelt or (not is_lone and _both_close(found.outputs, other.outputs, 0))
+        # One model rounds a lone pixel alike in both runs. Of two models, either may be the coarse one.
+        is_unfelt |= not all(moves) if trial.harness.other else not (is_lone or any(moves))
     # A model that first rounds its input to a few bits may never have felt the nudge.
     far = _nudged(finding, nudging, sign * _FAR_NUDGE, math.ceil(nudging.nudges / 4))
     return not is_unfelt or all(_stays(found, other) for other in far)
 
 
-def _both_close(first: Pair, second: Pair, allowed: float) -> bool:
-    return all(gap <= allowed for gap in map(widest_gap, first, second))
+def _notable(found: Mismatch) -> float:
+    """The change of an output that bears on the gap."""
+    return min(found.gap, found.scale or 1) / 4
 
 
 def _stays(found: Mismatch, trial: Trial) -> bool:
-    """Whether ``trial`` still fails where the widest gap was."""
+    """Whether ``trial`` still fails where the widest gap was, and in the same direction."""
     if (other := trial.judge()) is None:
         return False
     if not found.fields or not other.fields or found.fields[0].shape != other.fields[0].shape:
         return True
-    return bool(abs(other.fields[0][found.position]) >= min(found.gap, found.scale or 1) / 4)
+    was, now = found.fields[0][found.position], other.fields[0][found.position]
+    return bool(abs(now) >= _notable(found) and np.real(now * np.conj(was)) > 0)
 
 
-def _resembles(found: Mismatch, other: Mismatch) -> bool:
-    if (other.output.shape, other.moved_output.shape) != (found.output.shape, found.moved_output.shape):
+def _resembles(found: Mismatch, other: Mismatch | None) -> bool:
+    if other is None or (other.output.shape, other.moved_output.shape) != (
+        found.output.shape,
+        found.moved_output.shape,
+    ):
         return False
-    for field, nudged in zip(found.fields, other.fields, strict=True):
-        gaps = np.abs(field)
-        notable = min(gaps.max(), found.scale or 1) / 4
-        if np.count_nonzero(np.abs(differences(field, nudged)) > notable) > np.count_nonzero(gaps > notable) / 10:
-            return False
-    return True
+    notable = _notable(found)
+    return all(
+        np.count_nonzero(np.abs(differences(field, nudged)) > notable) <= np.count_nonzero(np.abs(field) > notable) / 10
+        for field, nudged in zip(found.fields, other.fields, strict=True)
+    )
 
 
 def _tests_equality(finding: FailedTrial, nudging: Nudging) -> bool:
@@ -115,6 +121,6 @@ def _tests_equality(finding: FailedTrial, nudging: Nudging) -> bool:
         first = next(answers)
         if min(map(widest_gap, found.outputs, first)) <= allowed:
             return False
-        return all(_both_close(answer, first, allowed) for answer in answers)
+        return all(max(map(widest_gap, answer, first)) <= allowed for answer in answers)
     except InputRejected:
         return False
