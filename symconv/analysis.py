@@ -79,7 +79,7 @@ def analyze(
         found = {**geometries_of_every_size(model, shape, how, sample_rate)}
         return found[""] if len(found) == 1 else Geometries(found)
     opened, sizes = open_model(model, shape, how)
-    if _is_function(opened) and not is_traced(opened, sizes):
+    if not opened.has_layers and not is_traced(opened, sizes):
         found = {**measured_geometries(opened, sizes, values, sample_rate)}
     else:
         found = {name: geometry_of(output, sizes, sample_rate) for name, output in opened.outputs(sizes).items()}
@@ -89,8 +89,3 @@ def analyze(
 def is_traced(model: Model, shape: Shape | None) -> bool:
     """Whether symconv can see into all of the model."""
     return model.is_transparent and not any(graph.opaque for graph in model.graphs(shape).values())
-
-
-def _is_function(model: Model) -> bool:
-    """Whether it has no layers, by which an error could name the part to leave out."""
-    return model.runs_own_code and callable(model.source) and not hasattr(model.source, "named_modules")

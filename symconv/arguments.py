@@ -53,6 +53,11 @@ def array_shape(shape: Any, *, symbolic: bool = False) -> tuple[Whole, ...]:
     """The ``shape`` argument of a verb."""
     if getattr(shape, "ndim", 1) > 1:
         raise SymconvError(f"shape is an array; give its shape instead, {tuple(shape.shape)}.")
+    if is_sequence(shape) and any(side is None for side in shape):
+        raise SymconvError(
+            f"shape={shape!r} leaves a side open, but this needs a number for each. Open sides are for prove, check, "
+            "search, analyze, expression and residual."
+        )
     sizes = wholes(shape, "shape", least=1, symbolic=symbolic)
     limits.refuse_above(limits.SPATIAL_AXES + 2, len(sizes), "the number of axes in shape", "Merge or drop axes.")
     for size in sizes:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, assert_never
 
 from symconv.auditing.outlines import AxisOutline, Kind, Outline
 from symconv.claims.causal import Causal
-from symconv.claims.properties import Equivariance, Invariance, Property, SymmetryClaim
+from symconv.claims.properties import Equivariance, Invariance, Property
 from symconv.claims.symmetries import Flip, Rot90, Shift, Symmetry
 from symconv.wording import samples_text
 
@@ -20,10 +20,9 @@ class Inquiry(NamedTuple):
     claim: Property
     sides: tuple[int, ...] | None = None
 
-    @property
-    def hangs_on_the_size(self) -> bool:
+    def hangs_on_the_size(self, rank: int) -> bool:
         """Whether another size may mend it. It does not mend a shift or a leak, short of leaving nothing to compare."""
-        return isinstance(self.claim, SymmetryClaim) and not isinstance(self.claim.symmetry, Shift)
+        return any(relation.turns for relation in self.claim.relations(rank))
 
 
 def inquiries(outline: Outline) -> Iterator[Inquiry]:

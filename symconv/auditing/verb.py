@@ -190,7 +190,8 @@ class _Asker:
         answer = Answer(question, inquiry.claim, self._shape_for(outline, inquiry, options), options, failures=failures)
         with _noting(failures, "result"):
             answer = replace(answer, result=self._checked(answer))
-        if answer.result is not None and outline.is_traced and (answer.result.proof or inquiry.hangs_on_the_size):
+        rank = -min(axis.place for axis in outline.axes)
+        if answer.result is not None and outline.is_traced and (answer.result.proof or inquiry.hangs_on_the_size(rank)):
             with _noting(failures, "sizes"):
                 answer = self._with_sizes(answer, answer.result)
         if self.images is not None and (answer.result is None or answer.result.verdict != "proved"):

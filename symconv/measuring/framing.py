@@ -12,7 +12,7 @@ import numpy as np
 
 from symconv import limits
 from symconv.arguments import shape_text
-from symconv.claims.motions import Edge, Motion, Rotation
+from symconv.claims.motions import Edge
 from symconv.claims.properties import Property
 from symconv.claims.relations import EVERYWHERE, Relation
 from symconv.counterexamples.judge.arrays import Shape
@@ -119,7 +119,7 @@ class Framing:
                 f"shape={wanted} does not fit an image of {shape_text(whole)}, of which only the axes {self.spatial} "
                 "hold positions. Give images with the channels that the model takes, in its order, or give axes=."
             )
-        planes = {relation.motion.axes for relation in relations if isinstance(relation.motion, Rotation)}
+        planes = {relation.motion.axes for relation in relations if not relation.is_on_the_grid}
         if len(planes) > 1:
             raise SymconvError(f"the claims turn in the planes {sorted(planes)}; measure one plane at a time.")
         return Frame.centred(whole, shape, moves, min(planes, default=())), pairs
@@ -139,7 +139,7 @@ class Framing:
 
     def _each(self, relation: Relation, shape: Shape) -> list[Relation]:
         """The relation, or one for each shift of a period if it stands for every shift."""
-        if not (isinstance(motion := relation.motion, Motion) and motion.is_free):
+        if not (motion := grid_motion(relation, len(shape))).is_free:
             return [relation]
         periods = self._periods(shape)
         counts = [min(periods[axis], shape[axis]) if relation.wraps else periods[axis] for axis in motion.axes]

@@ -11,7 +11,6 @@ from functools import cache, cached_property, partial, reduce
 
 import numpy as np
 
-from symconv.claims.motions import Cut
 from symconv.claims.relations import Region, Relation
 from symconv.counterexamples.domain import Domain
 from symconv.counterexamples.judge.arrays import Shape
@@ -141,10 +140,10 @@ class OutputGrids:
         """For the output ``name``, which has ``output_shape`` if the input has ``shape``."""
         if (traced := self._traced(name, shape)) is not None:
             grid = traced.of(traced.graph.output, relation.region, traced.graph.output_layout.axes)
-            if relation.stride is None or not isinstance(relation.motion, Cut):
+            if relation.stride is None or not relation.is_about_time:
                 return grid
-        elif isinstance(relation.motion, Cut) and output_shape != shape:
-            grid = self._timed(name, shape, output_shape, relation.motion)
+        elif relation.is_about_time and output_shape != shape:
+            grid = self._timed(name, shape, output_shape, relation.motion.axes)
             if relation.stride is None:
                 return grid
         else:
@@ -158,10 +157,10 @@ class OutputGrids:
                 return grid
         return replace(grid, find_strides=cache(lambda: self._box(name, shape).strides(shape, output_shape, relation)))
 
-    def _timed(self, name: str, shape: Shape, output_shape: Shape, cut: Cut) -> Grid:
-        """With the axes of time alone."""
+    def _timed(self, name: str, shape: Shape, output_shape: Shape, time: tuple[int, ...]) -> Grid:
+        """With the axes of ``time`` alone."""
         box = self._box(name, shape)
-        found = [box.time_axis(shape, axis) if axis in cut.axes else (None, None) for axis in self._spatial]
+        found = [box.time_axis(shape, axis) if axis in time else (None, None) for axis in self._spatial]
         axes, strides = zip(*found, strict=True)
         return Grid(axes, _sides(output_shape, axes), lambda: strides)
 

@@ -41,12 +41,12 @@ def _opened(source: object, other: object, shape: object, usage: Usage) -> Opene
     model, sizes = open_model(source, shape, usage, symbolic=False)
     with nullcontext() if shape is None else about_the_other():
         counterpart, _ = open_model(other, shape, usage, symbolic=False)
+    ndim = model.ndim or counterpart.ndim  # layers of any rank take that of the others
     if sizes is None and model.is_transparent != counterpart.is_transparent:
         # A function has no infinite grid, so the layers beside it are run at many sizes too.
-        layers = (model if model.is_transparent else counterpart).source
-        usage = replace(usage, ndim=usage.ndim or layers.ndim)
+        usage = replace(usage, ndim=usage.ndim or ndim)
         return FunctionModel(source, usage), FunctionModel(other, usage), None
-    if sizes is None and model.is_transparent and usage.ndim is None and (ndim := _rank(model, counterpart)):
+    if sizes is None and model.is_transparent and usage.ndim is None and ndim:
         model, counterpart = (own.reopened(own.source, replace(usage, ndim=ndim)) for own in (model, counterpart))
     if all(type(side) is int for side in sizes or ()):
         graphs = model.graphs(sizes)
@@ -62,11 +62,6 @@ def _declared(source: object, usage: Usage) -> Shape | None:
         return None if callable(source) else open_model(source, None, usage)[1]
     except SymconvError:
         return None
-
-
-def _rank(*models: Model) -> int | None:
-    """Layers of any rank take that of the others."""
-    return next((model.source.ndim for model in models if model.source.ndim), None)
 
 
 def _check_unknowns(*outputs: Mapping[str, Graph]) -> None:

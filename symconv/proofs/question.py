@@ -142,9 +142,7 @@ class Question(NamedTuple):
 
 
 def _check_fit(relation: Relation, graph: Graph) -> None:
-    if not isinstance(relation.motion, Motion | Rotation):
-        return
-    if relation.stride is not None and len(relation.stride) not in (1, graph.ndim):
+    if relation.stride is not None and not relation.is_about_time and len(relation.stride) not in (1, graph.ndim):
         raise SymconvError(
             f"stride has {len(relation.stride)} entries; give one, or one for each of {graph.ndim} axes."
         )

@@ -116,3 +116,9 @@ def test_padding_does_not_move_the_centre_of_a_turn_on_the_infinite_grid(padding
     model = sc.Sequential(sc.AvgPool((2, 2)), sc.Upsample(2, mode="linear"), blur)
     assert sc.prove(model, E(sc.C4)).verdict == "proved"
     assert "no counterexample" in sc.search(model, E(sc.C4), max_examples=10).reason
+
+
+@pytest.mark.parametrize("verb", [sc.plan_tiles, sc.stream])
+def test_a_verb_that_needs_numbers_names_those_that_take_an_open_side(verb):
+    with pytest.raises(sc.SymconvError, match="Open sides are for prove, check"):
+        verb(sc.Conv(weights=[1, 2, 1]), (None,))
