@@ -10,6 +10,7 @@ from symconv import verdicts
 from symconv.arguments import shape_text
 from symconv.counterexamples.options import SearchOptions
 from symconv.errors import SymconvError
+from symconv.frontends.open_shapes import MOST_PIXELS, points_to_try
 from symconv.proofs.attempt import Success
 from symconv.proofs.blame.failure import Failure
 from symconv.proofs.every_size.coverage import Coverage
@@ -18,18 +19,14 @@ from symconv.proofs.every_size.settling import Empty, Ending, Refusal, settle
 from symconv.proofs.question import Question
 from symconv.proved_sizes import SizesOfCases
 from symconv.results import Finding, Result
-from symconv.sizes.cases import exempt_in, exemptions
+from symconv.sizes.cases import exempt_in, exemptions, run_at
 from symconv.sizes.describing import region_text
 from symconv.sizes.exploring import example_in, small_points
-from symconv.sizes.polynomials import Point
 from symconv.sizes.regions import SizeRegion
 from symconv.sizes.stops import Unfollowed
 
 _MOST_TRACED = 24  # sizes, in the search for one that tells
 _MOST_SEARCHED = 3
-_LARGEST_TRIED = 2**18  # pixels, past the smallest sizes of a case
-_LONGEST_TRIED = 2**12  # and along one side, since a mask has an entry for each pair of them
-_SIDES_FOR_A_FUNCTION = ((4, 4), (7, 5), (16, 16), (33, 31), (64, 64), (224, 224))
 
 
 def by_proof(question: OpenQuestion) -> Result:
@@ -92,10 +89,13 @@ def _telling(question: OpenQuestion, regions: Iterable[SizeRegion]) -> Iterator[
         pixels = math.prod(point)
         if traced == _MOST_TRACED:
             return
-        if pixels < least or (number > 3 and not least and (pixels > _LARGEST_TRIED or max(point) > _LONGEST_TRIED)):
+        if pixels < least or (number > 3 and not least and pixels > MOST_PIXELS):
             continue
         traced += 1
-        match settle(one := question.at(point)):
+        one = question.at(point)
+        match run_at(question.shape, point, lambda sides: settle(question.with_shape(sides), thorough=False)).outcome:
+            case Unfollowed():  # it builds a constant that is too large
+                return
             case Empty() | Failure(empty=True):
                 least = 3 * pixels // 2
             case Success() | Failure() as outcome:
@@ -147,10 +147,11 @@ def _unproved(coverage: Coverage, ask: Callable[[Question], Result], most: int) 
             result, pixels = _asked_within_limits(ask, one), math.prod(one.shape or ())
             if result.verdict == "refuted":
                 return _at(one, result)
-            first, most = _at(one, result) if first is None else first, most - 1
+            if result.verdict != "proved":  # which it may be by writing out
+                first, most = _at(one, result) if first is None else first, most - 1
             if not most:
                 break
-    return first if first is not None and first.verdict != "proved" else _not_followed(coverage)
+    return _not_followed(coverage) if first is None else first
 
 
 def _asked_within_limits(ask: Callable[[Question], Result], question: Question) -> Result:
@@ -191,12 +192,11 @@ def _searched_blindly(
     question: OpenQuestion, options: SearchOptions, search: Callable[[Question, SearchOptions], Result]
 ) -> Result:
     """For a plain function, of which no size tells more than another."""
-    points: Iterable[Point | None] = (
-        example_in(question.shape.allowed, question.shape.near(own)) for own in _SIDES_FOR_A_FUNCTION
-    )
-    small = [point for point in dict.fromkeys(points) if point and math.prod(point) <= _LARGEST_TRIED]
     tried, last, error = [], None, None
-    for one in map(question.at, small or [example_in(question.shape.allowed, question.shape.near([1])) or ()]):
+    for one in map(
+        question.at,
+        points_to_try(question.shape) or [example_in(question.shape.allowed, question.shape.near([1])) or ()],
+    ):
         try:
             result = search(one, _share(options, _MOST_SEARCHED + 1))
         except SymconvError as refusal:

@@ -60,7 +60,7 @@ class SizesAround:
         if self._verdict == "refuted" and shape in sizes:
             return Sizes(sizes.shape)  # the model contradicts its trace
         if is_proved and shape not in sizes and (point := sizes.shape.point_of(shape)):
-            return Sizes(sizes.shape, [*sizes.regions, SizeRegion(tuple(Lengths.between(n, n) for n in point))])
+            return Sizes(sizes.shape, [*sizes.regions, SizeRegion.of_point(point)])
         return sizes
 
     @property

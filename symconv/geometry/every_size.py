@@ -17,8 +17,7 @@ import sympy as sp
 
 from symconv.errors import SymconvError
 from symconv.frontends.model import Model
-from symconv.frontends.open_shapes import opened_at_example, packed_shape, users_shape
-from symconv.frontends.recognition import open_model
+from symconv.frontends.open_shapes import open_model_for, users_shape
 from symconv.frontends.usage import Usage
 from symconv.geometry.analysis import SampleRate, geometry_of
 from symconv.geometry.axes import Axis
@@ -49,11 +48,10 @@ def geometries_of_every_size(
     source: object, asked: object, usage: Usage, sample_rate: SampleRate
 ) -> dict[str, GeometryOfEverySize]:
     """The geometry of each output, for a user's model and shape."""
-    given = OpenShape.of(asked)
-    model, _ = opened_at_example(given, asked, lambda numbers: open_model(source, numbers, usage))
+    model, shape = open_model_for(source, asked, usage)
     if not model.is_transparent:
         raise SymconvError("a plain function is measured at one size; give its shape in numbers.")
-    cases = _accepted_cases(model, shape := packed_shape(model, given))
+    cases = _accepted_cases(model, shape)
     outputs = model.outputs(shape.at(cases[0].example))
     return {name: GeometryOfEverySize(output, name, shape, cases, sample_rate) for name, output in outputs.items()}
 

@@ -17,10 +17,10 @@ on sizes holds throughout that region, with the rules that serve one size. No si
 
 - ``polynomials`` are the expressions. ``solving`` turns a comparison into the ``lengths`` at which it holds, which are
   periodic in pieces. One that relates two sides is a *tie*, and stays as it is in ``regions``.
-- A run keeps the region. Code that needs a plain number *freezes* a size: the region shrinks to where it
+- One of the ``runs`` keeps the region. Code that needs a plain number *freezes* a size: the region shrinks to where it
   has that value or, if there are many values, the run stops as :class:`~stops.Unfollowed`.
-- A run may *assume* that a map is at least two pixels wide, or that floats hold a size exactly. The sizes at which that
-  fails are *exempt*, and results say that they are left out.
+- A run may *assume* that no map is one pixel wide, or that floats hold a size exactly. The sizes at which that fails
+  are *exempt*, and results say that they are left out.
 - A :class:`~cases.Case` is a finished run. ``exploring`` picks examples until no size is ``uncovered``.
 - ``shapes`` reads what users give, and ``sets`` and ``describing`` are what they get back.
 
@@ -34,11 +34,13 @@ from symconv.sizes.arithmetic import (
     all_equal,
     assume_exact,
     assume_wide,
+    assume_wide_or_empty,
     at_example,
     begin_trace,
     fraction,
     is_open,
     larger,
+    refuse_large_constant,
     smaller,
     structure,
     surely_nonnegative,
@@ -47,6 +49,7 @@ from symconv.sizes.arithmetic import (
 from symconv.sizes.size import Size
 
 __all__ = [
-    "Size", "Slice", "all_equal", "assume_exact", "assume_wide", "at_example", "begin_trace", "fraction", "is_open",
-    "larger", "smaller", "structure", "surely_nonnegative", "surely_zero",
+    "Size", "Slice", "all_equal", "assume_exact", "assume_wide", "assume_wide_or_empty", "at_example", "begin_trace",
+    "fraction", "is_open", "larger", "refuse_large_constant", "smaller", "structure", "surely_nonnegative",
+    "surely_zero",
 ]  # fmt: skip

@@ -2,14 +2,14 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from typing import Generic, TypeVar
 
 from symconv.errors import SymconvError
 from symconv.sizes.polynomials import Point, Polynomial
 from symconv.sizes.regions import SizeRegion
 from symconv.sizes.runs import Exempt, Exemption, SizeRun
-from symconv.sizes.shapes import OpenChannels, OpenShape
-from symconv.sizes.size import Size
+from symconv.sizes.shapes import OpenChannels, OpenShape, Sides
+from symconv.sizes.size import sized
 from symconv.sizes.stops import Stop
 
 Value = TypeVar("Value")
@@ -31,19 +31,19 @@ class Case(Generic[Value]):
     effort: int
 
 
-def run_case(shape: OpenShape, start: SizeRegion, example: Point, compute: Callable[[Any], Value]) -> Case[Value]:
+def run_case(shape: OpenShape, start: SizeRegion, example: Point, compute: Callable[[Sides], Value]) -> Case[Value]:
     """Call ``compute`` with the shape. A variable that ``start`` pins is a number, and equal ones are the same."""
-    values: list[Any] = [Size(Polynomial.of(variable)) for variable in shape.variables]
+    values = [sized(Polynomial.of(variable)) for variable in shape.variables]
     for place, lengths in enumerate(start.lengths):
         if lengths.first() == lengths.last():
-            values[place] = lengths.first()
+            values[place] = example[place]
     for earlier, later in start.equal_variables:
         values[later.place] = values[earlier.place]
     outcome: Value | SymconvError | Stop
     run = SizeRun(start, example)
     try:
         with run.active():
-            outcome = compute(shape.at(values))
+            outcome = compute(shape.sides_at(values))
     except OpenChannels:
         raise
     except (SymconvError, Stop) as error:
@@ -51,11 +51,20 @@ def run_case(shape: OpenShape, start: SizeRegion, example: Point, compute: Calla
     return Case(start, example, run.region, tuple(dict.fromkeys(run.exempt)), outcome, run.effort)
 
 
-def exempt_in(cases: Iterable[Case[Any]]) -> list[Exempt]:
+def run_at(shape: OpenShape, point: Point, compute: Callable[[Sides], Value]) -> Case[Value]:
+    """The case of one size alone, at which ``compute`` gets numbers."""
+    return run_case(shape, SizeRegion.of_point(point), point, compute)
+
+
+def exempt_in(cases: Iterable[Case[Value]]) -> list[Exempt]:
     """The sizes that some cases leave out, each set once."""
     return list(dict.fromkeys(exempt for case in cases for exempt in case.exempt))
 
 
-def exemptions(shape: OpenShape, cases: Iterable[Case[Any]]) -> list[Exemption]:
-    """Why some cases leave out sizes that an array can have."""
-    return list(dict.fromkeys(why for region, why in exempt_in(cases) if not (region & shape.allowed).is_empty))
+def exemptions(shape: OpenShape, cases: Iterable[Case[Value]]) -> dict[Exemption, list[SizeRegion]]:
+    """The sizes that an array can have and that some cases leave out, by the reason."""
+    found: dict[Exemption, list[SizeRegion]] = {}
+    for region, why in exempt_in(cases):
+        if not (region & shape.allowed).is_empty:
+            found.setdefault(why, []).append(region)
+    return found

@@ -27,7 +27,7 @@ def _remainders(piece: Piece) -> list[int]:
 
 def _listed(words: Iterator[object]) -> str:
     shown = list(map(str, itertools.islice(words, _MOST_LISTED + 1)))
-    return ", ".join(shown[:_MOST_LISTED] + ["..."] * (len(shown) > _MOST_LISTED))
+    return ", ".join([*shown[:-1], "..."] if len(shown) > _MOST_LISTED else shown)
 
 
 def _runs(lengths: Lengths) -> Iterator[str]:
@@ -53,8 +53,10 @@ def lengths_text(name: str, lengths: Lengths) -> str:
         (others,) = (~rule).pieces
         sign, shown = ("!=", others) if piece.pattern.count(ALL) > max(_MOST_LISTED, modulus // 2) else ("=", piece)
         words.append(f"{name} {sign} {_listed(iter(_remainders(shown)))} (mod {modulus})")
-    words += [f"{name} >= {least}"] * (least != rule.first())
-    words += [f"{name} <= {most}"] * (most != rule.last(limits.SIDE))
+    if least != rule.first():
+        words.append(f"{name} >= {least}")
+    if most != rule.last(limits.SIDE):
+        words.append(f"{name} <= {most}")
     if missing := (rule & Lengths.between(least, most)) - lengths:
         words.append(f"{name} != {_listed(_runs(missing))}")
     extra = lengths - rule

@@ -3,21 +3,20 @@
 import itertools
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any, Generic
+from typing import Generic
 
 from symconv import limits
 from symconv.sizes.cases import Case, Value, run_case
 from symconv.sizes.lengths import Lengths
-from symconv.sizes.polynomials import Point, Polynomial
+from symconv.sizes.polynomials import Point, Polynomial, Variable
 from symconv.sizes.regions import SizeRegion, uncovered
-from symconv.sizes.shapes import OpenShape
-from symconv.sizes.stops import Unfollowed
+from symconv.sizes.shapes import OpenShape, Sides
+from symconv.sizes.solving import is_solvable, where_nonnegative
 
 _EFFORT_OF_A_RUN = 3000  # in comparisons, beyond those that it makes
 # By the number of open sides. Most models take these, and can be run at them if they must be.
 _USUAL_SIDES = {1: (1024,), 2: (320, 256), 3: (96, 64, 128)}
 _SMALL_SIDES = (16, 32, 8)
-_LONG = 2**12
 
 
 class Exploration(Generic[Value]):
@@ -30,13 +29,14 @@ class Exploration(Generic[Value]):
     def __init__(
         self,
         shape: OpenShape,
-        compute: Callable[[Any], Value],
+        compute: Callable[[Sides], Value],
         within: SizeRegion | None = None,
         near: Point | None = None,
     ) -> None:
         self.shape, self._compute, self._near = shape, compute, near or usual_point(shape)
         self.cases: list[Case[Value]] = []
         self.left = [shape.allowed if within is None else shape.allowed & within]
+        self._first = self.left  # those that were not postponed
         self.effort = 0
 
     def __iter__(self) -> Iterator[Case[Value]]:
@@ -45,21 +45,29 @@ class Exploration(Generic[Value]):
                 return
             yield self.cases[number]
 
+    def skip(self, regions: Sequence[SizeRegion]) -> None:
+        """Look for no more cases in the regions."""
+        self.left, self._first = uncovered(self.left, regions), uncovered(self._first, regions)
+
+    def postpone(self, region: SizeRegion) -> None:
+        """Look for cases in the region only after all others."""
+        self._first = uncovered(self._first, [region])
+
+    @property
+    def has_only_postponed(self) -> bool:
+        return not self._first
+
     def _explore(self) -> bool:
         if self.effort > limits.SIZE_EFFORT:
             return False
-        for region in sorted(self.left, key=_reluctance):
-            if (example := example_in(region, self._near)) is not None and self._is_worth_a_run(example):
+        for region in [*sorted(self._first, key=_reluctance), *sorted(self.left, key=_reluctance)]:
+            if (example := example_in(region, self._near)) is not None:
                 case = run_case(self.shape, _start(self.shape.universe, region), example, self._compute)
                 self.cases.append(case)
-                self.left = uncovered(self.left, [case.region, *(exempt.region for exempt in case.exempt)])
+                self.skip([case.region, *(exempt.region for exempt in case.exempt)])
                 self.effort += case.effort + _EFFORT_OF_A_RUN + 10 * len(self.left)
                 return True
         return False
-
-    def _is_worth_a_run(self, example: Point) -> bool:
-        """A model that was not followed may build tables for pairs of positions, and has no proof for all sizes."""
-        return max(example, default=0) <= _LONG or not any(isinstance(case.outcome, Unfollowed) for case in self.cases)
 
 
 def _reluctance(region: SizeRegion) -> tuple[bool, int]:
@@ -103,7 +111,18 @@ def _points(region: SizeRegion, options: Sequence[Sequence[int]]) -> Iterator[Po
 def example_in(region: SizeRegion, near: Point) -> Point | None:
     """A point of the region, if one is found. Unless ties forbid it, it is the next from ``near`` on."""
     targets = ([n, 2 * n, n // 2, n + 1, min(near), max(near), 1, 4 * n, 2**6 * n, 2**20, limits.SIDE] for n in near)
-    return next(_points(region, list(map(_nearest, region.lengths, targets))), None)
+    options = list(map(_nearest, region.lengths, targets))
+    return next(itertools.chain(_points(region, options), _solved(region, options)), None)
+
+
+def _solved(region: SizeRegion, options: Sequence[Sequence[int]]) -> Iterator[Point]:
+    """Points at which all variables but one are among the ``options``. The ties are solved for that one."""
+    for point, place in itertools.islice(itertools.product(itertools.product(*options), range(len(options))), 256):
+        values = [Polynomial.of(Variable(place, "n") if own == place else value) for own, value in enumerate(point)]
+        lengths = region.lengths[place]
+        for tie in filter(is_solvable, (tie.at(values) for tie in region.ties)):
+            lengths &= where_nonnegative(tie)
+        yield from _points(region, [_nearest(lengths, [n]) if own == place else [n] for own, n in enumerate(point)])
 
 
 def small_points(regions: Iterable[SizeRegion]) -> list[Point]:

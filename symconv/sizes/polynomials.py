@@ -7,10 +7,11 @@ The converse is not needed: an identity that the form misses is found when a com
 from __future__ import annotations
 
 import math
+import operator
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from functools import lru_cache
-from typing import Any, NamedTuple, TypeAlias
+from functools import lru_cache, reduce
+from typing import NamedTuple, TypeAlias, TypeVar, cast
 
 import sympy as sp
 
@@ -35,6 +36,7 @@ class Floor(NamedTuple):
 
 Atom: TypeAlias = Variable | Floor
 Monomial: TypeAlias = tuple[Atom, ...]
+_Value = TypeVar("_Value")  # whatever computes like a whole number: an array, a polynomial, a SymPy expression
 Point: TypeAlias = tuple[int, ...]  # a value for each variable
 
 
@@ -99,14 +101,19 @@ class Polynomial:
             quotient, rest = quotient + term, rest - term * divisor
         return quotient
 
-    def mapped(self, value_of: Callable[[Any], Any]) -> Any:
+    def mapped(self, value_of: Callable[[Atom], _Value]) -> _Value:
         """Its value, given that of each atom."""
-        return sum([math.prod(map(value_of, monomial), start=factor) for monomial, factor in self.terms.items()])
+        products = [reduce(operator.mul, map(value_of, atoms), factor) for atoms, factor in self.terms.items()]
+        return cast(_Value, sum(products))
 
-    def at(self, point: Sequence[Any] | Mapping[int, Any]) -> Any:
+    def at(self, point: Sequence[_Value] | Mapping[int, _Value]) -> _Value:
         """Its value, given a number or an array for each variable."""
         return self.mapped(
-            lambda atom: point[atom.place] if type(atom) is Variable else atom.dividend.at(point) // atom.divisor
+            lambda atom: (
+                point[atom.place]
+                if isinstance(atom, Variable)
+                else operator.floordiv(atom.dividend.at(point), atom.divisor)
+            )
         )
 
     def as_sympy(self) -> sp.Expr:
@@ -128,11 +135,12 @@ class Polynomial:
             factor = self.terms[monomial]
             is_product = len(monomial) > 1 or abs(factor) != 1 or not (words or factor > 0)
             texts = [f"({_text(atom)})" if is_product and type(atom) is Floor else _text(atom) for atom in monomial]
-            words += [
-                "-" if factor < 0 else "+",
-                "*".join([str(abs(factor))] * (abs(factor) != 1 or not texts) + texts),
-            ]
-        return "-" * (words[:1] == ["-"]) + " ".join(words[1:]) or "0"
+            if abs(factor) != 1 or not texts:
+                texts.insert(0, str(abs(factor)))
+            if words:
+                words.append("-" if factor < 0 else "+")
+            words.append(("-" if factor < 0 and not words else "") + "*".join(texts))
+        return " ".join(words) or "0"
 
 
 @lru_cache(maxsize=4096)

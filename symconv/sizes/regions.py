@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
@@ -22,6 +23,10 @@ class SizeRegion:
     lengths: tuple[Lengths, ...]
     ties: frozenset[Polynomial] = frozenset()
 
+    @staticmethod
+    def of_point(point: Point) -> SizeRegion:
+        return SizeRegion(tuple(Lengths.between(value, value) for value in point))
+
     def __contains__(self, point: Point) -> bool:
         is_inside = all(value in own for value, own in zip(point, self.lengths, strict=True))
         return is_inside and all(tie.at(point) >= 0 for tie in self.ties)
@@ -34,14 +39,14 @@ class SizeRegion:
         """The part where ``polynomial`` is not negative."""
         if is_solvable(polynomial):
             return self.within(min(variables_in(polynomial)), where_nonnegative(polynomial))
-        return self if self.implies(polynomial) else SizeRegion(self.lengths, self.ties | {polynomial})
+        return self if self.implies(polynomial) else SizeRegion(self.lengths, self.ties | {_reduced(polynomial)})
 
     def implies(self, polynomial: Polynomial) -> bool:
         """Whether ``polynomial`` is surely not negative here."""
         if is_solvable(polynomial):
             (place,) = variables_in(polynomial)
             return self.lengths[place] <= where_nonnegative(polynomial)
-        excesses = [polynomial, *(polynomial - tie for tie in self.ties)]
+        excesses = [polynomial, *(_reduced(polynomial) - tie for tie in self.ties)]
         if not all(self.lengths) or any(is_surely_nonnegative(excess, self.lengths) for excess in excesses):
             return True
         return is_nonnegative_by_remainders(polynomial, self.lengths)
@@ -79,6 +84,11 @@ class SizeRegion:
         for tie in sorted(other.ties - self.ties, key=repr):
             yield rest.where(-tie - 1)
             rest = rest.where(tie)
+
+
+def _reduced(tie: Polynomial) -> Polynomial:
+    """One that is negative at the same points, without a common factor: ``n*m - 2`` for ``3*n*m - 5``."""
+    return tie // (math.gcd(*(factor for monomial, factor in tie.terms.items() if monomial)) or 1)
 
 
 def uncovered(regions: Iterable[SizeRegion], covers: Iterable[SizeRegion]) -> list[SizeRegion]:

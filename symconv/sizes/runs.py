@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from enum import StrEnum
-from typing import Generic, NamedTuple, TypeVar
+from typing import Generic, NamedTuple, NoReturn, TypeVar
 
 from symconv.errors import SymconvError
 from symconv.sizes.polynomials import Point, Polynomial, variables_in
@@ -37,8 +37,9 @@ class Exempt(NamedTuple):
 class SizeRun:
     """Answers each comparison of sizes as it comes out at the ``example``.
 
-    ``region`` shrinks from ``start`` to the points at which every answer so far is the same. ``locate`` names the layer
-    that is being traced, and ``effort`` counts the comparisons.
+    ``region`` shrinks from ``start`` to the points at which every answer so far is the same, and ``effort`` counts the
+    comparisons. During a trace, ``locate`` names the layer, and ``may_recover`` tells whether the model might catch an
+    error of that layer.
     """
 
     def __init__(self, start: SizeRegion, example: Point) -> None:
@@ -47,6 +48,8 @@ class SizeRun:
         self.start, self.region, self.example = start, start, example
         self.exempt: list[Exempt] = []
         self.locate: Callable[[], object] = lambda: "the proof"
+        self.may_recover: Callable[[], bool] = lambda: False
+        self.has_empty_map = False
         self.effort = 0
         self.stop: Unfollowed | None = None
         self._signs: dict[Polynomial, bool] = {}  # answers that hold in the whole region
@@ -96,6 +99,18 @@ class SizeRun:
             if not self.is_nonnegative(polynomial):
                 raise LeftOut
 
+    def assume_nonzero(self, polynomial: Polynomial, why: Exemption) -> None:
+        """As :meth:`assume`, leaving out only the sizes at which ``polynomial`` is zero."""
+        self.exempt.append(Exempt(self.region.where(polynomial).where(-polynomial), why))
+        if self.is_zero(polynomial):
+            raise LeftOut
+
+    def leave_out(self, why: Exemption) -> NoReturn:
+        """End the run, and leave out all the sizes that it still stands for."""
+        self.exempt.append(Exempt(self.region, why))
+        self.stop = None
+        raise LeftOut
+
     def frozen(self, polynomial: Polynomial) -> int:
         """Its value as a plain number, which holds only where it has that value. Raises if it may have many."""
         value = polynomial.at(self.example)
@@ -120,6 +135,10 @@ class SizeRun:
 
 class Retelling(SizeRun):
     """A run that only puts a finished case into words. Nothing rests on it, so a size may serve as a key."""
+
+
+def is_in_a_run() -> bool:
+    return CURRENT.get() is not None
 
 
 def current_run() -> SizeRun:

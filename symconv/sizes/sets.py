@@ -5,7 +5,6 @@ from __future__ import annotations
 import itertools
 from collections.abc import Iterable, Sequence
 from functools import cached_property
-from typing import Any
 
 from symconv.sizes.describing import region_data, region_text
 from symconv.sizes.regions import SizeRegion, uncovered
@@ -41,7 +40,7 @@ class Sizes:
     def __bool__(self) -> bool:
         return bool(self.regions)
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self) -> dict[str, object]:
         """Plain data for JSON: the printed ``rule``, and ``cases`` that each give the values of every symbol.
 
         Those are runs from ``least`` to ``most`` (``None`` if endless) with some ``remainders`` by a ``modulus``.

@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from numbers import Integral
-from typing import Any, TypeAlias
+from typing import TypeAlias, cast
 
 import sympy as sp
 
@@ -14,9 +14,9 @@ from symconv.errors import SymconvError
 from symconv.sizes.lengths import Lengths
 from symconv.sizes.polynomials import Point, Polynomial, Variable
 from symconv.sizes.regions import SizeRegion
-from symconv.sizes.size import Size
+from symconv.sizes.size import Size, sized
 
-Sides: TypeAlias = tuple[Any, ...]  # ints and sizes
+Sides: TypeAlias = tuple[int, ...]  # of which some may be sizes
 Template: TypeAlias = Sides | Mapping[str, Sides]  # of one input, or of several by name
 
 
@@ -34,22 +34,22 @@ def _entries(shape: object) -> Sequence[object]:
     return shape if isinstance(shape, tuple | list | sp.Tuple) else (shape,)
 
 
-def _inputs(shape: object) -> list[Sequence[Any]]:
+def _inputs(shape: object) -> list[Sequence[object]]:
     return [_entries(own) for own in (shape.values() if isinstance(shape, Mapping) else [shape])]
 
 
-def _is_symbolic(side: object) -> bool:
-    return isinstance(side, sp.Basic) and bool(side.free_symbols)
+def _symbols_of(side: object) -> set[sp.Symbol]:
+    return side.free_symbols if isinstance(side, sp.Basic) else set()
 
 
 def symbols_in(shape: object) -> list[sp.Symbol]:
     """Those that a user's ``shape`` holds."""
-    return [symbol for own in _inputs(shape) for side in own if _is_symbolic(side) for symbol in side.free_symbols]
+    return [symbol for own in _inputs(shape) for side in own for symbol in _symbols_of(side)]
 
 
 def leaves_sides_open(shape: object) -> bool:
     """Whether a user's ``shape`` has ``None`` or a symbol for some side."""
-    return shape is not None and any(side is None or _is_symbolic(side) for own in _inputs(shape) for side in own)
+    return shape is not None and any(side is None or _symbols_of(side) for own in _inputs(shape) for side in own)
 
 
 class OpenShape:
@@ -64,7 +64,7 @@ class OpenShape:
         self.variables = sorted(set(map(_variable, self._open)))
 
     @staticmethod
-    def of(shape: Any) -> OpenShape:
+    def of(shape: object) -> OpenShape:
         """From what a user gave. Among several inputs, the first ``None`` of each is one side, and so on."""
         inputs = _inputs(shape)
         symbols = symbols_in(shape)
@@ -74,13 +74,13 @@ class OpenShape:
         names = (name for name in itertools.chain("nmklpq", map("n{}".format, itertools.count(1))) if name not in taken)
         variables: dict[object, Variable] = {}
 
-        def opened(side: Any, nones: Iterator[int]) -> Any:
-            if side is not None and not _is_symbolic(side):
-                return side
+        def opened(side: object, nones: Iterator[int]) -> int:
+            if side is not None and not _symbols_of(side):
+                return cast(int, side)  # opening the model checks that
             key, scale, offset = (next(nones), 1, 0) if side is None else _line(side, shape)
             if key not in variables:
                 variables[key] = Variable(len(variables), next(names) if side is None else str(key))
-            return Size(Polynomial.of(variables[key]) * scale + offset)
+            return sized(Polynomial.of(variables[key]) * scale + offset)
 
         sides = [tuple(map(opened, own, itertools.repeat(itertools.count()))) for own in inputs]
         found = OpenShape(dict(zip(shape, sides, strict=True)) if isinstance(shape, Mapping) else sides[0], taken)
@@ -107,18 +107,23 @@ class OpenShape:
             region = region.where(-side.polynomial + limits.SIDE)
         return region
 
-    def at(self, values: Sequence[Any]) -> Any:
-        """The template with a number, or another size, for each variable."""
+    @property
+    def sides(self) -> Sides:
+        """The template of a shape that has one input, into which several may have been packed."""
+        assert not isinstance(self.template, Mapping)
+        return self.template
 
-        def filled(sides: Sides) -> Sides:
-            return tuple([side.polynomial.at(values) if isinstance(side, Size) else side for side in sides])
+    def sides_at(self, values: Sequence[int]) -> Sides:
+        """:attr:`sides` with a number, or another size, for each variable."""
+        return _filled(self.sides, values)
 
-        template = self.template
-        return (
-            {name: filled(own) for name, own in template.items()} if isinstance(template, Mapping) else filled(template)
-        )
+    def at(self, values: Sequence[int]) -> Template:
+        """As :meth:`sides_at`, for any number of inputs."""
+        if isinstance(self.template, Mapping):
+            return {name: _filled(own, values) for name, own in self.template.items()}
+        return self.sides_at(values)
 
-    def point_of(self, shape: Any) -> Point | None:
+    def point_of(self, shape: object) -> Point | None:
         """The values of the variables that give ``shape``, if some do."""
         if isinstance(self.template, Mapping):
             if not isinstance(shape, Mapping) or shape.keys() != self.template.keys():
@@ -127,11 +132,10 @@ class OpenShape:
         own, given = _inputs(self.template), _inputs(shape.tolist() if hasattr(shape, "tolist") else shape)
         if list(map(len, own)) != list(map(len, given)):
             return None
-        pairs = list(zip(itertools.chain(*own), itertools.chain(*given), strict=True))
-        if not all(isinstance(number, Integral) for _, number in pairs):
-            return None
         values = {}
-        for side, number in pairs:
+        for side, number in zip(itertools.chain(*own), itertools.chain(*given), strict=True):
+            if not isinstance(number, Integral):
+                return None
             if isinstance(side, Size):
                 variable = _variable(side)
                 values[variable.place] = (int(number) - side.polynomial.constant) // side.polynomial.terms[variable,]
@@ -155,6 +159,10 @@ class OpenShape:
 
     def __repr__(self) -> str:
         return repr(self.template)
+
+
+def _filled(sides: Sides, values: Sequence[int]) -> Sides:
+    return tuple([side.polynomial.at(values) if isinstance(side, Size) else side for side in sides])
 
 
 def _variable(side: Size) -> Variable:

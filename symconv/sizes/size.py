@@ -9,10 +9,11 @@ from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import lru_cache, singledispatch
 from numbers import Integral, Real
-from typing import Any
+from typing import TypeAlias, TypeVar, cast
 
 import numpy as np
 import sympy as sp
+from numpy.typing import DTypeLike
 
 from symconv.sizes.polynomials import Polynomial
 from symconv.sizes.runs import CURRENT, Exemption, Retelling, current_run
@@ -20,9 +21,14 @@ from symconv.sizes.runs import CURRENT, Exemption, Retelling, current_run
 DOUBLE, SINGLE = 53, 24  # the bits of a float's significand
 _LARGEST_FACTOR = 2**12  # a float with more digits, such as 0.1, makes products round at any size
 
+_Result = TypeVar("_Result")
+_Plain: TypeAlias = Callable[..., float]  # one of Python's operators
+_Method: TypeAlias = Callable[..., _Result]
+_Float: TypeAlias = "FloatSize | float"
+
 
 @singledispatch
-def unwrapped(number: object) -> Any:
+def unwrapped(number: object) -> object:
     """The number itself. A framework that wraps sizes registers how to get them back."""
     return number
 
@@ -33,22 +39,22 @@ def _polynomial(number: object) -> Polynomial | int | None:
     if type(number) is Size or type(number := unwrapped.dispatch(type(number))(number)) is Size:
         return number.polynomial
     is_whole = isinstance(number, Integral) or (isinstance(number, Fraction) and number.denominator == 1)
-    return int(number) if is_whole else None  # type: ignore[call-overload]
+    return int(cast(int, number)) if is_whole else None
 
 
-def sized(polynomial: Polynomial) -> Any:
+def sized(polynomial: Polynomial) -> int:
     """A polynomial as a :class:`Size`, or as an int if it is one."""
-    return polynomial.constant if polynomial.is_constant else Size(polynomial)
+    return polynomial.constant if polynomial.is_constant else cast(int, Size(polynomial))
 
 
 def _arithmetic(
-    on_wholes: Callable[[Any, Any], Any], plain: Callable[[Any, Any], Any], *, asks: bool = False
-) -> tuple[Any, Any]:
+    on_wholes: Callable[..., int], plain: _Plain, *, asks: bool = False
+) -> tuple[_Method[int], _Method[int]]:
     """A method and its reflection. ``on_wholes`` takes polynomials or ints, which it compares if it ``asks``."""
 
     remembered = on_wholes if asks else lru_cache(maxsize=2**12)(on_wholes)  # a network repeats its sides
 
-    def method(self: Size, other: object, is_reflected: bool = False) -> Any:
+    def method(self: Size, other: object, is_reflected: bool = False) -> float:
         if (operand := _polynomial(other)) is not None:
             return remembered(operand, self.polynomial) if is_reflected else remembered(self.polynomial, operand)
         if isinstance(other, float | FloatSize):
@@ -57,7 +63,8 @@ def _arithmetic(
             return plain(other, int(self)) if is_reflected else plain(int(self), other)
         return NotImplemented
 
-    return method, lambda self, other: method(self, other, True)
+    whole = cast(_Method[int], method)  # as it is for whole operands
+    return whole, lambda self, other: whole(self, other, True)
 
 
 def _quotient(dividend: Polynomial | int, divisor: Polynomial | int) -> Polynomial:
@@ -84,7 +91,7 @@ def _excess(a: Polynomial, b: Polynomial | int, sign: int, gap: int) -> Polynomi
     return (a - b) * sign - gap
 
 
-def _frozen(plain: Callable[[Any, Any], Any]) -> tuple[Any, Any]:
+def _frozen(plain: Callable[..., int]) -> tuple[_Method[int], _Method[int]]:
     """A method and its reflection, for an operator that is not followed."""
     return lambda self, other: plain(int(self), other), lambda self, other: plain(other, int(self))
 
@@ -112,31 +119,31 @@ class Size:
     __xor__, __rxor__ = _frozen(operator.xor)
     __rpow__, __rlshift__, __rrshift__ = (_frozen(plain)[1] for plain in (pow, operator.lshift, operator.rshift))
 
-    def __divmod__(self, other: Any) -> tuple[Any, Any]:
+    def __divmod__(self, other: int) -> tuple[int, int]:
         return self // other, self % other
 
-    def __rdivmod__(self, other: Any) -> tuple[Any, Any]:
+    def __rdivmod__(self, other: int) -> tuple[int, int]:
         return other // self, other % self
 
-    def __truediv__(self, other: Any) -> Any:
+    def __truediv__(self, other: object) -> _Float:
         return FloatSize.of(self) / other
 
-    def __rtruediv__(self, other: Any) -> Any:
+    def __rtruediv__(self, other: float) -> float:
         return other / int(self) if isinstance(other, Real) else NotImplemented
 
-    def __pow__(self, power: Any) -> Any:
-        return math.prod([self] * power) if type(power) is int and 0 <= power <= 8 else int(self) ** power
+    def __pow__(self, power: float) -> float:
+        return math.prod([sized(self.polynomial)] * power) if type(power) is int and 0 <= power <= 8 else int(self) ** power
 
-    def __lshift__(self, count: int) -> Any:
+    def __lshift__(self, count: int) -> int:
         return self * (1 << count)
 
-    def __rshift__(self, count: int) -> Any:
+    def __rshift__(self, count: int) -> int:
         return self // (1 << count)
 
     def __neg__(self) -> Size:
         return Size(-self.polynomial)
 
-    def __invert__(self) -> Size:
+    def __invert__(self) -> int:
         return -self - 1
 
     def __abs__(self) -> Size:
@@ -147,10 +154,10 @@ class Size:
 
     __floor__ = __ceil__ = __trunc__ = __pos__
 
-    def __round__(self, digits: int | None = None) -> Any:
+    def __round__(self, digits: int | None = None) -> Size | int:
         return self if digits is None or digits >= 0 else round(int(self), digits)
 
-    def _is_at_least(self, other: Any, sign: int, gap: int) -> Any:
+    def _is_at_least(self, other: object, sign: int, gap: int) -> bool:
         """Whether ``sign * (self - other)`` is at least ``gap``, which is 1 for a strict comparison."""
         if (operand := _polynomial(other)) is None:
             if not isinstance(other, float | Fraction | np.floating):
@@ -161,19 +168,19 @@ class Size:
         excess = _excess(self.polynomial, operand, sign, gap)
         return excess.constant >= 0 if excess.is_constant else current_run().is_nonnegative(excess)
 
-    def __ge__(self, other: Any) -> bool:
+    def __ge__(self, other: object) -> bool:
         return self._is_at_least(other, 1, 0)
 
-    def __gt__(self, other: Any) -> bool:
+    def __gt__(self, other: object) -> bool:
         return self._is_at_least(other, 1, 1)
 
-    def __le__(self, other: Any) -> bool:
+    def __le__(self, other: object) -> bool:
         return self._is_at_least(other, -1, 0)
 
-    def __lt__(self, other: Any) -> bool:
+    def __lt__(self, other: object) -> bool:
         return self._is_at_least(other, -1, 1)
 
-    def __eq__(self, other: Any) -> Any:
+    def __eq__(self, other: object) -> bool:
         if (operand := _polynomial(other)) is None:
             return self <= other <= self if isinstance(other, float | Fraction | np.floating) else NotImplemented
         gap, run = _excess(self.polynomial, operand, 1, 0), CURRENT.get()
@@ -194,7 +201,7 @@ class Size:
     def __hash__(self) -> int:
         return hash(self.polynomial if isinstance(CURRENT.get(), Retelling | None) else int(self))
 
-    def __array__(self, dtype: Any = None, copy: object = None) -> np.ndarray:
+    def __array__(self, dtype: DTypeLike | None = None, copy: object = None) -> np.ndarray:
         return np.array(int(self), dtype)
 
     def _sympy_(self) -> sp.Expr:
@@ -210,8 +217,8 @@ class Size:
 Integral.register(Size)
 
 
-def _comparison(plain: Callable[[Any, Any], bool]) -> Any:
-    def method(self: FloatSize, other: Any) -> Any:
+def _comparison(plain: Callable[..., bool]) -> _Method[bool]:
+    def method(self: FloatSize, other: object) -> bool:
         if isinstance(other, float) and not math.isfinite(other):
             return plain(0, other)
         if (exact := self._exact(other)) is None or (self.rounded and exact.denominator > 1):
@@ -232,14 +239,14 @@ class FloatSize:
     whole and half numbers as the fraction. Larger sizes are left out, and all other arithmetic freezes it.
     """
 
-    numerator: Any
+    numerator: int
     denominator: int = 1
     bits: int = DOUBLE
-    rounded: tuple[Any, ...] = ()
+    rounded: tuple[int, ...] = ()
 
     @staticmethod
-    def of(whole: Any, bits: int = DOUBLE) -> FloatSize:
-        return FloatSize(whole, 1, bits)._checked()
+    def of(whole: int | Size, bits: int = DOUBLE) -> FloatSize:
+        return FloatSize(cast(int, whole), 1, bits)._checked()
 
     def _checked(self) -> FloatSize:
         self._assume_within(self.numerator, 2**self.bits)
@@ -250,14 +257,14 @@ class FloatSize:
             self._assume_within(numerator, 2 ** (self.bits - 1) // len(self.rounded) - 1)
 
     @staticmethod
-    def _assume_within(number: Any, bound: int) -> None:
+    def _assume_within(number: int, bound: int) -> None:
         for room in (bound - number, bound + number):
             if isinstance(room, Size):
                 current_run().assume(room.polynomial, Exemption.ROUNDING)
             elif room < 0:
                 raise current_run().unfollowed("computes with sizes in floats that round")
 
-    def _exact(self, number: Any) -> FloatSize | None:
+    def _exact(self, number: object) -> FloatSize | None:
         """An operand that is held without rounding, and in few digits."""
         number = unwrapped.dispatch(type(number))(number)
         if isinstance(number, FloatSize):
@@ -270,14 +277,14 @@ class FloatSize:
         is_short = denominator <= _LARGEST_FACTOR and abs(numerator) < 2**SINGLE
         return FloatSize(numerator, denominator, self.bits) if is_short else None
 
-    def _plainly(self, plain: Callable[[Any, Any], Any], other: Any) -> Any:
+    def _plainly(self, plain: _Plain, other: object) -> float:
         if not isinstance(other, Real | FloatSize):
             return NotImplemented
         if self.bits != DOUBLE:
             raise current_run().unfollowed("computes with sizes in floats that round")
         return plain(float(self), other if isinstance(other, Fraction) else float(other))
 
-    def __add__(self, other: Any) -> Any:
+    def __add__(self, other: object) -> _Float:
         if isinstance(other, FloatSize) and other.rounded and not self.rounded:
             return other + self
         if (exact := self._exact(other)) is None or (self.rounded and exact.denominator > 1):
@@ -286,43 +293,44 @@ class FloatSize:
         total = self.numerator * (common // self.denominator) + exact.numerator * (common // exact.denominator)
         return FloatSize(total, common, self.bits, self.rounded and (*self.rounded, total))._checked()
 
-    def __mul__(self, other: Any) -> Any:
+    def __mul__(self, other: object) -> _Float:
         if (exact := self._exact(other)) is None or self.rounded:
             return self._plainly(operator.mul, other)
         return FloatSize(self.numerator * exact.numerator, self.denominator * exact.denominator, self.bits)._checked()
 
     __radd__, __rmul__ = __add__, __mul__
 
-    def __truediv__(self, other: Any) -> Any:
+    def __truediv__(self, other: object) -> _Float:
         exact = self._exact(other)
         if exact is None or self.rounded or isinstance(exact.numerator, Size) or exact.numerator <= 0:
             return self._plainly(operator.truediv, other)
         numerator, denominator = self.numerator * exact.denominator, self.denominator * exact.numerator
-        return FloatSize(numerator, denominator, self.bits, (numerator,) * (denominator.bit_count() > 1))._checked()
+        rounded = (numerator,) if denominator.bit_count() > 1 else ()
+        return FloatSize(numerator, denominator, self.bits, rounded)._checked()
 
-    def __floordiv__(self, other: Any) -> Any:
+    def __floordiv__(self, other: object) -> _Float:
         quotient = self / other
         if isinstance(quotient, FloatSize):
             return FloatSize.of(math.floor(quotient), self.bits)
         return self._plainly(operator.floordiv, other)
 
-    def __mod__(self, other: Any) -> Any:
+    def __mod__(self, other: float) -> _Float:
         quotient = self // other
         return self - quotient * other if isinstance(quotient, FloatSize) else self._plainly(operator.mod, other)
 
-    def __pow__(self, other: Any) -> Any:
+    def __pow__(self, other: object) -> _Float:
         return self._plainly(pow, other)
 
-    def __rtruediv__(self, other: Any) -> Any:
+    def __rtruediv__(self, other: object) -> _Float:
         return self._plainly(lambda own, left: left / own, other)
 
-    def __rfloordiv__(self, other: Any) -> Any:
+    def __rfloordiv__(self, other: object) -> _Float:
         return self._plainly(lambda own, left: left // own, other)
 
-    def __rmod__(self, other: Any) -> Any:
+    def __rmod__(self, other: object) -> _Float:
         return self._plainly(lambda own, left: left % own, other)
 
-    def __rpow__(self, other: Any) -> Any:
+    def __rpow__(self, other: object) -> _Float:
         return self._plainly(lambda own, left: left**own, other)
 
     def __neg__(self) -> FloatSize:
@@ -334,23 +342,23 @@ class FloatSize:
     def __abs__(self) -> FloatSize:
         return self if self >= 0 else -self
 
-    def __sub__(self, other: Any) -> Any:
+    def __sub__(self, other: _Float) -> _Float:
         return self + -other if isinstance(other, Real | FloatSize) else NotImplemented
 
-    def __rsub__(self, other: Any) -> Any:
+    def __rsub__(self, other: object) -> _Float:
         return (-self).__add__(other)
 
-    def __floor__(self) -> Any:
+    def __floor__(self) -> int:
         self._assume_faithful()
         return self.numerator // self.denominator
 
-    def __ceil__(self) -> Any:
+    def __ceil__(self) -> int:
         return -math.floor(-self)
 
-    def __trunc__(self) -> Any:
+    def __trunc__(self) -> int:
         return math.floor(self) if self >= 0 else math.ceil(self)
 
-    def __round__(self, digits: int | None = None) -> Any:
+    def __round__(self, digits: int | None = None) -> float:
         """Halves go to the even neighbour."""
         if digits is not None:
             return round(float(self), digits)
@@ -377,5 +385,5 @@ class FloatSize:
     def __hash__(self) -> int:
         return hash(float(self))
 
-    def __array__(self, dtype: Any = None, copy: object = None) -> np.ndarray:
+    def __array__(self, dtype: DTypeLike | None = None, copy: object = None) -> np.ndarray:
         return np.array(float(self), dtype)

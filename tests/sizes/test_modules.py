@@ -2,6 +2,7 @@
 
 import io
 import math
+import operator
 import warnings
 
 import pytest
@@ -111,6 +112,13 @@ def test_padding_that_is_computed_from_the_size():
         assert ((1, 1, side) in sizes) == torch.allclose(centred(image.flip(-1)), centred(image).flip(-1))
 
 
+def test_padding_for_a_kernel_that_is_smaller_than_its_stride():
+    def skipping(x):
+        return F.max_pool2d(F.pad(x, (0, max(-(-x.shape[3] // 2) * 2 - 1 - x.shape[3], 0))), 1, 2)
+
+    assert cases_of(sc.prove(nn.Sequential(*[Lambda(skipping)] * 4), interior(16, 16), PLANE)) == 1
+
+
 def test_cases_grow_with_neither_the_period_nor_the_product_of_the_axes():
     assert cases_of(sc.prove(same_net(5, nn.Conv3d), interior(32, 32, 32), (1, 1, None, None, None))) == 1
     net = nn.Identity()
@@ -136,6 +144,7 @@ def hidden(is_odd_one):
     (lambda side: side in (90, 777), 90),
     (lambda side: bool(torch.tensor(777) == side), 777),
     (lambda side: min(side, 600) == 600, 600),
+    (lambda side: int(float(side) / 2) == 300, 600),
 ])  # fmt: skip
 def test_a_branch_on_the_size_is_followed(is_odd_one, width):
     result = sc.check(hidden(is_odd_one), FLIP, LINE)
@@ -145,7 +154,7 @@ def test_a_branch_on_the_size_is_followed(is_odd_one, width):
 
 def caught(side):
     try:
-        return int(side) == 777
+        return len(range(side)) == 777
     except BaseException:
         return False
 
@@ -153,6 +162,7 @@ def caught(side):
 @pytest.mark.parametrize("is_odd_one", [
     lambda side: len(range(side)) == 777,
     lambda side: int(side**0.5) == 27,
+    lambda side: operator.index(side) == 777,
     lambda side: str(side) == "777",
     lambda side: f"{side}" == "777",
     lambda side: side in {777},
@@ -173,7 +183,7 @@ def test_a_branch_that_cannot_be_followed_is_never_missed(is_odd_one):
 
 
 def test_the_layer_that_freezes_the_size_is_named():
-    model = nn.Sequential(nn.ReLU(), Lambda(lambda x: x / int(x.shape[-1])))
+    model = nn.Sequential(nn.ReLU(), Lambda(lambda x: x / len(range(x.shape[-1]))))
     result = sc.check(model, FLIP, LINE)
     assert (result.verdict, result.culprit) == ("unknown", "1") and "uses the size as a plain number" in result.reason
     assert (1, 1, 9) in sc.prove(model, FLIP, (1, 1, 9)).sizes
@@ -195,6 +205,58 @@ def test_sizes_that_the_model_refuses_do_not_count():
     assert str(sc.analyze(Lambda(careful), (1, 1, 8, 8)).mirror_sizes[0]) == "n = 0 (mod 2)"
     with pytest.raises(sc.SymconvError, match="takes no size"):
         sc.check(Lambda(careful), FLIP, (1, 1, 2 * n + 1, None))
+
+
+@pytest.mark.parametrize("is_taken", [lambda side: side % 100 == 37, lambda side: side < 100])
+def test_a_model_that_rejects_the_usual_example(is_taken):
+    def picky(x):
+        if not is_taken(x.shape[-1]):
+            raise ValueError("not this size")
+        return torch.relu(x)
+
+    for result in (
+        sc.check(Lambda(picky), sc.Agrees(nn.ReLU()), LINE),
+        sc.check(nn.ReLU(), sc.Agrees(Lambda(picky)), LINE),
+    ):
+        assert result.proof.verify() and (1, 1, 37) in result.sizes and (1, 1, 1024) not in result.sizes
+
+
+def test_a_function_of_tensors_that_rejects_the_usual_example():
+    def short(x):
+        if x.shape[-1] > 100:
+            raise ValueError("too long")
+        return F.relu(x)
+
+    assert (
+        str(sc.prove(short, FLIP, LINE).sizes)
+        == str(sc.prove(short, sc.Agrees(nn.ReLU()), LINE).sizes)
+        == "n >= 2, n <= 100"
+    )
+
+
+def test_an_average_pool_that_counts_its_pixels_on_a_map_of_ones():
+    def pool(x):
+        return F.avg_pool2d(F.pad(x, (x.shape[3] % 2, 1, x.shape[2] % 2, 1)), 3, 2)
+
+    net = nn.Sequential(*(Lambda(lambda x: pool(x) / pool(x.new_ones(x.shape))[0, 0]) for _ in range(3)))
+    result = sc.check(net, interior(8, 8), PLANE)
+    assert result.proof.verify() and cases_of(result) == 1
+
+
+def test_a_message_that_is_put_together_before_it_is_raised():
+    def even(x):
+        if x.shape[-1] % 2:
+            message = f"the shape {x.shape} is odd"
+            message += "." if x.ndim > 1 else "!"
+            raise ValueError(message)
+        return F.avg_pool1d(x, 2)
+
+    assert sc.prove(Lambda(even), FLIP, LINE).proof.verify()
+
+
+def test_a_narrow_window_between_two_conditions_on_both_sides():
+    model = Lambda(lambda x: x.cumsum(-1) if 3 * x.numel() > 3000 and x.numel() < 1008 else x)
+    assert 1000 < sc.check(model, FLIP, PLANE).counterexample.image.size < 1008
 
 
 def test_an_error_on_symbols_alone_is_no_refusal():
@@ -223,7 +285,7 @@ def test_an_open_batch_or_channel_axis(shape):
 
 
 def test_mirror_sizes_where_the_size_is_frozen():
-    model = Lambda(lambda x, conv: conv(x) / int(x.shape[-1]), nn.Conv1d(1, 1, 3, 2, 1))
+    model = Lambda(lambda x, conv: conv(x) / len(range(x.shape[-1])), nn.Conv1d(1, 1, 3, 2, 1))
     (sizes,) = sc.analyze(model, (1, 1, 16)).mirror_sizes
     assert str(sizes) == "n = 15, 17, and perhaps others" and 101 in sizes and 100 not in sizes
 
@@ -255,6 +317,19 @@ def test_a_cubic_resize_that_keeps_the_size_is_no_copy():
     model = Lambda(lambda x: F.interpolate(x, scale_factor=(1, 1.0625), mode="bicubic"))
     sizes = sc.prove(model, FLIP, (1, 1, 4, None), axes=(2, 3)).sizes
     assert (1, 1, 4, 8) not in sizes and (1, 1, 4, 32) in sizes
+
+
+@pytest.mark.parametrize("mask", [
+    lambda side: torch.ones(side, side).tril(),
+    lambda side: torch.arange(side)[:, None] >= torch.arange(side),
+])  # fmt: skip
+def test_a_branch_at_a_huge_size_builds_no_mask(mask):
+    def attend(x):
+        y = F.scaled_dot_product_attention(x.mT, x.mT, x.mT, mask(x.shape[-1]).bool()).mT
+        return y if x.shape[-1] < 10**6 else -y
+
+    result = sc.prove(Lambda(attend), sc.Causal(), (1, 2, None))
+    assert result.verdict == "unknown" and "too large" in result.reason and (1, 2, 10**6 - 1) in result.sizes
 
 
 def test_a_mask_is_not_built_at_a_size_that_would_fill_the_memory():

@@ -17,6 +17,7 @@ from symconv.frontends.onnx.open_sizes import fold_sizes, frozen
 from symconv.frontends.onnx.operators.layout import reshaped, slices
 from symconv.frontends.onnx.recipes import with_recipes
 from symconv.frontends.onnx.runtime import run_node
+from symconv.sizes import refuse_large_constant
 
 _SETTINGS_SIZE = 64  # shapes, axes and pads have no more entries than this
 
@@ -87,13 +88,14 @@ def fold(call: NodeCall) -> list[TypedConstant]:
     def outputs() -> list[np.ndarray]:
         return run_node(node, call.opset, {name: value.load() for name, value in inputs.items()})
 
-    def output(number: int) -> np.ndarray:
+    def output(number: int, shape: tuple[int, ...] = ()) -> np.ndarray:
+        refuse_large_constant(math.prod(shape), (math.prod(x.shape) for x in inputs.values() if x.learned))
         return outputs()[number]
 
     results = [
         TypedConstant.known(output(number), learned)
         if known is None
-        else TypedConstant.lazy(*known, partial(output, number), learned)
+        else TypedConstant.lazy(*known, partial(output, number, known[0]), learned)
         for number, known in enumerate(infer_types(call))
     ]
     return with_recipes(call, inputs, results)

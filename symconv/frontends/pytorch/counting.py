@@ -43,8 +43,14 @@ class Counts:
                 return
             others, options = replaced((args[1:], kwargs), self._constant)
             steps = (*count.steps, lambda x: rule.lowering(result.dtype)(x, *others, **options))
-            is_window = operator.name == "convolution" or operator.name.startswith("avg_pool")
-            self._counts[id(result)] = _Count(result, count.shape, steps, count.has_window or is_window)
+            self._counts[id(result)] = _Count(
+                result, count.shape, steps, count.has_window or self.slides_over_ones(call)
+            )
+
+    def slides_over_ones(self, call: Invocation) -> bool:
+        """Whether it is a pool or a convolution of a map that was computed from ones alone."""
+        is_window = call.operator.name == "convolution" or call.operator.name.startswith("avg_pool")
+        return is_window and id(call.args[0]) in self._counts
 
     def replayed(self, tensor: torch.Tensor, beside: T.Traced) -> T.Traced | None:
         """The count that ``tensor`` holds, if it is one on a grid that ``beside`` comes from."""

@@ -20,6 +20,7 @@ from symconv.frontends.pytorch.operators import whole_operators
 from symconv.frontends.pytorch.origins import Origins
 from symconv.frontends.pytorch.running import Runner
 from symconv.frontends.pytorch.tracer import Stopped, Tracer
+from symconv.frontends.tensors.tracing import RETURNS_NOTHING
 from symconv.graph.nodes import Graph, Origin
 from symconv.randomness import watch_draws
 
@@ -102,7 +103,9 @@ def _traced(output: Output, tracer: Tracer, tracing: T.Tracing, whole: Origin) -
     if isinstance(value, T.Complex) and isinstance(value.real, T.Traced):
         return value.whole()
     layer, tracing.graph.origin = tracing.graph.origin, whole
-    unknown = tracing.opaque("returns something that symconv cannot trace back to its input", _shape_of(output))
+    is_empty = 0 in getattr(output, "shape", ())
+    reason = RETURNS_NOTHING if is_empty else "returns something that symconv cannot trace back to its input"
+    unknown = tracing.opaque(reason, _shape_of(output))
     tracing.graph.origin = layer
     return unknown
 

@@ -14,6 +14,7 @@ from symconv.frontends.pytorch import editing
 from symconv.frontends.pytorch.calling import Callee, owner_of
 from symconv.frontends.pytorch.graphs import graphs_of
 from symconv.frontends.pytorch.open_sizes.graphs import OpenTrace
+from symconv.frontends.pytorch.open_sizes.recompiling import Recompiler
 from symconv.frontends.pytorch.pickling import Pickled, refuses_pickling
 from symconv.frontends.pytorch.running import Inference, Runner
 from symconv.frontends.tensors import trace_graphs
@@ -30,6 +31,7 @@ class TorchModel(Model):
         super().__init__(source, usage)
         self._callee = Callee(source, usage)
         self._last_shape: Shape | None = None
+        self._recompiler = Recompiler()
 
     def __reduce__(self) -> tuple[object, ...]:
         is_awkward = any(map(refuses_pickling, self._callee.module.modules()))
@@ -66,7 +68,7 @@ class TorchModel(Model):
         return tuple(shape)
 
     def trace_all(self, shape: Shape | None) -> Mapping[str, Graph]:
-        trace = OpenTrace(self._callee) if is_open(shape) else partial(graphs_of, self._callee)
+        trace = OpenTrace(self._callee, self._recompiler) if is_open(shape) else partial(graphs_of, self._callee)
         graphs = trace_graphs(self.resolve_shape(shape), self.usage, trace)
         self.structure, self._last_shape = self._callee.structure, shape and tuple(map(at_example, shape))
         return graphs

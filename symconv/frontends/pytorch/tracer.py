@@ -28,9 +28,12 @@ from symconv.frontends.pytorch.operators import (
     tensors_in,
 )
 from symconv.frontends.pytorch.origins import Origins
+from symconv.frontends.pytorch.rules.closed_forms import values_made
 from symconv.frontends.pytorch.standins import UNCERTAIN, Contents, StandIn, Value, hollow
 from symconv.frontends.pytorch.strides import Order, Strides
 from symconv.graph.nodes import Origin
+from symconv.sizes import refuse_large_constant
+from symconv.sizes.runs import is_in_a_run
 
 _READ_NO_NUMBERS = frozenset({
     "zeros_like", "ones_like", "full_like", "empty_like", "new_zeros", "new_ones", "new_full", "new_empty",
@@ -179,6 +182,8 @@ class Tracer(Mode):
         if "dtype" in names and args:
             size = args[names.index("size")] if "size" in names else getattr(args[0], "shape", ())
             limits.refuse_above(limits.ARRAY_VALUES, math.prod(size), "the size of a constant", "Use a smaller shape.")
+        if is_in_a_run() and not call.operator.is_view:
+            refuse_large_constant(values_made(call), (x.numel() for x in call.tensors if not strides.repeats_memory(x)))
         result = self.constants.compute(call)
         self._counts.note(call, result)
         return result

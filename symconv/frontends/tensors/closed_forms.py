@@ -27,7 +27,7 @@ from symconv.graph.patterns import (
     substituted,
 )
 from symconv.graph.weights import Known
-from symconv.sizes import Slice, is_open
+from symconv.sizes import Slice, is_open, surely_zero
 
 _MOST_PARTS = 500  # of a pattern
 _LONGEST_SUM = 8
@@ -125,6 +125,17 @@ def joined(pieces: Sequence[Constant], axis: int) -> Constant:
         own = _reindexed(piece, {axis: applied("sub", Index(axis), size)})
         pattern, size = applied("where", applied("lt", Index(axis), size), pattern, own), size + piece.shape[axis]
     return described(_resized(pieces[0], axis, size), pattern)
+
+
+def padded(x: Constant, axis: int, before: int, after: int, fill: Pattern) -> Constant:
+    """The amounts are not negative. Sizes at which one is zero are not told from the others."""
+    axis = _from_the_end(x, axis)
+    end, pattern = before + x.shape[axis], _reindexed(x, {axis: applied("sub", Index(axis), before)})
+    if not surely_zero(before):
+        pattern = applied("where", applied("lt", Index(axis), before), fill, pattern)
+    if not surely_zero(after):
+        pattern = applied("where", applied("lt", Index(axis), end), pattern, fill)
+    return described(_resized(x, axis, end + after), pattern)
 
 
 def gathered(x: Constant, axis: int, indices: Sequence[Constant]) -> Constant:

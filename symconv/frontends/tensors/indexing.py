@@ -32,7 +32,7 @@ from symconv.graph.functions import Slot
 from symconv.graph.nodes import Builder, Node
 from symconv.graph.open_tables import reversal
 from symconv.graph.primitives import BOUNDARY_RULES, Combine, Resample, Table, fold
-from symconv.sizes import Slice, assume_wide, is_open, surely_zero
+from symconv.sizes import Slice, assume_wide_or_empty, is_open, surely_zero
 
 FILL = -1  # among the pixels to read, a place that holds a constant instead
 
@@ -186,7 +186,9 @@ def pad(x: Traced, before: Sequence[int], after: Sequence[int], mode: str = "con
     amounts = [[0] * len(x.node.sides), [0] * len(x.node.sides)]
     for axis, (lead, trail) in enumerate(zip(before, after, strict=True), x.ndim - len(before)):
         if not (surely_zero(lead) and surely_zero(trail)):
-            assume_wide(x.shape[axis] + lead + trail)
+            assume_wide_or_empty(x.shape[axis] + lead + trail)
+            if mode == "constant" and x.shape[axis] + lead + trail == 0:
+                raise Unsupported("makes an empty tensor")
             if x.shape[axis] + lead + trail < 1:
                 raise Misfit(f"padding by {lead} and {trail} leaves nothing of an axis of size {x.shape[axis]}")
             x, k = one_kind(x, axis)

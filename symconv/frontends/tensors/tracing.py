@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from types import SimpleNamespace
 from typing import NamedTuple
@@ -33,10 +34,12 @@ from symconv.frontends.usage import Usage
 from symconv.graph.nodes import Graph, Layout
 from symconv.graph.primitives import Opaque, Space
 from symconv.sizes import Size, at_example, is_open
+from symconv.sizes.runs import Exemption, current_run
 from symconv.sizes.stops import Unfollowed
 
 Graphs = Mapping[str, Graph]
 
+RETURNS_NOTHING = "returns an empty tensor"  # the reason why such an output is opaque
 _COLOURS = 4  # so few entries are channels, however a model reorders them
 
 
@@ -111,12 +114,35 @@ def _traced_with_sizes(shape: Shape, usage: Usage, trace: Callable[[Tracing], Gr
         opened = {axis for axis, side in enumerate(shape) if isinstance(side, Size)}
         usual, *others = _options(shape, usage)
         likely = (axes for axes in (usual, *others) if len(axes) == len(usual) and opened.issubset(axes))
-        return trace(Tracing(Layout(shape, next(likely, usual)), usage))
+        with _excusing_empty_maps():
+            return trace(Tracing(Layout(shape, next(likely, usual)), usage))
     tracing = Tracing(Layout(shape, ordinary.spatial), ordinary.usage)  # an open axis of channels is the user's error
+    with _excusing_empty_maps() if has_empty_output(ordinary.graphs) else nullcontext():
+        try:
+            graphs = trace(tracing)
+        except SymconvError as error:
+            raise Unfollowed(f"the model can be traced at one size, but not with that left open ({error})") from None
+    if any(graph.opaque for graph in ordinary.graphs.values()) and not any(graph.opaque for graph in graphs.values()):
+        raise Unfollowed("the model cannot be seen into at some sizes")
+    return graphs
+
+
+def has_empty_output(graphs: Graphs) -> bool:
+    outputs = (graph.output.op for graph in graphs.values())
+    return any(isinstance(op, Opaque) and op.reason == RETURNS_NOTHING for op in outputs)
+
+
+@contextmanager
+def _excusing_empty_maps() -> Iterator[None]:
+    """Leave out the sizes at which a crop has left nothing. It is for a model that gives no output at the example."""
+    run = current_run()
     try:
-        return trace(tracing)
-    except SymconvError as error:
-        raise Unfollowed(f"the model can be traced at one size, but not with that left open ({error})") from None
+        yield
+    except Unfollowed:
+        if not run.has_empty_map:
+            raise
+    if run.has_empty_map:
+        run.leave_out(Exemption.NARROW)
 
 
 class _Reading(NamedTuple):

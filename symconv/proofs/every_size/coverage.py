@@ -3,10 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property, partial
-from typing import cast
 
 from symconv import limits
-from symconv.frontends.model import Shape
 from symconv.proofs.attempt import Success
 from symconv.proofs.every_size.interior import with_an_interior
 from symconv.proofs.every_size.proof import CaseCertificate, EverySizeProof
@@ -15,10 +13,12 @@ from symconv.proofs.every_size.settling import Ending, Settled, ending, settle
 from symconv.proofs.proof import LazySections
 from symconv.sizes.cases import Case
 from symconv.sizes.exploring import Exploration
+from symconv.sizes.lengths import Lengths
 from symconv.sizes.regions import SizeRegion
 from symconv.sizes.sets import Sizes
 
 _EFFORT_AFTER_A_FAILURE = limits.SIZE_EFFORT // 10
+_MOST_POSTPONED = 16  # cases in a row that fail as expected
 
 
 class Coverage:
@@ -35,10 +35,29 @@ class Coverage:
     def explore_for_a_verdict(self) -> None:
         """Once a case is unproved, only the smallest such size is of interest."""
         has_failed = False
-        for case in self.exploration:
+        for case in self._promising():
             has_failed |= ending(case) is Ending.UNPROVED
             if has_failed and self.exploration.effort > _EFFORT_AFTER_A_FAILURE:
                 return
+
+    def _promising(self) -> Iterator[Case[Settled]]:
+        """All cases, but for those that combine sides of which one has failed beside sides that work.
+
+        Their number is a product over the axes. They come last, and are given up if the first of them fail too.
+        """
+        proved: list[SizeRegion] = []
+        in_vain = 0
+        for case in self.exploration:
+            yield case
+            if ending(case) is Ending.PROVED:
+                proved.append(case.region)
+                in_vain = 0
+            elif ending(case) is Ending.UNPROVED and proved:
+                if len(places := _departing(case.region, proved)) == 1:
+                    self.exploration.postpone(self.question.shape.universe.within(*places[0]))
+                in_vain += self.exploration.has_only_postponed and case is self.exploration.cases[-1]
+                if in_vain == _MOST_POSTPONED:
+                    return
 
     @property
     def is_complete(self) -> bool:
@@ -53,7 +72,7 @@ class Coverage:
         proof = EverySizeProof(
             example.model,
             example.claim,
-            cast(Shape, self.question.shape.template),
+            self.question.shape.sides,
             self.question.asked,
             (),
             all(own.all_weights for own in proofs if own),
@@ -66,9 +85,18 @@ class Coverage:
 
     @cached_property
     def sizes(self) -> Sizes:
-        proved = (case for case in self.exploration if ending(case) is Ending.PROVED)
+        proved = (case for case in self._promising() if ending(case) is Ending.PROVED)
         return Sizes(self.question.users_shape, [region for case in proved for region in self._compared(case)])
 
     def _compared(self, case: Case[Settled]) -> Iterator[SizeRegion]:
         assert isinstance(case.outcome, Success)
         yield from with_an_interior(self.question.shape, case.region, case.outcome.arguments)
+
+
+def _departing(region: SizeRegion, others: list[SizeRegion]) -> list[tuple[int, Lengths]]:
+    """The variables that have values in ``region`` which they have in none of the ``others``, with those values."""
+    return [
+        (place, lengths)
+        for place, lengths in enumerate(region.lengths)
+        if not any(lengths & other.lengths[place] for other in others)
+    ]

@@ -9,7 +9,7 @@ from symconv.sizes import Size
 from symconv.sizes.exploring import Exploration
 from symconv.sizes.lengths import Lengths
 from symconv.sizes.polynomials import variables_in
-from symconv.sizes.regions import SizeRegion, uncovered
+from symconv.sizes.regions import SizeRegion
 from symconv.sizes.sets import united
 from symconv.sizes.shapes import OpenShape
 
@@ -43,5 +43,5 @@ def _roomy(
     for case in exploration:
         if case.outcome is not True and any(case.example[place] < _LARGE for place in places):
             below = (Lengths.between(1, value if place in places else None) for place, value in enumerate(case.example))
-            exploration.left = uncovered(exploration.left, [SizeRegion(tuple(below))])
+            exploration.skip([SizeRegion(tuple(below))])
     return [case.region for case in exploration.cases if case.outcome is True]

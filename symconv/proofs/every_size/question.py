@@ -3,16 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from dataclasses import replace
+from typing import NamedTuple, TypeAlias
 
 import sympy as sp
 
+from symconv.claims.properties import SymmetryClaim, as_property
+from symconv.claims.symmetries import Translation
 from symconv.errors import SymconvError
-from symconv.frontends.open_shapes import opened_at_example, packed_shape, users_shape
+from symconv.frontends.open_shapes import accepted_points, opened_at_some_size, packed_shape, users_shape
 from symconv.frontends.usage import Usage
 from symconv.proofs.question import Question
 from symconv.sizes.polynomials import Point
-from symconv.sizes.shapes import OpenShape
+from symconv.sizes.shapes import OpenShape, Sides
+
+#: A shape as the user gave it, with ``None`` or symbols.
+AskedShape: TypeAlias = tuple[object, ...] | Mapping[str, tuple[object, ...]]
 
 
 class OpenQuestion(NamedTuple):
@@ -20,12 +26,17 @@ class OpenQuestion(NamedTuple):
 
     example: Question
     shape: OpenShape
-    asked: Any = None
+    asked: AskedShape | None = None
 
     @classmethod
-    def of(cls, source: object, claim: object, shape: Any, usage: Usage) -> OpenQuestion:
+    def of(cls, source: object, claim: object, shape: object, usage: Usage) -> OpenQuestion:
         given = OpenShape.of(shape)
-        example = opened_at_example(given, shape, lambda numbers: Question.of(source, claim, numbers, usage))
+        # Two models are traced as soon as they are opened together, so that takes a size which both accept.
+        other = as_property(claim).other
+        examples = () if other is None else accepted_points(given, (source, other), replace(usage, moved_axes=None))
+        example = opened_at_some_size(
+            given, shape, lambda numbers: Question.of(source, claim, numbers, usage), examples
+        )
         _check_symbols(example, given)
         asked = (
             dict(shape) if isinstance(shape, Mapping) else tuple(shape) if isinstance(shape, list | tuple) else (shape,)
@@ -42,15 +53,17 @@ class OpenQuestion(NamedTuple):
     def users_shape(self) -> OpenShape:
         return users_shape(self.example.model, self.shape)
 
-    def with_shape(self, shape: tuple[Any, ...]) -> Question:
+    def with_shape(self, shape: Sides) -> Question:
         return self.example._replace(shape=shape)
 
     def at(self, point: Point) -> Question:
-        return self.with_shape(self.shape.at(point))
+        return self.with_shape(self.shape.sides_at(point))
 
 
 def _check_symbols(example: Question, shape: OpenShape) -> None:
-    offsets = getattr(getattr(example.claim, "symmetry", None), "offsets", ())
-    names = {str(symbol) for symbol in sp.Tuple(*offsets).free_symbols}
+    claim = example.claim
+    if not isinstance(claim, SymmetryClaim) or not isinstance(claim.symmetry, Translation):
+        return
+    names = {str(symbol) for symbol in sp.Tuple(*claim.symmetry.offsets).free_symbols}
     for name in sorted(names & shape.symbols):
         raise SymconvError(f"{name} stands for both a side and an offset; use another symbol for one of them.")

@@ -4,11 +4,14 @@ from enum import Enum, auto
 from typing import NamedTuple, TypeAlias
 
 from symconv.errors import SymconvError
+from symconv.frontends.tensors.tracing import has_empty_output
+from symconv.limits import PastLimit
 from symconv.proofs.attempt import Success, attempt, attempt_relation
 from symconv.proofs.blame.failure import Failure
 from symconv.proofs.question import Question
 from symconv.sizes import is_open
 from symconv.sizes.cases import Case
+from symconv.sizes.runs import Exemption, current_run
 from symconv.sizes.shapes import OpenChannels
 from symconv.sizes.stops import LeftOut, Unfollowed
 
@@ -34,17 +37,18 @@ class Ending(Enum):
     UNPROVED = auto()
 
 
-def settle(question: Question) -> Settled:
-    """Raises only for a mistake in the claim."""
+def settle(question: Question, *, thorough: bool = True) -> Settled:
+    """Within a run. Raises for a mistake in the claim, or past a limit. If ``thorough``, numbers may be written out."""
     try:
-        for model in question.models:
-            model.graphs(question.shape)
-    except OpenChannels:
+        traces = [model.graphs(question.shape) for model in question.models]
+    except (OpenChannels, PastLimit):
         raise
     except SymconvError as error:
         return Refusal(error)
+    if all(map(has_empty_output, traces)):
+        current_run().leave_out(Exemption.NARROW)
     question.check_output_can_follow()
-    outcome = attempt(question, thorough=not is_open(question.shape))
+    outcome = attempt(question, thorough=thorough and not is_open(question.shape))
     if isinstance(outcome, Success) or not _is_empty(outcome):
         return outcome
     parts = question.per_output().values()

@@ -7,7 +7,7 @@ import numpy as np
 
 from symconv.frontends import tensors as T
 from symconv.frontends.onnx.calls import Array, Disputed, NodeCall, Translation
-from symconv.sizes import assume_wide, larger, smaller
+from symconv.sizes import assume_wide_or_empty, larger, smaller
 
 _PAD_MODES = {"constant": "constant", "reflect": "reflect", "edge": "replicate", "wrap": "circular"}
 
@@ -125,7 +125,7 @@ def _pad(call: NodeCall) -> T.Traced:
         before[axis], after[axis] = lead, trail
         # ONNX Runtime crops first and mirrors once at most; the specification does neither.
         left = x.shape[axis] + smaller(lead, 0) + smaller(trail, 0)
-        assume_wide(left)
+        assume_wide_or_empty(left)
         is_uneven = mode == "circular" and smaller(lead, trail) < 0 < larger(lead, trail)
         reach = larger(lead, trail) if mode == "reflect" else left * is_uneven
         if reach >= left and larger(lead, trail) > 0:

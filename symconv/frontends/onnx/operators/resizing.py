@@ -147,6 +147,19 @@ def _picks(sampling: Sampling, count: int) -> np.ndarray:
     return np.floor(positions) if sampling.kernel is FLOOR else np.ceil(positions)
 
 
+def _divides_exactly(call: NodeCall, scale: Fraction, side: int) -> bool:
+    """Whether ONNX Runtime finds each place on a border between pixels exactly. The others are too far from one.
+
+    It divides by the scale in float32 (see its upsamplebase.h), but for three cases: it works from the two sides for
+    corners, adds a rounded offset to centre a fractional output, and before opset 11 rounds up when it shrinks.
+    """
+    coordinates = call.attribute("coordinate_transformation_mode") if call.opset >= 11 else None
+    if coordinates == "align_corners" or (call.opset < 11 and scale < 1 and scale.numerator > 1):
+        return False
+    is_centred = coordinates == "half_pixel_symmetric" and side * scale.numerator % scale.denominator
+    return not is_centred and Fraction(float(np.float32(scale))) == scale
+
+
 def _check_picks(call: NodeCall, sampling: Sampling, scale: Fraction, side: int, size: int) -> None:
     """On the border between two pixels, the rounding of float32 may pick the other one. So ask ONNX Runtime."""
     if scale == 1 and _picks(sampling, 1)[0]:
@@ -154,8 +167,7 @@ def _check_picks(call: NodeCall, sampling: Sampling, scale: Fraction, side: int,
     if sampling.step.numerator == 1 and sampling.step.denominator.bit_count() == 1:
         assume_exact(size if scale != 1 else 0, 2**23)
         return
-    if is_open([side]) and Fraction(float(np.float32(scale))) == scale and not sampling.reads_size:
-        # It divides by the scale, so a place on a border comes out exactly. The others are too far from one.
+    if is_open([side]) and _divides_exactly(call, scale, side):
         assume_exact(side, 2**20 // scale.numerator)
         return
     limits.refuse_above(limits.PERIOD * 16, max(side, size), "the side of a resized map", "Use a smaller shape.")

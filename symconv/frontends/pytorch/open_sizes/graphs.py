@@ -4,6 +4,7 @@ from symconv.errors import SymconvError
 from symconv.frontends import tensors as T
 from symconv.frontends.pytorch.calling import Callee
 from symconv.frontends.pytorch.graphs import graphs_of
+from symconv.frontends.pytorch.open_sizes.recompiling import Recompiler
 from symconv.frontends.pytorch.open_sizes.witness import witnessed
 from symconv.frontends.pytorch.tracer import Stopped
 from symconv.graph.nodes import Graph
@@ -13,14 +14,14 @@ from symconv.sizes.stops import Unfollowed
 class OpenTrace:
     """What ``trace_graphs`` calls for one open shape: first with the example's numbers, and then with sizes."""
 
-    def __init__(self, call: Callee) -> None:
-        self._call = call
+    def __init__(self, call: Callee, recompiler: Recompiler) -> None:
+        self._call, self._recompiler = call, recompiler
         self._ordinary, self._expected = witnessed(call)
         self._rejection: SymconvError | None = None
 
     def __call__(self, tracing: T.Tracing) -> dict[str, Graph]:
         if tracing.is_open:
-            return self._with_sizes(tracing)
+            return self._recompiler.run(lambda: self._with_sizes(tracing))
         self._rejection = None
         try:
             return graphs_of(self._ordinary, tracing)
@@ -37,7 +38,7 @@ class OpenTrace:
             # Only the model's own error, or operands that do not fit, tell of the other sizes of the region too.
             last, expected = witnesses[-1:], self._expected[-1:]
             if self._rejection is not None and last and expected and last[0].calls == expected[0].calls:
-                is_own = last[0].error is not None and last[0].error[0] is not Stopped
+                is_own = last[0].error is not None and not last[0].was_stopped
                 if isinstance(failure, SymconvError) or (is_own and last[0].error == expected[0].error):
                     raise self._rejection from None
             raise (Unfollowed(str(failure)) if isinstance(failure, Stopped) else differs) from None

@@ -6,27 +6,32 @@ import math
 import operator
 import sys
 from collections.abc import Callable
+from contextvars import ContextVar
+from types import FrameType
 from typing import Any
 
 import torch
 
-from symconv.frontends.pytorch.open_sizes.messages import only_reports
-from symconv.sizes import Size, larger, smaller
-from symconv.sizes.runs import current_run
+from symconv.frontends.pytorch.open_sizes.bytecode import only_reports
+from symconv.sizes import Size, at_example, larger, smaller
+from symconv.sizes.arithmetic import indicator
 from symconv.sizes.size import FloatSize, unwrapped
 
-
-def _as_float(number: Any) -> Any:
-    return (
-        FloatSize.of(number) if isinstance(number, Size) else number if isinstance(number, FloatSize) else float(number)
-    )
+#: Is told the frame whose code is about to force a size to a number, or to branch on something like its parity.
+BEFORE_FORCING: ContextVar[Callable[[FrameType], None]] = ContextVar("before forcing", default=lambda frame: None)
 
 
-def _computing(function: Any) -> Callable[..., SymNode]:
+def _as_float(number: float) -> float | FloatSize:
+    if isinstance(number, Size):
+        return FloatSize.of(number)
+    return number if isinstance(number, FloatSize) else float(number)
+
+
+def _computing(function: Callable[..., object]) -> Callable[..., SymNode]:
     return lambda *nodes: SymNode(function(*(node.value for node in nodes)))
 
 
-def _asking(function: Any) -> Callable[..., SymNode]:
+def _asking(function: Callable[..., object]) -> Callable[..., SymNode]:
     return lambda *nodes: SymNode(_Question(lambda: function(*(node.value for node in nodes))))
 
 
@@ -126,13 +131,6 @@ def wrapped(value: Any) -> Any:
     return OpenInt(SymNode(value)) if kind is Size else OpenFloat(SymNode(value)) if kind is FloatSize else value
 
 
-def at_example(number: Any) -> Any:
-    """Its value at the run's example, on which nothing may then depend."""
-    if type(number) is FloatSize:
-        return at_example(number.numerator) / number.denominator
-    return number.polynomial.at(current_run().example) if type(number) is Size else number
-
-
 class _Disguised:
     """What makes a symbolic number pass for a plain one of the type ``kind`` in a model's code."""
 
@@ -171,15 +169,26 @@ class _Disguised:
         return self
 
 
-def _delegating(name: str) -> Callable[..., Any]:
-    def method(self: _Disguised, *others: Any) -> Any:
-        if any(isinstance(other, torch.Tensor) for other in others) or not hasattr(self.node.value, name):
+def _delegating(name: str) -> Callable[..., object]:
+    def method(self: _Disguised, *others: object) -> object:
+        value, operands = self.node.value, plain(others)
+        if any(isinstance(other, torch.Tensor) for other in others) or not hasattr(value, name):
             return NotImplemented
-        return wrapped(getattr(self.node.value, name)(*plain(others)))
+        if name in ("__int__", "__float__") or _asks_a_parity(name, value, *operands):
+            BEFORE_FORCING.get()(sys._getframe(1))
+        return wrapped(getattr(value, name)(*operands))
 
     return method
 
 
+def _asks_a_parity(name: str, value: object, other: object = 0, *_: object) -> bool:
+    if name not in _TESTS or type(value) is not Size or type(other) not in (int, Size):
+        return False
+    return indicator(_TESTS[name], value - other) is not None
+
+
+_TESTS = {f"__{name}__": getattr(operator, name) for name in ("eq", "ne", "lt", "le", "gt", "ge")}
+_TESTS["__bool__"] = operator.ne
 _BINARY = ["add", "sub", "mul", "truediv", "floordiv", "mod", "divmod", "pow", "and", "or", "xor", "lshift", "rshift"]
 _OTHERS = ["eq", "ne", "lt", "le", "gt", "ge", "neg", "pos", "abs", "invert", "floor", "ceil", "trunc", "round"]
 for _name in (*_BINARY, *(f"r{name}" for name in _BINARY), *_OTHERS, "bool", "int", "float"):

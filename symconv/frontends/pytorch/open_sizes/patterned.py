@@ -55,6 +55,11 @@ def as_real(value: Any, dtype: torch.dtype, device: torch.device) -> torch.Tenso
     return torch.from_numpy(np.array(numbers)).to(device, dtype, copy=True)
 
 
+def unlisted() -> NoReturn:
+    """What loading a constant does that has an open side but no pattern."""
+    raise current_run().unfollowed("needs the numbers in a map that it pooled from ones")
+
+
 def _unfollowed(*_: object) -> NoReturn:
     raise current_run().unfollowed("writes in place to memory that another tensor may share")
 

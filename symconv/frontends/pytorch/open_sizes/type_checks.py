@@ -4,17 +4,16 @@ No disguise passes those tests. So such code must take the same steps with sizes
 """
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import lru_cache
 from types import CodeType, FrameType
-from typing import Any
 
-_OWN = ("torch.", "symconv.")  # whose code is written for both
+from symconv.frontends.pytorch.open_sizes.bytecode import is_of_the_model
 
 
 @lru_cache(maxsize=4096)
-def _may_tell(code: CodeType) -> bool:
+def may_tell_sizes_apart(code: CodeType) -> bool:
     names = set(code.co_names)
     return bool(names & {"SymInt", "SymFloat"} or ("type" in names and names & {"int", "float"}))
 
@@ -25,13 +24,13 @@ class TypeChecks:
     def __init__(self, steps: list[object]) -> None:
         self._steps, self._outer = steps, sys.gettrace()
 
-    def _entered(self, frame: FrameType, event: str, _: object) -> Any:
-        if not _may_tell(frame.f_code) or f"{frame.f_globals.get('__name__')}.".startswith(_OWN):
+    def _entered(self, frame: FrameType, event: str, _: object) -> Callable | None:
+        if not may_tell_sizes_apart(frame.f_code) or not is_of_the_model(frame):
             return None
         frame.f_trace_opcodes = True
         return self._stepped
 
-    def _stepped(self, frame: FrameType, event: str, _: object) -> Any:
+    def _stepped(self, frame: FrameType, event: str, _: object) -> Callable | None:
         self._steps.append((frame.f_code, frame.f_lasti))
         return self._stepped
 

@@ -11,10 +11,13 @@ from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import _pop_mode_temporarily
 
 from symconv.frontends.pytorch.calling import Callee
-from symconv.frontends.pytorch.open_sizes.numbers import at_example, plain, wrapped
+from symconv.frontends.pytorch.open_sizes.numbers import plain, wrapped
 from symconv.frontends.pytorch.open_sizes.pools import as_global_pool
 from symconv.frontends.pytorch.open_sizes.type_checks import TypeChecks
+from symconv.frontends.pytorch.operators import tensors_in
 from symconv.frontends.pytorch.standins import StandIn
+from symconv.frontends.pytorch.tracer import Stopped
+from symconv.sizes import at_example, refuse_large_constant
 
 _QUESTIONS = frozenset({"__get__", "size", "dim", "numel"})
 _SYMBOLIC = (torch.SymInt, torch.SymFloat, torch.SymBool)
@@ -34,6 +37,11 @@ class Witness(TorchFunctionMode):
         self._numbers: dict[int, tuple[int, torch.Tensor]] = {}  # the tensor is kept, so that its id stays its own
         self._met = 0
         self.type_checks = TypeChecks(self.calls)
+
+    @property
+    def was_stopped(self) -> bool:
+        """Whether the tracer ended the run, and not an error of the model's own."""
+        return self.error is not None and self.error[0] is Stopped
 
     def __torch_function__(
         self, func: Callable, types: Sequence[type], args: Sequence = (), kwargs: dict | None = None
@@ -86,9 +94,9 @@ def _istft(*args: Any, **kwargs: Any) -> Any:
 
 def _cause(error: Exception) -> object:
     """The ``raise`` statement that it comes from, as its words may hold a size or its symbol; or else those words."""
-    *_, (frame, _) = traceback.walk_tb(error.__traceback__)
+    *_, (frame, line) = traceback.walk_tb(error.__traceback__)
     is_statement = dis.opname[frame.f_code.co_code[frame.f_lasti]] == "RAISE_VARARGS"
-    return (frame.f_code, frame.f_lasti) if is_statement else str(error)
+    return (frame.f_code.co_filename, line) if is_statement else str(error)
 
 
 def witnessed(call: Callee) -> tuple[Callee, list[Witness]]:
@@ -96,7 +104,9 @@ def witnessed(call: Callee) -> tuple[Callee, list[Witness]]:
     witnesses: list[Witness] = []
 
     def source(*args: object, **kwargs: object) -> object:
-        if StandIn not in map(type, (*args, *kwargs.values())):
+        if StandIn not in map(type, inputs := (*args, *kwargs.values())):
+            if witnesses and witnesses[-1].was_stopped:  # so nothing is known of the masks that a real run builds
+                refuse_large_constant(max((side for x in tensors_in(inputs) for side in x.shape), default=1) ** 2)
             return call.source(*args, **kwargs)
         witnesses.append(witness := Witness())
         try:

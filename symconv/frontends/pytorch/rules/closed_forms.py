@@ -6,6 +6,7 @@ Each rule takes an operator's arguments, with constants for its tensors, and ret
 import math
 from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import zip_longest
 from typing import Any
 
 import torch
@@ -84,8 +85,9 @@ def _expand(x: T.Constant, sizes: Sequence[int], **_: object) -> T.Constant:
     return x.expand(shape)
 
 
-def _kept(x: T.Constant, dim: int, start: Any = None, end: Any = None, step: int = 1) -> Slice:
-    return Slice.of(x.shape[dim], start, None if type(end) is int and end >= 2**62 else end, step)
+def kept_by_slice(size: int, start: int | None = None, end: int | None = None, step: int = 1) -> Slice:
+    """PyTorch writes a missing end as a huge number."""
+    return Slice.of(size, start, None if type(end) is int and end >= 2**62 else end, step)
 
 
 def _select(x: T.Constant, dim: int, index: int) -> T.Constant:
@@ -112,8 +114,7 @@ def _pad(x: T.Constant, amounts: Sequence[int], value: float = 0) -> T.Constant:
     for axis, (before, after) in enumerate(zip(amounts[::2], amounts[1::2], strict=True)):
         if before < 0 or after < 0:
             raise T.Unsupported("crops a constant by padding")
-        lead, trail = (C.along_axis(_filled(x.shape, value), -1 - axis, n, lambda i: i) for n in (before, after))
-        x = C.joined([lead, x, trail], -1 - axis)
+        x = C.padded(x, -1 - axis, before, after, C.pattern_of(_filled((), value)))
     return x
 
 
@@ -126,7 +127,7 @@ def _any(x: T.Constant) -> T.Constant:
 
 
 def _put_sliced(x: T.Constant, value: T.Constant, dim: int = 0, *settings: Any) -> T.Constant:
-    return C.overwritten(x, dim, _kept(x, dim, *settings), value)
+    return C.overwritten(x, dim, kept_by_slice(x.shape[dim], *settings), value)
 
 
 def _put_selected(x: T.Constant, value: T.Constant, dim: int, index: int) -> T.Constant:
@@ -152,7 +153,7 @@ FORMS: dict[str, Form] = {
     "squeeze": _squeeze,
     "permute": lambda x, dims: x.transpose([range(x.ndim)[dim] for dim in dims]),
     "expand": _expand,
-    "slice": lambda x, dim=0, *settings: C.sliced(x, dim, _kept(x, dim, *settings)),
+    "slice": lambda x, dim=0, *settings: C.sliced(x, dim, kept_by_slice(x.shape[dim], *settings)),
     "select": _select,
     "flip": _flip,
     "repeat": C.tiled,
@@ -175,6 +176,18 @@ PUTS: dict[str, Form] = {
 }
 for _name in ("alias", "detach", "view", "unsqueeze", "squeeze"):
     PUTS[_name] = lambda x, value, *_: value.reshape(x.shape)
+
+
+def values_made(call: Invocation) -> int:
+    """About how many values an operator on real tensors makes: as many as it is told to, or as its operands span."""
+    if call.operator.name in ("arange", "eye"):
+        numbers = [number for number in call.args if isinstance(number, int | float)]
+        return math.prod(FACTORIES[call.operator.name](*numbers).shape) if numbers and numbers[2:] != [0] else 0
+    if "conv" in call.operator.name:  # a kernel's axes are not the map's
+        return call.tensors[0].numel()
+    lists = (own for name, own in zip(call.operator.arguments, call.args, strict=False) if name in ("size", "repeats"))
+    shapes = (reversed(shape) for shape in (*(x.shape for x in call.tensors), *lists) if isinstance(shape, Sequence))
+    return math.prod(map(max, zip_longest(*shapes, fillvalue=1)))
 
 
 def closed_form(call: Invocation, dtype: torch.dtype, constant: Callable[[torch.Tensor], Any]) -> Any:
