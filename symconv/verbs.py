@@ -13,7 +13,7 @@ from symconv.claims.properties import Property
 from symconv.counterexamples.options import SearchOptions
 from symconv.errors import SymconvError
 from symconv.frontends.model import Model, Shape
-from symconv.frontends.open_shapes import opened_at_example, packed_shape
+from symconv.frontends.open_shapes import open_model_for
 from symconv.frontends.recognition import open_model
 from symconv.frontends.usage import Usage, UsageOptions
 from symconv.graph.background import check_pools_converge
@@ -27,7 +27,7 @@ from symconv.proofs.residuals import residual_formula
 from symconv.proofs.unmoved_residuals import disagreement_formula, leak_formula
 from symconv.proved_sizes import SizesAround
 from symconv.results import Result
-from symconv.sizes.shapes import OpenShape, leaves_sides_open
+from symconv.sizes.shapes import leaves_sides_open
 
 
 class CheckOptions(UsageOptions, total=False):
@@ -163,11 +163,11 @@ def expression(model: object, position: object, shape: object = None, **usage: U
     >>> sc.expression(sc.Conv((3,), padding="same"), 0, shape=5)
     K[1]*X[0] + K[2]*X[1]
     """
-    opening = partial(open_model, model, usage=replace(Usage.of(usage), moved_axes=None), symbolic=False)
+    used = replace(Usage.of(usage), moved_axes=None)
     if not leaves_sides_open(shape):
-        return closed_forms.at_one_size(_output_formula(*opening(shape)), position)
-    opened, _ = opened_at_example(given := OpenShape.of(shape), shape, opening)
-    return closed_forms.at_every_size(partial(_output_formula, opened), packed_shape(opened, given), shape, position)
+        return closed_forms.at_one_size(_output_formula(*open_model(model, shape, used, symbolic=False)), position)
+    opened, packed = open_model_for(model, shape, used)
+    return closed_forms.at_every_size(partial(_output_formula, opened), packed, shape, position)
 
 
 def _output_formula(model: Model, shape: Shape | None) -> PixelFormula:

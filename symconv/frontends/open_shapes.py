@@ -94,10 +94,3 @@ def packed_shape(model: Model, shape: OpenShape) -> OpenShape:
 def users_shape(model: Model, shape: OpenShape) -> OpenShape:
     """The inverse of :func:`packed_shape`."""
     return shape if model.packing is None else OpenShape(model.packing.shapes_at(shape.sides))
-
-
-def opened_at_example(
-    shape: OpenShape, asked: object, opening: Callable[[Template], tuple[Model, object]]
-) -> tuple[Model, None]:
-    """Use :func:`open_model_for`."""
-    return opened_at_some_size(shape, asked, lambda numbers: opening(numbers)[0]), None

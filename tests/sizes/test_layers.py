@@ -106,6 +106,11 @@ def test_a_claim_that_is_empty_at_every_size_is_not_proved():
     assert result.verdict == "unknown" and result.empty and not result.sizes
 
 
+def test_every_shift_needs_room_along_one_axis():
+    sizes = sc.prove(sc.Conv((3, 5), padding="same"), interior(), (None, None)).sizes
+    assert [shape in sizes for shape in [(3, 5), (4, 5), (3, 6), (2, 9)]] == [False, True, True, False]
+
+
 def test_a_plain_function_is_searched_at_several_sizes():
     def wrong_when_long(x):
         return x.cumsum(-1) if len(x) > 10 else x

@@ -21,7 +21,6 @@ from symconv.frontends.onnx.origins import layer_names
 from symconv.frontends.onnx.program import Program
 from symconv.frontends.onnx.translation import translate
 from symconv.frontends.onnx.validity import agreed_opset
-from symconv.frontends.tensors.tracing import RETURNS_NOTHING
 from symconv.graph.nodes import Graph, Origin
 from symconv.sizes.runs import current_run
 
@@ -74,8 +73,7 @@ class NodeWalk:
         if isinstance(output, tuple):
             raise SymconvError(f"its output {declared.name!r} is a sequence; pick a tensor with output=.")
         if isinstance(output, TypedConstant):
-            reason = RETURNS_NOTHING if 0 in output.shape else "gives an output that does not depend on the input"
-            return tracing.opaque(reason, output.shape)
+            return tracing.opaque("gives an output that does not depend on the input", output.shape)
         if declared.type.tensor_type.elem_type not in (_UNDECLARED, helper.np_dtype_to_tensor_dtype(dtype)):
             return tracing.opaque(f"gives {dtype} where the file declares another type", output.shape)
         return output

@@ -128,8 +128,10 @@ def _traced_with_sizes(shape: Shape, usage: Usage, trace: Callable[[Tracing], Gr
 
 
 def has_empty_output(graphs: Graphs) -> bool:
-    outputs = (graph.output.op for graph in graphs.values())
-    return any(isinstance(op, Opaque) and op.reason == RETURNS_NOTHING for op in outputs)
+    return any(
+        isinstance(op := graph.output.op, Opaque) and (op.reason == RETURNS_NOTHING or 0 in graph.output_layout.shape)
+        for graph in graphs.values()
+    )
 
 
 @contextmanager
