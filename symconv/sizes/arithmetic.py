@@ -121,11 +121,12 @@ def assume_wide(side: object) -> None:
             run.assume(room, Exemption.NARROW)
 
 
-def assume_wide_or_empty(side: object) -> None:
+def assume_wide_or_empty(side: int) -> None:
     """As :func:`assume_wide`, for a crop. That may leave nothing without an error, and the model then goes on."""
     if (room := _room_of(side)) is not None:
-        (run := current_run()).assume_nonzero(room + 1, Exemption.NARROW)
-        run.has_empty_map |= not run.is_nonnegative(room)
+        current_run().assume_nonzero(room + 1, Exemption.NARROW)
+    if (run := CURRENT.get()) is not None and side <= 0:
+        run.has_empty_map |= any(lengths.is_finite for lengths in run.region.lengths)
 
 
 def _room_of(side: object) -> Polynomial | None:

@@ -39,7 +39,7 @@ class SizeRun:
 
     ``region`` shrinks from ``start`` to the points at which every answer so far is the same, and ``effort`` counts the
     comparisons. During a trace, ``locate`` names the layer, and ``may_recover`` tells whether the model might catch an
-    error of that layer.
+    error of that layer. It ``has_empty_map`` once a crop has left nothing of a short side.
     """
 
     def __init__(self, start: SizeRegion, example: Point) -> None:

@@ -243,6 +243,14 @@ def test_an_average_pool_that_counts_its_pixels_on_a_map_of_ones():
     assert result.proof.verify() and cases_of(result) == 1
 
 
+def test_coordinates_beside_a_side_in_numbers():
+    def with_coordinates(x):
+        grids = torch.meshgrid(*(torch.arange(side, dtype=x.dtype) for side in x.shape[2:]), indexing="ij")
+        return torch.cat([x, torch.stack(grids)[None]], 1)
+
+    assert sc.check(Lambda(with_coordinates), sc.Causal(), (1, 1, 5, None)).proof.verify()
+
+
 def test_a_message_that_is_put_together_before_it_is_raised():
     def even(x):
         if x.shape[-1] % 2:
@@ -298,6 +306,10 @@ def resized_to_fit(x, conv):
     (same_net(2), interior(4, 4), PLANE),
     (Lambda(skip, nn.Conv2d(1, 1, 3, padding=1)), interior(2, 2), PLANE),
     (Lambda(tokens), sc.Equivariance(sc.D4), (1, 3, None, None)),
+    (Lambda(lambda x: x[..., 4:] - x[..., 1:-3]), interior(1), LINE),
+    (Lambda(lambda x: torch.einsum("bcx,dc->bdx", x, torch.tensor([[1.0], [2.0]]))), FLIP, LINE),
+    (nn.Upsample(scale_factor=3), FLIP, LINE),
+    (Lambda(lambda x: torch.cat([x, torch.arange(x.shape[2]).float().expand(1, 1, -1)], 1)), sc.Causal(), LINE),
     (Lambda(resized_to_fit, nn.AvgPool2d(3, 2, 1)), FLIP, (1, 1, None, 2 * n + 1)),
     (Lambda(resized_to_fit, nn.Conv2d(1, 1, 3, 2, 1)), interior(2, 2), (1, 1, 2 * n, 2 * n)),
     (Lambda(lambda x: F.avg_pool1d(F.pad(x, (0, -x.shape[-1] % 4)), 4)), sc.Causal(), LINE),

@@ -53,13 +53,10 @@ def _letters(equation: str, ranks: Sequence[int]) -> list[str]:
 def _einsum(call: NodeCall) -> T.Traced:
     """A product of two tensors, as one of matrices."""
     *terms, result = _letters(call.attribute("equation"), [x.ndim for x in call.tensors])
-    sizes = {
-        (letter, size)
-        for term, x in zip(terms, call.tensors, strict=True)
-        for letter, size in zip(term, x.shape, strict=True)
-    }
+    sizes = [pair for term, x in zip(terms, call.tensors, strict=True) for pair in zip(term, x.shape, strict=True)]
     side = dict(sizes)
-    is_plain = len(terms) == 2 and len(side) == len(sizes) and all(len(set(term)) == len(term) for term in terms)
+    fits = all(side[letter] == size for letter, size in sizes)  # a set of them would freeze an open side
+    is_plain = len(terms) == 2 and fits and all(len(set(term)) == len(term) for term in terms)
     if not is_plain or not result or not set(terms[0]) ^ set(terms[1]) <= set(result):
         raise T.Unsupported("is not a plain product of two tensors")
     first, second = terms
