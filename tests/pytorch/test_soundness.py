@@ -6,6 +6,7 @@ import threading
 import numpy as np
 import pytest
 
+import symconv as sc
 from symconv.graph.primitives import Window
 from tests.pytorch.lowering import Lambda, lowered, primitives, randn, torch, traced
 
@@ -239,3 +240,25 @@ def small_net():
 )
 def test_wrapped_and_scripted_modules(convert):
     lowered(convert(small_net()), SHAPE)
+
+
+@pytest.mark.parametrize(
+    "is_plain",
+    [
+        lambda x: type(x) is torch.Tensor,
+        lambda x: x.__class__.__name__ == "Tensor",
+        lambda x: {torch.Tensor: True}.get(type(x)),
+    ],
+)
+def test_a_branch_on_the_type_is_the_one_that_a_tensor_takes(is_plain):
+    model = Lambda(lambda x: x.roll(1, -1) if is_plain(x.relu()) and is_plain(x) else x)
+    lowered(model, (1, 1, 5, 5))
+    for side in (5, None):
+        assert sc.prove(model, sc.Equivariance(sc.Flip()), (1, 1, side, side)).verdict != "proved"
+
+
+def test_a_tensor_can_be_printed_during_a_trace_and_after_it():
+    kept = []
+    lowered(lambda x: kept.append((x, f"{x} {x!r}")) or x.relu(), (1, 1, 5, 5))
+    tensor, text = kept[0]
+    assert text == f"{tensor} {tensor!r}" and "(1, 1, 5, 5), traced by symconv" in text

@@ -14,7 +14,7 @@ from symconv.errors import SymconvError
 from symconv.frontends import tensors
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(slots=True, eq=False)
 class TypedConstant(tensors.Constant):
     """A constant with its dtype."""
 

@@ -72,13 +72,15 @@ class Constants:
 
     def of(self, tensor: torch.Tensor) -> Constant:
         """The numbers that ``tensor`` holds now."""
-        memory, reference = memory_of(tensor), _Reference(tensor.data, self._recipes.of_memory(tensor))
+        memory, shape = memory_of(tensor), (*tensor.shape,)
+        reference = _Reference(tensor.data, self._recipes.of_memory(tensor))
         self._references[memory].append(reference)
         if memory in self._exported:
             self._copy_out(memory)
         learned = memory not in self._fixed
-        is_buffer = learned and tensor.ndim > 1 and not self._is_trainable(tensor)
-        return Constant(tuple(tensor.shape), reference, learned, self._pattern_of(tensor, memory), is_buffer)
+        is_buffer = learned and len(shape) > 1 and not self._is_trainable(tensor)
+        pattern = self._pattern_of(tensor, memory) if self._patterns else None
+        return Constant(shape, reference, learned, pattern, is_buffer)
 
     @cached_property
     def _trainable(self) -> set[int]:

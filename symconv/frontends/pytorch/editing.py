@@ -15,7 +15,7 @@ from symconv.errors import SymconvError
 from symconv.frontends.edits import Edit
 from symconv.frontends.pytorch.calling import Callee, owner_of
 from symconv.frontends.pytorch.rewriting import EditedForward, WindowCall
-from symconv.frontends.pytorch.standins import StandIn
+from symconv.frontends.pytorch.standins import is_stand_in
 from symconv.graph.weights import Values
 
 Source = TypeVar("Source", bound=Callable[..., object])
@@ -149,7 +149,7 @@ def _note(calls: list[WindowCall], call: WindowCall) -> None:
     """Keep a call with only copies of its weights, which are ``None`` if they depend on the input."""
     weights = {key: call.arguments[key] for key in ("weight", "bias") if call.arguments.get(key) is not None}
     with _disable_current_modes():
-        kept = {key: None if isinstance(x, StandIn) else x.detach().clone() for key, x in weights.items()}
+        kept = {key: None if is_stand_in(x) else x.detach().clone() for key, x in weights.items()}
     calls.append(call._replace(arguments=kept))
 
 

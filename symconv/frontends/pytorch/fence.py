@@ -8,6 +8,7 @@ from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_leaves
 
 from symconv.frontends.pytorch.operators import tensors_in
+from symconv.frontends.pytorch.standins import StandIn, is_stand_in
 from symconv.frontends.pytorch.tracer import Tracer
 
 # After these, something else may read or write the tensor's memory.
@@ -20,7 +21,7 @@ _LAYOUTS = frozenset({"stride", "storage_offset", "dim_order"})
 # A constructor reads each tensor in a list by ``__float__`` or the like, and hides that from dispatch modes.
 _CONSTRUCTORS = frozenset({"tensor", "as_tensor", "asarray", "new_tensor", "new"})
 _CONVERSIONS = frozenset({"__float__", "__int__", "__index__", "__bool__", "__complex__"})
-_WATCHED = _EXPORTS | _LAYOUTS | _CONSTRUCTORS | _CONVERSIONS | {"__set__", "is_contiguous"}
+_WATCHED = _EXPORTS | _LAYOUTS | _CONSTRUCTORS | _CONVERSIONS | {"__set__", "is_contiguous", "__repr__", "__format__"}
 
 
 class Fence(TorchFunctionMode):
@@ -37,6 +38,8 @@ class Fence(TorchFunctionMode):
         if name in _WATCHED and not self._tracer.is_lowering:
             if name == "is_contiguous" and self._tracer.is_traced(args[0]):
                 return self._is_contiguous()
+            if name in ("__repr__", "__format__"):
+                return StandIn.__repr__(args[0]) if is_stand_in(args[0]) else func(*args, **kwargs or {})
             self._check(func, name, [*args, *(kwargs or {}).values()])
         return func(*args, **kwargs) if kwargs else func(*args)
 

@@ -85,10 +85,12 @@ def _follow_once(callee: Callee, tracing: T.Tracing, dtype: torch.dtype, answers
             if tracer.rejected is not None:
                 raise callee.rejection(tracing.input.shape, *tracer.rejected) from error
             raise Stopped(whole, f"could not be traced ({gist(error)})") from None
+        finally:
+            tracer.stand_ins.unmask()
         if tracer.stopped is not None:
             raise tracer.stopped
-        if tracer.escapes:
-            raise Stopped(whole, f"calls {tracer.escapes[0]} where symconv cannot follow, such as in another thread")
+        if escapes := tracer.stand_ins.escapes:
+            raise Stopped(whole, f"calls {escapes[0]} where symconv cannot follow, such as in another thread")
         if loan.randomness.has_moved():
             raise Stopped(whole, "draws random numbers")
         outputs = {name: _traced(output, tracer, tracing, whole) for name, output in callee.outputs(result).items()}

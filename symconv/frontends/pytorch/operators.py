@@ -2,18 +2,20 @@
 
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
+from dataclasses import dataclass
 from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from torch._ops import OpOverload
+from torch._ops import HigherOrderOperator, OpOverload
 from torch.utils._python_dispatch import TorchDispatchMode
 
 COMPOSITE = torch._C.DispatchKey.CompositeImplicitAutograd
 
 META = torch.device("meta")
 _SETTINGS = frozenset((int, float, bool, type(None)))  # most arguments, and quicker to tell than a tensor
+_TENSORS = frozenset((torch.Tensor, torch.nn.Parameter))
 
 # They update the running statistics that they are given, though their schemas do not say so.
 _UPDATE_STATISTICS = frozenset({
@@ -45,12 +47,13 @@ def whole_operators() -> AbstractContextManager:
     return torch._C._AutoDispatchBelowAutograd()
 
 
-class Operator(NamedTuple):
+@dataclass(frozen=True, slots=True, eq=False)
+class Operator:
     """The facts about one overload of an ATen operator.
 
     ``name`` is that of the variant that writes nothing. ``written`` holds the places and names of the arguments that
     it says it writes to. A composite operator is one that PyTorch computes by calling others.
-    ``training_place`` is that of the argument that tells a norm to use the statistics of its input.
+    A norm ``has_statistics`` that it may update, and ``training_place`` is that of the argument that tells it to.
     """
 
     name: str
@@ -63,18 +66,17 @@ class Operator(NamedTuple):
     is_random: bool
     is_pointwise: bool
     reads_into_python: bool
+    has_statistics: bool
     training_place: int | None
 
     def targets(self, args: tuple, kwargs: dict) -> list[torch.Tensor]:
         """The tensors that a call writes to. A composite operator leaves its statistics to its parts."""
         if not self.written:
-            return [] if self.is_composite else self.statistics(args)
+            return self.statistics(args) if self.has_statistics and not self.is_composite else []
         return tensors_in(args[place] if place < len(args) else kwargs.get(name) for place, name in self.written)
 
     def statistics(self, args: tuple) -> list[torch.Tensor]:
         """The running statistics that a call of a norm updates."""
-        if self.name not in _UPDATE_STATISTICS:
-            return []
         if self.training_place is not None and not args[self.training_place]:
             return []
         return tensors_in(args[self.arguments.index(name)] for name in ("running_mean", "running_var"))
@@ -95,7 +97,10 @@ class Invocation(NamedTuple):
 
 
 @cache
-def describe(func: OpOverload) -> Operator:
+def describe(func: OpOverload | HigherOrderOperator) -> Operator | None:
+    """``None`` for an operator that takes functions, such as ``torch.cond``."""
+    if isinstance(func, HigherOrderOperator):
+        return None
     schema = func._schema
     name = schema.name.removeprefix("aten::")
     written = tuple(
@@ -119,6 +124,7 @@ def describe(func: OpOverload) -> Operator:
         is_random=torch.Tag.nondeterministic_seeded in func.tags,
         is_pointwise=torch.Tag.pointwise in func.tags and [str(r.type) for r in schema.returns] == ["Tensor"],
         reads_into_python=torch.Tag.data_dependent_output in func.tags or torch.Tag.dynamic_output_shape in func.tags,
+        has_statistics=name in _UPDATE_STATISTICS,
         training_place=next(
             (n for n, a in enumerate(schema.arguments) if a.name in ("training", "use_input_stats")), None
         ),
@@ -131,10 +137,10 @@ def tensors_in(values: Iterable[Any]) -> list[torch.Tensor]:
     for value in values:
         if (kind := type(value)) in _SETTINGS:
             continue
-        if isinstance(value, torch.Tensor):
+        if issubclass(kind, torch.Tensor):
             found.append(value)
-        elif issubclass(kind, (list, tuple)):
-            found += [item for item in value if type(item) is not int and isinstance(item, torch.Tensor)]
+        elif issubclass(kind, (list, tuple)) and not _SETTINGS.issuperset(map(type, value)):
+            found += [item for item in value if isinstance(item, torch.Tensor)]
     return found
 
 
@@ -142,7 +148,13 @@ def replaced(value: Any, convert: Callable[[torch.Tensor], object]) -> Any:
     """Arguments or results with each tensor converted."""
     kind = type(value)
     if kind is list or kind is tuple:
-        return kind([item if type(item) in _SETTINGS else replaced(item, convert) for item in value])
+        items = list(value)
+        for place, item in enumerate(value):
+            if type(item) in _TENSORS:
+                items[place] = convert(item)
+            elif not (type(item) in _SETTINGS or (type(item) is list and _SETTINGS.issuperset(map(type, item)))):
+                items[place] = replaced(item, convert)
+        return kind(items)
     if kind is dict:
         return {name: replaced(item, convert) for name, item in value.items()}
     return convert(value) if isinstance(value, torch.Tensor) else value

@@ -2,7 +2,6 @@
 
 import sys
 from collections.abc import Mapping
-from functools import lru_cache
 from types import FrameType
 
 import torch
@@ -26,26 +25,30 @@ _SETTINGS: dict[str, tuple[str, tuple[object, ...]]] = {
 _NUMBERS = frozenset((int, float))
 
 
-@lru_cache(maxsize=1024, typed=True)
-def _words(name: str, value: float | str | tuple) -> str:
+def _words(name: str, value: object) -> str:
     """One setting as it is printed, or nothing."""
     word, usual = _SETTINGS[name]
-    if isinstance(value, tuple):
-        value = value[0] if len(set(value)) == 1 else str(value)
-    if value in usual:
+    if isinstance(value, tuple | list) and value and _NUMBERS.issuperset(map(type, value)):
+        value = value[0] if len(set(value)) == 1 else str(tuple(value))
+    if not isinstance(value, int | float | str) or value in usual:
         return ""
     return word if value is True else f"{word}{value:g}" if isinstance(value, float) else f"{word}{value}"
 
 
 def _settings(values: Mapping[str, object]) -> list[str]:
-    found = []
-    for name in filter(values.__contains__, _SETTINGS):
-        value = values[name]
-        if isinstance(value, (tuple, list)) and value and _NUMBERS.issuperset(map(type, value)):
-            found.append(_words(name, tuple(value)))
-        elif isinstance(value, (int, float, str)):
-            found.append(_words(name, value))
-    return list(filter(None, found))
+    return [words for name in _SETTINGS if name in values and (words := _words(name, values[name]))]
+
+
+def _kind(module: torch.nn.Module) -> str:
+    original = getattr(module, "original_name", None) if isinstance(module, torch.jit.ScriptModule) else None
+    return original or type(module).__name__
+
+
+def _described(module: torch.nn.Module) -> tuple[str, str] | None:
+    """The kind and the settings of a layer without children, unless its operators tell more."""
+    settings = _settings(vars(module))
+    is_told = settings or type(module).__module__.startswith("torch.nn.")
+    return (_kind(module), ", ".join(settings)) if is_told else None
 
 
 class Origins:
@@ -53,7 +56,7 @@ class Origins:
 
     def __init__(self, root: torch.nn.Module, names: dict[int, str]) -> None:
         self._root, self._names = root, names
-        self._layers: dict[int, Origin] = {}
+        self._layers: dict[tuple[object, ...], tuple[str, str] | None] = {}
 
     def _module(self, frame: FrameType | None) -> torch.nn.Module:
         while frame is not None:
@@ -65,20 +68,24 @@ class Origins:
             frame = frame.f_back
         return self._root
 
+    def _layer(self, module: torch.nn.Module) -> tuple[str, str] | None:
+        """:func:`_described`, once for all layers of one class and settings."""
+        key = type(module), *map(vars(module).get, _SETTINGS)
+        try:
+            return self._layers[key]
+        except KeyError:
+            is_scripted = isinstance(module, torch.jit.ScriptModule)  # those of all kinds share one class
+            return _described(module) if is_scripted else self._layers.setdefault(key, _described(module))
+        except TypeError:  # a setting is a list
+            return _described(module)
+
     def now(self, operator: Operator | None = None, args: tuple = ()) -> Origin:
         """The running layer. One with no settings of its own is told by the ``operator`` that it calls."""
         module = self._module(sys._getframe(1))
-        if id(module) in self._layers:
-            return self._layers[id(module)]
-        name, kind = (
-            self._names[id(module)],
-            getattr(module, "original_name", None) if isinstance(module, torch.jit.ScriptModule) else None,
-        )
-        kind = kind or type(module).__name__
-        if not module._modules:
-            settings = _settings(vars(module))
-            if settings or type(module).__module__.startswith("torch.nn."):
-                return self._layers.setdefault(id(module), Origin(name, kind, ", ".join(settings)))
+        name = self._names[id(module)]
+        if not module._modules and (known := self._layer(module)) is not None:
+            return Origin(name, *known)
+        kind = _kind(module)
         if operator is None:
             return Origin(name, kind)
         values = dict(zip(operator.arguments, args, strict=False))

@@ -2,11 +2,10 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
-from typing import Any
 
 import numpy as np
 import torch
-from torch._ops import HigherOrderOperator
+from torch._ops import OpOverload
 
 from symconv.errors import CannotRun, SymconvError
 from symconv.frontends.pytorch.borrowing import Loan, borrowed, set_eval
@@ -40,11 +39,12 @@ class _Watch(Mode):
         super().__init__()
         self._loan, self._widening, self._device, self.itemsize = loan, widening, device, 8
 
-    def __torch_dispatch__(self, func: Any, types: Any, args: tuple = (), kwargs: dict | None = None) -> Any:
+    def __torch_dispatch__(
+        self, func: OpOverload, types: object, args: tuple = (), kwargs: dict | None = None
+    ) -> object:
         kwargs = kwargs or {}
-        if isinstance(func, HigherOrderOperator):  # such as torch.cond, whose branches run unwatched
+        if (operator := describe(func)) is None:  # such as torch.cond, whose branches run unwatched
             return self._noted(in_true_float32(self._device, func, args, kwargs))
-        operator = describe(func)
         targets = operator.targets(args, kwargs)
         if not operator.is_view and not any(target.dtype in self._widening for target in targets):
             args, kwargs = self._widened(args, kwargs)
@@ -61,7 +61,7 @@ class _Watch(Mode):
         self._loan.after(operator, result)
         return self._noted(result)
 
-    def _noted(self, result: Any) -> Any:
+    def _noted(self, result: object) -> object:
         for tensor in tensors_in([result]):
             if (tensor.is_floating_point() or tensor.is_complex()) and tensor.numel():
                 self.itemsize = min(self.itemsize, tensor.dtype.to_real().itemsize)

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, NoReturn
+from typing import NamedTuple, NoReturn, TypeGuard
 
 import torch
+from torch._ops import OpOverload
+from torch.utils._pytree import tree_leaves
 
 from symconv.errors import SymconvError
 from symconv.frontends.pytorch.open_sizes.numbers import wrapped
@@ -86,29 +88,19 @@ class StandIn(torch.Tensor):
     """A tensor that depends on the input.
 
     Its strides are zero, so that PyTorch never skips a call of ``contiguous`` unseen. ``strides`` are those that a
-    real tensor would have, and ``escapes`` collects the operators that met it outside the trace.
+    real tensor would have. While the model runs, its class is ``torch.Tensor``, so that code which asks for its type
+    takes the usual branch. Hence :func:`is_stand_in`.
     """
 
     contents: Contents
     strides: Strides
-    escapes: list[str]
+    maker: StandIns
     __torch_function__ = torch._C._disabled_torch_function_impl
 
     @staticmethod
-    def of(
-        contents: Contents, strides: Strides, dtype: torch.dtype, device: torch.device, escapes: list[str]
-    ) -> StandIn:
-        shape = wrapped(contents.shape) if contents.tracing.is_open else contents.shape
-        tensor = torch.Tensor._make_wrapper_subclass(StandIn, shape, (0,) * len(shape), dtype=dtype, device=device)
-        torch._C._set_throw_on_mutable_data_ptr(tensor)  # or compiled code would follow a null pointer
-        tensor.contents, tensor.strides, tensor.escapes = contents, strides, escapes
-        return tensor
-
-    @classmethod
-    def __torch_dispatch__(cls, func: Any, types: Any, args: tuple = (), kwargs: dict | None = None) -> Any:
-        for tensor in torch.utils._pytree.tree_leaves((args, kwargs)):
-            if isinstance(tensor, StandIn):
-                tensor.escapes.append(str(func))
+    def __torch_dispatch__(func: OpOverload, types: object, args: tuple = (), kwargs: dict | None = None) -> NoReturn:
+        for tensor in filter(is_stand_in, tree_leaves((args, kwargs))):
+            tensor.maker.escapes.append(str(func))
         raise SymconvError("this tensor was kept from a trace by symconv and holds no numbers; run the model again.")
 
     def __repr__(self) -> str:
@@ -116,6 +108,35 @@ class StandIn(torch.Tensor):
 
     def __format__(self, spec: str) -> str:
         return repr(self)
+
+
+_ESCAPE = StandIn.__torch_dispatch__
+
+
+def is_stand_in(value: object) -> TypeGuard[StandIn]:
+    return getattr(value, "__torch_dispatch__", None) is _ESCAPE
+
+
+class StandIns:
+    """Makes the stand-ins of one trace. ``escapes`` collects the operators that met one where the tracer is not."""
+
+    def __init__(self) -> None:
+        self.escapes: list[str] = []
+        self._made: list[StandIn] = []
+
+    def new(self, contents: Contents, strides: Strides, dtype: torch.dtype, device: torch.device) -> StandIn:
+        shape = wrapped(contents.shape) if contents.tracing.is_open else contents.shape
+        tensor = torch.Tensor._make_wrapper_subclass(StandIn, shape, (0,) * len(shape), dtype=dtype, device=device)
+        torch._C._set_throw_on_mutable_data_ptr(tensor)  # or compiled code would follow a null pointer
+        tensor.__dict__ = {"contents": contents, "strides": strides, "maker": self, "__torch_dispatch__": _ESCAPE}
+        tensor.__class__ = torch.Tensor
+        self._made.append(tensor)
+        return tensor
+
+    def unmask(self) -> None:
+        """Give them their own class back, so that one which a hook has kept prints as what it is."""
+        while self._made:
+            self._made.pop().__class__ = StandIn
 
 
 def hollow(tensor: torch.Tensor) -> torch.Tensor:

@@ -6,6 +6,8 @@ transposed tensor. The input is taken to be contiguous.
 
 from collections.abc import Sequence
 from enum import Enum, auto
+from itertools import repeat
+from operator import ge, is_
 from typing import TypeAlias
 
 import torch
@@ -46,8 +48,7 @@ def of_real(tensor: torch.Tensor) -> Strides:
 
 def _is_plain(tensor: torch.Tensor) -> bool:
     """PyTorch also reads the strides of axes of one entry, when it picks a memory format."""
-    steps = list(tensor.stride())
-    return tensor.is_contiguous() and (len(steps) < 4 or steps == sorted(steps, reverse=True))
+    return tensor.is_contiguous() and (len(steps := tensor.stride()) < 4 or all(map(ge, steps, steps[1:])))
 
 
 def _of_meta(tensor: torch.Tensor) -> Strides:
@@ -70,7 +71,7 @@ def of_result(call: Invocation, given: Sequence[Strides], shape: Sequence[int]) 
         return _replayed(call, first)
     if name in _ALWAYS_CONTIGUOUS:
         return Order.CONTIGUOUS
-    if first is Order.CONTIGUOUS and not [strides for strides in given if strides is not first]:
+    if all(map(is_, given, repeat(Order.CONTIGUOUS))):
         return Order.UNKNOWN if name in _OWN_ORDER else Order.CONTIGUOUS
     if isinstance(first, Order) or repeats_memory(first):
         return Order.UNKNOWN

@@ -3,10 +3,11 @@
 import math
 from collections.abc import Sequence
 from functools import cache
+from operator import attrgetter
 from typing import Any, NoReturn
 
 import torch
-from torch._ops import HigherOrderOperator, OpOverload
+from torch._ops import OpOverload
 
 from symconv import limits
 from symconv.errors import SymconvError
@@ -21,6 +22,7 @@ from symconv.frontends.pytorch.operators import (
     META,
     Invocation,
     Mode,
+    Operator,
     WouldRaise,
     describe,
     memory_of,
@@ -29,7 +31,7 @@ from symconv.frontends.pytorch.operators import (
 )
 from symconv.frontends.pytorch.origins import Origins
 from symconv.frontends.pytorch.rules.closed_forms import values_made
-from symconv.frontends.pytorch.standins import UNCERTAIN, Contents, StandIn, Value, hollow
+from symconv.frontends.pytorch.standins import UNCERTAIN, Contents, StandIn, StandIns, Value, hollow, is_stand_in
 from symconv.frontends.pytorch.strides import Order, Strides
 from symconv.graph.nodes import Origin
 from symconv.sizes import refuse_large_constant
@@ -40,13 +42,13 @@ _READ_NO_NUMBERS = frozenset({
     "new_empty_strided", "result_type", "is_same_size", "_has_compatible_shallow_copy_type",
 })  # fmt: skip
 _CROSS_DEVICES = frozenset({"copy", "index", "_unsafe_index", "index_put", "_index_put_impl"})
+_DEVICE = attrgetter("device")
 _GATHERS = frozenset({"index", "_unsafe_index", "index_select"})
 
 
 @cache
-def _plain_rule(func: OpOverload) -> rules.Rule | None:
+def _plain_rule(operator: Operator) -> rules.Rule | None:
     """The rule for an operator that needs nothing else."""
-    operator = describe(func)
     is_rewritten = operator.name in rules.REWRITES and not operator.written
     return None if is_rewritten or operator.reshapes_in_place else rules.find(operator)
 
@@ -71,7 +73,7 @@ class Tracer(Mode):
         self._tracing, self._origins, self._device = tracing, origins, device
         self.constants = Constants(loan, tracing.graph)
         self._counts = Counts(self.constants.of)
-        self.escapes: list[str] = []
+        self.stand_ins = StandIns()
         self.stopped: Stopped | None = None
         self.rejected: tuple[Exception, Origin] | None = None
         self.wanted_dtype: torch.dtype | None = None
@@ -91,18 +93,18 @@ class Tracer(Mode):
 
     def stand_in(self, value: Value, dtype: torch.dtype) -> StandIn:
         """An input of the module."""
-        return StandIn.of(Contents(self._tracing, value), Order.CONTIGUOUS, dtype, self._device, self.escapes)
+        return self.stand_ins.new(Contents(self._tracing, value), Order.CONTIGUOUS, dtype, self._device)
 
     def is_traced(self, tensor: torch.Tensor) -> bool:
-        return type(tensor) is StandIn or (bool(self._adopted) and memory_of(tensor) in self._adopted_memory)
+        return is_stand_in(tensor) or (bool(self._adopted) and memory_of(tensor) in self._adopted_memory)
 
     def value(self, tensor: torch.Tensor) -> Value | T.Complex:
         value = self._contents(tensor).read() if self.is_traced(tensor) else self.constants.of(tensor)
         return T.Complex.parted(value) if tensor.dtype.is_complex and not isinstance(value, T.Complex) else value
 
     def _contents(self, tensor: torch.Tensor) -> Contents:
-        if type(tensor) is StandIn:
-            if tensor.escapes is not self.escapes:
+        if is_stand_in(tensor):
+            if tensor.maker is not self.stand_ins:
                 self.stop("keeps a tensor from an earlier call")
             return tensor.contents
         if id(tensor) not in self._adopted:
@@ -126,10 +128,12 @@ class Tracer(Mode):
             contents.outdate()
         return contents
 
-    def __torch_dispatch__(self, func: Any, types: Any, args: tuple = (), kwargs: dict | None = None) -> Any:
-        if isinstance(func, HigherOrderOperator):
+    def __torch_dispatch__(
+        self, func: OpOverload, types: object, args: tuple = (), kwargs: dict | None = None
+    ) -> object:
+        if (operator := describe(func)) is None:
             self.stop(f"calls the unsupported operator {func.name()}")
-        operator, kwargs = describe(func), kwargs or {}
+        kwargs = kwargs or {}
         if not self._depth:
             self._tracing.graph.origin = self._origins.now(operator, args)
         self._depth += 1
@@ -148,9 +152,9 @@ class Tracer(Mode):
     def _dispatch(self, call: Invocation) -> Any:
         func, operator, args, kwargs, tensors = call
         traced = any(map(self.is_traced, tensors))
-        if traced and (rule := _plain_rule(func)) is not None:
+        if traced and (rule := _plain_rule(operator)) is not None:
             result = self._lower(call, rule)
-            if statistics := operator.statistics(args):
+            if operator.has_statistics and (statistics := operator.statistics(args)):
                 self._overwrite(statistics, "reads statistics that it updated from the input", call)
             return result
         if traced and operator.name in _READ_NO_NUMBERS:
@@ -192,7 +196,7 @@ class Tracer(Mode):
         """The device of the result. Numbers and indices may lie on the CPU, and weights on the meta device."""
         if call.kwargs.get("device") is not None:
             return call.kwargs["device"]
-        devices = {tensor.device for tensor in call.tensors}
+        devices = set(map(_DEVICE, call.tensors))
         if len(devices) == 1:
             return devices.pop()
         if not devices or META in devices:
@@ -205,8 +209,8 @@ class Tracer(Mode):
         return devices.pop()
 
     def _strides_of(self, call: Invocation, shape: Sequence[int]) -> Strides:
-        given = [x.strides if type(x) is StandIn else strides.of_real(x) for x in call.tensors]
-        if type(call.tensors[0]) is not StandIn and self.is_traced(call.tensors[0]):
+        given = [x.strides if is_stand_in(x) else strides.of_real(x) for x in call.tensors]
+        if self._adopted and not is_stand_in(call.tensors[0]) and self.is_traced(call.tensors[0]):
             given[0] = Order.UNKNOWN  # ``zeros_like`` would have copied the strides of a real input
         return strides.of_result(call, given, shape)
 
@@ -226,7 +230,7 @@ class Tracer(Mode):
                 values = (values[0], self._counts.replayed(args[1], values[0]) or values[1])
             if operator.name == "scaled_dot_product_attention" and call.tensors[-1].dtype is torch.bool:
                 values = (*values[:3], T.as_additive(values[3]), *values[4:])
-            options = {name: replaced(value, self.value) for name, value in call.kwargs.items() if name != "out"}
+            options = call.kwargs and {k: replaced(x, self.value) for k, x in call.kwargs.items() if k != "out"}
             result = rule.lowering(dtype)(*values, **options)
             if targets:
                 return self._assign(call, result, dtype)
@@ -241,7 +245,7 @@ class Tracer(Mode):
             contents = Contents(self._tracing, result, self._contents(args[0]), rule.view(operator.name, args[1:]))
         else:
             contents = Contents(self._tracing, result)
-        return StandIn.of(contents, self._strides_of(call, result.shape), dtype, device, self.escapes)
+        return self.stand_ins.new(contents, self._strides_of(call, result.shape), dtype, device)
 
     def _convert(self, call: Invocation) -> StandIn:
         tensor, device = call.args[0], self._device_of(call)
@@ -252,15 +256,13 @@ class Tracer(Mode):
             value = rules.cast(self.value(tensor), tensor.dtype, dtype)
         except T.Unsupported as error:
             return self._opaque(call, error)
-        return StandIn.of(
-            Contents(self._tracing, value), self._strides_of(call, value.shape), dtype, device, self.escapes
-        )
+        return self.stand_ins.new(Contents(self._tracing, value), self._strides_of(call, value.shape), dtype, device)
 
     def _one_of_several(self, value: Value | rules.Indices, dtype: torch.dtype, device: torch.device) -> StandIn:
         if isinstance(value, rules.Indices):
             found = value.found or self._tracing.opaque("returns positions as values", value.like.shape, [value.like])
             value, dtype = found.made_as(value.blocks) if value.blocks else found, torch.int64
-        return StandIn.of(Contents(self._tracing, value), Order.UNKNOWN, dtype, device, self.escapes)
+        return self.stand_ins.new(Contents(self._tracing, value), Order.UNKNOWN, dtype, device)
 
     def _assign(self, call: Invocation, value: Value, dtype: torch.dtype) -> torch.Tensor:
         target, *others = call.targets
@@ -268,10 +270,10 @@ class Tracer(Mode):
             raise T.Unsupported("writes a result into a tensor of another shape")
         if "out" in call.kwargs and dtype is not torch.bool and any(x.dtype is not target.dtype for x in call.tensors):
             raise T.Unsupported("writes a result into a tensor of another dtype")
-        if type(target) is StandIn and strides.repeats_memory(target.strides):
+        if is_stand_in(target) and strides.repeats_memory(target.strides):
             self.stop("writes in place to a tensor whose entries share memory")
         contents = self._contents(target)
-        if any(contents.overlaps(self._contents(tensor)) for tensor in call.tensors if self.is_traced(tensor)):
+        if any(contents.overlaps(self._contents(x)) for x in call.tensors if x is not target and self.is_traced(x)):
             raise T.Unsupported("writes in place to memory that it is still reading")
         contents.write(rules.cast(value, dtype, target.dtype))
         return target
@@ -279,7 +281,7 @@ class Tracer(Mode):
     def _reshape_in_place(self, call: Invocation) -> torch.Tensor:
         operator, (tensor, *settings), rule = call.operator, call.args, rules.find(call.operator)
         rule = rules.complex_rule(operator) if tensor.is_complex() else rule
-        if rule is None or type(tensor) is not StandIn:
+        if rule is None or not is_stand_in(tensor):
             self.stop(f"calls the unsupported operator {operator.name}_")
         value = rule.lower(self.value(tensor), *settings)
         tensor.strides = self._strides_of(call, value.shape)
@@ -321,7 +323,7 @@ class Tracer(Mode):
                 return torch.empty(like.shape, dtype=like.dtype, device=device)
             value = self._tracing.opaque(reason, like.shape, sources)
             parent = self._contents(call.args[0]) if operator.is_view else None
-            return StandIn.of(Contents(self._tracing, value, parent), Order.UNKNOWN, like.dtype, device, self.escapes)
+            return self.stand_ins.new(Contents(self._tracing, value, parent), Order.UNKNOWN, like.dtype, device)
 
         return replaced(result, unknown)
 

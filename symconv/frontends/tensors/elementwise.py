@@ -37,6 +37,8 @@ from symconv.sizes import is_open
 
 def apply(name: str, *operands: Operand) -> Traced | Constant:
     """:func:`elementwise` for operands that may all be constants."""
+    if isinstance(operands[0], Traced):
+        return elementwise(name, *operands)
     fixed = [operand for operand in operands if not isinstance(operand, Traced)]
     if len(fixed) < len(operands):
         return elementwise(name, *operands)
@@ -45,6 +47,8 @@ def apply(name: str, *operands: Operand) -> Traced | Constant:
 
 def elementwise(function: str | Elementwise | Function, *operands: Operand) -> Traced:
     """Apply a function to operands, at least one of them traced; all of them for a whole ``Function``."""
+    if type(function) is str and (alike := _of_one_layout(function, operands)):
+        return alike
     if (
         Deferred in map(type, operands)
         and not isinstance(function, Function)
@@ -88,6 +92,22 @@ def elementwise(function: str | Elementwise | Function, *operands: Operand) -> T
     return Traced(graph, node, axes)
 
 
+def _of_one_layout(name: str, operands: Sequence[Operand]) -> Traced | None:
+    """The usual case, where nothing has to be lined up: numbers, and plain tensors that are laid out alike."""
+    first, nodes = None, []
+    slots: list[Slot | float] = []
+    for x in operands:
+        if isinstance(x, (int, float)):
+            slots.append(x)
+        elif type(x) is Traced and x.provenance is None and (first is None or x.axes == first.axes):
+            first = first or x
+            nodes.append(x.node)
+            slots.append(Slot.INPUT)
+        else:
+            return None
+    return first and first.holding(first.graph.add(lowerings.pointwise(name, *slots), *nodes))
+
+
 def _of_scores(function: str | Elementwise, operands: Sequence[Operand]) -> Deferred | None:
     shape = broadcast_shape(*(x.shape for x in operands if isinstance(x, Traced | Constant)))
     if (scores := mapped_scores(function, operands, shape)) is None:
@@ -106,8 +126,9 @@ def _unexpanded(x: Traced) -> Traced:
 def aligned(tensors: Sequence[Traced], shape: Sequence[int]) -> tuple[list[Traced], tuple[Parts, ...]]:
     """The tensors with the rank of ``shape``, and its parts, which each of their axes has unless it is broadcast."""
     tensors = [with_rank(x, len(shape)) for x in tensors]
-    if len(tensors) == 1 and tensors[0].shape == shape:
-        return tensors, tensors[0].axes
+    for full in (x.axes for x in tensors if x.shape == shape):
+        if all(not own or own == parts for x in tensors for own, parts in zip(x.axes, full, strict=True)):
+            return tensors, full
     # Channels that lie within pixels become space where another operand has space alone.
     whole = [
         a

@@ -127,13 +127,13 @@ def batch_norm(
 ) -> Traced:
     """Batch norm with stored statistics, on (batch, channels, ...)."""
     vectors = (mean, var, 1 if weight is None else weight, 0 if bias is None else bias)
-    stored = [vector for vector in vectors if isinstance(vector, Constant) and vector.shape == x.shape[1:2] != (1,)]
     runs = x.channel_shape
-    if len(stored) == 4 and runs[1] == x.shape[1] and runs[0] * runs[1] == x.node.channels:
+    stored = [vector for vector in vectors if isinstance(vector, Constant) and vector.shape == runs[1:2]]
+    if len(stored) == 4 and 1 != runs[1] == x.shape[1] and runs[0] * runs[1] == x.node.channels:
         # The usual case, where working out how each vector broadcasts would take a tenth of a trace's time.
-        parameters = (repeated(Known(v.shape, v.load, v.learned), runs[0]) for v in stored)
+        parameters = [repeated(Known(v.shape, v.load, v.learned), runs[0]) for v in stored]
         op = lowerings.pointwise("batch_norm", Slot.INPUT, *[Slot.PARAMETER] * 4, eps)
-        return Traced(x.graph, x.graph.add(Pointwise(op.function, tuple(parameters)), x.node), x.axes)
+        return x.holding(x.graph.add(Pointwise(op.function, tuple(parameters)), x.node))
     return elementwise("batch_norm", x, *(_per_channel(x, vector) for vector in vectors), eps)
 
 

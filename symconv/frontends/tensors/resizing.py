@@ -108,7 +108,9 @@ def resample(x: Traced, tables: Sequence[Table | OpenTable | None], op: Literal[
 def adaptive_pool(x: Traced, op: Literal["mean", "max"], sizes: Sequence[int]) -> Traced:
     """Output i of m pools the pixels from floor(i n / m) up to ceil((i + 1) n / m)."""
     axes = _trailing(x, len(sizes))
-    x = reduce(x, op, [axis for axis, size in zip(axes, sizes, strict=True) if size == 1])
+    x = reduce(x, op, pooled := [axis for axis, size in zip(axes, sizes, strict=True) if size == 1])
+    if len(pooled) == len(axes):
+        return x
     across = _channel_axes(x, sizes)
     if is_open(sides := x.shape[axes[0] :]):  # even bins are not told from others, which would split every case
         bins = (OpenTable(size, SamplingGrid.CELLS, f"{op} of a bin") for size in sizes)

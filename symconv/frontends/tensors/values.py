@@ -123,7 +123,7 @@ class Traced:
     ) -> None:
         self.graph, self.node, self.provenance = graph, node, provenance
         self.axes = tuple(axes)
-        self.shape = tuple([parts[0].size if len(parts) == 1 else extent(parts) for parts in self.axes])
+        self.shape = tuple([parts[0].size if len(parts) == 1 else extent(parts) if parts else 1 for parts in self.axes])
 
     def made_as(self, provenance: Provenance | None) -> Traced:
         """The same array, with another provenance."""
@@ -147,20 +147,24 @@ class Traced:
     def on(self, node: Node, axes: Iterable[Parts] | None = None) -> Traced:
         """``node`` laid out like this tensor, or as ``axes``, with the node's own sides and without collapsed axes."""
         _, sides, grid = node.space
-        return Traced(
+        result = list(self.axes if axes is None else axes)
+        for place, parts in enumerate(result):
+            for size, k in parts:
+                if k is not None and (size is not sides[k] or not grid[k]):
+                    result[place] = _resized(parts, sides, grid)
+        return Traced(self.graph, node, result)
+
+    def holding(self, node: Node) -> Traced:
+        """``node``, which has the channels and the sides of this tensor's own, laid out like it."""
+        alike = Traced.__new__(Traced)  # the shape need not be worked out again
+        alike.graph, alike.node, alike.axes, alike.shape, alike.provenance = (
             self.graph,
             node,
-            [
-                tuple(
-                    [
-                        p if p.axis is None else Part(sides[p.axis], p.axis)
-                        for p in parts
-                        if p.axis is None or grid[p.axis]
-                    ]
-                )
-                for parts in (self.axes if axes is None else axes)
-            ],
+            self.axes,
+            self.shape,
+            None,
         )
+        return alike
 
     def with_axis(self, axis: int, parts: Parts) -> tuple[Parts, ...]:
         """Its axes with one replaced."""
@@ -170,7 +174,7 @@ class Traced:
         return f"Traced{self.shape}"
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(slots=True, eq=False)  # never changed, but a frozen one is three times as slow to make
 class Constant:
     """An array that ``load`` returns on demand. ``learned`` tells that training may change it.
 
@@ -256,6 +260,12 @@ class Constant:
 
 
 Operand: TypeAlias = Traced | Constant | float
+
+
+def _resized(parts: Parts, sides: Sequence[int], grid: Sequence[bool]) -> Parts:
+    return tuple(
+        [p if p.axis is None else Part(sides[p.axis], p.axis) for p in parts if p.axis is None or grid[p.axis]]
+    )
 
 
 def broadcast_shape(*shapes: Sequence[int]) -> tuple[int, ...]:

@@ -67,12 +67,42 @@ class Slide(NamedTuple):
 _IDLE = Slide()
 
 
-def _slides(x: Traced, size: Sizes, *settings: Sizes) -> dict[int, Slide]:
-    """The slide along each trailing axis. A setting that is empty has its default."""
-    if x.ndim <= len(size):
-        raise Misfit(f"a window of {len(size)} axes is given a tensor of shape {x.shape}")
-    columns = [values or (idle,) * len(size) for values, idle in zip((size, *settings), _IDLE, strict=True)]
-    return dict(enumerate(map(Slide._make, zip(*columns, strict=True)), x.ndim - len(size)))
+class _Sliding(NamedTuple):
+    """The fields of a :class:`Slide`, for each of several axes."""
+
+    size: Sides
+    stride: Sides
+    dilation: Sides
+    before: Sides
+    after: Sides
+
+    @classmethod
+    def over(cls, x: Traced, size: Sizes, stride: Sizes, dilation: Sizes, before: Sizes, after: Sizes) -> "_Sliding":
+        """Along the trailing axes of ``x``. A setting that is empty has its default."""
+        if x.ndim <= len(size):
+            raise Misfit(f"a window of {len(size)} axes is given a tensor of shape {x.shape}")
+        ones, zeros = (1,) * len(size), (0,) * len(size)
+        return cls(
+            tuple(size), tuple(stride or ones), tuple(dilation or ones), tuple(before or zeros), tuple(after or zeros)
+        )
+
+    def slides(self, first: int) -> dict[int, Slide]:
+        """By axis, counted from ``first``."""
+        return dict(enumerate(map(Slide._make, zip(*self, strict=True)), first))
+
+
+def _lies_in_space(x: Traced, sliding: _Sliding) -> bool:
+    """Whether the trailing axes are the spatial ones in order, as they mostly are. Idle ones may be collapsed."""
+    count = len(x.node.sides)
+    if set(map(len, sliding)) != {count}:
+        return False
+    for k, parts in enumerate(x.axes[-count:]):
+        if parts:
+            if len(parts) > 1 or parts[0].axis != k:
+                return False
+        elif x.node.grid[k] or tuple([setting[k] for setting in sliding]) != _IDLE:
+            return False
+    return True
 
 
 def _over_channels(x: Traced, slides: dict[int, Slide]) -> list[int]:
@@ -81,18 +111,13 @@ def _over_channels(x: Traced, slides: dict[int, Slide]) -> list[int]:
     return [axis for axis in axes if slides[axis] != _IDLE and stays_channels(x, axes, axis)]
 
 
-def _in_space(x: Traced, slides: dict[int, Slide]) -> tuple[Traced, tuple[Slide, ...]]:
-    """``x`` with space wherever a slide is not idle, and the slide along each spatial axis."""
+def _in_space(x: Traced, slides: dict[int, Slide]) -> tuple[Traced, _Sliding]:
+    """``x`` with space wherever a slide is not idle, and the sliding along the spatial axes."""
     axes, count = list(slides), len(x.node.sides)
     if not x.graph.stated and sum(x.shape[axis] > 1 for axis in axes) > count:
         raise wrong_axes(x, "slides along an axis that holds channels")
     x = as_space(x, axes, [axis for axis, slide in slides.items() if slide != _IDLE])
-    return x, per_spatial_axis(x, axes, list(slides.values()), _IDLE)
-
-
-def _columns(slides: Sequence[Slide]) -> tuple[Sides, ...]:
-    """The sizes, strides, dilations, and amounts before and after."""
-    return tuple(zip(*slides, strict=True))
+    return x, _Sliding._make(zip(*per_spatial_axis(x, axes, list(slides.values()), _IDLE), strict=True))
 
 
 def tiled(constant: Constant, copies: int) -> Weights:
@@ -115,29 +140,39 @@ class _Filters(NamedTuple):
 def _filtered(
     x: Traced,
     filters: _Filters,
-    slides: dict[int, Slide],
+    sliding: _Sliding,
     reads: Callable[[Slide, int], np.ndarray],
-    lower: Callable[[Node, tuple[Slide, ...], Weights, Weights | None, int], Node],
+    lower: Callable[[Node, _Sliding, Weights, Weights | None, int], Node],
 ) -> Traced:
     """Apply ``filters``: along channels as ``reads`` says, and along space by ``lower``."""
     kernel, bias, groups, copies = filters
-    axis, inputs, outputs = min(slides) - 1, kernel.shape[1] * groups * copies, kernel.shape[0]
+    axis, inputs, outputs = x.ndim - len(sliding.size) - 1, kernel.shape[1] * groups * copies, kernel.shape[0]
     if x.shape[axis] != inputs or outputs % groups or (bias and bias.shape != (outputs,)):
         raise Misfit(f"a convolution of {inputs} input channels is given a tensor of shape {x.shape}")
+    place = axis  # of the channels, while it is applied
+    if not _lies_in_space(x, sliding):
+        x, kernel, sliding = _moved_into_space(x, kernel, sliding.slides(axis + 1), reads)
+        if any(part.axis is None for parts in x.axes[axis + 1 :] for part in parts):
+            x, place = moveaxis(x, axis, -1), x.ndim - 1
+    runs = x.node.channels // (kernel.shape[1] * groups)
+    node = lower(x.node, sliding, tiled(kernel, runs), tiled(bias, runs) if bias else None, groups * runs)
+    result = x.on(node, x.with_axis(place, channels(outputs * copies)))
+    return result if place == axis else moveaxis(result, place, axis)
+
+
+def _moved_into_space(
+    x: Traced, kernel: Constant, slides: dict[int, Slide], reads: Callable[[Slide, int], np.ndarray]
+) -> tuple[Traced, Constant, _Sliding]:
+    """The same convolution, sliding along the spatial axes alone."""
+    axis = min(slides) - 1
     # One filter that slides along pooled channels is efficient channel attention.
     is_gate = kernel.shape[:-1] == (1, 1) and x.shape[-1] > 1 and not any(x.node.grid)
     for along in list(slides) if is_gate else _over_channels(x, slides):
         x, kernel = _taps_as_inputs(_channels_on(x, axis), kernel, along, reads(slides[along], x.shape[along]))
         slides = slides | {along: _IDLE}
-    x, spatial_slides = _in_space(x, slides)
+    x, sliding = _in_space(x, slides)
     x = _channels_on(x, axis)
-    kernel = _in_spatial_order(kernel, per_spatial_axis(x, list(slides), range(2, kernel.ndim), None))
-    if inner := any(part.axis is None for parts in x.axes[axis + 1 :] for part in parts):
-        x = moveaxis(x, axis, -1)
-    runs = x.node.channels // (kernel.shape[1] * groups)
-    node = lower(x.node, spatial_slides, tiled(kernel, runs), tiled(bias, runs) if bias else None, groups * runs)
-    result = x.on(node, x.with_axis(x.ndim - 1 if inner else axis, channels(outputs * copies)))
-    return moveaxis(result, -1, axis) if inner else result
+    return x, _in_spatial_order(kernel, per_spatial_axis(x, list(slides), range(2, kernel.ndim), None)), sliding
 
 
 def _channels_on(x: Traced, axis: int) -> Traced:
@@ -170,25 +205,25 @@ def _in_spatial_order(kernel: Constant, places: Sequence[int | None]) -> Constan
     return kernel.transpose([*used, *(place for place in range(kernel.ndim) if place not in used)]).reshape(shape)
 
 
-def _correlated(x: Traced, filters: _Filters, slides: dict[int, Slide], *, only_moves: bool = False) -> Traced:
-    def lower(node: Node, slides: tuple[Slide, ...], weights: Weights, bias: Weights | None, groups: int) -> Node:
-        size, stride, dilation, before, after = _columns(slides)
+def _correlated(x: Traced, filters: _Filters, sliding: _Sliding, *, only_moves: bool = False) -> Traced:
+    def lower(node: Node, own: _Sliding, weights: Weights, bias: Weights | None, groups: int) -> Node:
+        size, stride, dilation, before, after = own
         node = lowerings.pad(x.graph, node, before, after)
         return lowerings.window(
             x.graph, node, size, stride, dilation, "conv", weights, bias, groups, skips_zeros=only_moves
         )
 
-    return _filtered(x, filters, slides, Slide.reads, lower)
+    return _filtered(x, filters, sliding, Slide.reads, lower)
 
 
-def _transposed(x: Traced, filters: _Filters, slides: dict[int, Slide], *, only_moves: bool = False) -> Traced:
-    def lower(node: Node, slides: tuple[Slide, ...], weights: Weights, bias: Weights | None, groups: int) -> Node:
-        _, stride, dilation, before, after = _columns(slides)
+def _transposed(x: Traced, filters: _Filters, sliding: _Sliding, *, only_moves: bool = False) -> Traced:
+    def lower(node: Node, own: _Sliding, weights: Weights, bias: Weights | None, groups: int) -> Node:
+        _, stride, dilation, before, after = own
         return lowerings.transposed_convolution(
             x.graph, node, weights, bias, stride, dilation, before, after, groups, skips_zeros=only_moves
         )
 
-    return _filtered(x, filters, slides, Slide.transposed_reads, lower)
+    return _filtered(x, filters, sliding, Slide.transposed_reads, lower)
 
 
 def convolution(
@@ -203,7 +238,9 @@ def convolution(
     groups: int = 1,
 ) -> Traced:
     """Cross-correlate (..., channels, *axes), padded with zeros, with a weight of shape (out, in / groups, *size)."""
-    return _correlated(x, _Filters(weight, bias, groups), _slides(x, weight.shape[2:], stride, dilation, before, after))
+    return _correlated(
+        x, _Filters(weight, bias, groups), _Sliding.over(x, weight.shape[2:], stride, dilation, before, after)
+    )
 
 
 def transposed_convolution(
@@ -226,27 +263,27 @@ def transposed_convolution(
         raise Misfit(f"{inputs} channels cannot be split into {groups} groups")
     shape = (outputs * groups, inputs // groups, *size)
     kernel = weight.moved(shape, lambda array: lowerings.transposed_kernel(array, groups))
-    return _transposed(x, _Filters(kernel, bias, groups), _slides(x, size, stride, dilation, before, after))
+    return _transposed(x, _Filters(kernel, bias, groups), _Sliding.over(x, size, stride, dilation, before, after))
 
 
 def patches(
     x: Traced, size: Sizes, *, stride: Sizes = (), dilation: Sizes = (), before: Sizes = (), after: Sizes = ()
 ) -> Traced:
     """Each window of (..., channels, *axes), padded with zeros, as channels: those of one channel in a run."""
-    slides = _slides(x, size, stride, dilation, before, after)
+    sliding = _Sliding.over(x, size, stride, dilation, before, after)
     kernel = Constant((_taps(size), 1, *size), lambda: lowerings.one_hot_kernel(tuple(size)), learned=False)
-    return _correlated(x, _Filters(kernel, None, 1, x.shape[-len(size) - 1]), slides, only_moves=True)
+    return _correlated(x, _Filters(kernel, None, 1, x.shape[-len(size) - 1]), sliding, only_moves=True)
 
 
 def fold_patches(
     x: Traced, size: Sizes, *, stride: Sizes = (), dilation: Sizes = (), before: Sizes = (), after: Sizes = ()
 ) -> Traced:
     """The transpose of :func:`patches`: each entry goes back to its pixel, where those of several windows add up."""
-    slides, taps = _slides(x, size, stride, dilation, before, after), _taps(size)
+    sliding, taps = _Sliding.over(x, size, stride, dilation, before, after), _taps(size)
     kernel = Constant(
         (1, taps, *size), lambda: lowerings.transposed_kernel(lowerings.one_hot_kernel(tuple(size))), learned=False
     )
-    return _transposed(x, _Filters(kernel, None, 1, max(1, x.shape[-len(size) - 1] // taps)), slides, only_moves=True)
+    return _transposed(x, _Filters(kernel, None, 1, max(1, x.shape[-len(size) - 1] // taps)), sliding, only_moves=True)
 
 
 def _taps(size: Sizes) -> int:
@@ -271,7 +308,7 @@ def pool(
 
     With ``ceil_mode`` the last window may hang over the padding, but it never starts past the input.
     """
-    slides = _slides(x, size, stride, dilation, before, after)
+    slides = _Sliding.over(x, size, stride, dilation, before, after).slides(x.ndim - len(size))
     first, *others = slides
     # A pool with one axis to spare, which slides along that alone, is part of a local response norm.
     has_spare_axis = len(size) == len(x.node.sides) + 1 and not spatial_in(x.axes[first])
@@ -281,10 +318,10 @@ def pool(
         slides[axis] = _IDLE
     if is_norm:
         return x
-    x, spatial_slides = _in_space(x, slides)
-    size, stride, dilation, before, after = _columns(spatial_slides)
+    x, sliding = _in_space(x, slides)
+    size, stride, dilation, before, after = sliding
     graph, idle = x.graph, (0,) * len(size)
-    overhang = tuple(map(Slide.overhang, spatial_slides, x.node.sides)) if ceil_mode else idle
+    overhang = tuple(map(Slide.overhang, sliding.slides(0).values(), x.node.sides)) if ceil_mode else idle
     ends = tuple(a + b for a, b in zip(after, overhang, strict=True))
     padded = lowerings.pad(graph, x.node, before, ends, "constant", -math.inf if op == "max" else 0)
     if op != "mean" or all(map(surely_zero, overhang if count_include_pad else (*before, *ends))):

@@ -20,7 +20,7 @@ from symconv.frontends.pytorch.open_sizes.scalars import SizeTensor
 from symconv.frontends.pytorch.operators import META, Invocation, memory_of, replaced, tensors_in
 from symconv.frontends.pytorch.origins import Origins
 from symconv.frontends.pytorch.rules.closed_forms import FACTORIES, FORMS, closed_form, kept_by_slice
-from symconv.frontends.pytorch.standins import Contents
+from symconv.frontends.pytorch.standins import Contents, is_stand_in
 from symconv.frontends.pytorch.strides import Order, Strides
 from symconv.frontends.pytorch.tracer import Tracer
 from symconv.sizes import Size, at_example, is_open
@@ -185,7 +185,7 @@ def _with_sizes(call: Invocation) -> Invocation:
 
 def _at_example(value: object, device: torch.device | None = None) -> object:
     """An argument with which PyTorch tells the dtype of a result, and whether it takes the others."""
-    if not isinstance(value, torch.Tensor) or type(value) in _REAL:
+    if not isinstance(value, torch.Tensor) or (type(value) in _REAL and not is_stand_in(value)):
         return at_example(value)
     return torch.ones(tuple(map(at_example, plain(value.shape))), dtype=value.dtype, device=device or value.device)
 

@@ -15,7 +15,7 @@ from symconv.frontends.pytorch.open_sizes.numbers import plain, wrapped
 from symconv.frontends.pytorch.open_sizes.pools import as_global_pool
 from symconv.frontends.pytorch.open_sizes.type_checks import TypeChecks
 from symconv.frontends.pytorch.operators import tensors_in
-from symconv.frontends.pytorch.standins import StandIn
+from symconv.frontends.pytorch.standins import StandIn, is_stand_in
 from symconv.frontends.pytorch.tracer import Stopped
 from symconv.sizes import at_example, refuse_large_constant
 
@@ -65,7 +65,7 @@ class Witness(TorchFunctionMode):
 
     def _token(self, value: Any) -> object:
         kind = type(value)
-        if kind is StandIn:
+        if is_stand_in(value):
             self._met += 1
             return StandIn, self._numbers.setdefault(id(value), (len(self._numbers), value))[0]
         if kind in _LITERAL:
@@ -104,7 +104,7 @@ def witnessed(call: Callee) -> tuple[Callee, list[Witness]]:
     witnesses: list[Witness] = []
 
     def source(*args: object, **kwargs: object) -> object:
-        if StandIn not in map(type, inputs := (*args, *kwargs.values())):
+        if not any(map(is_stand_in, inputs := (*args, *kwargs.values()))):
             if witnesses and witnesses[-1].was_stopped:  # so nothing is known of the masks that a real run builds
                 refuse_large_constant(max((side for x in tensors_in(inputs) for side in x.shape), default=1) ** 2)
             return call.source(*args, **kwargs)

@@ -8,7 +8,7 @@ import torch
 from torch._ops import OpOverload
 
 from symconv.frontends.pytorch.operators import COMPOSITE
-from symconv.frontends.pytorch.standins import StandIn
+from symconv.frontends.pytorch.standins import is_stand_in
 
 
 def _split(func: OpOverload, x: torch.Tensor, sizes: int | Sequence[int], dim: int = 0) -> list[torch.Tensor]:
@@ -22,7 +22,7 @@ def _split(func: OpOverload, x: torch.Tensor, sizes: int | Sequence[int], dim: i
 
 def _to(func: OpOverload, x: torch.Tensor, *args: Any, **options: Any) -> torch.Tensor:
     """Whether a change of memory format copies is as uncertain as for ``contiguous``."""
-    if not isinstance(x, StandIn):
+    if not is_stand_in(x):
         return func._op_dk(COMPOSITE, x, *args, **options)
     plain = [None if isinstance(value, torch.memory_format) else value for value in args]
     asked = next((a for a in (*args, options.pop("memory_format", None)) if isinstance(a, torch.memory_format)), None)
