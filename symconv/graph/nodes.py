@@ -210,7 +210,8 @@ class Builder:
         return builder
 
     def add(self, op: Primitive, *inputs: Node) -> Node:
-        limits.refuse_above(limits.PRIMITIVES, len(self._nodes), "the number of operations", "Check it in parts.")
+        if len(self._nodes) > limits.PRIMITIVES:
+            limits.refuse_above(limits.PRIMITIVES, len(self._nodes), "the number of operations", "Check it in parts.")
         node = Node(op, inputs, result_space(op, [source.space for source in inputs]), self.origin)
         for side in node.sides if self.is_open else ():
             assume_wide(side)
@@ -233,7 +234,8 @@ class Builder:
 
     def _check_fit(self, node: Node) -> None:
         first, units = node.inputs[0], "samples" if len(node.sides) == 1 else "pixels"
-        if node.sides is not first.sides and any(isinstance(side, (int, Size)) and side < 1 for side in node.sides):
+        sides = node.space.sides
+        if sides is not first.space.sides and any(isinstance(side, (int, Size)) and side < 1 for side in sides):
             needs = ""
             if isinstance(node.op, Window):
                 needs = f", whose window spans {shape_text(map(node.op.span, range(len(node.sides))))}"
@@ -241,8 +243,8 @@ class Builder:
                 f"shape={shape_text(self.input.sides)} is too small for the model: {shape_text(first.sides)} {units} "
                 f"reach {self.origin}{needs}. Use a larger shape, or more padding."
             )
-        attended = node.op.axes if isinstance(node.op, Attend) else ()
         for other in node.inputs[1:]:
+            attended = node.op.axes if isinstance(node.op, Attend) else ()
             if other.sides != node.sides and any(
                 has and k not in attended and other.sides[k] != node.sides[k] for k, has in enumerate(other.grid)
             ):

@@ -359,12 +359,14 @@ Primitive: TypeAlias = (
 
 def result_space(op: Primitive, inputs: list[Space]) -> Space:
     """The space of what ``op`` makes of ``inputs``."""
-    if isinstance(op, Input | Position | Opaque):
+    if isinstance(op, (Input, Position, Opaque)):
         return op.space
     channels, sides, grid = inputs[0]
     match op:
-        case Pad() | Spread() | Window():
-            sides = tuple(None if side is None else op.side(axis, side) for axis, side in enumerate(sides))
+        case Pointwise():
+            channels = op.function.mixed_channels or max([space.channels for space in inputs])
+        case Window() | Pad() | Spread():
+            sides = tuple([None if side is None else op.side(axis, side) for axis, side in enumerate(sides)])
             if isinstance(op, Window) and op.weights is not None:
                 channels = op.weights.shape[0]
         case Resample(tables):
@@ -382,8 +384,6 @@ def result_space(op: Primitive, inputs: list[Space]) -> Space:
             channels = channels // op.depth * op.width
         case Broadcast():
             sides, grid = op.sides, op.grid
-        case Pointwise():
-            channels = op.mixed_channels or max(space.channels for space in inputs)
         case Combine(members):
             channels = sum(space.channels for space in inputs) if members is None else len(members)
         case Join(along):

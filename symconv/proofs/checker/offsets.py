@@ -18,7 +18,8 @@ def quotient(dividend: Whole, divisor: Whole) -> Whole:
         return Fraction(dividend, divisor) if dividend % divisor else int(dividend // divisor)
     if is_open((dividend, divisor)) and not any(isinstance(number, sp.Expr) for number in (dividend, divisor)):
         return sp.nan if dividend % divisor else dividend // divisor  # no fraction of a size is ever needed
-    value = sp.expand(sp.cancel(sp.sympify(dividend) / divisor))
+    ratio = sp.sympify(dividend) / divisor
+    value = sp.expand(sp.cancel(ratio) if isinstance(divisor, sp.Expr | Size) else ratio)  # cancelling is slow
     return quotient(value.p, value.q) if value.is_Rational else value
 
 

@@ -56,14 +56,15 @@ class Terms:
             raise Intractable
 
     def atom(self, *key: Hashable) -> Term:
-        return Term(self, {(self._numbers.setdefault(key, len(self._numbers)),): Fraction(1)})
+        return Term(self, {(self._numbers.setdefault(key, len(self._numbers)),): 1})
 
     def coerced(self, value: object) -> Term:
         if isinstance(value, Term):
             return value
         if not isinstance(value, Rational) and not (isinstance(value, float) and math.isfinite(value)):
             raise Intractable
-        return Term(self, {(): Fraction(value)} if value else {})
+        numerator, denominator = map(int, Fraction(value).as_integer_ratio())
+        return Term(self, {(): numerator} if numerator else {}, denominator)
 
     def largest(self, values: Iterable[object]) -> Term:
         """A maximum of maxima is one maximum, in which order and repeats do not count."""
@@ -122,54 +123,69 @@ def _never_raising(operation: Callable[[Term, object], Term]) -> Callable[[Term,
 
 
 class Term:
-    """Immutable. It adds and multiplies like a number, so NumPy can compute with arrays of terms."""
+    """Immutable. It adds and multiplies like a number, so NumPy can compute with arrays of terms.
 
-    def __init__(self, terms: Terms, coefficients: dict[Monomial, Fraction]) -> None:
-        self._terms, self._coefficients = terms, coefficients
+    Its coefficients are ``numerators`` over one ``denominator``. They are reduced only to be compared, since fractions
+    would spend most of their time on that.
+    """
+
+    def __init__(self, terms: Terms, numerators: dict[Monomial, int], denominator: int = 1) -> None:
+        self._terms, self._numerators, self._denominator = terms, numerators, denominator
 
     @property
     def constant(self) -> Fraction | None:
         """Its value, if it is a number."""
-        return self._coefficients.get((), Fraction(0)) if self._coefficients.keys() <= {()} else None
+        return Fraction(self._numerators.get((), 0), self._denominator) if self._numerators.keys() <= {()} else None
 
     def unsigned(self) -> Term:
         """The same one of the term and its negative for both."""
-        return self * -1 if min(self._coefficients.items(), default=((), 0))[1] < 0 else self
+        return self * -1 if min(self._numerators.items(), default=((), 0))[1] < 0 else self
+
+    def _by_length(self, other: Term) -> tuple[Term, Term]:
+        return (self, other) if len(self._numerators) <= len(other._numerators) else (other, self)
+
+    def _times(self, factor: int) -> dict[Monomial, int]:
+        return {monomial: factor * numerator for monomial, numerator in self._numerators.items()}
 
     @_never_raising
     def __add__(self, other: object) -> Term:
-        small, large = sorted((self._coefficients, self._terms.coerced(other)._coefficients), key=len)
-        self._terms.spend(1 + len(small) + len(large) // 64)
-        total = dict(large)
-        for monomial, coefficient in small.items():
-            if summed := coefficient + total.pop(monomial) if monomial in total else coefficient:
+        small, large = self._by_length(self._terms.coerced(other))
+        self._terms.spend(1 + len(small._numerators) + len(large._numerators) // 64)
+        common = math.lcm(small._denominator, large._denominator)
+        total = dict(large._numerators) if common == large._denominator else large._times(common // large._denominator)
+        factor = common // small._denominator
+        for monomial, numerator in small._numerators.items():
+            if summed := total.pop(monomial, 0) + factor * numerator:
                 total[monomial] = summed
-        return Term(self._terms, total)
+        return Term(self._terms, total, common)
 
     @_never_raising
     def __mul__(self, other: object) -> Term:
-        other = self._terms.coerced(other)
-        small, large = sorted((self._coefficients, other._coefficients), key=len)
-        if len(small) > 1:
-            # Sums are not multiplied out.
-            return self._terms.atom(sp.Add, self) * self._terms.atom(sp.Add, other)
-        self._terms.spend(1 + len(large))
-        if () in small and len(large) > 1:  # a weight times a sum, as nearly all products are
-            return Term(self._terms, {monomial: small[()] * value for monomial, value in large.items()})
-        products = {tuple(sorted(m + n)): a * b for m, a in small.items() for n, b in large.items()}
-        for monomial, value in products.items():
-            if len(monomial) > _MOST_DEGREE or max(map(int.bit_length, value.as_integer_ratio())) > _MOST_BITS:
+        small, large = self._by_length(self._terms.coerced(other))
+        if len(small._numerators) > 1:  # sums are not multiplied out
+            return self._terms.atom(sp.Add, small) * self._terms.atom(sp.Add, large)
+        self._terms.spend(1 + len(large._numerators))
+        denominator = small._denominator * large._denominator
+        if () in small._numerators and len(large._numerators) > 1:  # a weight times a sum, as nearly all products are
+            return Term(self._terms, large._times(small._numerators[()]), denominator)
+        products = {
+            tuple(sorted(m + n)): a * b for m, a in small._numerators.items() for n, b in large._numerators.items()
+        }
+        for monomial, numerator in products.items():
+            if len(monomial) > _MOST_DEGREE or max(abs(numerator), denominator).bit_length() > _MOST_BITS:
                 raise Intractable
-        return Term(self._terms, products)
+        return Term(self._terms, products, denominator)
 
     __radd__, __rmul__ = __add__, __mul__
 
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Term) and self._coefficients == other._coefficients
-
     @cached_property
-    def _hash(self) -> int:
-        return hash(frozenset((monomial, value.numerator) for monomial, value in self._coefficients.items()))
+    def _reduced(self) -> tuple[frozenset[tuple[Monomial, int]], int]:
+        common = math.gcd(self._denominator, *self._numerators.values())
+        numerators = frozenset((monomial, numerator // common) for monomial, numerator in self._numerators.items())
+        return numerators, self._denominator // common
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Term) and self._reduced == other._reduced
 
     def __hash__(self) -> int:
-        return self._hash
+        return hash(self._reduced)

@@ -27,7 +27,7 @@ from symconv.proofs.checker.terms import Intractable, Terms
 
 _MOST_VALUES = 100_000  # in all feature maps together
 _MOST_OFFSETS = 256
-_BUDGET = 1_500_000  # operations on coefficients for all of a claim's relations: four seconds or so
+_BUDGET = 1_500_000  # operations on coefficients for all of a claim's relations: a second or two
 
 Pixels = Callable[[tuple[int, ...]], np.ndarray]  # a new array of a given shape
 Runner = Callable[[Graph, np.ndarray], np.ndarray]
