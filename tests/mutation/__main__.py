@@ -1,117 +1,91 @@
-"""Breaks the trusted code in memory, one place at a time, and sees a test of ``tests/proofs`` fail.
+"""Breaks the trusted code in memory, one place at a time, and sees a test fail. It needs ``fork``.
 
-``python -m tests.mutation [WORD ...]`` tries the mutants whose names hold any of the words, or all. It needs ``fork``.
+Each mutant meets only the tests that reach it, in a forked process, until the first fails. Outcomes are recorded,
+so a later run tries only the mutants of functions that have changed, and the survivors on test files that have.
 """
 
-import gc
-import multiprocessing
-import os
-import signal
+import argparse
+import json
+import math
 import sys
 import time
+import warnings
 from collections import Counter, defaultdict
-from functools import partial
+from itertools import groupby
 from pathlib import Path
 
-import pytest
-
 from tests.mutation.equivalent import EQUIVALENT
-from tests.mutation.mutants import TRUSTED, mutants
+from tests.mutation.mutants import mutants_of
+from tests.mutation.survey import collected, survey
+from tests.mutation.trials import Trials
+from tests.mutation.trusted import PARTS
 
-MOST_SECONDS = 60  # of processor time, after which a mutant counts as caught in a loop
-FORK = multiprocessing.get_context("fork")
-
-
-def collected():
-    """The tests that run without fixtures, as plain calls. Those ``by_search`` judge only the tables."""
-    tests = []
-
-    class Collector:
-        def pytest_collection_finish(self, session):
-            for item in session.items:
-                arguments = item.callspec.params if hasattr(item, "callspec") else {}
-                if set(item.fixturenames) <= set(arguments) and "by_search" not in item.name:
-                    tests.append(partial(item.obj, **arguments))
-
-    folder = Path(__file__).parents[1] / "proofs"
-    if pytest.main([str(folder), "--collect-only", "-p", "no:terminal", "-p", "no:cacheprovider"], [Collector()]):
-        sys.exit("The tests could not be collected.")
-    return tests
+TESTS = Path(__file__).parents[1]
+CAUGHT = "caught"  # the record of a survivor lists the versions of the test files that it has met
 
 
-def lines_run(test, files):
-    lines = set()
-
-    def note(frame, event, argument):
-        if frame.f_code.co_filename in files:
-            lines.add((frame.f_code.co_filename, frame.f_lineno))
-            return note
-        return None
-
-    sys.settrace(note)
-    try:
-        test()
-    finally:
-        sys.settrace(None)
-    return lines
+def parsed():
+    parser = argparse.ArgumentParser(prog="python -m tests.mutation", description=__doc__)
+    parser.add_argument("words", nargs="*", help="only functions whose names hold one, such as checker.lags")
+    parser.add_argument("--tests", nargs="+", type=Path, help="files or folders, in place of each part's own")
+    parser.add_argument("--seconds", type=float, default=math.inf, help="of tests, after which a mutant has survived")
+    parser.add_argument("--record", type=Path, default=TESTS.parent / ".tox" / "mutation.json")
+    parser.add_argument("--report", action="store_true", help="run nothing, and print what is on record")
+    return parser.parse_args()
 
 
-def caches(mutant):
-    """Those that may hide the mutant. The lemmas remember what the algebra told them."""
-    users = [mutant.module, *[sys.modules["symconv.proofs.checker.lemmas"]] * mutant.name.startswith("algebra")]
-    return [value for module in users for value in vars(module).values() if hasattr(value, "cache_clear")]
+def hunt(mutants, tests, record, most_seconds):
+    """Yields after each function, once the outcomes of its mutants are in ``record``."""
+    pending = [mutant for mutant in mutants if record.get(mutant.key) != CAUGHT]
+    met = {mutant.key: set(record.get(mutant.key, ())) for mutant in pending}
+    versions = {test: f"{test.version} {most_seconds}" for test in tests}
+    new = {version for version in set(versions.values()) if any(version not in own for own in met.values())}
+    seconds, touched = survey([test for test in tests if versions[test] in new], pending)
+    trials = Trials(seconds, most_seconds)
+    for _, batch in groupby(pending, lambda mutant: mutant.tree):
+        jobs = [(own, [test for test in touched[own.key] if versions[test] not in met[own.key]]) for own in batch]
+        for (mutant, _), is_caught in zip(jobs, trials.caught(jobs), strict=True):
+            record[mutant.key] = CAUGHT if is_caught else sorted(met[mutant.key] | new)
+        yield
 
 
-def first_to_fail(mutant, tests, order):
-    """The number of the test that catches the mutant, or ``None``."""
-    current = FORK.Value("i", -1)
-
-    def run():
-        signal.setitimer(signal.ITIMER_VIRTUAL, MOST_SECONDS)
-        mutant.plant()
-        for cache in caches(mutant):
-            cache.cache_clear()
-        try:
-            for current.value in order:
-                tests[current.value]()
-        except BaseException:
-            os._exit(1)
-
-    process = FORK.Process(target=run)
-    process.start()
-    process.join()
-    if process.exitcode and current.value < 0:
-        sys.exit(f"Could not plant {mutant.name}")
-    return current.value if process.exitcode else None
-
-
-def main(words):
-    chosen = [mutant for mutant in mutants() if not words or any(word in mutant.name for word in words)]
-    tests, files = collected(), {sys.modules[name].__file__ for name in TRUSTED}
-    reaching, seconds = defaultdict(set), {}
-    for number, test in enumerate(tests):
-        start = time.process_time()
-        for line in lines_run(test, files):
-            reaching[line].add(number)
-        seconds[number] = time.process_time() - start
-    gc.freeze()
-    excused = sum(map(Counter, EQUIVALENT.values()), Counter())
-    catches, survivors = defaultdict(Counter), Counter()
-    for mutant in chosen:
-        near, lucky = reaching[mutant.module.__file__, mutant.line], catches[mutant.tree]
-        order = sorted(seconds if caches(mutant) else near, key=lambda n: (-lucky[n], n not in near, seconds[n]))
-        catcher = first_to_fail(mutant, tests, order)
-        lucky[catcher] += 1
-        if catcher is None:
-            survivors[mutant.name.partition(":")[0]] += 1
-            print(f"survived: {mutant.name}", flush=True)
-    unexcused = survivors - excused
+def report(part, mutants, record):
+    """Print the survivors and the counts. Gives the number that are neither caught nor excused."""
+    excuses, survivors = sum(map(Counter, EQUIVALENT.values()), Counter()), defaultdict(list)
+    run = [mutant for mutant in mutants if mutant.key in record]
+    for mutant in run:
+        if record[mutant.key] != CAUGHT:
+            survivors[mutant.function].append(mutant)
+    counts = Counter({function: len(own) for function, own in survivors.items()})
+    for function in counts - excuses:
+        print(*(f"survived: {mutant}" for mutant in survivors[function]), sep="\n")
+    for function in {mutant.function for mutant in run} & set(excuses - counts):
+        print(f"more excuses than survivors: {function}")
+    caught, excused = len(run) - counts.total(), (counts & excuses).total()
     print(
-        f"{len(chosen)} mutants and {len(tests)} tests: {len(chosen) - survivors.total()} caught, "
-        f"{(survivors & excused).total()} equivalent, {unexcused.total()} not excused {dict(unexcused)}"
+        f"{part}: {len(mutants)} mutants, {len(run)} run: {caught} caught, {excused} excused, "
+        f"{counts.total() - excused} surviving; {len(mutants) - len(run)} not run"
     )
-    return bool(unexcused)
+    return len(mutants) - caught - excused
+
+
+def main(options):
+    warnings.simplefilter("ignore")
+    record, left = json.loads(options.record.read_text()) if options.record.exists() else {}, 0
+    options.record.parent.mkdir(exist_ok=True)
+    for name, part in PARTS.items():
+        mutants = [mutant for module in part.modules() for mutant in mutants_of(module)]
+        mutants = [mutant for mutant in mutants if any(word in mutant.function for word in options.words or [""])]
+        if mutants and not options.report:
+            tests, saved = collected(options.tests or [TESTS / folder for folder in part.tests]), time.monotonic()
+            for _ in hunt(mutants, tests, record, options.seconds):
+                if time.monotonic() > saved + 10:
+                    options.record.write_text(json.dumps(record))
+                    saved = time.monotonic()
+            options.record.write_text(json.dumps(record))
+        left += report(name, mutants, record) if mutants else 0
+    return left > 0
 
 
 if __name__ == "__main__":
-    sys.exit(main(sys.argv[1:]))
+    sys.exit(main(parsed()))
