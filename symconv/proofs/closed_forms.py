@@ -3,12 +3,13 @@
 Along an axis, every position that reads no padding has one and the same formula, and the few near each edge have their
 own. The sizes fall into the cases of :mod:`symconv.sizes`, and the smallest, at which the two edges meet, are written
 out one by one. The general pieces are gathered first, and a more special one is kept only where it says something else.
+Where the small sizes would take too many pieces, one formula serves them all, in which each read has a guard.
 """
 
 import itertools
 import math
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import sympy as sp
 
@@ -16,7 +17,7 @@ from symconv import limits
 from symconv.arguments import Whole
 from symconv.errors import SymconvError
 from symconv.proofs.algebra import indices_expanded
-from symconv.proofs.expressions import PixelFormula, output_place
+from symconv.proofs.expressions import Anywhere, PixelFormula, output_place
 from symconv.proofs.residuals import by_pixel
 from symconv.sizes import at_example, is_open
 from symconv.sizes.cases import Case
@@ -25,7 +26,7 @@ from symconv.sizes.exploring import Exploration
 from symconv.sizes.lengths import Lengths
 from symconv.sizes.polynomials import Polynomial
 from symconv.sizes.regions import SizeRegion
-from symconv.sizes.shapes import OpenShape, symbols_in
+from symconv.sizes.shapes import OpenShape, Sides, symbols_in
 from symconv.sizes.stops import Unfollowed
 
 _FAR = 2**20  # a size from which on only its remainders may matter
@@ -49,35 +50,44 @@ class _Pieces(NamedTuple):
     meanings: dict[sp.Symbol, sp.Expr]
 
 
-def at_one_size(formula: PixelFormula, position: Any) -> sp.Expr:
+def at_one_size(formula: PixelFormula, position: object) -> sp.Expr:
     found, branches = _pieces(formula, position), _Branches()
     for piece in found.pieces:
         branches.add(piece, sp.true, {}, {})
     return branches.piecewise(found.meanings)
 
 
-def at_every_size(formula_at: Callable[[Any], PixelFormula], shape: OpenShape, asked: Any, position: Any) -> sp.Expr:
+def at_every_size(
+    formula_at: Callable[[Sides], PixelFormula], shape: OpenShape, asked: object, position: object
+) -> sp.Expr:
     """In the symbols of the shape that was ``asked`` for. A side of ``None`` is called n, the next one m, and so on."""
     symbols = [Polynomial.of(variable).as_sympy() for variable in shape.variables]
     branches, meanings = _Branches(), {}
 
-    def pieces_at(sizes: Any) -> _Pieces:
-        is_pinned = any(type(own) is not type(side) for own, side in zip(sizes, shape.template, strict=True))
+    def pieces_at(sizes: Sides) -> _Pieces:
+        is_pinned = any(type(own) is not type(side) for own, side in zip(sizes, shape.sides, strict=True))
         return _pieces(formula_at(sizes), position, _SHORTEST_PINNED if is_pinned else 1)
 
-    for pins, case in _cases(shape, pieces_at):
+    cases, unlisted = _cases(shape, pieces_at)
+    for pins, case in cases:
         assert isinstance(case.outcome, _Pieces)
         pinned = {symbol: sp.Integer(pin) for symbol, pin in zip(symbols, pins, strict=True) if pin}
         example = dict(zip(symbols, map(sp.Integer, case.example), strict=True))
         condition, meanings = _condition(symbols, pins, case.region), case.outcome.meanings
         for piece in case.outcome.pieces:
             branches.add(_without_floors(piece, symbols, case.region), condition, pinned, example)
+    if any(unlisted):
+        small = sp.Or(*(symbol <= most for symbol, most in zip(symbols, unlisted, strict=True) if most))
+        for pins, case in _cases(shape, lambda sizes: _guarded(formula_at(sizes), position)).accepted:
+            assert isinstance(case.outcome, _Pieces)
+            branches.put_first(case.outcome.pieces[0].value, small & _condition(symbols, pins, case.region))
+            meanings |= case.outcome.meanings
     own = {str(symbol): symbol for symbol in symbols_in(asked)}
     names = {symbol: own.get(symbol.name, sp.Symbol(symbol.name, integer=True, positive=True)) for symbol in symbols}
     return branches.piecewise(meanings | names)
 
 
-def _pieces(formula: PixelFormula, position: Any, shortest: int = 1) -> _Pieces:
+def _pieces(formula: PixelFormula, position: object, shortest: int = 1) -> _Pieces:
     """An interior of fewer than ``shortest`` positions is written out one by one."""
     channel, place = output_place(formula.graph, position)
     symbols = {
@@ -108,6 +118,14 @@ def _pieces(formula: PixelFormula, position: Any, shortest: int = 1) -> _Pieces:
     return _Pieces(pieces, {symbol: place[axis] for axis, symbol in symbols.items()})
 
 
+def _guarded(formula: PixelFormula, position: object) -> _Pieces:
+    """One piece that holds at every position."""
+    channel, place = output_place(formula.graph, position)
+    at = [Anywhere(f"i_{k}", integer=True) if isinstance(own, sp.Expr) else own for k, own in enumerate(place)]
+    meanings = {symbol: own for symbol, own in zip(at, place, strict=True) if isinstance(symbol, Anywhere)}
+    return _Pieces([_Piece(formula.value(channel, tuple(at)), {}, {}, False)], meanings)
+
+
 class _Index(sp.Symbol):
     """A position along an axis. It equals no symbol of a user's."""
 
@@ -121,7 +139,9 @@ class _Branches:
     def _in_order(self) -> list[tuple[sp.Expr, sp.Basic]]:
         return [branch for group in reversed(self._groups.values()) for branch in group]
 
-    def add(self, piece: _Piece, sizes: sp.Basic, pinned: dict[sp.Symbol, Any], example: dict[sp.Symbol, Any]) -> None:
+    def add(
+        self, piece: _Piece, sizes: sp.Basic, pinned: dict[sp.Symbol, sp.Expr], example: dict[sp.Symbol, sp.Expr]
+    ) -> None:
         """For the ``sizes`` of an ``example``, unless the branches so far give the same there."""
         point = example | piece.sample | {symbol: at.xreplace(example).doit() for symbol, at in piece.fixed.items()}
         branches = self._in_order()
@@ -132,20 +152,33 @@ class _Branches:
             where = sp.And(sizes, *(sp.Eq(symbol, at) for symbol, at in piece.fixed.items()))
             self._groups.setdefault((sizes, len(piece.fixed)), []).append((piece.value, where))
 
-    def piecewise(self, meanings: dict[sp.Symbol, Any]) -> sp.Expr:
+    def put_first(self, value: sp.Expr, where: sp.Basic) -> None:
+        self._groups[where] = [(value, where)]
+
+    def piecewise(self, meanings: dict[sp.Symbol, sp.Expr]) -> sp.Expr:
         return sp.Piecewise(*(sp.Tuple(*branch).xreplace(meanings) for branch in self._in_order()))
 
 
-def _cases(shape: OpenShape, compute: Callable[[Any], _Pieces]) -> list[tuple[tuple[int, ...], Case[_Pieces]]]:
-    """The cases that the model accepts, each with the value that it pins each variable to, or 0. Fewer pins come first.
+class _Cases(NamedTuple):
+    """The ``accepted`` cases, each with the value that it pins each variable to, or 0. Fewer pins come first.
 
-    A variable is pinned to each value at which it departs from the rule that its large values follow.
+    They say nothing of a variable up to its ``unlisted`` value.
     """
+
+    accepted: list[tuple[tuple[int, ...], Case[_Pieces]]]
+    unlisted: list[int]
+
+
+def _cases(shape: OpenShape, compute: Callable[[Sides], _Pieces]) -> _Cases:
+    """A variable is pinned to each value at which it departs from the rule of its large values, if there are few."""
     special: list[set[int]] = [set() for _ in shape.variables]
     count = 1  # of the pieces of a case
     while True:
-        cells = sorted(itertools.product(*([0, *sorted(own)] for own in special)), key=lambda x: sum(map(bool, x)))
-        limits.refuse_above(2 * limits.PIECES, len(cells) * count, "the number of pieces at small sizes", _WAY_OUT)
+        are_few = math.prod(1 + len(own) for own in special) * count <= limits.PIECES
+        if count == 1 and not are_few:
+            raise limits.PastLimit(f"the small sizes are past symconv's limit of {limits.PIECES} pieces. {_WAY_OUT}")
+        options = ([0, *sorted(own)] if are_few else [0] for own in special)
+        cells = sorted(itertools.product(*options), key=lambda cell: sum(map(bool, cell)))
         found, known = [], sum(map(len, special))
         for pins, case in ((cell, own) for cell in cells for own in _explored(shape, compute, cell, special)):
             found.append((pins, case))
@@ -157,12 +190,12 @@ def _cases(shape: OpenShape, compute: Callable[[Any], _Pieces]) -> list[tuple[tu
                 break  # and start again
         else:
             if accepted := [(pins, case) for pins, case in found if isinstance(case.outcome, _Pieces)]:
-                return accepted
+                return _Cases(accepted, [0 if are_few else max(own, default=0) for own in special])
             raise next(case.outcome for _, case in found if isinstance(case.outcome, SymconvError))
 
 
 def _explored(
-    shape: OpenShape, compute: Callable[[Any], _Pieces], pins: Sequence[int], special: Sequence[set[int]]
+    shape: OpenShape, compute: Callable[[Sides], _Pieces], pins: Sequence[int], special: Sequence[set[int]]
 ) -> Iterator[Case[_Pieces]]:
     region = shape.universe
     for place, (pin, own) in enumerate(zip(pins, special, strict=True)):

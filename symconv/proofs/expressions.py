@@ -2,8 +2,8 @@
 
 import itertools
 import math
-from collections.abc import Callable, Hashable
-from typing import Any, NamedTuple, assert_never
+from collections.abc import Callable, Hashable, Iterable
+from typing import NamedTuple, assert_never
 
 import numpy as np
 import sympy as sp
@@ -42,6 +42,14 @@ Place = tuple[Whole, ...]
 Image = Callable[[int, Place], sp.Expr]  # a value for each channel and position
 
 PIXELS = sp.IndexedBase("X")
+
+
+class Anywhere(sp.Symbol):
+    """A position that may lie near an edge. Any other symbol stands for one in the interior."""
+
+
+def may_be_near_an_edge(index: Whole) -> bool:
+    return isinstance(index, sp.Expr) and index.has(Anywhere)
 
 
 class PixelFormula(NamedTuple):
@@ -83,7 +91,7 @@ def input_pixels(layout: Layout) -> Image:
     return pixel
 
 
-def output_place(graph: Graph, position: Any) -> tuple[int, Place]:
+def output_place(graph: Graph, position: object) -> tuple[int, Place]:
     """A user's index into the output, as a channel and a position. Other axes of size 1 may be left out."""
     layout = graph.output_layout
     given = list(wholes(position, "position", symbolic=True)) if np.size(position) else []
@@ -118,7 +126,7 @@ class Expansion:
         self._written: dict[Hashable, tuple[sp.Expr, int]] = {}
 
     def pixel(self, node: Node, channel: int, position: Place) -> sp.Expr:
-        """On a finite grid, a symbolic index is taken to lie in the interior."""
+        """On a finite grid, a symbolic index is taken to lie in the interior, unless it is :class:`Anywhere`."""
         indices = (int(index) if isinstance(index, sp.Integer) else index for index in position)
         position = tuple(index if has_grid else 0 for index, has_grid in zip(indices, node.grid, strict=True))
         key = (node, channel := channel if node.channels > 1 else 0, structure(position))
@@ -173,13 +181,18 @@ class Expansion:
         return self.pixel(piece, channel, (*position[:axis], index, *position[axis + 1 :]))
 
     def _padded(self, op: Pad, x: Node, channel: int, position: Place) -> sp.Expr:
-        read = [op.read(axis, index) for axis, index in enumerate(position)]
+        read, inside = [op.read(axis, index) for axis, index in enumerate(position)], []
         for axis, (index, side) in enumerate(zip(read, x.sides, strict=True)):
-            if side is not None and not isinstance(index, sp.Expr) and not 0 <= index < side:
-                if op.mode == "constant":
-                    return exact(op.fill)
+            if side is None or (isinstance(index, sp.Expr) and not may_be_near_an_edge(index)):
+                continue
+            if op.mode != "constant":
                 read[axis] = _folded(op.mode, index, side)
-        return self.pixel(x, channel, tuple(read))
+            elif isinstance(index, sp.Expr):
+                inside += [index >= 0, index < sp.sympify(side)]
+            elif not 0 <= index < side:
+                return exact(op.fill)
+        value = self.pixel(x, channel, tuple(read))
+        return sp.Piecewise((value, sp.And(*inside)), (exact(op.fill), True)) if inside else value
 
     def _spread(self, op: Spread, x: Node, channel: int, position: Place) -> sp.Expr:
         pairs = list(zip(position, op.factor, strict=True))
@@ -245,7 +258,7 @@ class Expansion:
     def _pooled(self, op: Reduce, node: Node, channel: int, position: Place) -> sp.Expr:
         x = node.inputs[0]
 
-        def at(channel: int, indices: Any) -> sp.Expr:
+        def at(channel: int, indices: Iterable[Whole]) -> sp.Expr:
             chosen = dict(zip(op.axes, indices, strict=True))
             return self.pixel(x, channel, tuple(chosen.get(axis, index) for axis, index in enumerate(position)))
 
@@ -263,8 +276,15 @@ class Expansion:
 def _folded(mode: str, index: Whole, side: Whole) -> Whole:
     if type(index) is type(side) is int:
         return int(fold(mode, np.array(index), side))
+    if side == 1:
+        return 0
+    if isinstance(index, sp.Expr):
+        last = sp.sympify(side - 1)
+        if mode == "replicate":
+            return sp.Piecewise((0, index < 0), (last, index > last), (index, True))
+        return sp.Mod(index, last + 1) if mode == "circular" else last - abs(sp.Mod(index, 2 * last) - last)
     while not 0 <= index < side:
-        index = BOUNDARY_RULES[mode](index, side)[index >= 0] if side != 1 else 0
+        index = BOUNDARY_RULES[mode](index, side)[index >= 0]
     return index
 
 

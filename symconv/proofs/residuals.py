@@ -17,7 +17,16 @@ from symconv.proofs.checker.facts import Span
 from symconv.proofs.checker.goals import End, Goal
 from symconv.proofs.checker.offsets import aligned_offset, is_whole
 from symconv.proofs.checker.replay import derive
-from symconv.proofs.expressions import PIXELS, Expansion, Image, PixelFormula, Place, input_pixels, interior_of
+from symconv.proofs.expressions import (
+    PIXELS,
+    Expansion,
+    Image,
+    PixelFormula,
+    Place,
+    input_pixels,
+    interior_of,
+    may_be_near_an_edge,
+)
 from symconv.proofs.prover.drafts import with_guesses
 from symconv.proofs.prover.pairing import in_step
 
@@ -102,7 +111,7 @@ def _content(goal: Goal) -> Image:
 
 
 def _moved(goal: Goal, image: Image, end: End, shifts: Place, channels: ChannelMap) -> Image:
-    """The symmetry applied to the "input" or the "output". A symbolic position lies where no roll wraps around."""
+    """The symmetry applied to the "input" or the "output". In the interior, no roll wraps around."""
     if goal.plain.infinite:
         offsets = [goal.centred_offset(j, end) if goal.turning.turns(j) else -t for j, t in enumerate(shifts)]
         if None in offsets:
@@ -113,7 +122,7 @@ def _moved(goal: Goal, image: Image, end: End, shifts: Place, channels: ChannelM
     def pixel(channel: int, place: Place) -> sp.Expr:
         partner = unwrapped.partner(end, place, shifts)
         if goal.edge is Edge.TORUS and not goal.plain.infinite:
-            partner = tuple(i if isinstance(i, sp.Expr) else i % n for i, n in zip(partner, sides, strict=True))
+            partner = tuple(map(_wrapped, partner, sides))
         if isinstance(channels, Mixing):
             row = channels.matrix[channel]
             return sp.Add(*(row[k] * image(int(k), partner) for k in np.flatnonzero(row != 0)))
@@ -124,12 +133,19 @@ def _moved(goal: Goal, image: Image, end: End, shifts: Place, channels: ChannelM
     return pixel
 
 
+def _wrapped(index: Whole, side: Whole) -> Whole:
+    if may_be_near_an_edge(index):
+        return sp.Mod(index, sp.sympify(side))
+    return index if isinstance(index, sp.Expr) else index % side
+
+
 def by_pixel(difference: sp.Expr) -> sp.Expr:
     """Expanded so that shared terms cancel, with one term for each pixel, or product or function of pixels.
 
-    Maxima are left as they are, since SymPy is slow to rebuild them.
+    Maxima and guarded reads are left as they are, since SymPy is slow to rebuild them.
     """
-    hidden = {atom: sp.Dummy() for atom in difference.atoms(sp.Max, sp.Min)}
+    guarded = filter(may_be_near_an_edge, difference.atoms(sp.Piecewise))
+    hidden = {atom: sp.Dummy() for atom in (*difference.atoms(sp.Max, sp.Min), *guarded)}
     shown = {dummy: atom for atom, dummy in hidden.items()}
     factors: dict[sp.Expr, list[sp.Expr]] = {}
     for term in sp.Add.make_args(sp.expand(difference.xreplace(hidden)).xreplace(shown)):

@@ -68,6 +68,18 @@ def test_two_axes(symmetry):
     assert_agrees(general, lambda *at: sc.residual(layer, claim, *at), shapes, (n, m), (i, j))
 
 
+@pytest.mark.parametrize(("mode", "symmetry"), [
+    ("zeros", sc.Shift(1, 1)), ("zeros", sc.Roll(1, 2)), ("reflect", sc.Shift(1, 0)), ("replicate", sc.Rot90()),
+    ("circular", sc.Shift(0, 1)),
+])  # fmt: skip
+def test_a_wide_kernel_has_one_formula_for_the_small_sizes(mode, symmetry):
+    layer, claim = sc.Conv((2, 2), dilation=5, padding="same", mode=mode), E(symmetry)
+    general = sc.residual(layer, claim, (i, j), shape=(None, None))
+    shapes = [(1, 3), (4, 3), (2, 8)]
+    assert general.has(sp.LessThan)
+    assert_agrees(general, lambda *at: sc.residual(layer, claim, *at), shapes, (n, m), (i, j))
+
+
 def test_an_expression_holds_for_every_size():
     layer = sc.Conv(3, stride=2, padding=1, mode="reflect")
     general = sc.expression(layer, i, shape=(n,))
@@ -113,7 +125,7 @@ def test_aliasing_is_held_against_the_nearest_whole_shift():
         (lambda: sc.residual(SAME, E(sc.Shift(1)), sp.Symbol("x"), (n,)), "integer=True"),
         (lambda: sc.expression(sc.Conv(3, out_channels=2), (i, 0), (5,)), "not an index"),
         (lambda: sc.residual(SAME, sc.Causal(), i, (n,)), "no closed form"),
-        (lambda: sc.residual(sc.Conv((2, 2), dilation=7, padding="same"), E(sc.Shift(1, 1)), (i, j), (n, m)), "limit"),
+        (lambda: sc.residual(sc.Conv((2, 2), dilation=30, padding="same"), E(sc.Shift(1, 1)), (i, j), (n, m)), "limit"),
         (lambda: sc.expression(np.abs, i, (n,)), "plain function"),
     ],
 )
