@@ -10,7 +10,7 @@ from symconv import limits
 from symconv.errors import SymconvError
 from symconv.frontends.usage import Usage
 from symconv.graph.nodes import Graph, Node
-from symconv.graph.primitives import Pad, Position, Reduce, Spread, Window
+from symconv.graph.primitives import Attend, Pad, Position, Reduce, Resample, Scan, Spread, Window
 
 Shape = tuple[int, ...]
 Axes = tuple[int, ...]
@@ -80,11 +80,7 @@ def takes_features_along_last_axis(graph: Graph) -> bool:
             before_windows.add(node)
     is_scaled = any(isinstance(node.op, Position) and _is_learned_along(node, node.op, last) for node in graph.nodes)
     is_normalised = any(isinstance(node.op, Reduce) and node.op.axes == (last,) for node in before_windows)
-    return is_scaled and is_normalised and not slides_along_last_axis(graph)
-
-
-def slides_along_last_axis(graph: Graph) -> bool:
-    return any(_slides(node, graph.ndim - 1) for node in graph.nodes)
+    return is_scaled and is_normalised and not any(_slides(node, last) for node in graph.nodes)
 
 
 def frames_last_axis(graph: Graph) -> bool:
@@ -110,21 +106,45 @@ def _is_learned_along(node: Node, op: Position, axis: int) -> bool:
     return op.values.learned and [k for k, side in enumerate(node.sides) if side != 1] == [axis]
 
 
-def moves_along(graph: Graph, axis: int) -> bool:
-    """Whether some layer pads, shifts or filters a spatial axis.
+def leaves_last_axis_alone(graph: Graph) -> bool:
+    """Whether no window, scan or attention runs along the last spatial axis."""
+    last = graph.ndim - 1
+    return not any(_slides(node, last) or _steps_along(node, last) for node in graph.nodes)
 
-    Picking a few of its entries does not count, nor does regrouping them: models do that to channels too.
+
+def _steps_along(node: Node, axis: int) -> bool:
+    op = node.op
+    if isinstance(op, Attend) or (isinstance(op, Reduce) and op.op == "bag"):
+        return axis in op.axes
+    return isinstance(op, Scan) and op.axis == axis
+
+
+def has_positions_first(graph: Graph) -> bool:
+    """Whether the model does to the first spatial axis what is seldom done to channels.
+
+    That is to filter, shift, scan or enlarge it, or to resample it along with the next. Picking a few of its entries
+    does not count, nor does regrouping them.
     """
-    if any(isinstance(node.op, Spread) and node.op.factor[axis] > 1 for node in graph.nodes):
-        return False
+    if any(_steps_along(node, 0) for node in graph.nodes):
+        return True
+    if graph.ndim > 1 and all(any(_resamples(node, axis) for node in graph.nodes) for axis in (0, 1)):
+        return True
+    if any(isinstance(node.op, Spread) and node.op.factor[0] > 1 for node in graph.nodes):
+        return graph.output.sides[0] > graph.input.sides[0]
     for node in graph.nodes:
-        if isinstance(node.op, Window) and node.op.size[axis] > node.op.stride[axis]:
+        if isinstance(node.op, Window) and node.op.size[0] > node.op.stride[0]:
             return True
-        if isinstance(node.op, Pad) and (node.op.before[axis] or node.op.after[axis]):
-            kept = node.inputs[0].sides[axis] + min(node.op.before[axis], 0) + min(node.op.after[axis], 0)
-            if 4 * kept > 3 * node.inputs[0].sides[axis]:
+        if isinstance(node.op, Pad) and (node.op.before[0] or node.op.after[0]):
+            kept = node.inputs[0].sides[0] + min(node.op.before[0], 0) + min(node.op.after[0], 0)
+            if 4 * kept > 3 * node.inputs[0].sides[0]:
                 return True
     return False
+
+
+def _resamples(node: Node, axis: int) -> bool:
+    if isinstance(node.op, Resample):
+        return node.op.tables[axis] is not None
+    return node.op.factor[axis] > 1 if isinstance(node.op, Spread) else _slides(node, axis)
 
 
 def unsettled(shape: Shape, usual: Axes, other: Axes) -> SymconvError:

@@ -8,6 +8,8 @@ from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
+import numpy as np
+
 from symconv.errors import SymconvError
 from symconv.frontends.usage import OutputKey
 
@@ -49,12 +51,17 @@ class Structure:
         return _filled(self.tree, {path: arrays[name] for name, path in self.paths.items()})
 
 
+_LONE = Structure.lone()
+
+
 def split_outputs(result: object, output: OutputKey | None) -> tuple[dict[str, Any], Structure]:
     """The outputs that are meant among what a model returned, by name, and how they lie in it.
 
     ``output`` is an index, key or name, a path of them or, if it is no path, several of them. A name is the path with
     dots between its keys, and that of a lone output is empty.
     """
+    if output is None and type(result) is np.ndarray:  # a search asks thousands of times
+        return {"": result}, _LONE
     found: dict[Path, object] = {}
     tree = _meant(result, output, found)
     if not found:
@@ -135,7 +142,12 @@ def _holds_outputs(sequence: Sequence[object]) -> bool:
     """Whether a sequence is a container of outputs, and not itself an array written as nested lists."""
     if not sequence or (isinstance(sequence, tuple) and any(isinstance(item, tuple | list) for item in sequence)):
         return True
-    return any(getattr(item, "ndim", 0) > 0 or item is None or _items(item) is not None for item in sequence)
+    return any(_is_array(item) or item is None or _items(item) is not None for item in sequence)
+
+
+def _is_array(item: object) -> bool:
+    """A tensor without axes is one, and NumPy's numbers are not."""
+    return getattr(item, "ndim", 0) > 0 or hasattr(item, "dim")
 
 
 def _tree(value: object, path: Path, found: dict[Path, object]) -> _Tree:

@@ -76,6 +76,13 @@ class Packing:
         batch = _without(packed, self.spatial)[:-1]
         return {name: _placed(self._pixel_in(batch, name), sides, self.axes[name]) for name in self.names}
 
+    def with_axes_moved(self, amount: int) -> Packing:
+        """The same inputs, if their positions lay ``amount`` axes further on."""
+        axes = {name: tuple(axis + amount for axis in own) for name, own in self.axes.items()}
+        if min(map(min, axes.values())) < 0:
+            raise SymconvError(f"some of {self.text()} have too few axes for that.")
+        return Packing(self.shapes, axes)
+
     def text(self, packed: Sequence[int] | None = None) -> str:
         """Such as "left 1x3x32x32, right 1x1x32x32"."""
         shapes = self.shapes if packed is None else self.shapes_at(packed)

@@ -139,3 +139,12 @@ def test_arrays_that_cannot_be_packed(arrays, words):
     model, _ = open_model(lambda a, b: a + b, {"a": (4, 4), "b": (4, 4)}, Usage())
     with pytest.raises(sc.SymconvError, match=words):
         model.packing.pack(arrays)
+
+
+def test_tensors_without_axes_are_outputs():
+    torch = pytest.importorskip("torch")
+
+    def statistics(x: torch.Tensor):
+        return x.mean(), x.max()
+
+    assert sc.check(statistics, sc.Invariance(sc.Flip()), (1, 1, 4, 4)).verdict == "proved"

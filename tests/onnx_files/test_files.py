@@ -334,3 +334,11 @@ def test_rounding_that_tips_a_quantiser_is_no_counterexample():
 def test_the_float64_copy_is_dropped_where_it_disagrees_with_onnx_runtime():
     model = one_node("Conv", random(2, 4, 1, 1), strides=[4, 4], auto_pad="SAME_UPPER")
     np.testing.assert_array_equal(run(model, random(*IMAGE), precise=True), run(model, random(*IMAGE)), strict=True)
+
+
+def test_a_plan_keeps_the_proto_as_it_was():
+    model, image = one_node("Conv", random(32, 4, 3, 3), pads=[1] * 4, shape=(1, 4, 16, 16)), random(1, 4, 16, 16)
+    expected, plan = run(model, image), sc.plan_tiles(model, image.shape, tile=8)
+    model.graph.node[0].attribute[0].ints[:] = [2, 2, 0, 0]
+    model.graph.initializer[0].raw_data = bytes(32 * 4 * 3 * 3 * 4)
+    np.testing.assert_allclose(plan.run(image), expected, atol=1e-5)

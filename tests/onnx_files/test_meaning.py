@@ -131,3 +131,17 @@ def test_nothing_is_proved_about_a_file_that_cannot_be_loaded(model):
         assert "Export the model again" in str(error)
     else:
         assert result.verdict == "unknown" and result.culprit is not None
+
+
+def test_a_proof_is_for_the_present_weights_if_they_choose_the_indices():
+    net = Net((1, 1, 4, 4))
+    net.Gather("x", net.ArgMax(np.eye(4, dtype=np.float32), keepdims=0), axis=3)
+    result = sc.prove(net.model(), sc.Equivariance(sc.Flip()))
+    assert result.verdict == "proved" and not result.proof.all_weights
+
+
+def test_a_cast_to_a_narrower_integer_wraps():
+    net = Net()
+    whole = net.Mul(net.Cast(net.Mul("x", 3.0), to=onnx.TensorProto.INT64), [2**30])
+    net.Cast(net.Cast(whole, to=onnx.TensorProto.INT32), to=onnx.TensorProto.FLOAT)
+    assert_lowered(net.model())

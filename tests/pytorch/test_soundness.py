@@ -262,3 +262,38 @@ def test_a_tensor_can_be_printed_during_a_trace_and_after_it():
     lowered(lambda x: kept.append((x, f"{x} {x!r}")) or x.relu(), (1, 1, 5, 5))
     tensor, text = kept[0]
     assert text == f"{tensor} {tensor!r}" and "(1, 1, 5, 5), traced by symconv" in text
+
+
+NOISE = np.random.default_rng(0)
+
+
+class Jittered(nn.Module):
+    def forward(self, x):
+        return x * NOISE.random()
+
+
+def jittered(draw):
+    def function(x: torch.Tensor):
+        return x * draw()
+
+    return function
+
+
+@pytest.mark.parametrize(
+    "model",
+    [Jittered(), Lambda(lambda x: x * NOISE.random()), jittered(NOISE.random), jittered(random.Random(0).random)],
+)
+def test_a_generator_that_only_the_code_refers_to_is_watched(model):
+    result = sc.prove(model, sc.Equivariance(sc.Flip()), SHAPE)
+    assert result.verdict == "unknown" and "draws random numbers" in str(result)
+
+
+def test_a_memory_format_that_copies_nothing_allows_no_view():
+    with pytest.raises(sc.SymconvError, match="view size is not compatible"):
+        traced(lambda x: x.mT.to(memory_format=torch.contiguous_format).view(2, 4, -1), SHAPE)
+
+
+@pytest.mark.parametrize("side", [2, 3, 4])
+def test_a_flip_of_a_short_axis_is_undone(side):
+    found = sc.analyze(Lambda(lambda x: x.flip(2).cumsum(2).flip(2)), (1, 1, side, 8))
+    assert found.context[0] == (0, None)

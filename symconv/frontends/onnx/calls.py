@@ -27,7 +27,7 @@ class NodeCall:
     """A node with the values of its inputs, which remembers the attributes that were read.
 
     An input that was left out is ``None``. ``dtype`` is that of the result: the first input's, unless the translation
-    sets another.
+    sets another. It ``is_steered`` once it has read whole numbers that the file computed from its weights.
     """
 
     def __init__(
@@ -37,6 +37,7 @@ class NodeCall:
         self.dtype = np.dtype(dtypes[0] if dtypes else np.float32)
         self._attributes = {attribute.name: attribute for attribute in node.attribute[:]}
         self._read = set(_IMMATERIAL)
+        self.is_steered = False
 
     def attribute(self, name: str, default: Any = None) -> Any:
         self._read.add(name)
@@ -95,7 +96,14 @@ class NodeCall:
 
     def setting(self, position: int, name: str, default: Any = None) -> Any:
         """Python numbers from an input, or from the attribute ``name`` that it was in older opsets."""
-        value = self.optional(position)
+        if self.optional(position) is None:
+            return self.attribute(name, default)
+        return self.numbers(position, name).tolist()
+
+    def numbers(self, position: int, name: str) -> np.ndarray:
+        """An input that decides what the node does, such as its indices."""
+        value = self.tensor(position)
         if isinstance(value, T.Traced):
             raise T.Unsupported(f"takes its {name} from the input")
-        return self.attribute(name, default) if value is None else value.load().tolist()
+        self.is_steered |= value.learned and value.dtype.kind in "biu"
+        return value.load()

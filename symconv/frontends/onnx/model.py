@@ -35,8 +35,6 @@ class OnnxModel(Model):
     The package's other modules import ``onnx``, so they load only once that is known to be there.
     """
 
-    can_change = False
-
     def __init__(self, source: str | os.PathLike | ModelProto, usage: Usage, storage: Storage | None = None) -> None:
         super().__init__(source, usage)
         if isinstance(source, str | os.PathLike):
@@ -44,6 +42,7 @@ class OnnxModel(Model):
             place = Path(os.path.expanduser(self._name)).absolute()
         else:
             self._name, place = f"the ONNX model {source.graph.name!r}", source
+        self.can_change = not isinstance(place, Path)
         self._lock = threading.RLock()
         self._plain: Session | None = None
         self._precise: PreciseSession | None = None

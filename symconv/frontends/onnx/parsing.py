@@ -1,8 +1,9 @@
-"""Parses an ONNX file while stepping over its weights, which protobuf's own parser would copy.
+"""Parses an ONNX file, or copies a ModelProto, while stepping over the weights, which protobuf would copy too.
 
 For a ResNet-50 that takes 2 ms where ``onnx.load`` takes 120, ten times as long as the analysis that follows.
 """
 
+import math
 import mmap
 from collections.abc import Iterator
 from pathlib import Path
@@ -10,8 +11,8 @@ from pathlib import Path
 import onnx
 from google.protobuf.message import DecodeError, Message
 
-#: The location of external data that lies in the model's own file.
-OWN_FILE = "."
+#: The locations of external data that lies in the model's own file, and in the user's ``ModelProto``.
+OWN_FILE, IN_MEMORY = ".", "\0"
 
 _SMALL = 1024  # bytes; shapes, pads and scales are smaller, and stay in the model
 _LENGTH_PREFIXED = 2
@@ -32,12 +33,33 @@ def parse_without_weights(path: Path) -> onnx.ModelProto:
     return model
 
 
+def copy_without_weights(model: onnx.ModelProto) -> tuple[onnx.ModelProto, list[onnx.TensorProto]]:
+    """A copy whose large initializers lie ``IN_MEMORY``, each at its ``offset`` in the list that comes with it."""
+    copy, large = onnx.ModelProto(**_fields(model, "graph"), graph=_fields(model.graph, "initializer")), []
+    for tensor in model.graph.initializer:
+        if math.prod(tensor.dims) < _SMALL or tensor.data_location == onnx.TensorProto.EXTERNAL:
+            copy.graph.initializer.append(tensor)
+        else:
+            own = copy.graph.initializer.add(name=tensor.name, dims=tensor.dims, data_type=tensor.data_type)
+            _locate(own, location=IN_MEMORY, offset=len(large))
+            large.append(tensor)
+    return copy, large
+
+
+def _fields(message: Message, skipped: str) -> dict[str, object]:
+    return {field.name: value for field, value in message.ListFields() if field.name != skipped}
+
+
+def _locate(tensor: onnx.TensorProto, **entries: str | int) -> None:
+    tensor.data_location = onnx.TensorProto.EXTERNAL
+    for key, value in entries.items():
+        tensor.external_data.add(key=key, value=str(value))
+
+
 def _parse_initializer(tensor: onnx.TensorProto, data: mmap.mmap, span: range) -> None:
     skipped = _merge_except(tensor, data, span, _DATA)
     if len(skipped) == 1 and not (tensor.raw_data or tensor.float_data or tensor.external_data):
-        tensor.data_location = onnx.TensorProto.EXTERNAL
-        for key, value in (("location", OWN_FILE), ("offset", skipped[0].start), ("length", len(skipped[0]))):
-            tensor.external_data.add(key=key, value=str(value))
+        _locate(tensor, location=OWN_FILE, offset=skipped[0].start, length=len(skipped[0]))
     elif skipped:
         tensor.ParseFromString(data[span.start : span.stop])  # protobuf knows how several pieces combine
 

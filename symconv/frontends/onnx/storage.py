@@ -2,6 +2,7 @@
 
 import math
 import os
+from collections.abc import Mapping
 from functools import cached_property, partial
 from pathlib import Path
 from typing import NamedTuple
@@ -14,7 +15,7 @@ from onnx import numpy_helper
 from symconv.errors import SymconvError
 from symconv.frontends.onnx.constants import TypedConstant, numpy_dtype
 from symconv.frontends.onnx.files import OpenedFile
-from symconv.frontends.onnx.parsing import OWN_FILE, parse_without_weights
+from symconv.frontends.onnx.parsing import IN_MEMORY, OWN_FILE, copy_without_weights, parse_without_weights
 from symconv.frontends.onnx.upgrading import standard_opsets, upgraded
 
 _EXPORT_AGAIN = "Download or export it again; a PyTorch checkpoint must first go through torch.onnx.export."
@@ -30,13 +31,14 @@ class _Place(NamedTuple):
 class Storage:
     """A model as it was opened, without local functions: its ``proto``, which must not be modified, and its weights.
 
-    A pickled copy holds the same nodes, and reads the weights from the same bytes or fails.
+    A pickled copy holds the same nodes, and reads a file's weights from the same bytes or fails. The large weights of
+    a ModelProto stay the user's own until they are first read.
     """
 
     def __init__(self, source: Path | onnx.ModelProto) -> None:
         self._path = source if isinstance(source, Path) else None
         self._files: dict[str, OpenedFile] = {}
-        proto = self._open(source) if isinstance(source, Path) else source
+        proto, self._in_memory = (self._open(source), []) if isinstance(source, Path) else copy_without_weights(source)
         if not proto.graph.output or not proto.opset_import:
             raise SymconvError(f"it is cut short or not an ONNX model: it has no outputs or no opset. {_EXPORT_AGAIN}")
         if proto.graph.sparse_initializer:
@@ -69,18 +71,20 @@ class Storage:
         shape, dtype = tuple(tensor.dims[:]), numpy_dtype(tensor.data_type)
         if min(shape, default=0) < 0:
             raise SymconvError(f"the weights {tensor.name!r} have the shape {shape}. {_EXPORT_AGAIN}")
-        place = None
-        if tensor.data_location == onnx.TensorProto.EXTERNAL:
+        place: _Place | onnx.TensorProto | None = None
+        entries = {entry.key: entry.value for entry in tensor.external_data[:]}
+        if entries.get("location") == IN_MEMORY and self._in_memory:
+            place = self._in_memory[int(entries["offset"])]
+        elif tensor.data_location == onnx.TensorProto.EXTERNAL:
             size = math.prod(shape) * dtype.itemsize
-            place = self._place(tensor, size)
+            place = self._place(tensor, entries, size)
             if dtype.kind in "biuf" and len(place.span) < size:  # other kinds pack several values into a byte
                 raise SymconvError(f"the weights {tensor.name!r} do not fill their shape {shape}. {_EXPORT_AGAIN}")
         # A file does not say what training may change. Settings are integers, or scalars without a parameter's name.
         learned = dtype.kind not in "biu" and (bool(shape) or "." in tensor.name)
         return TypedConstant.lazy(shape, dtype, partial(self._read, tensor, place), learned)
 
-    def _place(self, tensor: onnx.TensorProto, size: int) -> _Place:
-        entries = {entry.key: entry.value for entry in tensor.external_data[:]}
+    def _place(self, tensor: onnx.TensorProto, entries: Mapping[str, str], size: int) -> _Place:
         location, offset, length = entries.get("location", ""), entries.get("offset", "0"), entries.get("length", size)
         if location not in self._files:
             self._files[location] = self._external_file(location)
@@ -103,9 +107,13 @@ class Storage:
             raise SymconvError(f"its weights are in {location!r}, which is missing from {folder}. {way_out}")
         return OpenedFile(path)
 
-    def _read(self, tensor: onnx.TensorProto, place: _Place | None) -> np.ndarray:
+    def _read(self, tensor: onnx.TensorProto, place: _Place | onnx.TensorProto | None) -> np.ndarray:
         try:
-            if place:
+            if isinstance(place, onnx.TensorProto):
+                if (place.dims, place.data_type) != (tensor.dims, tensor.data_type):
+                    raise ValueError("they have been replaced since the model was opened")
+                tensor = place
+            elif place:
                 tensor = onnx.TensorProto(name=tensor.name, dims=tensor.dims, data_type=tensor.data_type)
                 tensor.raw_data = place.file.read(place.span)
             return numpy_helper.to_array(tensor)

@@ -116,6 +116,7 @@ class NodeWalk:
                 self._branch(call)
                 return
             results = self._results(call)
+            self._tracing.graph.reads_weights |= call.is_steered
         except Disputed as error:
             raise _ShapeUnknown(error) from None
         except T.Unsupported as error:
@@ -147,7 +148,8 @@ class NodeWalk:
     def _branch(self, call: NodeCall) -> None:
         if not isinstance(call.inputs[0], TypedConstant):
             raise Disputed("branches on the input's values")
-        branch = call.attribute("then_branch" if call.inputs[0].load().all() else "else_branch")
+        branch = call.attribute("then_branch" if call.numbers(0, "condition").all() else "else_branch")
+        self._tracing.graph.reads_weights |= call.is_steered
         inner = copy(self)  # a scope of its own, since the branch's names may hide others
         inner.values, inner._dtypes, inner._dead_ends = dict(self.values), dict(self._dtypes), {}
         for tensor in branch.initializer:

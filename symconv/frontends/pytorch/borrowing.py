@@ -10,13 +10,14 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from operator import is_
-from types import SimpleNamespace
+from types import FunctionType, SimpleNamespace
 from typing import Any, TypeAlias
 
 import numpy as np
 import torch
 
 from symconv.frontends.pytorch.calling import Callee
+from symconv.frontends.pytorch.captured import variables
 from symconv.frontends.pytorch.operators import Operator, memory_of, tensors_in
 from symconv.frontends.pytorch.randomness import GENERATOR_TYPES, AnyGenerator, RandomState, random_state
 
@@ -39,6 +40,7 @@ class Loan:
 
     def __init__(self, callee: Callee) -> None:
         self._seen: set[int] = set()
+        self._classes: set[type] = set()
         self._empty: list[Container] = []
         self._dicts: list[tuple[dict, dict]] = []
         self._collections: list[tuple[list | set | deque, list]] = []
@@ -96,6 +98,10 @@ class Loan:
     def _remember_module(self, module: torch.nn.Module, package: str | None) -> None:
         self._remember_dict(vars(module), _package(type(module)))
         self.is_training |= getattr(module, "training", False)
+        if type(module) not in self._classes:
+            self._classes.add(type(module))
+            if not type(module).__module__.startswith("torch."):
+                self._remember([x for x in vars(type(module)).values() if type(x) is FunctionType], package)
 
     def _remember_scripted(self, module: torch.jit.ScriptModule, package: str | None) -> None:
         """Its buffers, mode and layers live in C++, out of reach of ``vars``."""
@@ -108,6 +114,10 @@ class Loan:
 
     def _remember_generator(self, generator: AnyGenerator, package: str | None) -> None:
         self._generators.append(generator)
+
+    def _remember_function(self, function: FunctionType, package: str | None) -> None:
+        """Of what it refers to, only random generators are the model's to restore."""
+        self._remember([x for _, x in variables(function) if isinstance(x, GENERATOR_TYPES)], package)
 
     def _remember_helper(self, helper: object, package: str | None) -> None:
         if isinstance(helper, SimpleNamespace) or _package(type(helper)) == package:
@@ -165,6 +175,7 @@ def _rememberer(cls: type) -> Callable[[Loan, Any, str | None], None]:
         torch.jit.ScriptModule: Loan._remember_scripted,
         torch.nn.Module: Loan._remember_module,
         GENERATOR_TYPES: Loan._remember_generator,
+        FunctionType: Loan._remember_function,
     }
     return next((method for bases, method in methods.items() if issubclass(cls, bases)), Loan._remember_helper)
 

@@ -157,6 +157,7 @@ def _holder(source: object) -> torch.nn.Module:
     holder = type("function" if name == "<lambda>" else name, (torch.nn.Module,), {})().eval()
     holder._modules.update(captured.modules)
     holder._buffers.update(captured.tensors)
+    holder.generators = captured.generators
     return holder
 
 

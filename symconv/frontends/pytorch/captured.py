@@ -10,6 +10,8 @@ from types import CodeType, FunctionType, MethodType, ModuleType
 import numpy as np
 import torch
 
+from symconv.frontends.pytorch.randomness import GENERATOR_TYPES
+
 _DEPTH = 5  # references that are followed, one after another
 _ITEMS = 64  # of a container
 #: Libraries whose insides say nothing about the user's function.
@@ -19,11 +21,12 @@ _TENSOR_METHODS = frozenset(dir(torch.Tensor)) - frozenset(dir(np.ndarray)) | {"
 
 
 class Captured:
-    """The ``modules`` and ``tensors`` within reach of a callable, by the names that its code has for them."""
+    """The ``modules``, ``tensors`` and random ``generators`` within reach of a callable, as its code names them."""
 
     def __init__(self, function: object) -> None:
         self.modules: dict[str, torch.nn.Module] = {}
         self.tensors: dict[str, torch.Tensor] = {}
+        self.generators: list[object] = []
         self._libraries: set[str] = set()
         self._words: set[str] = set()
         self._seen: dict[int, object] = {}
@@ -45,6 +48,11 @@ class Captured:
             self.modules[_unused(name, self.modules)] = value
         elif isinstance(value, torch.Tensor):
             self.tensors[_unused(name, self.tensors)] = value
+        elif isinstance(
+            owner := getattr(value, "__self__", None) if inspect.isroutine(value) else value, GENERATOR_TYPES
+        ):
+            self.generators.append(owner)
+            self._libraries.add(_library(owner))
         elif (library := _library(value)) == "torch" and inspect.ismethod(value):
             self._visit(name, value.__self__, depth)
         elif library == "torch" or library in _ARRAY_LIBRARIES:
@@ -59,7 +67,8 @@ class Captured:
         elif isinstance(value, MethodType):
             yield from [(name, value.__func__), (name, value.__self__)]
         elif isinstance(value, FunctionType):
-            yield from self._variables(value)
+            self._words.update(_words(value.__code__))
+            yield from variables(value)
         elif isinstance(value, dict | list | tuple):
             items = value.items() if isinstance(value, dict) else enumerate(value)
             yield from ((f"{name}.{key}", item) for key, item in list(islice(items, _ITEMS)))
@@ -73,15 +82,16 @@ class Captured:
                 key = min(named)
                 yield f"{name}.{key}".lstrip("."), attributes.pop(key)
 
-    def _variables(self, function: FunctionType) -> Iterator[tuple[str, object]]:
-        code, words = function.__code__, list(_words(function.__code__))
-        self._words.update(words)
-        for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
-            with suppress(ValueError):  # not assigned yet
-                yield name, cell.cell_contents
-        yield from zip(code.co_varnames[: code.co_argcount][::-1], (function.__defaults__ or ())[::-1], strict=False)
-        yield from (function.__kwdefaults__ or {}).items()
-        yield from ((word, function.__globals__[word]) for word in words if word in function.__globals__)
+
+def variables(function: FunctionType) -> Iterator[tuple[str, object]]:
+    """The closure, the defaults and the globals that a function names."""
+    code = function.__code__
+    for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
+        with suppress(ValueError):  # not assigned yet
+            yield name, cell.cell_contents
+    yield from zip(code.co_varnames[: code.co_argcount][::-1], (function.__defaults__ or ())[::-1], strict=False)
+    yield from (function.__kwdefaults__ or {}).items()
+    yield from ((word, function.__globals__[word]) for word in _words(code) if word in function.__globals__)
 
 
 def _words(code: CodeType) -> Iterator[str]:

@@ -113,6 +113,8 @@ def take(x: Traced, axis: int, indices: np.ndarray) -> Traced:
 def as_padding(reads: np.ndarray, side: int) -> tuple[int, str] | None:
     """The amount before and the mode of the padding that reads so from an axis of ``side`` pixels, if one does."""
     places = np.arange(len(reads))
+    if side > 1 and len(reads) == side and np.array_equal(reads, places[::-1]):
+        return None  # as a crop of its reflection, a flip would not be seen as one
     offsets, counts = np.unique((places - reads)[reads != FILL], return_counts=True)
     # The most common offset is that of the unpadded part, unless the padding is as long: then the central one is.
     likely = sorted(offsets[counts == counts.max()].tolist(), key=lambda n: abs(2 * n + side - len(reads)))

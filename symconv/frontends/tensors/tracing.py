@@ -13,8 +13,8 @@ from symconv.frontends.axes import (
     Shape,
     candidates,
     frames_last_axis,
-    moves_along,
-    slides_along_last_axis,
+    has_positions_first,
+    leaves_last_axis_alone,
     takes_features_along_last_axis,
     unsettled,
 )
@@ -38,6 +38,7 @@ from symconv.sizes.runs import Exemption, current_run
 from symconv.sizes.stops import Unfollowed
 
 Graphs = Mapping[str, Graph]
+Trace = Callable[["Tracing"], Graphs]
 
 RETURNS_NOTHING = "returns an empty tensor"  # the reason why such an output is opaque
 _COLOURS = 4  # so few entries are channels, however a model reorders them
@@ -101,12 +102,12 @@ def _parts(shape: Sequence[int], spatial: Sequence[int]) -> list[Parts]:
     ]
 
 
-def trace_graphs(shape: Shape, usage: Usage, trace: Callable[[Tracing], Graphs]) -> Graphs:
+def trace_graphs(shape: Shape, usage: Usage, trace: Trace) -> Graphs:
     """Call ``trace`` with the likeliest spatial axes, and with others if the model's own layers disagree."""
     return _traced_with_sizes(shape, usage, trace) if is_open(shape) else _reading(shape, usage, trace).graphs
 
 
-def _traced_with_sizes(shape: Shape, usage: Usage, trace: Callable[[Tracing], Graphs]) -> Graphs:
+def _traced_with_sizes(shape: Shape, usage: Usage, trace: Trace) -> Graphs:
     """For a shape with open sides. An ordinary trace at the run's example settles the axes, and confirms a refusal."""
     try:
         ordinary = _reading(tuple(map(at_example, shape)), usage, trace)
@@ -160,39 +161,55 @@ def _options(shape: Shape, usage: Usage) -> Iterator[Axes]:
     return candidates(shape, usage) if usage.packing is None else iter([usage.packing.spatial])
 
 
-def _reading(shape: Shape, usage: Usage, trace: Callable[[Tracing], Graphs]) -> _Reading:
-    def read_as(spatial: Axes, usage: Usage = usage) -> _Reading:
-        tracing = Tracing(Layout(shape, spatial), usage)
-        graphs = trace(tracing)
-        is_contradicted = tracing.doubts_axes and any(graph.opaque for graph in graphs.values())
-        return _Reading(spatial, graphs, is_contradicted, usage)
+def _read_as(shape: Shape, spatial: Axes, usage: Usage, trace: Trace) -> _Reading:
+    tracing = Tracing(Layout(shape, spatial), usage)
+    graphs = trace(tracing)
+    is_contradicted = tracing.doubts_axes and any(graph.opaque for graph in graphs.values())
+    return _Reading(spatial, graphs, is_contradicted, usage)
 
+
+def _reading(shape: Shape, usage: Usage, trace: Trace) -> _Reading:
+    """The trace with the axes that the model's layers confirm."""
     options = _options(shape, usage)
-    usual = read_as(next(options))
+    usual = reading = _read_as(shape, next(options), usage, trace)
     if usual.is_contradicted:
-        if found := next((reading for reading in map(read_as, options) if not reading.is_contradicted), None):
-            return found
-        # Once a signal is cut into frames its axis is settled, and windows may slide along the frequencies too.
-        is_signal = (
-            len(shape) <= 3
-            and usage.packing is None
-            and all(axis % len(shape) == len(shape) - 1 for axis in usage.moved_axes or ())
-        )
-        is_framed = is_signal and any(map(frames_last_axis, usual.graphs.values()))
-        return read_as(last := (len(shape) - 1,), replace(usage, axes=last)) if is_framed else usual
-    is_told = usage.axes is not None or usage.moved_axes != ()  # a claim tells which axes it is about
-    if is_told or usual.spatial[0] != 2 or shape[1] == 1:
-        return usual
-    return _settled(shape, usual, read_as if usage.packing is None else None)
+        others = (_read_as(shape, spatial, usage, trace) for spatial in options)
+        found = next((other for other in others if not other.is_contradicted), None)
+        reading = found or _as_framed_signal(shape, usual, trace) or usual
+    # A claim tells which axes it is about, but the last one may be only its default.
+    is_by_default = usage.moved_axes == (-1,) or (usage.moved_axes == () and not usual.is_contradicted)
+    if is_by_default and reading.usage.axes is None and (doubt := _doubt(shape, usual, trace)):
+        raise doubt
+    return reading
 
 
-def _settled(shape: Shape, usual: _Reading, read_as: Callable[[Axes], _Reading] | None) -> _Reading:
-    """``usual``, which has the channels first, unless the model may just as well have them last."""
-    channels_last = tuple(axis - 1 for axis in usual.spatial)
-    if any(map(takes_features_along_last_axis, usual.graphs.values())):
-        raise unsettled(shape, usual.spatial, channels_last)
-    if read_as is not None and shape[1] > _COLOURS and not any(map(slides_along_last_axis, usual.graphs.values())):
-        other = read_as(channels_last)
-        if not other.is_contradicted and any(moves_along(graph, 0) for graph in other.graphs.values()):
-            raise unsettled(shape, usual.spatial, channels_last)
-    return usual
+def _as_framed_signal(shape: Shape, usual: _Reading, trace: Trace) -> _Reading | None:
+    """Once a signal is cut into frames its axis is settled, and windows may slide along the frequencies too."""
+    usage, last = usual.usage, len(shape) - 1
+    is_signal = last < 3 and usage.packing is None and all(k % len(shape) == last for k in usage.moved_axes or ())
+    if is_signal and any(map(frames_last_axis, usual.graphs.values())):
+        return _read_as(shape, (last,), replace(usage, axes=(last,)), trace)
+    return None
+
+
+def _doubt(shape: Shape, reading: _Reading, trace: Trace) -> SymconvError | None:
+    """The error that asks for the axes, if the channels may just as well come last as where ``reading`` has them."""
+    usual, usage, graphs = reading.spatial, reading.usage, reading.graphs.values()
+    given = shape if usage.packing is None else usage.packing.shapes[usage.packing.names[0]]
+    if usual[0] != 2 or len(given) != len(shape):
+        return None
+    # Recurrent layers and transformers take (time, batch, features) by default.
+    earlier = (0,) if given[1:-1] == (1,) else tuple(axis - 1 for axis in usual)
+    has_features_last = any(map(takes_features_along_last_axis, graphs))
+    if has_features_last and usage.moved_axes == () and given[1] > 1:
+        return unsettled(given, usual, earlier)
+    is_suspect = has_features_last or reading.is_contradicted or all(map(leaves_last_axis_alone, graphs))
+    if given[earlier[0]] <= _COLOURS or not is_suspect:
+        return None
+    try:
+        packing = usage.packing and usage.packing.with_axes_moved(earlier[0] - usual[0])
+        other = _read_as(packing.shape if packing else shape, earlier, replace(usage, packing=packing), trace)
+    except SymconvError:  # as when inputs that move together differ along those axes
+        return None
+    is_possible = not other.is_contradicted and any(map(has_positions_first, other.graphs.values()))
+    return unsettled(given, usual, earlier) if is_possible else None

@@ -14,15 +14,8 @@ _MOST_TAPS = 64
 _NO_GRID = "has indices that do not form a grid"
 
 
-def _indices(call: NodeCall) -> np.ndarray:
-    indices = call.tensor(1)
-    if isinstance(indices, T.Traced):
-        raise T.Unsupported("takes its indices from the input")
-    return indices.load()
-
-
 def _gather(call: NodeCall) -> T.Traced:
-    indices, x = _indices(call), call.x
+    indices, x = call.numbers(1, "indices"), call.x
     axis = x.axis(call.attribute("axis", 0))
     if not indices.ndim:
         return T.select(x, axis, int(indices))
@@ -52,7 +45,7 @@ def _grid_lines(points: np.ndarray) -> list[np.ndarray]:
 
 
 def _gather_nd(call: NodeCall) -> T.Traced:
-    points, x = _indices(call), call.x
+    points, x = call.numbers(1, "indices"), call.x
     if batch_axes := call.attribute("batch_dims"):
         places = np.moveaxis(np.indices(points.shape[:-1])[:batch_axes], 0, -1)
         points = np.concatenate([places, points], -1)
@@ -63,7 +56,7 @@ def _gather_nd(call: NodeCall) -> T.Traced:
 
 def _line_along(call: NodeCall) -> tuple[int, np.ndarray]:
     """The axis of an elementwise gather or scatter, and the indices that every row along it shares."""
-    shape, indices = call.tensor(0).shape, _indices(call)
+    shape, indices = call.tensor(0).shape, call.numbers(1, "indices")
     axis = range(len(shape))[call.attribute("axis", 0)]
     rows = np.moveaxis(indices, axis, -1)
     line = rows[(0,) * (rows.ndim - 1)]
@@ -120,5 +113,5 @@ TRANSLATIONS: dict[str, Translation] = {
     "GatherElements": _gather_elements,
     "GatherND": _gather_nd,
     "ScatterElements": _scatter_elements,
-    "ScatterND": lambda call: _scatter(call, _grid_lines(_indices(call))),
+    "ScatterND": lambda call: _scatter(call, _grid_lines(call.numbers(1, "indices"))),
 }

@@ -106,7 +106,7 @@ def _cast(call: NodeCall) -> T.Traced:
         return call.x
     if target.kind not in "iu":
         raise T.Unsupported(f"casts to {target}")
-    if is_wide_integer(target):
+    if is_wide_integer(target) and (is_float(source) or target.itemsize == 8):  # a float out of range has no rule
         return T.elementwise("trunc", call.x)
     levels = np.iinfo(target.name)
     return T.elementwise("wrap", call.x, levels.min, 2**levels.bits)

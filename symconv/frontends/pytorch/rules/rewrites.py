@@ -9,6 +9,7 @@ from torch._ops import OpOverload
 
 from symconv.frontends.pytorch.operators import COMPOSITE
 from symconv.frontends.pytorch.standins import is_stand_in
+from symconv.frontends.pytorch.strides import Order
 
 
 def _split(func: OpOverload, x: torch.Tensor, sizes: int | Sequence[int], dim: int = 0) -> list[torch.Tensor]:
@@ -27,7 +28,12 @@ def _to(func: OpOverload, x: torch.Tensor, *args: Any, **options: Any) -> torch.
     plain = [None if isinstance(value, torch.memory_format) else value for value in args]
     asked = next((a for a in (*args, options.pop("memory_format", None)) if isinstance(a, torch.memory_format)), None)
     result = func._op_dk(COMPOSITE, x, *plain, **options)
-    return result if asked in (None, torch.preserve_format) else result.contiguous(memory_format=asked)
+    if asked in (None, torch.preserve_format):
+        return result
+    ordered = result.contiguous(memory_format=asked)
+    if result is x and not isinstance(x.strides, Order) and x.strides.to(memory_format=asked) is x.strides:
+        ordered.strides = x.strides  # it leaves a tensor as it is that merely resembles the format
+    return ordered
 
 
 def _rot90(func: OpOverload, x: torch.Tensor, k: int = 1, dims: Sequence[int] = (0, 1)) -> torch.Tensor:
