@@ -342,3 +342,14 @@ def test_one_trace_serves_every_length(name):
         np.testing.assert_allclose(np.concatenate(pieces, -1), model(x).detach(), atol=1e-9)
     result = sc.prove(model, sc.Causal(latency=latency or 0), (2, 12, None))
     assert (result.verdict == "proved") == (latency is not None), result
+
+
+def test_a_wrong_hint_of_causality_is_not_trusted():
+    layer, lag = nn.TransformerEncoderLayer(8, 2, 16, batch_first=True), torch.arange(6)[:, None] - torch.arange(6)
+
+    def verdict(hidden):
+        return sc.check(lambda x: layer(x, hidden, is_causal=True), sc.Causal(axis=1), (1, 6, 8)).verdict
+
+    assert verdict(lag < 0) == "proved"
+    assert sc.prove(lambda x: layer(x, lag > 0, is_causal=True), sc.Causal(axis=1), (1, 6, 8)).verdict == "unknown"
+    assert verdict(lag > 0) == "refuted"

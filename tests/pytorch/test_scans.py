@@ -168,3 +168,18 @@ def test_chunks_that_are_each_normalised_alone_have_a_latency():
 
     assert sc.analyze(Lambda(chunked), (1, 3, 16)).latency == (3,)
     assert sc.analyze(nn.Sequential(nn.GroupNorm(1, 3), Lambda(chunked)).double(), (1, 3, 16)).latency == (None,)
+
+
+@pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="it needs oneDNN")
+@pytest.mark.parametrize(("reverse", "has_biases"), [(False, True), (True, True), (False, False)])
+@pytest.mark.parametrize("output", range(3))
+def test_an_lstm_layer_as_exported_programs_call_it(reverse, has_biases, output):
+    weights = [randn(*shape, seed=seed).float() for seed, shape in enumerate([(12, 2), (12, 3), (12,), (12,)])]
+    weights = weights if has_biases else [*weights[:2], *map(torch.zeros_like, weights[:2])]
+    states = [randn(1, 4, 3, seed=seed).float() for seed in (5, 6)]
+
+    def layer(x):
+        settings = reverse, [], 2, 3, 1, has_biases, False, False, False
+        return torch.mkldnn_rnn_layer(x.float(), *weights, *states, *settings)[output]
+
+    lowered(layer, (7, 4, 2), 1e-5, stated=(0,))

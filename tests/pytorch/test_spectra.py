@@ -156,3 +156,14 @@ def test_windows_may_slide_along_the_frequencies_of_a_signal():
 
     lowered(filtered, SIGNAL)
     assert sc.prove(Lambda(filtered), sc.Causal(latency=6), (2, 1, None)).verdict == "proved"
+
+
+@pytest.mark.parametrize("value", [lambda z: 0, lambda z: 1 - 2j, lambda z: z.abs()[:, 1], lambda z: z[:, 2] * 1j])
+def test_a_bin_is_overwritten(value):
+    def overwritten(x):
+        z = torch.stft(x, 8, 4, window=torch.hamming_window(8, dtype=x.dtype), return_complex=True)
+        z[:, 0] = value(z)
+        z[:, 3].zero_()
+        return torch.cat([z.real[:, :1], z], 1)
+
+    lowered(overwritten, (2, 24))

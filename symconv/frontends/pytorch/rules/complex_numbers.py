@@ -1,7 +1,7 @@
 """Operators on complex tensors. Most are the rule for real ones, applied to each part."""
 
-from collections.abc import Callable
-from functools import cache, partial
+from collections.abc import Callable, Sequence
+from functools import cache, partial, reduce
 from typing import Any
 
 import torch
@@ -10,13 +10,16 @@ from symconv.frontends import tensors as T
 from symconv.frontends.pytorch.operators import Invocation, Operator, WouldRaise
 from symconv.frontends.pytorch.rules import dtypes
 from symconv.frontends.pytorch.rules.registry import Rule, find
+from symconv.frontends.pytorch.standins import Value
 
 _MOVES = frozenset(
     """alias detach lift_fresh contiguous clone view _unsafe_view _reshape_alias reshape flatten squeeze unsqueeze
     permute transpose t slice select expand unfold flip roll repeat repeat_interleave index_select index _unsafe_index
-    cat concat concatenate stack copy pad constant_pad_nd reflection_pad1d reflection_pad2d replication_pad1d
-    replication_pad2d sum mean cumsum""".split()  # noqa: SIM905
+    pad constant_pad_nd reflection_pad1d reflection_pad2d replication_pad1d replication_pad2d sum mean cumsum
+    zero""".split()  # noqa: SIM905
 )
+_JOINS = frozenset({"cat", "concat", "concatenate", "stack"})
+_WRITES = frozenset({"copy", "fill"})
 _PRODUCTS = frozenset({"matmul", "mm", "bmm", "mv", "dot", "linear", "conv1d", "conv2d", "convolution"})
 
 
@@ -32,6 +35,27 @@ def _on_each_part(lower: Callable[..., Any], first: Any, *others: Any, **options
     first = T.Complex.parted(first) if isinstance(first, T.Traced | T.Constant) else first
     parts = (lower(*(_part(name, value) for value in (first, *others)), **options) for name in ("real", "imag"))
     return T.Complex.of(*parts)
+
+
+def _as_complex(value: T.Complex | T.Operand | complex) -> T.Complex:
+    number = _number(value)
+    return number if isinstance(number, T.Complex) else T.Complex.of(number, 0)
+
+
+def _joined(lower: Callable[..., Value], pieces: Sequence[T.Complex | Value], dim: int = 0) -> T.Complex:
+    return _on_each_part(lower, list(map(_as_complex, pieces)), dim)
+
+
+def _written(lower: Callable[..., Value], target: T.Complex, value: T.Complex | T.Operand, *_: bool) -> T.Complex:
+    return _on_each_part(lower, target, _as_complex(value))
+
+
+def _of_first(call: Invocation) -> torch.dtype:
+    return dtypes.of_complex(call.tensors[0].dtype)
+
+
+def _promoted(call: Invocation) -> torch.dtype:
+    return dtypes.of_complex(reduce(torch.promote_types, (tensor.dtype for tensor in call.tensors)))
 
 
 def _moved(call: Invocation) -> torch.dtype:
@@ -83,7 +107,7 @@ def _power(z: Any, power: Any) -> T.Complex:
 
 
 def _chosen(test: Any, a: Any, b: Any) -> T.Complex:
-    a, b = (x if isinstance(x, T.Complex) else T.Complex.of(x, 0) for x in (a, b))
+    a, b = _as_complex(a), _as_complex(b)
     return T.Complex.of(T.apply("where", test, a.real, b.real), T.apply("where", test, a.imag, b.imag))
 
 
@@ -121,6 +145,10 @@ def complex_rule(operator: Operator) -> Rule | None:
         return None
     if operator.name in _PRODUCTS:
         return Rule(partial(_bilinear, plain.lower), _alike)
+    if operator.name in _JOINS:
+        return Rule(partial(_joined, plain.lower), _promoted)
+    if operator.name in _WRITES:
+        return Rule(partial(_written, plain.lower), _of_first)
     if operator.name in _MOVES:
         return Rule(partial(_on_each_part, plain.lower), _moved, plain.put and partial(_on_each_part, plain.put))
     return None
