@@ -11,6 +11,7 @@ from symconv.arguments import shape_text
 from symconv.counterexamples.options import SearchOptions
 from symconv.errors import SymconvError
 from symconv.frontends.open_shapes import MOST_PIXELS, points_to_try
+from symconv.graph.attention import assumptions
 from symconv.proofs.attempt import Success
 from symconv.proofs.blame.failure import Failure
 from symconv.proofs.every_size.coverage import Coverage
@@ -19,6 +20,7 @@ from symconv.proofs.every_size.settling import Empty, Ending, Refusal, settle
 from symconv.proofs.question import Question
 from symconv.proved_sizes import SizesOfCases
 from symconv.results import Finding, Result
+from symconv.sizes import all_equal
 from symconv.sizes.cases import exempt_in, exemptions, run_at
 from symconv.sizes.describing import region_text
 from symconv.sizes.exploring import example_in, small_points
@@ -96,7 +98,7 @@ def _telling(question: OpenQuestion, regions: Iterable[SizeRegion]) -> Iterator[
         match run_at(question.shape, point, lambda sides: settle(question.with_shape(sides), thorough=False)).outcome:
             case Unfollowed():  # it builds a constant that is too large
                 return
-            case Empty() | Failure(empty=True):
+            case Empty() | Failure(empty=True) | Success(forbids_nothing=True):
                 least = 3 * pixels // 2
             case Success() | Failure() as outcome:
                 least = 0
@@ -110,20 +112,20 @@ def _proved(coverage: Coverage, ask: Callable[[Question], Result]) -> Result:
     one = question.at(cases[0].example) if tried is None else tried.question
     if (result := ask(one)).proof is None:
         return _at(one, result)
-    proof, maps = coverage.proof, [case.outcome.channel_map for case in cases if isinstance(case.outcome, Success)]
-    if proof.all_weights != result.proof.all_weights:
-        weaker = replace(result.proof, all_weights=proof.all_weights)
-        trial = [finding for finding in result.findings if finding.label == "Trial"]
-        result = replace(result, findings=(*verdicts.as_result(one, Success(weaker, None)).findings, *trial))
-    scope = ["it covers every size of that form which the model takes, and which leaves something to compare."]
+    successes = [case.outcome for case in cases if isinstance(case.outcome, Success)]
+    proof = replace(result.proof, all_weights=coverage.proof.all_weights)
+    first, *others = verdicts.as_result(one, Success(proof, None)).findings
+    scope = ["it covers each such size that the model takes, and that leaves something to compare."]
     scope += [f"sizes at which {why} are left out." for why in exemptions(question.shape, coverage.exploration.cases)]
-    findings = [
-        Finding(label, f"at {shape_text(one.users_shape or ())}, {text}" if label == "Trial" else text)
-        for label, text in result.findings
-    ]
-    findings[1:1] = [Finding("Scope", words) for words in scope]
-    shared = maps[0] if all(own == maps[0] for own in maps) else None
-    return replace(result, findings=tuple(findings), proof=proof, channel_map=shared)
+    for success in successes:  # what one case rests on need not show at the size that was tried
+        scope += [sentence for own in success.arguments for sentence in assumptions(own.goal.moved)] + success.remarks
+    at = shape_text(one.users_shape or ())
+    trial = [Finding(label, f"at {at}, {text}") for label, text in result.findings if label == "Trial"]
+    findings = dict.fromkeys([first, *(Finding("Scope", words) for words in scope), *others, *trial])
+    maps = [success.channel_map for success in successes]
+    return replace(
+        result, findings=tuple(findings), proof=coverage.proof, channel_map=maps[0] if all_equal(maps) else None
+    )
 
 
 def _of_no_size(coverage: Coverage, ask: Callable[[Question], Result]) -> Result:
@@ -133,9 +135,9 @@ def _of_no_size(coverage: Coverage, ask: Callable[[Question], Result]) -> Result
             one = coverage.question.at(case.example)
             return _at(one, ask(one))
     refusals = [case.outcome.error for case in cases if isinstance(case.outcome, Refusal)]
-    narrow = ", unless some feature map is then one pixel wide, which needs a shape in numbers" * bool(exempt_in(cases))
-    example = f" For example, {refusals[0]}" if refusals else ""
-    raise SymconvError(f"the model takes no size of the form shape={coverage.question.asked}{narrow}.{example}")
+    narrow = ", unless some feature map is then one pixel wide, which needs a shape in numbers"
+    ending = f"{narrow if exempt_in(cases) else ''}." + (f" For example, {refusals[0]}" if refusals else "")
+    raise SymconvError(f"the model takes no size of the form shape={coverage.question.asked}{ending}")
 
 
 def _unproved(coverage: Coverage, ask: Callable[[Question], Result], most: int) -> Result:
@@ -148,7 +150,7 @@ def _unproved(coverage: Coverage, ask: Callable[[Question], Result], most: int) 
             if result.verdict == "refuted":
                 return _at(one, result)
             if result.verdict != "proved":  # which it may be by writing out
-                first, most = _at(one, result) if first is None else first, most - 1
+                first, most = _at(one, result) if first is None or first.empty else first, most - 1
             if not most:
                 break
     return _not_followed(coverage) if first is None else first
@@ -192,11 +194,8 @@ def _searched_blindly(
     question: OpenQuestion, options: SearchOptions, search: Callable[[Question, SearchOptions], Result]
 ) -> Result:
     """For a plain function, of which no size tells more than another."""
-    tried, last, error = [], None, None
-    for one in map(
-        question.at,
-        points_to_try(question.shape) or [example_in(question.shape.allowed, question.shape.near([1])) or ()],
-    ):
+    shape, tried, last, error = question.shape, [], None, None
+    for one in map(question.at, points_to_try(shape) or [example_in(shape.allowed, shape.near([1])) or ()]):
         try:
             result = search(one, _share(options, _MOST_SEARCHED + 1))
         except SymconvError as refusal:
@@ -205,10 +204,11 @@ def _searched_blindly(
         last = result if last is None or not result.empty else last
         if result.verdict == "refuted":
             return replace(_at(one, result), shape=question.asked)
-        tried += [shape_text(one.users_shape or ())] * (not result.empty)
+        if not result.empty:
+            tried.append(shape_text(one.users_shape or ()))
         if len(tried) > _MOST_SEARCHED:
             break
     if last is None:
         raise SymconvError(f"the model took none of the sizes that were tried for shape={question.asked}: {error}")
-    sizes = [Finding("Size", f"it was searched at {', '.join(tried)}.")] * bool(tried)
+    sizes = [Finding("Size", f"it was searched at {', '.join(tried)}.")] if tried else []
     return replace(last, shape=question.asked, findings=(*sizes, *last.findings))

@@ -139,6 +139,8 @@ def as_result(question: Question, success: Success) -> Result:
     scopes = [f"it holds for {scope}."]
     scopes += dict.fromkeys(sentence for graph in graphs for sentence in assumptions(graph))
     scopes += success.remarks
+    if success.forbids_nothing:
+        scopes.append("at this length the latency lets every output read the whole input.")
     if len(graphs) > 1:
         scopes.append(f"it covers the outputs {listed(list(map(repr, question.graphs)), 6)}.")
     if symbols := sorted(map(str, question.model.size_symbols)):

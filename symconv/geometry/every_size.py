@@ -11,7 +11,7 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from fractions import Fraction
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import sympy as sp
 
@@ -29,11 +29,11 @@ from symconv.geometry.traced import TracedGeometry
 from symconv.graph.nodes import Graph
 from symconv.graph.primitives import Pad
 from symconv.sizes import Size
-from symconv.sizes.cases import Case
 from symconv.sizes.describing import rule_of
 from symconv.sizes.exploring import Exploration, example_in
 from symconv.sizes.polynomials import Floor, Point, SizeSymbol, variables_in
-from symconv.sizes.shapes import OpenShape
+from symconv.sizes.regions import SizeRegion
+from symconv.sizes.shapes import OpenShape, Sides
 from symconv.sizes.solving import is_solvable, period_of
 from symconv.sizes.stops import Unfollowed
 
@@ -41,7 +41,13 @@ _LARGE, _LARGER = 2**13, 2**14  # sides at which the two ends of a usual model d
 _MOST_SIZES = 1024
 _FIGURES = ("stride", "period", "receptive_field", "window_span", "context", "lookahead", "latency", "offset")
 
-Traces = Sequence[Case[Mapping[str, Graph]]]
+
+class _Trace(NamedTuple):
+    """The feature ``graphs`` of a case that the model accepts."""
+
+    region: SizeRegion
+    example: Point
+    graphs: Mapping[str, Graph]
 
 
 def geometries_of_every_size(
@@ -52,14 +58,14 @@ def geometries_of_every_size(
     if not model.is_transparent:
         raise SymconvError("a plain function is measured at one size; give its shape in numbers.")
     cases = _accepted_cases(model, shape)
-    outputs = model.outputs(shape.at(cases[0].example))
+    outputs = model.outputs(shape.sides_at(cases[0].example))
     return {name: GeometryOfEverySize(output, name, shape, cases, sample_rate) for name, output in outputs.items()}
 
 
-def _accepted_cases(model: Model, shape: OpenShape) -> Traces:
+def _accepted_cases(model: Model, shape: OpenShape) -> Sequence[_Trace]:
     """The traces for all sizes that the model takes, the widest case first. Raises if some cannot be had."""
 
-    def traced(sides: tuple[Any, ...]) -> Mapping[str, Graph]:
+    def traced(sides: Sides) -> Mapping[str, Graph]:
         outputs = model.outputs(sides)
         return {name: feature_graph(transparent_graph(output, sides)) for name, output in outputs.items()}
 
@@ -69,7 +75,8 @@ def _accepted_cases(model: Model, shape: OpenShape) -> Traces:
             raise SymconvError(f"{case.outcome}, so the geometry is not known for every size. Give a shape in numbers.")
     if exploration.left:
         raise SymconvError("the model tells too many cases of sizes apart. Give numbers, or a form such as 32*n.")
-    if not (cases := [case for case in exploration.cases if isinstance(case.outcome, Mapping)]):
+    cases = [_Trace(own.region, own.example, own.outcome) for own in exploration if isinstance(own.outcome, Mapping)]
+    if not cases:
         errors = (case.outcome for case in exploration.cases if isinstance(case.outcome, SymconvError))
         raise next(errors, SymconvError(f"some map is one pixel wide at every size {shape}; give a shape in numbers."))
     return sorted(cases, key=lambda case: -sum(lengths.has_large_members for lengths in case.region.lengths))
@@ -81,7 +88,7 @@ def _amounts(graph: Graph) -> list[Size]:
     return [amount for op in pads for amount in op.before if isinstance(amount, Size)]
 
 
-def _telling_points(shape: OpenShape, case: Case[Any], graph: Graph, side: int) -> Iterator[Point]:
+def _telling_points(shape: OpenShape, case: _Trace, graph: Graph, side: int) -> Iterator[Point]:
     """Points of the case from about ``side`` on, one for each set of paddings along each axis."""
     amounts, seen = [amount.polynomial for amount in _amounts(graph)], set()
     start = example_in(case.region, shape.near([side])) or case.example
@@ -109,22 +116,27 @@ def _largest(values: Sequence[Any]) -> Any:
 class GeometryOfEverySize(TracedGeometry):
     """A figure that is :attr:`size_dependent` holds its largest value, or ``None`` if it grows with the size."""
 
-    def __init__(self, model: Model, name: str, shape: OpenShape, cases: Traces, sample_rate: SampleRate) -> None:
+    def __init__(
+        self, model: Model, name: str, shape: OpenShape, cases: Sequence[_Trace], sample_rate: SampleRate
+    ) -> None:
+        graphs = [trace.graphs[name] for trace in cases]
+
         def at(side: int, most: int) -> list[TracedGeometry]:
-            points = [
-                point
-                for case in cases
-                for point in itertools.islice(_telling_points(shape, case, case.outcome[name], side), most)  # type: ignore[index]
-            ]
+            each = (_telling_points(shape, case, graph, side) for case, graph in zip(cases, graphs, strict=True))
+            points = [point for own in each for point in itertools.islice(own, most)]
             if len(points) > _MOST_SIZES:
                 raise SymconvError("the model pads in too many ways. Give numbers, or a form such as 32*n.")
-            return [geometry_of(model, shape.at(point), sample_rate) for point in points]
+            return [geometry_of(model, shape.sides_at(point), sample_rate) for point in points]
 
         self._each = at(_LARGE, _MOST_SIZES + 1)
         self._pair = self._each[0], at(_LARGER, 1)[0]
-        vars(self).update(vars(self._each[0]))
-        widest = [case.outcome[name] for case in cases if all(own.has_large_members for own in case.region.lengths)]  # type: ignore[index]
-        self._open: Graph = (widest or [cases[0].outcome[name]])[0]  # type: ignore[index]
+        first = next(_telling_points(shape, cases[0], graphs[0], _LARGE))
+        super().__init__(model, transparent_graph(model, shape.sides_at(first)), self._each[0].sample_rate)
+        regions = (case.region for case in cases)
+        widest = [
+            own for own, region in zip(graphs, regions, strict=True) if all(n.has_large_members for n in region.lengths)
+        ]
+        self._open = (widest or graphs)[0]
         self._agree = all(own.output.sides == self._open.output.sides for own in widest)
         self._resizer = Resizer(model, self._open.input_layout)
         self.shape, self.has_size = _in_symbols(users_shape(model, shape).template), False
@@ -132,7 +144,7 @@ class GeometryOfEverySize(TracedGeometry):
         self.sides = _in_symbols(self._open.output.sides) if self._agree else (None,) * self._open.ndim
         self.global_layers = tuple(dict.fromkeys(layer for own in self._each for layer in own.global_layers))
 
-    def _merged(self, figure: str, each: Sequence[Any], larger: Any) -> tuple[Any, ...]:
+    def _merged(self, figure: str, each: Sequence[object], larger: object) -> tuple[Any, ...]:
         """One figure, from objects that have it at each telling size, and at a larger one."""
         merged = []
         for values, far in zip(
@@ -165,7 +177,7 @@ class GeometryOfEverySize(TracedGeometry):
     def size_dependent(self) -> tuple[str, ...]:
         every = (*self._each, self._pair[1])
         names = [figure for figure in _FIGURES if len({getattr(own, figure) for own in every}) > 1]
-        return (*names, *["mirror_offset"] * (not all(map(self._mirrors_alike, range(self._open.ndim)))))
+        return tuple(names) if all(map(self._mirrors_alike, range(self._open.ndim))) else (*names, "mirror_offset")
 
     @cached_property
     def upper_bounds(self) -> tuple[str, ...]:

@@ -6,7 +6,7 @@ import itertools
 from collections.abc import Iterator
 from functools import cached_property, partial
 from numbers import Integral
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from symconv import limits
 from symconv.arguments import whole
@@ -39,7 +39,7 @@ class Resizer:
         sides = (self.layout.shape[axis] for axis in self.layout.spatial)
         return tuple(side if isinstance(side, int) else None for side in sides)
 
-    def mirrors(self, axis: int, shape: tuple[Any, ...]) -> bool | None:
+    def mirrors(self, axis: int, shape: tuple[int, ...]) -> bool | None:
         """``None`` if the model rejects the shape."""
         from symconv.proofs.mirroring import mirrors
 
@@ -178,7 +178,9 @@ class MirrorSizes:
         proved, _, _, exempt = cases = self._cases
         is_settled = cases.undecided <= exempt
         if proved.has_large_members:
-            return lengths_text("n", proved | (exempt & rule_of(proved))) + ", and perhaps others" * (not is_settled)
+            return lengths_text("n", proved | (exempt & rule_of(proved))) + (
+                "" if is_settled else ", and perhaps others"
+            )
         if is_settled and (self.analysed or 0) not in exempt:
             return lengths_text("n", proved)
         nearest = self.nearest()

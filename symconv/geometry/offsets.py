@@ -16,6 +16,7 @@ import numpy as np
 from symconv.graph.nodes import Graph, Node
 from symconv.graph.primitives import (
     Attend,
+    AxisTable,
     Broadcast,
     Combine,
     Input,
@@ -28,7 +29,6 @@ from symconv.graph.primitives import (
     Resample,
     Scan,
     Spread,
-    Table,
     Window,
 )
 from symconv.graph.spans import pieces_of
@@ -81,7 +81,7 @@ class _Grid(NamedTuple):
         skew = self.skew + move if self.paired != self.any_pairs else Fraction(0)
         return _Grid(self.stride * factor, self.paired.plus(move, move), self.any_pairs.plus(move, move), skew)
 
-    def resampled(self, table: Table, side: int) -> _Grid:
+    def resampled(self, table: AxisTable, side: int) -> _Grid:
         shares = np.abs(table.weights).astype(float)
         even = float(table.stride) * (np.arange(len(shares)) - (len(shares) - 1) / 2)
         totals = shares.sum(1)

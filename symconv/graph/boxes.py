@@ -9,6 +9,7 @@ from symconv.arguments import Whole
 from symconv.graph.nodes import Graph, Node
 from symconv.graph.primitives import (
     Attend,
+    AxisTable,
     Broadcast,
     Combine,
     Input,
@@ -21,7 +22,6 @@ from symconv.graph.primitives import (
     Resample,
     Scan,
     Spread,
-    Table,
     Window,
 )
 from symconv.graph.spans import pieces_of
@@ -93,7 +93,7 @@ def _hull(inputs: list[Box]) -> Box:
     return Box(strides[0], min(lows), max(highs))
 
 
-def _start_of(table: Table) -> Fraction:
+def _start_of(table: AxisTable) -> Fraction:
     """Where an even grid must start to lie as far from both ends as the table's first and last reads do."""
     rows = [table.reads[end][table.weights[end] != 0].tolist() or [0] for end in (0, -1)]
     return (Fraction(sum(min(row) + max(row) for row in rows), 2) - table.stride * (len(table.reads) - 1)) / 2

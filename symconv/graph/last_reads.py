@@ -22,6 +22,7 @@ from symconv.graph.bands import Band, Bound
 from symconv.graph.nodes import Graph, Node
 from symconv.graph.primitives import (
     Attend,
+    AxisTable,
     Broadcast,
     Combine,
     Input,
@@ -34,7 +35,6 @@ from symconv.graph.primitives import (
     Resample,
     Scan,
     Spread,
-    Table,
     Window,
     fold,
 )
@@ -265,7 +265,7 @@ def _from_here_on(x: LastReads) -> LastReads:
     return LastReads.of(x.side, stretch, lambda at: running[np.searchsorted(places, at)])
 
 
-def _resampled(x: LastReads, table: Table) -> LastReads:
+def _resampled(x: LastReads, table: AxisTable) -> LastReads:
     last = np.where(table.weights != 0, x.at(table.reads), NOTHING).max(axis=1)
     return LastReads.of(len(last), Stretch(), last.take)
 

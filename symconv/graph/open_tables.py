@@ -22,8 +22,7 @@ class SamplingGrid(Enum):
 class OpenTable(NamedTuple):
     """Each output weighs the pixels by their distance from its centre, alike on both sides and at both ends.
 
-    ``kernel`` names those weights. Whatever asks for the entries of a :class:`~symconv.graph.primitives.Table` stops
-    the run.
+    ``kernel`` names those weights. Whatever asks for its entries stops the run.
     """
 
     outputs: Whole
@@ -41,6 +40,9 @@ class OpenTable(NamedTuple):
     @property
     def stride(self) -> NoReturn:
         raise _unlisted()
+
+    def reverses(self, side: Whole) -> bool:
+        return self.centres is SamplingGrid.REVERSED
 
 
 def _unlisted() -> BaseException:

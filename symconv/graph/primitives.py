@@ -17,6 +17,7 @@ import sympy as sp
 from symconv.arguments import Whole
 from symconv.graph.bands import EVERYTHING, FUTURE, PAST, Band, Positions
 from symconv.graph.functions import Cell, Function, Parity, SymbolicForm
+from symconv.graph.open_tables import OpenTable
 from symconv.graph.patterns import Index, Pattern, applied, diagonal_period, substituted
 from symconv.graph.weights import Weights, unit_and_copies
 
@@ -159,15 +160,18 @@ class Table(NamedTuple):
         return is_shaped and np.array_equal(self.reads[::-1, 0], np.arange(side)) and bool((self.weights == 1).all())
 
 
+AxisTable: TypeAlias = Table | OpenTable
+
+
 @dataclass(frozen=True, slots=True, eq=False)
 class Resample:
     """Read each axis through a table that holds at this size only, or leave it alone (``None``).
 
     It is for maps without a period: ``align_corners``, uneven adaptive pools, reversals, gathers. Taps of weight
-    zero are not read. Along an open side, an ``OpenTable`` stands in for the table.
+    zero are not read. Along an open side, the table is an ``OpenTable``.
     """
 
-    tables: tuple[Table | None, ...]
+    tables: tuple[AxisTable | None, ...]
     op: Literal["sum", "max"] = "sum"
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from symconv.graph.nodes import Node
-from symconv.graph.primitives import Join, Pad, Spread, Table, Window
+from symconv.graph.primitives import AxisTable, Join, Pad, Spread, Window
 
 Spans = tuple[tuple[int, int], ...]  # disjoint half-open runs
 
@@ -85,14 +85,14 @@ def hull_of_readers(op: Pad | Spread | Window, axis: int, start: int, stop: int)
     return -((op.span(axis) - 1 - start) // op.stride[axis]), -(-stop // op.stride[axis])
 
 
-def readers(op: Pad | Spread | Window | Table, axis: int, spans: Spans, side: int, new_side: int) -> Spans:
+def readers(op: Pad | Spread | Window | AxisTable, axis: int, spans: Spans, side: int, new_side: int) -> Spans:
     """The outputs that read ``spans``, not counting reads through the boundary rule.
 
     The zeros that a spread puts inside a run are included; the window after it joins them up anyway.
     """
     if not spans:
         return spans
-    if isinstance(op, Table):
+    if not isinstance(op, Pad | Spread | Window):
         hit = (as_mask(spans, side)[op.reads] & (op.weights != 0)).any(1)
         edges = np.flatnonzero(np.diff(hit, prepend=False, append=False)).tolist()
         return tuple(zip(edges[::2], edges[1::2], strict=True))

@@ -17,7 +17,7 @@ from symconv.graph import lowerings
 from symconv.graph.nodes import Builder, Node
 from symconv.graph.primitives import BOUNDARY_RULES, Sides
 from symconv.layers.base import Layer
-from symconv.sizes import Size, larger
+from symconv.sizes import larger
 
 Padding = str | tuple[tuple[Whole, Whole], ...]
 MODES = ("zeros", *BOUNDARY_RULES)
@@ -104,7 +104,7 @@ class WindowFrame:
         # The infinite grid counts as a side that the stride divides.
         total = overlap - (stride - 1 if side is None else (side - 1) % stride)
         if stride != 1:
-            total = larger(total, 0) if isinstance(total, int | Size) else sp.Max(total, 0)
+            total = sp.Max(total, 0) if isinstance(total, sp.Expr) else larger(total, 0)
         return total // 2, total - total // 2
 
     def padded(self, graph: Builder, x: Node) -> Node:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import starmap
 from typing import assert_never
@@ -44,8 +43,19 @@ class Success:
 
     @property
     def remarks(self) -> list[str]:
-        """Sentences on what the proof rests on, or leaves out."""
-        return list(dict.fromkeys(_remarks(self.arguments)))
+        """Sentences on what the proof rests on."""
+        if any(timeline.zeros is Zeros.SKIPPED for timeline in self._timelines):
+            return ["it rests on taps of weight zero, which must stay zero, as they do under a mask."]
+        return []
+
+    @property
+    def forbids_nothing(self) -> bool:
+        """Whether the length is so short that a latency lets every output read the whole input."""
+        return any(timeline.allows_everything(timeline.cut.latency) for timeline in self._timelines)
+
+    @property
+    def _timelines(self) -> list[Timeline]:
+        return [argument.timeline for argument in self.arguments if isinstance(argument, Bounded)]
 
 
 def attempt(question: Question, *, thorough: bool = False) -> Success | Failure:
@@ -156,14 +166,6 @@ def _checked(goals: list[Goal], certificate: ByRules | ByWritingOut | None) -> C
         return None if certificate is None else (certificate, check(goals, certificate))
     except Rejected:
         return None
-
-
-def _remarks(arguments: Iterable[Argument]) -> Iterator[str]:
-    for timeline in (argument.timeline for argument in arguments if isinstance(argument, Bounded)):
-        if timeline.zeros is Zeros.SKIPPED:
-            yield "it rests on taps of weight zero, which must stay zero, as they do under a mask."
-        if timeline.allows_everything(timeline.cut.latency):
-            yield "at this length the latency lets every output read the whole input."
 
 
 def _channel_map(question: Question, arguments: tuple[Argument, ...]) -> dict[Symmetry, tuple[int, ...]] | None:

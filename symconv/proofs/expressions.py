@@ -94,7 +94,8 @@ def input_pixels(layout: Layout) -> Image:
 def output_place(graph: Graph, position: object) -> tuple[int, Place]:
     """A user's index into the output, as a channel and a position. Other axes of size 1 may be left out."""
     layout = graph.output_layout
-    given = list(wholes(position, "position", symbolic=True)) if np.size(position) else []
+    is_empty = is_sequence(position) and not len(position)
+    given = [] if is_empty else list(wholes(position, "position", symbolic=True))
     others = [axis for axis in range(len(layout.shape)) if axis not in layout.axes]
     units = [axis for axis in others if layout.shape[axis] == 1]
     for axis in units if len(given) + len(units) == len(layout.shape) else ():

@@ -16,6 +16,7 @@ import numpy as np
 from symconv.graph.nodes import Builder, Graph, Node, Origin
 from symconv.graph.primitives import (
     Attend,
+    AxisTable,
     Broadcast,
     Combine,
     Input,
@@ -194,7 +195,7 @@ def _chosen(axes: Axes, along: Sides, otherwise: Sides) -> Sides:
     return tuple((along if axis in axes else otherwise)[axis] for axis in range(len(along)))
 
 
-def _mirrored(table: Table, side: int) -> Table:
+def _mirrored(table: AxisTable, side: int) -> Table:
     return Table(side - 1 - table.reads[::-1], table.weights[::-1], table.stride)
 
 

@@ -42,6 +42,7 @@ from symconv.graph.primitives import (
     Space,
     Spread,
     Stencil,
+    Table,
     Window,
 )
 from symconv.graph.weights import Known
@@ -229,7 +230,7 @@ class Cutter:
             case Resample(tables) if (table := tables[axis]) is not None:
                 weights = table.weights[positions.start : positions.stop]
                 reads = np.where(weights != 0, table.reads[positions.start : positions.stop] - ranges[0].start, 0)
-                table = table._replace(reads=reads, weights=weights)
+                table = Table(reads, weights, table.stride)
                 return applied(replace(op, tables=with_entry(tables, axis, table)))
             case Broadcast():
                 return applied(replace(op, sides=with_entry(op.sides, axis, len(positions))))

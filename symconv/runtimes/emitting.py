@@ -15,6 +15,7 @@ from symconv.graph.lowerings import MULTIPLY, pointwise
 from symconv.graph.nodes import Node
 from symconv.graph.primitives import (
     Attend,
+    AxisTable,
     Broadcast,
     Combine,
     Input,
@@ -27,7 +28,6 @@ from symconv.graph.primitives import (
     Resample,
     Scan,
     Spread,
-    Table,
     Window,
     fold,
 )
@@ -130,7 +130,7 @@ class Emitter:
                 x = self.kernels.take(x, fold(op.mode, op.read(axis, np.arange(op.side(axis, side))), side), axis + 2)
         return x
 
-    def _resampled(self, x: Value, axis: int, ndim: int, table: Table, op: str) -> Value:
+    def _resampled(self, x: Value, axis: int, ndim: int, table: AxisTable, op: str) -> Value:
         kernels, column = self.kernels, (-1, *[1] * (ndim - axis - 1))
         terms: list[Value] = []
         for reads, weights in zip(table.reads.T, table.weights.T, strict=True):

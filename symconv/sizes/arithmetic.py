@@ -29,9 +29,9 @@ def is_open(numbers: Iterable[object] | None) -> bool:
 
 def at_example(number: _Item) -> _Item:
     """A size, or a float made of one, at the current run's example. Nothing that is proved may depend on this."""
-    if type(number) is FloatSize:
+    if isinstance(number, FloatSize):
         return cast(_Item, at_example(number.numerator) / number.denominator)
-    return number.polynomial.at(current_run().example) if type(number) is Size else number
+    return cast(_Item, number.polynomial.at(current_run().example)) if isinstance(number, Size) else number
 
 
 def structure(numbers: Iterable[object]) -> Hashable:
@@ -174,7 +174,7 @@ class Slice(NamedTuple):
 
     start: int
     step: int
-    count: int
+    count: int  # type: ignore[assignment]  # it hides a method of tuples
 
     @staticmethod
     def of(size: int, start: int | None, stop: int | None, step: int) -> "Slice":

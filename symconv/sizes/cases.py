@@ -13,10 +13,11 @@ from symconv.sizes.size import sized
 from symconv.sizes.stops import Stop
 
 Value = TypeVar("Value")
+_Outcome_co = TypeVar("_Outcome_co", covariant=True)
 
 
 @dataclass(frozen=True, eq=False)
-class Case(Generic[Value]):
+class Case(Generic[_Outcome_co]):
     """At every point of ``region``, a computation goes as it did at ``example``.
 
     Its ``outcome`` is what it returned, the error that it raised, or why it stopped. On the way it found the ``exempt``
@@ -27,7 +28,7 @@ class Case(Generic[Value]):
     example: Point
     region: SizeRegion
     exempt: tuple[Exempt, ...]
-    outcome: Value | SymconvError | Stop
+    outcome: _Outcome_co | SymconvError | Stop
     effort: int
 
 
@@ -56,15 +57,11 @@ def run_at(shape: OpenShape, point: Point, compute: Callable[[Sides], Value]) ->
     return run_case(shape, SizeRegion.of_point(point), point, compute)
 
 
-def exempt_in(cases: Iterable[Case[Value]]) -> list[Exempt]:
+def exempt_in(cases: Iterable[Case[object]]) -> list[Exempt]:
     """The sizes that some cases leave out, each set once."""
     return list(dict.fromkeys(exempt for case in cases for exempt in case.exempt))
 
 
-def exemptions(shape: OpenShape, cases: Iterable[Case[Value]]) -> dict[Exemption, list[SizeRegion]]:
-    """The sizes that an array can have and that some cases leave out, by the reason."""
-    found: dict[Exemption, list[SizeRegion]] = {}
-    for region, why in exempt_in(cases):
-        if not (region & shape.allowed).is_empty:
-            found.setdefault(why, []).append(region)
-    return found
+def exemptions(shape: OpenShape, cases: Iterable[Case[object]]) -> list[Exemption]:
+    """Why some cases leave out sizes that an array can have."""
+    return list(dict.fromkeys(why for region, why in exempt_in(cases) if not (region & shape.allowed).is_empty))

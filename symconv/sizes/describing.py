@@ -53,10 +53,11 @@ def lengths_text(name: str, lengths: Lengths) -> str:
         (others,) = (~rule).pieces
         sign, shown = ("!=", others) if piece.pattern.count(ALL) > max(_MOST_LISTED, modulus // 2) else ("=", piece)
         words.append(f"{name} {sign} {_listed(iter(_remainders(shown)))} (mod {modulus})")
-    if least != rule.first():
+    starts_late, ends = least != rule.first(), most != rule.last(limits.SIDE)
+    if ends:
+        words.append(f"{least} <= {name} <= {most}" if starts_late else f"{name} <= {most}")
+    elif starts_late:
         words.append(f"{name} >= {least}")
-    if most != rule.last(limits.SIDE):
-        words.append(f"{name} <= {most}")
     if missing := (rule & Lengths.between(least, most)) - lengths:
         words.append(f"{name} != {_listed(_runs(missing))}")
     extra = lengths - rule

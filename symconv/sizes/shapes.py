@@ -30,12 +30,13 @@ class OpenChannels(SymconvError):
         )
 
 
-def _entries(shape: object) -> Sequence[object]:
+def entries_of(shape: object) -> Sequence[int | sp.Expr]:
+    """Those of a user's shape, which may be a lone side."""
     return shape if isinstance(shape, tuple | list | sp.Tuple) else (shape,)
 
 
 def _inputs(shape: object) -> list[Sequence[object]]:
-    return [_entries(own) for own in (shape.values() if isinstance(shape, Mapping) else [shape])]
+    return [entries_of(own) for own in (shape.values() if isinstance(shape, Mapping) else [shape])]
 
 
 def _symbols_of(side: object) -> set[sp.Symbol]:

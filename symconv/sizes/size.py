@@ -21,6 +21,7 @@ from symconv.sizes.runs import CURRENT, Exemption, Retelling, current_run
 DOUBLE, SINGLE = 53, 24  # the bits of a float's significand
 _LARGEST_FACTOR = 2**12  # a float with more digits, such as 0.1, makes products round at any size
 
+_REALS = (float, Fraction, np.floating)  # with which a size can be compared
 _Result = TypeVar("_Result")
 _Plain: TypeAlias = Callable[..., float]  # one of Python's operators
 _Method: TypeAlias = Callable[..., _Result]
@@ -132,7 +133,11 @@ class Size:
         return other / int(self) if isinstance(other, Real) else NotImplemented
 
     def __pow__(self, power: float) -> float:
-        return math.prod([sized(self.polynomial)] * power) if type(power) is int and 0 <= power <= 8 else int(self) ** power
+        return (
+            math.prod([sized(self.polynomial)] * power)
+            if type(power) is int and 0 <= power <= 8
+            else int(self) ** power
+        )
 
     def __lshift__(self, count: int) -> int:
         return self * (1 << count)
@@ -160,10 +165,10 @@ class Size:
     def _is_at_least(self, other: object, sign: int, gap: int) -> bool:
         """Whether ``sign * (self - other)`` is at least ``gap``, which is 1 for a strict comparison."""
         if (operand := _polynomial(other)) is None:
-            if not isinstance(other, float | Fraction | np.floating):
+            if not isinstance(other, _REALS):
                 return NotImplemented
             if not math.isfinite(other):
-                return -sign * other > 0
+                return -sign * float(other) > 0
             operand = math.floor(other) if (sign > 0) == bool(gap) else math.ceil(other)
         excess = _excess(self.polynomial, operand, sign, gap)
         return excess.constant >= 0 if excess.is_constant else current_run().is_nonnegative(excess)
@@ -182,7 +187,7 @@ class Size:
 
     def __eq__(self, other: object) -> bool:
         if (operand := _polynomial(other)) is None:
-            return self <= other <= self if isinstance(other, float | Fraction | np.floating) else NotImplemented
+            return self.__le__(other) and self.__ge__(other) if isinstance(other, _REALS) else NotImplemented
         gap, run = _excess(self.polynomial, operand, 1, 0), CURRENT.get()
         return not gap.terms if gap.is_constant or run is None else run.is_zero(gap)
 

@@ -70,12 +70,12 @@ def where_nonnegative(polynomial: Polynomial) -> Lengths:
 
 def is_surely_nonnegative(polynomial: Polynomial, lengths: Sequence[Lengths]) -> bool:
     """Whether a bound shows it, where each variable is among its ``lengths``, none of which is empty."""
-    lows, highs = [own.first() for own in lengths], [own.last() for own in lengths]
+    lows, highs = [own.first() or 0 for own in lengths], [own.last() or 0 for own in lengths]  # 0 for no end
     # Every atom rises with every variable. So write each as its least value plus an excess, which is not negative.
     room: dict[object, float] = {}
     for atom in polynomial.atoms:
         own = Polynomial.of(atom)
-        is_bounded = all(highs[place] is not None for place in variables_in(own))
+        is_bounded = all(highs[place] for place in variables_in(own))
         room[atom] = own.at(highs) - own.at(lows) if is_bounded else math.inf
     excesses = Polynomial.of(0) + polynomial.mapped(lambda atom: Polynomial.of(atom) + Polynomial.of(atom).at(lows))
     losses = (

@@ -70,4 +70,4 @@ def _chunk(shape: object, axis: int) -> Shape:
 
 def _lengthened(shape: Shape, axis: int) -> Shape:
     open_shape = OpenShape.of(with_entry(shape, axis % len(shape), None))
-    return tuple(open_shape.at(usual_point(open_shape)))
+    return open_shape.sides_at(usual_point(open_shape))

@@ -3,7 +3,7 @@
 import copy
 
 import torch
-from monai.networks.nets import UNet
+from monai.networks.nets import BasicUNet, UNet
 
 import symconv as sc
 from tests.benchmarks.bench_networks import trial, trunk
@@ -35,3 +35,7 @@ def run():
         unet = UNet(ndim, 1, 2, (4, 8, 16, 32, 64), (2, 2, 2, 2), num_res_units=2, norm="batch").eval()
         seconds = proof_time(unet, 16, (1, 1, *[None] * ndim))
         yield Row(f"prove a shift of a {ndim}-D U-Net at every size", seconds, note=f"{16**ndim:,} sizes in a period")
+
+    for ndim in (1, 2, 3):
+        seconds = proof_time(BasicUNet(ndim, 1, 2, norm="batch").eval(), 16, (1, 1, *[None] * ndim))
+        yield Row(f"the same for a {ndim}-D U-Net that pads odd sizes", seconds, note="MONAI's BasicUNet")

@@ -175,7 +175,7 @@ def test_sizes_at_which_single_precision_rounds_are_left_out():
     (LINE, lambda n: n % 32 == 1 and n > 1, "n = 1 (mod 32), n >= 33"),
     (LINE, lambda n: n != 777, "n != 777"),
     (LINE, lambda n: n == 777, "n = 777"),
-    (LINE, lambda n: 3 < n <= 5000, "n >= 4, n <= 5000"),
+    (LINE, lambda n: 3 < n <= 5000, "4 <= n <= 5000"),
     (LINE, lambda n: n % 4 == 0 or n < 3, "n = 0 (mod 4), and also n = 1, 2"),
     (LINE, lambda n: n > 0, "every n"),
     (LINE, lambda n: n < 0, "no size"),

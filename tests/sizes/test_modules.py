@@ -230,7 +230,7 @@ def test_a_function_of_tensors_that_rejects_the_usual_example():
     assert (
         str(sc.prove(short, FLIP, LINE).sizes)
         == str(sc.prove(short, sc.Agrees(nn.ReLU()), LINE).sizes)
-        == "n >= 2, n <= 100"
+        == "2 <= n <= 100"
     )
 
 
@@ -249,6 +249,15 @@ def test_coordinates_beside_a_side_in_numbers():
         return torch.cat([x, torch.stack(grids)[None]], 1)
 
     assert sc.check(Lambda(with_coordinates), sc.Causal(), (1, 1, 5, None)).proof.verify()
+
+
+def test_the_scope_speaks_of_all_cases_and_not_of_the_smallest_size():
+    conv = nn.Conv1d(1, 1, 3, padding=1)
+    conv.weight.data[..., 2] = 0
+    masked = Lambda(lambda x, conv: conv(x) if x.shape[-1] > 50 else x, conv)
+    assert "taps of weight zero" in str(sc.prove(masked, sc.Causal(), LINE))
+    result = sc.check(nn.Conv1d(1, 1, 5, padding=2), sc.Causal(latency=3), LINE)
+    assert "at this length" not in str(result) and "agrees on one random input" in str(result)
 
 
 def test_a_message_that_is_put_together_before_it_is_raised():

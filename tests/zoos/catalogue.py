@@ -74,6 +74,7 @@ def monai_entries():
     for name, shape, *arguments in [
         ("UNet", volume, 3, 1, 2, *levels),
         ("BasicUNet", volume, 3, 1, 2),
+        ("BasicUNet_batch_norm", volume, 3, 1, 2, (4, 4, 8, 8, 8, 4), "relu", "batch"),
         ("BasicUNetPlusPlus", volume, 3, 1, 2),
         ("AttentionUnet", volume, 3, 1, 2, *levels),
         ("DynUNet", volume, 3, 1, 2, (3, 3, 3), (1, 2, 2), (2, 2)),
@@ -88,7 +89,7 @@ def monai_entries():
         ("RegUNet", volume, 3, 1, 4, 2),
         ("FlexibleUNet", image, 1, 2, "efficientnet-b0"),
     ]:
-        yield Entry(name, name, partial(getattr(nets, name), *arguments), shape)
+        yield Entry(name, name, partial(getattr(nets, name.partition("_")[0]), *arguments), shape)
 
 
 def steerable(turns, export=True):

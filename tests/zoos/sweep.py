@@ -1,17 +1,19 @@
 """Analyses the catalogues' models, and writes docs/reference/coverage.rst with its tables.
 
 ``python -m tests.zoos.sweep`` does so for all; with the names of some, such as ``timm timed``, it keeps the others.
+``--only`` and the names of some models keeps the other rows of those zoos too.
 """
 
+import argparse
 import csv
 import re
-import sys
-import textwrap
 import warnings
+from contextlib import suppress
 from importlib.metadata import version
 from itertools import groupby
 from pathlib import Path
 
+import sympy as sp
 from tqdm import tqdm
 
 import symconv as sc
@@ -51,6 +53,14 @@ unbounded receptive field. A classifier's pool counts among its global layers, a
 
 "Every size", where a table has it, tells whether that map is proved to follow a shift by the period, in the interior,
 at every size that the model takes (see :doc:`../howto/every_size`). A dash stands for no period or no interior.
+A model that resizes its map to the input's size has a period only where that size is a multiple of it.
+"""
+OPERATORS = """\
+Operators
+---------
+
+:download:`These ATen operators <coverage/operators.txt>` have lowerings, with their in-place variants. So do the
+operators that PyTorch composes of them, and those that it marks as pointwise on floats.
 """
 SCOPES = {
     "torchvision": "Every classification and segmentation model, and the convolutional video models.",
@@ -72,11 +82,11 @@ def table(name):
     return f".. csv-table::\n   :file: {TABLES.name}/{name}.csv\n   :header-rows: 1\n"
 
 
-def count(name):
-    """The number of models in a table."""
+def read(name):
+    """The cells of each model in a table."""
     path = TABLES / f"{name}.csv"
     rows = csv.reader(path.read_text(encoding="utf-8").splitlines()[1:]) if path.exists() else ()
-    return sum(len(row[0].split(", ")) for row in rows)
+    return {model.strip("`"): tuple(cells) for models, *cells in rows for model in models.split(", ")}
 
 
 class Trunk(TorchModel):
@@ -93,11 +103,13 @@ def every_size(model, shape, geometry):
     pools_to_a_grid = type(model).__module__ in ("torchvision.models.vgg", "torchvision.models.alexnet")
     trunk = Trunk(model.features if pools_to_a_grid else model, Usage(moved_axes=None))
     claim = sc.Equivariance(sc.Shift(*geometry.period), interior=True)
-    try:
-        result = sc.prove(trunk, claim, (*shape[:2], *[None] * len(geometry.period)))
-    except sc.SymconvError:
-        return "no"
-    return "proved" if result.verdict == "proved" else "no"
+    sides = sp.symbols(f"n:{len(geometry.period)}", integer=True, positive=True)
+    multiples = [period * side for period, side in zip(geometry.period, sides, strict=True)]
+    for form, answer in ((sides, "proved"), (multiples, f"at multiples of {geometry.period[-1]}")):
+        with suppress(sc.SymconvError):
+            if sc.prove(trunk, claim, (*shape[:2], *form)).verdict == "proved":
+                return answer
+    return "no"
 
 
 def survey(entry):
@@ -116,8 +128,13 @@ def survey(entry):
     )
 
 
-def sweep_zoo(zoo):
-    results = [(entry.name, *survey(entry)) for entry in tqdm(list(ZOOS[zoo]()), zoo)]
+def sweep_zoo(zoo, only):
+    known = {name: (True, cells) for name, cells in read(zoo).items()}
+    known |= {name: (False, cells) for name, cells in read(f"{zoo}_opaque").items()}
+    results = []
+    for entry in tqdm(list(ZOOS[zoo]()), zoo):
+        is_lowered, cells = known[entry.name] if only and entry.name not in only else survey(entry)
+        results.append((entry.name, is_lowered, tuple(map(str, cells))))
 
     def rows(wanted):
         """Neighbours with the same answer share a row."""
@@ -142,27 +159,31 @@ def sweep_timed():
 
 def section(zoo, is_swept):
     title = f"{zoo} {version(zoo)}" if is_swept else re.search(rf"^{zoo} \S+$", PAGE.read_text("utf-8"), re.M)[0]
-    lowered, opaque = count(zoo), count(f"{zoo}_opaque")
+    lowered, opaque = len(read(zoo)), len(read(f"{zoo}_opaque"))
     summary = f"{SCOPES[zoo]} {lowered} of {lowered + opaque} give a geometry.\n"
-    return [f"{title}\n{'~' * len(title)}\n", summary, table(zoo), *[table(f"{zoo}_opaque")] * bool(opaque)]
+    return [f"{title}\n{'~' * len(title)}\n", summary, *map(table, [zoo, f"{zoo}_opaque"] if opaque else [zoo])]
 
 
-def operators():
-    names = sorted(
-        {name.partition(".")[0] for name, rule in RULES.items() if rule} | set(REWRITES), key=lambda n: n.strip("_")
-    )
-    text = (
-        "These ATen operators have lowerings, with their in-place variants. So do the operators that PyTorch composes "
-        "of them, and those that it marks as pointwise on floats: " + ", ".join(f"``{name}``" for name in names) + "."
-    )
-    return ["Operators\n---------\n", textwrap.fill(text, 120) + "\n"]
+def write_operators():
+    names = {name.partition(".")[0] for name, rule in RULES.items() if rule} | set(REWRITES)
+    lines = (f"{name}\n" for name in sorted(names, key=lambda name: (name.strip("_"), name)))
+    (TABLES / "operators.txt").write_text("".join(lines), encoding="utf-8")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("tables", nargs="*", default=["timed", *ZOOS])
+    parser.add_argument("--only", nargs="+", default=[], metavar="MODEL")
+    options = parser.parse_args()
+    warnings.simplefilter("ignore")
+    for name in options.tables:
+        sweep_timed() if name == "timed" else sweep_zoo(name, options.only)
+    write_operators()
+    versions = {name: version(name).partition("+")[0] for name in TIMED}
+    sections = [part for zoo in ZOOS for part in section(zoo, zoo in options.tables and not options.only)]
+    text = "\n".join([INTRODUCTION.format(timed=table("timed"), **versions), *sections, OPERATORS])
+    PAGE.write_text(text, encoding="utf-8")
 
 
 if __name__ == "__main__":
-    warnings.simplefilter("ignore")
-    for name in (names := sys.argv[1:] or ["timed", *ZOOS]):
-        sweep_timed() if name == "timed" else sweep_zoo(name)
-    versions = {name: version(name).partition("+")[0] for name in TIMED}
-    sections = [part for zoo in ZOOS for part in section(zoo, zoo in names)]
-    text = "\n".join([INTRODUCTION.format(timed=table("timed"), **versions), *sections, *operators()])
-    PAGE.write_text(text, encoding="utf-8")
+    main()

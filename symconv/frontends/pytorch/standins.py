@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple, NoReturn, TypeGuard
+from typing import NamedTuple, NoReturn, Self, TypeGuard
 
 import torch
 from torch._ops import OpOverload
@@ -84,7 +84,23 @@ class Contents:
             return self.tracing.opaque(str(error), shape, [value for value in values if isinstance(value, Traced)])
 
 
-class StandIn(torch.Tensor):
+class Memoryless(torch.Tensor):
+    """A tensor of a trace that has no memory, so nothing reads it unnoticed. Only the tracer can compute with it."""
+
+    __torch_function__ = torch._C._disabled_torch_function_impl
+
+    @classmethod
+    def of_shape(cls, shape: Sequence[int], dtype: torch.dtype, device: torch.device | str) -> Self:
+        tensor = torch.Tensor._make_wrapper_subclass(cls, shape, (0,) * len(shape), dtype=dtype, device=device)
+        torch._C._set_throw_on_mutable_data_ptr(tensor)  # or compiled code would follow a null pointer
+        return tensor
+
+    @staticmethod
+    def __torch_dispatch__(func: OpOverload, types: object, args: tuple = (), kwargs: dict | None = None) -> NoReturn:
+        raise SymconvError("this tensor was kept from a trace by symconv and holds no numbers; run the model again.")
+
+
+class StandIn(Memoryless):
     """A tensor that depends on the input.
 
     Its strides are zero, so that PyTorch never skips a call of ``contiguous`` unseen. ``strides`` are those that a
@@ -95,13 +111,12 @@ class StandIn(torch.Tensor):
     contents: Contents
     strides: Strides
     maker: StandIns
-    __torch_function__ = torch._C._disabled_torch_function_impl
 
     @staticmethod
     def __torch_dispatch__(func: OpOverload, types: object, args: tuple = (), kwargs: dict | None = None) -> NoReturn:
         for tensor in filter(is_stand_in, tree_leaves((args, kwargs))):
             tensor.maker.escapes.append(str(func))
-        raise SymconvError("this tensor was kept from a trace by symconv and holds no numbers; run the model again.")
+        Memoryless.__torch_dispatch__(func, types)
 
     def __repr__(self) -> str:
         return f"<a tensor of shape {tuple(self.shape)}, traced by symconv>"
@@ -126,8 +141,7 @@ class StandIns:
 
     def new(self, contents: Contents, strides: Strides, dtype: torch.dtype, device: torch.device) -> StandIn:
         shape = wrapped(contents.shape) if contents.tracing.is_open else contents.shape
-        tensor = torch.Tensor._make_wrapper_subclass(StandIn, shape, (0,) * len(shape), dtype=dtype, device=device)
-        torch._C._set_throw_on_mutable_data_ptr(tensor)  # or compiled code would follow a null pointer
+        tensor = StandIn.of_shape(shape, dtype, device)
         tensor.__dict__ = {"contents": contents, "strides": strides, "maker": self, "__torch_dispatch__": _ESCAPE}
         tensor.__class__ = torch.Tensor
         self._made.append(tensor)

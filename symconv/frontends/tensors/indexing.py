@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Sequence
 from fractions import Fraction
 from itertools import accumulate
-from typing import cast
 
 import numpy as np
 
@@ -65,7 +64,7 @@ def slice_axis(x: Traced, axis: int, start: int | None, stop: int | None, step: 
     x, k = one_kind(x, axis)
     if k is not None and step == -1 and is_open([kept.count]):
         x = slice_axis(x, axis, kept.last, kept.start + 1)
-        table = cast(Table, reversal(x.shape[axis]))
+        table = reversal(x.shape[axis])
         return x.on(x.graph.add(Resample(along(x.node, k, table, None)), x.node))
     if k is None or step < 0:
         return take(x, axis, kept.start + step * positions(kept.count))

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from fractions import Fraction
-from typing import Literal, cast
+from typing import Literal
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from symconv.frontends.tensors.values import Constant, Misfit, Traced
 from symconv.frontends.tensors.windows import patches, pool
 from symconv.graph.interpolation import Kernel, Sampling, interpolate
 from symconv.graph.open_tables import OpenTable, SamplingGrid
-from symconv.graph.primitives import Resample, Table
+from symconv.graph.primitives import AxisTable, Resample, Table
 from symconv.sizes import is_open
 
 
@@ -89,7 +89,7 @@ def _widened(sampling: Sampling) -> Sampling:
     return sampling._replace(start=sampling.start + 1, kernel=wide)
 
 
-def resample(x: Traced, tables: Sequence[Table | OpenTable | None], op: Literal["sum", "max"] = "sum") -> Traced:
+def resample(x: Traced, tables: Sequence[AxisTable | None], op: Literal["sum", "max"] = "sum") -> Traced:
     """Read the trailing axes through tables, whose reads lie inside; ``None`` leaves an axis alone."""
     axes = _trailing(x, len(tables))
     across = _channel_axes(x, tables)
@@ -101,8 +101,7 @@ def resample(x: Traced, tables: Sequence[Table | OpenTable | None], op: Literal[
         return x
     spatial = axes[-len(x.node.sides) :]
     x = as_space(x, spatial if used[0] in spatial else axes, used)
-    listed = cast(Sequence[Table | None], tables)
-    return x.on(x.graph.add(Resample(per_spatial_axis(x, axes, listed, None), op), x.node))
+    return x.on(x.graph.add(Resample(per_spatial_axis(x, axes, tables, None), op), x.node))
 
 
 def adaptive_pool(x: Traced, op: Literal["mean", "max"], sizes: Sequence[int]) -> Traced:

@@ -18,6 +18,7 @@ from symconv.graph.bands import Band
 from symconv.graph.nodes import Graph, Node, ancestors
 from symconv.graph.primitives import (
     Attend,
+    AxisTable,
     Broadcast,
     Combine,
     Input,
@@ -31,7 +32,6 @@ from symconv.graph.primitives import (
     Scan,
     Spread,
     Stencil,
-    Table,
     Window,
 )
 from symconv.graph.reach.joins import JoinedPiece, joined
@@ -215,7 +215,7 @@ def _doubled(reach: Reach, size: int, dilation: int) -> Reach:
     return reach._replace(lows=tuple(ends[0]), highs=tuple(ends[1]))
 
 
-def _through_table(table: Table, reach: Reach) -> Reach:
+def _through_table(table: AxisTable, reach: Reach) -> Reach:
     """A table has no period, so the whole axis serves as its cycle."""
     check_cycle(len(table.reads))
     pixels = Fraction(reach.pixels, len(reach.lows)) * table.stride * len(table.reads)

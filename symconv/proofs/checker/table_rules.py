@@ -26,7 +26,12 @@ def resampled(step: Application, op: Resample, axis: int, before: AxisMap) -> Ax
         step.require(False, FaultKind.ANISOTROPY, axis)
         return AxisMap(sign)
     if isinstance(moved, OpenTable) or isinstance(plain, OpenTable):
-        is_alike = type(moved) is type(plain) and moved == plain and (sign > 0 or centres_mirror(moved.centres))
+        is_alike = (
+            isinstance(moved, OpenTable)
+            and isinstance(plain, OpenTable)
+            and moved == plain
+            and (sign > 0 or centres_mirror(moved.centres))
+        )
         step.require(before.is_aligned(sides) and before.is_clean and is_alike, FaultKind.TABLE, axis)
         return AxisMap(sign, aligned_offset(sign, plain.outputs))
     same = _entries(moved, sign, sides[0]) == _entries(plain, 1, sides[1])
@@ -55,13 +60,8 @@ def _entries(table: Table, sign: int, side: int) -> tuple[bytes, ...]:
 def is_reversal(node: Node) -> bool:
     """Whether all that a node does is to reverse some axes."""
     return isinstance(node.op, Resample) and all(
-        table is None or _reverses(table, side)
-        for table, side in zip(node.op.tables, node.inputs[0].sides, strict=True)
+        table is None or table.reverses(side) for table, side in zip(node.op.tables, node.inputs[0].sides, strict=True)
     )
-
-
-def _reverses(table: Table | OpenTable, side: int) -> bool:
-    return table.centres is SamplingGrid.REVERSED if isinstance(table, OpenTable) else table.reverses(side)
 
 
 def reversed_alone(step: Application, axis: int, run: Run) -> AxisMap:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple, cast
+from typing import NamedTuple
 
 from symconv.arguments import shape_text
 from symconv.proofs.checker.certificates import Certificate
@@ -21,10 +21,15 @@ from symconv.sizes.polynomials import Point
 from symconv.sizes.regions import SizeRegion, uncovered
 from symconv.sizes.runs import Retelling
 from symconv.sizes.sets import united
-from symconv.sizes.shapes import OpenShape
+from symconv.sizes.shapes import OpenShape, Sides
 from symconv.sizes.stops import Stop
 
-Checked = tuple[Question, list[Argument]]
+
+class _Checked(NamedTuple):
+    """The outcome of a case that the checker accepted."""
+
+    question: Question
+    arguments: list[Argument]
 
 
 class CaseCertificate(NamedTuple):
@@ -39,7 +44,7 @@ class CaseCertificate(NamedTuple):
 class EverySizeProof(Proof):
     """Its ``packed_shape`` holds sizes, and it has a :class:`CaseCertificate` for each case."""
 
-    certificates: tuple[Any, ...]
+    certificates: tuple[CaseCertificate, ...]  # type: ignore[assignment]
 
     def written(self, *, general: bool) -> tuple[Section, ...]:
         shape = OpenShape(self.packed_shape or ())
@@ -54,31 +59,29 @@ class EverySizeProof(Proof):
             raise Rejected("the claim compares nothing")
         return tuple(_sections(shape, cases, general=general))
 
-    def _replayed(self, asked: Question, shape: OpenShape, given: CaseCertificate) -> Case[Any]:
+    def _replayed(self, asked: Question, shape: OpenShape, given: CaseCertificate) -> Case[object]:
         """A case as the checker finds it, on a fresh trace. Raises unless it is proved or does not count."""
         if given.certificates is None:
             case = run_case(shape, given.start, given.example, lambda sides: settle(asked._replace(shape=sides)))
             if ending(case) is not Ending.EXCUSED:
                 raise Rejected(f"it has no certificate for {region_text(shape.variables, case.region)}")
             return case
-        checked = run_case(
-            shape, given.start, given.example, lambda sides: self._at(sides, given.certificates).checked()
-        )
+        checked = run_case(shape, given.start, given.example, partial(self._checked, given.certificates))
         if isinstance(checked.outcome, Stop):
             raise Rejected(f"the checker cannot follow the size {shape_text(shape.at(given.example))}")
         if isinstance(checked.outcome, Exception):
             raise checked.outcome
         return checked
 
-    def _at(self, sides: tuple[Any, ...], certificates: Any) -> Proof:
-        return Proof(self.opened, self.claim, sides, sides, (), self.all_weights, certificates)
+    def _checked(self, certificates: tuple[Certificate, ...], sides: Sides) -> _Checked:
+        return _Checked(*Proof(self.opened, self.claim, sides, sides, (), self.all_weights, certificates).checked())
 
 
-def _is_proved(case: Case[Any]) -> bool:
-    return type(case.outcome) is tuple
+def _is_proved(case: Case[object]) -> bool:
+    return isinstance(case.outcome, _Checked)
 
 
-def _sections(shape: OpenShape, cases: Sequence[Case[Any]], *, general: bool) -> Iterator[Section]:
+def _sections(shape: OpenShape, cases: Sequence[Case[object]], *, general: bool) -> Iterator[Section]:
     """The first case that is proved in full or, if ``general``, all of them."""
     proved = list(filter(_is_proved, cases))
     told = [_told(case, general=general) for case in proved[: None if general else 1]]
@@ -105,7 +108,7 @@ def _rule(shape: OpenShape, regions: Sequence[SizeRegion]) -> str:
     return "; or ".join(region_text(shape.variables, region) for region in united(regions))
 
 
-def _told(case: Case[Any], *, general: bool) -> tuple[Section, ...]:
-    question, arguments = cast(Checked, case.outcome)
+def _told(case: Case[object], *, general: bool) -> tuple[Section, ...]:
+    assert isinstance(case.outcome, _Checked)
     with Retelling(case.region, case.example).active():
-        return narrate(question, arguments, general=general)
+        return narrate(*case.outcome, general=general)

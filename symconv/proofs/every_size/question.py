@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import sympy as sp
 
@@ -13,20 +13,20 @@ from symconv.claims.symmetries import Translation
 from symconv.errors import SymconvError
 from symconv.frontends.open_shapes import accepted_points, opened_at_some_size, packed_shape, users_shape
 from symconv.frontends.usage import Usage
-from symconv.proofs.question import Question
+from symconv.proofs.question import Question, UsersShape
 from symconv.sizes.polynomials import Point
-from symconv.sizes.shapes import OpenShape, Sides
-
-#: A shape as the user gave it, with ``None`` or symbols.
-AskedShape: TypeAlias = tuple[object, ...] | Mapping[str, tuple[object, ...]]
+from symconv.sizes.shapes import OpenShape, Sides, entries_of
 
 
 class OpenQuestion(NamedTuple):
-    """``example``, at every value of the variables in ``shape``, where several inputs are packed into one."""
+    """``example``, at every value of the variables in ``shape``, where several inputs are packed into one.
+
+    ``asked`` is the shape as the user gave it, with its ``None`` and its symbols.
+    """
 
     example: Question
     shape: OpenShape
-    asked: AskedShape | None = None
+    asked: UsersShape = None
 
     @classmethod
     def of(cls, source: object, claim: object, shape: object, usage: Usage) -> OpenQuestion:
@@ -38,9 +38,7 @@ class OpenQuestion(NamedTuple):
             given, shape, lambda numbers: Question.of(source, claim, numbers, usage), examples
         )
         _check_symbols(example, given)
-        asked = (
-            dict(shape) if isinstance(shape, Mapping) else tuple(shape) if isinstance(shape, list | tuple) else (shape,)
-        )
+        asked = dict(shape) if isinstance(shape, Mapping) else tuple(entries_of(shape))
         return cls(example, packed_shape(example.model, given), asked)
 
     @classmethod

@@ -12,6 +12,7 @@ import numpy as np
 from symconv.graph.nodes import Graph, Node, Origin, ancestors
 from symconv.graph.primitives import (
     Attend,
+    AxisTable,
     Broadcast,
     Combine,
     Input,
@@ -24,7 +25,6 @@ from symconv.graph.primitives import (
     Resample,
     Scan,
     Spread,
-    Table,
     Window,
 )
 from symconv.tiling.graphs import nodes_of
@@ -215,7 +215,7 @@ def _role(node: Node, split: frozenset[int], streamed: int | None) -> Role:
     return Role.LOOKED_UP if is_far else Role.COMPUTED
 
 
-def _rises(table: Table | None) -> bool:
+def _rises(table: AxisTable | None) -> bool:
     """Whether later positions read later pixels, give or take the taps of weight zero."""
     if table is None:
         return True

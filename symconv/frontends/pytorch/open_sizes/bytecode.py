@@ -19,7 +19,8 @@ def is_of_the_model(frame: FrameType) -> bool:
 
 def frames_of_the_model() -> Iterator[FrameType]:
     """Those that are running in a trace at open sizes, the innermost first."""
-    frame, found = inspect.currentframe(), []
+    frame = inspect.currentframe()
+    found: list[FrameType] = []
     while frame is not None:
         if (frame.f_globals.get("__name__"), frame.f_code.co_name) == (_CALLER, "source"):
             return iter(found)

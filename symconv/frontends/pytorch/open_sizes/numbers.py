@@ -27,11 +27,11 @@ def _as_float(number: float) -> float | FloatSize:
     return number if isinstance(number, FloatSize) else float(number)
 
 
-def _computing(function: Callable[..., object]) -> Callable[..., SymNode]:
+def _computing(function: Any) -> Callable[..., SymNode]:
     return lambda *nodes: SymNode(function(*(node.value for node in nodes)))
 
 
-def _asking(function: Callable[..., object]) -> Callable[..., SymNode]:
+def _asking(function: Any) -> Callable[..., SymNode]:
     return lambda *nodes: SymNode(_Question(lambda: function(*(node.value for node in nodes))))
 
 

@@ -9,16 +9,16 @@ from typing import Any
 
 import torch
 
-from symconv.errors import SymconvError
 from symconv.frontends.pytorch.open_sizes.numbers import plain, wrapped
 from symconv.frontends.pytorch.operators import Invocation
+from symconv.frontends.pytorch.standins import Memoryless
 from symconv.sizes import Size, larger, smaller
 from symconv.sizes.size import DOUBLE, SINGLE, FloatSize
 
 _BITS = {torch.float32: SINGLE, torch.float64: DOUBLE}
 _COMPARISONS = {name: getattr(operator, name) for name in ("eq", "ne", "lt", "le", "gt", "ge")}
-_ROUNDINGS: dict[str, Callable[[Any], Any]] = {"floor": math.floor, "ceil": math.ceil, "trunc": math.trunc}
-_ARITHMETIC: dict[str, Callable[..., Any]] = {
+_ROUNDINGS: dict[str, Callable[[float], int]] = {"floor": math.floor, "ceil": math.ceil, "trunc": math.trunc}
+_ARITHMETIC: dict[str, Callable[..., float]] = {
     "add": operator.add,
     "sub": operator.sub,
     "rsub": lambda a, b: b - a,
@@ -26,7 +26,7 @@ _ARITHMETIC: dict[str, Callable[..., Any]] = {
     "div": operator.truediv,
     "neg": operator.neg,
 }
-_OF_WHOLES: dict[str, Callable[..., Any]] = {
+_OF_WHOLES: dict[str, Callable[..., float]] = {
     "floor_divide": operator.floordiv,
     "remainder": operator.mod,
     "maximum": larger,
@@ -37,23 +37,16 @@ _OF_WHOLES: dict[str, Callable[..., Any]] = {
 _KEEP = ("alias", "clone", "detach", "_to_copy")
 
 
-class SizeTensor(torch.Tensor):
-    """A tensor without axes that holds ``number``. It has no memory, so nothing reads it unnoticed."""
+class SizeTensor(Memoryless):
+    """A tensor without axes that holds ``number``."""
 
-    number: Any
-
-    __torch_function__ = torch._C._disabled_torch_function_impl
+    number: float | FloatSize
 
     @staticmethod
-    def of(number: Any, dtype: torch.dtype) -> SizeTensor:
-        tensor = torch.Tensor._make_wrapper_subclass(SizeTensor, (), dtype=dtype, device="cpu")
-        torch._C._set_throw_on_mutable_data_ptr(tensor)
+    def of(number: float | FloatSize, dtype: torch.dtype) -> SizeTensor:
+        tensor = SizeTensor.of_shape((), dtype, "cpu")
         tensor.number = number
         return tensor
-
-    @classmethod
-    def __torch_dispatch__(cls, func: Any, types: Any, args: tuple = (), kwargs: dict | None = None) -> Any:
-        raise SymconvError("this tensor was kept from a trace by symconv and holds no number; run the model again.")
 
     def frozen(self) -> torch.Tensor:
         number = float(self.number) if self.dtype.is_floating_point else int(self.number)
@@ -67,10 +60,10 @@ def is_scalar_arithmetic(call: Invocation) -> bool:
     return has_size and bool(call.tensors) and not call.operator.written and all(are_numbers)
 
 
-def computed(call: Invocation) -> Any:
+def computed(call: Invocation) -> object:
     """The result of scalar arithmetic, or ``None`` if it is not followed."""
     name, options = call.operator.name, {key: value for key, value in call.kwargs.items() if value is not None}
-    operands = [_number(value) for value in plain(call.args)]
+    operands: list[Any] = [_number(value) for value in plain(call.args)]
     if name == "_local_scalar_dense":
         return wrapped(operands[0]) if call.tensors[0].dtype is not torch.float32 else None
     if name not in (*_ARITHMETIC, *_OF_WHOLES, *_COMPARISONS, *_ROUNDINGS, *_KEEP) or operands[2:]:
@@ -99,11 +92,11 @@ def computed(call: Invocation) -> Any:
     return SizeTensor.of(operands[0] if name in _KEEP else (_ARITHMETIC | _OF_WHOLES)[name](*operands), dtype)
 
 
-def _number(value: Any) -> Any:
+def _number(value: torch.Tensor | float) -> float | FloatSize:
     return value.number if type(value) is SizeTensor else value.item() if isinstance(value, torch.Tensor) else value
 
 
-def _sample(value: Any) -> Any:
+def _sample(value: object) -> object:
     """An operand of the same type."""
     if isinstance(value, torch.Tensor):
         return torch.ones((), dtype=value.dtype, device="cpu")
