@@ -1,8 +1,12 @@
-"""Two graphs that grow side by side. The moved one does what the plain one does, turned, but now and then it slips."""
+"""Two graphs that grow side by side from tensors of which some random fact is given.
+
+The moved one does what the plain one does, turned, but now and then it slips.
+"""
 
 import random
 from dataclasses import replace
 from fractions import Fraction
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -10,14 +14,16 @@ import numpy as np
 from symconv.errors import SymconvError
 from symconv.graph import lowerings
 from symconv.graph.bands import Band, Bound
-from symconv.graph.functions import Recurrent, Running, Slot
+from symconv.graph.functions import Attention, Matmul, Recurrent, Running, RunningSum, Slot, Softmax
 from symconv.graph.nodes import Builder, Graph, Layout, Node
 from symconv.graph.patterns import Index, applied
 from symconv.graph.primitives import (
     Attend,
     Broadcast,
     Combine,
+    Input,
     Join,
+    Opaque,
     Pad,
     Pointwise,
     Position,
@@ -29,8 +35,12 @@ from symconv.graph.primitives import (
     Table,
     Window,
 )
+from symconv.graph.spans import as_mask, merged
 from symconv.graph.weights import Known, repeated
 from symconv.proofs.checker.certificates import Hint, Run
+from symconv.proofs.checker.channels import stated
+from symconv.proofs.checker.facts import AxisMap, Fact
+from symconv.proofs.checker.lemmas import Turning
 
 MODES = ("constant", "constant", "reflect", "replicate", "circular")
 GAP = applied("sub", Index(-1), Index(-2))
@@ -54,24 +64,88 @@ class Pair(NamedTuple):
     matrix: np.ndarray
 
 
+def _classes(along, run, side):
+    """A number for each position of a run, the same for those that must be equal. The background has 0."""
+    positions = np.arange(side)
+    if along.offset is None:
+        return np.ones(side, int)
+    places = along.sign * positions + along.offset if run == Run.MOVED else positions
+    classes = 1 + places % (along.modulus or 25)
+    if along.support is not None:
+        classes *= as_mask(merged([along.support[run]], side), side)
+    return np.where(as_mask(along.unknown[run], side), 26 + 16 * run + positions, classes)
+
+
 class Twins(random.Random):
     """Each layer adds a step, from a pair of nodes to another. Amounts are drawn for the axes of the moved run."""
 
-    def start(self, turning, sides, plain_sides, matrix):
-        self.turning, self.ndim = turning, len(sides)
-        self.builders = Builder(len(matrix), sides), Builder(len(matrix), plain_sides)
+    def start(self, channels):
+        """The pair of inputs, of which some fact is given."""
+        self.ndim = self.pick(1, 1, 2)
+        self.turning = Turning(tuple(self.sample(range(self.ndim), self.ndim)), self.each(1, 1, -1))
+        sides = self.each(*((4, 5, 6) if self.ndim > 1 else (6, 8, 9, 12)))
+        others = self.pick(sides, sides, sides, tuple(side + self.pick(0, 1, -2) for side in sides))
+        self.builders = Builder(channels, sides), Builder(channels, self.turning.placed(others))
         self.nodes = [[builder.input] for builder in self.builders]
-        self.hints = [Hint(0, 0)]
-        return Pair(0, *(builder.input for builder in self.builders), turning.signs, matrix)
+        self.hints, self.facts, self.values = [], {}, {}
+        maps = tuple(map(self.axis_map, self.turning.signs, sides, others))
+        return self._given(*(builder.input for builder in self.builders), maps, self.shuffled(channels))
 
     def graphs(self):
         layouts = [Layout(nodes[0].sides, tuple(range(self.ndim))) for nodes in self.nodes]
         return [Graph(tuple(nodes), layout, layout) for nodes, layout in zip(self.nodes, layouts, strict=True)]
 
-    def grown(self, x, layers, count):
-        for _ in range(count):
+    # ---- what is given
+
+    def axis_map(self, sign, side, plain_side):
+        if self.random() < 0.08:
+            return AxisMap(sign)
+        offset = (plain_side - 1 if sign < 0 else 0) + self.pick(0, 0, 0, 0, 1, 2, -2)
+        unknown = [self.pick(*[()] * 9, ((0, 1),), ((n - 2, n),), ((1, 2),)) for n in (side, plain_side)]
+        along = AxisMap(sign, offset, self.pick(*[None] * 5, side, side, 2, 3), 1, tuple(unknown))
+        if sign < 0 or along.modulus or self.random() < 0.5:
+            return along
+        start, stop = self.pick(0, 2, 2, -1), side - self.pick(0, 2, 2)
+        return along._replace(support=((start, stop), (start + offset, stop + offset)))
+
+    def _given(self, moved, plain, maps, matrix):
+        """Values of which the fact is true, and nothing more. Only the input has a background of zeros."""
+        table = np.random.default_rng(self.getrandbits(32)).normal(size=(len(matrix), *[60] * self.ndim))
+        for axis in range(self.ndim if isinstance(plain.op, Input) else 0):
+            np.moveaxis(table, 1 + axis, 0)[0] = 0
+        for run, sides in enumerate((moved.sides, [plain.sides[k] for k in self.turning.source])):
+            values = table[:, *np.ix_(*(_classes(along, run, n) for along, n in zip(maps, sides, strict=True)))]
+            if run == Run.MOVED:
+                self.values[moved] = np.tensordot(matrix, values, 1)
+            else:
+                self.values[plain] = values.transpose(0, *(1 + np.argsort(self.turning.source)))
+        pair = self._hinted(moved, plain, (), (), None, {"signs": tuple(own.sign for own in maps), "matrix": matrix})
+        self.facts[pair.hint] = Fact(maps, stated(matrix.tolist(), 1))
+        return pair
+
+    def sibling(self, x, longer=None, collapsed=None):
+        """Another given pair, mostly like ``x``. It may be ``longer`` along an axis, or have that one ``collapsed``."""
+        sides = [list(x.moved.sides), [x.plain.sides[k] for k in self.turning.source]]
+        like = self.facts.get(x.hint, self.facts[0]).maps
+        maps = [own._replace(sign=sign, unknown=((), ())) for own, sign in zip(like, x.signs, strict=True)]
+        if longer is not None:
+            more = self.pick(1, 2)
+            sides[0][longer] += more
+            sides[1][longer] += self.slip(more, 0)
+        for axis, sign in enumerate(x.signs):
+            if axis == longer or self.random() < 0.3:
+                maps[axis] = self.axis_map(self.slip(sign, -sign), sides[0][axis], sides[1][axis])
+        grid = tuple(axis != collapsed for axis in range(self.ndim))
+        if collapsed is not None:
+            maps[collapsed], sides[0][collapsed], sides[1][collapsed] = AxisMap(x.signs[collapsed]), 1, 1
+        spaces = (tuple(sides[0]), grid), (self.turning.placed(sides[1]), self.turning.placed(grid))
+        nodes = [self._added(run, Opaque(Space(x.plain.channels, *spaces[run]), ""), ()) for run in Run]
+        return self._given(*nodes, tuple(maps), self.slip(x.matrix, self.shuffled(x.plain.channels)))
+
+    def grown(self, x, layers):
+        for layer in layers:
             try:
-                y = getattr(self, self.choice(layers))(x)
+                y = getattr(self, layer)(x)
             except SymconvError:  # it does not fit
                 continue
             x = y if all(y.moved.grid) and y.moved.channels * np.prod(y.moved.sides) < 600 else x
@@ -127,19 +201,14 @@ class Twins(random.Random):
 
     # ---- layers that slide
 
-    def pad(self, x, before=None, after=None, mode=None):
-        before, after = (own or self.each(0, 0, 1, 2, 3, -1, -2) for own in (before, after))
-        mode = mode or self.choice(MODES)
+    def pad(self, x):
+        before, after, mode = self.each(0, 1, 2, 3, -1), self.each(0, 1, 2, -2), self.choice(MODES)
         ends = [(a, b)[::sign] for a, b, sign in zip(before, after, x.signs, strict=True)]
         plain = Pad(
             *map(self.turning.placed, zip(*ends, strict=True)), mode, self.pick(0, 0, 0, 2) * (mode == "constant")
         )
         moved = replace(plain, before=self.slip(before, self.each(0, 1)), after=after)
         return self.both(self.slip(moved, replace(moved, mode=self.choice(MODES), fill=0)), plain, x)
-
-    def roll(self, x):
-        amounts = self.each(0, 1, -2)
-        return self.pad(x, amounts, tuple(-n for n in amounts), self.pick("circular", "constant"))
 
     def _windows(self, size, stride, op):
         settings = size, stride or self.each(1, 1, 1, 2), self.each(1, 1, 2) if stride is None else (1,) * self.ndim
@@ -174,12 +243,6 @@ class Twins(random.Random):
             for op, (kernel, bias) in ((moved, weights), (plain, plain_weights))
         )
         return self.both(moved, plain, x, matrix=matrix)
-
-    def same(self, x):
-        """A convolution that keeps the sides and the channels."""
-        before, after = self.each(0, 1, 1), self.each(0, 1, 1)
-        size = tuple(a + b + 1 for a, b in zip(before, after, strict=True))
-        return self.convolution(self.pad(x, before, after), size, (1,) * self.ndim, x.plain.channels)
 
     def spread(self, x):
         factor = self.each(1, 2, 2, 3)
@@ -218,6 +281,35 @@ class Twins(random.Random):
         moved = self.slip(abs(x.matrix).argmax(0)[order @ members], members)
         return self.both(Combine(moved, op), Combine(members, op), x, matrix=order)
 
+    def _laid_out(self, x, shape, orders):
+        """Channels of ``x`` along the axes of ``shape``, which the moved run has in these ``orders``."""
+        members = np.arange(np.prod(shape)).reshape(shape) % x.plain.channels
+        ops = (Combine(own.reshape(-1, 1)) for own in (abs(x.matrix).argmax(0)[members[np.ix_(*orders)]], members))
+        return self.both(*ops, x)
+
+    def mixed(self, x):
+        """Operands whose channels all differ, so that the prover cannot take one for another."""
+        x = self.convolution(x, (1,) * self.ndim, (1,) * self.ndim, 12)
+        sizes = {name: self.pick(1, 2, 2) for name in "bjk"} | {"i": self.pick(2, 3)}
+        kind, names, result = self.pick(
+            (Matmul, ("bij", "bjk"), "bik"),
+            (Matmul, ("bij", "1jk"), "bik"),
+            (Softmax, ("bji",), "bji"),
+            (partial(Attention, steps=()), ("bkj", "bji", "bki"), "bkk"),
+            (partial(RunningSum, axis=-1), ("bji",), "bji"),
+        )
+        orders = {name: self.sample(range(size), size) for name, size in (sizes | {"1": 1}).items()}
+        shapes = tuple(tuple(len(orders[name]) for name in own) for own in names)
+        function = kind(shapes, int(np.prod([sizes[name] for name in result])))
+        x = self.both(*[lowerings.pointwise("cos")] * 2, x, matrix=abs(x.matrix))
+        along = [[self.slip(orders[name], orders[name][::-1]) for name in own] for own in names]
+        inputs = list(map(partial(self._laid_out, x), shapes, along))
+        if kind is not Matmul or self.pick(True, False):
+            return self.both(Pointwise(function), Pointwise(function), *inputs)
+        plain = self.numbers(*shapes[1])
+        moved, plain = (Pointwise(function, (Known.of(own.ravel()),)) for own in (plain[np.ix_(*along[1])], plain))
+        return self.both(moved, plain, inputs[0])
+
     def met(self, x, y):
         """Two branches meet at each position."""
         op = self.pick(
@@ -228,8 +320,12 @@ class Twins(random.Random):
         return self.both(op, op, *self.sample([x, y], 2), exchanged=self.pick(False, False, True))
 
     def branches(self, x):
-        layers = ("same", "roll", "function", "reversed_twice")
-        return self.met(self.grown(x, layers, self.pick(0, 1)), self.grown(x, layers, self.pick(1, 2)))
+        return self.met(x, self.sibling(x, collapsed=self.pick(None, None, None, 0)))
+
+    def broadcast(self, x):
+        """Of single pixels that have a place, which no front end should repeat."""
+        crops = (Pad((0,) * self.ndim, tuple(1 - n for n in node.sides)) for node in (x.moved, x.plain))
+        return self.both(*(Broadcast(node.sides, node.grid) for node in (x.moved, x.plain)), self.both(*crops, x))
 
     def position(self, x):
         grid = self.turning.placed(own := self.each(True, True, False))
@@ -270,18 +366,15 @@ class Twins(random.Random):
         plain = Scan(self.turning.source[axis], cell, weights[0], reverse, self.pick(False, False, False, True))
         backwards = reverse != self.slip(x.signs[axis] < 0, x.signs[axis] > 0)
         moved = replace(plain, axis=self.slip(axis, 0), weights=self.slip(*weights), reverse=backwards)
-        carry = self.pick((), (), (self.both(*(Reduce((op.axis,), "sum") for op in (moved, plain)), x),))
+        carry = [self.sibling(x, collapsed=axis)] if self.random() < 0.3 else []
         return self.both(moved, plain, x, *carry)
 
     def attention(self, x):
         axis, block, bias = self.randrange(self.ndim), self.pick(1, 1, 1, 2), self.choice(BIASES)
-        ends = self.pick((None, 0), (-2, 0), (-1, 1), (-2, 2), (0, None), (-3, -1), (1, 2))
+        ends = self.pick((None, 0), (-2, 0), (-1, 1), (-1, 1), (0, None), (-3, -1), (1, 2))
         band = Band(*(None if end is None else Bound(end, block) for end in ends))
-        x = self.both(*[lowerings.pointwise("sin")] * 2, x)
-        key = self.grown(x, ("roll", "pad"), self.pick(0, 0, 0, 1))
-        value = self.grown(key, ("roll", "function"), self.pick(0, 0, 1))
-        if (value.moved.sides, value.plain.sides) != (key.moved.sides, key.plain.sides):
-            value = key
+        key = self.sibling(x, self.pick(None, None, None, axis))
+        value = self.sibling(key)
         own = band
         if self.slip(x.signs[axis] < 0, x.signs[axis] > 0):
             own = band.mirrored().moved(1 - x.moved.sides[axis], 1 - key.moved.sides[axis])
@@ -298,16 +391,7 @@ class Twins(random.Random):
 
     def join(self, x):
         axis = self.randrange(self.ndim)
-        pieces = [
-            self.pad(
-                self.grown(x, ("same", "function"), self.pick(0, 0, 1)),
-                *(self._along(axis, n) for n in ends),
-                "constant",
-            )
-            for ends in self.pick(((0, -3), (-3, 0)), ((0, 0), (-2, -1)), ((0, -5), (-2, -2), (-5, 0)))
-        ]
-        if len({piece.moved.channels for piece in pieces}) > 1:
-            return x
+        pieces = [x, *(self.sibling(x, self.pick(None, axis)) for _ in range(self.pick(1, 2)))]
         ops = Join(self.slip(axis, 0)), Join(self.turning.source[axis])
         return self.both(*ops, *pieces, exchanged=self.slip(x.signs[axis] < 0, x.signs[axis] > 0))
 
@@ -333,7 +417,3 @@ class Twins(random.Random):
         )
         signs = tuple(-sign if has else sign for sign, has in zip(x.signs, axes, strict=True))
         return self.alone(run, Resample(tables), x, signs=signs)
-
-    def reversed_twice(self, x):
-        axes = self.each(True, True, False)
-        return self.reversed_alone(self.reversed_alone(x, Run.MOVED, axes), Run.PLAIN, self.slip(axes, None))

@@ -35,6 +35,19 @@ class Mix(Function):
     def mixed_channels(self) -> int:
         return self.count
 
+    @property
+    def subscripts(self) -> tuple[tuple[str, ...], ...] | None:
+        """A name for each axis of each operand and then of the result, as in ``einsum``.
+
+        Reordering the axes of one name alike in the operands does the same to the result. It is ``None`` for a
+        function that minds the order.
+        """
+        return None
+
+    def _stacked(self, *matrices: str) -> tuple[tuple[str, ...], ...]:
+        """The subscripts of stacks of matrices, given two letters for each."""
+        return tuple((*map(str, range(len(self.shapes[0]) - 2)), *letters) for letters in matrices)
+
     def __call__(self, *tensors: np.ndarray) -> np.ndarray:
         operands = zip(tensors, self.shapes, strict=True)
         result = self.numpy(*(np.moveaxis(x, 0, -1).reshape(x.shape[1:] + shape) for x, shape in operands))
@@ -44,6 +57,10 @@ class Mix(Function):
 @dataclass(frozen=True)
 class Matmul(Mix):
     """The product of two stacks of matrices."""
+
+    @property
+    def subscripts(self) -> tuple[tuple[str, ...], ...]:
+        return self._stacked("ij", "jk", "ik")
 
     def numpy(self, *arrays: np.ndarray) -> np.ndarray:
         return np.matmul(*arrays)
@@ -76,6 +93,10 @@ class Winner(Mix):
 @dataclass(frozen=True)
 class Softmax(Mix):
     """The softmax along the last axis."""
+
+    @property
+    def subscripts(self) -> tuple[tuple[str, ...], ...]:
+        return (tuple(map(str, range(len(self.shapes[0])))),) * 2
 
     @np.errstate(all="ignore")
     def numpy(self, *arrays: np.ndarray) -> np.ndarray:
@@ -128,6 +149,10 @@ class Attention(Mix):
     """``steps(query @ key) @ value.T``. Each step treats all keys alike, so their order does not matter."""
 
     steps: tuple[Function, ...]
+
+    @property
+    def subscripts(self) -> tuple[tuple[str, ...], ...]:
+        return self._stacked("qd", "dk", "vk", "qv")
 
     def numpy(self, *arrays: np.ndarray) -> np.ndarray:
         query, key, value = arrays

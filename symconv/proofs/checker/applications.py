@@ -1,6 +1,6 @@
 """One use of a rule: what it is given, and what it notes down."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import starmap, zip_longest
 from typing import TypeVar
@@ -10,6 +10,7 @@ import numpy as np
 from symconv.arguments import Whole
 from symconv.graph.identity import are_one
 from symconv.graph.nodes import Node
+from symconv.graph.primitives import Pointwise
 from symconv.graph.spans import Spans
 from symconv.graph.spoiling import carried
 from symconv.graph.weights import Weights
@@ -69,6 +70,12 @@ class Application:
     def allows(self, comparison: Comparison, channels: ChannelMap) -> bool:
         """Whether the weights of the two runs are equal under a channel map."""
         return comparison.allows(channels)
+
+    def compare_parameters(self, op: Pointwise, maps: Iterable[ChannelMap]) -> None:
+        """Each parameter of the moved run's ``op`` must be the plain one, with its entries moved by one of ``maps``."""
+        for moved, plain, channels in zip(op.parameters, self.counterpart(op).parameters, maps, strict=False):
+            own, other = (values.reshape(-1, 1) for values in self.values(moved, plain))
+            self.require(self.allows(Comparison([(own, other)]), channels), FaultKind.PARAMETERS)
 
     def is_blank(self, node: Node) -> bool:
         """Whether the background of a plain node is zero, which the rule then relies on."""

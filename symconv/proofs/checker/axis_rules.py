@@ -125,12 +125,12 @@ def _slid(step: Application, op: Local, axis: int, before: AxisMap) -> AxisMap:
 
 def _support(step: Application, op: Local, axis: int, before: tuple[Span, Span]) -> tuple[Span, Span] | None:
     """The outputs that read the content, if the background stays constant along the axis."""
-    other = step.counterpart(op)
+    other, k = step.counterpart(op), step.source(axis)
     # Zeros between the pixels of a background, like the position itself, make it vary.
-    varies = other.reads_position(axis) if isinstance(other, Window) else isinstance(other, Spread)
+    varies = other.reads_position(k) if isinstance(other, Window) else isinstance(other, Spread)
     if varies and not step.is_blank(step.plain):
         return None
-    return hull_of_readers(op, axis, *before[0]), hull_of_readers(other, axis, *before[1])
+    return hull_of_readers(op, axis, *before[0]), hull_of_readers(other, k, *before[1])
 
 
 def _padded(step: Application, op: Pad, axis: int, before: AxisMap) -> AxisMap:

@@ -1,6 +1,7 @@
 """The rules that carry a channel map through each primitive, by comparing the weights of the two runs."""
 
 import math
+from itertools import repeat
 from typing import assert_never
 
 import numpy as np
@@ -40,6 +41,7 @@ from symconv.proofs.checker.facts import AxisMap
 from symconv.proofs.checker.faults import FaultKind
 from symconv.proofs.checker.filters import convolved
 from symconv.proofs.checker.lemmas import Turning
+from symconv.proofs.checker.mix_rules import mixed
 from symconv.proofs.checker.offsets import OwnSymbol
 from symconv.proofs.checker.operands import exchange_sign
 
@@ -66,11 +68,14 @@ def _may_be_tied(step: Application, turning: Turning) -> bool:
     if step.goal.reads_weights or not isinstance(op, Window | Pointwise):
         return False
     is_turned = isinstance(op, Window) and any(map(turning.turns, range(len(op.size))))
-    if not (are_two or is_turned or any(fact.channels for fact in step.inputs)):
+    is_permuted = any(fact.channels for fact in step.inputs)
+    if not (are_two or is_turned or is_permuted):
         return False
-    held = [own for own, _ in map(unit_and_copies, step.moved.weights()) if isinstance(own, Known) and own.trained]
-    most_shared = _LARGEST_SHARED if are_two else 1
-    return any(math.prod(own.shape) <= most_shared or own.recipe.ties for own in held)
+    for own, copies in map(unit_and_copies, step.moved.weights()):
+        is_shared = (are_two and math.prod(own.shape) <= _LARGEST_SHARED) or (is_permuted and copies > 1)
+        if isinstance(own, Known) and own.trained and (is_shared or math.prod(own.shape) == 1 or own.recipe.ties):
+            return True
+    return False
 
 
 def _through(step: Application, maps: tuple[AxisMap, ...], turning: Turning) -> ChannelMap:
@@ -144,13 +149,6 @@ def _formula(step: Application, op: Window, maps: tuple[AxisMap, ...], turning: 
     return permutation(source, new_signs)
 
 
-def _compare_parameters(step: Application, op: Pointwise, channels: ChannelMap) -> None:
-    """Channels that change places need equal parameters."""
-    for pair in zip(op.parameters, step.counterpart(op).parameters, strict=True):
-        own, other = (values.reshape(-1, 1) for values in step.values(*pair))
-        step.require(step.allows(Comparison([(own, other)]), channels), FaultKind.PARAMETERS)
-
-
 def _pointwise(step: Application, op: Pointwise) -> ChannelMap:
     """Exchanging the operands of a difference negates every channel."""
     channels = _with_operands_in_order(step, op)
@@ -165,16 +163,16 @@ def _with_operands_in_order(step: Application, op: Pointwise) -> ChannelMap:
     maps = [fact.channels for fact in step.inputs]
     if not any(maps):
         if not step.shares_weights:
-            _compare_parameters(step, op, None)
+            step.compare_parameters(op, repeat(None))
         return None
-    if not step.require(not op.mixed_channels, FaultKind.CHANNELS):
-        return None
+    if op.mixed_channels:
+        return mixed(step, op)
     if not step.require(Mixing not in map(type, maps), FaultKind.SIGNS):
         return None
     inputs = [spelled_out(channels, x.channels) for channels, x in zip(maps, step.moved.inputs, strict=True)]
     source = max((channels.source for channels in inputs), key=len)
     step.require(all(len(x.source) == 1 or np.array_equal(x.source, source) for x in inputs), FaultKind.CHANNELS)
-    _compare_parameters(step, op, permutation(source))
+    step.compare_parameters(op, repeat(permutation(source)))
     if all(map(is_unsigned, maps)):
         return permutation(source)
     signs = np.array([np.broadcast_to(channels.signs, step.moved.channels) for channels in inputs])
