@@ -185,8 +185,11 @@ def values_made(call: Invocation) -> int:
         return math.prod(FACTORIES[call.operator.name](*numbers).shape) if numbers and numbers[2:] != [0] else 0
     if "conv" in call.operator.name:  # a kernel's axes are not the map's
         return call.tensors[0].numel()
-    lists = (own for name, own in zip(call.operator.arguments, call.args, strict=False) if name in ("size", "repeats"))
-    shapes = (reversed(shape) for shape in (*(x.shape for x in call.tensors), *lists) if isinstance(shape, Sequence))
+    if isinstance(size := dict(zip(call.operator.arguments, call.args, strict=False)).get("size"), Sequence):
+        return math.prod(size)
+    shapes = [x.shape[::-1] for x in call.tensors]
+    if call.operator.name == "repeat":
+        return call.tensors[0].numel() * math.prod(call.args[1])
     return math.prod(map(max, zip_longest(*shapes, fillvalue=1)))
 
 
