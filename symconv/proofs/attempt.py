@@ -15,7 +15,7 @@ from symconv.claims.relations import Relation
 from symconv.claims.symmetries import Symmetry
 from symconv.proofs.blame.failure import Failure, Unseen
 from symconv.proofs.blame.leaks import Leak
-from symconv.proofs.blame.seams import Disagreement, unlike
+from symconv.proofs.blame.seams import Disagreement, unpaired
 from symconv.proofs.checker.certificates import ByRules, ByWritingOut, Certificate, Zeros
 from symconv.proofs.checker.channels import Mixing, is_unsigned, spelled_out
 from symconv.proofs.checker.goals import Goal, OtherShapeError, goals_for
@@ -119,8 +119,8 @@ def _attempt_agreement(number: int, goal: Goal) -> Checked | Failure:
         return Failure(relation, f"the model's output has the shape {own}, and the other's {other}.")
     try:
         derivation = derive(goal, with_guesses(goal, side_by_side(goal.moved, goal.plain)))
-    except Unpaired as unpaired:
-        return Disagreement(relation, reason=unlike(*unpaired.pair))
+    except Unpaired as stop:
+        return Disagreement(relation, reason=unpaired(goal, *stop.pair))
     return (
         (ByRules(number, derivation.hints), derivation)
         if derivation.holds

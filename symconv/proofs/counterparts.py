@@ -53,6 +53,11 @@ def _opened(source: object, other: object, shape: object, usage: Usage) -> Opene
         with about_the_other():
             theirs = counterpart.graphs(sizes)
         _check_unknowns(graphs, theirs)
+        layouts = {graph.input_layout for graph in (*graphs.values(), *theirs.values())}
+        if len(layouts) > 1 and usage.axes is None and model.runs_own_code:
+            # A streamer of single frames does not show which axis is time. Any choice gives the same arrays.
+            whole = min((*graphs.values(), *theirs.values()), key=lambda graph: len(graph.nodes))
+            return _opened(source, other, shape, replace(usage, axes=whole.input_layout.spatial))
     return model, counterpart, sizes
 
 

@@ -10,7 +10,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from itertools import pairwise, permutations
 from typing import NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
@@ -20,6 +20,7 @@ from symconv.graph.functions import Slot
 from symconv.graph.nodes import Builder, Graph, Node, Origin
 from symconv.graph.primitives import Broadcast, Join, Pad, Pointwise, Position, Resample
 from symconv.graph.spans import pieces_of
+from symconv.graph.weights import Weights
 
 Box: TypeAlias = tuple[range, ...]
 _Value = TypeVar("_Value")
@@ -30,9 +31,12 @@ _IDLE = {
     for name, neutral in (("add", 0), ("mul", 1))
     for operands in ((Slot.INPUT, neutral), (neutral, Slot.INPUT))
 } | {lowerings.pointwise("div", Slot.INPUT, 1).function}
+_ADDS_PARAMETER = {
+    lowerings.pointwise("add", *operands).function for operands in permutations((Slot.INPUT, Slot.PARAMETER))
+}
 
 
-class _Piece(NamedTuple):
+class MosaicPiece(NamedTuple):
     """Within ``box``, position p shows position ``p + offsets`` of ``source``, or else the number ``fill``."""
 
     box: Box
@@ -40,42 +44,46 @@ class _Piece(NamedTuple):
     offsets: tuple[int, ...]
     fill: float | None = None
 
-    def within(self, box: Box) -> _Piece:
+    @classmethod
+    def of(cls, node: Node) -> MosaicPiece:
+        return cls(whole_box(node), node, (0,) * len(node.sides))
+
+    def within(self, box: Box) -> MosaicPiece:
         runs = (range(max(a.start, b.start), min(a.stop, b.stop)) for a, b in zip(self.box, box, strict=True))
         return self._replace(box=tuple(runs))
 
-    def showing(self, source: Node, starts: Sequence[int]) -> _Piece:
+    def showing(self, source: Node, starts: Sequence[int]) -> MosaicPiece:
         """The part of it that is ``source``, which lies from ``starts`` on in its own source."""
         offsets = tuple(offset - start for offset, start in zip(self.offsets, starts, strict=True))
         box = tuple(range(-offset, side - offset) for offset, side in zip(offsets, source.sides, strict=True))
-        return _Piece(self.box, source, offsets).within(box)
+        return MosaicPiece(self.box, source, offsets).within(box)
 
 
-class _NoMosaic(Exception):
+class NoMosaic(Exception):
     """The pieces cannot be written as joins and pads."""
+
+
+def has_numbers_for_sides(graph: Graph) -> bool:
+    return all(type(side) is int for node in graph.nodes for side in node.sides)
 
 
 def as_mosaics(graph: Graph) -> Graph:
     """The same graph, in which no crop reads a join or a constant pad. It needs numbers for its sides."""
-    if not all(type(side) is int for node in graph.nodes for side in node.sides):
-        return graph
-    return _Rewrite(graph).finished()
+    return _Rewrite(graph).finished() if has_numbers_for_sides(graph) else graph
 
 
 class _Rewrite:
     """Copies a graph. A node that only moves pixels is made once another node reads it, straight from its sources."""
 
     def __init__(self, graph: Graph) -> None:
-        self._graph, self._builder = graph, Builder(graph.input.channels, graph.input.sides)
-        self._builder.reads_weights = graph.reads_weights
-        self._made = {graph.input: self._builder.input}
-        self._aliases: dict[Node, Node] = {}
+        self._graph, self._builder = graph, Builder.beside(graph)
+        self._mosaics, self._made = Mosaics(self._builder), {graph.input: self._builder.input}
 
     def finished(self) -> Graph:
         graph = self._graph
         for node in graph.nodes[1:]:
             if (same := self._unchanged_input(node)) is not None:
-                self._aliases[node] = same
+                self._mosaics.aliases[node] = same
             elif not (_is_constant_pad(node) or isinstance(node.op, Join) or _runs(node)):
                 self._made[node] = self._copied(node)
         return self._builder.finish(self._new(graph.output), graph.input_layout, graph.output_layout)
@@ -87,9 +95,11 @@ class _Rewrite:
 
     def _new(self, node: Node) -> Node:
         if node not in self._made:
+            pieces = self._mosaics.pieces(MosaicPiece.of(node))
+            new = [piece._replace(source=self._made[piece.source]) if piece.fill is None else piece for piece in pieces]
             try:
-                self._made[node] = self._assembled(list(self._pieces(node)), _whole(node), node.origin)
-            except _NoMosaic:
+                self._made[node] = self._mosaics.assembled(new, whole_box(node), node.origin)
+            except NoMosaic:
                 self._made[node] = self._copied(node)
         return self._made[node]
 
@@ -97,18 +107,26 @@ class _Rewrite:
         """The input that a node passes on as it is, as adding a tile to zeros does."""
         if not isinstance(op := node.op, Pointwise):
             return None
-        if op.function in _IDLE:
-            return node.inputs[0]
+        if op.function in _IDLE or (op.function in _ADDS_PARAMETER and _is_zero_for_good(op.parameters[0])):
+            return node.inputs[0] if node.inputs[0].space == node.space else None
         for kept, other in (node.inputs, node.inputs[::-1]) if op.function == lowerings.ADD.function else ():
-            is_blank = other not in self._made and all(piece.fill == 0 for piece in self._pieces(other))
-            if is_blank and kept.space == node.space:
+            pieces = self._mosaics.pieces(MosaicPiece.of(other))
+            if other not in self._made and kept.space == node.space and all(piece.fill == 0 for piece in pieces):
                 return kept
         return None
 
+
+class Mosaics:
+    """Takes maps apart into pieces, and puts pieces together in a ``builder``. An *alias* stands for another node."""
+
+    def __init__(self, builder: Builder) -> None:
+        self._builder, self.aliases = builder, dict[Node, Node]()
+
     # ---- taking apart
 
-    def _pieces(self, node: Node) -> Iterator[_Piece]:
-        pending = [_Piece(_whole(node), node, (0,) * len(node.sides))]
+    def pieces(self, whole: MosaicPiece) -> Iterator[MosaicPiece]:
+        """Those that fill its box, each a number or a part of a node that computes something."""
+        pending = [whole]
         while pending:
             piece = pending.pop()
             if not all(piece.box):
@@ -120,15 +138,17 @@ class _Rewrite:
             else:
                 pending += parts
 
-    def _parts(self, piece: _Piece) -> list[_Piece] | None:
+    def _parts(self, piece: MosaicPiece) -> list[MosaicPiece] | None:
         """One step back, or ``None`` if its source computes something."""
         node, idle = piece.source, [0] * len(piece.box)
-        if node in self._aliases:
-            return [piece._replace(source=self._aliases[node])]
+        if node in self.aliases:
+            return [piece._replace(source=self.aliases[node])]
         if isinstance(op := node.op, Join):
             return [piece.showing(x, _with(idle, op.axis, start)) for x, start in pieces_of(node)]
-        if isinstance(op, Pad) and _is_constant_pad(node):
+        if isinstance(op, Pad):
             inside = piece.showing(node.inputs[0], op.before)
+            if not _is_constant_pad(node):  # a crop may leave out what a roll has wrapped around
+                return [inside] if inside.box == piece.box else None
             return [inside, *(piece._replace(box=box, fill=op.fill) for box in _around(inside.box, piece.box))]
         if (gather := _runs(node)) is None:
             return None
@@ -136,7 +156,7 @@ class _Rewrite:
         at = piece.offsets[axis]
         parts = (piece.showing(node.inputs[0], _with(idle, axis, start)) for _, start in runs)
         boxes = (_with(piece.box, axis, range(run.start - at, run.stop - at)) for run, _ in runs)
-        return list(map(_Piece.within, parts, boxes))
+        return list(map(MosaicPiece.within, parts, boxes))
 
     def _uniform_value(self, node: Node) -> float | None:
         """The one number of a constant, such as a cache that starts as zeros."""
@@ -151,28 +171,28 @@ class _Rewrite:
 
     # ---- putting together
 
-    def _assembled(self, pieces: list[_Piece], box: Box, origin: Origin) -> Node:
+    def assembled(self, pieces: list[MosaicPiece], box: Box, origin: Origin) -> Node:
         """The ``pieces`` that fill ``box``: padding around the rest, or bands along the first axis that is cut."""
         if not (shown := [piece for piece in pieces if piece.fill is None]):
-            raise _NoMosaic
+            raise NoMosaic
         runs = zip(*(piece.box for piece in shown), strict=True)
         hull = tuple(range(min(run.start for run in own), max(run.stop for run in own)) for own in runs)
         if hull != box:
             rim = [piece for piece in pieces if piece.within(hull).box != piece.box]
             if len(fills := {piece.fill for piece in rim}) > 1:
-                raise _NoMosaic
-            inner = self._assembled(_inside(pieces, hull), hull, origin)
+                raise NoMosaic
+            inner = self.assembled(_inside(pieces, hull), hull, origin)
             return self._framed(inner, hull, box, rim[0].source.origin, fills.pop())
         for axis, run in enumerate(box):
             # A gap between pieces goes with the piece before it.
             if len(starts := sorted({piece.box[axis].start for piece in shown})) > 1:
                 bands = [_with(box, axis, range(*ends)) for ends in pairwise([*starts, run.stop])]
-                made = [self._assembled(_inside(pieces, band), band, origin) for band in bands]
+                made = [self.assembled(_inside(pieces, band), band, origin) for band in bands]
                 self._builder.origin = origin
                 return self._builder.add(Join(axis), *made)
         (piece,) = shown
         whole = tuple(range(-at, side - at) for at, side in zip(piece.offsets, piece.source.sides, strict=True))
-        return self._framed(self._made[piece.source], whole, box, origin, 0)
+        return self._framed(piece.source, whole, box, origin, 0)
 
     def _framed(self, node: Node, held: Box, wanted: Box, origin: Origin, fill: float | None) -> Node:
         before = tuple(a.start - b.start for a, b in zip(held, wanted, strict=True))
@@ -181,7 +201,7 @@ class _Rewrite:
         return self._builder.add(Pad(before, after, "constant", fill or 0), node) if held != wanted else node
 
 
-def _whole(node: Node) -> Box:
+def whole_box(node: Node) -> Box:
     return tuple(map(range, node.sides))
 
 
@@ -189,7 +209,7 @@ def _with(values: Sequence[_Value], axis: int, value: _Value) -> tuple[_Value, .
     return (*values[:axis], value, *values[axis + 1 :])
 
 
-def _inside(pieces: Sequence[_Piece], box: Box) -> list[_Piece]:
+def _inside(pieces: Sequence[MosaicPiece], box: Box) -> list[MosaicPiece]:
     return [part for piece in pieces if all((part := piece.within(box)).box)]
 
 
@@ -201,6 +221,10 @@ def _around(inner: Box, outer: Box) -> Iterator[Box]:
     for axis, (own, run) in enumerate(zip(inner, outer, strict=True)):
         for part in (range(run.start, own.start), range(own.stop, run.stop)):
             yield (*inner[:axis], part, *outer[axis + 1 :])
+
+
+def _is_zero_for_good(weights: Weights) -> bool:
+    return not weights.learned and not weights.unknowns and not weights.array({}).any()
 
 
 def _is_constant_pad(node: Node) -> bool:

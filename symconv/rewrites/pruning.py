@@ -42,7 +42,7 @@ def pruned(graph: Graph, values: Values) -> Graph:
 
     It still takes ``values`` for the unknowns that it keeps.
     """
-    builder = Builder(graph.input.channels, graph.input.sides)
+    builder = Builder.beside(graph)
     builder.reads_weights = True
     merged = {graph.input: _Merged(builder.input, np.arange(graph.input.channels))}
     for node in graph.nodes[1:]:

@@ -47,8 +47,8 @@ def trimmed(graph: Graph, taps: Mapping[Node, np.ndarray]) -> Graph:
     boxes = {node: box for node, box in boxes.items() if tuple(map(len, box)) != taps[node].shape}
     if not boxes:
         return graph
-    builder = Builder(graph.input.channels, graph.input.sides)
-    builder.reads_weights = graph.reads_weights or any(next(node.weights()).trained for node in boxes)
+    builder = Builder.beside(graph)
+    builder.reads_weights |= any(next(node.weights()).trained for node in boxes)
     made = {graph.input: builder.input}
     for node in graph.nodes[1:]:
         builder.origin, op, inputs = node.origin, node.op, [made[source] for source in node.inputs]

@@ -20,7 +20,8 @@ def random_move(rng, builder, nodes):
     axis, kind = int(rng.integers(2)), rng.integers(5)
     if kind < 2:
         amounts = (tuple(rng.integers(-3, 3, 2).tolist()) for _ in range(2))
-        return builder.add(Pad(*amounts, "constant", int(rng.choice([0, 0, 0, 7]))), x)
+        mode = rng.choice(["constant", "constant", "circular", "replicate"])
+        return builder.add(Pad(*amounts, mode, int(rng.choice([0, 0, 0, 7]))), x)
     if kind == 2:
         return builder.add(lowerings.pointwise("neg"), x)
     more = tuple((a - b) * (kind == 3 or k != axis) for k, (a, b) in enumerate(zip(x.sides, other.sides, strict=True)))

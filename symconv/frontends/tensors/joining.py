@@ -84,15 +84,21 @@ def concatenate(pieces: Sequence[Piece], axis: int) -> Traced:
 
 
 def _stepped_along(pieces: Sequence[Piece], axis: int) -> int | None:
-    """The spatial axis from which a loop took one frame for each piece, if one did. Any choice gives the same array."""
-    traced = [piece for piece in pieces if isinstance(piece, Traced) and piece.shape[axis] == 1]
-    free = [k for k in range(len(traced[0].node.grid) if traced else 0) if not any(x.node.grid[k] for x in traced)]
-    if len(traced) < len(pieces) or not free:
+    """The spatial axis from which a loop took one frame for each piece, if one did. Any choice gives the same array.
+
+    Frames are also taken to come back where the input has them, as in a buffer of the last few.
+    """
+    traced = [piece for piece in pieces if isinstance(piece, Traced)]
+    free = [k for k in range(len(traced[0].node.grid)) if not any(x.node.grid[k] for x in traced)]
+    if not free or any(x.shape[axis] != 1 for x in traced):
         return None
+    layout, nodes = traced[0].graph.layout, ancestors(*(x.node for x in traced))
     for k in free:
-        squeezed = (node.inputs[0] for node in ancestors(*(x.node for x in traced)) if node.op == Reduce((k,), "sum"))
-        frames = Counter(frame.inputs[0] for frame in squeezed if isinstance(frame.op, Pad) and frame.sides[k] == 1)
-        if any(len(pieces) <= count and source.sides[k] == len(pieces) for source, count in frames.items()):
+        frames = [node.inputs[0] for node in nodes if node.op == Reduce((k,), "sum") and node.inputs[0].sides[k] == 1]
+        if frames and (traced[0].ndim, axis) == (len(layout.shape), layout.spatial[k]):
+            return k
+        sources = Counter(frame.inputs[0] for frame in frames if isinstance(frame.op, Pad))
+        if any(len(traced) == len(pieces) == source.sides[k] <= count for source, count in sources.items()):
             return k
     return None
 

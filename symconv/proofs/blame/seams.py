@@ -9,14 +9,18 @@ from fractions import Fraction
 from functools import cached_property
 from typing import NamedTuple
 
+from symconv.graph import lowerings
+from symconv.graph.functions import Slot
+from symconv.graph.identity import operation_key
 from symconv.graph.nodes import Graph, Node
-from symconv.graph.primitives import Combine, Join, Pad, Pointwise, Spread, Window
+from symconv.graph.primitives import Combine, Join, Pad, Pointwise, Reduce, Spread, Window
 from symconv.graph.spans import Spans, intersection, mapped, merged, pieces_of
 from symconv.proofs.blame.causes import lines_of, padding_words
 from symconv.proofs.blame.failure import Failure
 from symconv.proofs.checker.applications import Application
 from symconv.proofs.checker.certificates import Run
 from symconv.proofs.checker.faults import FaultKind
+from symconv.proofs.checker.goals import Goal
 from symconv.proofs.checker.replay import Derivation
 from symconv.rewrites.programs import GraphProgram
 from symconv.rewrites.ranges import ranges_read
@@ -24,6 +28,8 @@ from symconv.sizes import is_open
 from symconv.wording import joined, samples_text
 
 _RUNS_SHOWN, _PIECES_MEASURED = 3, 4
+
+_BLENDING = {lowerings.pointwise(name, Slot.INPUT, Slot.INPUT).function for name in ("add", "mul", "div")}
 
 _BY_KIND = {
     FaultKind.WEIGHTS: "has other weights than {other}.",
@@ -76,6 +82,34 @@ class Disagreement(Failure):
         rows = [(axis, _in_doubt(derivation, last, axis)) for axis in range(ndim)]
         places = [f"{lines_of(ndim, axis)} {_runs_text(spans)}" for axis, spans in rows if spans]
         return [("Where", f"the outputs are proved equal outside {', and '.join(places)}.")]
+
+
+def unpaired(goal: Goal, moved: Node, plain: Node) -> Reason:
+    """For the two nodes at which the pairing of the models stopped."""
+    tiles = _blended(moved, plain)
+    axis, middle = goal.plain.ndim - 1, goal.plain.output.sides[-1]
+    if len(tiles) < 2 or not isinstance(middle, int):
+        return unlike(moved, plain)
+    rim = max(_halo(goal.plain, goal.plain.output, axis, range(middle // 2, middle // 2 + 1), 0, goal.plain) or [0])
+    return Reason(
+        f"{moved.origin} blends {len(tiles)} overlapping tiles, which the prover does not follow. An output reads "
+        f"{samples_text(rim, ndim=goal.plain.ndim)} around itself, so that much of a tile's rim must have no weight.",
+        moved,
+    )
+
+
+def _blended(moved: Node, plain: Node) -> list[Node]:
+    """The results of the layer ``plain`` of which ``moved`` is a weighted mean."""
+    seen, pending, tiles, has_weights = {moved}, [moved], [], False
+    while pending:
+        op = (node := pending.pop()).op
+        if node.origin.kind == plain.origin.kind and operation_key(op) == operation_key(plain.op):
+            tiles.append(node)
+        elif isinstance(op, Pad | Join) or (isinstance(op, Pointwise) and op.function in _BLENDING):
+            has_weights |= isinstance(op, Pointwise) and op.function != lowerings.ADD.function
+            pending += set(node.inputs) - seen
+            seen.update(node.inputs)
+    return tiles if has_weights else []
 
 
 def unlike(moved: Node, plain: Node) -> Reason:
@@ -133,6 +167,8 @@ def _fault(step: Application) -> Reason:
             "other model's, which is not a multiple of that.",
             node,
         )
+    if isinstance(node.op, Reduce) and isinstance(step.plain.op, Reduce) and node.op.op == step.plain.op.op == "bag":
+        kind, axis = FaultKind.GLOBAL, node.op.axes[-1]  # attention to more keys, or to fewer
     if kind not in _BY_KIND:
         return unlike(node, step.plain)
     return Reason(f"{node.origin} {_BY_KIND[kind].format(other=_other(step.plain), lines=lines_of(ndim, axis))}", node)
@@ -207,17 +243,28 @@ def _short_halo(moved: Graph, plain: Graph, axis: int) -> str | None:
     """How much the pieces of the output read around their cores, if that is less than the other model does."""
     if (join := _last_join(moved.output, axis)) is None or is_open(moved.input.sides):
         return None
-    pieces, stride = list(pieces_of(join)), Fraction(plain.input.sides[axis], plain.output.sides[axis])
-    given, needed = list[tuple[int, int]](), list[tuple[int, int]]()
+    pieces, short = list(pieces_of(join)), list[tuple[tuple[int, ...], tuple[int, ...]]]()
     for piece, start in pieces[:_PIECES_MEASURED] + pieces[_PIECES_MEASURED:][-1:]:
-        stop = start + piece.sides[axis]
-        runs = _read(moved, piece, axis, range(stop - start)), _read(plain, plain.output, axis, range(start, stop))
-        for halos, run in zip((given, needed), runs, strict=True):
-            halos += [(math.floor(start * stride) - run.start, run.stop - math.ceil(stop * stride))] if run else []
-    if not given or not needed:
+        core = range(start, start + piece.sides[axis])
+        given, needed = _halo(moved, piece, axis, core, start, plain), _halo(plain, plain.output, axis, core, 0, plain)
+        if given and needed and (given[0] < needed[0] or given[1] < needed[1]):
+            short.append((given, needed))
+    if not short:
         return None
-    has, needs = ([max(0, *side) for side in zip(*halos, strict=True)] for halos in (given, needed))
-    return _halo_text(has, needs, plain.ndim) if has[0] < needs[0] or has[1] < needs[1] else None
+    # At the image's edge a tile needs nothing, and one that was pushed back inside has more than enough.
+    needs = [max(needed[side] for _, needed in short) for side in (0, 1)]
+    has = [
+        min((own[side] for own, needed in short if own[side] < needed[side]), default=needs[side]) for side in (0, 1)
+    ]
+    return _halo_text(has, needs, plain.ndim)
+
+
+def _halo(graph: Graph, node: Node, axis: int, core: range, start: int, plain: Graph) -> tuple[int, ...]:
+    """How much is read before and after a ``core`` of the output, for a node that lies from ``start`` on in it."""
+    stride = Fraction(plain.input.sides[axis], plain.output.sides[axis])
+    if not (run := _read(graph, node, axis, range(core.start - start, core.stop - start))):
+        return ()
+    return max(math.floor(core.start * stride) - run.start, 0), max(run.stop - math.ceil(core.stop * stride), 0)
 
 
 def _halo_text(has: Sequence[int], needs: Sequence[int], ndim: int) -> str:

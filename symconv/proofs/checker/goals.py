@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Literal, assert_never
 from weakref import WeakKeyDictionary
 
@@ -21,14 +21,19 @@ from symconv.graph.spoiling import has_gaps, spoiled_spans
 from symconv.proofs.checker.channels import ChannelMap, stated
 from symconv.proofs.checker.lemmas import Turning
 from symconv.proofs.checker.offsets import aligned_offset, is_whole, quotient
+from symconv.rewrites.batches import unbatched
 from symconv.rewrites.carries import with_scans_joined
 from symconv.rewrites.composing import composed
+from symconv.rewrites.frames import with_frames_on_grid
 from symconv.rewrites.merging import merged_chunks
 from symconv.rewrites.mosaics import as_mosaics
+from symconv.rewrites.overlaps import with_overlaps_added
 from symconv.rewrites.regrouping import regrouped
 
 End = Literal["input", "output"]
 
+# They put together what a tiler or a streamer computes piece by piece.
+_STITCHES = (with_frames_on_grid, unbatched, as_mosaics, with_scans_joined)
 _REWRITES = (
     (merged_chunks, "Layers that run on adjacent slices, and are joined, are written as running on the whole."),
     (composed, "Successive linear layers are multiplied out, exactly, into one convolution with no outer taps of 0."),
@@ -129,7 +134,10 @@ def goals_for(model: Model, shape: Shape | None, relation: Relation) -> Iterator
                 return
             if expected.input_layout != graph.input_layout:
                 raise OtherShapeError("the two models take different axes for positions; name them with axes=.")
-            yield (goal := Goal.in_place(relation, *(with_scans_joined(as_mosaics(own)) for own in (graph, expected))))
+            goal = reduce(_after, _STITCHES, Goal.in_place(relation, graph, expected))
+            yield goal
+            if (added := _after(goal, with_overlaps_added)) is not goal:
+                yield _after(added, as_mosaics)
             yield from _simplified(goal)
         case _:
             assert_never(motion)
