@@ -19,6 +19,7 @@ from symconv.proofs.every_size.question import OpenQuestion
 from symconv.proofs.every_size.settling import Empty, Ending, Refusal, settle
 from symconv.proofs.question import Question
 from symconv.proved_sizes import SizesOfCases
+from symconv.repairs.every_size import RepairsAtEverySize
 from symconv.results import Finding, Result
 from symconv.sizes import all_equal
 from symconv.sizes.cases import exempt_in, exemptions, run_at
@@ -65,6 +66,8 @@ def _answer(question: OpenQuestion, ask: Callable[[Question], Result], most: int
     unproved, proved = coverage.cases(Ending.UNPROVED), coverage.cases(Ending.PROVED)
     if unproved or not coverage.is_complete:
         result = _unproved(coverage, ask, most)
+        if question.example.claim.latency is not None:  # a symmetry's repairs include other sizes
+            result = replace(result, repair_search=RepairsAtEverySize(result.repair_search, question))
     elif proved:
         result = _proved(coverage, ask)
     else:
