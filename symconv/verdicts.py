@@ -107,7 +107,7 @@ def _one_output_searched(
             doubt = Finding("Search", f"{clash} one of them is at fault. Please report this model.")
             return _unproved(question, Failure(), [doubt])
         diagnosis = Failure(note="its trace keeps the claim, but the model computes something else.")
-    notes = list(map(Finding._make, outcome.whereabouts.remarks() if outcome.whereabouts else ()))
+    notes = [Finding("Seen", sentence) for sentence in outcome.seen]
     if outcome.permutes_channels:
         hint = 'the outputs agree up to a permutation of the channels; channels="any" allows for that.'
         notes.append(Finding("Note", hint))

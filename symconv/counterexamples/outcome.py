@@ -4,7 +4,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from symconv.counterexamples.witness.counterexample import Counterexample
-from symconv.counterexamples.witness.whereabouts import Whereabouts
 
 
 @dataclass(frozen=True)
@@ -13,7 +12,7 @@ class Outcome:
 
     ``permutes_channels`` tells that the witness would pass with ``channels="any"``. Should the graph be proved to
     keep the claim, ``graph_explains()`` tells whether its own rounding may have made the witness all the same.
-    For a function, ``whereabouts`` is where the gap lay on ordinary inputs.
+    For a function, ``seen`` holds sentences on where the gap lies.
     """
 
     counterexample: Counterexample | None
@@ -21,4 +20,4 @@ class Outcome:
     empty: bool = False
     permutes_channels: bool = False
     graph_explains: Callable[[], bool] = bool
-    whereabouts: Whereabouts | None = None
+    seen: tuple[str, ...] = ()

@@ -27,7 +27,7 @@ from symconv.counterexamples.judge.trial import FailedTrial, Trial
 from symconv.counterexamples.options import SearchOptions
 from symconv.counterexamples.outcome import Outcome
 from symconv.counterexamples.shrink.shrinker import CLEAR, Shrinker, Spent
-from symconv.counterexamples.witness.whereabouts import whereabouts
+from symconv.counterexamples.witness.whereabouts import observations
 from symconv.counterexamples.witness.writing import refutation
 from symconv.errors import SymconvError
 from symconv.frontends.model import Model
@@ -94,7 +94,7 @@ class _Search:
         outcome = refutation(first, shrunk, reason)
         if self._budget.may_shrink():
             with suppress(KeyboardInterrupt):
-                outcome = replace(outcome, whereabouts=whereabouts(first, shrunk))
+                outcome = replace(outcome, seen=tuple(observations(first, shrunk, self._trials.claim)))
         return outcome
 
     def _shrunk_finding(self) -> FailedTrial | None:

@@ -218,3 +218,16 @@ def test_assert_holds_takes_it():
 def test_bad_input(call, words):
     with pytest.raises(sc.SymconvError, match=words):
         call()
+
+
+def test_the_fixes_for_an_open_length_are_proved_at_every_length():
+    model = sc.Sequential(sc.Conv((5,), padding=((4, 0),), mode="reflect"), sc.Tanh())
+    result = sc.check(model, sc.Causal(), (None,))
+    assert {repair.kind for repair in result.repairs} == {"claim", "padding"}
+    for repair in result.repairs:
+        assert repair.proof.shape == (None,) and repair.proof.verify() and "at every length" in str(repair)
+
+
+def test_the_leak_of_a_function_is_given_in_milliseconds_too():
+    result = sc.check(lambda x: np.append(x[4:], np.zeros(4)), sc.Causal(sample_rate=8000), (32,))
+    assert "reads at least 4 samples (0.5 ms) past its own frame" in result.reason

@@ -283,6 +283,19 @@ def test_a_copy_in_half_precision_is_rounding(dtype):
     assert result.verdict == "unknown" and not result.empty
 
 
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+def test_autocast_neither_overflows_nor_rounds_its_way_to_a_refutation(dtype):
+    model = nn.Sequential(nn.Conv2d(1, 4, 3), nn.InstanceNorm2d(4), nn.GELU())
+
+    def mixed(x):
+        with torch.no_grad(), torch.autocast("cpu", dtype):
+            return model(torch.from_numpy(x)).float().numpy()
+
+    result = sc.check(model, sc.Agrees(mixed), (1, 1, 10, 10), max_examples=60)
+    assert result.verdict == "unknown" and not result.empty
+    assert sc.check(model, sc.Agrees(lambda x: mixed(x[..., ::-1].copy())), (1, 1, 10, 10)).verdict == "refuted"
+
+
 def test_features_may_come_last_without_being_told():
     dense = nn.Linear(6, 6)
     halves = lambda x: torch.cat([dense(half) for half in x.chunk(2, 1)], 1)  # noqa: E731

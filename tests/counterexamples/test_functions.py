@@ -53,6 +53,11 @@ FAULTS = {
     "ties": (first_of_ties, {}, 2),
     "imaginary part": (on_the_left(np.conj), {"dtype": complex}, 1),
     "off by one": (on_the_left(lambda x: x + (x > 100)), {"dtype": np.uint8}, 1),
+    "an overflow of integers alone": (
+        lambda x: (x + np.roll(x, 1, 1)) / 2 + np.roll(x, -1, 1) / 2,
+        {"dtype": np.uint16},
+        2,
+    ),
     "booleans": (lopsided, {"dtype": bool}, 1),
     "NaN on one side": (on_the_left(lambda x: np.where(x > 0, np.nan, x)), {}, 1),
     "faint": (lambda x: x + 1e-7 * lopsided(x), {}, 1),
@@ -112,6 +117,12 @@ ROUNDING = {
     "nothing but rounding": (lambda x: mean(x) - ndimage.correlate(x, np.ones((3, 3)) / 9), float),
     "truncating passes": (lambda x: ndimage.gaussian_filter(x, 1), np.uint8),
     "threshold on integers": (lambda x: mean(x.astype(float)) > 1, int),
+    "a truncated blur, magnified": (lambda x: (5.0 * x - 4.0 * mean(x)).clip(0, 255).astype("u1"), np.uint8),
+    "a logarithm of a truncated blur": (lambda x: np.log1p(mean(x).astype(float)), np.uint8),
+    "float32 behind integers": (
+        lambda x: 0.3 * by_fft(np.frombuffer(x, "u1").reshape(x.shape) / np.float32(7)).astype(float),
+        np.uint8,
+    ),
     "in place": (lambda x: np.negative(x, out=x), float),
     "NaN in the same places": (np.log, float),
 }

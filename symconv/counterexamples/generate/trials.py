@@ -59,7 +59,7 @@ class Trials:
         example: np.ndarray | None,
         stack: ExitStack,
     ) -> None:
-        self._model, self._claim, self._shape, self._options = model, claim, shape, options
+        self._model, self.claim, self._shape, self._options = model, claim, shape, options
         self._example, self._stack = None if example is None else example.shape, stack
         self._other = other_model(claim)
         self._domain = domain_for(model, self._other, options, example)
@@ -103,7 +103,7 @@ class Trials:
         shape = None if self._shape is None else symbols.evaluated(self._shape, dict(values))
         if shape is not None and min(shape) < 1:
             raise SymconvError(f"shape={shape_text(shape)} is empty; use sides of at least 1.")
-        claim = self._claim if self._other is None else self._claim.but(counterpart=_sized(self._other, values))
+        claim = self.claim if self._other is None else self.claim.but(counterpart=_sized(self._other, values))
         return harness_for(_sized(self._model, values), claim, shape, self._domain, self._stack, self._example)
 
     def _make_instance(self, picks: tuple[int, ...], turn: int) -> _Instance:

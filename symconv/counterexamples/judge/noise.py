@@ -22,7 +22,7 @@ MOST_JITTER = 1 / 8  # of the size of the values
 
 _FAINT = 1e-3  # a model that shrinks its input by more than this has as little rounding
 _WEIGHT_ULPS = 32  # weights that are symmetric up to their own rounding are symmetric
-_JITTERS = 8  # times the usual jump, which the largest of many reaches
+_JITTERS = 16  # times the usual jump, which the largest of many reaches
 _FADE, _FADES = 2.0**-8, 9  # about one unit of bfloat16 or of an 8-bit quantiser
 _SAMPLES = 2**12
 _COMB = 9  # pixels between impulses, so that an interpolation reads only one
@@ -129,12 +129,13 @@ def computes_in_float32(run: Run, image: np.ndarray, output: np.ndarray, towards
 def has_float32_coefficients(run: Run, shape: Shape, dtype: np.dtype) -> bool:
     """Whether a float64 filter takes its coefficients from float32, as ``cv2.resize`` does at some shapes.
 
-    Either they sum to 1 only up to float32's rounding, now above and now below. Or its responses to an impulse show it:
+    Either they sum to 1 only up to float32's rounding, a little differently everywhere.
+    Or its responses to an impulse show it:
     as products of at most two such numbers, they leave some of the 53 bits unused, where others leave one on average.
     Short fractions such as 1/4 are exact in any precision, and tell nothing.
     """
     errors = (_distinct([run(np.ones(shape, dtype))]) - 1) / FLOAT32_EPSILON
-    if len(errors) > 3 and -16 < errors[0] < -1 / 64 and 1 / 64 < errors[-1] < 16:
+    if len(errors) > 3 and largest(errors) < 16 and np.ptp(errors) > 1 / 32:
         return True
     lone = np.zeros(shape, dtype)
     lone[tuple(int(0.4 * n) for n in shape)] = 1
@@ -159,16 +160,15 @@ def levels(run: Run, domain: Domain, shape: Shape, output: np.ndarray) -> Levels
     for reach in dict.fromkeys(min(reach, domain.room) for reach in (domain.amplitudes[0], 255, 65535)):
         values = _distinct([run(domain.scaled(pattern**power, reach)) for power in (0.25, 1, 8)])
         if (step := _step(values)) and np.ptp(values) >= _MANY_LEVELS * step:
-            steps = _jump(run, domain, pattern, reach) / step
-            return Levels(step * min(steps, max(np.ptp(values) / step / _FEW_JUMPS, 1)) if steps > 3 else step, reach)
+            return Levels(max(step, min(_jump(run, domain, pattern, reach) / 2, np.ptp(values) / _FEW_JUMPS)), reach)
     return None
 
 
 def _jump(run: Run, domain: Domain, pattern: np.ndarray, reach: float) -> float:
-    """How unevenly the output follows the least steps of the input: as much as rounding inside comes to at the end."""
+    """How unevenly the output follows small steps of the input: as much as rounding inside comes to at the end."""
     level, jumps = 1 if domain.dtype.kind in "iu" else reach / 255, [0.0]
-    for power in (0.5, 1, 2):
-        image, raised = domain.scaled(pattern**power, 0.9 * reach).astype(float), level * (pattern * 2**8 % 1 > 0.5)
+    for power in (0.5, 1, 2, 4):
+        image, raised = domain.scaled(pattern**power, 0.9 * reach).astype(float), level * (pattern * 2**10 % 4 // 1)
         low, middle, high = (as_inexact(run(domain.cast(image + count * raised))) for count in range(3))
         if low.shape == middle.shape == high.shape:
             jumps.append(largest(low - 2 * middle + high))

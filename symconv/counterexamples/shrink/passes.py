@@ -149,18 +149,18 @@ def _attempt_cut(attempts: Attempts, axes: list[int], amount: int, front: int) -
 
 def restart(attempts: Attempts) -> bool:
     """Where no single pixel can go, another arrangement of fewer pixels nearby may fail all the same."""
-    start, random = attempts.best, np.random.default_rng(0)
+    start, random, target, tried = attempts.best, np.random.default_rng(0), _Array(attempts), set()
     for number in range(_RESTARTS):
-        target = _Array(attempts)
-        places = np.argwhere(target.array != target.blank)
-        if not 1 < len(places) <= 4 * _FEW or number >= _RESTARTS * (len(places) - 1) / 4:
+        marked, shape = target.marked, target.array.shape
+        if not 1 < len(marked) <= 4 * _FEW or number >= _RESTARTS * (len(marked) - 1) / 4:
             break
-        corner = places[random.integers(len(places))]
+        centre, *sources = random.choice(marked, 1 + random.integers(1, min(len(marked), 7)))
+        places = random.integers(-1, 2, (len(sources), len(shape))) + np.unravel_index(centre, shape)
         scene = np.full_like(target.array, target.blank)
-        for _ in range(random.integers(1, min(len(places), 7))):
-            place = np.clip(corner + random.integers(-1, 2, scene.ndim), 0, np.array(scene.shape) - 1)
-            scene[tuple(place)] = target.array[tuple(places[random.integers(len(places))])]
-        attempts.attempt(attempts.best.with_scene(scene))
+        scene.flat[np.ravel_multi_index(tuple(places.T), shape, "clip")] = target.array.flat[sources]
+        if (key := hash(scene.tobytes())) not in tried:
+            tried.add(key)
+            attempts.attempt(attempts.best.with_scene(scene))
     return attempts.best is not start
 
 

@@ -9,13 +9,12 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 from contextlib import suppress
-from fractions import Fraction
 from functools import reduce
-from typing import NamedTuple
 
 import numpy as np
 
 from symconv.arguments import shape_text
+from symconv.claims.properties import Property
 from symconv.counterexamples.judge.alignment import NothingToCompare
 from symconv.counterexamples.judge.arrays import Shape, placed
 from symconv.counterexamples.judge.comparison import Mismatch, as_inexact, differences
@@ -29,50 +28,20 @@ _BLOCK = 6
 _LAGS = 4  # that are put to the test
 
 
-class Whereabouts(NamedTuple):
-    """What was seen on some inputs of ``shape`` that have a gap.
-
-    Attributes
-    ----------
-    ndim : int
-        How many axes of the output hold positions.
-    border : int or None
-        The width of a rim, in output positions, outside which there was no gap; ``None`` if it lay far inside too.
-    may_be_displaced : bool
-        Whether a displaced output would fail the claim at all. It would not under a shift.
-    offset : tuple of Fraction or None
-        For each spatial axis of the output, a displacement that accounts for all the gap outside ``offset_border``.
-    """
-
-    shape: Shape
-    ndim: int
-    border: int | None
-    may_be_displaced: bool = False
-    offset: tuple[Fraction, ...] | None = None
-    offset_border: int = 0
-
-    def remarks(self) -> Iterator[tuple[str, str]]:
-        """A label and a sentence for each observation."""
-        tried = f"on a few inputs of {shape_text(self.shape)}"
-        if self.border is not None:
-            yield "Seen", f"{tried}, the gap lay only at the border, within {self._width(self.border)} of it."
-        elif self.offset is None:
-            remedy = ", and no displacement of the output was found to remove it" if self.may_be_displaced else ""
-            yield "Seen", f"{tried}, the gap also lay far from the edges{remedy}."
-        else:
-            back = [f"{float(-by):g}" for by in self.offset]
-            amount = f"({', '.join(back)})" if back[1:] else back[0]
-            rest = f", but for {self._width(self.offset_border)} along the edges" if self.offset_border else ""
-            yield "Seen", f"{tried}, moving the output by a fixed offset of {amount} would have removed the gap{rest}."
-            if any(by.denominator > 1 for by in self.offset):
-                yield "Seen", f"a window of even size has no middle, and moves its output by half a {self._unit}."
-
-    @property
-    def _unit(self) -> str:
-        return "sample" if self.ndim == 1 else "pixel"
-
-    def _width(self, count: int) -> str:
-        return samples_text(count, ndim=self.ndim)
+def observations(first: FailedTrial, shrunk: FailedTrial, claim: Property) -> Iterator[str]:
+    """Sentences on a function's finding, ``first`` and ``shrunk``. There are none if its outputs have no positions."""
+    trial, found = shrunk
+    experiment = trial.experiment
+    if not any(harness.is_blind for harness in experiment.harnesses):
+        return
+    if (ahead := experiment.read_ahead(trial.scene, found)) > 0:
+        amount = samples_text(ahead, claim.sample_rate, ndim=len(experiment.relation.motion.axes))
+        yield f"an output reads at least {amount} past its own frame; analyze() measures the latency."
+    for roomy in _roomier(experiment) if experiment.has_whereabouts and _has_positions(found) else ():
+        with suppress(InputRejected, NothingToCompare):
+            if gaps := list(_gaps(roomy, trial)):
+                yield from _seen_in(roomy, gaps, first)
+                return
 
 
 class _Gap:
@@ -96,19 +65,6 @@ class _Gap:
         """A rim that is any wider leaves too little inside to speak of a border."""
         sides = [self.found.moved_output.shape[axis] for axis in self.found.alignment.spatial]
         return min((side for side in sides if side > 1), default=0) // 4
-
-
-def whereabouts(first: FailedTrial, shrunk: FailedTrial) -> Whereabouts | None:
-    """For a function's finding, ``first`` and ``shrunk``; ``None`` if its outputs have no positions to compare."""
-    experiment = shrunk.trial.experiment
-    is_blind = any(harness.is_blind for harness in experiment.harnesses)
-    if not (is_blind and experiment.has_whereabouts and _has_positions(shrunk.mismatch)):
-        return None
-    for roomy in _roomier(experiment):
-        with suppress(InputRejected, NothingToCompare):
-            if gaps := list(_gaps(roomy, shrunk.trial)):
-                return _seen_in(roomy, gaps, first)
-    return None
 
 
 def _has_positions(found: Mismatch) -> bool:
@@ -155,26 +111,40 @@ def _gap(experiment: Experiment, scene: np.ndarray, found: Mismatch) -> _Gap | N
     return _Gap(found, allowed) if found.gap > allowed else None
 
 
-def _seen_in(experiment: Experiment, gaps: list[_Gap], first: FailedTrial) -> Whereabouts | None:
+def _seen_in(experiment: Experiment, gaps: list[_Gap], first: FailedTrial) -> Iterator[str]:
     found, widest = gaps[0].found, gaps[0].widest_border
-    still = (0,) * found.moved_output.ndim
-    own = _gap(first.trial.experiment, first.trial.scene, first.mismatch) if _has_positions(first.mismatch) else None
-    depth = max(gap.depth(still) for gap in [*gaps, *filter(None, [own])])
     if not widest:
-        return None
-    inside = Whereabouts(experiment.shape, len(found.alignment.spatial), None)
+        return
+    ndim, tried = len(found.alignment.spatial), f"on a few inputs of {shape_text(experiment.shape)}"
+    own = _gap(first.trial.experiment, first.trial.scene, first.mismatch) if _has_positions(first.mismatch) else None
+    depth = max(gap.depth((0,) * found.moved_output.ndim) for gap in [*gaps, *filter(None, [own])])
     if depth <= widest:
-        return inside._replace(border=depth)
-    if (mixing := _lag_for_each_offset(experiment, found)) is None:
-        return inside
-    inside = inside._replace(may_be_displaced=True)
+        yield f"{tried}, the gap lay only at the border, within {samples_text(depth, ndim=ndim)} of it."
+    elif (mixing := _lag_for_each_offset(experiment, found)) is None:
+        yield f"{tried}, the gap also lay far from the edges."
+    elif (displacement := _displacement(gaps, mixing)) is None:
+        yield f"{tried}, the gap also lay far from the edges, and no displacement of the output was found to remove it."
+    else:
+        offset, rim = displacement
+        back = ", ".join(f"{0 - by:g}" for by in offset)
+        amount = f"({back})" if ndim > 1 else back
+        rest = f", but for {samples_text(rim, ndim=ndim)} along the edges" if rim else ""
+        yield f"{tried}, moving the output by a fixed offset of {amount} would have removed the gap{rest}."
+        if (offset % 1).any():
+            unit = "sample" if ndim == 1 else "pixel"
+            yield f"a window of even size has no middle, and moves its output by half a {unit}."
+
+
+def _displacement(gaps: list[_Gap], mixing: np.ndarray) -> tuple[np.ndarray, int] | None:
+    """An offset of the output, in half pixels, that accounts for all the gap outside a rim; and that rim's width."""
+    spatial, widest = list(gaps[0].found.alignment.spatial), gaps[0].widest_border
     for lag in _likeliest_lags(gaps):
-        along = np.array(lag)[list(found.alignment.spatial)]
+        along = np.array(lag)[spatial]
         offset = np.rint(2 * np.linalg.lstsq(mixing, along, rcond=None)[0]) / 2
         fits = along.any() and np.array_equal(mixing @ offset, along) and np.abs(along).max() <= 2 * widest
         if fits and (rim := max(gap.depth(lag) for gap in gaps)) <= widest:
-            return inside._replace(offset=tuple(map(Fraction, offset.tolist())), offset_border=rim)
-    return inside
+            return offset, rim
+    return None
 
 
 def _depths(shape: Shape, spatial: tuple[int, ...]) -> np.ndarray:

@@ -206,7 +206,8 @@ class Experiment(ABC):
         for harness in dict.fromkeys(self.harnesses):
             if found is not None and not runs.rough:
                 found = found.beyond(harness.noise.allowance(eps, scene, outputs))
-            if found is not None and found.clarity <= MOST_JITTER:
+            usual = 0 if found is None or runs.rough else harness.noise.output_size
+            if found is not None and found.gap <= MOST_JITTER * max(found.scale, usual):
                 noise = harness.faint_noise((runs.inputs[0].shape, runs.inputs[1].shape))
                 allowance = noise.allowance(eps, scene, outputs)
                 # A rough look only picks what to run precisely, so it may be keener than the rule.
@@ -238,6 +239,10 @@ class Experiment(ABC):
         shape, source = found.output.shape, found.alignment.source(found.position)
         pairs = zip(self.harness.spatial, found.alignment.spatial, strict=True)
         return {axis: int((source[along] + 0.5) / shape[along] * self.scene_shape[axis]) for axis, along in pairs}
+
+    def read_ahead(self, scene: np.ndarray, found: Mismatch) -> int:
+        """How far past its own frame an output was seen to read, if the relation is about that."""
+        return 0
 
     def sources(self, found: Mismatch) -> Sources:
         """The entries of the plain output that make the expected value at the widest gap."""

@@ -162,6 +162,10 @@ class LeakExperiment(InPlaceExperiment):
     def spot(self, found: Mismatch) -> dict[int, int]:
         return dict(zip(self.axes, self.start, strict=True))
 
+    def read_ahead(self, scene: np.ndarray, found: Mismatch) -> int:
+        allowed = np.broadcast_to(self._last_allowed(found.output.shape), found.output.shape)[found.position]
+        return self._first_change(scene) - int(allowed) + self.latency
+
     # ---- running and judging
 
     def frames(self, scene: np.ndarray) -> Pair:

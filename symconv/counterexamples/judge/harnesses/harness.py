@@ -182,13 +182,14 @@ class Harness(ABC):
 
     def faint_noise(self, shapes: tuple[Shape, Shape]) -> Noise:
         """:attr:`noise` for inputs of ``shapes``, with what takes more runs to measure and explains only faint gaps."""
-        found = replace(self.noise, jitter=self._jitter) if self._jitter else self.noise
+        found = replace(self.noise, jitter=self.jitter) if self.jitter else self.noise
         if self._is_float64_function and any(map(self._is_coarse_at, shapes)):
             return replace(found, least_epsilon=FLOAT32_EPSILON)
         return found
 
     @cached_property
-    def _jitter(self) -> float:
+    def jitter(self) -> float:
+        """How far its output jumps about, if it rounds more coarsely than any dtype shows."""
         if self._probe is not None:
             image, output = self._probe
             may_jitter = not self.model.is_transparent or epsilon(output.dtype) > epsilon(np.dtype(float))

@@ -16,7 +16,7 @@ import math
 
 import numpy as np
 
-from symconv.counterexamples.judge.comparison import largest
+from symconv.counterexamples.judge.comparison import largest, tolerance
 from symconv.counterexamples.judge.harnesses.harness import InputRejected
 from symconv.counterexamples.judge.noise import FLOAT32_EPSILON
 from symconv.counterexamples.judge.rounding.conditioning import is_ill_conditioned
@@ -59,7 +59,10 @@ def is_beyond_rounding(finding: FailedTrial, nudging: Nudging) -> bool:
     if trial.scene.dtype.kind in "fc":
         return _is_a_fault_in_floats(finding, nudging)
     twin = float_twin(finding)
-    return twin is None or _is_a_fault_in_floats(twin.finding, nudging)
+    if twin is None:  # only floats could show whether it computes in float32
+        is_exact = not trial.harness.is_blind or found.output.dtype.kind in "biu"
+        return is_exact or found.clarity > tolerance(FLOAT32_EPSILON, 1)
+    return _is_a_fault_in_floats(twin.finding, nudging)
 
 
 def _is_a_persistent_fault(finding: FailedTrial) -> bool:
@@ -86,5 +89,7 @@ def _overflows(finding: FailedTrial) -> bool:
             outputs = trial.run().outputs
     except InputRejected:
         return True
-    is_lost = any(np.isinf(output).any() for output in outputs) or found.eps > FLOAT32_EPSILON
-    return is_lost and largest(trial.scene) > _OVERFLOWS
+    if largest(trial.scene) <= _OVERFLOWS:
+        return False
+    is_half = found.eps > FLOAT32_EPSILON or any(harness.jitter for harness in trial.experiment.harnesses)
+    return is_half or any(np.isinf(output).any() for output in outputs)

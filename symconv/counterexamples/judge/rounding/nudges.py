@@ -8,6 +8,7 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -68,9 +69,20 @@ def _survives(finding: FailedTrial, nudging: Nudging, sign: int) -> bool:
             return False
         # One model rounds a lone pixel alike in both runs. Of two models, either may be the coarse one.
         is_unfelt |= not all(moves) if trial.harness.other else not (is_lone or any(moves))
+    if not is_unfelt:
+        return True
     # A model that first rounds its input to a few bits may never have felt the nudge.
     far = _nudged(finding, nudging, sign * _FAR_NUDGE, math.ceil(nudging.nudges / 4))
-    return not is_unfelt or all(_stays(found, other) for other in far)
+    if any(harness.jitter for harness in trial.experiment.harnesses):
+        far = map(partial(_with_noise, np.random.default_rng(0)), far)
+    return all(_stays(found, other) for other in far)
+
+
+def _with_noise(random: np.random.Generator, trial: Trial) -> Trial:
+    """In half precision the response to a blank ground rounds too, and no scaling draws that afresh."""
+    domain = trial.harness.domain
+    noise = _FAR_NUDGE * domain.amplitudes[0] * random.random(trial.scene.shape)
+    return trial.with_scene(np.minimum(trial.scene + noise, domain.high).astype(trial.scene.dtype))
 
 
 def _notable(found: Mismatch) -> float:
