@@ -5,6 +5,9 @@ import sympy as sp
 
 import symconv as sc
 from symconv import Conv, Flip, GlobalPool, Identity, MaxPool, ReLU, Roll, Rot90, Shift, Transpose
+from symconv.graph.bands import Band, Bound
+from symconv.graph.functions import Running
+from symconv.graph.primitives import Attend, Scan
 from tests.proofs.building import (
     DIVIDE,
     INV,
@@ -44,6 +47,36 @@ def plus(bias):
     return conv([1], bias=bias)
 
 
+def running(op="sum", *inputs, **options):
+    return fixed(Scan(0, Running(op), **options), *inputs, rank=1)
+
+
+def attending(first, last, *inputs, block=1):
+    band = Band(*(None if end is None else Bound(end, block) for end in (first, last)))
+    return fixed(Attend((band,), 1, 1, 1), *inputs or [ID] * 3, rank=1)
+
+
+ROLLED, INSIDE = pad(1, -1, "circular"), E(Shift(1), interior=True)
+BANDS = {
+    "a scan under a flip": C(running(), FLIP, 5, "direction"),
+    "a scan under a shift": C(running(), ONE, 5, "memory"),
+    "a scan before a stride": C(S(running(), every(2)), ONE, 6, "memory stride fraction"),
+    "a sum over a start that is not blank": C(S(plus(1), running(), MAX), INV(Shift(1)), 5, "memory global"),
+    "a sum from a carry": C(S(running("sum", ID, pool("max")), MAX), INV(Shift(1)), 5, "memory global"),
+    "attention to both sides": C(attending(-1, 1), FLIP, 5),
+    "attention to one side": C(attending(-1, 0), FLIP, 5, "direction"),
+    "attention in the interior": C(attending(-1, 0), INSIDE, 6),
+    "attention within a margin": C(attending(-1, 1), E(Shift(1), margin=1), 6),
+    "attention at the edge": C(attending(-1, 0), ONE, 6, "boundary"),
+    "attention in blocks": C(attending(0, 1, block=2), INSIDE, 6, "blocks"),
+    "attention to all that came before": C(attending(None, 0), ONE, 6, "memory boundary"),
+    "attention around a ring": C(S(pad(1, 1, "circular"), attending(-1, 1), crop(1, 1)), E(Roll(2)), 5),
+    "keys that move otherwise": C(
+        attending(-1, 1, crop(0, 8), every(2), every(2)), E(Shift(2), margin=1), 16, "branches"
+    ),
+    "values that move otherwise": C(attending(-1, 1, ID, ID, ROLLED), FLIP, 5, "branches"),
+    "attention with a fixed query": C(attending(-1, 1, S(pool("max"), stretch(5)), ID, ID), E(Roll(1), margin=1), 5),
+}
 GAPPED = S(same([1, 2, 3, 4, 5]), sc.ConvTranspose(weights=[1], stride=2))
 WINDOWS = {
     "shift": C(Conv((3,)), ONE, 5),
@@ -298,4 +331,4 @@ REVERSALS = {
     ),
 }
 
-CLAIMS = WINDOWS | PADDING | ROLLS | POOLS | BACKGROUNDS | JOINS | TABLES | REVERSALS
+CLAIMS = WINDOWS | PADDING | ROLLS | POOLS | BACKGROUNDS | JOINS | TABLES | REVERSALS | BANDS

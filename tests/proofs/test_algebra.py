@@ -91,3 +91,22 @@ def test_a_step_needs_a_known_rule_and_equal_sides():
 )
 def test_only_a_whole_power_of_minus_one_is_its_own_inverse(base, exponent, equal):
     assert follows_by_algebra(base**exponent * X[a], base**-exponent * X[a]) == equal
+
+
+PERMUTED = X[algebra.ORDER[a]]
+
+
+@pytest.mark.parametrize(
+    ("left", "right", "holds"),
+    [
+        (sp.Sum(PERMUTED * X[0], (a, 0, n - 1)), sp.Sum(X[a] * X[0], (a, 0, n - 1)), True),
+        (sp.Sum(PERMUTED, (a, 0, n - 1)), 2 * TOTAL, False),
+        (sp.Sum(a * PERMUTED, (a, 0, n - 1)), sp.Sum(a * X[a], (a, 0, n - 1)), False),
+        (sp.Sum(PERMUTED, (a, 0, n - 1)) * PERMUTED, TOTAL * X[a], False),
+        (sp.Sum(X[X[a]], (a, 0, n - 1)), TOTAL, False),
+        (sp.Sum(PERMUTED, (a, 0, n - 1)) + sp.Sum(X[b], (b, 0, 1)), TOTAL + sp.Sum(X[b], (b, 0, 1)), False),
+        (sp.Sum(X[algebra.ORDER[0]] * X[a], (a, 0, n - 1)), sp.Sum(X[0] * X[a], (a, 0, n - 1)), False),
+    ],
+)
+def test_a_sum_may_drop_a_permutation_only_where_nothing_else_reads_its_index(left, right, holds):
+    assert follows(Step(algebra.REORDERING, equation(left, right))) == holds

@@ -114,6 +114,11 @@ def test_a_proof_about_these_weights_cannot_pass_for_one_about_all():
     assert_rejected(proof, model=sc.Conv(weights=[1, 2, 3]))
 
 
+def test_each_rule_has_its_lemma_derived():
+    _, (derivation,) = shift_proof().checked()
+    assert [lemma.kind for step in derivation.steps for lemma in step.lemmas] == ["pad", "conv", "pointwise", "max"]
+
+
 def test_a_proof_survives_pickling():
     copy = pickle.loads(pickle.dumps(turn_proof()))
     copy.verify()

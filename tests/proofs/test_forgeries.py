@@ -7,14 +7,16 @@ import pytest
 
 import symconv as sc
 from symconv.graph.nodes import Layout
+from symconv.graph.primitives import Pad
 from symconv.graph.weights import Known
 from symconv.layers.base import Layer
 from symconv.proofs.checker.certificates import ByRules, Hint, Run
 from symconv.proofs.checker.channels import Mixing, Permutation
 from symconv.proofs.checker.goals import goals_for
+from symconv.proofs.checker.operands import exchange_sign
 from symconv.proofs.checker.replay import check
 from symconv.proofs.question import Question
-from tests.proofs.building import INV, E, P, bank, cat, conv, fixed, function, pad
+from tests.proofs.building import INV, E, P, S, bank, cat, conv, fixed, function, pad, pool
 
 FLIP, ID, SHEAR = E(sc.Flip()), sc.Identity(), [[1, 1], [0, -1]]
 START = Hint(0, 0)
@@ -63,6 +65,21 @@ def test_a_forged_certificate_is_rejected(model, claim, hints, complaint):
 def test_a_guess_must_be_a_signed_permutation_of_equal_filters(weights, guess):
     with pytest.raises(sc.SymconvError, match="side condition fails"):
         replay(bank(weights), E(sc.Flip(), channels="any"), [START, Hint(1, 1, (0,), (0,), channels=guess)])
+
+
+def test_one_run_may_not_pad_a_bag_alone():
+    bag = S(conv([1]), pool("bag"))
+    hints = [START, Hint(1, 1, (0,), (0,)), Hint(2, 2, (1,), (0,)), Hint(3, 2, (2,), alone=Run.MOVED)]
+    with pytest.raises(sc.SymconvError, match="side condition fails"):
+        replay(S(bag, fixed(Pad((0,), (0,)))), INV(sc.Flip()), [*hints, Hint(3, 3, (3,), alone=Run.PLAIN)])
+
+
+@pytest.mark.parametrize(
+    ("formula", "sign"),
+    [(lambda a, b, c: a * b * c, 1), (lambda a, b, c: a + b - c, 0), (lambda a, b, c: (a - b) * c, 0)],
+)
+def test_three_operands_change_places_only_if_no_order_matters(formula, sign):
+    assert exchange_sign(function("f", formula, formula, inputs=3), 3) == sign
 
 
 def test_padding_that_one_run_takes_alone_is_not_forgotten():

@@ -1,0 +1,208 @@
+"""Which goals a relation has, and what a proof of one of them rests on."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import symconv as sc
+from symconv.graph import lowerings
+from symconv.graph.functions import Slot
+from symconv.graph.nodes import Layout
+from symconv.graph.open_tables import OpenTable, SamplingGrid
+from symconv.graph.primitives import Pointwise, Resample, Window
+from symconv.graph.ties import rearranged
+from symconv.graph.weights import Known, repeated
+from symconv.layers.base import Layer
+from symconv.proofs.attempt import Success, attempt
+from symconv.proofs.blame.failure import Failure
+from symconv.proofs.checker.goals import goals_for
+from symconv.proofs.question import Question
+from symconv.sizes.cases import run_case
+from symconv.sizes.shapes import OpenShape
+from tests.proofs.building import INV, E, Op, P, S, cat, conv, fixed, pad, pick, pool, same
+
+FLIP, ID = E(sc.Flip()), sc.Identity()
+SEPARABLE = S(same([[1, 2, 1]]), same([[1], [2], [1]]))
+TIMES = lowerings.pointwise("mul", Slot.INPUT, Slot.PARAMETER).function
+
+
+def by_the_rules(model, claim, shape):
+    return isinstance(attempt(Question.of(model, claim, shape)), Success)
+
+
+@pytest.mark.parametrize(
+    ("model", "claim", "shape", "is_proved"),
+    [
+        (SEPARABLE, E(sc.Transpose()), (4, 5), True),
+        (SEPARABLE, E(sc.Transpose()), None, True),
+        (SEPARABLE, E(sc.Transpose(), interior=True), (6, 7), True),
+        # Without its idle tap a kernel has another interior, and on the infinite grid another centre.
+        (conv([1, 1, 0]), FLIP, None, False),
+        (conv([[1, 1, 0], [0, 0, 0]]), E(sc.Flip((0, 1))), None, False),
+        (conv([[0, 1, 1, 0], [0, 1, 1, 0]]), E(sc.Flip((0, 1))), None, True),
+        (conv([[0, 1, 1, 0], [0, 0, 0, 0]]), E(sc.Flip(0)), None, False),
+        (S(conv([[1, 2], [0, 0]]), conv([[2, 1]])), FLIP, None, True),
+        (S(conv([[1, 2, 0]]), conv([[2, 1]]), conv([[1], [2]]), conv([[2], [1]])), E(sc.Flip((0, 1))), None, False),
+        (S(pad(0, 1), conv([1, 0])), FLIP, 6, True),
+        (S(pad(0, 1), conv([1, 0])), E(sc.Flip(), interior=True), 6, False),
+        (S(P(S(P(conv([1, 2]), conv([1, 1])), sc.Identity()), conv([2, 1])), sc.ReLU()), FLIP, 6, True),
+        (S(same([1, 1, 1], mode="circular"), pool("max")), INV(sc.Shift(1)), 6, True),
+        (conv([[1, 2]], padding=((0, 0), (0, 1))), FLIP, (3, 1), True),
+        (S(conv([1, 1]), sc.ReLU()), sc.Agrees(S(conv([1, 1]), sc.ReLU())), 4, True),
+        (S(conv([1, 1]), conv([1, 1])), sc.Agrees(conv([1, 2, 1])), 4, True),
+    ],
+)
+def test_a_rewritten_goal_counts_only_if_it_asks_the_same(model, claim, shape, is_proved):
+    assert by_the_rules(model, claim, shape) == is_proved
+
+
+@pytest.mark.parametrize(("model", "claim"), [(np.abs, FLIP), (conv([1]), sc.Agrees(np.abs))])
+def test_a_plain_function_has_no_goal(model, claim):
+    question = Question.of(model, claim, 3)
+    assert not list(goals_for(question.model, question.shape, *question.claim.relations(1)))
+
+
+def changed(layer, change):
+    """The layer, with ``change`` applied to its graph."""
+
+    class Changed(Layer):
+        ndim = layer.ndim
+
+        def lower(self, graph, x, name):
+            return layer.lower(graph, x, name)
+
+        def graph(self, shape, ndim=None):
+            return change(super().graph(shape, ndim=ndim))
+
+    return Changed()
+
+
+def test_two_models_must_take_the_same_axes_for_positions():
+    other = changed(conv([1]), lambda graph: replace(graph, input_layout=Layout((1, 1), (0,))))
+    assert "different axes" in sc.prove(conv([1]), sc.Agrees(other), (1, 1)).reason
+
+
+@pytest.mark.parametrize("rows", [2, 3])
+@pytest.mark.parametrize(
+    "model", [sc.AvgPool((1, 1)), S(sc.MaxPool((1, 2), stride=1, padding=((0, 0), (1, 1))), pool("max", 0, 1))]
+)
+def test_a_model_whose_code_reads_its_weights_at_either_shape_has_no_proof_for_all(model, rows):
+    looking = changed(S(model), lambda graph: replace(graph, reads_weights=graph.input.sides[0] == rows))
+    claim = E(sc.Transpose()) if isinstance(model, sc.AvgPool) else INV(sc.Transpose())
+    assert sc.prove(model, claim, (2, 3)).proof.all_weights
+    assert not sc.prove(looking, claim, (2, 3)).proof.all_weights
+
+
+def filters(values, arrange=np.asarray, *, learned=True, copies=1, bias=None):
+    """A convolution whose kernel ``arrange`` makes of the parameter ``values``, which is a function."""
+    shape = arrange(values()).shape
+    kernel = Known(shape, rearranged(values, values().shape, arrange, repeats=arrange is not np.asarray), learned)
+    return fixed(Window(shape[2:], (1,), (1,), "conv", repeated(kernel, copies), bias, copies), rank=1)
+
+
+def pair():
+    return np.array([[[1.0, 2.0]]])
+
+
+def reversed_pair():
+    return np.array([[[2.0, 1.0]]])
+
+
+def flipped(array):
+    return array[..., ::-1]
+
+
+def with_its_mirror(array):
+    return np.concatenate([array, flipped(array)])
+
+
+def factors(*numbers, arrange=np.asarray):
+    values = np.array(numbers, float)
+    own = Known((2,), rearranged(lambda: values, values.shape, arrange, repeats=arrange is not np.asarray))
+    return fixed(Pointwise(TIMES, (own,)))
+
+
+LIFT, LARGEST = filters(pair, with_its_mirror), pick([[0, 1]], "max")
+
+
+def either(a, b):
+    return S(cat(S(a, sc.ReLU()), S(b, sc.ReLU())), LARGEST)
+
+
+@pytest.mark.parametrize(
+    ("model", "all_weights"),
+    [
+        (S(LIFT, LARGEST), True),
+        (S(filters(lambda: with_its_mirror(pair())), LARGEST), False),
+        (S(LIFT, factors(3, arrange=lambda x: x.repeat(2)), LARGEST), True),
+        (S(LIFT, factors(3, 3), LARGEST), False),
+        (S(LIFT, sc.ReLU(), filters(lambda: np.array([[[3.0], [3.0]]]))), False),
+        (S(LIFT, sc.ReLU(), filters(lambda: np.array([[[3.0]], [[4.0]]]), copies=2), pick([[0, 2]])), True),
+        (S(LIFT, sc.ReLU(), filters(lambda: np.array([[[3.0]]]), lambda x: x.repeat(2, 1))), True),
+        (either(filters(pair), filters(pair, flipped)), True),
+        (either(filters(pair), filters(reversed_pair)), False),
+        (either(filters(pair), filters(pair, flipped, learned=False)), False),
+        (either(filters(pair, learned=False), filters(pair, flipped, learned=False)), True),
+        (filters(lambda: np.array([[[1.0, 1.0]]]), lambda x: x[..., ::-1]), False),
+        (filters(lambda: np.array([[[1.0]]]), lambda x: x.repeat(2, 2)), True),
+    ],
+)
+def test_weights_that_are_equal_by_construction_give_a_proof_for_all(model, all_weights):
+    assert sc.prove(model, FLIP, 5).proof.all_weights == all_weights
+
+
+@pytest.mark.parametrize("learned", [(True, False), (False, True)])
+def test_the_trained_weights_of_either_model_count(learned):
+    own, other = (filters(pair, learned=each) for each in learned)
+    assert not sc.prove(own, sc.Agrees(other), 4).proof.all_weights
+
+
+def test_a_shared_kernel_does_not_vouch_for_the_bias():
+    kernel = Known.of(pair())
+    own, other = (fixed(Window((2,), (1,), (1,), "conv", kernel, Known.of(np.array([n]))), rank=1) for n in (1, 2))
+    assert not by_the_rules(own, sc.Agrees(other), 4)
+
+
+@pytest.mark.parametrize(
+    ("kernel", "other"),
+    [([[[1]]], [[[255]]]), ([[[2**53 + 1]]], [[[2.0**53]]]), ([[[1]]], [[[2**64 - 1]]])],
+)
+def test_weights_are_compared_without_rounding_or_wrapping(kernel, other):
+    dtype = {255: np.uint8, 2**64 - 1: np.uint64}.get(other[0][0][0])
+    own, other = (Known.of(np.array(each, dtype)) for each in (kernel, other))
+    first, second = (S(fixed(Window((1,), (1,), (1,), "conv", each), rank=1), sc.Abs()) for each in (own, other))
+    assert not by_the_rules(S(cat(first, conv([0])), sc.ReLU()), sc.Agrees(S(cat(second, conv([0])), sc.ReLU())), 2)
+    assert not by_the_rules(either(S(conv([1, 2]), sc.ReLU(), first), S(conv([2, 1]), sc.ReLU(), second)), FLIP, 3)
+
+
+def resized(grid, more=0, kernel="linear"):
+    return Op(lambda x: Resample((OpenTable(x.sides[0] + more, grid, kernel),)), rank=1)
+
+
+CELLS, CORNERS, REVERSED = (
+    resized(grid, 3 * (grid is not SamplingGrid.REVERSED))
+    for grid in (SamplingGrid.CELLS, SamplingGrid.CORNERS, SamplingGrid.REVERSED)
+)
+
+
+@pytest.mark.parametrize(
+    ("model", "claim", "is_proved"),
+    [
+        (CELLS, FLIP, True),
+        (CORNERS, FLIP, True),
+        (REVERSED, FLIP, True),
+        (S(pad(1, -1), CELLS), FLIP, False),
+        (S(pad(1, 1, "replicate"), conv([-1, 0, 1]), pad(1, 1, fill=1), CELLS), E(sc.Flip(), channels=[[-1]]), False),
+        (CELLS, sc.Agrees(CELLS), True),
+        (CELLS, sc.Agrees(CORNERS), False),
+        (CELLS, sc.Agrees(resized(SamplingGrid.CELLS, 3, "cubic")), False),
+        (S(REVERSED, REVERSED), sc.Agrees(conv([1])), False),
+        (S(P(ID, REVERSED), sc.ReLU()), INV(sc.Flip()), True),
+        (S(P(ID, resized(SamplingGrid.CELLS)), sc.ReLU()), INV(sc.Flip()), False),
+    ],
+)
+def test_a_table_with_a_formula_for_its_entries(model, claim, is_proved):
+    question, line = Question.of(model, claim, 6), OpenShape.of((None,))
+    case = run_case(line, line.universe, (6,), lambda shape: attempt(question._replace(shape=shape)))
+    assert isinstance(case.outcome, Success if is_proved else Failure)
