@@ -127,7 +127,7 @@ def _own_key(items: Mapping[Hashable, object], key: Hashable) -> Hashable | None
     return keys[key] if isinstance(key, int) and -len(keys) <= key < len(keys) else None
 
 
-def _items(value: Any, *, is_indexed: bool = False) -> Mapping[Hashable, object] | None:
+def _items(value: object, *, is_indexed: bool = False) -> Mapping[Hashable, object] | None:
     """What a container of outputs holds; ``None`` if ``value`` is none."""
     if isinstance(value, Mapping):
         return value
@@ -159,7 +159,7 @@ def _tree(value: object, path: Path, found: dict[Path, object]) -> _Tree:
     return _Nest(type(value), {key: _tree(item, (*path, key), found) for key, item in items.items()})
 
 
-def _filled(tree: _Tree, arrays: Mapping[Path, object]) -> Any:
+def _filled(tree: _Tree, arrays: Mapping[Path, object]) -> object:
     if isinstance(tree, _Place):
         return arrays[tree.path]
     if not isinstance(tree, _Nest):

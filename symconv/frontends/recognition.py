@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from symconv.arguments import array_shape
-from symconv.errors import SymconvError
+from symconv.errors import SymconvError, import_extra
 from symconv.frontends.axes import candidates, stated_axes
 from symconv.frontends.function import FunctionModel
 from symconv.frontends.layers import LayerModel
@@ -75,8 +75,9 @@ def as_model(source: object, usage: Usage = Usage(), shape: Shape | None = None)
         from symconv.frontends.pytorch import TorchModel
 
         return TorchModel(source, usage)
-    is_proto = "onnx" in sys.modules and isinstance(source, sys.modules["onnx"].ModelProto)
+    is_proto = (onnx := sys.modules.get("onnx")) is not None and isinstance(source, onnx.ModelProto)
     if is_proto or isinstance(source, str | os.PathLike):
+        import_extra("onnx", "onnx")
         from symconv.frontends.onnx import OnnxModel
 
         return OnnxModel(source, usage)

@@ -198,8 +198,8 @@ def test_input_of_another_dtype_may_be_rounded_but_not_cut_or_wrapped():
 def test_a_missing_extra(tmp_path, monkeypatch, module):
     path = saved(conv(), tmp_path / "m.onnx")
     monkeypatch.setitem(sys.modules, module, None)
-    with pytest.raises(SymconvError, match=r"m\.onnx: .*'onnx' extra"):
-        run(path, random(*IMAGE))
+    with pytest.raises(SymconvError, match="'onnx' extra"):
+        sc.check(path, sc.Equivariance(sc.Flip()))
 
 
 def test_tracing_reads_no_large_weights(tmp_path):

@@ -96,3 +96,14 @@ def test_rotary_positions(options):
     half = options.get("rotary_embedding_dim", 4) // 2
     tables = random(20, half), random(20, half, seed=2), np.arange(3, 12)[None]
     assert_lowered(one_node("RotaryEmbedding", *tables, shape=(1, 3, 9, 4), opset=23, **options), axes=(2,))
+
+
+def test_a_bias_that_is_computed_from_the_lag_has_a_period():
+    net = Net((1, 1, "length", 4))
+    places = net.Range(np.int64(0), net.Gather(net.Shape("x"), np.int64(2)), np.int64(1))
+    lag = net.Sub(net.Unsqueeze(places, [1]), places)
+    bias = net.Where(net.Less(lag, np.int64(0)), -np.inf, net.Mul(net.Cast(lag, to=1), -0.5))
+    scores = net.Add(net.MatMul("x", net.Transpose("x", perm=[0, 1, 3, 2])), bias)
+    net.MatMul(net.Softmax(scores), "x")
+    assert_lowered(net.model(), (1, 1, 12, 4), axes=(2,))
+    assert sc.analyze(net.model(), (1, 1, 12, 4), axes=(2,)).period == (1,)

@@ -10,7 +10,6 @@ from onnx import helper
 from symconv.frontends import tensors as T
 from symconv.frontends.onnx.constants import TypedConstant
 
-Array: TypeAlias = T.Traced | T.Constant  # what operations on traced tensors take
 Tensor: TypeAlias = T.Traced | TypedConstant  # what a name in the file stands for
 Value: TypeAlias = Tensor | tuple[Tensor, ...]  # a tuple is one of ONNX's sequences
 Translation: TypeAlias = Callable[["NodeCall"], Value | Sequence[Value]]  # a list stands for several outputs

@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
 from functools import partial, reduce
 
 import numpy as np
@@ -124,12 +126,25 @@ def _holds_sizes(value: Value | None) -> bool:
 
 def closed_form(call: NodeCall) -> TypedConstant | None:
     """The output of an operator on constants that meets or makes an open side, if that is followed."""
-    name, given = call.node.op_type, call.dtype
+    name = call.node.op_type
     cuts_to_size = name in ("Expand", "Slice", "Tile") and not _holds_sizes(call.inputs[0])
     makes_one = (name == "Range" or cuts_to_size) and any(map(_holds_sizes, call.inputs))
-    if name not in _FORMS or not (
-        makes_one or any(isinstance(x, TypedConstant) and is_open(x.shape) for x in call.inputs)
-    ):
+    meets_one = any(isinstance(x, TypedConstant) and is_open(x.shape) for x in call.inputs)
+    return _followed(call) if makes_one or meets_one else None
+
+
+def with_pattern(call: NodeCall, output: TypedConstant) -> TypedConstant:
+    """``output`` with its pattern, if it comes from a Range. That tells a bias by the lag from one by the position."""
+    if call.node.op_type == "Range" or any(isinstance(x, TypedConstant) and x.pattern is not None for x in call.inputs):
+        with suppress(T.Misfit):
+            if (described := _followed(call)) is not None and described.shape == output.shape:
+                return replace(output, pattern=described.pattern)
+    return output
+
+
+def _followed(call: NodeCall) -> TypedConstant | None:
+    name, given = call.node.op_type, call.dtype
+    if name not in _FORMS:
         return None
     try:
         result = _FORMS[name](call)

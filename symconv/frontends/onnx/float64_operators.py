@@ -1,7 +1,6 @@
 """Stand-ins for the operators of onnx.reference that do not keep to float64. It finds them by their names."""
 
 import math
-from typing import Any
 
 import numpy as np
 from onnx.reference.op_run import OpRun
@@ -37,7 +36,9 @@ class Resize(op_resize.Resize):
 
     op_domain = ""
 
-    def _run(self, x: np.ndarray, roi: Any, scales: Any = None, sizes: Any = None, **settings: Any) -> Any:
+    def _run(
+        self, x: np.ndarray, roi: object, scales: np.ndarray | None = None, sizes: object = None, **settings: float
+    ) -> object:
         scales = None if scales is None or not scales.size else np.array([float(meant_scale(s)) for s in scales])
         settings["cubic_coeff_a"] = float(settings["cubic_coeff_a"])
         return super()._run(x, roi, scales, sizes, **settings)
@@ -49,7 +50,7 @@ class QuantizeLinear(OpRun):
     op_domain = ""
 
     def _run(
-        self, x: np.ndarray, scale: np.ndarray, zero: np.ndarray, *, axis: int = 1, block_size: int = 0, **_: Any
+        self, x: np.ndarray, scale: np.ndarray, zero: np.ndarray, *, axis: int = 1, block_size: int = 0, **_: int
     ) -> tuple[np.ndarray]:
         unit, offset = (per_element(values, x.shape, axis, block_size) for values in (scale, zero))
         levels, limits = np.rint(x / unit) + offset, np.iinfo(zero.dtype)
@@ -62,7 +63,14 @@ class DequantizeLinear(OpRun):
     op_domain = ""
 
     def _run(
-        self, x: np.ndarray, scale: np.ndarray, zero: Any = 0, *, axis: int = 1, block_size: int = 0, **_: Any
+        self,
+        x: np.ndarray,
+        scale: np.ndarray,
+        zero: np.ndarray | int = 0,
+        *,
+        axis: int = 1,
+        block_size: int = 0,
+        **_: int,
     ) -> tuple[np.ndarray]:
         unit, offset = (per_element(values, x.shape, axis, block_size) for values in (scale, zero))
         return ((x - offset) * unit,)

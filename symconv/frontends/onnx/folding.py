@@ -11,7 +11,7 @@ from onnx import helper, numpy_helper
 
 from symconv.frontends import tensors as T
 from symconv.frontends.onnx.calls import NodeCall, Value
-from symconv.frontends.onnx.closed_forms import closed_form
+from symconv.frontends.onnx.closed_forms import closed_form, with_pattern
 from symconv.frontends.onnx.constants import TypedConstant, numpy_dtype
 from symconv.frontends.onnx.open_sizes import fold_sizes, frozen
 from symconv.frontends.onnx.operators.layout import reshaped, slices
@@ -82,7 +82,7 @@ def fold(call: NodeCall) -> list[TypedConstant]:
     if node.op_type in _SIZE_ARITHMETIC and all(map(_is_setting, inputs.values())):
         with np.errstate(all="ignore"):
             array = _SIZE_ARITHMETIC[node.op_type](call, *(inputs[name].load() for name in node.input if name))
-        return with_recipes(call, inputs, [TypedConstant.known(array, learned)])
+        return with_recipes(call, inputs, [with_pattern(call, TypedConstant.known(array, learned))])
 
     @cache
     def outputs() -> list[np.ndarray]:
@@ -98,7 +98,7 @@ def fold(call: NodeCall) -> list[TypedConstant]:
         else TypedConstant.lazy(*known, partial(output, number, known[0]), learned)
         for number, known in enumerate(infer_types(call))
     ]
-    return with_recipes(call, inputs, results)
+    return with_recipes(call, inputs, [with_pattern(call, result) for result in results])
 
 
 def _is_setting(value: Value | None) -> TypeGuard[TypedConstant]:

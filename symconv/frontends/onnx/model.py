@@ -12,28 +12,28 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
+from onnx import ModelProto
 
 from symconv import limits
-from symconv.errors import CannotRun, SymconvError, import_extra
+from symconv.errors import CannotRun, SymconvError
 from symconv.frontends.model import FunctionOfAll, Model, Outputs, Shape
+from symconv.frontends.onnx.baked_sizes import Values, may_hold_sizes, refuse_baked_sizes
+from symconv.frontends.onnx.program import Program
+from symconv.frontends.onnx.runtime import Session
+from symconv.frontends.onnx.signature import static_shape
+from symconv.frontends.onnx.storage import Storage
+from symconv.frontends.onnx.walking import NodeWalk
+from symconv.frontends.tensors import trace_graphs
 from symconv.frontends.usage import Usage
 from symconv.graph.nodes import Graph
 from symconv.sizes import is_open, structure
 
 if TYPE_CHECKING:
-    from onnx import ModelProto
-
-    from symconv.frontends.onnx.baked_sizes import Values
     from symconv.frontends.onnx.precise import PreciseSession
-    from symconv.frontends.onnx.runtime import Session
-    from symconv.frontends.onnx.storage import Storage
 
 
 class OnnxModel(Model):
-    """An ONNX model, as it was when ``storage`` was opened: by default, now.
-
-    The package's other modules import ``onnx``, so they load only once that is known to be there.
-    """
+    """An ONNX model, as it was when ``storage`` was opened: by default, now."""
 
     def __init__(self, source: str | os.PathLike | ModelProto, usage: Usage, storage: Storage | None = None) -> None:
         super().__init__(source, usage)
@@ -48,10 +48,6 @@ class OnnxModel(Model):
         self._precise: PreciseSession | None = None
         self._exported_values: dict[Shape, Values] = {}
         with self._naming_the_file():
-            import_extra("onnx", "onnx")
-            from symconv.frontends.onnx.program import Program
-            from symconv.frontends.onnx.storage import Storage
-
             self._program = Program(storage or Storage(place), usage)
         self.structure = self._program.structure
 
@@ -84,7 +80,6 @@ class OnnxModel(Model):
             return self._program.signature.resolve_shape(shape)
 
     def trace_all(self, shape: Shape | None) -> Mapping[str, Graph]:
-        from symconv.frontends.onnx.baked_sizes import refuse_baked_sizes
 
         shape = self.resolve_shape(shape)
         with self._naming_the_file():
@@ -100,22 +95,18 @@ class OnnxModel(Model):
             return graphs
 
     def _walk(self, shape: Shape) -> tuple[Mapping[str, Graph], Values]:
-        from symconv.frontends.onnx.walking import NodeWalk
-        from symconv.frontends.tensors import trace_graphs
 
         walk = NodeWalk(self._program, self._output_shapes)
         return trace_graphs(shape, self.usage, walk), walk.values
 
     def _other_exported_shape(self, shape: Shape) -> Shape | None:
         """The shape that the file was made for, if that is another and some node may have it built in."""
-        from symconv.frontends.onnx.baked_sizes import may_hold_sizes
 
         exported = self._program.signature.exported_shape(shape)
         is_other = structure(exported) != structure(shape)
         return exported if is_other and any(map(may_hold_sizes, self._program.nodes)) else None
 
     def _output_shapes(self, shape: Shape) -> dict[str, Shape]:
-        from symconv.frontends.onnx.signature import static_shape
 
         limits.refuse_above(
             limits.SEARCH_VALUES, math.prod(shape), "the size of an input to run", "Use a smaller shape."
@@ -142,14 +133,13 @@ class OnnxModel(Model):
             return function(image)
 
     def _session(self) -> Session:
-        from symconv.frontends.onnx.runtime import Session
 
         with self._lock:
             self._plain = self._plain or Session(self._program)
             return self._plain
 
     def _precise_session(self) -> PreciseSession:
-        from symconv.frontends.onnx.precise import PreciseSession
+        from symconv.frontends.onnx.precise import PreciseSession  # onnx.reference is slow to import
 
         with self._lock:
             self._precise = self._precise or PreciseSession(self._program, self._session())

@@ -35,7 +35,8 @@ def parse_without_weights(path: Path) -> onnx.ModelProto:
 
 def copy_without_weights(model: onnx.ModelProto) -> tuple[onnx.ModelProto, list[onnx.TensorProto]]:
     """A copy whose large initializers lie ``IN_MEMORY``, each at its ``offset`` in the list that comes with it."""
-    copy, large = onnx.ModelProto(**_fields(model, "graph"), graph=_fields(model.graph, "initializer")), []
+    copy = onnx.ModelProto(**_fields(model, "graph"), graph=_fields(model.graph, "initializer"))
+    large: list[onnx.TensorProto] = []
     for tensor in model.graph.initializer:
         if math.prod(tensor.dims) < _SMALL or tensor.data_location == onnx.TensorProto.EXTERNAL:
             copy.graph.initializer.append(tensor)

@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import onnx
@@ -14,6 +14,9 @@ from symconv.frontends.onnx.nodes import STANDARD_DOMAINS, all_nodes, inner_tens
 from symconv.frontends.onnx.program import Program
 from symconv.frontends.onnx.signature import Arrays
 from symconv.frontends.onnx.validity import since_version
+
+if TYPE_CHECKING:
+    from onnxruntime import SessionOptions
 
 _FATAL_ONLY = 4
 _LARGE = 2**16  # values; such weights are handed over beside the model, which protobuf limits to 2 GB
@@ -93,7 +96,7 @@ def _oldest_equal_opset(nodes: Sequence[onnx.NodeProto], opset: int) -> int:
     return max([min(opset, _RUNS_EVERY_OPSET_UP_TO), *versions])
 
 
-def _options() -> Any:
+def _options() -> "SessionOptions":
     runtime = import_extra("onnxruntime", "onnx")
     options = runtime.SessionOptions()
     options.log_severity_level = _FATAL_ONLY
@@ -103,7 +106,7 @@ def _options() -> Any:
     return options
 
 
-def _loaded(model: onnx.ModelProto, options: Any) -> Callable[[Arrays, str], list[np.ndarray]]:
+def _loaded(model: onnx.ModelProto, options: "SessionOptions") -> Callable[[Arrays, str], list[np.ndarray]]:
     """A function of the model's inputs, and of what to say if it fails."""
     runtime = import_extra("onnxruntime", "onnx")
     quiet = runtime.RunOptions()

@@ -53,7 +53,7 @@ def _complaint(
     if not onnx.defs.has(op_type, opset):
         return f"opset {opset} has no such operator"
     names = [f"input {number}" if known else "" for number, known in enumerate(inputs)]
-    node = helper.make_node(op_type, names, [f"output {number}" * used for number, used in enumerate(outputs)])
+    node = helper.make_node(op_type, names, [f"output {number}" if used else "" for number, used in enumerate(outputs)])
     node.attribute.extend(map(onnx.AttributeProto.FromString, attributes))
     types = {name: _type(*known) for name, known in zip(names, inputs, strict=True) if known}
     try:

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Mapping, Sequence
 from copy import copy
 from dataclasses import replace
-from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -46,11 +45,12 @@ class _DeadEnd(NamedTuple):
 class NodeWalk:
     """One pass over a program, which gives the graph of each output. Afterwards ``values`` holds what names stood for.
 
-    ``output_shapes`` is asked only if an output lies behind a dead end.
+    ``output_shapes`` is asked once, and only if an output lies behind a dead end.
     """
 
     def __init__(self, program: Program, output_shapes: Callable[[Shape], Mapping[str, Shape]]) -> None:
-        self._program, self._output_shapes = program, cache(output_shapes)
+        self._program, self._output_shapes = program, output_shapes
+        self._shapes: Mapping[str, Shape] = {}
         self.values: dict[str, Value] = {}
 
     def __call__(self, tracing: T.Tracing) -> dict[str, Graph]:
@@ -67,7 +67,8 @@ class NodeWalk:
         tracing, declared = self._tracing, self._program.outputs[name]
         if end := self._dead_ends.get(declared.name):
             tracing.graph.origin = end.origin
-            return tracing.opaque(end.reason, self._output_shapes(tracing.input.shape)[name], end.inputs)
+            self._shapes = self._shapes or self._output_shapes(tracing.input.shape)
+            return tracing.opaque(end.reason, self._shapes[name], end.inputs)
         tracing.graph.origin = self._origins.get(declared.name, tracing.graph.origin)
         output, dtype = self.values[declared.name], self._dtypes[declared.name]
         if isinstance(output, tuple):

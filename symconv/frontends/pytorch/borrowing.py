@@ -54,13 +54,19 @@ class Loan:
         self.is_training = False
         self.holds_tensor_as_array = False
         self._remember([callee.module, callee.inputs], None)
-        self.randomness = self.random_state()
+        self._randomness: RandomState | None = self.random_state()
 
     def memory_of_parameters(self) -> set[int]:
         return {memory_of(data) for x, data, grad in self._tensors if grad or isinstance(x, torch.nn.Parameter)}
 
     def random_state(self) -> RandomState:
         return random_state(self._device, self._generators)
+
+    def has_drawn(self) -> bool:
+        """Whether a generator has moved. Ask once the call is over, since if none has, none is restored."""
+        if self._randomness is not None and not self._randomness.has_moved():
+            self._randomness = None
+        return self._randomness is not None
 
     def _remember(self, values: Iterable[object], package: str | None) -> None:
         """Walk containers, modules, and the helper objects that come from the ``package`` of their module."""
@@ -160,7 +166,8 @@ class Loan:
                 tensor.data = data
             if tensor.requires_grad != requires_grad:
                 tensor.requires_grad = requires_grad
-        self.randomness.restore()
+        if self._randomness is not None:
+            self._randomness.restore()
 
 
 @cache

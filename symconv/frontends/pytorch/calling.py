@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Callable, Mapping
 from functools import cached_property, partial
 from itertools import chain
-from typing import Any, NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import torch
@@ -109,7 +109,7 @@ class Callee:
 
     def __call__(self, moving: Mapping[str, torch.Tensor]) -> object:
         """``moving`` holds the inputs by name; a lone one's is empty."""
-        keywords: dict[Any, object] = {**self.binding.held, **moving}
+        keywords: dict = {**self.binding.held, **moving}
         return self.source(*[keywords.pop(key) for key in self.binding.positional if key in keywords], **keywords)
 
     def outputs(self, result: object) -> dict[str, Output]:

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -138,7 +138,7 @@ class Constants:
     def is_exported(self, tensor: torch.Tensor) -> bool:
         return memory_of(tensor) in self._exported
 
-    def compute(self, call: Invocation) -> Any:
+    def compute(self, call: Invocation) -> object:
         """The result of an operator on real tensors."""
         operator, targets, note = call.operator, call.targets, self._recipes.noting(call)
         written = self._closed_form(call, targets[0]) if len(targets) == 1 and not operator.reshapes_in_place else None

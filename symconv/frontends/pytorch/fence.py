@@ -49,7 +49,7 @@ class Fence(TorchFunctionMode):
 
     def _check_hint(self, options: dict) -> None:
         """Told ``is_causal``, PyTorch's attention layers ignore their mask, except on their fast path for inference."""
-        mask = options.get("attn_mask")
+        mask: torch.Tensor = options.get("attn_mask")
         if (
             not options.get("is_causal")
             or type(mask) is not torch.Tensor

@@ -91,7 +91,7 @@ def _follow_once(callee: Callee, tracing: T.Tracing, dtype: torch.dtype, answers
             raise tracer.stopped
         if escapes := tracer.stand_ins.escapes:
             raise Stopped(whole, f"calls {escapes[0]} where symconv cannot follow, such as in another thread")
-        if loan.randomness.has_moved():
+        if loan.has_drawn():
             raise Stopped(whole, "draws random numbers")
         outputs = {name: _traced(output, tracer, tracing, whole) for name, output in callee.outputs(result).items()}
         tracer.constants.outlast_the_loan()

@@ -124,5 +124,5 @@ class EditedModel(TorchModel):
         del self.source
 
     @cached_property
-    def source(self) -> Callable[..., object]:
+    def source(self) -> object:  # type: ignore[override]
         return editing.copied(self._callee.source)

@@ -131,7 +131,7 @@ def describe(func: OpOverload | HigherOrderOperator) -> Operator | None:
     )
 
 
-def tensors_in(values: Iterable[Any]) -> list[torch.Tensor]:
+def tensors_in(values: Iterable[object]) -> list[torch.Tensor]:
     """The tensors among the arguments or results of an operator, which nest one level at most."""
     found = []
     for value in values:
@@ -139,7 +139,7 @@ def tensors_in(values: Iterable[Any]) -> list[torch.Tensor]:
             continue
         if issubclass(kind, torch.Tensor):
             found.append(value)
-        elif issubclass(kind, (list, tuple)) and not _SETTINGS.issuperset(map(type, value)):
+        elif isinstance(value, (list, tuple)) and not _SETTINGS.issuperset(map(type, value)):
             found += [item for item in value if isinstance(item, torch.Tensor)]
     return found
 

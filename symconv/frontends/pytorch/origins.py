@@ -1,7 +1,7 @@
 """Tells which of the user's layers is running."""
 
 import sys
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from types import FrameType
 
 import torch
@@ -51,22 +51,22 @@ def _described(module: torch.nn.Module) -> tuple[str, str] | None:
     return (_kind(module), ", ".join(settings)) if is_told else None
 
 
+def running_module(ids: Container[int], default: torch.nn.Module) -> torch.nn.Module:
+    """The innermost of some modules on Python's stack. Looking there costs less than hooks, and changes nothing."""
+    frame: FrameType | None = sys._getframe(2)
+    while frame is not None:
+        if frame.f_code.co_name in ("forward", "_call_impl") and id(own := frame.f_locals.get("self")) in ids:
+            return own
+        frame = frame.f_back
+    return default
+
+
 class Origins:
-    """Finds the innermost module on Python's stack, which costs less than hooks and changes nothing."""
+    """Describes the running layer of the module ``root``, whose layers have ``names`` by their id."""
 
     def __init__(self, root: torch.nn.Module, names: dict[int, str]) -> None:
         self._root, self._names = root, names
         self._layers: dict[tuple[object, ...], tuple[str, str] | None] = {}
-
-    def _module(self, frame: FrameType | None) -> torch.nn.Module:
-        while frame is not None:
-            if (
-                frame.f_code.co_name in ("forward", "_call_impl")
-                and id(own := frame.f_locals.get("self")) in self._names
-            ):
-                return own
-            frame = frame.f_back
-        return self._root
 
     def _layer(self, module: torch.nn.Module) -> tuple[str, str] | None:
         """:func:`_described`, once for all layers of one class and settings."""
@@ -81,7 +81,7 @@ class Origins:
 
     def now(self, operator: Operator | None = None, args: tuple = ()) -> Origin:
         """The running layer. One with no settings of its own is told by the ``operator`` that it calls."""
-        module = self._module(sys._getframe(1))
+        module = running_module(self._names, self._root)
         name = self._names[id(module)]
         if not module._modules and (known := self._layer(module)) is not None:
             return Origin(name, *known)

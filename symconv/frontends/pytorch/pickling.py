@@ -19,7 +19,7 @@ class Pickled:
     def __init__(self, value: object) -> None:
         self._value = value
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         # Schedulers use cloudpickle, which also takes lambdas and local classes.
         base: Any = sys.modules.get("cloudpickle", pickle).Pickler
 
@@ -34,7 +34,7 @@ class Pickled:
         return pickle.loads, (file.getvalue(),)
 
 
-def _reduced(module: torch.nn.Module) -> tuple[Any, ...]:
+def _reduced(module: torch.nn.Module) -> tuple[object, ...]:
     if isinstance(module, torch.jit.ScriptModule):
         return _scripted, (module.save_to_buffer(),)
     return object.__new__, (type(module).__bases__[0],), vars(module), None, None, _parametrize
@@ -44,7 +44,7 @@ def _scripted(saved: bytes) -> torch.nn.Module:
     return torch.jit.load(io.BytesIO(saved))
 
 
-def _parametrize(module: torch.nn.Module, state: dict[str, Any]) -> None:
+def _parametrize(module: torch.nn.Module, state: dict) -> None:
     """Give a module back the class that ``register_parametrization`` made for it."""
     vars(module).update(state)
     parametrize._inject_new_class(module)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Mapping
 from functools import partial
 from typing import Any
 
@@ -235,7 +235,7 @@ class Recipes:
         names, keys = call.operator.arguments, list(operands)
 
         def make(algebra: Algebra, *handles: Handles) -> Handles:
-            values: dict[int, Any] = dict(zip(keys, handles, strict=True))
+            values: dict[int, Handles | torch.Tensor] = dict(zip(keys, handles, strict=True))
             if is_move:
                 values = {key: torch.from_numpy(own.copy()) for key, own in values.items()}
                 values |= {key: torch.from_numpy(load().copy()).to(dtype) for key, (load, dtype) in numbers.items()}
@@ -260,7 +260,7 @@ class _Place:
         self.key = id(tensor)
 
 
-def _filled(value: Any, values: dict[int, Any]) -> Any:
+def _filled(value: Any, values: Mapping[int, object]) -> Any:
     if isinstance(value, list | tuple):
         return [_filled(item, values) for item in value]
     if isinstance(value, dict):

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import re
-import sys
 from collections.abc import Callable, Sequence
-from types import FrameType, MethodType
+from types import MethodType
 from typing import Any, NamedTuple
 
 import torch
@@ -13,6 +12,7 @@ from torch.nn import functional as F
 from torch.overrides import TorchFunctionMode
 
 from symconv.frontends.edits import Edit
+from symconv.frontends.pytorch.origins import running_module
 
 #: The arguments of each kind of call that can be edited, in their order.
 _ARGUMENTS = {
@@ -90,9 +90,11 @@ class _Rewriting(TorchFunctionMode):
         self._forward, self._weights = forward, iter(forward.weights)
         self._layers = set(map(id, forward.layer.modules()))
 
-    def __torch_function__(self, func: Any, types: Any, args: Sequence = (), kwargs: dict | None = None) -> Any:
+    def __torch_function__(
+        self, func: Callable, types: object, args: Sequence = (), kwargs: dict | None = None
+    ) -> object:
         name = _NAME.fullmatch(getattr(func, "__name__", ""))
-        if name is None or self._running(sys._getframe()) is not self._forward.layer:
+        if name is None or running_module(self._layers, self._forward.layer) is not self._forward.layer:
             return func(*args, **kwargs or {})
         arguments = {**dict(zip(_ARGUMENTS[name[1]], args, strict=False)), **(kwargs or {})}
         call = WindowCall(name[1], int(name[2] or 0), arguments)
@@ -104,13 +106,6 @@ class _Rewriting(TorchFunctionMode):
         if (axis := self._forward.edit.leading) is not None:
             return _with_leading_padding(func, call, axis)
         return func(**arguments | _changes(call, self._forward.edit))
-
-    def _running(self, frame: FrameType | None) -> object:
-        while frame is not None:
-            if frame.f_code.co_name in ("forward", "_call_impl") and id(frame.f_locals.get("self")) in self._layers:
-                return frame.f_locals["self"]
-            frame = frame.f_back
-        return self._forward.layer
 
 
 def _changes(call: WindowCall, edit: Edit) -> dict[str, object]:

@@ -144,7 +144,7 @@ class Runner:
             ):
                 set_eval(callee.module, loan)
                 results = callee.outputs(callee(moving))
-            if loan.randomness.has_moved():
+            if loan.has_drawn():
                 self._stream = loan.random_state()
             outputs = {name: np.array(to_numpy(x) if isinstance(x, torch.Tensor) else x) for name, x in results.items()}
         itemsize = min(watch.itemsize, dtype.itemsize if dtype.is_floating_point else 8)

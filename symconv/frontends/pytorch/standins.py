@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple, NoReturn, Self, TypeGuard
+from typing import NamedTuple, NoReturn, Self, TypeAlias, TypeGuard
 
 import torch
 from torch._ops import OpOverload
@@ -13,9 +13,9 @@ from symconv.errors import SymconvError
 from symconv.frontends.pytorch.open_sizes.numbers import wrapped
 from symconv.frontends.pytorch.overlap import ViewStep, may_overlap
 from symconv.frontends.pytorch.strides import Strides
-from symconv.frontends.tensors import Constant, Traced, Tracing, Unsupported
+from symconv.frontends.tensors import Array, Complex, Traced, Tracing, Unsupported
 
-Value = Traced | Constant
+Value: TypeAlias = Array | Complex
 
 
 class View(NamedTuple):

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from functools import cache
 from operator import attrgetter
-from typing import Any, NoReturn
+from typing import NoReturn
 
 import torch
 from torch._ops import OpOverload
@@ -31,7 +31,7 @@ from symconv.frontends.pytorch.operators import (
 )
 from symconv.frontends.pytorch.origins import Origins
 from symconv.frontends.pytorch.rules.closed_forms import values_made
-from symconv.frontends.pytorch.standins import UNCERTAIN, Contents, StandIn, StandIns, Value, hollow, is_stand_in
+from symconv.frontends.pytorch.standins import UNCERTAIN, Contents, StandIn, StandIns, hollow, is_stand_in
 from symconv.frontends.pytorch.strides import Order, Strides
 from symconv.graph.nodes import Origin
 from symconv.sizes import refuse_large_constant
@@ -91,14 +91,14 @@ class Tracer(Mode):
         self.stopped = self.stopped or Stopped(self._origins.now(), reason)
         raise self.stopped
 
-    def stand_in(self, value: Value, dtype: torch.dtype) -> StandIn:
+    def stand_in(self, value: T.Array, dtype: torch.dtype) -> StandIn:
         """An input of the module."""
         return self.stand_ins.new(Contents(self._tracing, value), Order.CONTIGUOUS, dtype, self._device)
 
     def is_traced(self, tensor: torch.Tensor) -> bool:
         return is_stand_in(tensor) or (bool(self._adopted) and memory_of(tensor) in self._adopted_memory)
 
-    def value(self, tensor: torch.Tensor) -> Value | T.Complex:
+    def value(self, tensor: torch.Tensor) -> T.Array | T.Complex:
         value = self._contents(tensor).read() if self.is_traced(tensor) else self.constants.of(tensor)
         return T.Complex.parted(value) if tensor.dtype.is_complex and not isinstance(value, T.Complex) else value
 
@@ -149,7 +149,7 @@ class Tracer(Mode):
         finally:
             self._depth -= 1
 
-    def _dispatch(self, call: Invocation) -> Any:
+    def _dispatch(self, call: Invocation) -> object:
         func, operator, args, kwargs, tensors = call
         traced = any(map(self.is_traced, tensors))
         if traced and (rule := _plain_rule(operator)) is not None:
@@ -181,7 +181,7 @@ class Tracer(Mode):
             return self._opaque(call, f"calls the unsupported operator {operator.name}")
         return self._compute(call)
 
-    def _compute(self, call: Invocation) -> Any:
+    def _compute(self, call: Invocation) -> object:
         names, args = call.operator.arguments, call.args
         if "dtype" in names and args:
             size = args[names.index("size")] if "size" in names else getattr(args[0], "shape", ())
@@ -214,7 +214,7 @@ class Tracer(Mode):
             given[0] = Order.UNKNOWN  # ``zeros_like`` would have copied the strides of a real input
         return strides.of_result(call, given, shape)
 
-    def _lower(self, call: Invocation, rule: rules.Rule) -> Any:
+    def _lower(self, call: Invocation, rule: rules.Rule) -> object:
         operator, args, targets = call.operator, call.args, call.targets
         if targets and not targets[0].numel():
             if "out" in call.kwargs:
@@ -247,7 +247,7 @@ class Tracer(Mode):
             contents = Contents(self._tracing, result)
         return self.stand_ins.new(contents, self._strides_of(call, result.shape), dtype, device)
 
-    def _convert(self, call: Invocation) -> StandIn:
+    def _convert(self, call: Invocation) -> object:
         tensor, device = call.args[0], self._device_of(call)
         dtype = call.kwargs.get("dtype") or tensor.dtype
         if device == META and self._device != META:
@@ -258,13 +258,13 @@ class Tracer(Mode):
             return self._opaque(call, error)
         return self.stand_ins.new(Contents(self._tracing, value), self._strides_of(call, value.shape), dtype, device)
 
-    def _one_of_several(self, value: Value | rules.Indices, dtype: torch.dtype, device: torch.device) -> StandIn:
+    def _one_of_several(self, value: T.Array | rules.Indices, dtype: torch.dtype, device: torch.device) -> StandIn:
         if isinstance(value, rules.Indices):
             found = value.found or self._tracing.opaque("returns positions as values", value.like.shape, [value.like])
             value, dtype = found.made_as(value.blocks) if value.blocks else found, torch.int64
         return self.stand_ins.new(Contents(self._tracing, value), Order.UNKNOWN, dtype, device)
 
-    def _assign(self, call: Invocation, value: Value, dtype: torch.dtype) -> torch.Tensor:
+    def _assign(self, call: Invocation, value: T.Array, dtype: torch.dtype) -> torch.Tensor:
         target, *others = call.targets
         if others or value.shape != target.shape:
             raise T.Unsupported("writes a result into a tensor of another shape")
@@ -303,15 +303,14 @@ class Tracer(Mode):
         for target in targets:
             self._contents(target).write(self._tracing.opaque(reason, target.shape, self._sources(call)))
 
-    def _opaque(self, call: Invocation, cause: str | T.Unsupported | SymconvError) -> Any:
+    def _opaque(self, call: Invocation, cause: str | T.Unsupported | SymconvError) -> object:
         """Results of the shapes that PyTorch gives, about which nothing else is known."""
         operator, targets, device = call.operator, call.targets, self._device_of(call)
         result, metas = self._on_meta_device(call, cause)
-        reason = f"calls {operator.name}, where {cause}" if isinstance(cause, SymconvError) else cause
-        if isinstance(cause, T.Misfit):
-            self.stop(str(reason))  # the meta device checks less than a real one
+        if isinstance(cause, SymconvError):  # the meta device checks less than a real one
+            self.stop(f"calls {operator.name}, where {cause}")
         sources = self._sources(call)
-        self._overwrite(targets, reason, call)
+        self._overwrite(targets, cause, call)
 
         def unknown(like: torch.Tensor) -> torch.Tensor:
             for target in targets:
@@ -321,13 +320,13 @@ class Tracer(Mode):
                     return target
             if not like.numel():
                 return torch.empty(like.shape, dtype=like.dtype, device=device)
-            value = self._tracing.opaque(reason, like.shape, sources)
+            value = self._tracing.opaque(cause, like.shape, sources)
             parent = self._contents(call.args[0]) if operator.is_view else None
             return self.stand_ins.new(Contents(self._tracing, value, parent), Order.UNKNOWN, like.dtype, device)
 
         return replaced(result, unknown)
 
-    def _on_meta_device(self, call: Invocation, cause: object) -> tuple[Any, dict[int, torch.Tensor]]:
+    def _on_meta_device(self, call: Invocation, cause: object) -> tuple[object, dict[int, torch.Tensor]]:
         """The operator's result on the meta device, and the argument there for the id of each tensor."""
         func, operator = call.func, call.operator
         metas = {id(x): torch.empty(x.shape, dtype=x.dtype, device=META) for x in call.tensors}

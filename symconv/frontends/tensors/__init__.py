@@ -43,9 +43,9 @@ from symconv.frontends.tensors.complex_values import (
     polar,
 )
 from symconv.frontends.tensors.elementwise import apply, broadcast_like, elementwise, ones_on_grid
-from symconv.frontends.tensors.indexing import expand, flip, pad, roll, select, slice_axis, split, take
+from symconv.frontends.tensors.indexing import expand, flip, pad, roll, select, slice_axis, split, take, tile
 from symconv.frontends.tensors.joining import concatenate, overwrite, stack
-from symconv.frontends.tensors.layout import moveaxis, permute, reshape, reshaped, squeeze, unsqueeze
+from symconv.frontends.tensors.layout import moveaxis, permute, permuted, reshape, reshaped, squeeze, unsqueeze
 from symconv.frontends.tensors.products import as_additive, attention, embedding, for_each_head, linear, matmul
 from symconv.frontends.tensors.reductions import (
     batch_norm,
@@ -73,6 +73,7 @@ from symconv.frontends.tensors.scans import accumulate, recur
 from symconv.frontends.tensors.spectra import Frames, Waves, fourier, fourier_to_real, istft, stft
 from symconv.frontends.tensors.tracing import Tracing, trace_graphs
 from symconv.frontends.tensors.values import (
+    Array,
     BlockWinners,
     Constant,
     Filling,
@@ -83,19 +84,20 @@ from symconv.frontends.tensors.values import (
     broadcast_shape,
     completed_shape,
     holds_space,
+    traced,
 )
-from symconv.frontends.tensors.windows import convolution, fold_patches, patches, pool, transposed_convolution
+from symconv.frontends.tensors.windows import Sliding, convolution, fold_patches, patches, pool, transposed_convolution
 from symconv.graph.functions import FUNCTIONS, AtenOperator
 
 __all__ = [
-    "FUNCTIONS", "AtenOperator", "BlockWinners", "Complex", "Constant", "Filling", "Frames", "Misfit", "Operand",
-    "Traced", "Tracing", "Unsupported", "Waves", "accumulate", "adaptive_pool", "antialias", "apply", "as_additive",
-    "attention", "batch_norm", "broadcast_like", "broadcast_shape", "completed_shape", "complex_power",
-    "complex_product", "complex_quotient", "complex_sum", "concatenate", "convolution", "elementwise", "embedding",
-    "expand", "flip", "fold_patches", "for_each_head", "fourier", "fourier_to_real", "group_norm", "holds_space",
-    "istft", "lags", "layer_norm", "linear", "log_softmax", "log_sum_exp", "matmul", "moveaxis", "norm", "ones_on_grid",
-    "overwrite", "pad", "patches", "permute", "pixel_shuffle", "pixel_unshuffle", "polar", "pool", "recur", "reduce",
-    "resample", "reshape", "reshaped", "resize", "roll", "scale_and_shift", "select", "slice_axis", "softmax", "split",
-    "squeeze", "stack", "standardize", "stft", "take", "trace_graphs", "transposed_convolution", "unsqueeze",
-    "variance", "winner",
+    "FUNCTIONS", "Array", "AtenOperator", "BlockWinners", "Complex", "Constant", "Filling", "Frames", "Misfit",
+    "Operand", "Sliding", "Traced", "Tracing", "Unsupported", "Waves", "accumulate", "adaptive_pool", "antialias",
+    "apply", "as_additive", "attention", "batch_norm", "broadcast_like", "broadcast_shape", "completed_shape",
+    "complex_power", "complex_product", "complex_quotient", "complex_sum", "concatenate", "convolution", "elementwise",
+    "embedding", "expand", "flip", "fold_patches", "for_each_head", "fourier", "fourier_to_real", "group_norm",
+    "holds_space", "istft", "lags", "layer_norm", "linear", "log_softmax", "log_sum_exp", "matmul", "moveaxis", "norm",
+    "ones_on_grid", "overwrite", "pad", "patches", "permute", "permuted", "pixel_shuffle", "pixel_unshuffle", "polar",
+    "pool", "recur", "reduce", "resample", "reshape", "reshaped", "resize", "roll", "scale_and_shift", "select",
+    "slice_axis", "softmax", "split", "squeeze", "stack", "standardize", "stft", "take", "tile", "trace_graphs",
+    "traced", "transposed_convolution", "unsqueeze", "variance", "winner",
 ]  # fmt: skip

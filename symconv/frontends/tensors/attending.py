@@ -102,7 +102,8 @@ def _in_a_bag(tokens: _Tokens, weighing: Weighing) -> Traced:
     # With the tokens last, no channels have to be reordered between a bag and its reader.
     query, (key, value) = tokens.query, (_bag(moveaxis(x, -2, -1)) for x in (tokens.key, tokens.value))
     pairs = (*channel_shape(tokens.axes[:-1]), key.shape[-1])
-    steps = (*weighing.steps, *[Softmax((pairs,), math.prod(pairs))] * weighing.has_softmax, *weighing.after)
+    softmax = [Softmax((pairs,), math.prod(pairs))] if weighing.has_softmax else []
+    steps = (*weighing.steps, *softmax, *weighing.after)
     shapes = (query.channel_shape, key.channel_shape, value.channel_shape)
     function = Attention(shapes, math.prod(channel_shape(tokens.axes)), steps)
     return Traced(query.graph, query.graph.add(Pointwise(function), query.node, key.node, value.node), tokens.axes)

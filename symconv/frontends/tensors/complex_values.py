@@ -11,11 +11,9 @@ import numpy as np
 from symconv.frontends.tensors.elementwise import apply, broadcast_like, elementwise
 from symconv.frontends.tensors.indexing import expand, select
 from symconv.frontends.tensors.joining import stack
-from symconv.frontends.tensors.values import Constant, Misfit, Operand, Traced, broadcast_shape
+from symconv.frontends.tensors.values import Array, Constant, Misfit, Operand, Traced, broadcast_shape
 from symconv.graph.functions import ComplexOf, PartOf
 from symconv.graph.primitives import Pointwise
-
-Array: TypeAlias = Traced | Constant
 
 
 @dataclass(frozen=True, slots=True)

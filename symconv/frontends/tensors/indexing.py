@@ -182,6 +182,16 @@ def expand(x: Traced, shape: Sequence[int]) -> Traced:
     return x.made_as(Repeats(unexpanded))
 
 
+def tile(x: Traced, counts: Sequence[int]) -> Traced:
+    """``x`` repeated along each of its axes."""
+    for axis, count in zip(range(x.ndim), counts, strict=True):
+        if x.shape[axis] == 1:
+            x = expand(x, [count, *[1] * (x.ndim - axis - 1)])
+        elif count != 1:
+            x = take(x, axis, np.tile(np.arange(x.shape[axis]), count))
+    return x
+
+
 def pad(x: Traced, before: Sequence[int], after: Sequence[int], mode: str = "constant", fill: float = 0) -> Traced:
     """Pad the trailing axes in a mode of ``Pad``. Negative amounts crop, and the mode sees the input uncropped."""
     amounts = [[0] * len(x.node.sides), [0] * len(x.node.sides)]

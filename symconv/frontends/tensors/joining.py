@@ -22,6 +22,7 @@ from symconv.frontends.tensors.indexing import (
 from symconv.frontends.tensors.layout import along, channel_numbers, unsqueeze, with_grid
 from symconv.frontends.tensors.placing import as_traced
 from symconv.frontends.tensors.values import (
+    Array,
     Constant,
     Misfit,
     Part,
@@ -55,12 +56,11 @@ from symconv.graph.primitives import (
 )
 from symconv.sizes import Slice, all_equal, is_open
 
-Piece = Traced | Constant
 #: The pixels to read along the axis of a join, and along each other spatial axis that is rearranged.
 Reads = dict[int, np.ndarray]
 
 
-def concatenate(pieces: Sequence[Piece], axis: int) -> Traced:
+def concatenate(pieces: Sequence[Array], axis: int) -> Traced:
     """Join pieces, at least one of them traced. Empty ones are left out."""
     pieces = [piece for piece in pieces if 0 not in piece.shape]
     first = next(piece for piece in pieces if isinstance(piece, Traced))
@@ -83,7 +83,7 @@ def concatenate(pieces: Sequence[Piece], axis: int) -> Traced:
     return _along_space(pieces, axis, spatial.pop()) if spatial else _along_channels(pieces, axis)
 
 
-def _stepped_along(pieces: Sequence[Piece], axis: int) -> int | None:
+def _stepped_along(pieces: Sequence[Array], axis: int) -> int | None:
     """The spatial axis from which a loop took one frame for each piece, if one did. Any choice gives the same array.
 
     Frames are also taken to come back where the input has them, as in a buffer of the last few.
@@ -103,7 +103,7 @@ def _stepped_along(pieces: Sequence[Piece], axis: int) -> int | None:
     return None
 
 
-def stack(pieces: Sequence[Piece], axis: int) -> Traced:
+def stack(pieces: Sequence[Array], axis: int) -> Traced:
     axis %= pieces[0].ndim + 1
     return concatenate(
         [
@@ -114,7 +114,7 @@ def stack(pieces: Sequence[Piece], axis: int) -> Traced:
     )
 
 
-def overwrite(x: Piece, axis: int, kept: Slice, values: Piece) -> Traced:
+def overwrite(x: Array, axis: int, kept: Slice, values: Array) -> Traced:
     """``x`` with ``values`` at the rising positions ``kept`` along one axis; one of the two is traced."""
     size, (start, step, count) = x.shape[axis], kept
     if step == 1 or count == 1:
@@ -139,7 +139,7 @@ def _spread(x: Traced, axis: int, kept: Slice, size: int) -> Traced:
     return x.on(lowerings.spread_and_pad(x.graph, x.node, along(x.node, k, kept.step, 1), *amounts, gaps=True))
 
 
-def _cut(x: Piece, axis: int, start: int, stop: int) -> Piece:
+def _cut(x: Array, axis: int, start: int, stop: int) -> Array:
     if isinstance(x, Traced):
         return slice_axis(x, axis, start, stop) if start < stop else Constant.of(np.zeros(0))
     if x.pattern is not None and is_open(x.shape):
@@ -148,7 +148,7 @@ def _cut(x: Piece, axis: int, start: int, stop: int) -> Piece:
     return Constant(shape, lambda: x.load()[(slice(None),) * axis + (slice(start, stop),)], x.learned)
 
 
-def _along_channels(pieces: Sequence[Piece], axis: int) -> Traced:
+def _along_channels(pieces: Sequence[Array], axis: int) -> Traced:
     traced = [piece for piece in pieces if isinstance(piece, Traced)]
     template = None if all_equal([x.with_axis(axis, ()) for x in traced]) else _template(traced, axis)
     tensors = []
@@ -166,7 +166,7 @@ def _along_channels(pieces: Sequence[Piece], axis: int) -> Traced:
     return Traced(first.graph, node, first.with_axis(axis, channels(sum(x.shape[axis] for x in tensors))))
 
 
-def _along_space(pieces: Sequence[Piece], axis: int, k: int) -> Traced:
+def _along_space(pieces: Sequence[Array], axis: int, k: int) -> Traced:
     traced = [piece for piece in pieces if isinstance(piece, Traced)]
     first = traced[0]
     fills = {_fill(piece) for piece in pieces if isinstance(piece, Constant)}
@@ -253,7 +253,7 @@ def _steps(node: Node, k: int, fill: float) -> Reads | None:
             assert_never(op)
 
 
-def _side_by_side(pieces: Sequence[Piece], axis: int, k: int) -> Traced:
+def _side_by_side(pieces: Sequence[Array], axis: int, k: int) -> Traced:
     """Unrelated pieces as a ``Join``. A plain number at either end is padding."""
     for end in (0, -1):
         piece = pieces[end]

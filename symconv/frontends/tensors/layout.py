@@ -10,7 +10,7 @@ import numpy as np
 from symconv import limits
 from symconv.frontends.tensors.scores import Deferred, deferred, permuted_scores, reshaped_scores
 from symconv.frontends.tensors.values import (
-    Constant,
+    Array,
     Misfit,
     Part,
     Parts,
@@ -88,7 +88,11 @@ def _later(x: Deferred, shape: Sequence[int], step: Callable[[Traced], Traced]) 
     return deferred(x, shape, step, scores)
 
 
-def reshaped(value: Traced | Constant, shape: Sequence[int]) -> Traced | Constant:
+def permuted(value: Array, order: Sequence[int]) -> Array:
+    return permute(value, order) if isinstance(value, Traced) else value.transpose(order)
+
+
+def reshaped(value: Array, shape: Sequence[int]) -> Array:
     return reshape(value, shape) if isinstance(value, Traced) else value.reshape(shape)
 
 

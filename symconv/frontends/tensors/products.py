@@ -12,6 +12,7 @@ from symconv.frontends.tensors.layout import as_channels, flatten, moveaxis, res
 from symconv.frontends.tensors.reductions import reduce, softmax
 from symconv.frontends.tensors.scores import Deferred, with_keys_along
 from symconv.frontends.tensors.values import (
+    Array,
     Constant,
     Misfit,
     Operand,
@@ -32,8 +33,6 @@ from symconv.graph.functions import Lookup, Matmul
 from symconv.graph.nodes import ancestors
 from symconv.graph.primitives import Pointwise, Reduce
 from symconv.graph.weights import Known
-
-Matrix = Traced | Constant
 
 
 def linear(x: Traced, weight: Constant, bias: Constant | None = None) -> Traced:
@@ -57,7 +56,7 @@ def embedding(indices: Traced, table: Constant) -> Traced:
     return Traced(indices.graph, indices.graph.add(op, indices.node), (*indices.axes, channels(width)))
 
 
-def matmul(a: Matrix, b: Matrix) -> Traced:
+def matmul(a: Array, b: Array) -> Traced:
     """As in NumPy; at least one of the two is traced."""
     if not a.ndim or not b.ndim or a.shape[-1] != b.shape[-min(2, b.ndim)]:
         raise Misfit(f"tensors of shapes {a.shape} and {b.shape} cannot be multiplied")
@@ -141,9 +140,9 @@ def _past_a_finite_mask(scores: Scores, result: Traced, value: Traced, score: fl
 
 
 def attention(
-    query: Matrix,
-    key: Matrix,
-    value: Matrix,
+    query: Array,
+    key: Array,
+    value: Array,
     scale: float,
     masks: Sequence[Operand] = (),
     *,
@@ -163,12 +162,12 @@ def attention(
     return matmul(softmax(scores, -1, is_safe=bool(masks)), value)
 
 
-def as_additive(is_visible: Matrix) -> Matrix:
+def as_additive(is_visible: Array) -> Array:
     """A mask of truth values as one to add to the scores."""
     return apply("where", is_visible, 0, -math.inf)
 
 
-def for_each_head(x: Matrix, heads: int) -> Matrix:
+def for_each_head(x: Array, heads: int) -> Array:
     """Keys or values as (..., heads, tokens, features), each head repeated for its group of queries."""
     if heads % x.shape[-3]:
         raise Misfit(f"{heads} heads cannot be split into {x.shape[-3]} groups")

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Literal, TypeAlias
 
 from symconv.frontends.tensors.indexing import one_kind
 from symconv.frontends.tensors.joining import concatenate
@@ -13,6 +14,8 @@ from symconv.graph.functions import Accumulation, Cell, Recurrence, Recurrent, R
 from symconv.graph.nodes import ancestors
 from symconv.graph.primitives import Pointwise, Scan, Window
 from symconv.graph.weights import Known
+
+RecurrentKind: TypeAlias = Literal["rnn_tanh", "rnn_relu", "gru", "lstm"]
 
 
 def accumulate(x: Traced, op: Accumulation, axis: int, *, reverse: bool = False) -> Traced:

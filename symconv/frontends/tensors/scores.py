@@ -7,7 +7,6 @@ Scores pair each position with every other, which a graph can hold only with all
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any
 
 from symconv.errors import SymconvError
 from symconv.frontends.tensors.values import (
@@ -40,7 +39,7 @@ class Deferred(Traced):
         self.graph, self.shape, self.provenance = graph, tuple(shape), provenance
         self._make, self._origin = make, graph.origin
 
-    def __getattr__(self, name: str) -> Any:
+    def __getattr__(self, name: str) -> object:
         if name not in ("node", "axes"):
             raise AttributeError(name)
         graph = self.graph
@@ -110,13 +109,14 @@ def mapped_scores(function: str | Elementwise, operands: Sequence[Operand], shap
     if function == "where" and operands[0] is first and isinstance(other, Scores) and _is_zero(operands[1]):
         is_about_them = scores.query is other.query and scores.key is other.key and scores.places == other.places
         if is_about_them and scores.history == (*other.history, ScoreStep("isnan", (Slot.INPUT,))):
-            return other.then(ZERO_FOR_NAN) if operands[2].shape == first.shape else None  # type: ignore[union-attr]
+            return other.then(ZERO_FOR_NAN) if others[0].shape == first.shape else None
     return None
 
 
 def _number(operand: Operand) -> Operand:
-    is_one = isinstance(operand, Constant) and not operand.learned and all(size == 1 for size in operand.shape)
-    return operand.load().item() if is_one else operand  # type: ignore[union-attr]
+    if isinstance(operand, Constant) and not operand.learned and all(size == 1 for size in operand.shape):
+        return operand.load().item()
+    return operand
 
 
 def _is_zero(operand: Operand) -> bool:

@@ -1,18 +1,19 @@
 """Fourier transforms. A short-time one is a convolution with a bank of waves, and its inverse a transposed one."""
 
 import math
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from symconv.frontends.tensors.complex_values import Array, Complex, Number, complex_product
+from symconv.frontends.tensors.complex_values import Complex, Number, complex_product
 from symconv.frontends.tensors.elementwise import elementwise
 from symconv.frontends.tensors.indexing import pad, slice_axis, split
 from symconv.frontends.tensors.joining import concatenate
 from symconv.frontends.tensors.layout import moveaxis, squeeze, unsqueeze
 from symconv.frontends.tensors.products import linear
-from symconv.frontends.tensors.values import Constant, Misfit, Traced, Unsupported, holds_space
-from symconv.frontends.tensors.windows import convolution, transposed_convolution
+from symconv.frontends.tensors.values import Array, Constant, Misfit, Traced, Unsupported, holds_space, traced
+from symconv.frontends.tensors.windows import Sliding, convolution, transposed_convolution
 from symconv.sizes import smaller
 
 _LONGEST = 2**14  # its matrix takes 2 GB
@@ -35,6 +36,10 @@ class Waves(NamedTuple):
         waves[1] *= 1 if self.inverse else -1
         return self.scale * waves[:, np.outer(np.arange(self.bins), samples) % self.size] + 0
 
+    def part(self, number: int) -> np.ndarray:
+        """The real part of the whole matrix, or the imaginary one."""
+        return self.rows(range(self.size))[number]
+
     def rows_to_real(self, samples: range) -> np.ndarray:
         """What each part of a one-sided spectrum adds to the real samples. Its mirror image adds as much again."""
         bins = np.arange(self.bins)[:, None]
@@ -46,14 +51,8 @@ class Waves(NamedTuple):
         return self
 
 
-def _traced(part: Array) -> Traced:
-    if not isinstance(part, Traced):
-        raise Unsupported("takes its settings from the input")
-    return part
-
-
 def _as_rows(x: Array, axis: int) -> Traced:
-    if holds_space(x := _traced(x), axis):
+    if holds_space(x := traced(x), axis):
         raise Unsupported("takes a Fourier transform along a spatial axis")
     return moveaxis(x, axis, -1)
 
@@ -61,7 +60,7 @@ def _as_rows(x: Array, axis: int) -> Traced:
 def fourier(x: Traced | Complex, axis: int, waves: Waves) -> Complex:
     """The transform along an axis of channels."""
     shape = (waves.checked().bins, waves.size)
-    matrix = Complex(*(Constant(shape, lambda k=k: waves.rows(range(waves.size))[k], False) for k in (0, 1)))  # type: ignore[misc]
+    matrix = Complex(*(Constant(shape, partial(waves.part, k), False) for k in (0, 1)))
     return complex_product(x, matrix, lambda part, rows: moveaxis(linear(_as_rows(part, axis), rows), -1, axis))
 
 
@@ -101,7 +100,7 @@ def stft(x: Traced | Complex, frames: Frames, waves: Waves) -> Complex:
     if x.shape[-1] < waves.checked().size or frames.hop < 1 or frames.taps.stop > waves.size:
         raise Misfit(f"frames of {waves.size} samples do not fit a signal of {x.shape[-1]}, or their window")
     if isinstance(x, Complex):
-        real, imag = (stft(_traced(part), frames, waves) for part in (x.real, x.imag))
+        real, imag = (stft(traced(part), frames, waves) for part in (x.real, x.imag))
         return Complex(elementwise("sub", real.real, imag.imag), elementwise("add", real.imag, imag.real))
     frames = frames.trimmed()
     taps = frames.taps
@@ -117,14 +116,14 @@ def istft(z: Complex, frames: Frames, waves: Waves, start: int, stop: int, *, is
     count, (hop, window, _) = z.shape[-1], (frames := frames.trimmed())
     taps, known = frames.taps, smaller(stop, (count - 1) * hop + waves.checked().size)
     _check_overlap(frames, waves.size, count, start, known)
-    ends = {"stride": [hop], "before": [start - taps.start], "after": [(count - 1) * hop + taps.stop - known]}
-    parts = concatenate([slice_axis(_traced(part), -2, 0, waves.bins) for part in (z.real, z.imag)], -2)
+    ends: Sliding = {"stride": [hop], "before": [start - taps.start], "after": [(count - 1) * hop + taps.stop - known]}
+    parts = concatenate([slice_axis(traced(part), -2, 0, waves.bins) for part in (z.real, z.imag)], -2)
     squares = Constant((1, 1, len(taps)), lambda: window.load()[None, None] ** 2, window.learned)
     # Computed from ones on the grid of the frames, the envelope is an effect of the boundary and not of the position.
-    envelope = transposed_convolution(elementwise("ones", slice_axis(parts, -2, 0, 1)), squares, **ends)  # type: ignore[arg-type]
+    envelope = transposed_convolution(elementwise("ones", slice_axis(parts, -2, 0, 1)), squares, **ends)
 
     def samples(rows: Constant) -> Traced:
-        total = transposed_convolution(parts, frames.filters(rows), **ends)  # type: ignore[arg-type]
+        total = transposed_convolution(parts, frames.filters(rows), **ends)
         return pad(squeeze(elementwise("div", total, envelope), [-2]), [0], [stop - known])
 
     shape = (2, waves.bins, len(taps))

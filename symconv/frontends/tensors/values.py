@@ -259,7 +259,15 @@ class Constant:
         return np.asarray(array)
 
 
-Operand: TypeAlias = Traced | Constant | float
+Array: TypeAlias = Traced | Constant
+Operand: TypeAlias = Array | float
+
+
+def traced(x: Array) -> Traced:
+    """The operand of an operation whose other tensors are settings."""
+    if not isinstance(x, Traced):
+        raise Unsupported("takes its settings from the input")
+    return x
 
 
 def _resized(parts: Parts, sides: Sequence[int], grid: Sequence[bool]) -> Parts:

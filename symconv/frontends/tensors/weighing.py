@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, field
-from typing import Any
 
 from symconv.frontends.tensors.closed_forms import function_of
 from symconv.frontends.tensors.scores import LESS_MAXIMA, SOFTMAX, ZERO_FOR_NAN
 from symconv.frontends.tensors.values import Constant, Scores, ScoreStep
 from symconv.graph import lowerings
 from symconv.graph.attention import LOW, VAST
-from symconv.graph.functions import Function, Slot
+from symconv.graph.functions import Elementwise, Function, Slot
 
 
 @dataclass
@@ -54,9 +53,9 @@ class Weighing:
         if name == LESS_MAXIMA:
             self._is_shifted = True
             return not self.has_softmax and not self.factors
-        constants = [x for x in operands if isinstance(x, Constant)]
-        if not constants:
-            return self._takes_function(name, operands)
+        plain = tuple(x for x in operands if not isinstance(x, Constant))
+        if len(plain) == len(operands):
+            return self._takes_function(name, plain)
         match name, *operands:
             case ("add", Slot(), Constant() as term) | ("add", Constant() as term, Slot()):
                 return self._adds(term)
@@ -72,7 +71,7 @@ class Weighing:
                 return self._fills(function_of("eq", test, 0), fill)
         return False
 
-    def _takes_function(self, name: Any, operands: tuple[Any, ...]) -> bool:
+    def _takes_function(self, name: str | Elementwise, operands: tuple[Slot | float, ...]) -> bool:
         function, scale = lowerings.pointwise(name, *operands).function, _scale(name, operands)
         if self.has_softmax:
             self.after.append(function)
@@ -81,7 +80,8 @@ class Weighing:
             self.steps.append(function)
             self._is_linear &= scale is not None
             return True
-        if name == "maximum" and self.terms and (floor := next(x for x in operands if x is not Slot.INPUT)) <= VAST:
+        floor = next((x for x in operands if not isinstance(x, Slot)), math.inf)
+        if name == "maximum" and self.terms and floor <= VAST:
             self.fill = max(self.fill, floor)
             return True
         if scale is None or not 0 < scale < math.inf:
@@ -110,11 +110,11 @@ class Weighing:
         return fill <= LOW and self._adds(function_of("where", is_kept, 0, fill))
 
 
-def _scale(name: Any, operands: tuple[Any, ...]) -> float | None:
+def _scale(name: str | Elementwise, operands: tuple[Slot | float, ...]) -> float | None:
     """The number by which a function multiplies, if that is all it does."""
     match name, *operands:
-        case ("mul", Slot(), number) | ("mul", number, Slot()):
+        case ("mul", Slot(), int() | float() as number) | ("mul", int() | float() as number, Slot()):
             return number
-        case "div", Slot(), number if number:
+        case "div", Slot(), int() | float() as number if number:
             return 1 / number
     return None

@@ -5,7 +5,7 @@ Along an axis that holds channels, each window's entries are gathered instead, a
 
 import math
 from collections.abc import Callable, Sequence
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, TypedDict, Unpack
 
 import numpy as np
 
@@ -29,6 +29,15 @@ from symconv.graph.weights import Known, Weights, repeated
 from symconv.sizes import surely_zero
 
 Sizes = Sequence[int]
+
+
+class Sliding(TypedDict, total=False):
+    """How a window moves along each axis, and the padding at either end. By default it takes every step, unpadded."""
+
+    stride: Sizes
+    dilation: Sizes
+    before: Sizes
+    after: Sizes
 
 
 class Slide(NamedTuple):
@@ -67,7 +76,7 @@ class Slide(NamedTuple):
 _IDLE = Slide()
 
 
-class _Sliding(NamedTuple):
+class _Slides(NamedTuple):
     """The fields of a :class:`Slide`, for each of several axes."""
 
     size: Sides
@@ -77,30 +86,34 @@ class _Sliding(NamedTuple):
     after: Sides
 
     @classmethod
-    def over(cls, x: Traced, size: Sizes, stride: Sizes, dilation: Sizes, before: Sizes, after: Sizes) -> "_Sliding":
+    def over(cls, x: Traced, size: Sizes, sliding: Sliding) -> "_Slides":
         """Along the trailing axes of ``x``. A setting that is empty has its default."""
         if x.ndim <= len(size):
             raise Misfit(f"a window of {len(size)} axes is given a tensor of shape {x.shape}")
         ones, zeros = (1,) * len(size), (0,) * len(size)
         return cls(
-            tuple(size), tuple(stride or ones), tuple(dilation or ones), tuple(before or zeros), tuple(after or zeros)
+            tuple(size),
+            tuple(sliding.get("stride") or ones),
+            tuple(sliding.get("dilation") or ones),
+            tuple(sliding.get("before") or zeros),
+            tuple(sliding.get("after") or zeros),
         )
 
-    def slides(self, first: int) -> dict[int, Slide]:
+    def by_axis(self, first: int) -> dict[int, Slide]:
         """By axis, counted from ``first``."""
         return dict(enumerate(map(Slide._make, zip(*self, strict=True)), first))
 
 
-def _lies_in_space(x: Traced, sliding: _Sliding) -> bool:
+def _lies_in_space(x: Traced, slides: _Slides) -> bool:
     """Whether the trailing axes are the spatial ones in order, as they mostly are. Idle ones may be collapsed."""
     count = len(x.node.sides)
-    if set(map(len, sliding)) != {count}:
+    if set(map(len, slides)) != {count}:
         return False
     for k, parts in enumerate(x.axes[-count:]):
         if parts:
             if len(parts) > 1 or parts[0].axis != k:
                 return False
-        elif x.node.grid[k] or tuple([setting[k] for setting in sliding]) != _IDLE:
+        elif x.node.grid[k] or tuple([setting[k] for setting in slides]) != _IDLE:
             return False
     return True
 
@@ -111,13 +124,13 @@ def _over_channels(x: Traced, slides: dict[int, Slide]) -> list[int]:
     return [axis for axis in axes if slides[axis] != _IDLE and stays_channels(x, axes, axis)]
 
 
-def _in_space(x: Traced, slides: dict[int, Slide]) -> tuple[Traced, _Sliding]:
-    """``x`` with space wherever a slide is not idle, and the sliding along the spatial axes."""
+def _in_space(x: Traced, slides: dict[int, Slide]) -> tuple[Traced, _Slides]:
+    """``x`` with space wherever a slide is not idle, and the slides along the spatial axes."""
     axes, count = list(slides), len(x.node.sides)
     if not x.graph.stated and sum(x.shape[axis] > 1 for axis in axes) > count:
         raise wrong_axes(x, "slides along an axis that holds channels")
     x = as_space(x, axes, [axis for axis, slide in slides.items() if slide != _IDLE])
-    return x, _Sliding._make(zip(*per_spatial_axis(x, axes, list(slides.values()), _IDLE), strict=True))
+    return x, _Slides._make(zip(*per_spatial_axis(x, axes, list(slides.values()), _IDLE), strict=True))
 
 
 def tiled(constant: Constant, copies: int) -> Weights:
@@ -140,29 +153,29 @@ class _Filters(NamedTuple):
 def _filtered(
     x: Traced,
     filters: _Filters,
-    sliding: _Sliding,
+    slides: _Slides,
     reads: Callable[[Slide, int], np.ndarray],
-    lower: Callable[[Node, _Sliding, Weights, Weights | None, int], Node],
+    lower: Callable[[Node, _Slides, Weights, Weights | None, int], Node],
 ) -> Traced:
     """Apply ``filters``: along channels as ``reads`` says, and along space by ``lower``."""
     kernel, bias, groups, copies = filters
-    axis, inputs, outputs = x.ndim - len(sliding.size) - 1, kernel.shape[1] * groups * copies, kernel.shape[0]
+    axis, inputs, outputs = x.ndim - len(slides.size) - 1, kernel.shape[1] * groups * copies, kernel.shape[0]
     if x.shape[axis] != inputs or outputs % groups or (bias and bias.shape != (outputs,)):
         raise Misfit(f"a convolution of {inputs} input channels is given a tensor of shape {x.shape}")
     place = axis  # of the channels, while it is applied
-    if not _lies_in_space(x, sliding):
-        x, kernel, sliding = _moved_into_space(x, kernel, sliding.slides(axis + 1), reads)
+    if not _lies_in_space(x, slides):
+        x, kernel, slides = _moved_into_space(x, kernel, slides.by_axis(axis + 1), reads)
         if any(part.axis is None for parts in x.axes[axis + 1 :] for part in parts):
             x, place = moveaxis(x, axis, -1), x.ndim - 1
     runs = x.node.channels // (kernel.shape[1] * groups)
-    node = lower(x.node, sliding, tiled(kernel, runs), tiled(bias, runs) if bias else None, groups * runs)
+    node = lower(x.node, slides, tiled(kernel, runs), tiled(bias, runs) if bias else None, groups * runs)
     result = x.on(node, x.with_axis(place, channels(outputs * copies)))
     return result if place == axis else moveaxis(result, place, axis)
 
 
 def _moved_into_space(
     x: Traced, kernel: Constant, slides: dict[int, Slide], reads: Callable[[Slide, int], np.ndarray]
-) -> tuple[Traced, Constant, _Sliding]:
+) -> tuple[Traced, Constant, _Slides]:
     """The same convolution, sliding along the spatial axes alone."""
     axis = min(slides) - 1
     # One filter that slides along pooled channels is efficient channel attention.
@@ -170,9 +183,9 @@ def _moved_into_space(
     for along in list(slides) if is_gate else _over_channels(x, slides):
         x, kernel = _taps_as_inputs(_channels_on(x, axis), kernel, along, reads(slides[along], x.shape[along]))
         slides = slides | {along: _IDLE}
-    x, sliding = _in_space(x, slides)
+    x, spatial = _in_space(x, slides)
     x = _channels_on(x, axis)
-    return x, _in_spatial_order(kernel, per_spatial_axis(x, list(slides), range(2, kernel.ndim), None)), sliding
+    return x, _in_spatial_order(kernel, per_spatial_axis(x, list(slides), range(2, kernel.ndim), None)), spatial
 
 
 def _channels_on(x: Traced, axis: int) -> Traced:
@@ -205,54 +218,36 @@ def _in_spatial_order(kernel: Constant, places: Sequence[int | None]) -> Constan
     return kernel.transpose([*used, *(place for place in range(kernel.ndim) if place not in used)]).reshape(shape)
 
 
-def _correlated(x: Traced, filters: _Filters, sliding: _Sliding, *, only_moves: bool = False) -> Traced:
-    def lower(node: Node, own: _Sliding, weights: Weights, bias: Weights | None, groups: int) -> Node:
+def _correlated(x: Traced, filters: _Filters, slides: _Slides, *, only_moves: bool = False) -> Traced:
+    def lower(node: Node, own: _Slides, weights: Weights, bias: Weights | None, groups: int) -> Node:
         size, stride, dilation, before, after = own
         node = lowerings.pad(x.graph, node, before, after)
         return lowerings.window(
             x.graph, node, size, stride, dilation, "conv", weights, bias, groups, skips_zeros=only_moves
         )
 
-    return _filtered(x, filters, sliding, Slide.reads, lower)
+    return _filtered(x, filters, slides, Slide.reads, lower)
 
 
-def _transposed(x: Traced, filters: _Filters, sliding: _Sliding, *, only_moves: bool = False) -> Traced:
-    def lower(node: Node, own: _Sliding, weights: Weights, bias: Weights | None, groups: int) -> Node:
+def _transposed(x: Traced, filters: _Filters, slides: _Slides, *, only_moves: bool = False) -> Traced:
+    def lower(node: Node, own: _Slides, weights: Weights, bias: Weights | None, groups: int) -> Node:
         _, stride, dilation, before, after = own
         return lowerings.transposed_convolution(
             x.graph, node, weights, bias, stride, dilation, before, after, groups, skips_zeros=only_moves
         )
 
-    return _filtered(x, filters, sliding, Slide.transposed_reads, lower)
+    return _filtered(x, filters, slides, Slide.transposed_reads, lower)
 
 
 def convolution(
-    x: Traced,
-    weight: Constant,
-    bias: Constant | None = None,
-    *,
-    stride: Sizes = (),
-    dilation: Sizes = (),
-    before: Sizes = (),
-    after: Sizes = (),
-    groups: int = 1,
+    x: Traced, weight: Constant, bias: Constant | None = None, *, groups: int = 1, **sliding: Unpack[Sliding]
 ) -> Traced:
     """Cross-correlate (..., channels, *axes), padded with zeros, with a weight of shape (out, in / groups, *size)."""
-    return _correlated(
-        x, _Filters(weight, bias, groups), _Sliding.over(x, weight.shape[2:], stride, dilation, before, after)
-    )
+    return _correlated(x, _Filters(weight, bias, groups), _Slides.over(x, weight.shape[2:], sliding))
 
 
 def transposed_convolution(
-    x: Traced,
-    weight: Constant,
-    bias: Constant | None = None,
-    *,
-    stride: Sizes = (),
-    dilation: Sizes = (),
-    before: Sizes = (),
-    after: Sizes = (),
-    groups: int = 1,
+    x: Traced, weight: Constant, bias: Constant | None = None, *, groups: int = 1, **sliding: Unpack[Sliding]
 ) -> Traced:
     """For a weight of shape (in, out / groups, *size). The full output loses ``before`` and ``after`` pixels.
 
@@ -263,27 +258,23 @@ def transposed_convolution(
         raise Misfit(f"{inputs} channels cannot be split into {groups} groups")
     shape = (outputs * groups, inputs // groups, *size)
     kernel = weight.moved(shape, lambda array: lowerings.transposed_kernel(array, groups))
-    return _transposed(x, _Filters(kernel, bias, groups), _Sliding.over(x, size, stride, dilation, before, after))
+    return _transposed(x, _Filters(kernel, bias, groups), _Slides.over(x, size, sliding))
 
 
-def patches(
-    x: Traced, size: Sizes, *, stride: Sizes = (), dilation: Sizes = (), before: Sizes = (), after: Sizes = ()
-) -> Traced:
+def patches(x: Traced, size: Sizes, **sliding: Unpack[Sliding]) -> Traced:
     """Each window of (..., channels, *axes), padded with zeros, as channels: those of one channel in a run."""
-    sliding = _Sliding.over(x, size, stride, dilation, before, after)
+    slides = _Slides.over(x, size, sliding)
     kernel = Constant((_taps(size), 1, *size), lambda: lowerings.one_hot_kernel(tuple(size)), learned=False)
-    return _correlated(x, _Filters(kernel, None, 1, x.shape[-len(size) - 1]), sliding, only_moves=True)
+    return _correlated(x, _Filters(kernel, None, 1, x.shape[-len(size) - 1]), slides, only_moves=True)
 
 
-def fold_patches(
-    x: Traced, size: Sizes, *, stride: Sizes = (), dilation: Sizes = (), before: Sizes = (), after: Sizes = ()
-) -> Traced:
+def fold_patches(x: Traced, size: Sizes, **sliding: Unpack[Sliding]) -> Traced:
     """The transpose of :func:`patches`: each entry goes back to its pixel, where those of several windows add up."""
-    sliding, taps = _Sliding.over(x, size, stride, dilation, before, after), _taps(size)
+    slides, taps = _Slides.over(x, size, sliding), _taps(size)
     kernel = Constant(
         (1, taps, *size), lambda: lowerings.transposed_kernel(lowerings.one_hot_kernel(tuple(size))), learned=False
     )
-    return _transposed(x, _Filters(kernel, None, 1, max(1, x.shape[-len(size) - 1] // taps)), sliding, only_moves=True)
+    return _transposed(x, _Filters(kernel, None, 1, max(1, x.shape[-len(size) - 1] // taps)), slides, only_moves=True)
 
 
 def _taps(size: Sizes) -> int:
@@ -297,31 +288,32 @@ def pool(
     op: Literal["max", "sum", "mean"],
     size: Sizes,
     *,
-    stride: Sizes = (),
-    dilation: Sizes = (),
-    before: Sizes = (),
-    after: Sizes = (),
     ceil_mode: bool = False,
     count_include_pad: bool = True,
+    **sliding: Unpack[Sliding],
 ) -> Traced:
     """A pool, whose stride is 1 unless given.
 
     With ``ceil_mode`` the last window may hang over the padding, but it never starts past the input.
     """
-    slides = _Sliding.over(x, size, stride, dilation, before, after).slides(x.ndim - len(size))
+    slides = _Slides.over(x, size, sliding).by_axis(x.ndim - len(size))
     first, *others = slides
     # A pool with one axis to spare, which slides along that alone, is part of a local response norm.
     has_spare_axis = len(size) == len(x.node.sides) + 1 and not spatial_in(x.axes[first])
-    is_norm = has_spare_axis and not any((*before, *after)) and all(slides[axis] == _IDLE for axis in others)
+    is_norm = (
+        has_spare_axis
+        and slides[first].before == slides[first].after == 0
+        and all(slides[axis] == _IDLE for axis in others)
+    )
     for axis in [first] if is_norm else _over_channels(x, slides):
         x = _pool_channels(x, op, axis, slides[axis], ceil_mode, count_include_pad)
         slides[axis] = _IDLE
     if is_norm:
         return x
-    x, sliding = _in_space(x, slides)
-    size, stride, dilation, before, after = sliding
+    x, spatial = _in_space(x, slides)
+    size, stride, dilation, before, after = spatial
     graph, idle = x.graph, (0,) * len(size)
-    overhang = tuple(map(Slide.overhang, sliding.slides(0).values(), x.node.sides)) if ceil_mode else idle
+    overhang = tuple(map(Slide.overhang, spatial.by_axis(0).values(), x.node.sides)) if ceil_mode else idle
     ends = tuple(a + b for a, b in zip(after, overhang, strict=True))
     padded = lowerings.pad(graph, x.node, before, ends, "constant", -math.inf if op == "max" else 0)
     if op != "mean" or all(map(surely_zero, overhang if count_include_pad else (*before, *ends))):

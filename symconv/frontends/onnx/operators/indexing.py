@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from symconv.frontends import tensors as T
-from symconv.frontends.onnx.calls import Array, NodeCall, Translation
+from symconv.frontends.onnx.calls import NodeCall, Translation
 from symconv.frontends.onnx.operators.layout import as_padding
 from symconv.sizes import Slice
 
@@ -86,19 +86,18 @@ def _scatter(call: NodeCall, lines: Sequence[np.ndarray]) -> T.Traced:
         if places != list(box[-1]):
             raise T.Unsupported("writes to places that are not evenly spaced")
     shape = (*map(len, box), *x.shape[len(box) :])
-    updates = T.reshape(updates, shape) if isinstance(updates, T.Traced) else updates.reshape(shape)
-    result = _written(x, box, updates, 0)
+    result = _written(x, box, T.reshaped(updates, shape), 0)
     return result if isinstance(result, T.Traced) else T.broadcast_like(result, call.x)
 
 
-def _written(x: Array, box: Sequence[range], updates: Array, axis: int) -> Array:
+def _written(x: T.Array, box: Sequence[range], updates: T.Array, axis: int) -> T.Array:
     """``x`` with ``updates`` in the box, which spans it whole along the axes before ``axis``."""
     if axis == len(box):
         return updates
     kept = box[axis]
     if len(kept) == x.shape[axis]:
         return _written(x, box, updates, axis + 1)
-    part: Array
+    part: T.Array
     if isinstance(x, T.Traced):
         part = T.slice_axis(x, axis, kept.start, kept.stop, kept.step)
     else:

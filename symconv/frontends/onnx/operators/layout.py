@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from symconv.frontends import tensors as T
-from symconv.frontends.onnx.calls import Array, Disputed, NodeCall, Translation
+from symconv.frontends.onnx.calls import Disputed, NodeCall, Translation
 from symconv.sizes import assume_wide_or_empty, larger, smaller
 
 _PAD_MODES = {"constant": "constant", "reflect": "reflect", "edge": "replicate", "wrap": "circular"}
@@ -92,11 +92,11 @@ def _split_to_sequence(call: NodeCall) -> tuple[T.Traced, ...]:
     return tuple(piece if keep else T.squeeze(piece, [axis]) for piece in pieces)
 
 
-def _concatenate(pieces: Sequence[Array], axis: int) -> T.Traced:
+def _concatenate(pieces: Sequence[T.Array], axis: int) -> T.Traced:
     return T.concatenate(list(map(as_padding, pieces)), axis)
 
 
-def as_padding(piece: Array) -> Array:
+def as_padding(piece: T.Array) -> T.Array:
     """``piece``, which counts as fixed if it is a block of zeros. Exporters store those as they do weights."""
     if isinstance(piece, T.Traced):
         return piece
@@ -105,16 +105,6 @@ def as_padding(piece: Array) -> Array:
 
 def _concatenate_sequence(call: NodeCall) -> T.Traced:
     return (T.stack if call.attribute("new_axis") else _concatenate)(call.sequence, call.attribute("axis"))
-
-
-def _tile(call: NodeCall) -> T.Traced:
-    x = call.x
-    for axis, count in zip(range(x.ndim), call.setting(1, "repeats"), strict=True):
-        if x.shape[axis] == 1:
-            x = T.expand(x, [count, *[1] * (x.ndim - axis - 1)])
-        elif count != 1:
-            x = T.take(x, axis, np.tile(np.arange(x.shape[axis]), count))
-    return x
 
 
 def _pad(call: NodeCall) -> T.Traced:
@@ -169,7 +159,7 @@ TRANSLATIONS: dict[str, Translation] = {
     "Split": _split,
     "SplitToSequence": _split_to_sequence,
     "Squeeze": _squeeze,
-    "Tile": _tile,
+    "Tile": lambda call: T.tile(call.x, call.setting(1, "repeats")),
     "Transpose": _transpose,
     "Unsqueeze": _unsqueeze,
 }

@@ -121,7 +121,7 @@ def is_wide_integer(dtype: np.dtype) -> bool:
     return dtype.kind == "i" and dtype.itemsize >= 4
 
 
-def per_element(values: np.ndarray, shape: tuple[int, ...], axis: int, block_size: int) -> np.ndarray:
+def per_element(values: np.ndarray | int, shape: tuple[int, ...], axis: int, block_size: int) -> np.ndarray:
     """The scale or zero point of a quantiser, as float64 that broadcasts against a tensor of ``shape``."""
     values = np.asarray(values, float)
     if values.size == 1:

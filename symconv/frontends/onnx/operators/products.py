@@ -7,24 +7,20 @@ from collections.abc import Sequence
 import numpy as np
 
 from symconv.frontends import tensors as T
-from symconv.frontends.onnx.calls import Array, Disputed, NodeCall, Translation
+from symconv.frontends.onnx.calls import Disputed, NodeCall, Translation
 from symconv.frontends.tensors.closed_forms import gathered
 
 
-def _factor(call: NodeCall, position: int) -> Array:
+def _factor(call: NodeCall, position: int) -> T.Array:
     value = call.tensor(position)
     return value if isinstance(value, T.Traced) else call.weights(position)
-
-
-def _permuted(x: Array, order: list[int]) -> Array:
-    return T.permute(x, order) if isinstance(x, T.Traced) else x.transpose(order)
 
 
 def _gemm(call: NodeCall) -> T.Traced:
     if call.tensor(0).ndim != 2:
         raise Disputed("multiplies a tensor that is not a matrix")
     a, b = (
-        _permuted(_factor(call, n), [1, 0]) if call.attribute(name) else _factor(call, n)
+        T.permuted(_factor(call, n), [1, 0]) if call.attribute(name) else _factor(call, n)
         for n, name in enumerate(("transA", "transB"))
     )
     alpha, beta, c = call.attribute("alpha", 1), call.attribute("beta", 1), call.optional(2)
@@ -64,30 +60,30 @@ def _einsum(call: NodeCall) -> T.Traced:
     rows, columns = ([letter for letter in result if letter not in other] for other in (second, first))
     inner = [letter for letter in first if letter not in result]
 
-    def matrix(position: int, down: list[str], across: list[str]) -> Array:
-        x = _permuted(_factor(call, position), [terms[position].index(letter) for letter in batch + down + across])
+    def matrix(position: int, down: list[str], across: list[str]) -> T.Array:
+        x = T.permuted(_factor(call, position), [terms[position].index(letter) for letter in batch + down + across])
         shape = [
             *(side[letter] for letter in batch),
             *(math.prod(side[letter] for letter in run) for run in (down, across)),
         ]
-        return T.reshape(x, shape) if isinstance(x, T.Traced) else x.reshape(shape)
+        return T.reshaped(x, shape)
 
     order = batch + rows + columns
     product = T.reshape(T.matmul(matrix(0, rows, inner), matrix(1, inner, columns)), [side[letter] for letter in order])
     return product if order == list(result) else T.permute(product, [order.index(letter) for letter in result])
 
 
-def _by_head(call: NodeCall, position: int, heads: int | None) -> Array:
+def _by_head(call: NodeCall, position: int, heads: int | None) -> T.Array:
     """An input as (batch, heads, tokens, features)."""
     x = _factor(call, position)
     if x.ndim == 4:
         return x
     if not heads or x.ndim != 3:
         raise Disputed("does not say how many heads it has")
-    return _permuted(T.reshaped(x, (*x.shape[:2], heads, x.shape[2] // heads)), [0, 2, 1, 3])
+    return T.permuted(T.reshaped(x, (*x.shape[:2], heads, x.shape[2] // heads)), [0, 2, 1, 3])
 
 
-def _with_past(past: Array | None, x: Array) -> Array:
+def _with_past(past: T.Array | None, x: T.Array) -> T.Array:
     if past is None or 0 in past.shape:
         return x
     if isinstance(past, T.Traced) or isinstance(x, T.Traced):
@@ -131,7 +127,7 @@ def _rotary(call: NodeCall) -> T.Traced:
     assert isinstance(x, T.Traced)
     half = (call.attribute("rotary_embedding_dim") or x.shape[-1]) // 2
 
-    def for_each_token(table: Array) -> Array:
+    def for_each_token(table: T.Array) -> T.Array:
         if places is not None:
             if isinstance(places, T.Traced) or isinstance(table, T.Traced):
                 raise T.Unsupported("takes its positions from the input")

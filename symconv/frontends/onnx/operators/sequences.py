@@ -1,20 +1,20 @@
 """Cumulative sums, recurrent layers and Fourier transforms."""
 
 from functools import partial
-from typing import Any
 
 import numpy as np
 
 from symconv.frontends import tensors as T
-from symconv.frontends.onnx.calls import Array, Disputed, NodeCall, Translation
+from symconv.frontends.onnx.calls import Disputed, NodeCall, Translation
 from symconv.frontends.onnx.operators.layout import as_padding
+from symconv.frontends.tensors.scans import RecurrentKind
 from symconv.graph.functions import Accumulation, Recurrent, Running
 
-#: For each operator its activations by default, and where ONNX has each of PyTorch's gates.
-_CELLS = {
-    "RNN": (["Tanh"], [0]),
-    "GRU": (["Sigmoid", "Tanh"], [1, 0, 2]),
-    "LSTM": (["Sigmoid", "Tanh", "Tanh"], [0, 2, 3, 1]),
+#: For each operator its cell, its activations by default, and where ONNX has each of PyTorch's gates.
+_CELLS: dict[str, tuple[RecurrentKind, list[str], list[int]]] = {
+    "RNN": ("rnn_tanh", ["Tanh"], [0]),
+    "GRU": ("gru", ["Sigmoid", "Tanh"], [1, 0, 2]),
+    "LSTM": ("lstm", ["Sigmoid", "Tanh", "Tanh"], [0, 2, 3, 1]),
 }
 
 
@@ -33,7 +33,7 @@ def _gates(weights: T.Constant, way: int, order: list[int], half: int | None = N
     return T.Constant(own.shape, lambda: own.load().reshape(len(order), -1)[order].reshape(own.shape), own.learned)
 
 
-def _state(state: Array | None, axis: int, way: int) -> Array | None:
+def _state(state: T.Array | None, axis: int, way: int) -> T.Array | None:
     if isinstance(state, T.Constant):
         return as_padding(state.transpose([axis, 1 - axis, 2]).row(way))
     return state and T.select(state, axis, way)
@@ -42,7 +42,7 @@ def _state(state: Array | None, axis: int, way: int) -> Array | None:
 def _recurrent(call: NodeCall) -> list[T.Traced]:
     name, layout, direction = call.node.op_type, call.attribute("layout", 0), call.attribute("direction", "forward")
     ways = {"forward": [False], "reverse": [True], "bidirectional": [False, True]}[direction]
-    x, (usual, order) = call.x if layout else T.moveaxis(call.x, 0, 1), _CELLS[name]
+    x, (kind, usual, order) = call.x if layout else T.moveaxis(call.x, 0, 1), _CELLS[name]
     named = [word.decode() for word in call.attribute("activations", [])] or usual * len(ways)
     is_rectified = name == "RNN" and set(named) == {"Relu"}
     # An RNN's default names two activations, however many directions it has.
@@ -53,9 +53,11 @@ def _recurrent(call: NodeCall) -> list[T.Traced]:
     inputs, own, biases = call.weights(1), call.weights(2), call.optional_weights(3)
     if call.attribute("hidden_size", own.shape[-1]) != own.shape[-1] or own.shape[0] != len(ways):
         raise T.Misfit(f"weights of shape {own.shape} do not fit its hidden size or its directions")
-    kind: Any = "rnn_relu" if is_rectified else "rnn_tanh" if name == "RNN" else name.lower()
     resets_first = name == "GRU" and not call.attribute("linear_before_reset")
-    cell, results = Recurrent(kind, x.shape[-1], own.shape[-1], resets_first=resets_first), []
+    cell, results = (
+        Recurrent("rnn_relu" if is_rectified else kind, x.shape[-1], own.shape[-1], resets_first=resets_first),
+        [],
+    )
     states = [call.optional(position) for position in (5, 6)[: cell.carry // cell.hidden]]
     for way, reverse in enumerate(ways):
         weights = [_gates(inputs, way, order), _gates(own, way, order)]

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 from symconv.frontends import tensors as T
 from symconv.frontends.onnx.calls import Disputed, NodeCall, Translation
@@ -77,7 +77,7 @@ def _transposed_pads(call: NodeCall, window: _Window) -> list[int]:
     return [*pads[:count], *(pad - e for pad, e in zip(pads[count:], extra, strict=True))]
 
 
-def _settings(call: NodeCall, window: _Window, pads: Sequence[int]) -> dict[str, Any]:
+def _settings(call: NodeCall, window: _Window, pads: Sequence[int]) -> T.Sliding:
     """The keywords that windows of traced tensors take. The layer's description learns them too."""
     count, graph = len(window.size), call.x.graph
     described = (("kernel", window.size, 0), ("stride", window.stride, 1), ("dilation", window.dilation, 1))

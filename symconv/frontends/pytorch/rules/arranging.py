@@ -11,8 +11,7 @@ from symconv.frontends import tensors as T
 from symconv.frontends.pytorch.operators import Invocation
 from symconv.frontends.pytorch.rules import dtypes
 from symconv.frontends.pytorch.rules.dtypes import first
-from symconv.frontends.pytorch.rules.registry import fixed, rule, traced
-from symconv.frontends.pytorch.standins import Value
+from symconv.frontends.pytorch.rules.registry import fixed, rule
 from symconv.sizes import Size, larger, smaller
 
 rule("clone", first)(lambda x, memory_format=None: x)
@@ -22,7 +21,7 @@ rule("zero", first)(lambda x: T.broadcast_like(0, x))
 
 
 @rule("cat concat concatenate", dtypes.promoted)
-def _concatenate(pieces: Sequence[Value], dim: int = 0) -> T.Traced:
+def _concatenate(pieces: Sequence[T.Array], dim: int = 0) -> T.Traced:
     joined = T.concatenate(pieces, dim)
     axis = joined.axis(dim)
     for piece in pieces:  # the empty ones must fit too, apart from an empty vector
@@ -33,9 +32,9 @@ def _concatenate(pieces: Sequence[Value], dim: int = 0) -> T.Traced:
 
 @rule("copy", dtypes.source)
 @rule("fill", dtypes.filled)
-def _copy(x: Value, value: T.Operand, non_blocking: bool = False) -> T.Traced:
+def _copy(x: T.Array, value: T.Operand, non_blocking: bool = False) -> T.Traced:
     if not isinstance(value, T.Traced):
-        return T.broadcast_like(value, traced(x))
+        return T.broadcast_like(value, T.traced(x))
     # Leading axes of one entry may be dropped, as in assignment.
     value = T.squeeze(value, range(value.ndim - x.ndim))
     if value.shape == x.shape:
@@ -89,13 +88,7 @@ def _roll(x: T.Traced, shifts: Sequence[int], dims: Sequence[int] = ()) -> T.Tra
 def _repeat(x: T.Traced, repeats: Sequence[int]) -> T.Traced:
     if min(repeats, default=1) < 1 or len(repeats) < x.ndim:
         raise T.Unsupported("makes an empty tensor")
-    x = T.expand(x, (1,) * len(repeats))
-    for axis, count in enumerate(repeats):
-        if x.shape[axis] == 1:
-            x = T.expand(x, [count, *[1] * (x.ndim - axis - 1)])
-        elif count > 1:
-            x = T.take(x, axis, np.tile(np.arange(x.shape[axis]), count))
-    return x
+    return T.tile(T.expand(x, (1,) * len(repeats)), repeats)
 
 
 @rule("repeat_interleave.self_int", first)
@@ -113,20 +106,20 @@ def _channel_shuffle(x: T.Traced, groups: int) -> T.Traced:
 
 
 @rule("index_select", dtypes.indexed)
-def _index_select(x: Value, dim: int, index: Value) -> T.Traced:
-    return T.take(traced(x), dim, fixed(index, "indices").load().ravel())
+def _index_select(x: T.Array, dim: int, index: T.Array) -> T.Traced:
+    return T.take(T.traced(x), dim, fixed(index, "indices").load().ravel())
 
 
 @rule("embedding", dtypes.looked_up)
-def _embedding(table: Value, tokens: Value, *_: object) -> T.Traced:
-    return T.embedding(traced(tokens), fixed(table))
+def _embedding(table: T.Array, tokens: T.Array, *_: object) -> T.Traced:
+    return T.embedding(T.traced(tokens), fixed(table))
 
 
 @rule("index _unsafe_index", dtypes.indexed)
-def _index(x: Value, indices: Sequence[Value | None]) -> T.Traced:
+def _index(x: T.Array, indices: Sequence[T.Array | None]) -> T.Traced:
     """One array of indices, or for neighbouring axes one each that varies along an axis of its own."""
     arrays = {axis: fixed(index, "indices").load() for axis, index in enumerate(indices) if index is not None}
-    start, x = min(arrays), traced(x)
+    start, x = min(arrays), T.traced(x)
     if len(arrays) == 1:
         picked = T.take(x, start, arrays[start].ravel())
         return T.reshape(picked, (*x.shape[:start], *arrays[start].shape, *x.shape[start + 1 :]))
@@ -148,7 +141,7 @@ def _put_by_one_mask(call: Invocation) -> torch.dtype:
 
 @rule("index_put _index_put_impl", _put_by_one_mask)
 def _put_by_mask(
-    x: Value, indices: Sequence[Value | None], value: Value, accumulate: bool = False, *_: object
+    x: T.Array, indices: Sequence[T.Array | None], value: T.Array, accumulate: bool = False, *_: object
 ) -> T.Traced:
     """``x[mask] = number``."""
     start, mask = next((axis, index) for axis, index in enumerate(indices) if index is not None)

@@ -1,16 +1,15 @@
 """Operators on complex tensors. Most are the rule for real ones, applied to each part."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cache, partial, reduce
-from typing import Any
 
 import torch
 
 from symconv.frontends import tensors as T
 from symconv.frontends.pytorch.operators import Invocation, Operator, WouldRaise
 from symconv.frontends.pytorch.rules import dtypes
-from symconv.frontends.pytorch.rules.registry import Rule, find
-from symconv.frontends.pytorch.standins import Value
+from symconv.frontends.pytorch.rules.registry import Lowering, Rule, find
+from symconv.frontends.tensors.complex_values import Number
 
 _MOVES = frozenset(
     """alias detach lift_fresh contiguous clone view _unsafe_view _reshape_alias reshape flatten squeeze unsqueeze
@@ -23,30 +22,30 @@ _WRITES = frozenset({"copy", "fill"})
 _PRODUCTS = frozenset({"matmul", "mm", "bmm", "mv", "dot", "linear", "conv1d", "conv2d", "convolution"})
 
 
-def _part(name: str, value: Any) -> Any:
+def _part(name: str, value: object) -> object:
     """That part of an argument. Settings and indices serve both parts."""
     if isinstance(value, list):
         return [_part(name, item) for item in value]
     return getattr(value, name) if isinstance(value, T.Complex) else value
 
 
-def _on_each_part(lower: Callable[..., Any], first: Any, *others: Any, **options: Any) -> T.Complex:
+def _on_each_part(lower: Lowering, first: object, *others: object, **options: object) -> T.Complex:
     # A tensor's contents are in one piece until an operator has parted them.
     first = T.Complex.parted(first) if isinstance(first, T.Traced | T.Constant) else first
     parts = (lower(*(_part(name, value) for value in (first, *others)), **options) for name in ("real", "imag"))
     return T.Complex.of(*parts)
 
 
-def _as_complex(value: T.Complex | T.Operand | complex) -> T.Complex:
+def _as_complex(value: Number | complex) -> T.Complex:
     number = _number(value)
     return number if isinstance(number, T.Complex) else T.Complex.of(number, 0)
 
 
-def _joined(lower: Callable[..., Value], pieces: Sequence[T.Complex | Value], dim: int = 0) -> T.Complex:
+def _joined(lower: Lowering, pieces: Sequence[T.Complex | T.Array], dim: int = 0) -> T.Complex:
     return _on_each_part(lower, list(map(_as_complex, pieces)), dim)
 
 
-def _written(lower: Callable[..., Value], target: T.Complex, value: T.Complex | T.Operand, *_: bool) -> T.Complex:
+def _written(lower: Lowering, target: T.Complex, value: Number, *_: bool) -> T.Complex:
     return _on_each_part(lower, target, _as_complex(value))
 
 
@@ -75,43 +74,45 @@ def _alike(call: Invocation) -> torch.dtype:
     return dtypes.of_complex(call.tensors[0].dtype)
 
 
-def _bilinear(
-    lower: Callable[..., Any], a: T.Complex, b: T.Complex, bias: T.Complex | None = None, *others: Any
-) -> Any:
-    def times(x: Any, y: Any, added: Any) -> Any:
+def _bilinear(lower: Lowering, a: T.Complex, b: T.Complex, bias: T.Complex | None = None, *others: object) -> T.Complex:
+    def times(x: T.Array, y: T.Array, added: T.Array | None) -> T.Array:
         return lower(x, y, added, *others) if added is not None or others else lower(x, y)
 
-    real = T.apply("sub", times(a.real, b.real, bias and bias.real), times(a.imag, b.imag, None))
-    return T.Complex.of(real, T.apply("add", times(a.real, b.imag, bias and bias.imag), times(a.imag, b.real, None)))
+    real = T.apply("sub", times(a.real, b.real, None if bias is None else bias.real), times(a.imag, b.imag, None))
+    return T.Complex.of(
+        real, T.apply("add", times(a.real, b.imag, None if bias is None else bias.imag), times(a.imag, b.real, None))
+    )
 
 
-def _number(value: Any) -> Any:
+def _number(value: Number | complex) -> Number:
     return T.Complex.of(value.real, value.imag) if isinstance(value, complex) else value
 
 
-def _times(a: Any, factor: Any) -> Any:
-    factor = _number(factor)
-    if not isinstance(a, T.Complex) and not isinstance(factor, T.Complex):
-        return a if factor == 1 else T.apply("mul", a, factor)
-    return a if factor == 1 else T.complex_product(a, factor)
+def _times(a: Number, alpha: complex) -> Number:
+    factor = _number(alpha)
+    if factor == 1:
+        return a
+    if isinstance(a, T.Complex) or isinstance(factor, T.Complex):
+        return T.complex_product(a, factor)
+    return T.apply("mul", a, factor)
 
 
-def _negated(a: Any) -> Any:
+def _negated(a: Number) -> Number:
     return a.each(partial(T.apply, "neg")) if isinstance(a, T.Complex) else T.apply("neg", a)
 
 
-def _power(z: Any, power: Any) -> T.Complex:
+def _power(z: Number, power: Number) -> T.Complex:
     if not isinstance(z, T.Complex) or not isinstance(power, int | float):
         raise T.Unsupported("raises to a power that is complex or a tensor")
     return T.complex_power(z, power)
 
 
-def _chosen(test: Any, a: Any, b: Any) -> T.Complex:
+def _chosen(test: T.Array, a: Number, b: Number) -> T.Complex:
     a, b = _as_complex(a), _as_complex(b)
     return T.Complex.of(T.apply("where", test, a.real, b.real), T.apply("where", test, a.imag, b.imag))
 
 
-_POINTWISE: dict[str, Callable[..., Any]] = {
+_POINTWISE: dict[str, Lowering] = {
     "abs": T.Complex.magnitude,
     "angle": T.Complex.angle,
     "_conj": T.Complex.conjugate,
@@ -138,7 +139,7 @@ _POINTWISE: dict[str, Callable[..., Any]] = {
 @cache
 def complex_rule(operator: Operator) -> Rule | None:
     """The rule for an operator that meets complex numbers, which stand among its arguments as ``Complex``."""
-    if operator.name in _POINTWISE and operator.overload != ("" if operator.name == "where" else "none"):
+    if operator.name in _POINTWISE and (operator.name, operator.overload) != ("where", ""):
         lower = _POINTWISE[operator.name]
         return Rule(lambda *args, **options: lower(*map(_number, args), **options), dtypes.complex_pointwise)
     if (plain := find(operator)) is None:

@@ -7,14 +7,13 @@ graph would compute something else than PyTorch, and ``WouldRaise`` where PyTorc
 
 from collections.abc import Callable, Hashable
 from functools import lru_cache, reduce
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import torch
 from torch._ops import OpOverload
 
 from symconv.frontends import tensors as T
 from symconv.frontends.pytorch.operators import Invocation, WouldRaise
-from symconv.frontends.pytorch.standins import Value
 
 Policy = Callable[[Invocation], torch.dtype]
 
@@ -218,7 +217,7 @@ def bits(call: Invocation) -> torch.dtype:
     return _among(pointwise(call), frozenset([torch.bool]))
 
 
-def wrapped(value: Value, dtype: torch.dtype) -> Value:
+def wrapped(value: T.Array, dtype: torch.dtype) -> T.Array:
     """What ``dtype`` keeps of a result, which is whole if the dtype is."""
     if dtype in FLOATS or dtype is torch.int64:
         return value
@@ -227,12 +226,13 @@ def wrapped(value: Value, dtype: torch.dtype) -> Value:
     return T.apply("wrap", value, _range(dtype).start, len(_range(dtype)))
 
 
-def cast(value: Any, old: torch.dtype, new: torch.dtype) -> Any:
+def cast(value: T.Array | T.Complex, old: torch.dtype, new: torch.dtype) -> T.Array | T.Complex:
     """``value`` converted. A float that int32 cannot hold is left as it is, since PyTorch leaves that undefined."""
     if new in COMPLEX and old in REALS | COMPLEX:
-        return value if old in COMPLEX else T.Complex.of(value, 0)
+        return value if isinstance(value, T.Complex) or old in COMPLEX else T.Complex.of(value, 0)
     if old is new or torch.promote_types(_among(old, REALS), _among(new, REALS)) is new or new in FLOATS:
         return value
+    assert not isinstance(value, T.Complex)
     if old in FLOATS and new is not torch.bool:
         value = T.apply("trunc", value)
     return value if old in FLOATS and new is torch.int32 else wrapped(value, new)

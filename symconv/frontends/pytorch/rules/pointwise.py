@@ -11,7 +11,6 @@ from symconv.frontends import tensors as T
 from symconv.frontends.pytorch.operators import Invocation, Operator, tensors_in
 from symconv.frontends.pytorch.rules import dtypes
 from symconv.frontends.pytorch.rules.registry import RULES, Rule, rule
-from symconv.frontends.pytorch.standins import Value
 from symconv.frontends.tensors import apply
 
 _SELU = (1.6732632423543772848170429916717, 1.0507009873554804934193349852946)
@@ -30,8 +29,8 @@ def by_pytorch(func: OpOverload, operator: Operator) -> Rule:
         return dtype
 
     def lower(*args: object, **options: Hashable) -> T.Traced:
-        tensors = [value for value in args if isinstance(value, Value)]
-        arguments = tuple(... if isinstance(value, Value) else value for value in args)
+        tensors = [value for value in args if isinstance(value, T.Array)]
+        arguments = tuple(... if isinstance(value, T.Array) else value for value in args)
         return T.elementwise(T.AtenOperator(str(func), arguments, tuple(options.items())), *tensors)
 
     return Rule(lower, policy)
@@ -47,7 +46,7 @@ def _pointwise(names: str, *, is_typed: bool = False) -> Callable[[Callable[...,
     return rule(names, dtypes.pointwise, is_typed=is_typed)
 
 
-def _wrapping(names: str, lower: Callable[..., Value]) -> None:
+def _wrapping(names: str, lower: Callable[..., T.Array]) -> None:
     """Register an operator whose result on integers may not fit their dtype."""
     _pointwise(names, is_typed=True)(lambda dtype, *args, **options: dtypes.wrapped(lower(*args, **options), dtype))
 
@@ -65,7 +64,7 @@ for _name in ("not", "and", "or", "xor"):
 RULES["where."] = None  # with one argument it is ``nonzero``
 
 
-def _divide(a: T.Operand, b: T.Operand, rounding_mode: str | None = None) -> Value:
+def _divide(a: T.Operand, b: T.Operand, rounding_mode: str | None = None) -> T.Array:
     quotient = apply("div", a, b)
     return quotient if rounding_mode is None else apply(rounding_mode, quotient)
 
@@ -98,7 +97,7 @@ _pointwise("_prelu_kernel")(partial(apply, "leaky_relu"))
 
 
 @_pointwise("pow", is_typed=True)
-def _power(dtype: torch.dtype, base: T.Operand, exponent: T.Operand) -> Value:
+def _power(dtype: torch.dtype, base: T.Operand, exponent: T.Operand) -> T.Array:
     """On integers a negative power is cut to a whole number, and a large one loses the digits that wrapping keeps."""
     if dtype not in dtypes.FLOATS and not (isinstance(exponent, int) and (dtype is torch.int64 or exponent <= 2)):
         raise T.Unsupported("raises integers to a power that may be negative or overflow")
@@ -111,12 +110,12 @@ def _round(x: T.Traced, decimals: int = 0) -> T.Operand:
 
 
 @_pointwise("clamp")
-def _clamp(x: Value, low: T.Operand | None = None, high: T.Operand | None = None) -> Value:
+def _clamp(x: T.Array, low: T.Operand | None = None, high: T.Operand | None = None) -> T.Array:
     return apply("clamp", x, -math.inf if low is None else low, math.inf if high is None else high)
 
 
 @_pointwise("logit")
-def _logit(x: Value, eps: float | None = None) -> Value:
+def _logit(x: T.Array, eps: float | None = None) -> T.Array:
     if eps is not None and eps > 0.5:
         raise T.Unsupported("calls logit with bounds that cross, on which PyTorch's kernels differ")
     x = x if eps is None or eps < 0 else apply("clamp", x, eps, 1 - eps)
@@ -126,14 +125,14 @@ def _logit(x: Value, eps: float | None = None) -> Value:
 @rule("nan_to_num", is_typed=True)
 def _nan_to_num(
     dtype: torch.dtype, x: T.Traced, nan: float | None = None, high: float | None = None, low: float | None = None
-) -> Value:
+) -> T.Array:
     largest = torch.finfo(dtype).max
     bounded = apply("where", apply("gt", x, 0), largest if high is None else high, -largest if low is None else low)
     return apply("where", apply("isnan", x), nan or 0, apply("where", apply("isinf", x), bounded, x))
 
 
 @rule("rrelu")
-def _rrelu(x: T.Traced, lower: float = 1 / 8, upper: float = 1 / 3, training: bool = False, *_: object) -> Value:
+def _rrelu(x: T.Traced, lower: float = 1 / 8, upper: float = 1 / 3, training: bool = False, *_: object) -> T.Array:
     if lower > upper:
         raise T.Misfit("the least slope is larger than the greatest")
     if training:
@@ -142,6 +141,6 @@ def _rrelu(x: T.Traced, lower: float = 1 / 8, upper: float = 1 / 3, training: bo
 
 
 @rule("glu")
-def _glu(x: T.Traced, dim: int = -1) -> Value:
+def _glu(x: T.Traced, dim: int = -1) -> T.Array:
     value, gate = T.split(x, dim, [x.shape[x.axis(dim)] // 2] * 2)
     return apply("mul", value, apply("sigmoid", gate))

@@ -6,30 +6,28 @@ from symconv.frontends import tensors as T
 from symconv.frontends.pytorch.operators import Invocation
 from symconv.frontends.pytorch.rules import dtypes
 from symconv.frontends.pytorch.rules.pointwise import scaled
-from symconv.frontends.pytorch.rules.registry import fixed, rule, traced
-from symconv.frontends.pytorch.standins import Value
+from symconv.frontends.pytorch.rules.registry import fixed, rule
 
 rule("matmul mm bmm mv dot")(T.matmul)
 
 
 @rule("linear")
-def _linear(x: Value, weight: Value, bias: Value | None = None) -> Value:
+def _linear(x: T.Array, weight: T.Array, bias: T.Array | None = None) -> T.Array:
     is_fixed = isinstance(weight, T.Constant) and weight.ndim == 2 and not isinstance(bias, T.Traced)
     if is_fixed and (bias is None or bias.shape == weight.shape[:1]):
-        return T.linear(traced(x), fixed(weight), fixed(bias))
-    order = range(weight.ndim)[::-1]
-    result = _product(x, T.permute(weight, order) if isinstance(weight, T.Traced) else weight.transpose(order))
+        return T.linear(T.traced(x), fixed(weight), fixed(bias))
+    result = _product(x, T.permuted(weight, range(weight.ndim)[::-1]))
     return result if bias is None else T.apply("add", result, bias)
 
 
-def _product(a: Value, b: Value) -> T.Traced:
+def _product(a: T.Array, b: T.Array) -> T.Traced:
     if isinstance(a, T.Constant) and isinstance(b, T.Constant):
         raise T.Unsupported("adds its input to a product of weights")
     return T.matmul(a, b)
 
 
 @rule("addmm baddbmm")
-def _add_product(bias: Value, a: Value, b: Value, beta: float = 1, alpha: float = 1) -> T.Operand:
+def _add_product(bias: T.Array, a: T.Array, b: T.Array, beta: float = 1, alpha: float = 1) -> T.Operand:
     product = scaled(_product(a, b), alpha)
     return T.apply("add", product, scaled(bias, beta)) if beta else product
 
@@ -44,10 +42,10 @@ def _with_any_mask(call: Invocation) -> torch.dtype:
 
 @rule("scaled_dot_product_attention", _with_any_mask)
 def _attention(
-    query: Value,
-    key: Value,
-    value: Value,
-    mask: Value | None = None,
+    query: T.Array,
+    key: T.Array,
+    value: T.Array,
+    mask: T.Array | None = None,
     dropout: float = 0,
     is_causal: bool = False,
     scale: float | None = None,

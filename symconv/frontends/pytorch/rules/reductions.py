@@ -2,17 +2,16 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any, Literal
+from typing import Literal
 
 import torch
 
 from symconv.frontends import tensors as T
 from symconv.frontends.pytorch.rules import dtypes
-from symconv.frontends.pytorch.rules.registry import Indices, rule, traced
-from symconv.frontends.pytorch.standins import Value
+from symconv.frontends.pytorch.rules.registry import Indices, rule
 
 Dims = int | Sequence[int] | None
-Affine = Value | None
+Affine = T.Array | None
 Extreme = Literal["max", "min"]
 
 
@@ -70,11 +69,13 @@ def _variance(x: T.Traced, dim: Dims = None, correction: float | None = None, ke
 
 
 @rule("std.correction")
-def _deviation(x: T.Traced, dim: Dims = None, **options: Any) -> T.Traced:
-    return T.elementwise("sqrt", _variance(x, dim, **options))
+def _deviation(x: T.Traced, dim: Dims = None, correction: float | None = None, keepdim: bool = False) -> T.Traced:
+    return T.elementwise("sqrt", _variance(x, dim, correction, keepdim))
 
 
-def _with_mean(spread: Callable[..., T.Traced], x: T.Traced, dim: Dims = None, **options: Any) -> tuple:
+def _with_mean(
+    spread: Callable[..., T.Traced], x: T.Traced, dim: Dims = None, **options: object
+) -> tuple[T.Traced, T.Traced]:
     return spread(x, dim, **options), _by("mean")(x, dim, **options)
 
 
@@ -96,47 +97,55 @@ rule("_safe_softmax")(lambda x, dim, *_, **__: T.softmax(x, dim, is_safe=True))
 
 @rule("batch_norm", dtypes.normalizing)
 def _batch_norm(
-    x: Value, weight: Affine, bias: Affine, mean: Value, var: Value, training: bool, _: float, eps: float, *__: object
+    x: T.Array,
+    weight: Affine,
+    bias: Affine,
+    mean: T.Array,
+    var: T.Array,
+    training: bool,
+    _: float,
+    eps: float,
+    *__: object,
 ) -> T.Traced:
     if not training:
-        return T.batch_norm(traced(x), mean, var, weight, bias, eps)
-    x = T.standardize(traced(x), [0, *range(2, x.ndim)], eps)
+        return T.batch_norm(T.traced(x), mean, var, weight, bias, eps)
+    x = T.standardize(T.traced(x), [0, *range(2, x.ndim)], eps)
     return T.batch_norm(x, 0, 1, weight, bias, 0)
 
 
 @rule("instance_norm", dtypes.normalizing)
 def _instance_norm(
-    x: Value, weight: Affine, bias: Affine, mean: Value, var: Value, own: bool, _: float, eps: float, *__: object
+    x: T.Array, weight: Affine, bias: Affine, mean: T.Array, var: T.Array, own: bool, _: float, eps: float, *__: object
 ) -> T.Traced:
     if own:
-        return T.group_norm(traced(x), x.shape[1], weight, bias, eps)
-    return T.batch_norm(traced(x), mean, var, weight, bias, eps)
+        return T.group_norm(T.traced(x), x.shape[1], weight, bias, eps)
+    return T.batch_norm(T.traced(x), mean, var, weight, bias, eps)
 
 
 @rule("group_norm", dtypes.normalizing)
 def _group_norm(
-    x: Value, groups: int, weight: Affine = None, bias: Affine = None, eps: float = 1e-5, *_: object
+    x: T.Array, groups: int, weight: Affine = None, bias: Affine = None, eps: float = 1e-5, *_: object
 ) -> T.Traced:
-    return T.group_norm(traced(x), groups, weight, bias, eps)
+    return T.group_norm(T.traced(x), groups, weight, bias, eps)
 
 
-def _trailing(x: Value, shape: Sequence[int]) -> range:
-    if traced(x).shape[-len(shape) :] != tuple(shape):
+def _trailing(x: T.Array, shape: Sequence[int]) -> range:
+    if T.traced(x).shape[-len(shape) :] != tuple(shape):
         raise T.Misfit(f"a norm over {tuple(shape)} is given a tensor of shape {x.shape}")
     return range(-len(shape), 0)
 
 
 @rule("layer_norm", dtypes.normalizing)
 def _layer_norm(
-    x: Value, shape: Sequence[int], weight: Affine = None, bias: Affine = None, eps: float = 1e-5, *_: object
+    x: T.Array, shape: Sequence[int], weight: Affine = None, bias: Affine = None, eps: float = 1e-5, *_: object
 ) -> T.Traced:
-    return T.layer_norm(traced(x), len(_trailing(x, shape)), weight, bias, eps)
+    return T.layer_norm(T.traced(x), len(_trailing(x, shape)), weight, bias, eps)
 
 
 @rule("rms_norm", dtypes.first_of(), is_typed=True)
 def _rms_norm(
-    dtype: torch.dtype, x: Value, shape: Sequence[int], weight: Affine = None, eps: float | None = None
+    dtype: torch.dtype, x: T.Array, shape: Sequence[int], weight: Affine = None, eps: float | None = None
 ) -> T.Traced:
     if eps is None:  # the rounding of the dtype that it computes in
         eps = torch.finfo(torch.promote_types(dtype, torch.float32)).eps
-    return T.scale_and_shift(T.standardize(traced(x), _trailing(x, shape), eps, centre=False), weight, None)
+    return T.scale_and_shift(T.standardize(T.traced(x), _trailing(x, shape), eps, centre=False), weight, None)

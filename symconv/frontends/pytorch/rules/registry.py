@@ -2,16 +2,20 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import torch
 
 from symconv.frontends import tensors as T
 from symconv.frontends.pytorch.operators import Operator
 from symconv.frontends.pytorch.rules import dtypes
-from symconv.frontends.pytorch.standins import UNCERTAIN, Value, View
+from symconv.frontends.pytorch.standins import UNCERTAIN, View
 
 _Fixed = TypeVar("_Fixed", T.Constant, T.Constant | None)
+
+
+#: Its arguments follow the operator's schema, and it returns values, ``Complex`` ones, or a tuple with ``Indices``.
+Lowering: TypeAlias = Callable[..., Any]
 
 
 class Rule(NamedTuple):
@@ -21,12 +25,12 @@ class Rule(NamedTuple):
     For a view, ``put(parent, value, *args)`` is the parent after ``value`` was written to the view.
     """
 
-    lower: Callable[..., Any]
+    lower: Lowering
     dtype: dtypes.Policy
-    put: Callable[..., Any] | None = None
+    put: Lowering | None = None
     is_typed: bool = False
 
-    def lowering(self, dtype: torch.dtype) -> Callable[..., Any]:
+    def lowering(self, dtype: torch.dtype) -> Lowering:
         """The function of the operator's arguments, for a result of ``dtype``."""
         return partial(self.lower, dtype) if self.is_typed else self.lower
 
@@ -54,13 +58,13 @@ RULES: dict[str, Rule | None] = {}
 def rule(
     names: str,
     dtype: dtypes.Policy = dtypes.floating,
-    put: Callable[..., Any] | None = None,
+    put: Lowering | None = None,
     *,
     is_typed: bool = False,
-) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+) -> Callable[[Lowering], Lowering]:
     """Register a function for the operators ``names``, which are separated by spaces."""
 
-    def register(lower: Callable[..., Any]) -> Callable[..., Any]:
+    def register(lower: Lowering) -> Lowering:
         RULES.update(dict.fromkeys(names.split(), Rule(lower, dtype, put, is_typed)))
         return lower
 
@@ -80,11 +84,4 @@ def fixed(value: T.Traced | _Fixed, what: str = "weights") -> _Fixed:
     """``value``, which must not depend on the input."""
     if isinstance(value, T.Traced):
         raise T.Unsupported(f"computes its {what} from the input")
-    return value
-
-
-def traced(value: Value) -> T.Traced:
-    """The operand of an operator whose other tensors are settings."""
-    if not isinstance(value, T.Traced):
-        raise T.Unsupported("takes its settings from the input")
     return value

@@ -1,13 +1,13 @@
 """Operators that are followed as calls of others. Each function takes the operator, and then real arguments."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from itertools import accumulate
-from typing import Any
 
 import torch
 from torch._ops import OpOverload
 
 from symconv.frontends.pytorch.operators import COMPOSITE
+from symconv.frontends.pytorch.rules.registry import Lowering
 from symconv.frontends.pytorch.standins import is_stand_in
 from symconv.frontends.pytorch.strides import Order
 
@@ -21,7 +21,11 @@ def _split(func: OpOverload, x: torch.Tensor, sizes: int | Sequence[int], dim: i
     return [x.narrow(dim, end - size, size) for size, end in zip(sizes, accumulate(sizes), strict=True)]
 
 
-def _to(func: OpOverload, x: torch.Tensor, *args: Any, **options: Any) -> torch.Tensor:
+def _unbind(func: OpOverload, x: torch.Tensor, dim: int = 0) -> list[torch.Tensor]:
+    return [x.select(dim, index) for index in range(x.shape[dim])]
+
+
+def _to(func: OpOverload, x: torch.Tensor, *args: object, **options: object) -> torch.Tensor:
     """Whether a change of memory format copies is as uncertain as for ``contiguous``."""
     if not is_stand_in(x):
         return func._op_dk(COMPOSITE, x, *args, **options)
@@ -43,9 +47,9 @@ def _rot90(func: OpOverload, x: torch.Tensor, k: int = 1, dims: Sequence[int] = 
     return flipped.transpose(*dims) if k % 2 else flipped
 
 
-REWRITES: dict[str, Callable[..., Any]] = {
+REWRITES: dict[str, Lowering] = {
     **dict.fromkeys(("split", "split_with_sizes", "unsafe_split", "unsafe_split_with_sizes"), _split),
-    "unbind": lambda func, x, dim=0: [x.select(dim, index) for index in range(x.shape[dim])],
+    "unbind": _unbind,
     "copy": lambda func, x, source, non_blocking=False: x.clone().copy_(source),
     "to": _to,
     "rot90": _rot90,

@@ -2,15 +2,15 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import Any
+from typing import get_args
 
 import torch
 
 from symconv.frontends import tensors as T
 from symconv.frontends.pytorch.operators import Invocation
 from symconv.frontends.pytorch.rules import dtypes
-from symconv.frontends.pytorch.rules.registry import Indices, fixed, rule, traced
-from symconv.frontends.pytorch.standins import Value
+from symconv.frontends.pytorch.rules.registry import Indices, fixed, rule
+from symconv.frontends.tensors.scans import RecurrentKind
 from symconv.graph.functions import Accumulation, Recurrent
 
 
@@ -37,15 +37,15 @@ def _stepping(call: Invocation) -> torch.dtype:
     return dtypes.floating(call)
 
 
-def _row(x: Value, number: int) -> Value:
+def _row(x: T.Array, number: int) -> T.Array:
     return T.select(x, 0, number) if isinstance(x, T.Traced) else x.row(number)
 
 
 def _recurrent(
-    kind: Any,
-    x: Value,
-    states: Value | Sequence[Value],
-    weights: Sequence[Value],
+    kind: RecurrentKind,
+    x: T.Array,
+    states: T.Array | Sequence[T.Array],
+    weights: Sequence[T.Array],
     has_biases: bool,
     layers: int,
     dropout: float,
@@ -55,9 +55,9 @@ def _recurrent(
 ) -> tuple[T.Traced, ...]:
     states, ways = [states] if isinstance(states, T.Traced | T.Constant) else states, 1 + bidirectional
     count, hidden, outputs = len(weights) // (layers * ways), states[-1].shape[-1], states[0].shape[-1]
-    if any(state.ndim != 3 or state.shape[0] != layers * ways for state in states) or traced(x).ndim != 3:
+    if any(state.ndim != 3 or state.shape[0] != layers * ways for state in states) or T.traced(x).ndim != 3:
         raise T.Misfit(f"a state of shape {states[0].shape} does not fit {layers * ways} recurrent layers")
-    y, carries = traced(x) if batch_first else T.moveaxis(traced(x), 0, 1), []
+    y, carries = T.traced(x) if batch_first else T.moveaxis(T.traced(x), 0, 1), []
     for layer in range(layers):
         results = []
         for number in range(layer * ways, (layer + 1) * ways):
@@ -72,19 +72,34 @@ def _recurrent(
     return y if batch_first else T.moveaxis(y, 0, 1), *last
 
 
-for _kind in ("lstm", "gru", "rnn_tanh", "rnn_relu"):
+for _kind in get_args(RecurrentKind):
     rule(f"{_kind}.input", _stepping)(partial(_recurrent, _kind))
 
 
 @rule("mkldnn_rnn_layer")
-def _lstm_layer(x: Value, *arguments: Any) -> tuple[T.Traced | Indices, ...]:
+def _lstm_layer(
+    x: T.Array,
+    input_weights: T.Array,
+    own_weights: T.Array,
+    input_bias: T.Array,
+    own_bias: T.Array,
+    h: T.Array,
+    c: T.Array,
+    reverse: bool,
+    sizes: Sequence[int],
+    mode: int,
+    hidden: int,
+    layers: int,
+    has_biases: bool,
+    *_: bool,
+) -> tuple[T.Traced | Indices, ...]:
     """One direction of one layer of an LSTM, as exported programs have it. Its steps come first."""
-    weights, (h, c, reverse, sizes, mode, hidden, _, has_biases, *_) = arguments[:4], arguments[4:]
     if mode != 2 or sizes:
         raise T.Unsupported("is a recurrent layer of an unknown kind")
-    own = [fixed(array) if number < 2 or has_biases else None for number, array in enumerate(weights)]
+    biases = (fixed(input_bias), fixed(own_bias)) if has_biases else (None, None)
+    own = [fixed(input_weights), fixed(own_weights), *biases]
     first = [T.reshaped(state, state.shape[-2:]) for state in (h, c)]
     cell = Recurrent("lstm", x.shape[-1], hidden)
-    y, carry = T.recur(T.moveaxis(traced(x), 0, 1), cell, own, first, reverse=reverse)
+    y, carry = T.recur(T.moveaxis(T.traced(x), 0, 1), cell, own, first, reverse=reverse)
     last = (T.reshape(part, h.shape) for part in T.split(carry, -1, [hidden] * 2))
     return T.moveaxis(y, 0, 1), *last, Indices(carry)

@@ -9,7 +9,6 @@ from symconv.frontends.pytorch.operators import Invocation, WouldRaise
 from symconv.frontends.pytorch.rules import dtypes
 from symconv.frontends.pytorch.rules.arranging import padded
 from symconv.frontends.pytorch.rules.registry import fixed, rule
-from symconv.frontends.pytorch.standins import Value
 
 Signal = T.Traced | T.Complex
 
@@ -69,7 +68,7 @@ def _transform_to_real(z: T.Complex, dims: Sequence[int], normalization: int, si
     return T.fourier_to_real(spectrum, dims[-1], _waves(size, size // 2 + 1, normalization, inverse=True))
 
 
-def _frames(size: int, hop: int | None, length: int | None, window: Value | T.Complex | None) -> T.Frames:
+def _frames(size: int, hop: int | None, length: int | None, window: T.Array | T.Complex | None) -> T.Frames:
     """PyTorch lays the window in the middle of a frame."""
     if isinstance(window, T.Complex):
         raise T.Unsupported("has a complex window")
@@ -101,7 +100,7 @@ def _stft(
     size: int,
     hop: int | None = None,
     length: int | None = None,
-    window: Value | None = None,
+    window: T.Array | None = None,
     center: bool = True,
     pad_mode: str = "reflect",
     normalized: bool = False,
@@ -116,7 +115,7 @@ def _stft(
         raise T.Unsupported("aligns frames to a window that does not lie in their middle")
     amount = size // 2 if center else frames.start if align_to_window else 0
 
-    def extended(part: Value) -> T.Traced:
+    def extended(part: T.Array) -> T.Traced:
         assert isinstance(part, T.Traced)
         return T.squeeze(padded(T.unsqueeze(part, -2), [amount] * 2, pad_mode), [-2]) if amount else part
 
@@ -127,7 +126,12 @@ def _stft(
 
 @rule("stft", _spectra)
 def _stft_unpadded(
-    x: Signal, size: int, hop: int | None = None, length: int | None = None, window: Value | None = None, *others: bool
+    x: Signal,
+    size: int,
+    hop: int | None = None,
+    length: int | None = None,
+    window: T.Array | None = None,
+    *others: bool,
 ) -> Signal:
     return _stft(x, size, hop, length, window, False, "constant", *others)
 
@@ -143,7 +147,7 @@ def _istft(
     size: int,
     hop: int | None = None,
     window_length: int | None = None,
-    window: Value | None = None,
+    window: T.Array | None = None,
     center: bool = True,
     normalized: bool = False,
     onesided: bool | None = None,
@@ -155,7 +159,7 @@ def _istft(
     fits = len(z.shape) in (2, 3) and z.shape[-2] == (half if onesided else size) and frames.hop <= len(frames.taps)
     if not fits or (onesided and return_complex):
         raise T.Misfit(f"a tensor of shape {z.shape} holds no spectra of {size} samples with these settings")
-    start = size // 2 * center
+    start = size // 2 if center else 0
     stop = (z.shape[-1] - 1) * frames.hop + size - start if length is None else start + length
     waves = _waves(size, size if return_complex else half, 2 - normalized, inverse=True)
     return T.istft(z, frames, waves, start, stop, is_real=not return_complex)

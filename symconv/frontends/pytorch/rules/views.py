@@ -7,13 +7,12 @@ import numpy as np
 from symconv.frontends import tensors as T
 from symconv.frontends.pytorch.rules.dtypes import first
 from symconv.frontends.pytorch.rules.registry import RULES, rule
-from symconv.frontends.pytorch.standins import Value
 from symconv.sizes import Slice
 
 _MOST_TAPS = 4096
 
 
-def _put_reshaped(parent: Value, value: T.Traced, *_: object) -> T.Traced:
+def _put_reshaped(parent: T.Array, value: T.Traced, *_: object) -> T.Traced:
     return T.reshape(value, parent.shape)
 
 
@@ -39,7 +38,7 @@ def _squeeze(x: T.Traced, dims: int | Sequence[int] | None = None) -> T.Traced:
     return T.squeeze(x, range(x.ndim) if dims is None or not x.ndim else [dims] if isinstance(dims, int) else dims)
 
 
-def _put_permuted(parent: Value, value: T.Traced, dims: Sequence[int]) -> T.Traced:
+def _put_permuted(parent: T.Array, value: T.Traced, dims: Sequence[int]) -> T.Traced:
     return T.permute(value, np.argsort([value.axis(dim) for dim in dims]).tolist())
 
 
@@ -56,14 +55,14 @@ def _transpose(x: T.Traced, dim0: int = 0, dim1: int = -1) -> T.Traced:
 rule("transpose t", first, lambda parent, value, *dims: _transpose(value, *dims))(_transpose)
 
 
-def _plainest(parent: Value, value: T.Traced) -> Value:
+def _plainest(parent: T.Array, value: T.Traced) -> T.Array:
     """A filling as the constant that it is, so that it does not seem to read what it replaces."""
     is_part = isinstance(parent, T.Traced) and parent.shape != value.shape
     return value.provenance.values if is_part and isinstance(value.provenance, T.Filling) else value
 
 
 def _put_sliced(
-    parent: Value, value: T.Traced, dim: int = 0, start: int | None = None, end: int | None = None, step: int = 1
+    parent: T.Array, value: T.Traced, dim: int = 0, start: int | None = None, end: int | None = None, step: int = 1
 ) -> T.Traced:
     return T.overwrite(
         parent, dim % parent.ndim, Slice.of(parent.shape[dim], start, end, step), _plainest(parent, value)
@@ -75,7 +74,7 @@ def _slice(x: T.Traced, dim: int = 0, start: int | None = None, end: int | None 
     return T.slice_axis(x, dim, start, end, step)
 
 
-def _put_selected(parent: Value, value: T.Traced, dim: int, index: int) -> T.Traced:
+def _put_selected(parent: T.Array, value: T.Traced, dim: int, index: int) -> T.Traced:
     dim, index, column = dim % parent.ndim, index % parent.shape[dim], _plainest(parent, value)
     if isinstance(column, T.Traced) or parent.shape[dim] == 1:
         return _put_sliced(parent, T.unsqueeze(value, dim), dim, index, index + 1)

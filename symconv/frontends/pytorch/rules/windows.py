@@ -3,14 +3,13 @@
 import math
 from collections.abc import Sequence
 from functools import partial
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
 from symconv.frontends import tensors as T
 from symconv.frontends.pytorch.rules.dtypes import first_of, numeric
-from symconv.frontends.pytorch.rules.registry import Indices, each_axis, fixed, rule, traced
-from symconv.frontends.pytorch.standins import Value
+from symconv.frontends.pytorch.rules.registry import Indices, each_axis, fixed, rule
 
 Sizes = Sequence[int]
 
@@ -22,9 +21,9 @@ def _check_rank(x: T.Traced, count: int) -> None:
 
 @rule("convolution _convolution")
 def _convolution(
-    x: Value,
-    weight: Value,
-    bias: Value | None,
+    x: T.Array,
+    weight: T.Array,
+    bias: T.Array | None,
     stride: Sizes,
     padding: Sizes | str,
     dilation: Sizes,
@@ -33,13 +32,13 @@ def _convolution(
     groups: int,
     *_: object,
 ) -> T.Traced:
-    x, count = traced(x), weight.ndim - 2
+    x, count = T.traced(x), weight.ndim - 2
     _check_rank(x, count)
     stride, dilation = each_axis(stride, count), each_axis(dilation, count)
     if isinstance(padding, str):
         if padding == "same" and max(stride) > 1:
             raise T.Misfit("padding='same' does not go with a stride")
-        totals = [d * (k - 1) * (padding == "same") for d, k in zip(dilation, weight.shape[2:], strict=True)]
+        totals = [d * (k - 1) if padding == "same" else 0 for d, k in zip(dilation, weight.shape[2:], strict=True)]
         before, after = tuple(total // 2 for total in totals), tuple(total - total // 2 for total in totals)
     else:
         before = after = each_axis(padding, count)
@@ -50,7 +49,7 @@ def _convolution(
         sides = zip(x.shape[-count:], weight.shape[2:], stride, dilation, before, after, strict=True)
         if any((n - 1) * s + d * (k - 1) < lead + trail for n, k, s, d, lead, trail in sides):
             raise T.Misfit("the padding crops the whole result")
-    settings: dict[str, Any] = {"stride": stride, "dilation": dilation, "before": before, "after": after}
+    settings: T.Sliding = {"stride": stride, "dilation": dilation, "before": before, "after": after}
     if isinstance(weight, T.Traced) and not transposed:
         y = _dynamic_convolution(x, weight, groups, settings)
         return T.scale_and_shift(y, None, bias and T.reshaped(bias, (*bias.shape, *[1] * count)))
@@ -58,7 +57,7 @@ def _convolution(
     return lower(x, fixed(weight), fixed(bias), groups=groups, **settings)
 
 
-def _dynamic_convolution(x: T.Traced, weight: T.Traced, groups: int, settings: dict[str, Any]) -> T.Traced:
+def _dynamic_convolution(x: T.Traced, weight: T.Traced, groups: int, settings: T.Sliding) -> T.Traced:
     """With filters that a head computes from the whole image, as in CondConv."""
     if any(T.holds_space(weight, axis) for axis in range(weight.ndim)):
         raise T.Unsupported("takes its weights from the input's pixels")
@@ -71,9 +70,9 @@ def _dynamic_convolution(x: T.Traced, weight: T.Traced, groups: int, settings: d
 
 def _plain_convolution(
     count: int,
-    x: Value,
-    weight: Value,
-    bias: Value | None = None,
+    x: T.Array,
+    weight: T.Array,
+    bias: T.Array | None = None,
     stride: Sizes = (1,),
     padding: Sizes | str = (0,),
     dilation: Sizes = (1,),
@@ -94,15 +93,17 @@ def _pool(
     size: Sizes,
     stride: Sizes,
     padding: Sizes,
-    **options: Any,
+    dilation: Sizes = (1,),
+    **options: bool,
 ) -> T.Traced:
     _check_rank(x, count)
     size, padding = each_axis(size, count), each_axis(padding, count)
     if any(2 * amount > taps for amount, taps in zip(padding, size, strict=True)):
         raise T.Misfit("the padding is more than half the window")
-    if min(*size, *stride, *options.get("dilation", [1])) < 1 or min(padding) < 0:
+    if min(*size, *stride, *dilation) < 1 or min(padding) < 0:
         raise T.Misfit("the padding is negative, or the size, the stride or the dilation is not positive")
-    return T.pool(x, op, size, stride=each_axis(stride or size, count), before=padding, after=padding, **options)
+    stride, dilation = each_axis(stride or size, count), each_axis(dilation, count)
+    return T.pool(x, op, size, stride=stride, dilation=dilation, before=padding, after=padding, **options)
 
 
 def _max_pool(
@@ -114,7 +115,7 @@ def _max_pool(
     dilation: Sizes = (1,),
     ceil_mode: bool = False,
 ) -> T.Traced:
-    return _pool(count, x, "max", size, stride, padding, dilation=each_axis(dilation, count), ceil_mode=ceil_mode)
+    return _pool(count, x, "max", size, stride, padding, dilation, ceil_mode=ceil_mode)
 
 
 def _average_pool(
@@ -145,7 +146,7 @@ def _adaptive_max_pool(count: int, x: T.Traced, sizes: Sizes) -> tuple[T.Traced,
 
 
 def _max_pool_with_indices(
-    count: int, x: T.Traced, size: Sizes, stride: Sizes = (), padding: Sizes = (0,), dilation: Sizes = (1,), *rest: Any
+    count: int, x: T.Traced, size: Sizes, stride: Sizes = (), padding: Sizes = (0,), dilation: Sizes = (1,), *rest: bool
 ) -> tuple[T.Traced, Indices]:
     values, size = _max_pool(count, x, size, stride, padding, dilation, *rest), each_axis(size, count)
     has_blocks = each_axis(stride or size, count) == size and not any((*padding, *rest)) and max(dilation) == 1
@@ -153,7 +154,7 @@ def _max_pool_with_indices(
 
 
 @rule("max_unpool2d max_unpool3d", first_of())
-def _max_unpool(values: Value, indices: Value, sides: Sizes, *_: object) -> T.Traced:
+def _max_unpool(values: T.Array, indices: T.Array, sides: Sizes, *_: object) -> T.Traced:
     """Each value goes to the place in its block where the pool found the first of its largest entries."""
     blocks, count = indices.provenance if isinstance(indices, T.Traced) else None, len(sides)
     if (
@@ -167,7 +168,7 @@ def _max_unpool(values: Value, indices: Value, sides: Sizes, *_: object) -> T.Tr
         raise T.Unsupported("unpools along other axes than it pooled")
     winners = T.winner(T.reshape(T.patches(x, size, stride=size), (*lead, -1, *pooled)), "argmax", len(lead))
     is_winner = T.elementwise("eq", winners, T.Constant.of(np.arange(math.prod(size)).reshape(-1, *[1] * count)))
-    placed = T.elementwise("where", is_winner, T.unsqueeze(traced(values), len(lead)), 0)
+    placed = T.elementwise("where", is_winner, T.unsqueeze(T.traced(values), len(lead)), 0)
     unpooled = T.pixel_shuffle(T.reshape(placed, (*lead[:-1], -1, *pooled)), size)
     return T.pad(unpooled, [0] * count, [side % taps for side, taps in zip(sides, size, strict=True)])
 
@@ -193,6 +194,6 @@ def _unfold(x: T.Traced, size: Sizes, dilation: Sizes, padding: Sizes, stride: S
 def _fold(x: T.Traced, sides: Sizes, size: Sizes, dilation: Sizes, padding: Sizes, stride: Sizes) -> T.Traced:
     sides, size, dilation, padding, stride = (each_axis(v, 2) for v in (sides, size, dilation, padding, stride))
     rooms = [n + 2 * p - d * (k - 1) - 1 for n, p, d, k in zip(sides, padding, dilation, size, strict=True)]
-    blocks = T.reshape(traced(x), (*x.shape[:-1], *(room // s + 1 for room, s in zip(rooms, stride, strict=True))))
+    blocks = T.reshape(T.traced(x), (*x.shape[:-1], *(room // s + 1 for room, s in zip(rooms, stride, strict=True))))
     after = [p - room % s for p, room, s in zip(padding, rooms, stride, strict=True)]
     return T.fold_patches(blocks, size, stride=stride, dilation=dilation, before=padding, after=after)
