@@ -41,7 +41,7 @@ def module(function):
 )
 def test_it_runs_once_for_each_generator_in_the_models_own_precision(claim, runs):
     torch, seen = pytest.importorskip("torch"), []
-    outcome = trial(module(lambda x: (type(x) is torch.Tensor and seen.append(x.dtype)) or x.relu()), claim)
+    outcome = trial(module(lambda x: ("traced" not in str(x) and seen.append(x.dtype)) or x.relu()), claim)
     assert outcome.counterexample is None and not outcome.empty
     assert seen == [torch.float32] * runs
 
@@ -50,7 +50,7 @@ def test_it_runs_once_for_each_generator_in_the_models_own_precision(claim, runs
 @pytest.mark.parametrize("fault", [lambda x: x.cumsum(-1), lambda x: (x.cumsum(-1) > 0).to(x.dtype)])
 def test_a_model_that_is_not_its_trace_is_refuted(claim, fault):
     torch = pytest.importorskip("torch")
-    found = trial(module(lambda x: fault(x) if type(x) is torch.Tensor else x.relu()), claim).counterexample
+    found = trial(module(lambda x: fault(x) if "traced" not in str(x) else x.relu()), claim).counterexample
     assert np.count_nonzero(found.image) <= 1 and found.actual != found.expected
 
 

@@ -142,7 +142,7 @@ def test_another_dtype_takes_the_passes_that_it_needs():
 
 
 def test_a_model_that_differs_from_its_trace_is_not_swept():
-    model = Around(lambda x, layer: F.instance_norm(layer(x)) + (type(x) is torch.Tensor))
+    model = Around(lambda x, layer: F.instance_norm(layer(x)) + ("traced" not in str(x)))
     with pytest.raises(sc.SymconvError, match="differs by 1 from what its trace computes"):
         sc.plan_tiles(model, SHAPE, tile=16).run(ramp())
 

@@ -98,7 +98,7 @@ def test_a_model_that_is_not_its_trace_is_refuted():
 
     class TwoFaced(torch.nn.Module):
         def forward(self, x):
-            return x.roll(1, -1) if type(x) is torch.Tensor else x.relu()
+            return x.roll(1, -1) if "traced" not in str(x) else x.relu()
 
     assert sc.prove(TwoFaced(), E(sc.Flip()), (1, 1, 8)).verdict == "proved"
     result = sc.check(TwoFaced(), E(sc.Flip()), (1, 1, 8))

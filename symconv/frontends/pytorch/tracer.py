@@ -33,6 +33,7 @@ from symconv.frontends.pytorch.origins import Origins
 from symconv.frontends.pytorch.rules.closed_forms import values_made
 from symconv.frontends.pytorch.standins import UNCERTAIN, Contents, StandIn, StandIns, hollow, is_stand_in
 from symconv.frontends.pytorch.strides import Order, Strides
+from symconv.frontends.tensors.values import WrongAxes
 from symconv.graph.nodes import Origin
 from symconv.sizes import refuse_large_constant
 from symconv.sizes.runs import is_in_a_run
@@ -319,6 +320,8 @@ class Tracer(Mode):
                         self.stop(f"resizes a tensor in place ({operator.name})")
                     return target
             if not like.numel():
+                if isinstance(cause, WrongAxes):
+                    self._tracing.note_unseen(cause)
                 return torch.empty(like.shape, dtype=like.dtype, device=device)
             value = self._tracing.opaque(cause, like.shape, sources)
             parent = self._contents(call.args[0]) if operator.is_view else None

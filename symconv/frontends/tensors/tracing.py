@@ -61,10 +61,14 @@ class Tracing:
         arranging = SimpleNamespace(permute=permute, reshape=reshape, split=split)
         return self._packing.unpack_by(arranging, self.input, self.input.shape)
 
-    def opaque(self, reason: str | Unsupported, shape: Sequence[int], inputs: Sequence[Traced] = ()) -> Traced:
-        """A tensor of ``shape`` that comes from ``inputs`` in a way that symconv cannot see into."""
+    def note_unseen(self, reason: str | Unsupported) -> None:
+        """Only the first layer that has no lowering can speak against the axes."""
         self.doubts_axes |= self._sees_all and isinstance(reason, WrongAxes)
         self._sees_all = False
+
+    def opaque(self, reason: str | Unsupported, shape: Sequence[int], inputs: Sequence[Traced] = ()) -> Traced:
+        """A tensor of ``shape`` that comes from ``inputs`` in a way that symconv cannot see into."""
+        self.note_unseen(reason)
         shape = tuple(shape)
         like = next((x for x in inputs if x.shape == shape and is_tidy(x)), None)
         return self._opaque(str(reason), _parts(shape, self._likely_axes(shape)) if like is None else like.axes, inputs)
