@@ -81,6 +81,12 @@ class ImageFiles(Sequence[np.ndarray]):
         others = Usage.of({name: value for name, value in usage.items() if name != "shape"})
         return cls(options.images, model, shape and array_shape(shape), others, Preparation(**given))
 
+    @property
+    def axes_before_channels(self) -> tuple[int, ...] | None:
+        """The axes that hold positions, if the channels come after them."""
+        taken = self._reading.taken
+        return tuple(axis for axis, letter in enumerate(taken) if letter == "s") if taken.endswith("c") else None
+
     def __len__(self) -> int:
         return len(self.paths)
 

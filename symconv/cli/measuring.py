@@ -36,6 +36,8 @@ def run(model: object, claim: Property, usage: Keywords, options: Namespace) -> 
     if picture is not None and not picture.parent.is_dir():
         raise SymconvError(f"there is no folder {picture.parent} for --plot; check its path.")
     files = ImageFiles.of(options, model, usage)
+    if files.axes_before_channels and "ndim" not in usage:
+        usage = {"axes": files.axes_before_channels} | usage  # or a function's colours would be flipped and shifted
     report = Report(measure(model, claim, files, **usage), "layers" in options)
     if report.with_layers:
         report.found.layer_table()

@@ -9,6 +9,7 @@ import numpy as np
 
 from symconv import display
 from symconv.arguments import shape_text
+from symconv.claims.symmetries import Translation
 from symconv.graph.nodes import Origin
 from symconv.measuring.record import LayerFault, LayerTable, MeasuredLayer, Measurement
 from symconv.reports.data import fields, plain
@@ -107,9 +108,10 @@ def summary(found: Measurement) -> Iterator[tuple[str, str]]:
         percent = math.floor(1000 * found.consistency) / 10  # rounded down, so that 100% means every time
         yield "Consistency", f"the largest channel stays the same {percent:g}% of the time"
     if len(found.by_element) > 1 and found.error:
-        # The last element shows which period a shift was taken to have.
-        count, last = len(found.by_element), _named([*found.by_element][-1])
-        yield "By element", f"{count:,}, up to {last}: {_extremes([*found.by_element.items()])}"
+        *_, last = found.by_element
+        # The last shift shows which period the model was taken to have.
+        count = f"{len(found.by_element):,}, up to {last!r}: " if isinstance(last, Translation) else ""
+        yield "By element", count + _extremes([*found.by_element.items()])
     if len(found.by_output) > 1 and found.error:
         yield "By output", _extremes([*found.by_output.items()])
     if (shown := shown_map(found)) and shown.gaps.size > 1 and found.error:

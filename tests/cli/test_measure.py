@@ -83,6 +83,11 @@ def test_a_function_gets_the_picture_as_it_is_stored(symconv):
     assert data["worst"] == sc.measure(lambda x: x.cumsum(1), sc.Equivariance(sc.Flip(1)), list(PHOTOS)).worst
 
 
+@pytest.mark.parametrize("claim", ["flip", "d4 --shape 16,16,3", "shift:1,2"])
+def test_a_functions_colours_are_no_positions(symconv, claim):
+    assert measured(symconv, f"photos --equivariance {claim}", "def net(x): return x * [1, 2, 3]")["error"] == 0
+
+
 @pytest.mark.parametrize(
     ("line", "words"),
     [
