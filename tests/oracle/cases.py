@@ -3,7 +3,8 @@
 from dataclasses import dataclass, fields, replace
 
 WEIGHTED = ("conv", "transposed", "local", "lift", "group_conv")
-WINDOWED = (*WEIGHTED, "max", "avg", "formula", "upsample")
+WINDOWED = (*WEIGHTED, "max", "avg", "formula", "upsample", "slice", "spectrum")
+BANDED = ("scan", "attention", "windows", "gate")  # each output reads one run of input, and the size stays
 
 
 class Record:
@@ -17,13 +18,17 @@ class Record:
 
 @dataclass(frozen=True, repr=False)
 class Layer(Record):
-    kind: str  # one of WINDOWED, or "activation", "coords", "group_pool", "global" or "parallel"
-    op: str = ""  # which activation, formula, reduction, interpolation or merge
+    kind: str  # one of WINDOWED or BANDED, or "activation", "norm", "coords", "group_pool", "global" or "parallel"
+    op: str = ""  # which activation, formula, reduction, interpolation, merge, norm, cell, mask or window function
     size: tuple = ()
     stride: tuple = ()  # or the factor of an upsampling; empty means ones
     dilation: tuple = ()
     padding: object = "valid"  # or "same", "full", or (before, after) for each axis
     mode: str = "zeros"  # "ignore" leaves a maximum's padding out
+    ceil: bool = False  # a pool's ceil_mode
+    axis: int = -1  # along which a band lies
+    band: tuple = ()  # how many blocks it reads (before, after) its own; None is all
+    block: int = 1  # the side of a mask's blocks or of attention's windows, or a gate's hop
     start: int = 0  # a formula's least offset
     filters: int = 1  # output channels, for each group and without orientations
     groups: int = 1
@@ -32,13 +37,18 @@ class Layer(Record):
     group: str = ""  # of the orientations
     unknown: bool = False  # whether claims are about all weights
     tied: str = ""  # the group that leaves the kernel as it is
-    flaw: str = ""  # "untied" frees a tap from the group, "sparse" zeroes half of them, "negated" is of the first chunk
+    # "untied" frees a tap from the group, "sparse" zeroes half of them, "odd" has a flip negate the kernel,
+    # and "negated" is of the first chunk
+    flaw: str = ""
+    style: str = ""  # another way to write the same layer, where the front end has it
     seed: int = 0
     branches: tuple = ()
     crop: bool = False
-    chunks: int = (
-        1  # the output is computed in this many parts along the last axis, each from its own slice, and joined
-    )
+    chunks: int = 1  # the output is computed in parts along the last axis, each from its own slice, and joined
+
+    @property
+    def is_global(self):
+        return self.kind == "global" or (self.kind == "norm" and self.op in ("instance", "group"))
 
     def step(self, axis):
         return self.stride[axis] if self.stride else 1
@@ -62,6 +72,7 @@ class Claim(Record):
     interior: bool = False
     margin: int = 0
     any_channels: bool = False
+    any_signs: bool = False  # channels may be negated too; only the reference asks this, of parts of a model
 
     @property
     def slides(self):
@@ -75,6 +86,8 @@ class Case(Record):
     sides: tuple  # None for each axis of the infinite grid
     channels: int = 1
     front_end: str = "layers"
+    batch: int = 1
+    dtype: str = "float64"
 
     @property
     def ndim(self):
@@ -95,6 +108,15 @@ def every_layer(layers):
         yield layer
         for branch in layer.branches:
             yield from every_layer(branch)
+
+
+def traits(case):
+    """What a case is made of, for the tally of what was drawn."""
+    found = {case.dtype, case.claim.symmetry if case.claim.slides else "turn"}
+    for layer in every_layer(case.layers):
+        found.add(f"{layer.op} norm" if layer.kind == "norm" else layer.kind)
+        found |= {layer.style, "ceil_mode" if layer.ceil else "", "chunks" if layer.chunks > 1 else ""}
+    return (found | {"batch" if case.batch > 1 else "", "axis of one pixel" if 1 in case.sides else ""}) - {""}
 
 
 def rebuilt(layers, change):

@@ -1,16 +1,18 @@
 """Random cases. Most are built to satisfy their claim, and about half of those then get one parameter wrong."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from math import prod
 from random import Random
 
 from hypothesis import strategies as st
 
-from tests.oracle.cases import WEIGHTED, Case, Claim, Layer, depth, every_layer, rebuilt
-from tests.oracle.reference import geometry, turns
+from tests.oracle.cases import BANDED, WEIGHTED, Case, Claim, Layer, depth, every_layer, rebuilt
+from tests.oracle.reference import bands, geometry, turns
 from tests.oracle.reference.evaluation import boxes_along, spoiled
 from tests.oracle.reference.maps import ACTIVATIONS, FORMULAS
 from tests.oracle.reference.placing import Misfit, entrance, every_node, padding, place, place_chain, trunk
+from tests.oracle.styles import restyled
 
 FRONT_ENDS = ("layers", "pytorch", "onnx")
 MODES = ("zeros", "reflect", "replicate", "circular")
@@ -18,11 +20,19 @@ KINDS = {
     "conv": 8, "activation": 5, "max": 2, "avg": 2, "transposed": 1.5, "upsample": 1.5, "formula": 1.5,
     "lift": 1, "group_conv": 1, "group_pool": 1, "coords": 0.3, "local": 0.3,
 }  # fmt: skip
+# A case for PyTorch or ONNX may draw from one of these too. symconv's own layers have none of them.
+FURTHER_KINDS = (
+    {},
+    {"norm": 6, "slice": 1.5},
+    {"norm": 1, "slice": 1.5, "windows": 4, "max": 4, "avg": 4},
+    {"scan": 5, "attention": 6, "spectrum": 1.5, "gate": 1.5},
+)
 # What brute force can afford, by the number of axes.
 LARGEST_SIDE = {1: 48, 2: 22, 3: 9}
 LARGEST_MAP = {1: 2000, 2: 8000, 3: 12000}
 WIDEST_REACH = {1: 120, 2: 36, 3: 13}
 ATTEMPTS = 12
+FURTHER = (*BANDED, "norm", "slice", "spectrum")
 
 
 @dataclass
@@ -34,6 +44,7 @@ class Draft:
     infinite: bool
     careful: bool
     unknown_share: float
+    further_kinds: Mapping = field(default_factory=dict)
     nesting: int = 0
 
     def chance(self, probability):
@@ -108,7 +119,50 @@ def draw_weights(draft, layer, channels):
         layer = layer.but(tied=draft.turn)
     if draft.chance(draft.unknown_share):
         return layer.but(unknown=True)
+    if layer.kind == "conv" and layer.tied and layer.size[-1] > 1 and draft.chance(0.06):
+        return layer.but(flaw="odd", bias=False)
     return layer.but(flaw="sparse") if draft.chance(0.04) else layer
+
+
+def draw_further(draft, kind, lifted=""):
+    """A layer that only PyTorch and ONNX have."""
+    ndim, is_torch = draft.case.ndim, draft.case.front_end == "pytorch"
+    layer = Layer(kind, seed=draft.rng.randrange(100))
+    axis = draft.pick(-1, *range(-ndim, 0))
+    match kind:
+        case "norm":
+            op = draft.pick("batch", "layer", "instance", "group")
+            groups = draft.pick(1, 2) if op == "group" and not lifted else 1
+            return layer.but(op=op, groups=groups, bias=not (lifted and draft.careful) and draft.chance(0.7))
+        case "slice":
+            cuts = draft.each_axis((-1, -1), (-1, -1), (-2, -2), (0, 0), (-1, 0), (0, -1), (-1, -2))
+            return Layer(kind, size=(1,) * ndim, stride=draft.each_axis(1, 1, 2), padding=cuts)
+        case "windows":
+            return layer.but(op=draft.pick("fused", "filled"), block=draft.pick(2, 2, 3))
+        case "attention":
+            band = draft.pick(
+                (None, 0), (None, 0), (2, 0), (1, 1), (1, 1), (2, 2), (0, 0), (3, 1), (0, None), (None, 1)
+            )
+            op, block = draft.pick("fused", "filled", "biased", "linear"), draft.pick(1, 1, 2, 3)
+            return layer.but(op=op, axis=axis, band=band, block=max(block, 2) if band == (0, 0) else block)
+        case "scan":
+            op = draft.pick(*bands.GATES, "cumsum", *["logcumsumexp", "cummax"] if is_torch else ["cumsum"])
+            band = draft.pick((None, 0), (None, 0), (None, 0), (0, None), (None, None if op in bands.GATES else 0))
+            return layer.but(op=op, axis=axis, band=band, filters=draft.pick(1, 2) if op in bands.GATES else 1)
+        case "gate" if is_torch:
+            return layer.but(op=draft.pick("hann", "hamming"), block=draft.pick(1, 2))
+        case "spectrum" if is_torch or ndim == 1:
+            others = (1,) * (ndim - 1)
+            layer = Layer(kind, "hamming", size=(*others, 4), stride=(*others, draft.pick(1, 2, 4)))
+            centred = layer.but(padding=(*[(0, 0)] * (ndim - 1), (2, 2)), mode=draft.pick("zeros", "reflect"))
+            return draft.pick(layer, centred)
+    return Layer("activation", "tanh")
+
+
+def with_ceil_mode(draft, layer):
+    """A pool as PyTorch's and ONNX's own options have it."""
+    amounts = tuple((k // 2 * draft.pick(0, 1),) * 2 for k in layer.size[:1]) * draft.case.ndim
+    return layer.but(ceil=True, padding=amounts, dilation=(), mode="ignore" if layer.kind == "max" else "zeros")
 
 
 def draw_parallel(draft, nodes, lifted, room):
@@ -143,7 +197,7 @@ def draw_parallel(draft, nodes, lifted, room):
 
 
 def draw_layer(draft, nodes, lifted, room, keep_size):
-    kinds = KINDS | {"parallel": (3, 0.7, 0)[draft.nesting]}
+    kinds = KINDS | draft.further_kinds | {"parallel": (3, 0.7, 0)[draft.nesting]}
     if not lifted:
         kinds["group_conv"] = kinds["group_pool"] = 0
         kinds["lift"] = 2.5 if draft.turn else 0.3
@@ -162,7 +216,11 @@ def draw_layer(draft, nodes, lifted, room, keep_size):
         return Layer(kind, draft.pick("max", "mean", "sum"), group=lifted)
     if kind == "coords":
         return Layer(kind)
+    if kind in FURTHER:
+        return draw_further(draft, kind, lifted)
     layer = draw_window(draft, Layer(kind), keep_size)
+    if kind in ("max", "avg") and layer.stride and draft.further_kinds and draft.chance(0.5):
+        return with_ceil_mode(draft, layer)
     if kind == "formula":
         fitting = draft.formulas[: (1 if draft.case.ndim > 1 else 5) if draft.turn else -2]
         return layer.but(op=draft.pick(*fitting if draft.careful else draft.formulas))
@@ -172,11 +230,25 @@ def draw_layer(draft, nodes, lifted, room, keep_size):
     return draw_weights(draft, layer, channels) if kind in WEIGHTED else layer
 
 
+def keeps_claim_along_band(draft, layer):
+    claim, ndim = draft.case.claim, draft.case.ndim
+    if layer.kind == "windows":
+        return bool(draft.turn or claim.offsets)
+    if draft.turn:
+        stays = all(g[layer.axis, layer.axis] == 1 for g in turns.claimed(draft.turn, ndim))
+        is_even = layer.kind == "attention" and layer.band[0] == layer.band[1] and layer.op != "biased"
+        return stays or (is_even and not turns.swaps_axes(draft.turn)) or draft.chance(0.15)
+    is_bounded = None not in layer.band and bool(claim.interior or claim.margin)
+    return is_bounded or (ndim > 1 and bool(claim.offsets)) or draft.chance(0.15)
+
+
 def keeps_claim(draft, node):
     """A rule of thumb, good enough to make true claims common. Brute force has the last word."""
     layer, claim = node.layer, draft.case.claim
-    if layer.kind == "global":
+    if layer.is_global:
         return claim.symmetry != "shift" and not claim.interior
+    if layer.kind in (*BANDED, "spectrum") and not keeps_claim_along_band(draft, layer):
+        return False
     if claim.symmetry == "shift":
         return bool(claim.offsets) or max(node.target.stride) <= 1
     if claim.symmetry == "roll":
@@ -233,6 +305,19 @@ def lifted_after(layers, lifted=""):
     return lifted
 
 
+def separated(draft, layer, room):
+    """The layer or, now and then, a blur along each axis in its place. Only all of those together keep a turn."""
+    ndim = draft.case.ndim
+    is_plain = (
+        layer.kind == "conv" and layer.tied and len(set(layer.size)) == 1 and not (layer.stride or layer.dilation)
+    )
+    if not (is_plain and 1 < ndim < room and isinstance(layer.padding, str) and draft.chance(0.15)):
+        return [layer]
+    sizes = [tuple(layer.size[0] if k == axis else 1 for k in range(ndim)) for axis in range(ndim)]
+    mixing = layer.but(size=(1,) * ndim, padding="valid", mode="zeros", flaw="")
+    return [*(Layer("avg", size=size, padding=layer.padding, mode=layer.mode) for size in sizes), mixing]
+
+
 def extend(draft, before, layers, length, lifted="", keep_size=False):
     """``layers`` with more drawn after them, up to the depth ``length``. They follow the nodes ``before``."""
     prefix, claim = tuple(node.layer for node in before), draft.case.claim
@@ -247,9 +332,11 @@ def extend(draft, before, layers, length, lifted="", keep_size=False):
             shrunk = min(longer[-1].target.sides) <= 1 + 2 * claim.margin < min(longer[-1].source.sides)
             if (shrunk or (claim.interior and spoiled(longer, draft.case.sides).mean() > 0.9)) and draft.chance(0.9):
                 continue
+            if any(map(geometry.is_cramped, every_node(longer[-1:]))) and draft.chance(0.9):
+                continue
             chosen = layer
             break
-        layers = (*layers, chosen)
+        layers = (*layers, *separated(draft, chosen, length - depth(layers)))
         nodes = placed(draft, prefix + layers)
     return layers
 
@@ -270,16 +357,18 @@ def with_one_change(draft, layers):
         layer = layer.but(op="linear") if draft.chance(0.5) else layer.but(stride=draft.each_axis(1, 2, 3))
     elif layer.tied and draft.chance(0.5):
         layer = draft.pick(layer.but(flaw="untied"), layer.but(tied=draft.some_turn()), layer.but(tied=""))
+    elif layer.kind in FURTHER:
+        layer = draw_further(draft, layer.kind)
     elif layer.size:
         other = draw_window(draft, Layer(layer.kind), keep_size=False)
-        field = draft.pick("size", "stride", "dilation", "padding", "padding", "mode")
-        layer = layer.but(**{field: getattr(other, field)})
-    return (*layers[:at], layer, *layers[at + 1 :])
+        name = draft.pick("size", "stride", "dilation", "padding", "padding", "mode")
+        layer = layer.but(ceil=False, **{name: getattr(other, name)})
+    return (*layers[:at], layer.but(style=""), *layers[at + 1 :])
 
 
 def in_chunks(draft, layer):
     """The layer, perhaps computed chunk by chunk. That changes nothing, unless the first chunk is negated."""
-    if layer.kind not in ("conv", "max", "avg", "activation") or not draft.chance(0.4):
+    if layer.kind not in ("conv", "max", "avg", "activation") or layer.ceil or layer.style or not draft.chance(0.4):
         return layer
     flawed = layer.kind == "activation" and not draft.careful
     return layer.but(chunks=draft.pick(2, 2, 3, 4), flaw="negated" if flawed else layer.flaw)
@@ -304,7 +393,12 @@ def draw_sides(draft, length):
     else:
         sides = range(min(4 + length // 2, largest - 3), largest + 1)
     first, square = draft.pick(*sides), draft.chance(0.5)
-    return (first, *(first if square else draft.pick(*sides) for _ in draft.case.sides[1:]))
+    found = [first, *(first if square else draft.pick(*sides) for _ in draft.case.sides[1:])]
+    if "windows" in draft.further_kinds and draft.chance(0.7):
+        found = [side + side % 2 for side in found]
+    if found[1:] and not draft.infinite and draft.chance(0.06):
+        found[draft.rng.randrange(len(found))] = 1
+    return tuple(found)
 
 
 def finished_claim(draft, layers, exact):
@@ -316,6 +410,9 @@ def finished_claim(draft, layers, exact):
         axis = draft.rng.randrange(case.ndim)
         if not any(offsets):
             offsets[axis] = geometry.lattice(nodes, axis)
+        unbounded = [k for k in range(case.ndim) if any(geometry.endless_sides(nodes, k))]
+        if any(d for k, d in enumerate(offsets) if k not in unbounded):
+            offsets = [0 if k in unbounded else d for k, d in enumerate(offsets)]
         if not exact:
             offsets[axis] = draft.pick(offsets[axis] + 1, offsets[axis] // 2, 1) or 1
         claim = claim.but(offsets=tuple(offsets))
@@ -339,6 +436,13 @@ def draw_head(draft, layers):
     return Layer("global", draft.pick(*reductions))
 
 
+def draw_dtype(draft):
+    if draft.case.front_end == "onnx":
+        return "float32"
+    has_half = draft.case.ndim < 3 and "spectrum" not in draft.further_kinds  # as PyTorch's kernels for the CPU go
+    return draft.pick(*["float64"] * 5, *["float32"] * 4, "float16" if has_half else "float32")
+
+
 def draw_case(rng, front_ends=FRONT_ENDS):
     front_end = rng.choice([name for name in ("layers", *FRONT_ENDS) if name in front_ends])
     ndim, length = rng.choice([1, 1, 1, 2, 2, 2, 2, 3]), rng.randint(1, 12)
@@ -347,6 +451,9 @@ def draw_case(rng, front_ends=FRONT_ENDS):
     case = Case((), Claim("shift"), (1,) * ndim, 1 if infinite else rng.choice([1, 1, 2, 3]), front_end)
     plan = rng.choice(["true", "true", "near miss", "near miss", "near miss", "wild"])
     draft = Draft(rng, case, infinite, plan != "wild", rng.choice([0, 0.5, 1]) * own)
+    if not own:
+        draft.further_kinds = rng.choice(FURTHER_KINDS)
+        case = case.but(batch=rng.choice([1, 1, 1, 2, 3]), dtype=draw_dtype(draft))
     draft.case = case.but(claim=draw_claim(draft, draft.infinite))
     draft.case = draft.case.but(sides=draw_sides(draft, length))
     pooled = draft.case.claim.invariance and (draft.infinite or draft.chance(0.9))
@@ -358,8 +465,10 @@ def draw_case(rng, front_ends=FRONT_ENDS):
     if plan == "near miss" and exact and layers:
         changes = (with_one_change(replace(draft, careful=False), layers) for _ in range(ATTEMPTS))
         layers = next((changed for changed in changes if changed != layers and placed(draft, changed)), layers)
-    if front_end == "pytorch" and all(x.kind != "global" for x in every_layer(layers)) and draft.chance(0.2):
+    if front_end == "pytorch" and not any(x.is_global for x in every_layer(layers)) and draft.chance(0.2):
         layers = rebuilt(layers, lambda layer: in_chunks(replace(draft, careful=draft.chance(0.7)), layer))
+    if not own and draft.chance(0.4):
+        layers = rebuilt(layers, lambda layer: restyled(layer, front_end, rng))
     if pooled:
         layers = (*layers, draw_head(draft, layers))
     case = draft.case.but(layers=layers, claim=finished_claim(draft, layers, exact))

@@ -1,7 +1,11 @@
 """A seeded slice of the long run, and evidence that the oracle sees faults."""
 
 import ast
+import time
 from collections import Counter
+from contextlib import closing
+from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 
 import pytest
@@ -10,19 +14,20 @@ from hypothesis import HealthCheck, given, settings
 import symconv as sc
 from tests.oracle import reference
 from tests.oracle.cases import Case, Claim, Layer
-from tests.oracle.comparisons.verdicts import offenders
 from tests.oracle.examination import ERRORS, examine, installed_front_ends, shrink
-from tests.oracle.reference import geometry
+from tests.oracle.reference import blame, geometry
 from tests.oracle.reference.evaluation import spoiled
 from tests.oracle.reference.placing import place
 from tests.oracle.reference.truth import truth
 from tests.oracle.renderings import render
 from tests.oracle.strategy import cases
-from tests.oracle.tally import record_of, repro, shortcomings
+from tests.oracle.tally import record_of, report, repro, shortcomings
+from tests.oracle.workers import records_from
 
 SEEDS = {"layers": range(24), "pytorch": range(1000, 1014), "onnx": range(2000, 2014)}
 RELU = Layer("activation", "relu")
 PADDED = Layer("conv", size=(3,), padding="same")
+EVEN = PADDED.but(tied="flip")
 POOL = Layer("max", size=(2,), stride=(2,))
 UP = Layer("upsample", "nearest", stride=(2,))
 
@@ -33,7 +38,7 @@ def test_symconv_agrees_with_brute_force(front_end):
         pytest.skip(f"{front_end} is not installed")
     records = [record_of(seed, [front_end]) for seed in SEEDS[front_end]]
     repros = "\n".join(repro(record, kind) for record in records for kind in record["faults"])
-    assert not list(shortcomings(records, most_unknown=0.2)), repros
+    assert not list(shortcomings(records, most_unknown=0.2, least_of_each=0.15)), repros
 
 
 @settings(max_examples=30, derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck))
@@ -81,8 +86,31 @@ def test_the_reference_counts_what_the_boundary_rule_reads(mode, ahead):
     assert (found["lookahead"], found["latency"]) == (ahead, ahead)
 
 
-def test_the_reference_names_each_layer_that_fails_by_itself():
-    assert offenders(Case((POOL, RELU, PADDED.but(tied="flip"), PADDED), Claim("flip"), (9,))) == ["0", "3"]
+@pytest.mark.parametrize(
+    ("layers", "symmetry", "sides", "culprit", "offenders"),
+    [
+        ((POOL, RELU, EVEN, PADDED), "flip", (9,), 0, [0, 3]),
+        ((EVEN.but(flaw="odd"), RELU, PADDED), "flip", (9,), 0, [2]),
+        ((EVEN.but(flaw="odd"), Layer("activation", "abs"), POOL), "flip", (9,), 2, [2]),
+        ((Layer("avg", size=(1, 3)), Layer("avg", size=(3, 1)), Layer("conv", size=(2, 2))), "C4", (7, 7), 2, [2]),
+    ],
+)
+def test_the_reference_finds_known_offenders(layers, symmetry, sides, culprit, offenders):
+    case, numbers = Case(layers, Claim(symmetry), sides), range(len(layers))
+    assert [n for n in numbers if blame.is_culprit(case, n, 2)] == [culprit]
+    assert [n for n in numbers if blame.is_offender(case, n, 2)] == offenders
+
+
+def hanging_at_one(seed, front_ends):
+    time.sleep(60 * (seed == 1))
+    return {"seed": seed}
+
+
+def test_a_hung_seed_is_counted_and_the_run_goes_on():
+    with closing(records_from(0, ["layers"], 1, 0.2, hanging_at_one)) as coming:
+        first, hung, last = islice(coming, 3)
+    assert (first, last) == ({"seed": 0}, {"seed": 2})
+    assert "crash: no answer" in report([hung]) and "1 architectures show an error." in shortcomings([hung])
 
 
 @pytest.mark.parametrize(
@@ -108,6 +136,12 @@ def test_an_answer_about_another_model_is_caught(monkeypatch, verb, told, meant,
     other = render(case.but(layers=(told,)))
     monkeypatch.setattr(sc, verb, lambda model, *arguments, **options: honest(other, *arguments, **options))
     assert kind in examine(case) and kind.startswith(ERRORS)
+
+
+def test_blame_on_another_layer_is_caught(monkeypatch):
+    case, honest = Case((PADDED, EVEN), Claim("flip"), (9,)), sc.check
+    monkeypatch.setattr(sc, "check", lambda *given, **options: replace(honest(*given, **options), offenders=("1",)))
+    assert "wrong blame: culprit" in examine(case, parts=["verdict"])
 
 
 def test_a_fault_shrinks_to_the_layer_that_shows_it(monkeypatch):

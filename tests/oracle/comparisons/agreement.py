@@ -13,7 +13,7 @@ from tests.oracle.reference import geometry
 from tests.oracle.reference.placing import fits, place
 from tests.oracle.reference.truth import Reference, close, random_images
 from tests.oracle.reference.weights import draw_weights
-from tests.oracle.renderings import model_shape, render
+from tests.oracle.renderings import images_in, model_shape, render, usage
 from tests.oracle.strategy import Draft, in_chunks, with_one_change
 
 
@@ -24,7 +24,7 @@ def reference_of(case):
 def varied(case, rng):
     """The model and the reference of a variant, or ``None`` if the one that was drawn does not fit."""
     draft = Draft(rng, case, False, rng.random() < 0.7, 0)
-    if case.front_end == "pytorch" and all(x.kind != "global" for x in every_layer(case.layers)) and rng.random() < 0.6:
+    if case.front_end == "pytorch" and not any(x.is_global for x in every_layer(case.layers)) and rng.random() < 0.6:
         layers = rebuilt(case.layers, lambda layer: in_chunks(draft, layer) if layer.chunks == 1 else whole(layer))
     else:
         layers = case.layers if rng.random() < 0.3 else with_one_change(draft, case.layers)
@@ -78,15 +78,14 @@ def compare_agreement(case, counts):
     if (pair := pair or varied(case, rng)) is None:
         return
     model, actual = pair
-    options = {"ndim": case.ndim} if case.front_end == "layers" else {}
-    result = sc.check(model, sc.Agrees(other), model_shape(case, case.sides), max_examples=40, **options)
+    result = sc.check(model, sc.Agrees(other), model_shape(case, case.sides), max_examples=40, **usage(case))
     counts[f"agrees {result.verdict}"] += 1
     x = random_images(np.random.default_rng(0), case.channels, case.sides)
     holds = close(actual(x), expected(x))
     if result.verdict == "proved" and not (holds and result.proof.verify()):
         yield "false proof: agrees", result.reason
     if result.verdict == "refuted":
-        x = np.asarray(result.counterexample.image, float).reshape(1, case.channels, *case.sides)
+        x = images_in(case, result.counterexample.image)
         if close(actual(x), expected(x), 1e-14):
             yield "false refutation: agrees", result.reason
     if result.verdict == "unknown":

@@ -7,13 +7,13 @@ import numpy as np
 
 import symconv as sc
 from tests.oracle.cases import every_layer
-from tests.oracle.comparisons.values import TOLERANCES
+from tests.oracle.comparisons.values import TOLERANCES, is_precise
 from tests.oracle.comparisons.verdicts import sampled
 from tests.oracle.reference.placing import place
 from tests.oracle.reference.timing import frame_ends, places, seen_latency
 from tests.oracle.reference.truth import Reference
 from tests.oracle.reference.weights import draw_weights, witness_weights
-from tests.oracle.renderings import model_shape, render, run
+from tests.oracle.renderings import images_in, model_shape, render, run, usage
 
 
 def latency_of(case, axes, rng, rounds):
@@ -22,7 +22,7 @@ def latency_of(case, axes, rng, rounds):
 
 
 def witness_fault(case, axes, latency, witness):
-    x, moved = (np.asarray(a, float).reshape(1, case.channels, *case.sides) for a in (witness.image, witness.moved))
+    x, moved = images_in(case, witness.image), images_in(case, witness.moved)
     model, position = Reference(case, witness_weights(place(case), witness.weights)), witness.position[-case.ndim :]
     plain, changed = model(x), model(moved)
     allowed = (
@@ -31,7 +31,7 @@ def witness_fault(case, axes, latency, witness):
     if not np.array_equal(x[:, :, allowed], moved[:, :, allowed]):
         return "its inputs differ where the output may read"
     # The reference sums each window alike in both runs, so any difference is a leak.
-    return None if (plain != changed)[0, :, *position].any() else "it changes nothing"
+    return None if (plain != changed)[:, :, *position].any() else "it changes nothing"
 
 
 def repair_faults(case, axes, repairs, rng, counts):
@@ -39,10 +39,10 @@ def repair_faults(case, axes, repairs, rng, counts):
     for repair in repairs:
         if repair.kind == "claim":
             seen = latency_of(case, axes, rng, 1)
-        elif any(layer.unknown for layer in every_layer(case.layers)):
+        elif not is_precise(case) or any(layer.unknown for layer in every_layer(case.layers)):
             continue
         else:
-            arguments = case.channels, case.sides, axes, strides, rng, TOLERANCES[case.front_end]
+            arguments = case.channels, case.sides, axes, strides, rng, TOLERANCES[case.dtype]
             seen = seen_latency(lambda x, model=repair.model: run(case, model, x), *arguments)
         counts["causal repairs"] += 1
         if seen > repair.property.latency:
@@ -58,7 +58,7 @@ def compare_causality(case, counts):
     latency = 0 if seen == -inf else int(rng.choice([seen, seen, seen + 1, seen - 1, seen - 1, 0]))
     claim = sc.Causal([axis - case.ndim for axis in axes], latency)
     model, shape = render(case), model_shape(case, case.sides)
-    options = {"ndim": case.ndim} if case.front_end == "layers" else {}
+    options = usage(case)
     result = sc.check(model, claim, shape, max_examples=40, **options)
     counts[f"causal {'empty' if result.empty else result.verdict}"] += 1
     if result.verdict == "proved" and (seen > latency or not result.proof.verify()):

@@ -9,7 +9,7 @@ from tests.oracle.reference.evaluation import spoiled
 from tests.oracle.reference.maps import formula_first
 from tests.oracle.reference.placing import every_node, place, trunk
 from tests.oracle.reference.truth import mirrors
-from tests.oracle.renderings import model_shape, render
+from tests.oracle.renderings import model_shape, render, usage
 
 
 def is_within(name, layer):
@@ -45,15 +45,34 @@ def compare_mirror_sizes(case, found, counts):
 
 
 def compare_geometry(case, counts):
-    ndim = case.ndim if case.front_end == "layers" else None
-    try:
-        found = sc.analyze(render(case), model_shape(case, case.sides), ndim=ndim)
-    except sc.SymconvError as error:
-        if "is not known" not in str(error):
-            raise
-        yield "geometry unknown", str(error)
+    found = sc.analyze(render(case), model_shape(case, case.sides), **usage(case))
+    yield from geometry_faults(case, found, counts)
+    if not case.infinite:
+        yield from compare_mirror_sizes(case, found, counts)
+
+
+def ends_in_blocks(nodes):
+    """A pool over what a reshape has put together is a pool over the parts, which are then the last map."""
+    return bool(nodes) and (nodes[-1].layer.kind == "windows" or nodes[-1].layer.style == "shuffle")
+
+
+def understated_reach(case, found):
+    """What must hold even of a geometry that sees less structure than there is."""
+    nodes = place(case)
+    if not nodes[-1].target.sides:
         return
+    for axis, side in enumerate(case.sides):
+        expected, latency = geometry.fields(nodes, axis, side), found.latency[axis]
+        is_comparable = None not in (latency, expected["latency"]) and found.stride[axis] == expected["stride"]
+        if is_comparable and latency < expected["latency"]:
+            yield "wrong geometry: latency", f"{latency} on axis {axis}, not {expected['latency']}"
+
+
+def geometry_faults(case, found, counts):
     nodes = trunk(place(case))
+    if any(map(geometry.is_cramped, every_node(nodes))) or (case.layers[-1].kind == "global" and ends_in_blocks(nodes)):
+        yield from understated_reach(case, found)
+        return
     counts["geometries"] += 1
     for axis, side in enumerate(case.sides):
         for field, expected in geometry.fields(nodes, axis, side).items():
@@ -70,4 +89,3 @@ def compare_geometry(case, counts):
                 "wrong geometry: spoiled",
                 f"{found.spoiled.astype(int).tolist()}, not {expected.astype(int).tolist()}"[:300],
             )
-        yield from compare_mirror_sizes(case, found, counts)

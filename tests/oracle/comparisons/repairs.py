@@ -6,7 +6,7 @@ import symconv as sc
 from tests.oracle.cases import Layer, every_layer
 from tests.oracle.reference.placing import fits
 from tests.oracle.reference.truth import decide, elements, finite_tries, truth
-from tests.oracle.renderings import model_shape, run
+from tests.oracle.renderings import model_shape, run, usage
 from tests.oracle.renderings.claims import TURNS, element_of
 
 
@@ -18,9 +18,7 @@ class Changed:
         self.strides = self.geometry(case.sides).stride
 
     def geometry(self, sides):
-        return sc.analyze(
-            self.model, model_shape(self.case, sides), ndim=len(sides) if self.case.front_end == "layers" else None
-        )
+        return sc.analyze(self.model, model_shape(self.case, sides), **usage(self.case))
 
     def __call__(self, x):
         return run(self.case, self.model, x)
@@ -56,7 +54,7 @@ def repair_truth(case, repair):
     case = case.but(claim=claim, sides=tuple(shape[-case.ndim :]) if shape else case.sides)
     if set(repair.kind.split("+")) <= {"size", "claim"}:
         return truth(case, 2) if fits(case) else None  # layers reflect more often than the reference does
-    if case.infinite or case.front_end == "onnx" or any(layer.unknown for layer in every_layer(case.layers)):
+    if case.infinite or case.dtype != "float64" or any(layer.unknown for layer in every_layer(case.layers)):
         return None
     if claim.invariance:  # which compares whole outputs, and which a repair may get by adding a pool
         case = case.but(layers=(*case.layers, Layer("global")))

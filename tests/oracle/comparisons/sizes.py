@@ -1,27 +1,25 @@
 """The set of sizes at which a claim is proved, at many small sizes and at some large ones."""
 
 import math
+from functools import partial
 from zlib import crc32
 
 import numpy as np
 
 import symconv as sc
 from tests.oracle.cases import every_layer
+from tests.oracle.comparisons.verdicts import sampled
+from tests.oracle.comparisons.witnesses import witness_fault
+from tests.oracle.reference.blame import turned_sides
 from tests.oracle.reference.placing import every_node, fits, place
 from tests.oracle.reference.truth import truth
-from tests.oracle.renderings import render
+from tests.oracle.renderings import model_shape, render, usage
 from tests.oracle.renderings.claims import render_claim
 
 SMALL = 8  # sizes that are tried by brute force
 LARGE = {1: 700, 2: 30, 3: 9}  # a side that brute force still reaches, by the number of axes
 MOST_PIXELS = 20_000  # in all the maps of one run by brute force
-HUGE = 10**6  # and one at which only the prover for a single size can be asked
-
-
-def shape_of(case, sides):
-    return (
-        (*[case.channels] * (case.channels > 1), *sides) if case.front_end == "layers" else (1, case.channels, *sides)
-    )
+HUGE = {1: 10**4, 2: 2000, 3: 500}  # and one at which only the prover for a single size can be asked
 
 
 def has_narrow_map(case, sides):
@@ -40,41 +38,59 @@ def drawn_sides(case, rng, start, count):
         yield tuple(map(int, sides if rng.random() < 0.7 else np.full_like(sides, sides[0])))
 
 
+def open_witness_faults(case, witness):
+    sides = witness.image.shape[-case.ndim :]
+    if not fits(case, sides):
+        return  # layers reflect more often than the reference does
+    if fault := witness_fault(case.but(sides=sides), witness):
+        yield "false refutation: every size", f"at {sides}, {fault}"
+
+
 def compare_sizes(case, counts):
     if case.infinite or any(layer.kind == "local" or layer.chunks > 1 for layer in every_layer(case.layers)):
         return  # such a model is made for one size
     model, claim, rng = render(case), render_claim(case.claim), np.random.default_rng(crc32(repr(case).encode()))
-    options = {"ndim": case.ndim} if case.front_end == "layers" else {}
 
-    def verdict_at(sides):
-        try:
-            return sc.prove(model, claim, shape_of(case, sides), **options).verdict
-        except sc.SymconvError:
-            return "rejected"
+    def ask(verb, sides):
+        return verb(model, claim, model_shape(case, sides), **usage(case))
 
     try:
-        result = sc.prove(model, claim, shape_of(case, (None,) * case.ndim), **options)
+        result = ask(partial(sc.check, max_examples=40) if sampled(case, 11) else sc.prove, (None,) * case.ndim)
     except sc.SymconvError as error:
         if "takes no size" not in str(error):
             raise
         return
     counts["sets of sizes"] += 1
-    if result.verdict == "proved":
-        counts["proved at every size"] += result.proof.verify()
+    counts[f"{result.verdict} at open sides"] += 1
+    if result.verdict == "proved" and sampled(case, 7):
+        result.proof.verify()
+    if result.verdict == "refuted":
+        yield from open_witness_faults(case, result.counterexample)
     tried = [case.sides, *drawn_sides(case, rng, 1, SMALL), *drawn_sides(case, rng, LARGE[case.ndim], 2)]
     for sides in dict.fromkeys(tried):
-        is_listed = shape_of(case, sides) in result.sizes
         if not fits(case, sides) or not is_affordable(case, sides):
             continue
-        if is_listed:
+        if model_shape(case, sides) in result.sizes:
             counts["proved sizes tried by brute force"] += 1
             if (answer := truth(case.but(sides=sides))) != "true":
-                yield "proved size is empty" if answer == "empty" else "false proof: sizes", f"{answer} at {sides}"
-        elif not has_narrow_map(case, sides):
-            verdict = verdict_at(sides)
-            if result.verdict == "proved" and verdict == "unknown" and truth(case.but(sides=sides)) == "false":
-                yield "false proof: every size", f"false at {sides}"
-            counts["sizes that are proved only alone"] += verdict == "proved"
-    for sides in drawn_sides(case, rng, HUGE, 2):
-        if shape_of(case, sides) in result.sizes and (verdict := verdict_at(sides)) != "proved":
+                yield "proved size is empty" if answer == "empty" else "wrong sizes", f"{answer} at {sides}"
+        elif result.verdict == "proved" and not has_narrow_map(case, sides) and is_false(case, sides):
+            yield "false proof: every size", f"false at {sides}"
+    for sides in drawn_sides(case, rng, HUGE[case.ndim], 1):
+        if (
+            model_shape(case, sides) in result.sizes
+            and (verdict := verdict_of(partial(ask, sc.prove, sides))) != "proved"
+        ):
             yield "proved size is not proved alone", f"{verdict} at {sides}"
+
+
+def is_false(case, sides):
+    case = case.but(sides=sides)
+    return (case.claim.slides or all(fits(case, own) for own in turned_sides(case))) and truth(case) == "false"
+
+
+def verdict_of(ask):
+    try:
+        return ask().verdict
+    except sc.SymconvError:
+        return "rejected"

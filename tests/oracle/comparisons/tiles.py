@@ -4,17 +4,19 @@ import numpy as np
 
 import symconv as sc
 from tests.oracle.cases import every_layer
-from tests.oracle.comparisons.values import TOLERANCES, sample, with_numbers
+from tests.oracle.comparisons.values import TOLERANCES, is_precise, sample, with_numbers
 from tests.oracle.reference import geometry
 from tests.oracle.reference.placing import fits, place
 from tests.oracle.reference.truth import close
-from tests.oracle.renderings import model_shape, render
-from tests.tiling.budgets import least_memory
+from tests.oracle.renderings import model_shape, render, usage
+from tests.tiling.budgets import always_sweeping, least_memory
 
 
 def has_obstacle(case):
     return any(
-        layer.kind in ("global", "coords", "local")
+        layer.is_global
+        or layer.kind in ("coords", "local")
+        or None in layer.band
         or layer.chunks > 1
         or layer.op in ("ramp", "checker")
         or layer.mode == "circular"
@@ -25,7 +27,7 @@ def has_obstacle(case):
 def enlarged(case, axis, rng):
     """The case with one axis long enough for tiles that do not read all of it."""
     nodes = place(case)
-    if geometry.global_layers(nodes):
+    if geometry.global_layers(nodes) or any(geometry.endless_sides(nodes, axis)):
         return case
     period, spans = geometry.lattice(nodes, axis), geometry.extents(nodes, axis)
     reach = max((high - low for _, low, high in spans), default=0)
@@ -37,7 +39,7 @@ def enlarged(case, axis, rng):
 
 
 def compare_tiles(case, counts):
-    if case.infinite:
+    if not is_precise(case):
         return
     rng = np.random.default_rng(case.sides)
     axis = int(rng.integers(case.ndim))
@@ -46,14 +48,14 @@ def compare_tiles(case, counts):
     tile[axis] = int(rng.integers(case.sides[axis] // 5, case.sides[axis] // 2 + 1)) + 1
     shape = model_shape(case, case.sides)
     model, (x, whole) = render(case), sample(case)
-    x = x.reshape(shape).astype(np.float32 if case.front_end == "onnx" else float)
+    x = x.reshape(shape).astype(case.dtype)
 
     def is_exact(plan):
         found = np.asarray(plan.run(x))
         is_shaped = found.shape == plan.output_shape and found.size == whole.size
-        return is_shaped and close(whole, found.reshape(whole.shape), TOLERANCES[case.front_end])
+        return is_shaped and close(whole, found.reshape(whole.shape), TOLERANCES[case.dtype])
 
-    plan = sc.plan_tiles(model, shape, tile=tuple(tile))
+    plan = sc.plan_tiles(model, shape, tile=tuple(tile), **usage(case))
     try:
         list(plan)
         counts["tile plans"] += 1
@@ -63,7 +65,9 @@ def compare_tiles(case, counts):
             yield "tiles refused needlessly", f"at {shape} with tile={tile}: {error}"
     if not is_exact(plan):
         yield "wrong tiles", f"at {shape} with tile={tile}"
-    memory = least_memory(model, shape) * int(rng.integers(3, 10))
     counts["sweeps"] += 1
-    if not is_exact(sc.plan_tiles(model, shape, memory=memory)):
+    with always_sweeping():
+        memory = least_memory(model, shape, **usage(case)) * int(rng.integers(3, 10))
+        is_swept_exactly = is_exact(sc.plan_tiles(model, shape, memory=memory, **usage(case)))
+    if not is_swept_exactly:
         yield "wrong tiles: in a sweep", f"at {shape} with memory={memory}"

@@ -8,7 +8,12 @@ from tests.oracle.reference.truth import Reference, close
 from tests.oracle.reference.weights import draw_weights
 from tests.oracle.renderings import render, run
 
-TOLERANCES = {"layers": 1e-9, "pytorch": 1e-9, "onnx": 2e-3}
+TOLERANCES = {"float64": 1e-9, "float32": 2e-3}
+
+
+def is_precise(case):
+    """Whether the model runs, and with so little rounding that its values can be held against the reference's."""
+    return not case.infinite and case.dtype in TOLERANCES
 
 
 def with_numbers(case):
@@ -17,16 +22,16 @@ def with_numbers(case):
 
 def sample(case):
     """An input, and the reference's output for it."""
-    x = np.random.default_rng(0).normal(size=(1, case.channels, *case.sides)).astype(np.float32).astype(float)
+    x = np.random.default_rng(0).normal(size=(case.batch, case.channels, *case.sides)).astype(np.float32).astype(float)
     return x, Reference(case, draw_weights(place(case)))(x)
 
 
 def compare_values(case, counts):
-    if case.infinite:
+    if not is_precise(case):
         return
     case = with_numbers(case)
     x, expected = sample(case)
     actual = run(case, render(case), x)
     counts["outputs"] += 1
-    if not close(expected, actual, TOLERANCES[case.front_end]):
+    if not close(expected, actual, TOLERANCES[case.dtype]):
         yield "wrong values", f"{actual.ravel()[:6]} in {actual.shape}, not {expected.ravel()[:6]} in {expected.shape}"

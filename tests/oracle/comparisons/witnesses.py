@@ -9,6 +9,7 @@ from tests.oracle.reference.evaluation import box_of, moved_box
 from tests.oracle.reference.placing import place
 from tests.oracle.reference.truth import Plane, Readings, Reference, finite_readings, moved_images, shifted, truth
 from tests.oracle.reference.weights import witness_weights
+from tests.oracle.renderings import images_in
 from tests.oracle.renderings.claims import element_of
 
 
@@ -44,9 +45,7 @@ def breaks_on_plane(case, element, x, weights):
 def witness_fault(case, witness):
     """What is wrong with the witness, if anything."""
     claim, element = case.claim, element_of(witness.symmetry, case.ndim)
-    x, moved = (
-        np.asarray(a, float).reshape(1, case.channels, *a.shape[-case.ndim :]) for a in (witness.image, witness.moved)
-    )
+    x, moved = images_in(case, witness.image), images_in(case, witness.moved)
     weights = witness_weights(place(case), witness.weights)
     if not is_claimed(claim, element):
         return f"{witness.symmetry} is not claimed"

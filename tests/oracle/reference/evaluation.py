@@ -8,17 +8,18 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from tests.oracle.cases import WINDOWED
-from tests.oracle.reference.maps import ACTIVATIONS, FORMULAS, SLOPE, formula_taps
-from tests.oracle.reference.placing import taps
-from tests.oracle.reference.weights import plain
+from tests.oracle.cases import BANDED, WINDOWED
+from tests.oracle.reference import bands
+from tests.oracle.reference.maps import ACTIVATIONS, EPSILON, FORMULAS, SLOPE, formula_taps
+from tests.oracle.reference.placing import padding, taps
+from tests.oracle.reference.weights import norm_groups, norm_numbers, plain
 
 NUMPY = SimpleNamespace(
     relu=lambda x: np.maximum(x, 0),
     leaky=lambda x: np.maximum(x, SLOPE * x),
     abs=np.abs,
     tanh=np.tanh,
-    sigmoid=lambda x: (1 + np.tanh(x / 2)) / 2,
+    sigmoid=bands.sigmoid,
     maximum=np.maximum,
     alternating=lambda j: 1 - 2 * (j % 2),
 )
@@ -98,14 +99,40 @@ def formula_reads(layer, mirrored=None):
     return np.ravel_multi_index(places.T, layer.size)
 
 
+def taps_averaged(node, wanted):
+    """For each output. Padding counts, but not what ``ceil_mode`` adds past it."""
+    layer = node.layer
+    if not layer.ceil:
+        return np.prod(layer.size)
+    counts = [
+        (taps(node, axis, np.array(wanted[axis]))[0] < side + padding(layer, axis, side)[1]).sum(0)
+        for axis, side in enumerate(node.source.sides)
+    ]
+    return reduce(np.multiply.outer, counts).ravel()
+
+
+def normalised(node, x):
+    scale, bias, mean, variance = (values.reshape(-1, *[1] * (x.ndim - 2)) for values in norm_numbers(node))
+    if node.layer.op == "batch":
+        return (x - mean) / np.sqrt(variance + EPSILON) * scale + bias
+    rows, axis = (x, 1) if node.layer.op == "layer" else (x.reshape(len(x), norm_groups(node), -1), 2)
+    rows = (rows - rows.mean(axis, keepdims=True)) / np.sqrt(rows.var(axis, keepdims=True) + EPSILON)
+    return rows.reshape(x.shape) * scale + bias
+
+
 def slide(node, x, box, wanted, weights, mirrored):
     layer, batch = node.layer, len(x)
     mode = "replicate" if layer.kind == "upsample" else layer.mode
     read, share = windows(node, x, box, wanted, mode, -np.inf if mode == "ignore" else 0)
     if layer.kind == "upsample":
         return (read * share).sum(2)
-    if layer.kind in ("max", "avg"):
-        return read.max(2) if layer.kind == "max" else read.mean(2)
+    if layer.kind in ("max", "slice"):
+        return read.max(2)
+    if layer.kind == "avg":
+        return read.sum(2) / taps_averaged(node, wanted)
+    if layer.kind == "spectrum":
+        window = bands.cosine_window(layer.op, layer.size[-1])[:: -1 if mirrored == len(box) - 1 else 1]
+        return abs(np.fft.rfft(read * window[:, None], axis=2)) ** 2 / 4
     if layer.kind == "formula":
         j = np.resize(np.array(wanted[-1]), read.shape[-1]) - (node.before[-1] + layer.start) // layer.step(-1)
         return FORMULAS[layer.op]([read[:, :, tap] for tap in formula_reads(layer, mirrored)], j, NUMPY)
@@ -138,6 +165,10 @@ def apply(node, x, box, wanted, weights, mirrored):
     layer = node.layer
     if layer.kind in WINDOWED:
         return slide(node, x, box, wanted, weights, mirrored).reshape(len(x), -1, *map(len, wanted))
+    if layer.kind in BANDED:
+        return bands.apply(node, x)
+    if layer.kind == "norm":
+        return normalised(node, x)
     if layer.flaw == "negated":
         return ACTIVATIONS[layer.op](x, NUMPY) * np.where(np.array(box[-1]) < layer.cuts(len(box[-1]))[0].stop, -1, 1)
     if layer.kind == "activation":
@@ -172,8 +203,10 @@ def spread_spoiling(nodes, x):
             if node.layer.kind == "formula" and node.source.sliced:
                 read = read[:, :, formula_reads(node.layer)]
             x = read.any(2).reshape(1, 1, *node.target.sides)
-        elif node.layer.kind == "global":
-            x = np.ones((1, 1), bool)
+        elif node.layer.kind in BANDED:
+            x = bands.spoiled(node, x)
+        elif node.layer.is_global:
+            x = np.ones((1, 1, *node.target.sides), bool)
         elif node.branches:
             x = reduce(np.logical_or, through_branches(node, x, box, wanted, lambda c, y, _: spread_spoiling(c, y)))
     return x

@@ -5,7 +5,8 @@ from math import ceil, floor, lcm
 
 import numpy as np
 
-from tests.oracle.cases import WINDOWED
+from tests.oracle.cases import BANDED, WINDOWED
+from tests.oracle.reference import bands
 from tests.oracle.reference.evaluation import BOUNDARY_RULES
 from tests.oracle.reference.maps import formula_taps
 from tests.oracle.reference.placing import every_node, taps
@@ -16,7 +17,7 @@ def reads(nodes, axis, positions):
     for node in reversed(nodes):
         if node.branches:
             positions = np.concatenate([reads(chain, axis, positions + crop[axis]) for chain, crop in node.branches])
-        elif node.layer.kind in WINDOWED:
+        elif node.layer.kind in WINDOWED + BANDED:
             index, share = taps(node, axis, positions)
             positions = index[sliced_taps(node, axis) or share != 0]
         positions = np.unique(positions)
@@ -29,6 +30,8 @@ def last_reads(nodes, axis, last):
         layer, outputs = node.layer, np.arange(node.target.sides[axis])
         if node.branches:
             last = np.max([last_reads(chain, axis, last)[outputs + crop[axis]] for chain, crop in node.branches], 0)
+        elif layer.kind in BANDED:
+            last = np.where(bands.visible(node, axis), last, -np.inf).max(1)
         elif layer.kind in WINDOWED:
             index, share = taps(node, axis, outputs)
             if (mode := "replicate" if layer.kind == "upsample" else layer.mode) in BOUNDARY_RULES:
@@ -50,11 +53,12 @@ def stride(nodes, axis):
 
 
 def lattice(nodes, axis):
-    """The least shift that moves every map by whole pixels, and every checkerboard by two."""
+    """The least shift that moves every map by whole pixels, every checkerboard by two, and blocks onto blocks."""
     steps = [1]
     for node in every_node(nodes):
         checkered = node.layer.op == "checker" and axis == len(node.target.stride) - 1
-        steps.append((node.target.stride[axis] * (1 + checkered)).numerator)
+        is_along = node.layer.kind == "windows" or axis == node.layer.axis % len(node.target.stride)
+        steps.append((node.target.stride[axis] * (1 + checkered) * (node.layer.block if is_along else 1)).numerator)
     return lcm(*steps)
 
 
@@ -67,7 +71,26 @@ def reads_position(nodes, axis):
 
 
 def global_layers(nodes):
-    return tuple(node.name for node in every_node(nodes) if node.layer.kind == "global")
+    return tuple(node.name for node in every_node(nodes) if node.layer.is_global)
+
+
+def is_cramped(node):
+    """Whether a map is so small that what a layer does to it could as well be done to the whole axis.
+
+    A trace at this size cannot tell such a band, window or shuffle from a global layer.
+    """
+    layer, sides = node.layer, node.source.sides
+    if layer.kind in BANDED:
+        blocks = 1 + max((count for count in layer.band if count is not None), default=0)
+        along = sides if layer.kind == "windows" else [sides[layer.axis]]
+        return min(along) <= blocks * layer.block + 2 * (layer.kind != "windows")
+    return layer.style in ("shuffle", "unfold", "einsum") and min(sides + node.target.sides) == 1
+
+
+def endless_sides(nodes, axis):
+    """Whether the reads have no bound before an output, and after it."""
+    ends = [bands.ends(node, axis, np.arange(1)) for node in every_node(nodes) if node.layer.kind in BANDED]
+    return tuple(any(np.isinf(pair[side]).any() for pair in ends) for side in (0, 1))
 
 
 def extents(nodes, axis):
@@ -121,7 +144,8 @@ def fields(nodes, axis, side):
     """Those fields that the definitions fix, for the nodes up to the last grid."""
     step, period = stride(nodes, axis), lattice(nodes, axis)
     found = {"stride": step, "period": None if reads_position(nodes, axis) else period}
-    if global_layers(nodes):
+    no_start, no_end = endless_sides(nodes, axis)
+    if global_layers(nodes) or (no_start and no_end):
         found |= {"receptive_field": None, "context": None, "lookahead": None, "latency": None}
     elif spans := extents(nodes, axis):
         found["receptive_field"] = max(high - low + 1 for _, low, high in spans)
@@ -132,6 +156,15 @@ def fields(nodes, axis, side):
             last = list(enumerate(last_reads(nodes, axis, np.arange(side, dtype=float))))
             found["lookahead"] = max(found["lookahead"], *(high - floor(i * step) for i, high in last))
             found["latency"] = max(0, *(high + 1 - ceil((i + 1) * step) for i, high in last))
+        if no_start:
+            found |= {"receptive_field": None, "context": (None, found["context"][1])}
+        if no_end:
+            found |= {
+                "receptive_field": None,
+                "context": (found["context"][0], None),
+                "lookahead": None,
+                "latency": None,
+            }
     if found["period"] is None:
         found["context"] = None
     if side is None:

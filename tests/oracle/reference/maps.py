@@ -11,6 +11,7 @@ ACTIVATIONS = {
     "square": lambda x, lib: x * x,
 }
 SLOPE = 0.25
+EPSILON = 0.25  # of the norms: large, so that one of two values is no step function
 
 # Each takes the pixels at `formula_taps`, the index along the last axis, and the library.
 FORMULAS = {

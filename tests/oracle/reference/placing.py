@@ -6,8 +6,8 @@ from functools import lru_cache
 
 import numpy as np
 
-from tests.oracle.cases import WEIGHTED, WINDOWED, Layer
-from tests.oracle.reference import turns
+from tests.oracle.cases import BANDED, WEIGHTED, WINDOWED, Layer
+from tests.oracle.reference import bands, turns
 from tests.oracle.reference.maps import formula_first
 
 
@@ -54,6 +54,8 @@ def padding(layer, axis, side=None):
 def taps(node, axis, positions):
     """For each tap and output: the index read, ignoring the boundary, and its share (0 if it reads nothing)."""
     layer, step = node.layer, node.layer.step(axis)
+    if layer.kind in BANDED:
+        return bands.taps(node, axis, positions)
     if layer.kind == "upsample":
         if layer.op == "nearest":
             return positions[None] // step, np.ones((1, len(positions)))
@@ -81,6 +83,9 @@ def window_axis(layer, axis, source):
     if source.infinite:
         return before, Fraction(side, step) if layer.padding == "same" else Fraction(room, step) + 1, step
     require(max(before, after) <= {"reflect": side - 1, "circular": side}.get(layer.mode, np.inf))
+    if layer.ceil:  # one more window, if it starts in the input or in the padding before it
+        require(before == after <= layer.size[axis] // 2 and layer.span(axis) <= side)
+        return before, min(-(-room // step), (side + before - 1) // step) + 1, step
     return before, room // step + 1, step
 
 
@@ -93,6 +98,10 @@ def channels_after(layer, channels, ndim):
     require(channels % (layer.groups * (1 if layer.kind == "lift" else count)) == 0)
     if layer.kind in WEIGHTED:
         return layer.filters * layer.groups * count
+    if layer.kind == "spectrum":
+        return channels * (layer.size[-1] // 2 + 1)
+    if layer.op in bands.GATES:
+        return layer.filters * (1 + (layer.band == (None, None)))
     return channels + ndim if layer.kind == "coords" else channels // count
 
 
@@ -107,6 +116,7 @@ def place_window(name, layer, source):
     stride = tuple(s * f for s, f in zip(source.stride, factors, strict=True))
     target = replace(source, channels=channels_after(layer, source.channels, ndim), sides=sides, stride=stride)
     node = Node(name, layer, source, target, before)
+    require(not layer.ceil or (layer.mode == ("ignore" if layer.kind == "max" else "zeros") and not layer.dilation))
     if layer.mode == "ignore" and not source.infinite:
         for axis in range(ndim):  # a window of nothing but padding has no maximum
             index, _ = taps(node, axis, np.arange(sides[axis]))
@@ -136,6 +146,12 @@ def place_layer(name, layer, source):
         return place_window(name, layer, source)
     if layer.kind == "parallel":
         return place_parallel(name, layer, source)
+    if layer.kind == "windows":
+        require(all(side % layer.block == 0 for side in source.sides))
+    if layer.kind == "gate":
+        require(source.sides[-1] % layer.block == 0)
+    if layer.kind == "norm":  # a norm of one value is a constant
+        require({"layer": source.channels, "batch": 2}.get(layer.op, max(source.sides)) > 1)
     channels = channels_after(layer, source.channels, len(source.stride))
     sides = () if layer.kind == "global" else source.sides
     return Node(name, layer, source, replace(source, channels=channels, sides=sides))

@@ -1,7 +1,7 @@
 """Whether a claim holds, by trying it: each element of the symmetry, on random images, with generic weights."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import product
 from math import ceil, floor
 
@@ -25,11 +25,11 @@ def close(a, b, tolerance=TOLERANCE):
     return not (gap > tolerance * np.maximum(size, 1)).any()
 
 
-def permutes(a, b):
-    """Whether the channels of ``a`` are those of ``b`` in some order."""
+def permutes(a, b, signs=(1,)):
+    """Whether the channels of ``a`` are those of ``b`` in some order, each times one of ``signs``."""
     left = list(range(b.shape[1]))
     for c in range(a.shape[1]):
-        match = next((k for k in left if close(a[:, c], b[:, k])), None)
+        match = next((k for k in left for sign in signs if close(a[:, c], sign * b[:, k])), None)
         if match is None:
             return False
         left.remove(match)
@@ -81,7 +81,7 @@ class Readings:
         return any(actual.size == 0 for actual, _ in self.pairs)
 
     def agree(self, claim):
-        same = permutes if claim.any_channels else close
+        same = partial(permutes, signs=(1, -1)) if claim.any_signs else permutes if claim.any_channels else close
         return any(a.shape == b.shape and same(a, b) for a, b in self.pairs)
 
 

@@ -50,8 +50,24 @@ def drawn(node, rng=None):
         values, bias = own.choice(NUMBERS, count), own.choice(NUMBERS, biases) / 2
         if layer.flaw == "sparse":
             values[own.permutation(np.unique(labels))[1::2]] = 0
+    kernel = values[labels]
+    if layer.flaw == "odd":
+        kernel = kernel * np.sign(np.arange(layer.size[-1]) * 2 + 1 - layer.size[-1])
     fan_in = prod(layer.size) * node.source.channels // layer.groups
-    return values[labels] / 2 ** ceil(0.7 * log2(fan_in)), bias * layer.bias
+    return kernel / 2 ** ceil(0.7 * log2(fan_in)), bias * layer.bias
+
+
+def norm_numbers(node):
+    """For each channel: a scale and a bias, and a batch norm's mean and variance. Without ``bias`` all are alike."""
+    count = node.source.channels
+    values = np.random.default_rng(node.layer.seed).choice(NUMBERS, (4, count if node.layer.bias else 1))
+    scale, bias, mean, spread = np.broadcast_to(values, (4, count))
+    return scale, bias, mean, abs(spread)
+
+
+def norm_groups(node):
+    """Into how many groups a norm over all positions divides the channels."""
+    return node.source.channels if node.layer.op == "instance" else node.layer.groups
 
 
 def weighted(nodes):
