@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from symconv.graph.nodes import Node
-from symconv.graph.primitives import Position, Reduce, Stencil, Window
+from symconv.graph.primitives import Combine, Position, Reduce, Stencil, Window
 from symconv.proofs.checker.applications import Application
 from symconv.proofs.checker.certificates import Hint
 from symconv.proofs.checker.channels import ChannelMap, Comparison, first_block, in_blocks, permutation
-from symconv.proofs.checker.facts import AxisMap, Fact
+from symconv.proofs.checker.facts import Fact
 from symconv.proofs.checker.goals import Goal
 from symconv.proofs.checker.rules import infer
 from symconv.proofs.prover.matching import match
@@ -24,7 +24,7 @@ class Draft:
         self.facts: list[Fact] = []
         self.last_comparison: Comparison | None = None
         self._first_facts: dict[Node, Fact] = {}
-        self._readers = {x: node for node in goal.moved.nodes for x in node.inputs if isinstance(x.op, Position)}
+        self._readers = {x: node for node in goal.moved.nodes for x in node.inputs if node.inputs[1:]}
 
     @property
     def hints(self) -> list[Hint]:
@@ -36,11 +36,14 @@ class Draft:
         self.last_comparison = None
         # A guess in the hint has the rule compare filters even where the identity would do.
         asked = None if self._pattern is None else permutation(self._pattern)
-        hint = hint._replace(maps=self._maps_beside(moved), channels=asked)
+        beside = self._fact_beside(moved)
+        # A constant has to move as the tensor that it meets does, and so have repeated channels, as in a softmax.
+        hint = hint._replace(maps=beside.maps if beside and isinstance(moved.op, Position) else None, channels=asked)
+        copied = [beside.channels] if beside and beside.channels and isinstance(moved.op, Combine) else []
 
         def guess(comparison: Comparison) -> ChannelMap:
             self.last_comparison = comparison
-            channels = match(comparison, self._likely(len(comparison.values[0][0])))
+            channels = match(comparison, [*copied, *self._likely(len(comparison.values[0][0]))])
             step.hint = hint._replace(channels=channels)
             return channels
 
@@ -61,11 +64,11 @@ class Draft:
             likely.append(in_blocks(permutation(self._pattern), count // len(self._pattern) or 1))
         return [channels for channels in likely if channels]
 
-    def _maps_beside(self, constant: Node) -> tuple[AxisMap, ...] | None:
-        """A constant has to move as the tensor that it is combined with does."""
-        beside = self._readers[constant].inputs if constant in self._readers else ()
-        known = (x for x in beside if x in self._first_facts and not isinstance(x.op, Position))
-        return next((self._first_facts[x].maps for x in known), None)
+    def _fact_beside(self, node: Node) -> Fact | None:
+        """About a tensor that ``node`` is combined with."""
+        beside = self._readers[node].inputs if node in self._readers else ()
+        known = (x for x in beside if x is not node and x in self._first_facts and not isinstance(x.op, Position))
+        return next((self._first_facts[x] for x in known), None)
 
 
 def with_guesses(goal: Goal, hints: Sequence[Hint]) -> Sequence[Hint]:
