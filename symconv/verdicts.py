@@ -1,5 +1,6 @@
 """Joins what the prover and the search found into a result."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 from symconv.claims.relations import Relation
@@ -12,6 +13,7 @@ from symconv.graph.attention import assumptions
 from symconv.graph.primitives import Reduce
 from symconv.graph.weights import Symbolic
 from symconv.proofs.attempt import Success, attempt, attempt_relation
+from symconv.proofs.blame.convictions import convicted, further_relations
 from symconv.proofs.blame.failure import Failure
 from symconv.proofs.checker.faults import FaultKind
 from symconv.proofs.question import Question
@@ -111,7 +113,13 @@ def _one_output_searched(
     if outcome.permutes_channels:
         hint = 'the outputs agree up to a permutation of the channels; channels="any" allows for that.'
         notes.append(Finding("Note", hint))
-    return _unproved(question, replace(diagnosis, output=name), notes, witness)
+    return _unproved(question, convicted(replace(diagnosis, output=name), _others(part, diagnosis)), notes, witness)
+
+
+def _others(question: Question, refuted: Failure) -> Iterator[Failure]:
+    """Why the claim's other elements are not proved."""
+    outcomes = (attempt_relation(question, own) for own in further_relations(question.relations(), refuted.relation))
+    yield from (outcome for outcome in outcomes if isinstance(outcome, Failure))
 
 
 def _diagnosis(question: Question, witness: Counterexample, failure: Failure | None) -> Failure | None:

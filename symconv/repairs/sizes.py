@@ -7,18 +7,10 @@ from symconv.arguments import shape_text
 from symconv.geometry.analysis import geometry_of
 from symconv.graph.primitives import Reduce
 from symconv.proofs.blame.failure import Failure
-from symconv.proofs.checker.faults import FaultKind
+from symconv.proofs.blame.offences import AT_ANY_SIZE
 from symconv.proofs.question import Question
 from symconv.repairs.changes import Change, Unproved
 
-_AT_ANY_SIZE = (
-    FaultKind.WEIGHTS,
-    FaultKind.PARAMETERS,
-    FaultKind.FORMULA,
-    FaultKind.SIGNS,
-    FaultKind.ANISOTROPY,
-    FaultKind.POSITION,
-)
 _MOST_DOUBLINGS = 16
 _MOST_EXPLORED = 100  # operations of a model whose mirror sizes are found; past that, its offset tells the likeliest
 
@@ -28,7 +20,7 @@ def nearest_sizes(unproved: Unproved) -> Iterator[Change]:
     if (
         graph.infinite
         or unproved.failure.rounded
-        or unproved.fails_by(*_AT_ANY_SIZE)
+        or unproved.fails_by(*AT_ANY_SIZE)
         or not (unproved.is_turn or is_roll)
     ):
         return

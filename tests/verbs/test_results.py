@@ -51,7 +51,7 @@ def test_a_refutation_gives_the_answer_the_cause_the_witness_and_the_fix():
         ([RING, SAME, sc.ReLU(), sc.GlobalPool()], I(sc.Roll()), (8, 8), ("1",)),
         ([sc.ReLU(), LIFT, sc.ReLU()], E(sc.C4), None, ("1",)),
         ([LIFT, sc.GroupConv((2, 2), sc.C4, stride=2), sc.GroupPool(sc.C4)], E(sc.C4), (9, 9), ("1",)),
-        ([sc.Conv((4, 3)), sc.Conv((2, 2), stride=2, padding="same")], E(sc.C4), (8, 15), ("0",)),
+        ([sc.Conv((4, 3)), sc.Conv((2, 2), stride=2, padding="same")], E(sc.C4), (8, 15), ("0", "1")),
         ([EDGES, sc.MaxPool(2)], E(sc.C4), (7, 7), ("1",)),
         ([SAME], I(sc.Shift(1, 0)), None, ()),
     ],

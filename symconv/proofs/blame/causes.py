@@ -8,6 +8,7 @@ from symconv.claims.motions import Edge
 from symconv.graph.nodes import Node
 from symconv.graph.primitives import Attend, Join, Opaque, Pad, Position, Primitive, Spread, Window
 from symconv.graph.weights import Coordinates
+from symconv.proofs.checker.channels import is_unsigned
 from symconv.proofs.checker.faults import Fault, FaultKind
 from symconv.proofs.checker.replay import Derivation
 
@@ -23,6 +24,7 @@ _OF_A_LAYER = {
     FaultKind.FLATTEN: "flattens the grid into channels, which ties each weight after it to one position.",
     FaultKind.FORMULA: "changes under {move}, as far as SymPy can tell.",
     FaultKind.MEMORY: "reads the {lines} all the way to one end, so its output depends on where that end is.",
+    FaultKind.OBSERVED: "gives a map that does not follow {move} as the claim asks.",
     FaultKind.PARAMETERS: "has different parameters on channels that {move} exchanges.",
     FaultKind.PATH: "computes something else on the turned shape.",
     FaultKind.SIGNS: "is not linear in channels that {move} negates or mixes.",
@@ -100,9 +102,12 @@ def _with_details(derivation: Derivation, fault: Fault, move: str, lines: str) -
         case FaultKind.PERMUTES:
             if node.channels == 1:
                 return f"changes the sign of its output under {move}."
+            facts = (fact for step, fact in zip(derivation.steps, derivation.facts, strict=True) if step.moved is node)
+            if not is_unsigned(next(facts).channels):
+                return f"negates some of its channels under {move}, and no later layer undoes that."
             if not goal.relation.follows:
                 return f"permutes its channels under {move}, and nothing pools over them."
-            return f"permutes or negates its channels under {move}, in a way that the claim does not allow for."
+            return f"permutes its channels under {move}, in a way that the claim does not allow for."
     return _padding(op, goal.edge is Edge.BLANK)
 
 

@@ -5,11 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from typing import NamedTuple
 
 from symconv.claims.relations import Relation
-from symconv.graph.nodes import Node
+from symconv.graph.nodes import Graph, Node
+from symconv.graph.primitives import Reduce, Scan
 from symconv.proofs.blame.causes import cause, unseen
-from symconv.proofs.blame.offences import offences
+from symconv.proofs.blame.offences import AT_ANY_SIZE, offences
 from symconv.proofs.blame.rounding import Forgiven, Pairs, forgiving
 from symconv.proofs.checker.conclusion import Conclusion
 from symconv.proofs.checker.facts import AxisMap, Fact
@@ -19,14 +21,28 @@ from symconv.proofs.checker.replay import Derivation, derive
 from symconv.proofs.prover.drafts import with_guesses
 from symconv.proofs.prover.exchanging import Exchanges
 from symconv.proofs.prover.pairing import in_step
+from symconv.rewrites.merging import merged_chunks
 from symconv.wording import listed
+
+
+class Charge(NamedTuple):
+    """A fault, with the derivation that found it."""
+
+    derivation: Derivation
+    fault: Fault
+
+    @property
+    def layer(self) -> str | None:
+        """The name of the layer at fault, unless the model as a whole is."""
+        return None if self.fault.final or self.fault.kind is FaultKind.CENTRE else self.fault.node.origin.name
 
 
 @dataclass(frozen=True, eq=False)
 class Failure:
     """A ``relation`` that was not proved for the model's ``output``, and a ``note`` or a derivation that tells why.
 
-    ``find_derivation`` is called only when the blame is asked for. An ``empty`` relation compares nothing.
+    ``find_derivation`` is called only when the blame is asked for. An ``empty`` relation compares nothing. Once the
+    claim is refuted, the charges that were ``upheld`` are those that a result names.
     """
 
     relation: Relation | None = None
@@ -34,17 +50,19 @@ class Failure:
     find_derivation: Callable[[], Derivation] | None = None
     empty: bool = False
     output: str = ""
+    upheld: tuple[Charge, ...] = ()
 
     @classmethod
     def of(cls, goals: Sequence[Goal], first: Derivation | None) -> Failure:
         """For the goals of one relation. ``first`` is the derivation of the first, if its runs are wired alike."""
         relation = goals[0].relation
         if first is None:
-            if (alone := _against_itself(goals[0])).faults:
+            both = (_against_itself(goals[0], graph) for graph in (goals[0].plain, goals[0].moved))
+            if alone := next((own for own in both if own.faults), None):
                 return cls(relation, find_derivation=lambda: alone)
             return cls(relation, "the model is made of other operations at the turned shape.")
         empty = first.conclusion.empty and goals[0].plain.opaque is None
-        return cls(relation, _why_empty(relation) * empty, partial(_most_telling, goals, first), empty)
+        return cls(relation, _why_empty(goals[0]) if empty else "", partial(_most_telling, goals, first), empty)
 
     @property
     def is_located(self) -> bool:
@@ -92,20 +110,23 @@ class Failure:
         return {fault.kind for fault in self.faults}
 
     @property
+    def charges(self) -> tuple[Charge, ...]:
+        derivation = self.derivation
+        return self.upheld or (() if derivation is None else tuple(Charge(derivation, fault) for fault in self.faults))
+
+    @property
     def offenders(self) -> tuple[str, ...]:
-        layers = (fault for fault in self.faults if not fault.final and fault.kind is not FaultKind.CENTRE)
-        return tuple(dict.fromkeys(fault.node.origin.name for fault in layers))
+        return tuple(dict.fromkeys(charge.layer for charge in self.charges if charge.layer is not None))
 
     def causes(self, most: int, *, refuted: bool) -> tuple[list[str], tuple[str, ...]]:
         """A sentence on the first fault of each kind, and the names of the offenders that those leave out."""
-        if (derivation := self.derivation) is None:
-            return [self.note], ()
-        first = {fault.kind: fault for fault in reversed(self.faults)}
+        firsts: dict[FaultKind, Charge] = {}
+        for charge in self.charges:
+            firsts.setdefault(charge.fault.kind, charge)
         # An output that moves outweighs whatever else is wrong with an invariance.
-        leading = sorted(first.values(), key=lambda f: (f.kind is not FaultKind.MOVES, self.faults.index(f)))[:most]
-        named = {fault.node.origin.name for fault in leading if not fault.final}
-        sentences = [self.note, *(cause(derivation, fault, refuted=refuted) for fault in leading)]
-        return sentences, tuple(name for name in self.offenders if name not in named)
+        leading = sorted(firsts.values(), key=lambda charge: charge.fault.kind is not FaultKind.MOVES)[:most]
+        sentences, named = [cause(*charge, refuted=refuted) for charge in leading], {charge.layer for charge in leading}
+        return [self.note, *sentences], tuple(name for name in self.offenders if name not in named)
 
     def rounding_note(self) -> str:
         return f"the weights of {listed(self.rounded)} match only up to rounding, and a proof compares them exactly."
@@ -127,27 +148,42 @@ class Unseen(Failure):
         return [self.whose + unseen(self.node, refuted=refuted)], ()
 
 
-def _why_empty(relation: Relation) -> str:
-    why = "the boundary spoils every shared position" if relation.region.interior else "the frames do not overlap"
-    why = "the margin leaves no shared position" if relation.region.margin else why
-    return f"there is nothing to compare: {why}. Use a larger shape, or a smaller shift or margin."
+def _why_empty(goal: Goal) -> str:
+    region, why, way_out = (
+        goal.relation.region,
+        "the frames do not overlap",
+        "a larger shape, or a smaller shift or margin",
+    )
+    if region.interior and (node := next((x for x in goal.plain.nodes if isinstance(x.op, Reduce | Scan)), None)):
+        why, way_out = (
+            f"{node.origin} reads up to the boundary, which spoils every position",
+            "margin= in place of interior=",
+        )
+    elif region.margin:
+        why = "the margin leaves no shared position"
+    elif region.interior:
+        why = "the boundary spoils every shared position"
+    return f"there is nothing to compare: {why}. Use {way_out}."
 
 
-def _against_itself(goal: Goal) -> Derivation:
-    """Held against itself, the plain trace still shows which layers treat the exchanged axes differently."""
-    goal = replace(goal, moved=goal.plain)
-    derivation = derive(goal, with_guesses(goal, in_step(goal.plain, goal.plain) or ()))
+def _against_itself(goal: Goal, graph: Graph) -> Derivation:
+    """Held against itself, the trace of one run still shows which layers fail whatever their size."""
+    goal = replace(goal, moved=graph, plain=graph)
+    derivation = derive(goal, with_guesses(goal, in_step(graph, graph) or ()))
     for step in derivation.steps:
-        step.faults[:] = [fault for fault in step.faults if fault.kind is FaultKind.ANISOTROPY]
+        step.faults[:] = [fault for fault in step.faults if fault.kind in AT_ANY_SIZE]
     nothing_known = [Fact(tuple(map(AxisMap, fact.signs))) for fact in derivation.facts]
     return Derivation(goal, derivation.steps, nothing_known, Conclusion((), empty=False))
 
 
 def _most_telling(goals: Sequence[Goal], first: Derivation) -> Derivation:
-    """Under a turn, parts that hold once their branches change places take no blame."""
-    flattest = next((goal for goal in goals if goal.plain is not goals[0].plain and not goal.rewriting), goals[0])
-    has_branches = any(node.inputs[1:] for node in flattest.plain.nodes)
-    if flattest.edge is None and has_branches and (hints := in_step(flattest.moved, flattest.plain)):
-        derivation = derive(flattest, Exchanges(flattest).completed(hints))
-        return first if derivation.holds else derivation
-    return first
+    """Chunks that add up to a whole layer take no blame, nor parts that hold once a turn exchanges their branches."""
+    goal = next((goal for goal in goals if goal.plain is not goals[0].plain and not goal.rewriting), goals[0])
+    whole = {graph: merged_chunks(graph) for graph in {goal.moved, goal.plain}}
+    is_merged = whole[goal.plain] is not goal.plain
+    goal = replace(goal, moved=whole[goal.moved], plain=whole[goal.plain]) if is_merged else goal
+    may_exchange = goal.edge is None and any(node.inputs[1:] for node in goal.plain.nodes)
+    if not (is_merged or may_exchange) or (hints := in_step(goal.moved, goal.plain)) is None:
+        return first
+    derivation = derive(goal, Exchanges(goal).completed(hints) if may_exchange else with_guesses(goal, hints))
+    return first if derivation.holds else derivation

@@ -6,7 +6,7 @@ from itertools import groupby
 from symconv.claims.motions import Edge
 from symconv.graph.primitives import Pad
 from symconv.proofs.blame.rounding import is_nearly_balanced
-from symconv.proofs.blame.suspects import loss, suspects
+from symconv.proofs.blame.suspects import loss, suspects, with_signs_traced
 from symconv.proofs.checker.applications import Application
 from symconv.proofs.checker.axis_rules import infer_axis
 from symconv.proofs.checker.facts import AxisMap, Fact
@@ -14,25 +14,33 @@ from symconv.proofs.checker.faults import Fault, FaultKind
 from symconv.proofs.checker.offsets import aligned_offset, is_whole
 from symconv.proofs.checker.replay import Derivation
 
+AT_ANY_SIZE = (
+    FaultKind.WEIGHTS,
+    FaultKind.PARAMETERS,
+    FaultKind.FORMULA,
+    FaultKind.SIGNS,
+    FaultKind.ANISOTROPY,
+    FaultKind.POSITION,
+    FaultKind.DIRECTION,
+)
 # Whether a layer does these depends on what reaches it.
 _INHERITED = {FaultKind.STRIDE, FaultKind.SKEW, FaultKind.BOUNDARY, FaultKind.SEAM, FaultKind.TABLE, FaultKind.BRANCHES}
 
 
 def offences(derivation: Derivation) -> list[Fault]:
     """Faults in the order of the layers, then those of the conclusion that no layer accounts for."""
-    goal, steps, _, (final, _) = derivation
+    goal, _, _, (final, _) = derivation
     lingering = suspects(derivation)
     # A global pool does no harm of its own where a layer before it has disturbed the values that it pools.
     disturbed = {
-        fault.axis
-        for _, fault, _ in lingering
+        fault.axis: number
+        for number, fault, _ in sorted(lingering, key=lambda suspect: -suspect.step)
         if goal.edge in (Edge.TORUS, Edge.BLANK) or goal.turning.turns(fault.axis or 0)
     }
     failed = [
         (number, fault, True)
-        for number, step in enumerate(steps)
-        for fault in step.faults
-        if fault.kind is not FaultKind.GLOBAL or fault.axis not in disturbed
+        for number, fault in with_signs_traced(derivation)
+        if fault.kind is not FaultKind.GLOBAL or number <= disturbed.get(fault.axis, number)
     ]
     guilty = {fault.node.origin for _, fault, _ in failed}
     charged = sorted([*failed, *(s for s in lingering if s.fault.node.origin not in guilty)], key=lambda s: s[0])
@@ -57,8 +65,8 @@ class _Trial:
         goal, axis = self._derivation.goal, fault.axis
         if fault.kind is FaultKind.WEIGHTS:
             # Behind filters that do not match, nothing tells how the channels would have changed places.
-            was_lost, self._lost_order = self._lost_order, True
-            return None if was_lost and is_nearly_balanced(self._derivation.steps[number]) else fault
+            step, was_lost, self._lost_order = self._derivation.steps[number], self._lost_order, True
+            return None if was_lost and step.moved.inputs[0].channels > 1 and is_nearly_balanced(step) else fault
         if fault.kind not in _INHERITED or axis is None or goal.plain.infinite:
             return fault
         if not goal.turning.turns(axis) and (goal.edge is not Edge.TORUS or fault.kind is FaultKind.STRIDE):

@@ -50,18 +50,20 @@ def forgiving(derivation: Derivation) -> Forgiven:
 
 
 def is_nearly_balanced(step: Application) -> bool:
-    """Whether taps that the turn exchanges hold as much energy, as they do if the filters only change places."""
+    """Whether the turned kernels are the layer's own up to rounding, in whatever order and with whatever signs."""
     op, turning = step.moved.op, step.goal.turning
     assert isinstance(op, Window) and op.weights is not None
     if not all(isinstance(size, int) for size in op.size) or op.weights.unknowns:
         return False
     kernel = unit_and_copies(op.weights)[0].codes()
-    if kernel.dtype.kind not in "iuf":
+    probe = np.random.default_rng(0).normal(size=op.size)
+    turned = np.flip(turning.transposed(probe), tuple(axis for axis, sign in enumerate(turning.signs) if sign < 0))
+    if kernel.dtype.kind not in "iuf" or probe.shape != turned.shape:
         return False
-    taps = kernel.reshape(-1, int(np.prod(op.size)))
-    energy = np.einsum("ij,ij->j", taps, taps, dtype=float).reshape(op.size)
-    turned = np.flip(turning.transposed(energy), tuple(axis for axis, sign in enumerate(turning.signs) if sign < 0))
-    return energy.shape == turned.shape and np.allclose(energy, turned, 0, 4 * _tolerance(kernel, energy.max()))
+    taps = kernel.reshape(-1, probe.size)
+    own, other = (abs(taps @ x.ravel().astype(np.result_type(taps, np.float32))) for x in (probe, turned))
+    gap = 4 * _tolerance(kernel, max(taps.max(), -taps.min()) * abs(probe).sum()) + 1e-12 * own.max()
+    return abs(own.max() - other.max()) <= gap and np.allclose(np.sort(own), np.sort(other), 0, gap)
 
 
 @dataclass(slots=True, eq=False)

@@ -5,11 +5,12 @@ count from the layer after which the claim never holds again.
 """
 
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import cache, partial
 from typing import NamedTuple
 
 from symconv.claims.motions import Edge
-from symconv.graph.primitives import Pad, Position
+from symconv.graph.nodes import Node
+from symconv.graph.primitives import Attend, Join, Pad, Position, Spread
 from symconv.graph.spans import intersection, padding_of
 from symconv.proofs.checker.applications import Application
 from symconv.proofs.checker.axis_rules import pooling_domain
@@ -18,6 +19,8 @@ from symconv.proofs.checker.conclusion import inside_margin
 from symconv.proofs.checker.facts import Fact
 from symconv.proofs.checker.faults import Fault, FaultKind
 from symconv.proofs.checker.replay import Derivation
+from symconv.proofs.checker.rules import infer
+from symconv.proofs.prover.matching import match
 
 
 class Suspect(NamedTuple):
@@ -36,7 +39,7 @@ def suspects(derivation: Derivation) -> list[Suspect]:
         at_end = any(fault.axis == axis and fault.kind is not FaultKind.MOVES for fault in final)
         for number, kind, is_first in losing(derivation, starts + last * at_end, partial(loss, axis=axis)):
             node = steps[number].moved
-            pads = isinstance(node.op, Pad) and padding_of(node.op, axis, node.inputs[0].sides[axis])
+            pads = _has_boundary(node, axis)
             is_tried_alone = goal.turning.turns(axis) or goal.edge is Edge.TORUS
             if is_first or is_tried_alone or (kind is FaultKind.BOUNDARY and pads):
                 found.append(Suspect(number, Fault(node, kind, axis), is_first))
@@ -46,17 +49,63 @@ def suspects(derivation: Derivation) -> list[Suspect]:
     return found
 
 
+def _has_boundary(node: Node, axis: int) -> bool:
+    if isinstance(node.op, Attend):
+        return node.op.band(axis) is not None
+    if isinstance(node.op, Join):
+        return node.op.axis == axis
+    return isinstance(node.op, Pad) and bool(padding_of(node.op, axis, node.inputs[0].sides[axis]))
+
+
 def losing(
     derivation: Derivation, starts: list[int], lost: Callable[[Application, Fact], FaultKind | None]
 ) -> Iterator[tuple[int, FaultKind, bool]]:
     """The steps from which the claim stays lost up to a start, how, and whether it still held at their inputs."""
     _, steps, facts, _ = derivation
+    readers = {premise: step for step in steps for premise in step.hint.premises}
+
+    @cache
+    def kind_at(number: int) -> FaultKind | None:
+        return lost(steps[number], facts[number])
+
+    def before(number: int) -> Iterator[int]:
+        """The steps before it at which the claim is lost. That it holds in the middle of a layer does not count."""
+        pending = list(steps[number].hint.premises)
+        for earlier in pending:
+            if kind_at(earlier):
+                yield earlier
+            elif (
+                isinstance(steps[earlier].moved.op, Pad | Spread)
+                and steps[earlier].moved.origin == readers[earlier].moved.origin
+            ):
+                pending += steps[earlier].hint.premises
+
     reached = set(starts)
     for number in reversed(range(len(steps))):
-        if number in reached and (kind := lost(steps[number], facts[number])):
-            premises = steps[number].hint.premises
-            reached.update(premises)
-            yield number, kind, not any(lost(steps[earlier], facts[earlier]) for earlier in premises)
+        if number in reached and (kind := kind_at(number)):
+            reached.update(earlier := list(before(number)))
+            yield number, kind, not earlier
+
+
+def with_signs_traced(derivation: Derivation) -> Iterator[tuple[int, Fault]]:
+    """The faults of each step. Where negated channels make one fail, the layer that negated them is at fault."""
+    goal, steps, _, _ = derivation
+    is_meant = not (is_unsigned(goal.input_channels) and is_unsigned(goal.output_channels))
+    for number, step in enumerate(steps):
+        if is_meant or not step.faults or all(is_unsigned(fact.channels) for fact in step.inputs):
+            yield from ((number, fault) for fault in step.faults)
+            continue
+        inputs = [fact if is_unsigned(fact.channels) else fact._replace(channels=None) for fact in step.inputs]
+        alone = Application(goal, step.hint, step.moved, step.plain, inputs, match)
+        infer(alone)
+        if any(fault.axis is None for fault in step.faults):
+            sources = losing(derivation, list(step.hint.premises), _negates)
+            yield from ((first, Fault(steps[first].moved, kind)) for first, kind, is_first in sources if is_first)
+        yield from ((number, fault) for fault in alone.faults if fault.kind in {own.kind for own in step.faults})
+
+
+def _negates(step: Application, fact: Fact) -> FaultKind | None:
+    return None if is_unsigned(fact.channels) else FaultKind.PERMUTES
 
 
 def _permutes(step: Application, fact: Fact) -> FaultKind | None:

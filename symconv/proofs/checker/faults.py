@@ -40,6 +40,7 @@ class FaultKind(StrEnum):
     PERMUTES = auto()  # a layer permutes its channels for good
     CUT = auto()  # it drops a response that lies beyond the frame
     SEAM = auto()  # its output no longer wraps around
+    OBSERVED = auto()  # a run shows that it breaks the claim
 
 
 class Fault(NamedTuple):
