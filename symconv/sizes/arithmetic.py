@@ -177,8 +177,8 @@ class Slice(NamedTuple):
     count: int  # type: ignore[assignment]  # it hides a method of tuples
 
     @staticmethod
-    def of(size: int, start: int | None, stop: int | None, step: int) -> "Slice":
-        """What ``[start:stop:step]`` keeps of an axis of ``size`` entries."""
+    def of(size: int, start: int | None, stop: int | None, step: int, *, is_map: bool = True) -> "Slice":
+        """What ``[start:stop:step]`` keeps of an axis of ``size`` entries. Only a feature map is taken to be wide."""
         if not is_open((size, start, stop)):
             kept = range(size)[start:stop:step]
             return Slice(kept.start, kept.step, len(kept))
@@ -189,7 +189,8 @@ class Slice(NamedTuple):
             for index, default in ((start, first), (stop, end))
         )
         count = -((first - end) // step)
-        assume_wide_or_empty(count)
+        if is_map:
+            assume_wide_or_empty(count)
         return Slice(first, step, larger(count, 0))
 
     @property

@@ -72,10 +72,10 @@ def _quotient(dividend: Polynomial | int, divisor: Polynomial | int) -> Polynomi
     """Rounded down."""
     dividend = Polynomial.of(dividend) if isinstance(dividend, int) else dividend
     if isinstance(divisor, int):
-        return dividend // divisor if divisor else Polynomial.of(1 // divisor)
+        return dividend // divisor if divisor else Polynomial.of(1 // divisor)  # which raises as for an int
     run = current_run()
     if run.is_zero(divisor):
-        raise ZeroDivisionError("integer division or modulo by zero")
+        return _quotient(dividend, 0)
     if (exact := dividend.exact_quotient(divisor)) is not None:
         return exact
     if not run.is_nonnegative(divisor):

@@ -72,6 +72,36 @@ def test_sizes_that_give_no_output_do_not_count(crop):
     assert result.proof.verify() and str(result.sizes) == "(1, 1, n, m) with n >= 2 and m >= 6"
 
 
+def test_a_table_of_one_entry_is_no_feature_map():
+    table = torch.arange(50.0)
+    model = Lambda(lambda x: x.cumsum(-1) if table[: x.shape[-1] // 100 + 1].shape[0] == 1 else x)
+    assert sc.check(model, FLIP, LINE).counterexample.image.shape == (1, 1, 2)
+
+
+def test_a_model_that_reads_the_size_from_its_own_error():
+    def complain(side):
+        raise ValueError(f"{side}")
+
+    def reading(x):
+        try:
+            complain(x.shape[-1])
+        except ValueError as error:
+            return x.cumsum(-1) if str(error) == "777" else x
+
+    assert sc.prove(Lambda(reading), FLIP, (1, 1, 776)).verdict == "proved"
+    assert (1, 1, 777) not in sc.prove(Lambda(reading), FLIP, LINE).sizes
+
+
+def test_a_refusal_inside_a_context():
+    def even(x):
+        with torch.no_grad():
+            if x.shape[-1] % 2:
+                raise ValueError(f"{x.shape[-1]} is odd")
+            return F.avg_pool1d(x, 2)
+
+    assert sc.prove(Lambda(even), FLIP, LINE).proof.verify()
+
+
 def test_a_layer_that_nothing_catches_costs_no_case():
     net = torch.nn.Sequential(*(torch.nn.AvgPool2d(3, 1) for _ in range(10)))
     assert len(sc.prove(net, FLIP, PLANE).proof.certificates) == 1

@@ -49,7 +49,7 @@ def _squeeze(call: NodeCall) -> T.Constant:
 def _slice(call: NodeCall) -> T.Constant:
     x = _operand(call, 0)
     for axis, kept in slices(call, x.shape):
-        x = C.sliced(x, axis, Slice.of(x.shape[axis], kept.start, kept.stop, kept.step))
+        x = C.sliced(x, axis, Slice.of(x.shape[axis], kept.start, kept.stop, kept.step, is_map=False))
     return x
 
 

@@ -4,6 +4,7 @@ import dis
 import inspect
 from collections.abc import Iterator
 from functools import lru_cache
+from itertools import starmap
 from types import CodeType, FrameType
 
 _SHOW = frozenset({"_assert", "_check", "print", "warn", "warning", "warning_once", "info", "debug"})
@@ -43,7 +44,10 @@ def _handlers(code: CodeType, offset: int) -> list[int]:
 
 def only_reports(frame: FrameType) -> bool:
     """Whether the value that ``frame`` is computing is only for people, as in ``raise ValueError(f"{n} is odd")``."""
-    return _goes_into_a_message(frame.f_code, frame.f_lasti) or _must_raise(frame.f_code, frame.f_lasti)
+    if _is_shown(frame.f_code, frame.f_lasti):
+        return True
+    handlers = ((own.f_code, at) for own in frames_of_the_model() for at in _handlers(own.f_code, own.f_lasti))
+    return _must_raise(frame.f_code, frame.f_lasti) and all(starmap(_must_raise, handlers))
 
 
 def _ends_a_statement(instruction: dis.Instruction) -> bool:
@@ -52,13 +56,13 @@ def _ends_a_statement(instruction: dis.Instruction) -> bool:
 
 
 @lru_cache(maxsize=256)
-def _goes_into_a_message(code: CodeType, offset: int) -> bool:
-    """Whether the statement, with no branch on the way, raises or calls something that only shows its arguments."""
+def _is_shown(code: CodeType, offset: int) -> bool:
+    """Whether the statement, with no branch on the way, calls something that only shows its arguments."""
     instructions = list(dis.get_instructions(code))
     before = [own for own in instructions if own.offset < offset]
     end = next(own.opname for own in instructions[len(before) :] if _ends_a_statement(own))
     if end != "POP_TOP":
-        return end == "RAISE_VARARGS"
+        return False
     # A call whose result is dropped. The statement starts with the dotted name of what it calls.
     start = max((place + 1 for place, own in enumerate(before) if _ends_a_statement(own)), default=0)
     loads = [own for own in before[start:] if own.opname not in ("RESUME", "NOP", "PUSH_NULL", "COPY_FREE_VARS")]
@@ -70,7 +74,7 @@ def _goes_into_a_message(code: CodeType, offset: int) -> bool:
 
 @lru_cache(maxsize=256)
 def _must_raise(code: CodeType, offset: int) -> bool:
-    """Whether no path leads from here out of the function but by an exception, as when a message is put together."""
+    """Whether every path from here leaves the function by an exception, unless a ``with`` drops that unread."""
     instructions = list(dis.get_instructions(code))
     places = {own.offset: place for place, own in enumerate(instructions)}
     pending = [max(place for start, place in places.items() if start <= offset)]
@@ -80,7 +84,8 @@ def _must_raise(code: CodeType, offset: int) -> bool:
         if own.opname.startswith(("RETURN_", "YIELD_")):
             return False
         following = {places[target] for target in _handlers(code, own.offset)}
-        if own.opcode in dis.hasjrel:
+        drops_it = any(earlier.opname == "WITH_EXCEPT_START" for earlier in instructions[max(place - 2, 0) : place])
+        if own.opcode in dis.hasjrel and not drops_it:
             following.add(places[own.argval])
         if own.opname not in _RAISING and not own.opname.startswith(("JUMP_FORWARD", "JUMP_BACKWARD")):
             following.add(place + 1)

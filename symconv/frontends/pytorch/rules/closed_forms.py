@@ -87,7 +87,7 @@ def _expand(x: T.Constant, sizes: Sequence[int], **_: object) -> T.Constant:
 
 def kept_by_slice(size: int, start: int | None = None, end: int | None = None, step: int = 1) -> Slice:
     """PyTorch writes a missing end as a huge number."""
-    return Slice.of(size, start, None if type(end) is int and end >= 2**62 else end, step)
+    return Slice.of(size, start, None if type(end) is int and end >= 2**62 else end, step, is_map=False)
 
 
 def _select(x: T.Constant, dim: int, index: int) -> T.Constant:
