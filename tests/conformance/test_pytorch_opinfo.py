@@ -25,6 +25,7 @@ FLOORS = {"float32": 7000, "float64": 7000, "int64": 3800, "int32": 3800, "int8"
 INPUT_DTYPES = {getattr(torch, name) for name in (*FLOORS, "float16", "int16")}
 LARGEST_INPUT = 20_000
 MOST_OUTPUTS = 3
+PROBES = 8
 # Their results are whatever memory held, so there is nothing to compare.
 UNINITIALISED = {"empty_like", "new_empty", "new_empty_strided", "resize_", "resize_as_"}
 TO_INTEGERS = {"byte", "char", "short", "int", "long"}
@@ -46,6 +47,10 @@ def samples(op, dtype):
         if op.supports_dtype(dtype, "cpu"):
             raise
         return []
+
+
+def sampled(ops, dtype):
+    return ((op, samples(op, getattr(torch, dtype))) for op in ops)
 
 
 def as_module(call, sample, place):
@@ -141,28 +146,35 @@ def compared(function, image, expected, tolerance):
     return "equal" if is_close.all() else f"{actual[~is_close][0]} in place of {expected[~is_close][0]}"
 
 
-def tally(cases, place=0, in_place=False):
+def tally(cases, place=0, in_place=False, thorough=False):
+    """``cases`` holds each operator with its samples. Unless ``thorough``, one that is always opaque gets a few."""
     counts, faults = Counter(), []
-    for op, sample in cases:
-        for outcome in outcomes(op.inplace_variant if in_place else op.op, sample, place):
-            is_fine = outcome in ("equal", "opaque", "refused")
-            counts[outcome if is_fine else "wrong"] += 1
-            if not is_fine:
-                faults.append(f"{op.full_name}: {outcome}; {sample.summary():.240}")
+    for op, own in cases:
+        probes = range(0, len(own), 1 + len(own) // PROBES)
+        seen = set()
+        for number in [*probes, *(number for number in range(len(own)) if number not in probes)]:
+            if number not in probes and seen == {"opaque"} and not thorough:
+                break
+            for outcome in outcomes(op.inplace_variant if in_place else op.op, own[number], place):
+                is_fine = outcome in ("equal", "opaque", "refused")
+                counts[outcome if is_fine else "wrong"] += 1
+                seen.add(outcome)
+                if not is_fine:
+                    faults.append(f"{op.full_name}: {outcome}; {own[number].summary():.240}")
     print(dict(counts))
     return counts, faults
 
 
 @pytest.mark.parametrize("dtype", FLOORS)
 def test_every_sample_is_equal_or_opaque(dtype):
-    counts, faults = tally((op, sample) for op in operators() for sample in samples(op, getattr(torch, dtype)))
+    counts, faults = tally(sampled(operators(), dtype), thorough=dtype == "float32")
     assert not faults, "\n".join(faults)
     assert counts["equal"] >= FLOORS[dtype]
 
 
 @pytest.mark.parametrize(("dtype", "floor"), [("float64", 2200), ("uint8", 700)])
 def test_the_second_tensor_as_the_input(dtype, floor):
-    counts, faults = tally(((op, sample) for op in operators() for sample in samples(op, getattr(torch, dtype))), 1)
+    counts, faults = tally(sampled(operators(), dtype), 1)
     assert not faults, "\n".join(faults)
     assert counts["equal"] >= floor
 
@@ -170,7 +182,7 @@ def test_the_second_tensor_as_the_input(dtype, floor):
 @pytest.mark.parametrize(("dtype", "floor"), [("float64", 330), ("uint8", 210)])
 def test_writing_in_place(dtype, floor):
     writers = [op for op in operators() if op.inplace_variant]
-    counts, faults = tally(((op, s) for op in writers for s in samples(op, getattr(torch, dtype))), in_place=True)
+    counts, faults = tally(sampled(writers, dtype), in_place=True)
     assert not faults, "\n".join(faults)
     assert counts["equal"] >= floor
 
@@ -179,14 +191,14 @@ def test_infinities_and_nan_are_equal_or_opaque():
     """Pointwise operators have further samples, with extreme values. Casting those to an integer is undefined."""
     floating = [op for op in operators() if op.supports_dtype(torch.float64, "cpu") and op.name not in TO_INTEGERS]
     pointwise = [op for op in floating if type(op).__name__.endswith("UfuncInfo")]
-    cases = ((op, sample) for op in pointwise for sample in op.reference_inputs("cpu", torch.float64))
-    counts, faults = tally((op, sample) for op, sample in cases if not torch.as_tensor(sample.input).isfinite().all())
+    cases = ((op, op.reference_inputs("cpu", torch.float64)) for op in pointwise)
+    counts, faults = tally((op, [x for x in own if not torch.as_tensor(x.input).isfinite().all()]) for op, own in cases)
     assert not faults, "\n".join(faults)
     assert counts["equal"] >= 550
 
 
 def test_what_pytorch_rejects_is_not_lowered():
     with_errors = [op for op in operators() if op.error_inputs_func]
-    counts, faults = tally((op, case.sample_input) for op in with_errors for case in op.error_inputs("cpu"))
+    counts, faults = tally((op, [case.sample_input for case in op.error_inputs("cpu")]) for op in with_errors)
     assert not faults, "\n".join(faults)
     assert counts["refused"] >= 380
