@@ -272,6 +272,10 @@ class Jittered(nn.Module):
         return x * NOISE.random()
 
 
+class Inherited(Jittered):
+    pass
+
+
 def jittered(draw):
     def function(x: torch.Tensor):
         return x * draw()
@@ -281,7 +285,14 @@ def jittered(draw):
 
 @pytest.mark.parametrize(
     "model",
-    [Jittered(), Lambda(lambda x: x * NOISE.random()), jittered(NOISE.random), jittered(random.Random(0).random)],
+    [
+        Jittered(),
+        Inherited(),
+        Lambda(jittered(NOISE.random)),
+        Lambda(lambda x: x * NOISE.random()),
+        jittered(NOISE.random),
+        jittered(random.Random(0).random),
+    ],
 )
 def test_a_generator_that_only_the_code_refers_to_is_watched(model):
     result = sc.prove(model, sc.Equivariance(sc.Flip()), SHAPE)

@@ -19,7 +19,7 @@ import torch
 from symconv.frontends.pytorch.calling import Callee
 from symconv.frontends.pytorch.captured import variables
 from symconv.frontends.pytorch.operators import Operator, memory_of, tensors_in
-from symconv.frontends.pytorch.randomness import GENERATOR_TYPES, AnyGenerator, RandomState, random_state
+from symconv.frontends.pytorch.randomness import GENERATOR_TYPES, AnyGenerator, RandomState, generator_of, random_state
 
 # One for all modules, since they share the random generators and may share layers.
 _LOCK = threading.RLock()
@@ -40,7 +40,6 @@ class Loan:
 
     def __init__(self, callee: Callee) -> None:
         self._seen: set[int] = set()
-        self._classes: set[type] = set()
         self._empty: list[Container] = []
         self._dicts: list[tuple[dict, dict]] = []
         self._collections: list[tuple[list | set | deque, list]] = []
@@ -104,10 +103,10 @@ class Loan:
     def _remember_module(self, module: torch.nn.Module, package: str | None) -> None:
         self._remember_dict(vars(module), _package(type(module)))
         self.is_training |= getattr(module, "training", False)
-        if type(module) not in self._classes:
-            self._classes.add(type(module))
-            if not type(module).__module__.startswith("torch."):
-                self._remember([x for x in vars(type(module)).values() if type(x) is FunctionType], package)
+        if id(type(module)) not in self._seen:
+            self._seen.add(id(type(module)))
+            own = (cls for cls in type(module).__mro__ if _package(cls) not in ("torch", "builtins"))
+            self._remember([x for cls in own for x in vars(cls).values() if type(x) is FunctionType], package)
 
     def _remember_scripted(self, module: torch.jit.ScriptModule, package: str | None) -> None:
         """Its buffers, mode and layers live in C++, out of reach of ``vars``."""
@@ -123,10 +122,12 @@ class Loan:
 
     def _remember_function(self, function: FunctionType, package: str | None) -> None:
         """Of what it refers to, only random generators are the model's to restore."""
-        self._remember([x for _, x in variables(function) if isinstance(x, GENERATOR_TYPES)], package)
+        self._remember([generator_of(value) for _, value in variables(function)], package)
 
     def _remember_helper(self, helper: object, package: str | None) -> None:
-        if isinstance(helper, SimpleNamespace) or _package(type(helper)) == package:
+        if (generator := generator_of(helper)) is not None:
+            self._remember([generator], package)
+        elif isinstance(helper, SimpleNamespace) or _package(type(helper)) == package:
             self._remember([getattr(helper, "__dict__", None)], None)
 
     def before(self, target: torch.Tensor) -> None:

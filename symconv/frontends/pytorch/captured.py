@@ -10,7 +10,7 @@ from types import CodeType, FunctionType, MethodType, ModuleType
 import numpy as np
 import torch
 
-from symconv.frontends.pytorch.randomness import GENERATOR_TYPES
+from symconv.frontends.pytorch.randomness import AnyGenerator, generator_of
 
 _DEPTH = 5  # references that are followed, one after another
 _ITEMS = 64  # of a container
@@ -26,7 +26,7 @@ class Captured:
     def __init__(self, function: object) -> None:
         self.modules: dict[str, torch.nn.Module] = {}
         self.tensors: dict[str, torch.Tensor] = {}
-        self.generators: list[object] = []
+        self.generators: list[AnyGenerator] = []
         self._libraries: set[str] = set()
         self._words: set[str] = set()
         self._seen: dict[int, object] = {}
@@ -48,11 +48,9 @@ class Captured:
             self.modules[_unused(name, self.modules)] = value
         elif isinstance(value, torch.Tensor):
             self.tensors[_unused(name, self.tensors)] = value
-        elif isinstance(
-            owner := getattr(value, "__self__", None) if inspect.isroutine(value) else value, GENERATOR_TYPES
-        ):
-            self.generators.append(owner)
-            self._libraries.add(_library(owner))
+        elif (generator := generator_of(value)) is not None:
+            self.generators.append(generator)
+            self._libraries.add(_library(generator))
         elif (library := _library(value)) == "torch" and inspect.ismethod(value):
             self._visit(name, value.__self__, depth)
         elif library == "torch" or library in _ARRAY_LIBRARIES:

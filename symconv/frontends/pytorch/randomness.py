@@ -1,5 +1,6 @@
 """PyTorch's random generators, and those that a module holds, as :mod:`symconv.randomness` takes them."""
 
+import inspect
 import random
 from collections.abc import Callable, Iterable
 from typing import TypeAlias, get_args
@@ -9,7 +10,7 @@ import torch
 
 from symconv.randomness import NUMPY_GLOBAL, PYTHON_GLOBAL, Generator, RandomState
 
-__all__ = ["GENERATOR_TYPES", "AnyGenerator", "RandomState", "random_state"]
+__all__ = ["GENERATOR_TYPES", "AnyGenerator", "RandomState", "generator_of", "random_state"]
 
 AnyGenerator: TypeAlias = random.Random | np.random.RandomState | np.random.Generator | torch.Generator
 GENERATOR_TYPES = get_args(AnyGenerator)
@@ -42,3 +43,9 @@ def random_state(device: torch.device, held: Iterable[AnyGenerator]) -> RandomSt
         and not isinstance(source, random.SystemRandom)  # it has no state
     ]
     return RandomState(private, shared)
+
+
+def generator_of(value: object) -> AnyGenerator | None:
+    """The generator that ``value`` is, or is a method of."""
+    owner = getattr(value, "__self__", None) if inspect.isroutine(value) else value
+    return owner if isinstance(owner, GENERATOR_TYPES) else None
