@@ -156,3 +156,7 @@ def test_kornias_filters():
     assert sc.check(blur, sc.Equivariance(sc.Flip()), SHAPE).verdict == "proved"
     assert sc.check(filters.sobel, sc.Equivariance(sc.Shift(0, 1), interior=True), SHAPE).verdict == "proved"
     assert sc.check(filters.spatial_gradient, sc.Equivariance(sc.Flip()), SHAPE).verdict == "refuted"
+
+
+def test_a_function_of_tensors_may_take_a_number_from_numpy():
+    assert sc.check(lambda x: x.relu() * np.sqrt(2), sc.Equivariance(sc.Flip()), (1, 1, 4, 4)).verdict == "proved"

@@ -195,3 +195,15 @@ def test_buffers_that_grow_and_inputs_that_keep_state_are_restored():
     model, history = Streaming(), []
     result = sc.search(model, sc.Equivariance(sc.Flip()), SHAPE, inputs={"history": history}, max_examples=3)
     assert (result.verdict, model.peaks.shape, history) == ("unknown", (0,), [])
+
+
+def test_a_reshape_into_pixels_belongs_to_its_own_layer():
+    shuffle = Lambda(lambda x: x.transpose(1, 2).reshape(1, 1, 16))
+    graph = lowered(nn.Sequential(nn.Conv1d(2, 2, 3, padding=1), shuffle, nn.ReLU()), (1, 2, 8))
+    assert [type(node.op).__name__ for node in graph.nodes if node.origin.name == "2"] == ["Pointwise"]
+
+
+def test_a_crop_keeps_its_layer_when_the_next_joins_slices():
+    crop, shift = Lambda(lambda x: x[..., :-1]), Lambda(lambda x: torch.cat([x[..., :1], x[..., :-1]], -1))
+    graph = lowered(nn.Sequential(crop, shift), (1, 1, 8))
+    assert [node.origin.name for node in graph.nodes[1:]] == ["0", "1"]

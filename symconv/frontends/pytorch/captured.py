@@ -18,6 +18,8 @@ _ITEMS = 64  # of a container
 _ARRAY_LIBRARIES = frozenset({"numpy", "scipy", "skimage", "cv2", "PIL", "sympy", "symconv"})
 #: Methods that arrays lack, or that take other arguments there.
 _TENSOR_METHODS = frozenset(dir(torch.Tensor)) - frozenset(dir(np.ndarray)) | {"size", "transpose", "view", "repeat"}
+#: Those that cannot be a function of an array library either.
+_ONLY_TENSOR_METHODS = _TENSOR_METHODS.difference(*map(dir, (np.ndarray, np, np.linalg, np.random)))
 
 
 class Captured:
@@ -37,8 +39,8 @@ class Captured:
         """Whether the callable may be meant for tensors."""
         if self.modules or self.tensors or "torch" in self._libraries | self._words:
             return True
-        words = self._words if not self._libraries & _ARRAY_LIBRARIES else set()
-        return "dim" in words or not words.isdisjoint(_TENSOR_METHODS)
+        telling = _ONLY_TENSOR_METHODS if self._libraries & _ARRAY_LIBRARIES else _TENSOR_METHODS
+        return "dim" in self._words or not self._words.isdisjoint(telling)
 
     def _visit(self, name: str, value: object, depth: int) -> None:
         if id(value) in self._seen:

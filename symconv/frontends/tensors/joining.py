@@ -183,6 +183,8 @@ def _along_space(pieces: Sequence[Array], axis: int, k: int) -> Traced:
             parts = [sources[p][base] if isinstance(p, Traced) else {k: np.full(p.shape[axis], FILL)} for p in pieces]
             if reads := _joined(parts, k):
                 options[base] = reads
+                if _is_crop(base) and base.origin.name != first.graph.origin.name:
+                    break  # that layer keeps the blame for it
     pads = (node for node in reversed(options) if all(as_padding(r, node.sides[a]) for a, r in options[node].items()))
     node = next(pads, next((node for node in options if len(options[node]) == 1), None))
     if node is None:
@@ -190,6 +192,10 @@ def _along_space(pieces: Sequence[Array], axis: int, k: int) -> Traced:
     for a, line in sorted(options[node].items()):
         node = gathered(first.graph, node, a, line, fill)
     return first.on(node, first.with_axis(axis, (Part(1, k),)))
+
+
+def _is_crop(node: Node) -> bool:
+    return isinstance(node.op, Pad) and max(*node.op.before, *node.op.after) <= 0
 
 
 def _joined(parts: list[Reads], k: int) -> Reads | None:

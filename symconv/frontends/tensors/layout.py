@@ -25,7 +25,7 @@ from symconv.frontends.tensors.values import (
 from symconv.graph import lowerings
 from symconv.graph.interpolation import FLOOR, Sampling, interpolate
 from symconv.graph.nodes import Builder, Node
-from symconv.graph.primitives import Broadcast, Combine, Reduce, Window
+from symconv.graph.primitives import Broadcast, Combine, Pointwise, Reduce, Window
 from symconv.sizes import assume_wide, is_open
 
 _Value = TypeVar("_Value")
@@ -135,6 +135,8 @@ def reshape(x: Traced, shape: Sequence[int]) -> Traced:
         factor = tuple(blocks.get(axis, 1) for axis in range(len(x.node.sides)))
         node = lowerings.patches(x.graph, x.node, factor, factor, (1,) * len(factor))
         axes, _ = _regrouped(x := _absorbed(x, node, blocks), sizes)
+    if any(len(parts) > 1 and parts[0].axis is not None and parts[-1].axis is None for parts in axes):
+        x.graph.interleaved_by.setdefault(x.node, x.graph.origin)
     return Traced(x.graph, x.node, axes)
 
 
@@ -323,6 +325,14 @@ def refined(x: Traced, sides: Mapping[int, int]) -> Traced:
         return x
     if math.prod(factor) ** 2 > limits.ARRAY_VALUES // 64:
         raise Unsupported(f"lays {math.prod(factor):,} channels out as positions")
+    source = x.node
+    while source not in x.graph.interleaved_by and isinstance(source.op, Pointwise | Combine):
+        source = source.inputs[0]
+    with x.graph.within(x.graph.interleaved_by.get(source, x.graph.origin)):
+        return _shuffled(x, factor)
+
+
+def _shuffled(x: Traced, factor: tuple[int, ...]) -> Traced:
     runs: list[Part] = []  # the channels in order, each run with the spatial axis that it goes to
     kept = []
     for parts in x.axes:

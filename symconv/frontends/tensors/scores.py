@@ -43,16 +43,14 @@ class Deferred(Traced):
         if name not in ("node", "axes"):
             raise AttributeError(name)
         graph = self.graph
-        later, graph.origin = graph.origin, self._origin
-        try:
-            made = self._make()
-            self.node, self.axes = made.node, made.axes
-        except (Unsupported, SymconvError) as error:
-            ndim = len(graph.input.sides)
-            space = Space(math.prod(self.shape), (1,) * ndim, (False,) * ndim)
-            self.node, self.axes = graph.add(Opaque(space, str(error)), graph.input), tuple(map(channels, self.shape))
-        finally:
-            graph.origin = later
+        with graph.within(self._origin):
+            try:
+                made = self._make()
+                self.node, self.axes = made.node, made.axes
+            except (Unsupported, SymconvError) as error:
+                ndim = len(graph.input.sides)
+                opaque = Opaque(Space(math.prod(self.shape), (1,) * ndim, (False,) * ndim), str(error))
+                self.node, self.axes = graph.add(opaque, graph.input), tuple(map(channels, self.shape))
         return getattr(self, name)
 
 

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
@@ -11,7 +12,7 @@ import numpy as np
 
 from symconv.errors import SymconvError
 from symconv.graph.functions import Elementwise, Slot
-from symconv.graph.nodes import Builder, Layout, Node
+from symconv.graph.nodes import Builder, Layout, Node, Origin
 from symconv.graph.patterns import Index, Pattern, array_of, axes_of, entries, reshaped, substituted
 from symconv.graph.ties import rearranged
 from symconv.sizes import is_open
@@ -48,12 +49,23 @@ class InputBuilder(Builder):
     """A builder that remembers how the input lies in the user's array.
 
     ``stated`` tells that the user named the spatial axes. They are then never doubted, and all others hold channels.
+    ``interleaved_by`` has the layer whose reshape laid a node's channels between its pixels, which adds no node yet.
     """
 
     def __init__(self, layout: Layout, *, stated: bool = False) -> None:
         channels = math.prod(size for axis, size in enumerate(layout.shape) if axis not in layout.axes)
         super().__init__(channels, tuple(layout.shape[axis] for axis in layout.spatial))
         self.layout, self.stated = layout, stated
+        self.interleaved_by: dict[Node, Origin] = {}
+
+    @contextmanager
+    def within(self, origin: Origin) -> Iterator[None]:
+        """Add nodes on behalf of an earlier layer."""
+        later, self.origin = self.origin, origin
+        try:
+            yield
+        finally:
+            self.origin = later
 
 
 class ScoreStep(NamedTuple):
