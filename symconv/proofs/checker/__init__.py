@@ -15,9 +15,16 @@ stride 2 under a shift by 4::
 - A *certificate* holds a :class:`~certificates.Hint` for each application: which nodes to pair, and the guesses that
   no rule can compute. It comes from the prover, and nothing in it is taken on trust.
 
-Read ``replay`` first, then ``rules``, which calls ``axis_rules`` and ``channel_rules``, and then ``conclusion``.
-``lemmas`` has SymPy derive what the rules apply. ``writing_out`` is a second way to a proof, for small sizes.
+To audit it, read in this order:
 
-Causality pairs no values, so it has other facts: ``lags`` bounds how far ahead each map reads, and
-:func:`replay.bounded` holds the output's bound against the claim.
+1. ``facts`` and ``channels`` say what a fact means. Each rule must keep that true, and can be read alone.
+2. ``replay`` runs through the hints, and ``rules`` takes one step.
+3. ``axis_rules`` pairs positions. It leaves padding to ``padding``, several inputs to ``join_rules``, scans and
+   attention to ``band_rules``, and tables to ``table_rules``. ``lemmas`` has SymPy derive what they apply.
+4. ``channel_rules`` pairs channels. It leaves convolutions to ``filters``, and products of matrices to ``mix_rules``.
+5. ``conclusion`` holds the last fact against the relation, and ``goals`` lists the rewritten graphs that may stand in
+   for the model's own.
+
+There are two other ways to a proof. ``writing_out`` compares both sides of a small claim as ``terms``. Causality pairs
+no values: ``lags`` bounds how far ahead each map reads, and :func:`replay.bounded` holds that against the claim.
 """
