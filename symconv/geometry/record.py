@@ -230,7 +230,7 @@ class Geometry(ABC):
 
     def __repr__(self) -> str:
         fields = ", ".join(f"{name}={getattr(self, name)}" for name in ("shape", *Axis._fields[:4]))
-        return f"Geometry({fields}{', measured=True' * self.measured})"
+        return f"Geometry({fields}, measured=True)" if self.measured else f"Geometry({fields})"
 
     def _repr_html_(self) -> str:
         return display.as_html(self)

@@ -72,7 +72,8 @@ class TracedGeometry(Geometry):
     @cached_property
     def upper_bounds(self) -> tuple[str, ...]:
         overstated = self.has_size and any(rows_differ(node, self._spoiled_spans()) for node in self._graph.nodes)
-        return self._upper_bounds(self._graph.output) + ("spoiled",) * overstated
+        figures = self._upper_bounds(self._graph.output)
+        return (*figures, "spoiled") if overstated else figures
 
     @property
     def lower_bounds(self) -> tuple[str, ...]:

@@ -23,7 +23,8 @@ def weaker_claims(unproved: Unproved) -> Iterator[Change]:
     if claim.follows and claim.channels is None and unproved.fails_by(FaultKind.PERMUTES):
         yield Change("claim", 'with channels="any"', question._replace(claim=claim.but(channels="any")))
     if unproved.is_turn:
-        yield from [Change("claim", "", question._replace(claim=claim))] * (claim is not question.claim)
+        if claim is not question.claim:
+            yield Change("claim", "", question._replace(claim=claim))
         return
     steps = _one_period(unproved) if unproved.fails_by(FaultKind.STRIDE) else None
     if steps is not None and None in steps:

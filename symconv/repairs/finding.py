@@ -78,7 +78,8 @@ def _find(question: Question, failure: Failure, effort: Effort) -> tuple[Repair,
         for made, left, proposers in level:
             for number, change, outcome in _tried(proposers, made[-1].question if made else question, left, effort):
                 if isinstance(outcome, Success):
-                    found += [((*made, change), outcome)] * (not edge_needed or not _only_asks_less(question, change))
+                    if not (edge_needed and _only_asks_less(question, change)):
+                        found.append(((*made, change), outcome))
                 elif outcome.is_located and not outcome.empty:
                     pending.append(((*made, change), outcome, proposers[number + 1 :]))
     found.sort(key=lambda repair: repair[0][-1].question.model is not question.model)

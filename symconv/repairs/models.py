@@ -86,8 +86,8 @@ def symmetric_kernels(unproved: Unproved) -> Iterator[Change]:
     ]
     _spend_on_weights(unproved, names)
     question = _edited(unproved, dict.fromkeys(names, Edit(kernel=lambda k: _mean([g(k) for g in turns]))))
-    if graph.unknowns:
-        layers = question.model.source.rebuilt(partial(_with_symmetric_unknowns, group.on(axes)))
+    if graph.unknowns and isinstance(source := question.model.source, Layer):
+        layers = source.rebuilt(partial(_with_symmetric_unknowns, group.on(axes)))
         question = question._replace(model=question.model.about(layers))
     if names:
         yield Change("kernel", f"with the kernel{'s' * (len(names) > 1)} of {listed(names)} made symmetric", question)

@@ -37,7 +37,7 @@ def suspects(derivation: Derivation) -> list[Suspect]:
     starts = [number for step in steps if step.faults for number in step.hint.premises]
     for axis in () if goal.plain.infinite else range(goal.plain.ndim):
         at_end = any(fault.axis == axis and fault.kind is not FaultKind.MOVES for fault in final)
-        for number, kind, is_first in losing(derivation, starts + last * at_end, partial(loss, axis=axis)):
+        for number, kind, is_first in losing(derivation, starts + last if at_end else starts, partial(loss, axis=axis)):
             node = steps[number].moved
             pads = _has_boundary(node, axis)
             is_tried_alone = goal.turning.turns(axis) or goal.edge is Edge.TORUS
@@ -45,7 +45,8 @@ def suspects(derivation: Derivation) -> list[Suspect]:
                 found.append(Suspect(number, Fault(node, kind, axis), is_first))
     if any(fault.kind is FaultKind.CHANNELS for fault in final):
         for number, kind, is_first in losing(derivation, last, _permutes):
-            found += [Suspect(number, Fault(steps[number].moved, kind), True)] * is_first
+            if is_first:
+                found.append(Suspect(number, Fault(steps[number].moved, kind), is_first))
     return found
 
 

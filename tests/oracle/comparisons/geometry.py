@@ -53,7 +53,8 @@ def compare_geometry(case, counts):
 
 def ends_in_blocks(nodes):
     """A pool over what a reshape has put together is a pool over the parts, which are then the last map."""
-    return bool(nodes) and (nodes[-1].layer.kind == "windows" or nodes[-1].layer.style == "shuffle")
+    last = next((node.layer for node in reversed(nodes) if node.layer.kind not in ("activation", "norm")), None)
+    return last is not None and any(x.kind == "windows" or x.style == "shuffle" for x in every_layer([last]))
 
 
 def understated_reach(case, found):

@@ -9,7 +9,7 @@ from tests.oracle.comparisons.blame import blame_faults
 from tests.oracle.comparisons.repairs import repair_faults
 from tests.oracle.comparisons.witnesses import witness_fault
 from tests.oracle.reference.placing import place
-from tests.oracle.reference.truth import close, tries, truth
+from tests.oracle.reference.truth import close, elements, moved_images, tries, truth
 from tests.oracle.renderings import model_shape, render, usage
 from tests.oracle.renderings.claims import element_of, render_claim
 
@@ -53,10 +53,19 @@ def refutation_faults(case, result, counts):
         yield from repair_faults(case, result.repairs, counts)
 
 
+def moves_nothing(case):
+    """Whether the symmetry leaves every input as it is, so that a test of it compares nothing."""
+    if case.infinite or case.claim.symmetry == "shift":
+        return False
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(1, 1, *case.sides))
+    return all(np.array_equal(*moved_images(case.claim, g, x, rng)) for g in elements(case.claim, case.sides, rng))
+
+
 def compare_verdict(case, counts):
     result = sc.check(render(case), render_claim(case.claim), model_shape(case, case.sides), **usage(case))
     if result.verdict == "unknown":
-        answer = truth(case, THOROUGH)
+        answer = "empty" if result.empty and moves_nothing(case) else truth(case, THOROUGH)
         counts["empty" if answer == "empty" else "unknown"] += 1
         if answer != "empty":
             yield (
