@@ -29,6 +29,7 @@ from symconv.sizes.regions import SizeRegion
 from symconv.sizes.stops import Unfollowed
 
 _MOST_TRACED = 24  # sizes, in the search for one that tells
+_MOST_TRACED_PIXELS = 2**40  # past which a framework's counts of entries may overflow
 _MOST_SEARCHED = 3
 
 
@@ -92,7 +93,7 @@ def _telling(question: OpenQuestion, regions: Iterable[SizeRegion]) -> Iterator[
     least, traced = 0, 0
     for number, point in enumerate(small_points(regions)):
         pixels = math.prod(point)
-        if traced == _MOST_TRACED:
+        if traced == _MOST_TRACED or pixels > _MOST_TRACED_PIXELS:
             return
         if pixels < least or (number > 3 and not least and pixels > MOST_PIXELS):
             continue

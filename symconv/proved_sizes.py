@@ -9,9 +9,8 @@ from symconv.pickling import IfPossible
 from symconv.proofs.every_size.coverage import Coverage
 from symconv.proofs.every_size.question import OpenQuestion
 from symconv.proofs.proof import Proof
-from symconv.proofs.question import Question
+from symconv.proofs.question import Question, UsersShape
 from symconv.results import KnownSizes, Result, SizeSearch
-from symconv.sizes.lengths import Lengths
 from symconv.sizes.regions import SizeRegion
 from symconv.sizes.sets import Sizes
 from symconv.sizes.shapes import OpenShape
@@ -38,7 +37,7 @@ class SizesOfCases:
 class SizesAround:
     """For a shape in numbers, or the infinite grid: the same question with every spatial side left open."""
 
-    def __init__(self, question: Question | None, shape: object, verdict: str, proof: Proof | None = None) -> None:
+    def __init__(self, question: Question | None, shape: UsersShape, verdict: str, proof: Proof | None = None) -> None:
         self._question, self._shape, self._verdict, self._proof = question, shape, verdict, proof
 
     @classmethod
@@ -52,7 +51,7 @@ class SizesAround:
             question = Question(proof.opened, proof.claim, proof.packed_shape)
         is_proved = self._verdict == "proved" and shape is not None
         if question is None or not question.is_transparent or question.model.size_symbols:
-            return Sizes(OpenShape(shape or ()), [SizeRegion(())] * is_proved)  # type: ignore[arg-type]
+            return Sizes(OpenShape(shape or ()), [SizeRegion(())] if is_proved else [])
         around = OpenQuestion.around(question)
         sizes = Sizes(around.users_shape)
         with suppress(SymconvError):  # the claim may make sense at this size alone

@@ -105,7 +105,7 @@ def _pieces(formula: PixelFormula, position: object, shortest: int = 1) -> _Piec
         counts = int(low - start), int(stop - high)
         limits.refuse_above(limits.PIECES, sum(counts), "the number of positions near the edges", _WAY_OUT)
         edges = [*(start + k for k in range(counts[0])), *(high + k for k in range(counts[1]))]
-        options[axis] = [symbol] * bool(interior) + edges
+        options[axis] = [symbol, *edges] if interior else edges
     limits.refuse_above(limits.PIECES, math.prod(map(len, options)), "the number of pieces", _WAY_OUT)
     if not all(options):
         raise SymconvError("no position has a partner in the other output; use a larger shape or a smaller shift.")

@@ -13,17 +13,10 @@ import symconv as sc
 torch = pytest.importorskip("torch")
 nn, F = torch.nn, torch.nn.functional
 
+from tests.modules import Lambda  # noqa: E402
+
 n = sp.Symbol("n", integer=True, positive=True)
 FLIP, LINE, PLANE = sc.Equivariance(sc.Flip()), (1, 1, None), (1, 1, None, None)
-
-
-class Lambda(nn.Module):
-    def __init__(self, function, *layers):
-        super().__init__()
-        self.function, self.layers = function, nn.ModuleList(layers)
-
-    def forward(self, x):
-        return self.function(x, *self.layers)
 
 
 def interior(*offsets):

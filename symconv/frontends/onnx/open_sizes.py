@@ -25,7 +25,7 @@ _COMPARISONS = {
     "Greater": operator.gt,
     "GreaterOrEqual": operator.ge,
 }
-_ARITHMETIC: dict[str, Callable[..., Any]] = {
+_ARITHMETIC: dict[str, Callable[..., object]] = {
     "Add": operator.add,
     "Sub": operator.sub,
     "Mul": operator.mul,
@@ -34,11 +34,11 @@ _ARITHMETIC: dict[str, Callable[..., Any]] = {
 }
 
 
-def _larger_float(a: Any, b: Any) -> Any:
+def _larger_float(a: float, b: float) -> float:
     return a if a >= b else b
 
 
-_OF_FLOATS: dict[str, Callable[..., Any]] = {
+_OF_FLOATS: dict[str, Callable[..., object]] = {
     "Div": operator.truediv,
     "Floor": math.floor,
     "Ceil": math.ceil,
@@ -46,11 +46,11 @@ _OF_FLOATS: dict[str, Callable[..., Any]] = {
 }
 
 
-def _truncated_quotient(a: Any, b: Any) -> Any:
+def _truncated_quotient(a: int, b: int) -> int:
     return a // b if (a >= 0) == (b >= 0) else -(-a // b)
 
 
-_OF_WHOLES: dict[str, Callable[..., Any]] = {"Div": _truncated_quotient, "Max": larger, "Min": smaller}
+_OF_WHOLES: dict[str, Callable[..., object]] = {"Div": _truncated_quotient, "Max": larger, "Min": smaller}
 
 
 def of_sizes(
@@ -74,7 +74,7 @@ def frozen(value: Value | None) -> Any:
     return TypedConstant.known(value.load().astype(value.dtype), value.learned)
 
 
-def fold_sizes(call: NodeCall, usual: Mapping[str, Callable[..., Any]]) -> TypedConstant | None:
+def fold_sizes(call: NodeCall, usual: Mapping[str, Callable[..., np.ndarray]]) -> TypedConstant | None:
     """The output of an operator on constants, some of which hold sizes; ``None`` if it is not followed.
 
     ``usual`` computes operators on plain arrays, which serves for those that only move entries.
@@ -97,7 +97,7 @@ def fold_sizes(call: NodeCall, usual: Mapping[str, Callable[..., Any]]) -> Typed
     return of_sizes((_held(function(*row), dtype) for row in rows), arrays[0].shape, dtype, learned)
 
 
-def _function(call: NodeCall, name: str, own: np.dtype, dtype: np.dtype) -> Callable[..., Any] | None:
+def _function(call: NodeCall, name: str, own: np.dtype, dtype: np.dtype) -> Callable[..., object] | None:
     is_whole = own.kind == "i"
     if not {own, dtype} <= {*_BITS, np.dtype(np.int32), np.dtype(np.int64), np.dtype(bool)}:
         return None
@@ -108,7 +108,7 @@ def _function(call: NodeCall, name: str, own: np.dtype, dtype: np.dtype) -> Call
     return (_COMPARISONS | _ARITHMETIC | (_OF_WHOLES if is_whole else _OF_FLOATS)).get(name)
 
 
-def _held(number: Any, dtype: np.dtype) -> Any:
+def _held(number: object, dtype: np.dtype) -> object:
     """A number as ``dtype`` holds it."""
     if dtype == np.int32 and isinstance(number, Size):
         FloatSize.of(number, 30)  # leaves out the sizes at which it could overflow

@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from functools import reduce
+from functools import partial, reduce
 
 import numpy as np
 
@@ -107,11 +107,15 @@ def sliced(x: Constant, axis: int, kept: Slice) -> Constant:
     return along_axis(x, axis, kept.count, lambda i: applied("add", applied("mul", i, kept.step), kept.start))
 
 
+def _wrapped(size: int, index: Pattern) -> Pattern:
+    return applied("remainder", index, size)
+
+
 def tiled(x: Constant, counts: Sequence[int]) -> Constant:
     x = x.reshape((1,) * (len(counts) - x.ndim) + x.shape)
     for axis, (size, count) in enumerate(zip(x.shape, counts, strict=True)):
         if count != 1:
-            x = along_axis(x, axis, size * count, lambda i, size=size: applied("remainder", i, size))  # type: ignore[misc]
+            x = along_axis(x, axis, size * count, partial(_wrapped, size))
     return x
 
 

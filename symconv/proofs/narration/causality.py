@@ -29,9 +29,8 @@ from symconv.proofs.checker.certificates import Method
 from symconv.proofs.checker.lags import Lag, Timeline
 from symconv.proofs.checker.replay import Bounded
 from symconv.proofs.narration.notation import with_letters
-from symconv.proofs.narration.telling import Telling
+from symconv.proofs.narration.telling import Telling, citing
 from symconv.proofs.steps import Section, Step, Words, equation
-from symconv.wording import joined
 
 _I, _A = sp.symbols("i a", integer=True)
 _R, _NEW = sp.Function("r"), sp.Function("r'")
@@ -52,13 +51,13 @@ def causality_sections(argument: Bounded, telling: Telling) -> Iterator[Section]
     steps = [Step("each input is itself", equation(sp.Function("r_0")(_I), _I))]
     for number, layer in enumerate(_layers(argument, telling.general), 1):
         lemmas = sorted({telling.cite(lemma) for node in layer if (lemma := _lemma(node, timeline))})
-        rule = f"lemma{'s' * (len(lemmas) > 1)} {joined(list(map(str, lemmas)))}" if lemmas else "it reads no input"
+        rule = citing(lemmas) or "it reads no input"
         bound = _bound(timeline, layer[-1], argument.lags(layer[-1]))
         steps.append(Step(rule, equation(sp.Function(f"r_{number}")(_I), bound), layer=str(layer[-1].origin)))
     allowed = _bound(timeline, timeline.graph.output, timeline.cut.latency)
-    words = [_HOW[argument.method], *["Taps of weight zero are not read."] * bool(timeline.taps)]
+    words = _HOW[argument.method] + (" Taps of weight zero are not read." if timeline.taps else "")
     telling.findings = ("The last line is about the output, which the claim lets read up to ", allowed, ". ")
-    yield Section("Proof.", (" ".join(words),), tuple(steps))
+    yield Section("Proof.", (words,), tuple(steps))
 
 
 def _layers(argument: Bounded, general: bool) -> list[list[Node]]:

@@ -21,9 +21,9 @@ from symconv.proofs.narration.kernels import comparison
 from symconv.proofs.narration.notation import Between, Letters, Wrapped, entry, on_grid, together
 from symconv.proofs.narration.own_lemmas import LemmaKey, OwnLemma, lemma_key, pointwise_lemma
 from symconv.proofs.narration.passages import Passage, by_window, each_alone
-from symconv.proofs.narration.telling import Telling
+from symconv.proofs.narration.telling import Telling, citing
 from symconv.proofs.steps import Section, Step, Words, equation
-from symconv.wording import joined
+from symconv.wording import plural
 
 _LONG = 12  # passages, past which lines that say the same are joined
 _MOST_LINES = 40  # that are shown of two models, one of which may repeat the other for every tile
@@ -76,7 +76,8 @@ class _Lines:
         self._goal, self._telling = derivation.goal, telling
         self._passages = each_alone(derivation) if telling.general else by_window(derivation)
         self._is_of_two_models = isinstance(self._goal.relation.motion, OtherModel)
-        self._left_out = max(len(self._passages) - _MOST_LINES, 0) * (self._is_of_two_models and not telling.general)
+        is_abridged = self._is_of_two_models and not telling.general
+        self._left_out = max(len(self._passages) - _MOST_LINES, 0) if is_abridged else 0
         del self._passages[_MOST_LINES - 1 : _MOST_LINES - 1 + self._left_out]
         self._is_long = not telling.general and len(self._passages) > _LONG
         self._letters = Letters(self._goal.plain.ndim, _users_symbols(derivation))
@@ -104,7 +105,8 @@ class _Lines:
     def outcome(self, rule: str) -> Step:
         passage = self._passages[-1]
         statement, _, conditions = self._fact(passage)
-        return Step(rule, statement, conditions, str(passage.last.moved.origin) * bool(passage.last.moved.origin.name))
+        origin = passage.last.moved.origin
+        return Step(rule, statement, conditions, str(origin) if origin.name else "")
 
     def _explain(self) -> None:
         explain, letters, goal = self._telling.explain, self._letters, self._goal
@@ -141,9 +143,11 @@ class _Lines:
         origins = [line.passage.last.moved.origin for line in run]
         named = [origin.name for origin in origins if origin.name] or [origins[0].kind]
         names = list(dict.fromkeys([named[0], named[-1]]))
-        rule = _citing([number for line in run for number in line.lemmas]) or first.step.rule
+        rule = citing([number for line in run for number in line.lemmas]) or first.step.rule
         maps = Between(self._letters.map_number, sp.Tuple(numbers[0], numbers[-1]))
-        layer = f"layer{'s' * len(names[1:])} " * names[0][0].isdigit() + " to ".join(names)
+        layer = " to ".join(names)
+        if layer[0].isdigit():
+            layer = f"{plural('layer', len(names))} {layer}"
         yield replace(
             first.step, rule=rule, equation=first.pattern, conditions=(maps, *first.step.conditions), layer=layer
         )
@@ -152,14 +156,14 @@ class _Lines:
         lemmas, kernel = self._lemmas(passage)
         statement, pattern, conditions = self._fact(passage)
         op = passage.last.moved.op
-        rule = _citing(lemmas) or {
+        rule = citing(lemmas) or {
             Input: "the same input" if self._is_of_two_models else "the moved input",
             Position: "equal constants",
         }.get(type(op), "")
         if self._is_of_two_models and passage.last.hint.alone is not None:
             rule = f"{'the other' if passage.last.hint.alone else 'this'} model only crops, pads or joins"
         elif self._pads_alike(passage):
-            rule += f"{', and ' * bool(rule)}both runs pad alike"
+            rule = f"{rule}, and both runs pad alike" if rule else "both runs pad alike"
         node = passage.last.plain if self._is_of_two_models and passage.last.hint.alone else passage.last.moved
         layer = "" if isinstance(node.op, Input) else str(node.origin)
         return _Line(
@@ -210,8 +214,8 @@ class _Lines:
                 return equation(entry(f"X'_{moved}", [c, *own]), sp.Sum(term, (k, 0, step.plain.channels - 1)))
             source, *sign = [entry(name, [c]) for name in names] or [c]
             has_channel = bool(names) or step.moved.channels > 1 or not own or not other
-            right = sp.Mul(*sign, entry(f"X_{plain}", [source] * has_channel + other))
-            return equation(entry(f"X'_{moved}", [c] * has_channel + own), right)
+            right = sp.Mul(*sign, entry(f"X_{plain}", [source, *other] if has_channel else other))
+            return equation(entry(f"X'_{moved}", [c, *own] if has_channel else own), right)
 
         numbered = statement(self._numbers[step.hint.moved], self._numbers[step.hint.plain])
         return numbered, statement(letters.map_number, letters.map_number), (*self._ranges(passage, partners), *tables)
@@ -245,11 +249,6 @@ class _Lines:
             names.append(name)
             definitions += [equation(sp.Symbol(name), sp.Tuple(*entries))] if is_new else []
         return names, definitions
-
-
-def _citing(lemmas: Sequence[int]) -> str:
-    numbers = [str(number) for number in sorted(set(lemmas))]
-    return f"lemma{'s' * (len(numbers) > 1)} {joined(numbers)}" if numbers else ""
 
 
 def _users_symbols(derivation: Derivation) -> set[str]:

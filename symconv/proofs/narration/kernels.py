@@ -36,8 +36,12 @@ def comparison(passage: Passage, in_indices: sp.Eq, telling: Telling) -> Step:
     else:
         rule = f"filter 0 on channel 0 is the turned copy of filter {partner} on channel {read}"
     sign = int(after.signs[0] * before.signs[0])
-    rule += ", up to its sign" * (sign < 0) + f", and likewise for all {count * width} kernels" * (count * width > 1)
-    rule += ", by construction" * step.by_ties
+    if sign < 0:
+        rule += ", up to its sign"
+    if count * width > 1:
+        rule += f", and likewise for all {count * width} kernels"
+    if step.by_ties:
+        rule += ", by construction"
     telling.explain("A turned kernel is one that $g$ has turned or flipped, as it does the image.")
     return Step(rule, equation(own, sign * Turned(other)), layer=layer)
 

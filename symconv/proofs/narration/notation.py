@@ -1,7 +1,6 @@
 """The symbols of a printed proof, and the few forms that SymPy would rewrite or lacks."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any
 
 import sympy as sp
 from sympy.printing.printer import Printer
@@ -50,7 +49,7 @@ def on_grid(indices: Sequence[sp.Expr], grid: Sequence[bool]) -> list[sp.Expr]:
 class Wrapped(sp.Function):
     """An index modulo a side. Unlike ``sympy.Mod``, it keeps the index as it is written until ``doit()``."""
 
-    def doit(self, **hints: Any) -> sp.Expr:
+    def doit(self, **hints: object) -> sp.Expr:
         return sp.Mod(*self.args)
 
     def _sympystr(self, printer: Printer) -> str:

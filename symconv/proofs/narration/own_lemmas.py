@@ -195,24 +195,31 @@ class OwnLemma:
     def _ranges(self, op: Local, taps: Indices) -> list[tuple[sp.Expr, ...]]:
         assert isinstance(op, Window)
         ranges = [(tap, 0, size - 1) for tap, size in zip(taps, op.size, strict=True) if tap != 0]
-        return ranges + [(self._letters.input_channel, 0, self._count - 1)] * self._sums_channels
+        return [*ranges, (self._letters.input_channel, 0, self._count - 1)] if self._sums_channels else ranges
 
     @property
     def _sums_channels(self) -> bool:
         return self._has_channels and self._count != 1
 
+    def _of_input(self, channel: sp.Expr) -> list[sp.Expr]:
+        """The index of an input channel, if the lemma shows one."""
+        return [channel] if self._sums_channels else []
+
+    def _of_output(self, channel: sp.Expr) -> list[sp.Expr]:
+        return [channel] if self._has_channels else []
+
     def _pixel(self, name: str, node: Node, channel: sp.Expr, position: Indices) -> sp.Expr:
-        has_channel = self._sums_channels if name.startswith("X") else self._has_channels
-        return entry(name, [channel] * has_channel + on_grid(position, node.grid))
+        shown = self._of_input(channel) if name.startswith("X") else self._of_output(channel)
+        return entry(name, shown + on_grid(position, node.grid))
 
     def _kernel(self, prime: str, channel: sp.Expr, read: sp.Expr, taps: Indices, ops: list[Local]) -> sp.Expr:
         last = ops[-1]
         assert isinstance(last, Window)
-        indices = [channel] * self._has_channels + [read] * self._sums_channels
+        indices = self._of_output(channel) + self._of_input(read)
         return entry(self._weight_name("K", prime), indices + on_grid(taps, [size != 1 for size in last.size]))
 
     def _bias(self, prime: str, channel: sp.Expr) -> sp.Expr:
-        return entry(self._weight_name("B", prime), [channel] * self._has_channels)
+        return entry(self._weight_name("B", prime), self._of_output(channel))
 
     def _weight_name(self, letter: str, prime: str) -> str:
         return letter if self._filters is None or self._filters.is_one_layer else letter + prime
@@ -224,7 +231,7 @@ class OwnLemma:
         return channel if self._after is Shuffle.NOTHING else _OUTPUT_ORDER[channel]
 
     def _input_sign(self, channel: sp.Expr) -> sp.Expr:
-        return entry("sigma", [channel] * self._sums_channels) if self._before is Shuffle.SIGNED else sp.S.One
+        return entry("sigma", self._of_input(channel)) if self._before is Shuffle.SIGNED else sp.S.One
 
     def _output_sign(self, channel: sp.Expr) -> sp.Expr:
         return _OUTPUT_SIGN[channel] if self._after is Shuffle.SIGNED else sp.S.One
@@ -237,15 +244,16 @@ class OwnLemma:
             for name, values in (("stride", last.stride), ("dilation", last.dilation)):
                 if any(value != 1 for value in values):
                     words += f", {name} {_sizes_text(values if len(set(values)) > 1 else values[:1])}"
-            words += ", after inserting zeros" * any(isinstance(op, Spread) for op in self._moved)
+            if any(isinstance(op, Spread) for op in self._moved):
+                words += ", after inserting zeros"
         return words
 
     def _remarks(self) -> Words:
         if isinstance(self._moved[-1], Window) and not self._has_channels and self._step.moved.channels > 1:
             return (" It treats each channel alone.",)
-        return with_letters(" $K$ is 0 between channels of different groups.") * (
-            self._is_grouped and self._sums_channels
-        )
+        if self._is_grouped and self._sums_channels:
+            return with_letters(" $K$ is 0 between channels of different groups.")
+        return ()
 
     def _explain(self, telling: Telling) -> None:
         letters, explain = self._letters, telling.explain

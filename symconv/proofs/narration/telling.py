@@ -1,10 +1,19 @@
 """What the parts of one printed proof share."""
 
+from collections.abc import Iterable
+
 import sympy as sp
 
 from symconv.proofs.checker.goals import Goal
 from symconv.proofs.narration.notation import with_letters
 from symconv.proofs.steps import Section, Words
+from symconv.wording import joined, plural
+
+
+def citing(lemmas: Iterable[int]) -> str:
+    """Such as "lemmas 1 and 3", or nothing."""
+    numbers = [str(number) for number in sorted(set(lemmas))]
+    return f"{plural('lemma', len(numbers))} {joined(numbers)}" if numbers else ""
 
 
 class Telling:

@@ -105,7 +105,7 @@ class SymNode:
         """It only ever allows a short cut."""
         return self.value is True
 
-    def str(self) -> Any:
+    def str(self) -> object:
         return repr(self.value)
 
     _graph_repr = str
@@ -142,7 +142,7 @@ class _Disguised:
         """``isinstance`` asks this too, so the model takes the branch that it takes for a plain number."""
         return self.kind
 
-    def _plainly(self) -> Any:
+    def _plainly(self) -> object:
         """For a text. In one that is only shown to people, the example may stand for every size."""
         return at_example(self.node.value) if only_reports(sys._getframe(2)) else self.kind(self.node.value)
 
@@ -155,11 +155,11 @@ class _Disguised:
     def __hash__(self) -> int:
         raise TypeError("it uses the size as a key")  # at this, einops leaves its cache aside
 
-    def __getattr__(self, name: str) -> Any:
+    def __getattr__(self, name: str) -> object:
         getattr(self.kind, name)  # one that plain numbers lack freezes nothing
         return getattr(self.kind(self.node.value), name)
 
-    def __array__(self, *arguments: Any, **options: Any) -> Any:
+    def __array__(self, *arguments: object, **options: object) -> object:
         return self.node.value.__array__(*arguments, **options)
 
     def __deepcopy__(self, memo: object) -> _Disguised:

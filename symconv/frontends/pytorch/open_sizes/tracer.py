@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from functools import partial
-from typing import Any
 
 import torch
 from torch.utils._pytree import tree_leaves, tree_map
@@ -20,7 +19,7 @@ from symconv.frontends.pytorch.open_sizes.scalars import SizeTensor
 from symconv.frontends.pytorch.operators import META, Invocation, memory_of, replaced, tensors_in
 from symconv.frontends.pytorch.origins import Origins
 from symconv.frontends.pytorch.rules.closed_forms import FACTORIES, FORMS, closed_form, kept_by_slice
-from symconv.frontends.pytorch.standins import Contents, is_stand_in
+from symconv.frontends.pytorch.standins import Contents, Value, is_stand_in
 from symconv.frontends.pytorch.strides import Order, Strides
 from symconv.frontends.pytorch.tracer import Tracer
 from symconv.sizes import Size, at_example, is_open
@@ -42,13 +41,13 @@ class OpenTracer(Tracer):
     def is_traced(self, tensor: torch.Tensor) -> bool:
         return tensor.is_traced if type(tensor) is Patterned else super().is_traced(tensor)
 
-    def value(self, tensor: torch.Tensor) -> Any:
+    def value(self, tensor: torch.Tensor) -> Value | T.Complex:
         return tensor.contents.read() if type(tensor) is Patterned else super().value(tensor)
 
     def _contents(self, tensor: torch.Tensor) -> Contents:
         return tensor.contents if type(tensor) is Patterned else super()._contents(tensor)
 
-    def _dispatch(self, call: Invocation) -> Any:
+    def _dispatch(self, call: Invocation) -> object:
         if scalars.is_scalar_arithmetic(call) and not any(map(self.is_traced, call.tensors)):
             if (result := scalars.computed(call)) is not None:
                 self.constants.note_made(call, result)
@@ -78,7 +77,7 @@ class OpenTracer(Tracer):
         with self:
             return call.func.overloadpacket.default(x, wrapped(tuple(sizes)), *settings, *(scales or ()))
 
-    def _lower(self, call: Invocation, rule: rules.Rule) -> Any:
+    def _lower(self, call: Invocation, rule: rules.Rule) -> object:
         return super()._lower(_with_sizes(call), rule)
 
     def _reads_no_numbers(self, call: Invocation) -> bool:
@@ -139,7 +138,7 @@ class OpenTracer(Tracer):
         held = Contents(self._tracing, self.constants.of(parent))
         return Patterned.of(Contents(self._tracing, value, held, UNFOLLOWED), like.dtype, like.device)
 
-    def _compute(self, call: Invocation) -> Any:
+    def _compute(self, call: Invocation) -> object:
         if (made := self._patterned(call)) is not None:
             return made
         if (count := self._window_of_ones(call)) is not None:
@@ -155,7 +154,7 @@ class OpenTracer(Tracer):
         """They only tell that a model cannot run, which the ordinary trace at the example does as well."""
         return Order.UNKNOWN
 
-    def _opaque(self, call: Invocation, cause: str | T.Unsupported | SymconvError) -> Any:
+    def _opaque(self, call: Invocation, cause: str | T.Unsupported | SymconvError) -> torch.Tensor:
         if call.operator.name == "slice" and (empty := self._empty_slice(*plain(call.args))) is not None:
             return empty
         if isinstance(cause, SymconvError) and may_catch():  # so it must get the very error that PyTorch raises
@@ -190,7 +189,7 @@ def _at_example(value: object, device: torch.device | None = None) -> object:
     return torch.ones(tuple(map(at_example, plain(value.shape))), dtype=value.dtype, device=device or value.device)
 
 
-def _frozen(value: Any) -> Any:
+def _frozen(value: object) -> object:
     if type(value) is Patterned:
         return value.frozen()
     return int(value) if type(value) is Size else float(value) if type(value) is FloatSize else value

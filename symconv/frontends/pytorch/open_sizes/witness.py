@@ -45,11 +45,11 @@ class Witness(TorchFunctionMode):
 
     def __torch_function__(
         self, func: Callable, types: Sequence[type], args: Sequence = (), kwargs: dict | None = None
-    ) -> Any:
+    ) -> object:
         with self.type_checks.watching(False):
             return self._called(func, args, kwargs)
 
-    def _called(self, func: Callable, args: Sequence, kwargs: dict | None) -> Any:
+    def _called(self, func: Callable, args: Sequence, kwargs: dict | None) -> object:
         name, is_noted = getattr(func, "__name__", ""), False
         if name not in _QUESTIONS:
             met, entry = self._met, (name, self._token(args), self._token(kwargs or {}))
@@ -81,7 +81,7 @@ class Witness(TorchFunctionMode):
         return torch.Tensor if issubclass(kind, torch.Tensor) else kind
 
 
-def _istft(*args: Any, **kwargs: Any) -> Any:
+def _istft(*args: object, **kwargs: object) -> torch.Tensor:
     """Its schema takes the length as a plain number, so a symbolic one goes past the dispatcher, to the tracer."""
     operator = torch.ops.aten.istft.default
     given = [*args, *(kwargs.get(own.name, own.default_value) for own in operator._schema.arguments[len(args) :])]
