@@ -36,7 +36,7 @@ def assert_explained(run, message):
         (f"analyze {UNET} --inputs gain=missing.npy", r"reading missing.npy failed"),
         (f"tiles {UNET}", r"leaving out --shape"),
         (f"tiles {UNET} --shape 572,572 --tile 0", r"--tile 0 is not allowed"),
-        (f"tiles {UNET} --shape ?,2n+1", r"--shape \?,2n\+1 is not allowed"),
+        (f"tiles {UNET} --shape ?,2n+1", r"--shape \?,2n\+1 leaves a side open"),
         (f"tiles {UNET} --shape 572,572 --memory 1kB", r"The least that will do is --memory '[\d.]+.B'"),
         (f"check {UNET} --shape 572,572 --causal --axis 7", r"--axis 7 will not do"),
         (f"check {UNET} --equivariance flip --seed {2**64}", r"is not a seed"),
