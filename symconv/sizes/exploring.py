@@ -47,7 +47,8 @@ class Exploration(Generic[Value]):
 
     def skip(self, regions: Sequence[SizeRegion]) -> None:
         """Look for no more cases in the regions."""
-        self.left, self._first = uncovered(self.left, regions), uncovered(self._first, regions)
+        left = uncovered(self.left, regions)
+        self.left, self._first = left, left if self._first is self.left else uncovered(self._first, regions)
 
     def postpone(self, region: SizeRegion) -> None:
         """Look for cases in the region only after all others."""

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import math
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from symconv import limits
@@ -49,33 +50,22 @@ class Lengths:
     def between(least: int, most: int | None = None) -> Lengths:
         return Lengths([Piece(least, ALL)] + ([] if most is None else [Piece(max(most + 1, least), NONE)]))
 
-    def _piece_at(self, number: int) -> Piece:
-        return self.pieces[bisect_right(self.pieces, number, key=lambda piece: piece.start) - 1]
-
     def _is_ray_from(self, number: int) -> bool:
         return self.pieces[-1].pattern == ALL and self.pieces[-1].start <= number
 
     def __contains__(self, number: int) -> bool:
-        return number >= 1 and self._piece_at(number).bits(number, 1) == ALL
+        return number >= 1 and _piece_at(self.pieces, number).bits(number, 1) == ALL
 
     def __bool__(self) -> bool:
         return any(ALL in piece.pattern for piece in self.pieces)
 
     def __invert__(self) -> Lengths:
-        return Lengths(Piece(start, pattern.translate(_EXCHANGED)) for start, pattern in self.pieces)
+        return _complement(self.pieces)
 
     def __and__(self, other: Lengths) -> Lengths:
         if other._is_ray_from(self.pieces[self.pieces[0].pattern == NONE and len(self.pieces) > 1].start):
             return self  # as for most comparisons, which hold from some small size on
-        starts = sorted({piece.start for piece in self.pieces + other.pieces})
-        pieces = []
-        for start, stop in zip(starts, [*starts[1:], math.inf], strict=True):
-            a, b = self._piece_at(start), other._piece_at(start)
-            count = int(min(math.lcm(len(a.pattern), len(b.pattern)), stop - start))
-            refuse_long_period(count)
-            both = int.from_bytes(a.bits(start, count)) & int.from_bytes(b.bits(start, count))
-            pieces.append(Piece(start, both.to_bytes(count)))
-        return Lengths(pieces)
+        return _intersection(self.pieces, other.pieces)
 
     def __or__(self, other: Lengths) -> Lengths:
         return ~(~self & ~other)
@@ -131,6 +121,29 @@ class Lengths:
 
 
 _EXCHANGED = bytes.maketrans(NONE + ALL, ALL + NONE)
+
+
+def _piece_at(pieces: Sequence[Piece], number: int) -> Piece:
+    return pieces[bisect_right(pieces, number, key=lambda piece: piece.start) - 1]
+
+
+# The regions of an exploration combine few sets along each axis, so the same ones meet again and again.
+@lru_cache(maxsize=256)
+def _complement(pieces: tuple[Piece, ...]) -> Lengths:
+    return Lengths(Piece(start, pattern.translate(_EXCHANGED)) for start, pattern in pieces)
+
+
+@lru_cache(maxsize=2048)
+def _intersection(first: tuple[Piece, ...], second: tuple[Piece, ...]) -> Lengths:
+    starts = sorted({piece.start for piece in first + second})
+    pieces = []
+    for start, stop in zip(starts, [*starts[1:], math.inf], strict=True):
+        a, b = _piece_at(first, start), _piece_at(second, start)
+        count = int(min(math.lcm(len(a.pattern), len(b.pattern)), stop - start))
+        refuse_long_period(count)
+        both = int.from_bytes(a.bits(start, count)) & int.from_bytes(b.bits(start, count))
+        pieces.append(Piece(start, both.to_bytes(count)))
+    return Lengths(pieces)
 
 
 def _with_stops(pieces: Iterable[Piece]) -> Iterator[tuple[Piece, float]]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
+import operator
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
@@ -74,13 +75,14 @@ class SizeRegion:
 
     def without(self, other: SizeRegion) -> Iterator[SizeRegion]:
         """Regions that together hold its points outside ``other``."""
-        if (self & other).is_empty:
+        if not all(map(operator.and_, self.lengths, other.lengths)) or (other.ties and (self & other).is_empty):
             yield self
             return
         rest = self
         for place, lengths in enumerate(other.lengths):
-            yield rest.within(place, ~lengths)
-            rest = rest.within(place, lengths)
+            if outside := rest.lengths[place] - lengths:
+                yield rest.within(place, outside)
+                rest = rest.within(place, lengths)
         for tie in sorted(other.ties - self.ties, key=repr):
             yield rest.where(-tie - 1)
             rest = rest.where(tie)
