@@ -84,7 +84,10 @@ def _build_parser() -> ArgumentParser:
         names = ["--spatial-axes"] if subparser in (check, measure) else ["--axes", "--spatial-axes"]
         subparser.add_argument(*names, dest="axes", type=values.numbers, help="exactly the axes that hold positions")
         subparser.add_argument("--ndim", type=int, help="the number of spatial axes, if the model does not tell")
-    analyze.add_argument("--sample-rate", type=values.per_axis, metavar="HZ", help="to state times in milliseconds too")
+    for subparser in (audit, check, measure):
+        subparser.add_argument("--seed", type=values.seed, default=0, help="of searches, and of a new model's weights")
+    for subparser in (audit, analyze):
+        subparser.add_argument("--sample-rate", type=values.per_axis, metavar="HZ", help="to give milliseconds too")
     _add_values(analyze.add_argument_group("a function that cannot be traced, and is measured").add_argument)
     _add_auditing(audit)
     _add_claim(check)
@@ -146,10 +149,8 @@ def _add_auditing(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("the audit").add_argument
     add("-o", "--page", type=values.path, default="audit.html", metavar="FILE", help="by default audit.html")
     add("--images", nargs="+", type=values.path, metavar="PATH", help="files or folders on which to measure each claim")
-    add("--sample-rate", type=values.per_axis, metavar="HZ", help="to state times in milliseconds too")
     add("--bounds", type=values.numbers, metavar="LOW,HIGH", help="the range of the pixels")
     add("--max-seconds", type=float, metavar="SECONDS", help="to search for each claim; by default 1.5")
-    add("--seed", type=values.seed, default=0, help="seeds the searches, and PyTorch before a model is built")
     _add_image_options(parser)
 
 
@@ -160,7 +161,6 @@ def _add_measuring(parser: ArgumentParser) -> None:
     add("--at-most", type=float, metavar="ERROR", help="exit with status 1 if the error is above this, such as 0.01")
     add("--layers", action="store_true", help="also tell what each layer adds")
     add("--plot", type=values.path, metavar="FILE", help="save the plots, as in found.png")
-    add("--seed", type=values.seed, default=0, help="seeds PyTorch before a model is built")
 
 
 def _add_image_options(parser: ArgumentParser) -> None:
@@ -205,9 +205,6 @@ def _add_values(add: Callable[..., object]) -> None:
 
 def _add_search(parser: ArgumentParser) -> None:
     group = parser.add_argument_group("the search for a counterexample")
-    group.add_argument(
-        "--seed", type=values.seed, default=0, help="seeds the search, and PyTorch before a model is built"
-    )
     _add_values(group.add_argument)
     group.add_argument("--max-examples", type=int, metavar="N", help="give up after this many examples")
     group.add_argument("--max-seconds", type=float, metavar="SECONDS", help="give up after this long")

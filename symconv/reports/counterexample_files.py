@@ -22,6 +22,7 @@ from symconv.reports.files import as_path, written_whole
 
 FORMAT = "symconv counterexample"
 VERSION = 3
+_Fields = dict[str, Any]  # by name, as a file holds them, and not yet checked
 _ARRAYS = ("output", "moved_output", "expected_output", "compared")
 _AXES = {"output_spatial": "moved_output", "source_axes": "output"}  # and whose axes they are
 _SYMMETRIES = {kind.__name__: kind for kind in (Shift, Roll, Flip, Rot90, Transpose, Turn, Rotate)}
@@ -38,7 +39,7 @@ def save(found: Counterexample, path: object) -> None:
         "sizes": dict(found.sizes),
         **{name: getattr(found, name) for name in ("position", "sources", "remark", "spatial", *_AXES)},
     }
-    arrays: dict[str, Any] = {name: getattr(found, name) for name in _ARRAYS}
+    arrays: _Fields = {name: getattr(found, name) for name in _ARRAYS}
     arrays |= {f"weights_{number}": array for number, array in enumerate(found.weights.values())}
     for number, given in enumerate(found.inputs()):
         suffix = f"_{number}" if isinstance(found.image, Mapping) else ""
@@ -87,8 +88,8 @@ def _length(archive: zipfile.ZipFile, name: str) -> int:
     return archive.getinfo(f"{name}.npy").file_size
 
 
-def _fields(header: dict[str, Any], archive: zipfile.ZipFile) -> dict[str, Any]:
-    fields: dict[str, Any] = {name: _read(archive, name) for name in _ARRAYS}
+def _fields(header: _Fields, archive: zipfile.ZipFile) -> _Fields:
+    fields: _Fields = {name: _read(archive, name) for name in _ARRAYS}
     if not isinstance(header["spatial"], dict):
         fields["image"], fields["moved"], fields["spatial"] = _input(archive, "", header["spatial"])
     else:
@@ -111,7 +112,7 @@ def _fields(header: dict[str, Any], archive: zipfile.ZipFile) -> dict[str, Any]:
     return fields
 
 
-def _symmetry(name: str, settings: dict[str, Any]) -> Symmetry:
+def _symmetry(name: str, settings: _Fields) -> Symmetry:
     if name == "Flip":
         settings = {"axis": settings["axes"] or -1}
     return _SYMMETRIES[name](*settings.pop("offsets", ()), **settings)

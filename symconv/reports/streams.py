@@ -3,19 +3,9 @@
 from symconv import display
 from symconv.arguments import shape_text
 from symconv.reports.data import fields
-from symconv.reports.tables import html_table, text_table
+from symconv.reports.tables import register_summary
 from symconv.streams.record import Stream
 from symconv.wording import plural, samples_text
-
-
-@display.as_text.register
-def _text(stream: Stream) -> str:
-    return f"{_headline(stream)}\n{text_table(_rows(stream))}"
-
-
-@display.as_html.register
-def _html(stream: Stream) -> str:
-    return html_table(_rows(stream), caption=_headline(stream))
 
 
 @display.as_data.register
@@ -34,3 +24,6 @@ def _rows(stream: Stream) -> list[tuple[str, str]]:
         ("Period", samples_text(stream.period)),
         ("State", "grows with time" if size is None else f"{size:,} {plural('value', size)}"),
     ]
+
+
+register_summary(Stream, _headline, _rows)

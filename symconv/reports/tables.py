@@ -1,9 +1,21 @@
 """Tables as aligned text and as HTML. Cells are always text, whatever they contain."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from html import escape
+from typing import TypeVar
+
+from symconv import display
 
 Rows = Sequence[Sequence[str]]
+_Record = TypeVar("_Record")
+
+
+def register_summary(
+    kind: type[_Record], headline: Callable[[_Record], str], rows: Callable[[_Record], Iterable[Sequence[str]]]
+) -> None:
+    """Make a headline over a table the text and the HTML of a ``kind`` of record."""
+    display.as_text.register(kind, lambda record: f"{headline(record)}\n{text_table([*rows(record)])}")
+    display.as_html.register(kind, lambda record: html_table([*rows(record)], caption=headline(record)))
 
 
 def text_table(rows: Rows) -> str:

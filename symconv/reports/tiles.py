@@ -6,22 +6,12 @@ from collections.abc import Mapping
 from symconv import display
 from symconv.arguments import shape_text
 from symconv.reports.data import fields, plain
-from symconv.reports.tables import html_table, text_table
+from symconv.reports.tables import register_summary
 from symconv.tiling.one_call import OneCall
 from symconv.tiling.plan import TilePlan
 from symconv.tiling.sweeps.sweep import Sweep
 from symconv.tiling.tiles import Tiles
 from symconv.wording import bytes_text, joined, listed
-
-
-@display.as_text.register
-def _text(plan: TilePlan) -> str:
-    return f"{_headline(plan)}\n{text_table(_rows(plan))}"
-
-
-@display.as_html.register
-def _html(plan: TilePlan) -> str:
-    return html_table(_rows(plan), caption=_headline(plan))
 
 
 @display.as_data.register
@@ -77,3 +67,6 @@ def _budget_rows(method: Sweep | OneCall) -> list[tuple[str, str]]:
         note = "a network that was trained on patches saw others"
         rows.append(("Statistics", f"the whole image's, in {listed(layers)}; {note}"))
     return rows
+
+
+register_summary(TilePlan, _headline, _rows)
