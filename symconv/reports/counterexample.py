@@ -67,13 +67,15 @@ def _pair_text(given: WitnessInput) -> str:
 
 
 def _gap_text(found: Counterexample) -> str:
+    outputs = found.moved_output, found.expected_output
     if found.position is None:
-        actual, expected = (shape_text(shape) or "()" for shape in (found.actual, found.expected))
+        actual, expected = (shape_text(own.shape) or "()" for own in outputs)
         if found.kind is WitnessKind.DISAGREEMENT:
             return f"the output has the shape {actual}, and the other model's {expected}"
         return f"the output has the shape {actual} where {expected} was expected"
-    digits = next((n for n in range(3, 17) if _number_text(found.actual, n) != _number_text(found.expected, n)), 17)
-    actual, expected = (_number_text(value, digits) for value in (found.actual, found.expected))
+    values = [own[found.position].item() for own in outputs]
+    digits = next((n for n in range(3, 17) if _number_text(values[0], n) != _number_text(values[1], n)), 17)
+    actual, expected = (_number_text(value, digits) for value in values)
     place = _place_text(found.position, found.moved_output.shape, found.output_spatial)
     output = f"output {place}" if place else "the output"
     match found.kind:

@@ -47,7 +47,7 @@ def _assertion(found: Counterexample) -> list[str]:
         expected = "output.shape" if list(found.source_axes) == sorted(found.source_axes) else f"({sides})"
         return [f"assert moved_output.shape == {expected}  # {found.actual} is not {found.expected}"]
     terms = [f"{'' if share == 1 else f'{share!r} * '}output[{_index(at)}]" for share, at in found.sources]
-    gap = abs(found.actual - found.expected)
+    gap = abs(found.moved_output[found.position].item() - found.expected_output[found.position].item())
     return [
         f"actual, expected = moved_output[{_index(found.position)}], {' + '.join(terms) or _literal(found.expected)}",
         f"np.testing.assert_allclose(actual, expected, rtol=0, atol={gap / 2 if np.isfinite(gap) else 0:.2g})",
