@@ -127,12 +127,14 @@ class _Cases:
         pattern = bytes(length in lengths for length in range(start, start + self._period))
         if ALL not in pattern or not lengths & self._long <= Lengths([Piece(start, pattern)]):
             raise CannotStream(f"it changes what it computes at a length of {lengths.first(start):,}")
-        return Variant(_graphs(case), self._spatial, start + np.flatnonzero(np.frombuffer(2 * pattern, bool)))
+        listed = start + np.flatnonzero(np.frombuffer(2 * pattern, bool))
+        return Variant(_graphs(case), self._spatial, listed, repeats=True)
 
     def _listed(self, case: Case[Graphs], lengths: Lengths) -> Variant:
         if isinstance(case.outcome, Unfollowed):
             _refuse_at_once(case, self._axis)
-        return Variant(_graphs(case), self._spatial, np.fromiter(islice(lengths, _MOST_LISTED), np.int64))
+        listed = np.fromiter(islice(lengths, _MOST_LISTED), np.int64)
+        return Variant(_graphs(case), self._spatial, listed, repeats=len(listed) == _MOST_LISTED)
 
     def merged(self, *, copies_weights: bool) -> Merged:
         merge = partial(Merged, period=self._period, longest=self._longest, copies_weights=copies_weights)

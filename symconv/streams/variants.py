@@ -13,7 +13,7 @@ import sympy as sp
 
 from symconv.graph.functions import Definition
 from symconv.graph.nodes import Graph, Node
-from symconv.graph.primitives import Attend, Pad, Position
+from symconv.graph.primitives import Attend, Pad, Position, Primitive
 from symconv.graph.weights import Coordinates, Weights, unit_and_copies
 from symconv.rewrites.programs import GraphProgram
 from symconv.rewrites.ranges import ENDLESS
@@ -51,21 +51,21 @@ class Link(NamedTuple):
 
 
 class Variant:
-    """Graphs with sizes in them, which hold at the ``lengths`` and at all that lie whole periods further on.
+    """Graphs with sizes in them, which hold at the ``lengths``, and if it ``repeats`` whole periods further on too.
 
     A trace leaves out a pad of nothing, so pads of the end alone come and go with the length. All other nodes are the
     variant's *body*.
     """
 
-    def __init__(self, graphs: Mapping[str, Graph], axis: int, lengths: np.ndarray) -> None:
-        self.graphs, self.axis, self.lengths = graphs, axis, lengths
+    def __init__(self, graphs: Mapping[str, Graph], axis: int, lengths: np.ndarray, *, repeats: bool) -> None:
+        self.graphs, self.axis, self.lengths, self.repeats = graphs, axis, lengths, repeats
         self.program = GraphProgram.of(graphs.values())
 
     def sides(self, node: Node) -> np.ndarray:
         """Along the axis, at each of the lengths."""
         return self._values(node.sides[self.axis])
 
-    def _values(self, number: Any) -> np.ndarray:
+    def _values(self, number: object) -> np.ndarray:
         return number.polynomial.at((self.lengths,)) if isinstance(number, Size) else np.full_like(self.lengths, number)
 
     @cached_property
@@ -124,13 +124,21 @@ class Variant:
                 continue
             ours, theirs = self.endless[node], other.endless[twin]
             is_alike = len(node.inputs) == len(twin.inputs) and _are_equal(
-                (ours.op, ours.space), (theirs.op, theirs.space)
+                (other._as_it_acts(ours.op, twin), ours.space), (other._as_it_acts(theirs.op, twin), theirs.space)
             )
             if node in found or not is_alike:
                 raise depends_on_length(twin if isinstance(twin.op, Pad) or not node.inputs else node)
             found[node] = twin
             pending += zip(self.links(node), other.links(twin), strict=True)
         return found
+
+    def _as_it_acts(self, op: Primitive, node: Node) -> Primitive:
+        """``op`` in the place of ``node``. Models leave a sliding window out of the mask if the signal fits into it."""
+        if not isinstance(op, Attend) or self.repeats or not (band := op.band(self.axis)):
+            return op
+        if band.first is not None and band.first.at(int(self.sides(node).max()) - 1) > 0:
+            return op
+        return replace(op, bands=with_entry(op.bands, self.axis, band._replace(first=None)))
 
 
 def _output_forms(variant: Variant) -> list[object]:
