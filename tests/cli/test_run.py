@@ -1,5 +1,6 @@
 import json
 import os
+import wave
 from pathlib import Path
 
 import numpy as np
@@ -71,6 +72,75 @@ def test_an_image_goes_back_to_its_own_units_and_is_clipped(symconv):
     run = symconv("run mine:build a.png b.png --scale 1/255", COLOUR)
     assert np.abs(load("b.png") - expected.clip(0, 255)).max() <= 1
     assert f"{((expected < 0) | (expected > 255)).sum()} of them were clipped" in run.out
+
+
+SAME = """import numpy as np
+model = sc.Conv(weights=np.eye({0}, dtype=int)[..., None, None], in_channels={0}, out_channels={0})"""
+
+
+@pytest.mark.parametrize("channels", [2, 3, 4])
+def test_a_png_of_16_bits_keeps_them(symconv, channels):
+    codecs, image = pytest.importorskip("imagecodecs"), np.random.default_rng(0).integers(2**16, size=(9, 8, channels))
+    Path("a.png").write_bytes(codecs.png_encode(image.astype(np.uint16)))
+    assert symconv("run mine:model a.png b.png", SAME.format(channels)).status == 0
+    assert np.array_equal(codecs.png_decode(Path("b.png").read_bytes()), image)
+
+
+@pytest.mark.parametrize("mode", ["P", "RGBA"])
+def test_a_png_with_a_palette_or_an_opaque_alpha_channel_is_colour(symconv, mode):
+    picture = pytest.importorskip("PIL.Image").fromarray(np.dstack([IMAGE, 2 * IMAGE, 5 * IMAGE])).convert(mode)
+    picture.save("a.png")
+    assert symconv("run mine:model a.png b.npy", SAME.format(3)).status == 0
+    assert np.array_equal(load("b.npy"), picture.convert("RGB"))
+
+
+def test_transparency_and_further_frames_are_not_dropped(symconv):
+    picture = pytest.importorskip("PIL.Image").fromarray(np.dstack([IMAGE] * 4))
+    picture.save("a.png")
+    assert "does not take this array of 21x17x4" in symconv("run mine:model a.png b.npy", SAME.format(3)).err
+    picture.save("a.png", save_all=True, append_images=[picture.rotate(180)])
+    assert "animation" in symconv("run mine:model a.png b.npy", SAME.format(4)).err
+
+
+@pytest.mark.parametrize("kind", ["one by one", "planar", "lzw"])
+def test_all_of_a_tiff_is_read(symconv, kind):
+    tifffile, stack = pytest.importorskip("tifffile"), np.stack([IMAGE, 2 * IMAGE, 3 * IMAGE])
+    if kind == "one by one":
+        for page in stack:
+            tifffile.imwrite("a.tif", page, append=True)
+    else:
+        compression = "lzw" if kind == "lzw" and pytest.importorskip("imagecodecs") else None
+        tifffile.imwrite("a.tif", stack, photometric="rgb", planarconfig="separate", compression=compression)
+    assert symconv("run mine:model a.tif b.npy", SAME.format(3)).status == 0
+    assert np.array_equal(load("b.npy"), stack)
+
+
+@pytest.mark.parametrize(("width", "scale"), [(1, 2**15), (2, 2**15), (3, 2**31)])
+def test_each_channel_of_a_wav_of_any_depth(symconv, width, scale):
+    pytest.importorskip("torch")
+    wavfile, samples = pytest.importorskip("scipy.io.wavfile"), np.random.default_rng(0).integers(-128, 128, (50, 2))
+    stored = (samples + 128 if width == 1 else samples << 8 * (width - 1)).astype("<i4")
+    with wave.open("a.wav", "wb") as file:
+        file.setparams((2, width, 8000, 0, "NONE", ""))
+        file.writeframes(stored[..., None].view(np.uint8)[..., :width].tobytes())
+    mono = "from torch import nn\nmodel = nn.Conv1d(1, 1, 1, bias=False)\nmodel.weight.data[:] = 2"
+    assert "such as tn for each channel" in symconv("run mine:model a.wav b.wav", mono).err
+    assert f"times 1/{scale}" in symconv(f"run mine:model a.wav b.wav --layout tn --scale 1/{scale}", mono).out
+    assert np.array_equal(wavfile.read("b.wav")[1], samples / 64)
+
+
+def test_a_zarr_group_names_its_arrays_and_is_never_replaced(symconv):
+    pytest.importorskip("zarr").save_group("a.zarr", fine=IMAGE, coarse=IMAGE[::2])
+    assert f"{Path('a.zarr/coarse')} and {Path('a.zarr/fine')}" in symconv("run mine:model a.zarr b.npy", BLUR).err
+    assert symconv("run mine:model a.zarr/fine b.npy", BLUR).status == 0
+    assert "no Zarr array" in symconv("run mine:model b.npy a.zarr --overwrite", BLUR).err
+
+
+@pytest.mark.parametrize("array", [np.asfortranarray(IMAGE), IMAGE.astype(">i2")])
+def test_an_npy_in_another_order(symconv, array):
+    save("a.npy", array)
+    assert symconv("run mine:model a.npy b.npy --memory 4kB", BLUR).status == 0
+    assert np.array_equal(load("b.npy"), BLURRED)
 
 
 def test_a_stack_is_a_batch_only_if_the_user_says_so(symconv):

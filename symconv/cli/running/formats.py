@@ -3,25 +3,32 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
+from functools import partial
+from itertools import islice
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from symconv.arguments import shape_text
 from symconv.errors import SymconvError, import_extra
 from symconv.tiling.arrays import Array
-from symconv.wording import joined
+from symconv.wording import joined, listed
 
 _TIFF_AXES = {"Y": "s", "X": "s", "Z": "s", "S": "c", "C": "c"}
+_PNG_DEPTH = 24  # the byte of a header that holds the bits of a sample
 
 
 class Source(NamedTuple):
-    """The ``array`` in a file, with its ``layout`` and its ``sample_rate`` if the file tells them."""
+    """The ``array`` in a file, with its ``layout`` and its ``sample_rate`` if the file tells them.
+
+    ``opaque`` is the array without its alpha channel, if it has one that hides nothing.
+    """
 
     array: Array
     layout: str | None = None
     sample_rate: int | None = None
+    opaque: Array | None = None
 
 
 class Contents(NamedTuple):
@@ -34,7 +41,7 @@ class Contents(NamedTuple):
 
     @property
     def channels(self) -> int:
-        return self.shape[-1] if self.layout.endswith("c") else 1
+        return self.shape[-1] if self.layout.endswith(("c", "n")) else 1
 
 
 class Format(ABC):
@@ -88,12 +95,18 @@ class Tiff(Format):
 
     def read(self, path: Path) -> Source:
         with import_extra("tifffile", "files").TiffFile(path) as file:
-            axes, array = file.series[0].axes, file.asarray(out="memmap")
+            first = file.series[0]
+            # Images that were saved one by one are a series each. Those of other shapes are thumbnails and the like.
+            alike = [series for series in file.series if series.shape == first.shape]
+            if alike[1:]:
+                pages = [page.index for series in alike for page in series.pages]
+                return Source(file.asarray(pages, out="memmap").reshape(len(alike), *first.shape))
+            axes, array = first.axes, file.asarray(out="memmap")
         is_told = set(axes) <= _TIFF_AXES.keys() and len(axes) == array.ndim and not {"S", "C"} <= set(axes)
         return Source(array, "".join(map(_TIFF_AXES.__getitem__, axes)) if is_told else None)
 
     def writing(self, path: Path, target: Contents) -> AbstractContextManager[Array]:
-        options: dict[str, Any] = {"photometric": "rgb" if target.channels in (3, 4) else "minisblack"}
+        options = {"photometric": "rgb" if target.channels in (3, 4) else "minisblack"}
         if target.channels > 1:
             options["planarconfig"] = "contig"
         tifffile = import_extra("tifffile", "files")
@@ -105,23 +118,34 @@ class Tiff(Format):
 
 
 class Png(Format):
-    """Decoded and encoded whole."""
+    """Decoded and encoded whole. Pillow would cut colour of 16 bits down to 8, so that goes through imagecodecs."""
 
-    name, dtypes, layouts = "PNG", ("uint8", "uint16"), ("ss", "ssc")
+    name, dtypes, layouts = "PNG", ("uint8", "uint16"), ("ss", "ssc", "ssn")
 
     def read(self, path: Path) -> Source:
-        array = import_extra("imageio.v3", "files").imread(path, plugin="pillow", index=0)
-        return Source(array, self.layouts[array.ndim - 2])
+        data = path.read_bytes()
+        if data[_PNG_DEPTH] == 16 and data[_PNG_DEPTH + 1]:  # the next byte is 0 for plain grey
+            array = import_extra("imagecodecs", "files").png_decode(data)
+        else:
+            array, *others = islice(import_extra("imageio.v3", "files").imiter(data, plugin="pillow"), 2)
+            if others:
+                raise SymconvError(f"{path} is an animation; save its frames as one TIFF.")
+        has_alpha = array.shape[2:] in ((2,), (4,))
+        is_opaque = has_alpha and array[..., -1].min() == np.iinfo(array.dtype).max
+        return Source(array, self.layouts[array.ndim - 2], opaque=array[..., :-1] if is_opaque else None)
 
     @contextmanager
     def writing(self, path: Path, target: Contents) -> Iterator[Array]:
-        imageio, array = import_extra("imageio.v3", "files"), np.empty(target.shape, target.dtype)
-        yield array
-        imageio.imwrite(path, array, plugin="pillow", extension=".png")
+        if target.dtype == np.uint16 and target.channels > 1:
+            encode = import_extra("imagecodecs", "files").png_encode
+        else:
+            encode = partial(import_extra("imageio.v3", "files").imwrite, "<bytes>", plugin="pillow", extension=".png")
+        yield (array := np.empty(target.shape, target.dtype))
+        path.write_bytes(encode(array))
 
     def check(self, target: Contents) -> None:
         super().check(target)
-        if target.channels > (4 if target.dtype == np.uint8 else 1):
+        if target.channels > 4:
             raise self._misfit(target)
 
 
@@ -131,7 +155,17 @@ class Zarr(Format):
     name = "Zarr"
 
     def read(self, path: Path) -> Source:
-        return Source(import_extra("zarr", "files").open_array(str(path), mode="r"))
+        zarr = import_extra("zarr", "files")
+        if isinstance(found := zarr.open(str(path), mode="r"), zarr.Group):
+            members = listed([str(path / name) for name in sorted(found)] or ["nothing"])
+            raise SymconvError(f"{path} is a Zarr group, which holds {members}; give the path of one array.")
+        return Source(found)
+
+    def is_array(self, path: Path) -> bool:
+        if not any((path / name).is_file() for name in ("zarr.json", ".zarray")):
+            return False
+        zarr = import_extra("zarr", "files")
+        return isinstance(zarr.open(str(path), mode="r"), zarr.Array)
 
     @contextmanager
     def writing(self, path: Path, target: Contents) -> Iterator[Array]:
@@ -139,9 +173,12 @@ class Zarr(Format):
 
 
 class Wav(Format):
-    """Mapped into memory. The output waits in a temporary file, from which it is copied behind its header."""
+    """Mapped into memory. The output waits in a temporary file, from which it is copied behind its header.
 
-    name, dtypes, layouts = "WAV", ("float32", "int16", "int32", "float64"), ("s", "sc")
+    Samples of 8 and of 24 bits are widened to fill int16 and int32.
+    """
+
+    name, dtypes, layouts = "WAV", ("float32", "int16", "int32", "float64"), ("s", "sc", "sn")
 
     def read(self, path: Path) -> Source:
         wavfile = import_extra("scipy.io.wavfile", "files")
@@ -149,6 +186,8 @@ class Wav(Format):
             rate, array = wavfile.read(path, mmap=True)
         except ValueError:  # samples of three bytes cannot be mapped
             rate, array = wavfile.read(path)
+        if array.dtype == np.uint8:  # whose silence is 128
+            array = (array.astype(np.int16) - 128) << 8
         return Source(array, self.layouts[array.ndim - 1], rate)
 
     @contextmanager

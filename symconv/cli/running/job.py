@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -71,7 +71,10 @@ class End(NamedTuple):
 
     @property
     def scaling(self) -> str:
-        return "not scaled" if self.scale == 1 else f"times {self.scale:g}"
+        if self.scale == 1:
+            return "not scaled"
+        is_reciprocal = 0 < self.scale < 1 and 1 / round(1 / self.scale) == self.scale
+        return f"times 1/{round(1 / self.scale)}" if is_reciprocal else f"times {self.scale:g}"
 
 
 class Account(NamedTuple):
@@ -84,7 +87,7 @@ class Account(NamedTuple):
     clipped: int
     sample_rate: int | None
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self) -> dict[str, object]:
         figures = {name: getattr(self.plan, name) for name in ("passes", "scratch", "overhead")}
         values = [value if math.isfinite(value) else None for value in self.values]
         facts = {"values": values, "clipped": self.clipped, "sample_rate": self.sample_rate}
@@ -105,9 +108,7 @@ def run(model: object, usage: Usage, job: FileJob) -> Account:
     """Everything that can be refused is, before the work starts."""
     kind = formats.format_of(job.target)
     _require_free(job)
-    source = formats.read(job.source)
-    stated = source.layout if job.layout is None else layouts.parsed(job.layout, source.array.shape)
-    fit = layouts.fitted(model, usage, source.array.shape, stated)
+    source, fit = _fitted(model, usage, job)
     x = Arranged(source.array, fit.order, _input_dtype(fit.model.dtype, source, job), job.scale)
     graphs = traced(fit.model, fit.shape)
     output, dtype = lone(graphs).output_layout, lone(output_dtypes(fit.model, graphs, None))
@@ -125,9 +126,21 @@ def run(model: object, usage: Usage, job: FileJob) -> Account:
     return Account(ends[0], plan, ends[1], (y.least, y.greatest), y.clipped, rate)
 
 
+def _fitted(model: object, usage: Usage, job: FileJob) -> tuple[Source, layouts.InputFit]:
+    """An alpha channel that hides nothing is dropped, unless the model takes it."""
+    source = formats.read(job.source)
+    stated = source.layout if job.layout is None else layouts.parsed(job.layout, source.array.shape)
+    try:
+        return source, layouts.fitted(model, usage, source.array.shape, stated)
+    except SymconvError:
+        if source.opaque is None:
+            raise
+        return source._replace(array=source.opaque), layouts.fitted(model, usage, source.opaque.shape, stated)
+
+
 def _input_dtype(wanted: np.dtype, source: Source, job: FileJob) -> np.dtype:
     if wanted.kind != "f" and (job.scale != 1 or not np.can_cast(source.array.dtype, wanted)):
-        given = f"{source.array.dtype}{' times --scale' * (job.scale != 1)}"
+        given = source.array.dtype if job.scale == 1 else f"{source.array.dtype} times --scale"
         raise SymconvError(f"the model takes {wanted}, which cannot hold {given}; store the input as {wanted}.")
     return wanted
 
@@ -169,7 +182,7 @@ def _require_free(job: FileJob) -> None:
         raise SymconvError(f"{target.parent} is not a folder that can be written; make it, or choose another.")
     if os.path.lexists(target) and not job.overwrite:
         raise SymconvError(f"{target} exists; give --overwrite to replace it.")
-    if target.is_dir() and not any((target / name).is_file() for name in ("zarr.json", ".zarray")):
+    if target.is_dir() and not formats.Zarr().is_array(target):
         raise SymconvError(f"{target} is a folder that is no Zarr array, so it is not replaced; choose another name.")
     if target.resolve() in job.source.resolve().parents:
         raise SymconvError(f"{target} holds the input, so it is not replaced; choose another name.")

@@ -112,9 +112,12 @@ def _accepting(source: object, usage: Usage, shape: Shape, layout: str) -> Model
 
 def _refusal(source: object, usage: Usage, shape: Shape, attempts: list[tuple[str, Shape]]) -> SymconvError:
     """Why no layout will do. What has nothing to do with the layout, such as an opaque layer, is raised as it is."""
+    example = "nyx for a stack of images"
+    if len(attempts) == 1 and "c" in (stated := attempts[0][0]) and "n" not in stated:
+        example = f"{spelled(stated.replace('c', 'n'))} for each channel alone"
     lines = [
         f"the model does not take this array of {shape_text(shape)}. If its axes are not as below, give --layout, such "
-        "as nyx for a stack of images."
+        f"as {example}."
     ]
     for layout, own in attempts:
         model = source if isinstance(source, Model) else open_model(source, own, usage)[0]
@@ -138,7 +141,7 @@ def stored(output: Layout, fit: InputFit, *, channels_last: bool) -> tuple[str, 
     has_batch = "n" in fit.taken and shape[:1] == fit.shape[:1] and 0 not in output.spatial
     letters = ["s" if axis in output.spatial else "n" if has_batch and axis == 0 else "c" for axis in range(len(shape))]
     kept = [axis for axis, letter in enumerate(letters) if letter in f"s{keeps}" or shape[axis] > 1]
-    ranks = "nsc" if channels_last or fit.layout.endswith("c") else "ncs"
+    ranks = "csn" if fit.layout.endswith("n") else "nsc" if channels_last or fit.layout.endswith("c") else "ncs"
     kept = sorted(kept, key=lambda axis: ranks.index(letters[axis])) or list(range(len(shape)))[-1:]
     order = tuple(kept.index(axis) if axis in kept else None for axis in range(len(shape)))
     return "".join(letters[axis] for axis in kept), order
