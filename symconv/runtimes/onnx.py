@@ -50,6 +50,8 @@ class OnnxRuntime(Runtime):
         options = onnxruntime.SessionOptions()
         options.log_severity_level, options.intra_op_num_threads = _FATAL_ONLY, self.threads
         options.enable_cpu_mem_arena = False  # which would keep the peak of every program that was ever run
+        # The order in which nodes were written. Its own cuts the state out last, and holds on to every map until then.
+        options.execution_order = onnxruntime.ExecutionOrder.PRIORITY_BASED
         options.add_session_config_entry("session.force_spinning_stop", "1")
         session = onnxruntime.InferenceSession(
             model.SerializeToString(),

@@ -1,5 +1,6 @@
 """PyTorch as a runtime. A compiled program is a list of calls, so compiling costs next to nothing."""
 
+import math
 from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
@@ -175,8 +176,7 @@ class _Tape(Kernels):
         return self._call(lambda x: x[index], x)
 
     def take(self, x: int, indices: np.ndarray, axis: int) -> int:
-        index = (*[slice(None)] * axis, torch.tensor(indices.astype(np.int64), device=self._runtime.device))
-        return self._call(lambda x: x[index], x)
+        return self._call(partial(_taken, axis, torch.tensor(indices.astype(np.int64), device=self._runtime.device)), x)
 
     def concatenate(self, pieces: Sequence[int], axis: int) -> int:
         return self._call(lambda *pieces: torch.cat(pieces, axis), *pieces)
@@ -221,6 +221,14 @@ class _Tape(Kernels):
         tensors = map(numbers, weights, cell.weight_shapes) if isinstance(cell, Recurrent) else ()
         both = self._call(partial(cell.torch, torch), x, carry, *tensors)
         return self._call(itemgetter(0), both), self._call(itemgetter(1), both)
+
+
+def _taken(axis: int, indices: torch.Tensor, x: torch.Tensor) -> torch.Tensor:
+    """In the order of ``x`` in memory, so that all that lies behind the axis is copied in one piece."""
+    order = sorted(range(x.ndim), key=x.stride, reverse=True)
+    stored, place = x.permute(order), order.index(axis)
+    y = stored.reshape(math.prod(stored.shape[:place]), x.shape[axis], -1).index_select(1, indices)
+    return y.view(*stored.shape[:place], -1, *stored.shape[place + 1 :]).movedim(tuple(range(x.ndim)), order)
 
 
 def _in_place_if_it_fits(

@@ -21,6 +21,7 @@ from symconv.tiling.obstacles import NoTiles, refuse_obstacles
 from symconv.tiling.tiles import Target, Tiles
 
 _MOST_SLACK = 64  # pixels added to each side of a tile, beyond a halo's worth, before the plan is refused
+_MANY_TILES = 32  # along an axis; two smaller ones at its ends then save less than tracing their sizes costs
 
 
 class _ComputesOtherwise(NoTiles):
@@ -73,7 +74,7 @@ def _tightest(side: int, core: int, outputs: Sequence[tuple[Axis, Scale]]) -> tu
     # A tile's output falls as short of its input as the whole one does, also if that is by a crop.
     covered = min([Fraction(side), *(scale.side * scale.stride for _, scale in outputs)])
     cut = AxisCut(side, tile, math.ceil(covered / tile), period, before, max(after, math.ceil(side - covered)))
-    return cut, round_up(max(before, after), period)
+    return replace(cut, tight_ends=cut.count < _MANY_TILES), round_up(max(before, after), period)
 
 
 def _roomier(tight: list[AxisCut]) -> Iterator[list[AxisCut]]:
@@ -95,14 +96,14 @@ def _roomier(tight: list[AxisCut]) -> Iterator[list[AxisCut]]:
 
 def _prove(model: Model, graphs: Mapping[str, Graph], tiles: Tiles) -> None:
     """Raise unless every tile is exact, by one trace for each size of tile."""
-    layout, kinds = input_layout(graphs), [_kinds(cut) for cut in tiles.cuts]
+    layout, kinds = input_layout(graphs), [_kinds(cut, with_seam=model.runs_own_code) for cut in tiles.cuts]
     for sides in itertools.product(*kinds):
         if (shape := layout.resized(sides)) == layout.shape:
             continue
         sizes = f"a tile of {shape_text(shape)} than for the whole {shape_text(layout.shape)}"
         try:
             # Only the first tile's trace is needed again, for the plan's snapshot.
-            traced = model.graphs(shape) if sides == tiles.first_sides else model.trace_all(shape)
+            traced = model.graphs(shape) if sides == tiles.sample_sides else model.trace_all(shape)
         except SymconvError as error:
             raise NoTiles(f"the model rejects a tile of {shape_text(shape)}: {error}") from error
         if traced.keys() != graphs.keys():
@@ -119,7 +120,7 @@ def _prove(model: Model, graphs: Mapping[str, Graph], tiles: Tiles) -> None:
             raise NoTiles(f"{obstacle.node.origin} pads or crops otherwise for {sizes}.")
 
 
-def _kinds(cut: AxisCut) -> dict[int, list[TileSpan]]:
+def _kinds(cut: AxisCut, *, with_seam: bool) -> dict[int, list[TileSpan]]:
     """For each size that tiles read, the parts that stand for all tiles of that size, and for the one across a seam.
 
     Tiles that read the same pixels count as one, and those in the middle are exact if the outermost of them are.
@@ -128,6 +129,6 @@ def _kinds(cut: AxisCut) -> dict[int, list[TileSpan]]:
     for read, run in itertools.groupby(map(cut.part, cut.extremes()), key=lambda part: part.read):
         parts = list(run)
         kinds.setdefault(len(read), []).append(TileSpan(read, range(parts[0].core.start, parts[-1].core.stop)))
-    if (seam := cut.across_a_seam()) not in kinds[len(seam.read)]:
+    if with_seam and (seam := cut.across_a_seam()) not in kinds[len(seam.read)]:
         kinds[len(seam.read)].append(seam)
     return kinds

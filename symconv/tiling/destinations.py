@@ -17,14 +17,14 @@ _MOST_HELD_BYTES = 2**20  # of an output that is held back in memory; a larger o
 
 
 class NewArray:
-    """A NumPy array that is made for the output, in the dtype of its pieces."""
+    """A NumPy array that is made for the output, in the dtype of its pieces. So many bytes of it are ``filled``."""
 
     scratch_bytes = 0
     is_chunked = False
 
     def __init__(self, shape: tuple[int, ...]) -> None:
         limits.refuse_above(limits.ARRAY_VALUES, math.prod(shape), "the output's size", "Give out=, or a Dask array.")
-        self._shape = shape
+        self._shape, self.filled = shape, 0
         self._array: np.ndarray | None = None
 
     def write(self, index: Index, values: np.ndarray) -> None:
@@ -36,7 +36,9 @@ class NewArray:
             self._array = np.empty(self._shape, dtype)
         # Layers turn to Python's integers in those pieces where int64 would overflow.
         self._array = self._array.astype(np.result_type(self._array, dtype), copy=False)
-        return self._array[*index, ...]
+        part = self._array[*index, ...]
+        self.filled += part.nbytes
+        return part
 
     def finish(self) -> np.ndarray:
         assert self._array is not None

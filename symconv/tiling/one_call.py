@@ -19,7 +19,7 @@ from symconv.tiling.sweeps.budget import Request
 from symconv.tiling.sweeps.passes import Network, count_passes
 from symconv.tiling.sweeps.sweep import Sweep
 
-_COPIES = 2  # a model's own code holds on to maps that its graph would let go
+_COPIES = 3  # a model's own code holds on to maps that its graph would let go, and libraries convert their operands
 
 
 @dataclass(frozen=True)
@@ -32,6 +32,10 @@ class OneCall:
 
     scratch = 0
     overhead = 1.0
+
+    @property
+    def sample_sides(self) -> tuple[int, ...]:
+        return nodes_of(self.graphs)[0].sides
 
     @cached_property
     def _network(self) -> Network:
@@ -68,4 +72,6 @@ def bytes_of_a_call(graphs: Mapping[str, Graph], appetite: Appetite) -> int:
     if not appetite.writes_zeros:
         positions = {node: count // costs.spread_by(node) for node, count in positions.items()}
     outputs = [graph.output for graph in graphs.values()]
-    return _COPIES * appetite.itemsize * costs.most_alive(nodes, positions, outputs)
+    unfolding = nodes if appetite.unfolds or len(nodes[0].sides) == 3 else ()  # as PyTorch does for small volumes
+    unfolded = max((costs.unfolded(node) * positions[node] for node in unfolding), default=0)
+    return appetite.itemsize * (_COPIES * costs.most_alive(nodes, positions, outputs) + unfolded)

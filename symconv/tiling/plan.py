@@ -16,10 +16,11 @@ from symconv.graph.nodes import Graph
 from symconv.tiling.arrays import Index
 from symconv.tiling.cuts import AxisCut
 from symconv.tiling.cutting import exact_tiles
-from symconv.tiling.destinations import destination
+from symconv.tiling.destinations import NewArray, destination
 from symconv.tiling.graphs import input_layout, traced
+from symconv.tiling.heap import Heap
 from symconv.tiling.inputs import InputForm, Inputs
-from symconv.tiling.methods import DEFAULT_TILE, Method, Wish, method_for
+from symconv.tiling.methods import DEFAULT_MEMORY, DEFAULT_TILE, Method, Wish, method_for
 from symconv.tiling.obstacles import NoTiles
 from symconv.tiling.one_call import OneCall
 from symconv.tiling.scratch import Scratch
@@ -60,8 +61,9 @@ class TilePlan:
         self.output_shape = _lone_or_all(self._output_shapes)
         self.method = method = method_for(model, graphs, wish)
         self._by_dtype = {model.dtype: method}
-        shape = self._form.layout.resized(method.first_sides) if isinstance(method, Tiles) else self._form.layout.shape
-        self._snapshot = Snapshot.of(model.graphs(shape)) if model.can_change and model.device != "meta" else None
+        self._snapshot = None
+        if model.can_change and model.device != "meta":
+            self._snapshot = Snapshot.of(model.graphs(self._form.layout.resized(method.sample_sides)))
 
     @property
     def passes(self) -> int:
@@ -177,7 +179,9 @@ class TilePlan:
             held_back = sum(output.scratch_bytes for output in outputs.values())
             purposes = {"the maps between passes": method.scratch, "the output, as x may read from out": held_back}
             folder.require(sum(purposes.values()), " and ".join(key for key, size in purposes.items() if size))
-            method.run(inputs, outputs, folder, progress=progress)
+            new = [output for output in outputs.values() if isinstance(output, NewArray)]
+            with Heap(self._wish.memory or DEFAULT_MEMORY, lambda: sum(y.filled for y in new)).watched():
+                method.run(inputs, outputs, folder, progress=progress)
             results = {name: output.finish() for name, output in outputs.items()}
         return model.assemble({name: inputs.like(y) for name, y in results.items()} if out is None else results)
 

@@ -56,8 +56,8 @@ class Tiles:
         return math.prod(cut.count for cut in self.cuts)
 
     @property
-    def first_sides(self) -> tuple[int, ...]:
-        """How many pixels the first tile reads."""
+    def sample_sides(self) -> tuple[int, ...]:
+        """At which a plan looks for changes in the model: those that the first tile reads."""
         return tuple(len(cut.part(0).read) for cut in self.cuts)
 
     def parts(self, number: int) -> Parts:
@@ -102,7 +102,7 @@ class Tiles:
         """Dask arrays with one chunk for each tile."""
         self.refuse_to_list()
         # A trace does not tell the dtypes, so a black tile does.
-        black = self.model.infer(np.zeros(inputs.form.layout.resized(self.first_sides), inputs.dtype))
+        black = self.model.infer(np.zeros(inputs.form.layout.resized(self.sample_sides), inputs.dtype))
         tasks, at_seam = Tasks(inputs), self._at_the_seam()
         tiles = tasks.constant("tiles", self)
         seam = tasks.add("seam", Tiles._reference, tiles, tasks.read(_reads(self._seam)))

@@ -10,7 +10,7 @@ import symconv as sc
 torch = pytest.importorskip("torch")
 nn, F = torch.nn, torch.nn.functional
 
-from tests.tiling.modules import Around, unet  # noqa: E402
+from tests.tiling.modules import Around, is_run, unet  # noqa: E402
 
 
 @pytest.fixture(autouse=True)
@@ -187,7 +187,7 @@ def test_a_plan_says_what_has_changed(change):
 
 
 def unlike_its_trace(x, layer):
-    return layer(x - x.mean() if "traced" not in str(x) else x)
+    return layer(x - x.mean() if is_run(x) else x)
 
 
 @pytest.mark.parametrize("shape", [(1, 1, 40, 40), (1, 1, 8, 20)])
@@ -203,7 +203,7 @@ def test_a_run_notices_a_seam(shape):
 
 def test_rounding_is_not_a_seam():
     def cancels(x, layer):
-        noise = torch.rand(x.shape) * 1e-7 if "traced" not in str(x) else 0  # stands for another order of sums
+        noise = torch.rand(x.shape) * 1e-7 if is_run(x) else 0  # stands for another order of sums
         return layer(x * (1 + noise)) - layer(x)
 
     x = torch.rand(1, 1, 40, 40)

@@ -40,7 +40,9 @@ def test_aligned_corners_and_a_norm_are_swept(options):
         sc.plan_tiles(model, x.shape, **options),
         runtime.InferenceSession(model.SerializeToString()).run(None, {"x": x}),
     )
-    np.testing.assert_allclose(plan.run(x), whole, atol=1e-4, strict=True)
+    found = plan.run(x)
+    assert (found.dtype, found.shape) == (whole.dtype, whole.shape)
+    np.testing.assert_allclose(found, whole, atol=1e-4)
     with pytest.raises(sc.SymconvError, match=r"Resize.*align_corners=True"):
         list(plan)
 

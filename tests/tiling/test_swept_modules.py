@@ -1,5 +1,12 @@
 """Sweeps of PyTorch modules and ONNX files, through the layers that no halo covers."""
 
+import gc
+import platform
+import subprocess
+import sys
+from contextlib import suppress
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -8,12 +15,12 @@ import symconv as sc
 torch = pytest.importorskip("torch")
 nn, F = torch.nn, torch.nn.functional
 
-from tests.tiling.modules import Around, unet  # noqa: E402
+from tests.tiling.modules import Around, is_run, unet  # noqa: E402
 from tests.tiling.test_several import PAIR, Pyramid  # noqa: E402
 
 pytestmark = pytest.mark.usefixtures("sweeping")
 
-SHAPE = (2, 1, 72, 56)
+SHAPE, LARGE = (2, 1, 72, 56), (1, 1, 256, 200)
 
 
 @pytest.fixture(autouse=True)
@@ -42,7 +49,7 @@ def ramp(shape=SHAPE):
 
 
 def assert_close(found, whole):
-    np.testing.assert_allclose(found, whole, atol=2e-5 * whole.abs().max().item(), rtol=0, strict=True)
+    torch.testing.assert_close(torch.as_tensor(found), whole, atol=2e-5 * whole.abs().max().item(), rtol=0)
 
 
 #: The model, and how many passes it takes.
@@ -96,11 +103,7 @@ def test_statistics_are_stable_beside_a_large_offset():
 
 
 def test_maps_stay_in_memory_are_computed_again_or_go_to_disk():
-    cheap, dear = (
-        nn.Sequential(*layers, nn.InstanceNorm2d(16), conv(16, 1))
-        for layers in ([conv(1, 16)], [conv(1, 16), conv(16, 16)])
-    )
-    x = ramp((1, 1, 256, 200))
+    cheap, dear, x = nn.Sequential(conv(1, 16), nn.InstanceNorm2d(16), conv(16, 1)), spills(), ramp(LARGE)
     for model, memory, scratch, is_repeated in [
         (cheap, "20MB", 0, False),
         (cheap, "2MB", 0, True),
@@ -118,6 +121,17 @@ def test_a_u_net(memory):
     plan = sc.plan_tiles(model, x.shape, memory=memory)
     assert_close(plan.run(x), model(x))
     assert (plan.overhead > 1.01) == (memory == "400kB")
+
+
+def test_a_deep_network_is_swept_in_parts_where_one_pass_would_not_fit():
+    blocks = [Around(lambda x, layer: x + 0.1 * layer(x).tanh(), conv(8, 8)) for _ in range(40)]
+    model, x = (
+        nn.Sequential(conv(1, 8), Around(lambda x, inner: x + inner(x), nn.Sequential(*blocks))),
+        ramp((1, 1, 90, 70)),
+    )
+    plan = sc.plan_tiles(model, x.shape, memory="900kB")
+    assert plan.passes > 1 and plan.overhead < 1.3
+    assert_close(plan.run(x), model(x))
 
 
 def test_a_volume():
@@ -142,7 +156,7 @@ def test_another_dtype_takes_the_passes_that_it_needs():
 
 
 def test_a_model_that_differs_from_its_trace_is_not_swept():
-    model = Around(lambda x, layer: F.instance_norm(layer(x)) + ("traced" not in str(x)))
+    model = Around(lambda x, layer: F.instance_norm(layer(x)) + is_run(x))
     with pytest.raises(sc.SymconvError, match="differs by 1 from what its trace computes"):
         sc.plan_tiles(model, SHAPE, tile=16).run(ramp())
 
@@ -157,13 +171,60 @@ def test_a_sweep_says_what_has_changed_and_leaves_its_input_alone():
         plan.run(x)
 
 
-def test_passes_on_a_cluster_of_processes():
+def test_passes_on_a_cluster_of_processes(tmp_path):
     distributed, da = map(pytest.importorskip, ("distributed", "dask.array"))
     model, x = between(nn.GroupNorm(2, 4), attend, nn.InstanceNorm2d(4)), ramp((1, 1, 96, 80))
     lazy = sc.plan_tiles(model, x.shape).run(da.from_array(x.numpy(), chunks=48))
     assert lazy.npartitions == 4
+    spilling = sc.plan_tiles(wide := spills(), LARGE, memory="2MB")
+    spilled = spilling.run(da.from_array((large := ramp(LARGE)).numpy(), chunks=100), scratch=tmp_path)
     with distributed.Client(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0"):
         assert_close(lazy.compute(), model(x))
+        assert_close(spilled.compute(), wide(large))
+    assert not list(tmp_path.iterdir())
+
+
+def spills():
+    """At the shape ``LARGE`` it keeps a map of 3.3 MB."""
+    return nn.Sequential(conv(1, 16), conv(16, 16), nn.InstanceNorm2d(16), conv(16, 1))
+
+
+@pytest.mark.parametrize("is_interrupted", [False, True])
+def test_under_dask_large_maps_wait_in_scratch_files(is_interrupted, tmp_path):
+    da, callbacks = map(pytest.importorskip, ("dask.array", "dask.callbacks"))
+    model, x, sizes = spills(), ramp(LARGE), [0]
+    lazy = sc.plan_tiles(model, LARGE, memory="2MB").run(da.from_array(x.numpy(), chunks=100), scratch=tmp_path)
+
+    def look(*_):
+        sizes.append(sum(path.stat().st_size for path in tmp_path.iterdir()))
+        if is_interrupted and sizes[-1]:
+            raise KeyboardInterrupt
+
+    with callbacks.Callback(posttask=look), suppress(KeyboardInterrupt):
+        assert_close(lazy.compute(scheduler="sync"), model(x))
+    gc.collect()
+    assert max(sizes) > 0 and (max(sizes) == 64 * x.numel()) != is_interrupted and not list(tmp_path.iterdir())
+
+
+def test_under_dask_too_little_room_is_refused_before_a_graph_is_made(tmp_path):
+    x = pytest.importorskip("dask.array").zeros(LARGE, dtype="f4")
+    with pytest.raises(sc.SymconvError, match="not a folder"):
+        sc.plan_tiles(spills(), LARGE, memory="2MB").run(x, scratch=tmp_path / "missing")
+
+
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="it reads Linux's count of pages")
+def test_gaps_in_the_heap_do_not_break_the_budget():
+    program = """
+import resource, torch, symconv as sc
+from tests.streams.vocoder import hifi_gan
+def peak_after(frames):
+    sc.plan_tiles(model, (1, 80, frames), memory="120MB").run(torch.rand(1, 80, frames))
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e6
+model = hifi_gan()
+print(-peak_after(8) + peak_after(1000))
+"""
+    root = Path(__file__).parents[2]
+    assert float(subprocess.check_output([sys.executable, "-c", program], cwd=root)) < 140  # or else it is 280
 
 
 def test_whole_numbers_do_not_round():

@@ -80,12 +80,16 @@ def strips(
             ends[cut.outputs[node]] = max(end, ends.get(cut.outputs[node], end))
         return demand(program.nodes, ends, cut.inputs, axis)
 
-    first = min((math.floor(wanted[node][axis].start / rates[node]) for node in gridded), default=0)
-    while any(end > 0 for end in caps(first).values()):
-        first -= route.strip
-    last = max((math.ceil(wanted[node][axis].stop / rates[node]) for node in gridded), default=0)
+    def stops() -> range:
+        """The pixels at which all steps but the last end."""
+        first = min((math.floor(wanted[node][axis].start / rates[node]) for node in gridded), default=0)
+        while any(end > 0 for end in caps(first).values()):
+            first -= route.strip
+        last = max((math.ceil(wanted[node][axis].stop / rates[node]) for node in gridded), default=0)
+        return range(first + route.strip, last, route.strip)
+
     until: dict[Node, int] = {}
-    for limits in itertools.chain(map(caps, range(first + route.strip, last, route.strip)), [{}]):
+    for limits in itertools.chain(map(caps, () if route.is_one_step else stops()), [{}]):
         before, until = until, {}
         for node in program.nodes:
             most = node.sides[axis] if node in cut.inputs else reachable(node, axis, until)

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from symconv.errors import SymconvError
 from symconv.graph.nodes import Graph, Node
 from symconv.tiling.cuts import round_up
+from symconv.tiling.graphs import nodes_of
 from symconv.tiling.sweeps import costs, pace
 from symconv.tiling.sweeps.appetite import Appetite
 from symconv.tiling.sweeps.passes import Network, Pass, size_of
@@ -17,11 +18,16 @@ from symconv.tiling.sweeps.routes import Route, Terrain
 from symconv.wording import bytes_text
 
 _WORKING_SHARE = Fraction(4, 5)  # of the budget; the rest is for bands, and for what their libraries make of them
+_CODE_SHARE = Fraction(3, 10)  # of the budget, at most, for compiled kernels; a library keeps those for later calls
 _BAND_SHARE = Fraction(1, 25)  # of the working share, for the band that is read and again for those that are written
 _KEPT_SHARE = 0.7  # of the working share, at most, for maps that stay in memory
 _CHEAPER_THAN_DISK = 64  # operations for each value of a map that is computed again
 _TALLY_COPIES = 12  # a statistic's sums are in float64, and are merged out of place
 _TOLERATED_HALO = 1.25  # the overhead that is paid for a cluster's blocks, or for maps that stay in memory
+_NODE_EFFORT = 2 * 10**6  # operations in the time that a step spends on one node, whatever its size
+_DISK_EFFORT = 400  # and in the time that a value takes to disk and back
+_TOLERATED_EFFORT = 2 * 10**10  # beyond the arithmetic; a search for less would take as long
+_FEWEST_NODES = 32  # in each part of a deep network
 
 
 class OverBudget(SymconvError):
@@ -52,7 +58,13 @@ class Request(NamedTuple):
     @property
     def room(self) -> int:
         """How many values the strips and the kept maps may hold."""
-        return int(self.memory * _WORKING_SHARE / self.appetite.itemsize)
+        code = min(self.appetite.code, self.memory * _CODE_SHARE)
+        return int((self.memory * _WORKING_SHARE - code) / self.appetite.itemsize)
+
+    def least_memory(self, values: int) -> int:
+        """The inverse of :attr:`room`."""
+        size = values * self.appetite.itemsize
+        return math.ceil(min((size + self.appetite.code) / _WORKING_SHARE, size / (_WORKING_SHARE - _CODE_SHARE)))
 
 
 @dataclass(frozen=True)
@@ -79,6 +91,10 @@ class Schedule:
         return self.held + max(route.values for route in self.routes)
 
     @property
+    def fits(self) -> bool:
+        return self.values <= self.request.room
+
+    @property
     def blocks_at_once(self) -> int:
         """How many the budget has room for."""
         return (self.request.room - self.held) // (self.values - self.held)
@@ -96,6 +112,12 @@ class Schedule:
         return sum(route.arithmetic for route in self.routes)
 
     @property
+    def effort(self) -> float:
+        """The time that it takes, in operations."""
+        steps = sum(route.steps * len(route.terrain.work.nodes) for route in self.routes)
+        return self.arithmetic + _NODE_EFFORT * steps + _DISK_EFFORT * sum(map(size_of, self.on_disk))
+
+    @property
     def bytes_on_disk(self) -> int:
         passes = range(len(self.routes))
         values = max(sum(size_of(node) for node in self.on_disk if number in self.lives[node]) for number in passes)
@@ -103,27 +125,44 @@ class Schedule:
 
 
 def schedule(graphs: Mapping[str, Graph], request: Request) -> Schedule:
-    """The least cutting that fits the budget. If none does, the error says what would."""
+    """The least cutting that fits the budget. If none does, the error says what would.
+
+    Every layer of a pass has a backlog and adds to the halo. So a deep network may do better in parts, a pass for each.
+    """
+    nodes = nodes_of(graphs)
+    best, parts = _in_parts(graphs, 1, request), 4
+    tolerated = _TOLERATED_HALO * costs.of_a_call(nodes) + _TOLERATED_EFFORT
+    while parts * _FEWEST_NODES <= len(nodes) and not (best.fits and best.effort <= tolerated):
+        found = _in_parts(graphs, parts, request)
+        if best.fits and _cost(found) >= _cost(best):
+            break
+        best, parts = min(best, found, key=_cost), 4 * parts
+    if not best.fits:
+        raise OverBudget(request.memory, request.least_memory(best.values))
+    return best
+
+
+def _cost(schedule: Schedule) -> tuple[bool, float]:
+    """The quickest of those that fit is the best, or else the leanest."""
+    return not schedule.fits, schedule.effort if schedule.fits else schedule.values
+
+
+def _in_parts(graphs: Mapping[str, Graph], parts: int, request: Request) -> Schedule:
     sides = next(iter(graphs.values())).input.sides
     # The first axis is the cheapest to read along, but a longer one leaves narrower strips.
     axis = max(range(len(sides)), key=lambda axis: sides[axis] * (1 if axis else 2))
     every_axis = frozenset(range(len(sides)))
     asked = frozenset({axis, *(other for other in every_axis if request.longest[other] < sides[other])})
-    fitting, leanest = [], []
+    tried = []
     for split in dict.fromkeys([asked, every_axis] if request.chunks is None else [every_axis]):
-        network = Network.of(graphs, split, axis if request.chunks is None else None)
+        network = Network.of(graphs, split, axis if request.chunks is None else None).in_parts(parts)
         for share in (_KEPT_SHARE, 0):
             found, halo_overhead = _attempt(network, axis, share, request)
-            if found.values > request.room:
-                if not share:
-                    leanest.append(found.values)
-            elif halo_overhead <= _TOLERATED_HALO:
+            if found.fits and halo_overhead <= _TOLERATED_HALO:
                 return found
-            else:
-                fitting.append(found)
-    if fitting:
-        return min(fitting, key=lambda found: found.arithmetic)
-    raise OverBudget(request.memory, math.ceil(min(leanest) * request.appetite.itemsize / _WORKING_SHARE))
+            if found.fits or not share:  # what the others hold depends on the budget
+                tried.append(found)
+    return min(tried, key=_cost)
 
 
 def _attempt(network: Network, axis: int, share: float, request: Request) -> tuple[Schedule, float]:

@@ -1,7 +1,7 @@
 """What a node costs at each of its positions, and what a list of nodes needs at once."""
 
 import math
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import assert_never
 
 import numpy as np
@@ -68,6 +68,11 @@ def arithmetic(node: Node) -> float:
             assert_never(op)
 
 
+def of_a_call(nodes: Iterable[Node]) -> float:
+    """The arithmetic of all their positions."""
+    return sum(arithmetic(node) * math.prod(node.sides) for node in nodes)
+
+
 def workspace(node: Node) -> int:
     """How many values one position takes while it is computed, beside its inputs and its result."""
     op = node.op
@@ -76,6 +81,14 @@ def workspace(node: Node) -> int:
     if isinstance(op, Resample):
         return node.channels * max((table.reads.shape[1] for table in op.tables if table is not None), default=0)
     return op.members.size if isinstance(op, Combine) and op.members is not None else 0
+
+
+def unfolded(node: Node) -> int:
+    """How many values one position takes in a convolution that is a product of matrices, as PyTorch's plainest is."""
+    if not isinstance(op := node.op, Window) or op.weights is None or op.skips_zeros:
+        return 0
+    spread = spread_by(source := node.inputs[0])
+    return -(-(source.channels if spread == 1 else node.channels) * math.prod(op.size) // spread)
 
 
 def most_alive(nodes: Sequence[Node], positions: Mapping[Node, int], outputs: Collection[Node]) -> int:

@@ -25,7 +25,6 @@ from symconv.tiling.sweeps.routes import Route
 from symconv.tiling.sweeps.statistics import StatisticTally
 
 _SMALL_BYTES = 2**20
-_LARGEST_HEAP_BLOCK = 2**25 - 2**16  # bytes, in glibc
 
 
 class EagerRun:
@@ -45,7 +44,6 @@ class EagerRun:
 
     def run(self, *, progress: bool | None) -> None:
         schedule = self._job.schedule
-        _keep_freed_memory(schedule.request.memory // 4)
         with progress_bar(total=sum(route.steps for route in schedule.routes), unit="strip", shown=progress) as bar:
             for number, route in enumerate(schedule.routes):
                 self._pass(route, lambda: bar.update(bar.n < bar.total))
@@ -112,14 +110,6 @@ class EagerRun:
     def _forget(self, node: Node) -> None:
         if isinstance(array := self._stored.pop(node), FileArray):
             array.path.unlink()
-
-
-def _keep_freed_memory(size: int) -> None:
-    """glibc gives freed memory back to the system, unless it is less than twice the largest block that was ever freed.
-
-    Each strip would then fault its pages in anew, which takes a third of the time. So this frees a block of ``size``.
-    """
-    np.empty(min(size, _LARGEST_HEAP_BLOCK), np.uint8)
 
 
 def _in_own_pages(shape: list[int], dtype: np.dtype) -> np.ndarray:

@@ -9,7 +9,7 @@ import math
 import threading
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from functools import partial
+from functools import cached_property, partial
 from operator import itemgetter
 from pathlib import Path
 from typing import NamedTuple
@@ -22,6 +22,7 @@ from symconv.graph.nodes import Node
 from symconv.graph.primitives import Input
 from symconv.rewrites.regions import Box, region
 from symconv.tiling.arrays import Array, Index
+from symconv.tiling.heap import Heap
 from symconv.tiling.inputs import Inputs, index_of
 from symconv.tiling.lazy import Chunked, Corner, Key, Tasks, gathered
 from symconv.tiling.scratch import SpilledArray
@@ -48,6 +49,10 @@ class _Worker:
     def __init__(self, job: Job, scratch: Path | None) -> None:
         self.job, self.scratch = job, scratch
         self.turns = threading.Semaphore(job.schedule.blocks_at_once)
+
+    @cached_property
+    def heap(self) -> Heap:
+        return Heap(self.job.schedule.request.memory)
 
     def __reduce__(self) -> tuple[object, ...]:
         return _Worker, (self.job, self.scratch)
@@ -145,7 +150,7 @@ def _index(node: Node, box: Box) -> Index:
 
 
 def _swept(block: _Block, worker: _Worker, *arrays: Array) -> dict[tuple[str, object], object]:
-    with worker.turns:
+    with worker.turns, worker.heap.watched():
         return worker.swept(block, arrays)
 
 

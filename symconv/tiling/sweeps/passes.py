@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Collection, Container, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum, auto
 from functools import cached_property
 from typing import NamedTuple, assert_never
@@ -62,6 +62,7 @@ class Network:
     """The ``nodes`` of all of a model's ``outputs``, for an input of ``sides`` that is ``split`` along some axes.
 
     ``streamed`` is the one of those, if any, along which each block goes from end to end and so can carry a state.
+    A pass also ends at each of the maps ``breaks``.
     """
 
     nodes: tuple[Node, ...]
@@ -69,6 +70,7 @@ class Network:
     sides: tuple[int, ...]
     split: frozenset[int]
     streamed: int | None
+    breaks: frozenset[Node] = frozenset()
 
     @classmethod
     def of(cls, graphs: Mapping[str, Graph], split: frozenset[int], streamed: int | None) -> "Network":
@@ -77,6 +79,18 @@ class Network:
         ends = {name: new[graph.output] for name, graph in graphs.items()}
         alive = ancestors(*ends.values())
         return cls(tuple(node for node in rewritten if node in alive), ends, nodes[0].sides, split, streamed)
+
+    def in_parts(self, count: int) -> "Network":
+        """With breaks that make ``count`` parts of about equally many layers, each where few values cross it."""
+        last_reader = {source: node for node in self.nodes for source in node.inputs}
+        crossing, alive = {}, 0
+        for node in self.nodes:
+            alive += size_of(node) - sum(size_of(x) for x in set(node.inputs) if last_reader[x] is node)
+            if not (self._is_at_hand(node) or isinstance(node.op, Pad | Spread | Broadcast)):
+                crossing[node] = alive
+        nodes, length = list(crossing), len(crossing) // count
+        choices = (nodes[n * length - length // 4 : n * length + length // 4] for n in range(1, count))
+        return replace(self, breaks=frozenset(min(own, key=crossing.__getitem__) for own in choices if own))
 
     @cached_property
     def roles(self) -> dict[Node, Role]:
@@ -98,11 +112,12 @@ class Network:
         """The first pass that can have each map."""
         levels: dict[Node, int] = {}
         for node in self.nodes:
-            inputs = [self._statistics[node].operand] if node in self._statistics else node.inputs
-            waits = self.roles[node] is not Role.COMPUTED
-            # What is gathered takes a pass, whereas a source can be looked into at once.
-            ready = [levels[x] + (waits and (node in self._statistics or not self._is_at_hand(x))) for x in inputs]
-            levels[node] = max(ready, default=0)
+            if node in self._statistics:
+                levels[node] = levels[self._statistics[node].operand] + 1
+            elif self.roles[node] is Role.LOOKED_UP:  # a source can be looked into at once
+                levels[node] = max((levels[x] + (not self._is_at_hand(x)) for x in node.inputs), default=0)
+            else:
+                levels[node] = max(levels[x] + (x in self.breaks) for x in node.inputs)
         return levels
 
     def _is_at_hand(self, node: Node) -> bool:
@@ -112,7 +127,7 @@ class Network:
     def looked_into(self) -> frozenset[Node]:
         """The computed maps that must be kept."""
         readers = (node for node in self.nodes if self.roles[node] is Role.LOOKED_UP)
-        return frozenset(x for node in readers for x in node.inputs if not self._is_at_hand(x))
+        return self.breaks.union(x for node in readers for x in node.inputs if not self._is_at_hand(x))
 
     def passes(self, kept: Container[Node]) -> list[Pass]:
         """The passes if ``kept`` maps outlive the one that first computes them, and all others are computed anew."""

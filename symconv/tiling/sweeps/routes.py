@@ -50,10 +50,21 @@ class Terrain:
         )
 
     @cached_property
+    def _middle(self) -> dict[Node, int]:
+        """How far each target is when the sweep is half way."""
+        rates, pixel = self.rates[self.axis], self.extents[self.axis] // 2
+        return {node: math.floor(pixel * rates[node]) for node in self.work.targets if rates[node]}
+
+    @cached_property
     def backlog(self) -> dict[Node, int]:
-        rates, work = self.rates[self.axis], self.work
-        middle = {node: math.floor(self.extents[self.axis] // 2 * rates[node]) for node in work.targets if rates[node]}
-        return pace.backlog(work.nodes, middle, work.sources, self.axis)
+        return pace.backlog(self.work.nodes, self._middle, self.work.sources, self.axis)
+
+    @cached_property
+    def delay(self) -> int:
+        """By how many input pixels the sources are read ahead of the targets."""
+        rates, until = self.rates[self.axis], pace.demand(self.work.nodes, self._middle, self.work.sources, self.axis)
+        reached = max((math.ceil(until[node] / rates[node]) for node in self.work.sources if node in until), default=0)
+        return max(0, reached - self.extents[self.axis] // 2)
 
     @cached_property
     def weights(self) -> int:
@@ -103,9 +114,15 @@ class Route:
         return tuple(-(-extent // width) for extent, width in zip(self.terrain.extents, self.block, strict=True))
 
     @property
+    def is_one_step(self) -> bool:
+        """Whether a strip is a whole block, which then goes through one layer after the other without a backlog."""
+        return self.strip >= self.block[self.terrain.axis]
+
+    @property
     def steps(self) -> int:
-        """About how many strips there are in all."""
-        return math.prod(self.counts) * -(-self.block[self.terrain.axis] // self.strip)
+        """About how many there are in all. The first layers start before the last ones do."""
+        rows = self.block[self.terrain.axis] + self.terrain.delay
+        return math.prod(self.counts) * (1 if self.is_one_step else -(-rows // self.strip))
 
     def blocks(self) -> Iterator[dict[Node, Box]]:
         """For each block, the box that it supplies of each target. Together they cover every target once."""
@@ -121,9 +138,8 @@ class Route:
         computed = (node for node in work.nodes if node not in work.sources)
         # A variance squares each value before it adds it.
         gathered = (node for one in work.statistics for node in (*one.results, *one.results[1:]))
-        return sum(costs.arithmetic(node) * math.prod(total[node] for total in totals) for node in computed) + sum(
-            costs.arithmetic(node) * math.prod(node.sides) for node in gathered
-        )
+        own = sum(costs.arithmetic(node) * math.prod(total[node] for total in totals) for node in computed)
+        return own + costs.of_a_call(gathered)
 
     @cached_property
     def values(self) -> int:
@@ -134,11 +150,10 @@ class Route:
         whole = ends if self.holds_blocks else ()
         blocks = sum(node.channels * self._breadths[node] * self._heights[node] for node in whole)
         at_work = costs.most_alive(work.nodes, self._strip_positions, ends) + max(map(self._scores, work.nodes))
-        return (
-            _COPIES * (self._held + blocks + at_work + sum(map(self._looked_at, work.lookups)))
-            + passing
-            + terrain.weights
-        )
+        unfolding = work.nodes if terrain.appetite.unfolds else ()
+        unfolded = max((costs.unfolded(node) * self._strip_positions[node] for node in unfolding), default=0)
+        looked_at = sum(map(self._looked_at, work.lookups))
+        return _COPIES * (self._held + blocks + at_work + looked_at) + passing + unfolded + terrain.weights
 
     def _read_by_a_strip(self, node: Node) -> list[tuple[range, ...]]:
         """The box of each input that the last strip of a map reads."""
@@ -165,7 +180,7 @@ class Route:
     @cached_property
     def _held(self) -> int:
         """The values of all backlogs."""
-        work, backlog = self.terrain.work, self.terrain.backlog
+        work, backlog = self.terrain.work, {} if self.is_one_step else self.terrain.backlog
         holders = (node for node in backlog if node in work.sources or not isinstance(node.op, Pad | Spread))
         return sum(node.channels * backlog[node] * self._breadths[node] for node in holders)
 
@@ -193,6 +208,8 @@ class Route:
 
     def _rows(self, node: Node) -> int:
         """Its positions along the sweep's axis in one step. Padding also takes in those that its window read before."""
+        if self.is_one_step:
+            return self._heights[node]
         terrain = self.terrain
         rows = math.ceil(self.strip * terrain.rates[terrain.axis][node])
         if isinstance(node.op, Pad):
@@ -215,11 +232,14 @@ class Route:
     def fitted(self, room: int, axes: Sequence[int], longest_strip: int) -> "Route":
         """The route that holds at most ``room`` values with the least cutting along ``axes``, or else the leanest."""
         terrain = self.terrain
-        finest = max(terrain.rates[terrain.axis][node] for node in terrain.work.nodes)
-        route = replace(self, strip=min(math.ceil(_FEWEST_ROWS / (finest or 1)), longest_strip))
+        whole = replace(self, strip=self.block[terrain.axis])
+        if whole.strip <= longest_strip and whole.values <= _ROOMY * room and not whole._is_past_its_best:
+            return whole
+        row = 1 / (max(terrain.rates[terrain.axis][node] for node in terrain.work.nodes) or Fraction(1))  # in pixels
+        route = replace(self, strip=min(math.ceil(_FEWEST_ROWS * row), longest_strip))
         while route.values > room:
             if (narrower := route.narrower(axes)) is None:
-                return replace(route, strip=1)
+                return replace(route, strip=min(max(1, math.floor(row)), longest_strip))
             route = narrower
         period, most = terrain.periods[terrain.axis], route.values + _ROOMY * (room - route.values)
         while route.strip < (longest := min(route.block[terrain.axis], longest_strip)):

@@ -1,12 +1,11 @@
 """A model's sweep: what it will cost, and the two ways to run it."""
 
-import math
 from collections.abc import Mapping
 from functools import cached_property
 
 import numpy as np
 
-from symconv.frontends.model import Model, Outputs
+from symconv.frontends.model import Model, Outputs, Shape
 from symconv.graph.nodes import Graph, Origin
 from symconv.tiling.arrays import Array
 from symconv.tiling.destinations import Destination, NewArray
@@ -19,7 +18,7 @@ from symconv.tiling.sweeps.budget import Request, Schedule, schedule
 from symconv.tiling.sweeps.eager import EagerRun
 from symconv.tiling.sweeps.lazy import LazyRun
 from symconv.tiling.sweeps.passes import count_passes
-from symconv.tiling.sweeps.trial import output_dtypes
+from symconv.tiling.sweeps.trial import output_dtypes, small_graphs
 
 _TRIAL_BYTES = 2**22  # at least, or a tiny budget would make the trial slow
 
@@ -37,6 +36,11 @@ class Sweep:
         return input_layout(self._graphs).spatial[self.schedule.axis]
 
     @property
+    def sample_sides(self) -> Shape:
+        """Small ones, since a model may make constants as large as its input, as SwinIR does its masks."""
+        return nodes_of(next(small_graphs(self.model, self._graphs), self._graphs))[0].sides
+
+    @property
     def passes(self) -> int:
         return count_passes(route.terrain.work for route in self.schedule.routes)
 
@@ -46,7 +50,7 @@ class Sweep:
 
     @property
     def overhead(self) -> float:
-        whole = sum(costs.arithmetic(node) * math.prod(node.sides) for node in nodes_of(self._graphs))
+        whole = costs.of_a_call(nodes_of(self._graphs))
         return max(1.0, self.schedule.arithmetic / whole) if whole else 1.0
 
     @property

@@ -8,7 +8,7 @@ import numpy as np
 from symconv.errors import SymconvError
 from symconv.frontends.model import Model, Outputs
 from symconv.graph.nodes import Graph
-from symconv.tiling.graphs import periods, traced
+from symconv.tiling.graphs import input_layout, periods, traced
 from symconv.tiling.seams import Reference
 
 _LEAST_SIDE = 8
@@ -23,17 +23,26 @@ def output_dtypes(
 
     ``sweep`` computes graphs for an input. Without it, nothing is compared.
     """
+    for small in small_graphs(model, graphs):
+        try:
+            reference = Reference.of(model, noise(input_layout(small).shape, model.dtype))
+        except SymconvError:
+            continue
+        if sweep is not None:
+            _compare(model, sweep(small, reference.pixels), reference)
+        return {name: output.dtype for name, output in reference.outputs.items()}
+    return dict.fromkeys(graphs, np.result_type(model.dtype, np.float32))
+
+
+def small_graphs(model: Model, graphs: Mapping[str, Graph]) -> Iterator[Mapping[str, Graph]]:
+    """Those of the same outputs for small inputs, the smallest first."""
     for shape in _small_shapes(graphs):
         try:
             small = traced(model, shape)
-            reference = Reference.of(model, noise(shape, model.dtype))
         except SymconvError:
             continue
         if small.keys() == graphs.keys():
-            if sweep is not None:
-                _compare(model, sweep(small, reference.pixels), reference)
-            return {name: output.dtype for name, output in reference.outputs.items()}
-    return dict.fromkeys(graphs, np.result_type(model.dtype, np.float32))
+            yield small
 
 
 def _small_shapes(graphs: Mapping[str, Graph]) -> Iterator[tuple[int, ...]]:

@@ -1,0 +1,60 @@
+"""Keeps the memory that glibc's ``malloc`` has freed within a run's budget. Elsewhere it does nothing.
+
+Left to itself, glibc errs both ways. It gives the top of the heap back after each strip, and faulting those pages in
+again takes a third of a sweep's time. And it seldom reuses the gap that a tensor leaves for the next one of that size,
+so a sweep of a HiFi-GAN that holds 40 MB would keep 300 MB resident.
+"""
+
+import ctypes
+import mmap
+import platform
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+_PAGE_COUNTS = Path("/proc/self/statm")
+_LARGEST_BLOCK = 2**25 - 2**16  # bytes; glibc maps larger ones apart from its heap
+_SECONDS = 0.004  # between two looks, in which a few megabytes can be faulted in
+_MARGIN = 0.15  # of the budget
+
+
+class Heap:
+    """The memory of this process, which may grow by ``budget`` bytes from now on, and by the bytes of ``output``."""
+
+    def __init__(self, budget: int, output: Callable[[], int] = lambda: 0) -> None:
+        self._budget, self._output = budget, output
+        self._is_glibc = platform.libc_ver()[0] == "glibc" and _PAGE_COUNTS.exists()
+        self._most = _resident() + (1 - _MARGIN) * budget if self._is_glibc else 0
+
+    @contextmanager
+    def watched(self) -> Iterator[None]:
+        """Meanwhile a thread gives the gaps back to the system whenever the budget is nearly used up."""
+        if not self._is_glibc:
+            yield
+            return
+        # glibc keeps up to twice the largest block that was ever freed.
+        libc = ctypes.CDLL(None)
+        libc.malloc.restype = ctypes.c_void_p
+        libc.free(ctypes.c_void_p(libc.malloc(min(self._budget // 4, _LARGEST_BLOCK))))
+        done = threading.Event()
+        watcher = threading.Thread(target=self._watch, args=[libc, done], name="symconv-heap", daemon=True)
+        watcher.start()
+        try:
+            yield
+        finally:
+            done.set()
+            watcher.join()
+
+    def _watch(self, libc: ctypes.CDLL, done: threading.Event) -> None:
+        while not done.wait(_SECONDS):
+            if _resident() - self._output() > self._most:
+                libc.malloc_trim(0)
+                # If that frees too little, the rest of the process has grown.
+                self._most = max(self._most, _resident() - self._output() + _MARGIN * self._budget / 2)
+
+
+def _resident() -> int:
+    """Bytes, without those of mapped files."""
+    _, pages, of_files, *_ = map(int, _PAGE_COUNTS.read_bytes().split())
+    return (pages - of_files) * mmap.PAGESIZE
