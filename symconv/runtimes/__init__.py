@@ -11,6 +11,7 @@ Streams and sweeps cut a model into small programs. A runtime makes each a funct
 - ``pytorch`` computes on a module's own device, and ``onnx`` in ONNX Runtime. Each is a short list of ``Kernels``:
   slice, convolve, and so on. ``emitting`` writes every primitive in those kernels, once for both, and ``windows``
   fuses a window with the pads and the spread before it, so that the zeros of a transposed convolution cost nothing.
+  ``cpu_convolutions`` has those that PyTorch is slow at.
 - ``choice`` picks the runtime for a model. ``stepping`` runs one step after another, and holds the state between them.
 
 Nothing imports PyTorch or ONNX until a model needs it.

@@ -52,7 +52,10 @@ class Runtimes(NamedTuple):
 
 
 def runtimes_for(model: Model) -> Runtimes:
-    """ONNX Runtime also serves a module on the CPU, if it is installed: it has far less overhead for each operator."""
+    """ONNX Runtime also serves a module on the CPU, if it is installed: it has far less overhead for each operator.
+
+    That pays for the small steps of a stream. On the strips of a sweep PyTorch is the quicker one.
+    """
     own = runtime_for(model)
     if isinstance(own, NumpyRuntime):
         return Runtimes(own)

@@ -85,7 +85,7 @@ def _all_phases_at_once(
 ) -> torch.Tensor:
     """Each phase gets channels of its own, so each window makes a block of outputs. Their few channels go first."""
     (inputs, outputs), stride, ndim = kernel.shape[:2], sliding.stride, x.ndim - 2
-    zeros, split, windows, crops = [], [], [], []
+    zeros, split, windows, crops = list[int](), list[int](), [], []
     along = zip(x.shape[2:], _output_sides(x, sliding), sliding.size, stride, sliding.before, strict=True)
     for side, wanted, size, step, crop in along:
         # Zeros fill the kernel up to whole strides. Those in front let a block start with the output.

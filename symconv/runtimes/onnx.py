@@ -3,7 +3,6 @@
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
-from typing import Any
 
 import numpy as np
 import onnx
@@ -16,6 +15,9 @@ from symconv.rewrites.programs import GraphProgram
 from symconv.runtimes.base import Compiled, Runtime
 from symconv.runtimes.emitting import Emitter, shape_of
 from symconv.runtimes.kernels import Kernels, Shape, Sliding
+
+#: The name of a value, a constant, or ``None`` for an operand that is left out.
+Operand = str | np.ndarray | float | Fraction | None
 
 _OPSET, _IR_VERSION = 18, 8
 _FATAL_ONLY = 4
@@ -95,18 +97,22 @@ class Writer(Kernels):
         helper.set_model_props(model, dict(metadata or {}))
         return model
 
-    def op(self, op_type: str, /, *operands: Any, **attributes: Any) -> str:
+    def op(self, op_type: str, /, *operands: Operand, **attributes: object) -> str:
         """An :class:`~symconv.graph.functions.OnnxOp`."""
         return self.node(op_type, operands, [f"value_{len(self._nodes)}"], attributes)[0]
 
     def node(
-        self, op_type: str, operands: Sequence[Any], outputs: Sequence[str], attributes: Mapping[str, Any] | None = None
+        self,
+        op_type: str,
+        operands: Sequence[Operand],
+        outputs: Sequence[str],
+        attributes: Mapping[str, object] | None = None,
     ) -> Sequence[str]:
         names = [self._named(operand) for operand in operands]
         self._nodes.append(helper.make_node(op_type, names, outputs, **(attributes or {})))
         return outputs
 
-    def _named(self, operand: str | np.ndarray | float | Fraction | None) -> str:
+    def _named(self, operand: Operand) -> str:
         if operand is None or isinstance(operand, str):
             return operand or ""
         array = operand if isinstance(operand, np.ndarray) else np.array(operand, np.float32)

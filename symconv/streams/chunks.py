@@ -1,7 +1,7 @@
 """Checks what the user pushes."""
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,7 +19,7 @@ class ChunkForm(NamedTuple):
     axis: int
     packing: Packing | None
 
-    def array(self, chunk: Any) -> np.ndarray:
+    def array(self, chunk: object) -> np.ndarray:
         """The one array that the model takes. It is not for writing."""
         if self.packing is None:
             x = _numbers(chunk, "the chunk")
@@ -37,7 +37,7 @@ class ChunkForm(NamedTuple):
         return x
 
 
-def _numbers(chunk: Any, name: str) -> np.ndarray:
+def _numbers(chunk: object, name: str) -> np.ndarray:
     try:
         x = arrays.read(chunk, ()) if arrays.is_tensor(chunk) else np.asarray(chunk)
     except (ValueError, TypeError, RuntimeError) as error:

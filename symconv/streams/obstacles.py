@@ -23,9 +23,7 @@ from symconv.graph.primitives import (
     Window,
 )
 from symconv.graph.weights import Coordinates
-from symconv.wording import joined
-
-_MOST_NAMED = 4  # layers with the same fault
+from symconv.tiling.obstacles import layers_and_reasons
 
 
 class StreamObstacle(Enum):
@@ -51,16 +49,7 @@ class CannotStream(SymconvError):
 
 def refusal(reasons: Iterable[tuple[Origin, str]]) -> CannotStream:
     """The error that names each layer with its reason."""
-    layers: dict[str, dict[Origin, None]] = {}
-    for origin, reason in reasons:
-        layers.setdefault(reason, {})[origin] = None
-    sentences = []
-    for reason, (first, *others) in layers.items():
-        names = [*map(str, others[: _MOST_NAMED - 1])]
-        names += [f"{len(others) - len(names)} more"] * (len(others) > len(names))
-        also = f", and so {'do' if others[1:] else 'does'} {joined(names)}" if others else ""
-        sentences.append(f"{first} {reason}{also}")
-    return CannotStream("; ".join(sentences))
+    return CannotStream(layers_and_reasons(reasons))
 
 
 def refuse_obstacles(nodes: Iterable[Node], outputs: Mapping[str, Node], axis: int) -> None:
@@ -72,8 +61,9 @@ def refuse_obstacles(nodes: Iterable[Node], outputs: Mapping[str, Node], axis: i
         raise refusal(reasons)
     for name, node in outputs.items():
         if not _grows(node, axis):
-            way_out = "pick others with output=" if name else "give axis= if another is time"
-            raise SymconvError(f"the output{f' {name!r}' * bool(name)} does not grow with the signal; {way_out}.")
+            if name:
+                raise SymconvError(f"the output {name!r} does not grow with the signal; pick others with output=.")
+            raise SymconvError("the output does not grow with the signal; give axis= if another is time.")
 
 
 def _grows(node: Node, axis: int) -> bool:

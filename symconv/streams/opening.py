@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any, Unpack
+from typing import Unpack
 
 from symconv.arguments import array_shape, whole
 from symconv.errors import SymconvError
@@ -15,7 +15,7 @@ from symconv.sizes.shapes import OpenShape
 from symconv.streams.record import Stream
 
 
-def stream(model: Any, shape: Any, axis: int = -1, **options: Unpack[UsageOptions]) -> Stream:
+def stream(model: object, shape: object, axis: int = -1, **options: Unpack[UsageOptions]) -> Stream:
     """Run a model chunk by chunk, with the outputs of one call on the whole signal, and compute nothing twice.
 
     Parameters

@@ -6,7 +6,7 @@ import copy
 import os
 from collections.abc import Mapping
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -18,6 +18,9 @@ from symconv.streams.chunks import ChunkForm
 from symconv.streams.engines import Engine
 from symconv.streams.signals import Signal
 from symconv.tiling import arrays
+
+if TYPE_CHECKING:
+    import torch
 
 
 class _Start(NamedTuple):
@@ -50,7 +53,7 @@ class Stream:
         self.shape = shape if model.packing is None else model.packing.shapes_at(shape)
         self.axis = axis - (model.packing is not None and model.packing.gains_an_axis)
         self.period = engine.timeline.period
-        self._like: Any = None  # an empty tensor on the device of the last chunk, if that was one
+        self._like: torch.Tensor | None = None  # an empty tensor on the device of the last chunk, if that was one
         self.reset()
 
     @cached_property
@@ -68,7 +71,7 @@ class Stream:
         self._signal: Signal | None = None
         self._start = _Start()
 
-    def push(self, chunk: Any) -> Any:
+    def push(self, chunk: object) -> Any:
         """Take the next samples, any number of them, and return every output that is now known.
 
         Parameters
@@ -139,20 +142,19 @@ class Stream:
             outputs = {name: arrays.as_tensor(y, like=self._like) for name, y in outputs.items()}
         return self._engine.model.assemble(outputs)
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self) -> dict[str, object]:
         """Its attributes as plain data for JSON."""
-        data: dict[str, Any] = display.as_data(self)
-        return data
+        return display.as_data(self)
 
     def __deepcopy__(self, memo: object) -> Stream:
         """Nothing that two copies share is ever changed."""
         return copy.copy(self)
 
     def __str__(self) -> str:
-        return str(display.as_text(self))
+        return display.as_text(self)
 
     def __repr__(self) -> str:
         return f"Stream(shape={self.shape}, axis={self.axis})"
 
     def _repr_html_(self) -> str:
-        return str(display.as_html(self))
+        return display.as_html(self)

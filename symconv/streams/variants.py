@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable, Mapping
 from dataclasses import fields, is_dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeGuard
 
 import numpy as np
 import sympy as sp
@@ -23,6 +23,9 @@ from symconv.sizes.polynomials import SizeSymbol
 from symconv.sizes.solving import is_solvable, period_of
 from symconv.streams.obstacles import CannotStream, StreamObstacle, refusal
 from symconv.streams.timeline import with_end
+
+if TYPE_CHECKING:
+    from _typeshed import DataclassInstance
 
 
 def depends_on_length(node: Node) -> CannotStream:
@@ -158,16 +161,16 @@ def mapped(value: Any, function: Callable[[object], object]) -> Any:
     return replace(value, **changed) if changed else value
 
 
-def _is_record(value: object) -> bool:
+def _is_record(value: object) -> TypeGuard[DataclassInstance]:
     return is_dataclass(value) and not isinstance(value, Weights | Definition)
 
 
-def _are_equal(a: Any, b: Any) -> bool:
+def _are_equal(a: object, b: object) -> bool:
     """For primitives and their parts. Weights are equal if their numbers are."""
     if a is b:
         return True
     if isinstance(a, Coordinates) or isinstance(b, Coordinates):
-        return type(a) is type(b) and a.axis == b.axis
+        return isinstance(a, Coordinates) and isinstance(b, Coordinates) and a.axis == b.axis
     if isinstance(a, Weights) and isinstance(b, Weights):
         return a.shape == b.shape and _are_equal(unit_and_copies(a)[0].codes(), unit_and_copies(b)[0].codes())
     if isinstance(a, np.ndarray) and isinstance(b, np.ndarray):

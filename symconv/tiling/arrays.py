@@ -1,11 +1,17 @@
 """The kinds of array that a plan reads and writes. Their libraries are recognised, never imported."""
 
+from __future__ import annotations
+
 import sys
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol, TypeGuard
 
 import numpy as np
 
 from symconv.errors import SymconvError
+
+if TYPE_CHECKING:
+    import dask.array
+    import torch
 
 Index = tuple[slice, ...]
 
@@ -28,11 +34,11 @@ def is_instance(array: object, library: str, name: str) -> bool:
     return library in sys.modules and isinstance(array, getattr(sys.modules[library], name))
 
 
-def is_tensor(array: object) -> bool:
+def is_tensor(array: object) -> TypeGuard[torch.Tensor]:
     return is_instance(array, "torch", "Tensor")
 
 
-def is_dask(array: object) -> bool:
+def is_dask(array: object) -> TypeGuard[dask.array.Array]:
     return is_instance(array, "dask.array", "Array")
 
 
@@ -59,7 +65,7 @@ def as_array(x: Any, name: str, shape: tuple[int, ...]) -> Array:
     return array
 
 
-def dtype_of(array: Any) -> np.dtype:
+def dtype_of(array: Array) -> np.dtype:
     """The dtype of what :func:`read` gives."""
     return _from_tensor(array.new_empty(0, device="cpu")).dtype if is_tensor(array) else np.dtype(array.dtype)
 
@@ -76,11 +82,14 @@ def write(array: Array, index: Index, values: np.ndarray) -> None:
     array[index] = as_tensor(values, like=array) if is_tensor(array) else values
 
 
-def as_tensor(array: np.ndarray, *, like: Any) -> Any:
-    return sys.modules["torch"].as_tensor(np.require(array, requirements=["C", "W"]), device=like.device)
+def as_tensor(array: np.ndarray, *, like: torch.Tensor) -> torch.Tensor:
+    tensor: torch.Tensor = sys.modules["torch"].as_tensor(
+        np.require(array, requirements=["C", "W"]), device=like.device
+    )
+    return tensor
 
 
-def _from_tensor(tensor: Any) -> np.ndarray:
+def _from_tensor(tensor: torch.Tensor) -> np.ndarray:
     # A copy, since NumPy's view would mark the user's storage as one that cannot grow.
     torch = sys.modules["torch"]
     dtype = torch.float32 if tensor.dtype == torch.bfloat16 else tensor.dtype

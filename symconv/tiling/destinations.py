@@ -36,7 +36,7 @@ class NewArray:
             self._array = np.empty(self._shape, dtype)
         # Layers turn to Python's integers in those pieces where int64 would overflow.
         self._array = self._array.astype(np.result_type(self._array, dtype), copy=False)
-        part = self._array[*index, ...]
+        part = self._array[index] if index else self._array
         self.filled += part.nbytes
         return part
 

@@ -64,7 +64,7 @@ class Inputs:
     def chunks(self) -> tuple[int, ...]:
         """For each spatial axis, the longest chunk of the first Dask array."""
         name, array = next((name, array) for name, array in self.arrays.items() if arrays.is_dask(array))
-        return tuple(max(array.chunks[axis]) for axis in self.form.layouts[name].spatial)  # type: ignore[attr-defined]
+        return tuple(max(array.chunks[axis]) for axis in self.form.layouts[name].spatial)
 
     def read(self, box: Sequence[range]) -> np.ndarray:
         """That box of the array that the model takes. It is not for writing."""

@@ -23,8 +23,7 @@ from symconv.graph.primitives import (
     Window,
 )
 from symconv.graph.reach import reaches
-
-_MOST_NAMED = 6  # layers with the same fault
+from symconv.wording import listed
 
 
 class NoTiles(SymconvError):
@@ -45,32 +44,38 @@ class HaloObstacle(Enum):
 
 def refuse_obstacles(graphs: Iterable[Graph], cut_axes: Sequence[int]) -> None:
     """Raise, naming them all, if some layers keep the spatial axes ``cut_axes``, or else any, from being cut."""
-    found: dict[HaloObstacle, dict[Origin, None]] = {}
-    for graph in graphs:
-        for fault, node in _obstacles(graph, cut_axes or range(graph.ndim)):
-            if cut_axes or fault is not HaloObstacle.WRAPS:
-                found.setdefault(fault, {})[node.origin] = None
-    if found:
-        raise NoTiles(f"no halo is enough: {'; '.join(_sentence(fault, list(found[fault])) for fault in found)}.")
+    reasons = [
+        (node.origin, obstacle.value)
+        for graph in graphs
+        for obstacle, node in _obstacles(graph, cut_axes or range(graph.ndim))
+        if cut_axes or obstacle is not HaloObstacle.WRAPS
+    ]
+    if reasons:
+        raise NoTiles(f"no halo is enough: {layers_and_reasons(reasons)}.")
 
 
-def _sentence(fault: HaloObstacle, origins: Sequence[Origin]) -> str:
-    first, *others = origins
-    names = [str(origin) for origin in others[: _MOST_NAMED - 1]]
-    names += [f"{len(others) - len(names)} more"] * (len(others) > len(names))
-    return f"{first} {fault.value}" + f", and so {'do' if others[1:] else 'does'} {', '.join(names)}" * bool(others)
+def layers_and_reasons(reasons: Iterable[tuple[Origin, str]]) -> str:
+    """A clause for each reason, which names the layers that have it."""
+    layers: dict[str, dict[str, None]] = {}
+    for origin, reason in reasons:
+        layers.setdefault(reason, {})[str(origin)] = None
+    clauses = []
+    for reason, (first, *others) in layers.items():
+        also = f", and so {'do' if others[1:] else 'does'} {listed(others, most=4)}" if others else ""
+        clauses.append(f"{first} {reason}{also}")
+    return "; ".join(clauses)
 
 
 def _obstacles(graph: Graph, cut_axes: Sequence[int]) -> Iterator[tuple[HaloObstacle, Node]]:
     for axis in cut_axes:
-        own = [(fault, node) for node in graph.nodes if (fault := _fault(node, axis))]
+        own = [(kind, node) for node in graph.nodes if (kind := _obstacle(node, axis))]
         yield from own
         if not own and not (found := reaches(graph))[graph.output][axis].regular:
             node = next(node for node in graph.nodes if not found[node][axis].regular)
             yield HaloObstacle.READS_POSITION if isinstance(node.op, Window) else HaloObstacle.MIXES_SCALES, node
 
 
-def _fault(node: Node, axis: int) -> HaloObstacle | None:
+def _obstacle(node: Node, axis: int) -> HaloObstacle | None:
     match op := node.op:
         case Reduce():
             return HaloObstacle.READS_ALL if axis in op.axes else None

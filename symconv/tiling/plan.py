@@ -137,7 +137,12 @@ class TilePlan:
         return (self[number] for number in range(self._tiles.count))
 
     def run(
-        self, x: Any, *, out: Any = None, scratch: str | os.PathLike[str] | None = None, progress: bool | None = None
+        self,
+        x: object,
+        *,
+        out: object = None,
+        scratch: str | os.PathLike[str] | None = None,
+        progress: bool | None = None,
     ) -> Any:
         """The model's output for ``x``, computed piece by piece.
 
@@ -161,8 +166,8 @@ class TilePlan:
         Raises
         ------
         SymconvError
-            If the model has changed since it was planned, if there is too little room for the scratch, or if the run's
-            own check finds that the model differs from its trace.
+            If the model has changed since its tiles or its sweep were planned, if there is too little room for the
+            scratch, or if the run's own check finds that the model differs from its trace.
         """
         inputs = Inputs(x, self._form)
         method = self._for_dtype(inputs.dtype)
@@ -217,18 +222,17 @@ class TilePlan:
             raise SymconvError(f"out does not match the model's outputs; give an array for each of {list(names)}.")
         return given
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self) -> dict[str, object]:
         """The plan as plain data for JSON. Each of ``tiles`` has the fields of a :class:`Tile`, as [start, stop]."""
         self._tiles.refuse_to_list()
-        data: dict[str, Any] = display.as_data(self)
-        return data
+        return display.as_data(self)
 
     def plot(self, axes: Any = None) -> Any:
         """Draw the cores of the last two spatial axes and what one tile reads, on the Matplotlib axes returned."""
         return display.plot(self, axes)
 
     def __str__(self) -> str:
-        return str(display.as_text(self))
+        return display.as_text(self)
 
     def __repr__(self) -> str:
         if not isinstance(self.method, Tiles):
@@ -236,7 +240,7 @@ class TilePlan:
         return f"TilePlan(shape={self.shape}, tile={self.tile}, halo={self.halo}, counts={self.counts})"
 
     def _repr_html_(self) -> str:
-        return str(display.as_html(self))
+        return display.as_html(self)
 
 
 def _lone_or_all(by_name: Mapping[str, T]) -> T | dict[str, T]:

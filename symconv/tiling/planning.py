@@ -1,6 +1,6 @@
 """``plan_tiles``: reads the user's arguments."""
 
-from typing import Any, Unpack
+from typing import Unpack
 
 from symconv.arguments import byte_count, is_sequence, wholes
 from symconv.errors import SymconvError
@@ -13,12 +13,18 @@ from symconv.tiling.plan import TilePlan
 
 
 def plan_tiles(
-    model: Any, shape: Any = None, tile: Any = None, *, memory: int | str | None = None, **options: Unpack[UsageOptions]
+    model: object,
+    shape: object = None,
+    tile: object = None,
+    *,
+    memory: int | str | None = None,
+    **options: Unpack[UsageOptions],
 ) -> TilePlan:
     """Plan to run a model in pieces, with the same output as on the whole image.
 
     By default the plan sweeps: it streams along one axis, so that no halo is computed twice, and cuts the others only
     as far as ``memory`` demands. Behind a layer that reads the whole image, such as a norm, it makes another pass.
+    A small job that fits the budget whole is one call of the model.
 
     Parameters
     ----------
@@ -60,7 +66,7 @@ def plan_tiles(
     return TilePlan(opened, graphs, Wish(core, budget))
 
 
-def _core(tile: Any, layout: Layout) -> tuple[int, ...]:
+def _core(tile: object, layout: Layout) -> tuple[int, ...]:
     shape, spatial = layout.shape, layout.spatial
     if is_sequence(tile) and len(tile) == len(shape) > len(spatial):
         # Written like the shape, it must leave the batch and the channels whole.

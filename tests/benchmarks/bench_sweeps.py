@@ -72,7 +72,8 @@ def from_disk_to_disk(side):
     import zarr
 
     model = models.monai_unet(2)
-    sc.plan_tiles(model, (1, 1, 64, 64)).run(image((1, 1, 64, 64)))  # so that loading the libraries is not measured
+    small = image((1, 1, 256, 256))
+    sc.plan_tiles(model, small.shape, memory="8MB").run(small)  # so that loading the libraries is not measured
     plan = sc.plan_tiles(model, (1, 1, side, side), memory="200MB")
     with tempfile.TemporaryDirectory() as folder:
         x, out = (

@@ -8,17 +8,7 @@ from tests.streams.running import assert_close, from_file, streamed
 
 torch = pytest.importorskip("torch")
 nn, F = torch.nn, torch.nn.functional
-
-
-class Calling(nn.Module):
-    """A function of the input and of some layers."""
-
-    def __init__(self, function, *layers):
-        super().__init__()
-        self.function, self.layers = function, nn.ModuleList(layers)
-
-    def forward(self, x):
-        return self.function(x, *self.layers)
+Lambda = pytest.importorskip("tests.modules").Lambda
 
 
 def padded_to_whole_frames(x, down, up):
@@ -48,20 +38,20 @@ def vocoder():
 
 
 def recurrent(kind, **options):
-    return Calling(
+    return Lambda(
         lambda x, down, cell: cell(down(x).mT)[0].mT, nn.Conv1d(2, 3, 3, 2, 1), kind(3, 4, batch_first=True, **options)
     )
 
 
 BUILDERS = {
     "vocoder": vocoder,
-    "whole frames": lambda: Calling(padded_to_whole_frames, nn.Conv1d(2, 3, 8, 4), nn.ConvTranspose1d(3, 1, 8, 4)),
+    "whole frames": lambda: Lambda(padded_to_whole_frames, nn.Conv1d(2, 3, 8, 4), nn.ConvTranspose1d(3, 1, 8, 4)),
     "ceil mode": lambda: nn.Sequential(nn.MaxPool1d(3, 2, 1, ceil_mode=True), nn.AvgPool1d(3, 3, 1, True, False)),
     "lstm": lambda: recurrent(nn.LSTM, num_layers=2),
     "gru": lambda: recurrent(nn.GRU),
-    "running mean": lambda: Calling(lambda x: x - x.cumsum(-1) / torch.arange(1, x.shape[-1] + 1)),
-    "banded attention": lambda: Calling(lambda x, mix: attending(x, mix, -2, 5), nn.Linear(2, 9)),
-    "spectral": lambda: Calling(masking, nn.Linear(9, 9)),
+    "running mean": lambda: Lambda(lambda x: x - x.cumsum(-1) / torch.arange(1, x.shape[-1] + 1)),
+    "banded attention": lambda: Lambda(lambda x, mix: attending(x, mix, -2, 5), nn.Linear(2, 9)),
+    "spectral": lambda: Lambda(masking, nn.Linear(9, 9)),
 }
 
 
@@ -104,13 +94,13 @@ def test_the_shortest_signals_are_exact_too(name):
     ],
 )
 def test_what_is_made_of_either_end_comes_in_its_place(function):
-    stream = sc.stream(Calling(function), (1, 2, 4))
+    stream = sc.stream(Lambda(function), (1, 2, 4))
     for total in (3, 4, 5, 6, 120):
         assert_close(streamed(stream, x := torch.randn(1, 2, total), 4), function(x))
 
 
 def test_a_model_with_a_longest_signal_says_so():
-    stream = sc.stream(Calling(lambda x: x.relu() if x.shape[-1] <= 50 else x.view(-7)), (1, 1, 25))
+    stream = sc.stream(Lambda(lambda x: x.relu() if x.shape[-1] <= 50 else x.view(-7)), (1, 1, 25))
     assert stream.push(torch.ones(1, 1, 50)).shape == (1, 1, 50)
     with pytest.raises(sc.SymconvError, match="at most 50 samples"):
         stream.push(torch.ones(1, 1, 1))
@@ -118,13 +108,13 @@ def test_a_model_with_a_longest_signal_says_so():
 
 def test_a_model_of_one_length_is_refused():
     with pytest.raises(sc.SymconvError, match="only signals of about 16 samples"):
-        sc.stream(Calling(lambda x: x + torch.ones(16).cumsum(0) * x.view(1, 1, 16)), (1, 1, 4))
+        sc.stream(Lambda(lambda x: x + torch.ones(16).cumsum(0) * x.view(1, 1, 16)), (1, 1, 4))
 
 
 def test_attention_to_the_whole_past_streams_but_has_no_one_step(tmp_path):
     pytest.importorskip("onnx")
     model, x = (
-        built(lambda: Calling(lambda x, mix: attending(x, mix, 0, math.inf), nn.Linear(2, 9))),
+        built(lambda: Lambda(lambda x, mix: attending(x, mix, 0, math.inf), nn.Linear(2, 9))),
         torch.randn(1, 2, 30),
     )
     stream = sc.stream(model, (1, 2, 4))
@@ -166,16 +156,14 @@ def test_several_inputs_and_outputs_in_the_models_own_structure(tmp_path):
 
 def test_time_need_not_be_the_last_axis():
     model = built(
-        lambda: Calling(lambda x, conv, dense: dense(conv(x.mT).mT), nn.Conv1d(5, 4, 3, padding=1), nn.Linear(4, 2))
+        lambda: Lambda(lambda x, conv, dense: dense(conv(x.mT).mT), nn.Conv1d(5, 4, 3, padding=1), nn.Linear(4, 2))
     )
     x = torch.randn(1, 23, 5)
     assert_close(streamed(sc.stream(model, (1, 4, 5), axis=1, axes=1), x, 4, 1), model(x))
 
 
 def test_a_video_streams_along_time_with_a_norm_over_each_frame():
-    model = built(
-        lambda: Calling(lambda x, conv: conv(x - x.mean((3, 4), keepdim=True)), nn.Conv3d(1, 2, 3, padding=1))
-    )
+    model = built(lambda: Lambda(lambda x, conv: conv(x - x.mean((3, 4), keepdim=True)), nn.Conv3d(1, 2, 3, padding=1)))
     x = torch.randn(1, 1, 9, 6, 5)
     assert_close(streamed(sc.stream(model, (1, 1, 2, 6, 5), axis=2), x, 2, 2), model(x))
 
@@ -220,11 +208,29 @@ def test_training_the_module_later_does_not_reach_the_stream():
     ],
 )
 def test_early_outputs_that_depend_on_the_length_are_refused_with_the_layer(function):
-    with pytest.raises(sc.SymconvError, match=r"cannot stream: .*layer 1 \(Calling"):
-        sc.stream(nn.Sequential(nn.Conv1d(2, 2, 1), Calling(function)), (1, 2, 4))
+    with pytest.raises(sc.SymconvError, match=r"cannot stream: .*layer 1 \(Lambda"):
+        sc.stream(nn.Sequential(nn.Conv1d(2, 2, 1), Lambda(function)), (1, 2, 4))
 
 
 def test_every_layer_that_reads_the_end_is_named():
     model = nn.Sequential(nn.GroupNorm(1, 2), recurrent(nn.GRU, bidirectional=True))
     with pytest.raises(sc.SymconvError, match=r"GroupNorm.*whole signal; .*GRU.*backwards"):
         sc.stream(model, (1, 2, 4))
+
+
+def sliding_unless_short(x, width, short):
+    """As transformers does, it leaves the window out of the mask of a ``short`` signal."""
+    tokens, n = x.mT[:, None], x.shape[-1]
+    if n <= short:
+        return F.scaled_dot_product_attention(tokens, tokens, tokens, is_causal=True)[:, 0].mT
+    lag = torch.arange(n)[:, None] - torch.arange(n)
+    return F.scaled_dot_product_attention(tokens, tokens, tokens, (lag >= 0) & (lag < width))[:, 0].mT
+
+
+def test_a_sliding_window_may_be_left_out_while_the_signal_fits_into_it():
+    model, x = Lambda(lambda x: sliding_unless_short(x, 40, short=40)), torch.randn(1, 2, 50)
+    live = sc.stream(model, (1, 2, 5))
+    for signal in (x, x[..., :40]):
+        torch.testing.assert_close(torch.cat([*map(live.push, signal.split(5, -1)), live.flush()], -1), model(signal))
+    with pytest.raises(sc.SymconvError, match="total length"):
+        sc.stream(Lambda(lambda x: sliding_unless_short(x, 40, short=41)), (1, 2, 5))

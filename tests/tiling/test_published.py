@@ -55,5 +55,5 @@ def test_pieces_equal_one_whole_call(build, shape, options):
         torch.manual_seed(0)
         model, x = build().eval(), torch.rand(shape) * torch.linspace(0.1, 1, shape[-1])
         plan = sc.plan_tiles(model, shape, **options)
-        assert not str(plan).startswith("1 tile")
+        assert not str(plan).startswith(("1 tile", "One call"))
         torch.testing.assert_close(plan.run(x), model(x), atol=1e-4, rtol=0)

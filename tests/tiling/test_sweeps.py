@@ -122,6 +122,15 @@ def test_a_sweep_may_write_over_its_source_and_pickles():
     np.testing.assert_allclose(plan.run(image, out=image), whole, atol=1e-9)
 
 
+@pytest.mark.parametrize("width", [64, 400, 1200])
+def test_the_least_budget_of_a_module_will_do_and_no_less(width):
+    nn, shape = pytest.importorskip("torch.nn"), (1, width, 64, 64)
+    least = least_memory(model := nn.Conv2d(width, width, 3, device="meta"), shape)
+    assert sc.plan_tiles(model, shape, memory=least).passes == 1
+    with pytest.raises(sc.SymconvError, match="too little"):
+        sc.plan_tiles(model, shape, memory=least - 10**5)
+
+
 def test_a_huge_image_is_planned_at_once():
     plan = sc.plan_tiles(zoo.padded_unet(depth=2, width=4), (10**9, 10**9), memory="100MB")
     assert plan.overhead < 1.01 and "blocks side by side" in str(plan)

@@ -12,7 +12,7 @@ A convolution, an instance norm and another convolution become two passes::
 - A block is swept along one axis in **strips**, by the same steps as a stream (``blocks``). ``pace`` says how far each
   layer gets in a step, and what it holds for the next: its **backlog**.
 - The **schedule** shares the budget between strips and kept maps, which are otherwise computed again or go to disk
-  (``budget``, by the figures in ``costs``).
+  (``budget``, by the figures in ``costs``). It also splits a deep network into parts, with a pass for each.
 
 ``Sweep`` ties these together. After a ``trial`` against the model itself, it runs at once (``eager``) or builds a Dask
 graph (``lazy``).

@@ -19,6 +19,7 @@ from symconv.wording import bytes_text
 
 _WORKING_SHARE = Fraction(4, 5)  # of the budget; the rest is for bands, and for what their libraries make of them
 _CODE_SHARE = Fraction(3, 10)  # of the budget, at most, for compiled kernels; a library keeps those for later calls
+_NO_CODE = 8 * 10**6  # bytes of a budget in which none is set aside for those, since they would not fit anyway
 _BAND_SHARE = Fraction(1, 25)  # of the working share, for the band that is read and again for those that are written
 _KEPT_SHARE = 0.7  # of the working share, at most, for maps that stay in memory
 _CHEAPER_THAN_DISK = 64  # operations for each value of a map that is computed again
@@ -58,13 +59,14 @@ class Request(NamedTuple):
     @property
     def room(self) -> int:
         """How many values the strips and the kept maps may hold."""
-        code = min(self.appetite.code, self.memory * _CODE_SHARE)
+        code = min(Fraction(self.appetite.code), max(self.memory - _NO_CODE, 0) * _CODE_SHARE)
         return int((self.memory * _WORKING_SHARE - code) / self.appetite.itemsize)
 
     def least_memory(self, values: int) -> int:
         """The inverse of :attr:`room`."""
         size = values * self.appetite.itemsize
-        return math.ceil(min((size + self.appetite.code) / _WORKING_SHARE, size / (_WORKING_SHARE - _CODE_SHARE)))
+        with_a_share = (size - _NO_CODE * _CODE_SHARE) / (_WORKING_SHARE - _CODE_SHARE)
+        return math.ceil(max(size / _WORKING_SHARE, min(with_a_share, (size + self.appetite.code) / _WORKING_SHARE)))
 
 
 @dataclass(frozen=True)

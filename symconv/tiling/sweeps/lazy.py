@@ -1,14 +1,14 @@
 """The passes of a sweep as a Dask graph: a task for each block, and one that joins the tallies of each statistic.
 
-The budget holds for each process. Its threads take as many blocks at once as fit, and the chunks of a map that is too
+The budget holds for each process. It sweeps as many blocks at once as fit, and the chunks of a map that is too
 large to keep in memory lie in files, for as long as the scheduler holds on to them.
 """
 
 import copy
 import math
-import threading
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property, partial
 from operator import itemgetter
 from pathlib import Path
@@ -44,11 +44,14 @@ class _Block(NamedTuple):
 
 
 class _Worker:
-    """What the tasks of one process share: the ``job``, the ``scratch`` folder, and the ``turns`` to sweep a block."""
+    """What the tasks of one process share: the ``job``, the ``scratch`` folder, and the ``threads`` that sweep.
+
+    Those are its own rather than the scheduler's, since malloc keeps freed memory for each thread that has used it.
+    """
 
     def __init__(self, job: Job, scratch: Path | None) -> None:
         self.job, self.scratch = job, scratch
-        self.turns = threading.Semaphore(job.schedule.blocks_at_once)
+        self.threads = ThreadPoolExecutor(job.schedule.blocks_at_once, "symconv")
 
     @cached_property
     def heap(self) -> Heap:
@@ -150,8 +153,8 @@ def _index(node: Node, box: Box) -> Index:
 
 
 def _swept(block: _Block, worker: _Worker, *arrays: Array) -> dict[tuple[str, object], object]:
-    with worker.turns, worker.heap.watched():
-        return worker.swept(block, arrays)
+    with worker.heap.watched():
+        return worker.threads.submit(worker.swept, block, arrays).result()
 
 
 def _results(first: StatisticTally, *others: StatisticTally) -> list[np.ndarray]:

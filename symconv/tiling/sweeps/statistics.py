@@ -74,9 +74,13 @@ def with_plain_variances(nodes: Sequence[Node], axes: frozenset[int]) -> tuple[l
 def as_statistic(node: Node) -> Statistic:
     """What to gather for a reduction."""
     match _deviation(node):
-        case (x, centre) if centre.inputs == (x,) and centre.op == node.op and node.op.op == "mean":  # type: ignore[union-attr]
+        case (x, centre) if centre.inputs == (x,) and centre.op == node.op and _is_mean(node):
             return Statistic(x, centre, node)
     return Statistic(node.inputs[0], node)
+
+
+def _is_mean(node: Node) -> bool:
+    return isinstance(node.op, Reduce) and node.op.op == "mean"
 
 
 def _deviation(node: Node) -> tuple[Node, Node] | None:
