@@ -127,9 +127,10 @@ def diffusers_entries():
         ("HunyuanVideo", "AutoencoderKLHunyuanVideo", narrow, 13, 5),
         ("LTX-Video", "AutoencoderKLLTXVideo", ltx, 33, 32),
     ):
-        blocks = ", 1 block a level" * ("layers_per_block" in settings)
+        blocks = ", 1 block a level" if "layers_per_block" in settings else ""
         yield video(f"{title}'s encoder{blocks}", _autoencoder(name, _latents, **settings), (1, 3, frames, 16, 16))
-        yield video(f"{title}'s decoder{blocks}", _autoencoder(name, _sample, **settings), (1, 4, latents, 2, 2))
+        sides = (2, 1) if latents > 9 else (2, 2)  # a long clip is slow, and the sides change nothing along time
+        yield video(f"{title}'s decoder{blocks}", _autoencoder(name, _sample, **settings), (1, 4, latents, *sides))
     oobleck = partial(
         _autoencoder, "AutoencoderOobleck", encoder_hidden_size=4, decoder_channels=2, decoder_input_channels=2
     )
