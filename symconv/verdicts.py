@@ -97,7 +97,7 @@ def _one_output_searched(
         return _unproved(question, failure, [])
     if part.model.is_transparent:
         part.relations()
-    outcome = find_counterexample(*part, options, failure and failure.relation)
+    outcome = find_counterexample(*part, options, failure.relation if failure else None)
     if (witness := outcome.counterexample) is None:
         searched = Finding("Search", outcome.reason[:1].lower() + outcome.reason[1:])
         return _unproved(question, failure or Failure(output=name), [searched], empty=outcome.empty)

@@ -20,26 +20,7 @@ Image = np.ndarray | Mapping[str, np.ndarray]  # one input, or several by name
 
 @dataclass(frozen=True, eq=False)
 class SearchOptions:
-    """How to search for a counterexample.
-
-    Parameters
-    ----------
-    seed : int
-        The same seed and ``max_examples`` give the same result.
-    dtype : data-type, optional
-        Of the inputs: floating, integer, bool or complex. By default float64, or the model's own.
-    max_examples : int, optional
-        How many inputs to try.
-    max_seconds : float, optional
-        How long to search and shrink.
-    bounds : (low, high), optional
-        The least and greatest value of a pixel; either may be ``None``.
-    images : array, iterable of arrays or Hypothesis strategy, optional
-        Arrays are tried first, and shrunk like any other input. A strategy replaces the built-in one, and the witness
-        stays among the images that it draws. For several inputs, each image is a mapping from their names to arrays.
-    progress : bool, optional
-        Force the progress bar on or off. By default a terminal shows it once the search runs long.
-    """
+    """How to search for a counterexample: the keywords that :func:`~symconv.search` explains, once they are checked."""
 
     seed: int = 0
     dtype: Any = None

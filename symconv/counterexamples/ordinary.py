@@ -16,7 +16,7 @@ from symconv.counterexamples.budget import Budget, error_text
 from symconv.counterexamples.generate import symbols
 from symconv.counterexamples.generate.images import domain_for
 from symconv.counterexamples.guest import as_guest
-from symconv.counterexamples.judge.alignment import NothingToCompare
+from symconv.counterexamples.judge.alignment import Inconclusive, NothingToCompare
 from symconv.counterexamples.judge.arrays import Orientation, Shape
 from symconv.counterexamples.judge.experiments import experiment_type
 from symconv.counterexamples.judge.experiments.experiment import Runs
@@ -105,7 +105,7 @@ def _refutation(trial: Trial, budget: Budget) -> Outcome | None:
         first = FailedTrial(trial, found)
         if not confirmed(first, Nudging(_NUDGES, budget.may_shrink)) or graph_explains(first):
             return None
-    except (InputRejected, NothingToCompare):
+    except Inconclusive:
         return None
     if (shrunk := Shrinker(first, budget.may_shrink, rough=trial.harness.is_heavy).shrunk()) is None:
         return None

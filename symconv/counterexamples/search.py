@@ -18,7 +18,7 @@ from symconv.counterexamples.generate.images import as_array, given_arrays
 from symconv.counterexamples.generate.sketches import Sketch, sketches
 from symconv.counterexamples.generate.trials import Maker, Trials
 from symconv.counterexamples.guest import as_guest
-from symconv.counterexamples.judge.alignment import NothingToCompare
+from symconv.counterexamples.judge.alignment import Inconclusive, NothingToCompare
 from symconv.counterexamples.judge.arrays import Shape
 from symconv.counterexamples.judge.harnesses.harness import InputRejected
 from symconv.counterexamples.judge.rounding import confirmed
@@ -203,7 +203,7 @@ def _attempt_all(shrinker: Shrinker, makers: Iterable[Maker]) -> Next:
     """Whether a sketch that Hypothesis has simplified still gives a trial that fails."""
     try:
         for make in makers:
-            with suppress(InputRejected, NothingToCompare):
+            with suppress(Inconclusive):
                 if shrinker.attempt(make()):
                     return Next.SHRINK
     except Spent:

@@ -116,4 +116,4 @@ def _are_tied(a: Weights | None, b: Weights) -> bool:
         return False
     (own, copies), (other, other_copies) = unit_and_copies(a), unit_and_copies(b)
     codes = own.codes_beside(other) if isinstance(own, Known) and isinstance(other, Known) else None
-    return are_one(a, b) or (copies == other_copies and codes is not None and np.array_equal(*codes))
+    return are_one(a, b) or (copies == other_copies and codes is not None and np.array_equal(codes[0], codes[1]))

@@ -129,6 +129,8 @@ SYMMETRIC = entries({
     "Pillow gaussian, as floats": (lambda x: soft(x) / 255, D4, BYTES),
     "Pillow gaussian of floats up to 1": (on_bytes(soft, 1), D4, ("float64",)),
     "SciPy gaussian of floats up to 255": (on_bytes(gaussian, 255), D4, FLOATS),
+    "a stretched gaussian": (lambda x: exposure.rescale_intensity(gaussian(x)), D4, BYTES),
+    "Pillow unsharp mask": (filtered(ImageFilter.UnsharpMask()), D4, BYTES),
     "a mean, truncated": (lambda x: ndimage.uniform_filter(x, 3).astype(int), D4, FLOATS),
     "a gaussian, rounded to bytes": (lambda x: np.rint(gaussian(x.astype(float))).astype(np.uint8), D4, BYTES),
 })  # fmt: skip

@@ -21,6 +21,8 @@ from tests.counterexamples.catalogue import FAULTY, SYMMETRIC, search
         "OpenCV cubic resize, uint8",
         "OpenCV linear resize, float64",
         "a mean, truncated, float32",
+        "a stretched gaussian, uint8",
+        "Pillow unsharp mask, uint8",
     ],
 )
 def test_rounding_does_not_refute(name):

@@ -31,7 +31,7 @@ from symconv.counterexamples.options import SearchOptions
 from symconv.errors import SymconvError
 from symconv.frontends.model import Model
 
-Maker = Callable[[], Trial]  # may raise InputRejected or NothingToCompare
+Maker = Callable[[], Trial]  # may be Inconclusive
 _Values = tuple[tuple[sp.Symbol, int], ...]
 
 
@@ -138,7 +138,7 @@ class Trials:
         """Makers of ``size`` trials. They go through the textures, and the later ones vary the element and the size."""
         random = np.random.default_rng([seed, sketch.seed, sketch.texture])
         if sketch.image is not None:
-            yield partial(self._drawn, sketch, random)
+            yield partial(self._drawn, sketch.image, sketch.picks, random)
             return
         for member in range(size):
             yield partial(self._painted, sketch, member, member * 3 // size, random)
@@ -153,10 +153,10 @@ class Trials:
     def _fitted(self, array: np.ndarray) -> np.ndarray:
         return fitted(array, self.harness, bounded=self._options.bounds is not None)
 
-    def _drawn(self, sketch: Sketch, random: np.random.Generator) -> Trial:
-        if not np.size(sketch.image):
+    def _drawn(self, image: np.ndarray, picks: tuple[int, ...], random: np.random.Generator) -> Trial:
+        if not np.size(image):
             raise NothingToCompare("the strategy in images= draws only empty arrays")
-        return self._showing(self._fitted(as_array(sketch.image, self._model)), sketch.picks, 0, random)
+        return self._showing(self._fitted(as_array(image, self._model)), picks, 0, random)
 
     def _showing(self, image: np.ndarray, picks: tuple[int, ...], turn: int, random: np.random.Generator) -> Trial:
         harness, relation, sizes = self._instance(picks, turn)

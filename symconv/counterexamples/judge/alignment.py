@@ -12,7 +12,11 @@ import numpy as np
 from symconv.counterexamples.judge.arrays import Orientation, Pair, Shape, placed
 
 
-class NothingToCompare(Exception):
+class Inconclusive(Exception):
+    """A trial tells nothing about the claim."""
+
+
+class NothingToCompare(Inconclusive):
     """The claim covers no position here, or its positions cannot be told. The message says why."""
 
 

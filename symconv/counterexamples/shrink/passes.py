@@ -12,8 +12,7 @@ import numpy as np
 import sympy as sp
 
 from symconv.counterexamples.generate.weights import allowed_values
-from symconv.counterexamples.judge.alignment import NothingToCompare
-from symconv.counterexamples.judge.harnesses.harness import InputRejected
+from symconv.counterexamples.judge.alignment import Inconclusive
 from symconv.counterexamples.judge.trial import Trial
 
 _FEW = 24  # so many values are worth simplifying one by one
@@ -142,7 +141,7 @@ def _attempt_cut(attempts: Attempts, axes: list[int], amount: int, front: int) -
     ]
     try:
         experiment = attempts.best.experiment.cropped(kept.shape, tuple(front * (a in axes) for a in range(scene.ndim)))
-    except (NothingToCompare, InputRejected):
+    except Inconclusive:
         return False
     return attempts.attempt(replace(attempts.best, experiment=experiment, scene=kept))
 

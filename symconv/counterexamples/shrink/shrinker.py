@@ -9,8 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from symconv.counterexamples.judge.alignment import NothingToCompare
-from symconv.counterexamples.judge.harnesses.harness import InputRejected
+from symconv.counterexamples.judge.alignment import Inconclusive
 from symconv.counterexamples.judge.rounding import confirmed, is_beyond_rounding
 from symconv.counterexamples.judge.rounding.nudges import Nudging
 from symconv.counterexamples.judge.trial import FailedTrial, Trial
@@ -43,7 +42,7 @@ class Shrinker:
             raise Spent
         try:
             found = trial.judge(rough=self._rough and not self._nudges)
-        except (InputRejected, NothingToCompare):
+        except Inconclusive:
             return False
         if found is None or found.clarity < min(CLEAR, self.first.mismatch.clarity / 16):
             return False
@@ -81,7 +80,7 @@ class Shrinker:
         if self.best is self.first.trial and not self.best.weights and not self._go_on():
             return self.first
         trial = replace(self.best, weights={name: _as_integers(array) for name, array in self.best.weights.items()})
-        with suppress(InputRejected, NothingToCompare):
+        with suppress(Inconclusive):
             if (found := trial.judge()) and confirmed(FailedTrial(trial, found), Nudging(_FINAL_NUDGES, self._go_on)):
                 return FailedTrial(trial, found)
         return None

@@ -15,11 +15,10 @@ import numpy as np
 
 from symconv.arguments import shape_text
 from symconv.claims.properties import Property
-from symconv.counterexamples.judge.alignment import NothingToCompare
+from symconv.counterexamples.judge.alignment import Inconclusive, NothingToCompare
 from symconv.counterexamples.judge.arrays import Shape, placed
 from symconv.counterexamples.judge.comparison import Mismatch, as_inexact, differences
 from symconv.counterexamples.judge.experiments.experiment import Experiment
-from symconv.counterexamples.judge.harnesses.harness import InputRejected
 from symconv.counterexamples.judge.trial import FailedTrial, Trial
 from symconv.wording import samples_text
 
@@ -38,7 +37,7 @@ def observations(first: FailedTrial, shrunk: FailedTrial, claim: Property) -> It
         amount = samples_text(ahead, claim.sample_rate, ndim=len(experiment.relation.motion.axes))
         yield f"an output reads at least {amount} past its own frame; analyze() measures the latency."
     for roomy in _roomier(experiment) if experiment.has_whereabouts and _has_positions(found) else ():
-        with suppress(InputRejected, NothingToCompare):
+        with suppress(Inconclusive):
             if gaps := list(_gaps(roomy, trial)):
                 yield from _seen_in(roomy, gaps, first)
                 return

@@ -264,12 +264,10 @@ class Experiment(ABC):
 
     def passes_permuted(self, found: Mismatch) -> bool:
         """Whether the outputs would agree if their channels, which the claim holds still, could be permuted."""
-        if self.channels is not None or not self.relation.follows:
-            return False
-        return compare(found.outputs, found.alignment, "any", Allowance(found.eps, found.scale)) is None
+        return False
 
     def on_own_model(self, scene: np.ndarray, weights: WeightValues, found: Mismatch) -> Demonstration:
-        other = self.harness.other and self.harness.other.runnable(weights)
+        other = self.harness.other.runnable(weights) if self.harness.other else None
         return Demonstration(self.harness.runnable(weights), self.inputs(scene), found, other)
 
 

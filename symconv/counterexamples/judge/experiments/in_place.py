@@ -12,10 +12,10 @@ from typing import Self
 
 import numpy as np
 
-from symconv.counterexamples.judge.alignment import Alignment, NothingToCompare
+from symconv.counterexamples.judge.alignment import Alignment, Inconclusive
 from symconv.counterexamples.judge.comparison import Allowance, Mismatch, compare, largest
 from symconv.counterexamples.judge.experiments.experiment import Demonstration, Experiment, Runs
-from symconv.counterexamples.judge.harnesses.harness import Harness, InputRejected, WeightValues
+from symconv.counterexamples.judge.harnesses.harness import Harness, WeightValues
 from symconv.counterexamples.judge.noise import FLOAT32_EPSILON
 from symconv.errors import SymconvError
 from symconv.graph.functions import Call
@@ -57,9 +57,6 @@ class InPlaceExperiment(Experiment):
         graphs = self.graphs
         return len(graphs) == len(set(self.harnesses)) and all(_is_steady(x) for graph in graphs for x in graph.nodes)
 
-    def passes_permuted(self, found: Mismatch) -> bool:
-        return False
-
     def on(self, harness: Harness) -> Self:
         """The same experiment on another harness."""
         return type(self)(harness, self.relation, self.shape)
@@ -67,7 +64,7 @@ class InPlaceExperiment(Experiment):
     def on_own_model(self, scene: np.ndarray, weights: WeightValues, found: Mismatch) -> Demonstration:
         """What fails on the infinite grid is shown on the layers as they are, if it fails on their finite frame too."""
         if self.harness.is_infinite:
-            with suppress(SymconvError, InputRejected, NothingToCompare):
+            with suppress(SymconvError, Inconclusive):
                 finite, image = self.on(self.harness.on_a_frame(self.shape)), self.frames(scene)[1]
                 again = finite.judge(finite.run(image, weights))
                 if again is not None and bool(again.fields) == bool(found.fields):

@@ -12,12 +12,12 @@ from typing import TypeVar
 
 import numpy as np
 
-from symconv.counterexamples.judge.alignment import Alignment, NothingToCompare
+from symconv.counterexamples.judge.alignment import Alignment, Inconclusive, NothingToCompare
 from symconv.counterexamples.judge.arrays import Pair, Shape, placed
 from symconv.counterexamples.judge.comparison import Allowance, Mismatch, compare
 from symconv.counterexamples.judge.experiments.experiment import Demonstration, Experiment
 from symconv.counterexamples.judge.experiments.motion import MotionExperiment
-from symconv.counterexamples.judge.harnesses.harness import InputRejected, WeightValues, output_of
+from symconv.counterexamples.judge.harnesses.harness import WeightValues, layers_of, output_of
 from symconv.counterexamples.judge.harnesses.infinite_grid import InfiniteGrid, last_grid
 from symconv.errors import SymconvError
 from symconv.frontends.model import Model
@@ -132,10 +132,10 @@ class InfiniteGridExperiment(MotionExperiment):
         for rim, extra in sorted(itertools.product(rims[:_PADDINGS], extras[:_PADDINGS]), key=sum)[:_PADDINGS]:
             widths = [(rim, rim + extra) if axis in grid.spatial else (0, 0) for axis in range(len(self.shape))]
             padded = np.pad(frames[0], widths), np.pad(frames[1], widths)
-            with suppress(SymconvError, InputRejected, NothingToCompare):
+            with suppress(SymconvError, Inconclusive):
                 model = grid.model.with_weights(weights)
                 if (mismatch := self._rejudged(model, frames, padded, rim, found)) is not None:
-                    return Demonstration(model.source, padded, mismatch)
+                    return Demonstration(layers_of(model), padded, mismatch)
         return super().on_own_model(scene, weights, found)
 
     def _rejudged(self, model: Model, frames: Pair, padded: Pair, rim: int, found: Mismatch) -> Mismatch | None:
@@ -146,7 +146,7 @@ class InfiniteGridExperiment(MotionExperiment):
             advances = [(ours + rim - theirs) / stride for ours, theirs, stride in places]
             if any(by.denominator != 1 for by in advances):
                 return None
-            output = output_of(model.source, image)
+            output = output_of(layers_of(model), image)
             by_axis = dict(zip(part.output_layout.axes, map(int, advances), strict=True))
             at = [by_axis.get(axis, 0) for axis in range(output.ndim)]
             shown = placed(np.ones(known.shape, bool), at, output.shape)

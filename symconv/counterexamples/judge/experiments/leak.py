@@ -17,13 +17,13 @@ import numpy as np
 
 from symconv.claims.motions import Cut
 from symconv.claims.relations import Relation
-from symconv.counterexamples.judge.alignment import Alignment, NothingToCompare
+from symconv.counterexamples.judge.alignment import Alignment, Inconclusive, NothingToCompare
 from symconv.counterexamples.judge.arrays import Pair, Shape
 from symconv.counterexamples.judge.comparison import Mismatch, differences, largest, tolerance
 from symconv.counterexamples.judge.cuts import input_places, last_allowed
 from symconv.counterexamples.judge.experiments.experiment import Runs
 from symconv.counterexamples.judge.experiments.in_place import InPlaceExperiment
-from symconv.counterexamples.judge.harnesses.harness import Harness, InputRejected, WeightValues
+from symconv.counterexamples.judge.harnesses.harness import Harness, WeightValues
 from symconv.counterexamples.judge.noise import FLOAT32_EPSILON
 from symconv.graph.last_reads import last_reads
 
@@ -62,7 +62,7 @@ class LeakExperiment(InPlaceExperiment):
         cut = relation.motion
         assert isinstance(cut, Cut)
         room = dict.fromkeys(cut.axes, 0) | {cut.axes[-1]: max(cut.latency, 0)}
-        with suppress(InputRejected, NothingToCompare):
+        with suppress(Inconclusive):
             for axis in cut.axes:
                 room[axis] += 2 * math.ceil(harness.time_axis(harness.usual_shape, axis).stride or 1) - 2
         grown = harness.enlarged(sides, relation)
@@ -244,7 +244,7 @@ class LeakExperiment(InPlaceExperiment):
             longer = tuple(max(side, least.get(axis, 0)) for axis, side in enumerate(self.shape))
             harness.measured["smear"] = math.inf
             for shape in dict.fromkeys((longer, self.shape)):
-                with suppress(InputRejected, NothingToCompare):
+                with suppress(Inconclusive):
                     smears = type(self)(harness, self.relation, shape)._smears()
                     harness.measured["smear"] = max(smears, default=math.inf)
                     break

@@ -10,6 +10,7 @@ from symconv.claims.motions import Edge
 from symconv.claims.relations import EVERYWHERE, Relation
 from symconv.counterexamples.judge.alignment import Alignment, NothingToCompare
 from symconv.counterexamples.judge.arrays import Orientation, Pair, Shape, placed
+from symconv.counterexamples.judge.comparison import Allowance, Mismatch, compare
 from symconv.counterexamples.judge.experiments.experiment import Experiment
 from symconv.counterexamples.judge.harnesses.harness import Harness
 from symconv.counterexamples.judge.motions import grid_motion
@@ -63,6 +64,11 @@ class MotionExperiment(Experiment):
             return Alignment(shapes, spatial)
         offsets = self.output_offsets(axes, shapes[0])
         return Alignment(shapes, spatial, None, offsets, wraps=self.edge is Edge.TORUS, covered=covered)
+
+    def passes_permuted(self, found: Mismatch) -> bool:
+        if self.channels is not None or not self.relation.follows:
+            return False
+        return compare(found.outputs, found.alignment, "any", Allowance(found.eps, found.scale)) is None
 
     def output_orientation(self, axes: dict[int, int], ndim: int) -> Orientation:
         source, signs = list(range(ndim)), [1] * ndim

@@ -116,9 +116,6 @@ class RotationExperiment(Experiment):
     def sources(self, found: Mismatch) -> Sources:
         return () if self.relation.follows else super().sources(found)
 
-    def passes_permuted(self, found: Mismatch) -> bool:
-        return False
-
     def _mismatch(
         self, output: np.ndarray, actual: np.ndarray, slide: Sequence[float], eps: float, allowed: float
     ) -> Mismatch | None:

@@ -15,6 +15,7 @@ import numpy as np
 from symconv.claims.relations import Relation
 from symconv.counterexamples.domain import Domain
 from symconv.counterexamples.judge import noise
+from symconv.counterexamples.judge.alignment import Inconclusive
 from symconv.counterexamples.judge.arrays import Shape
 from symconv.counterexamples.judge.comparison import epsilon, largest, tolerance, widest_gap
 from symconv.counterexamples.judge.motions import grid_motion
@@ -34,7 +35,7 @@ class TimeAxis(NamedTuple):
     stride: Fraction | None
 
 
-class InputRejected(Exception):
+class InputRejected(Inconclusive):
     """The model refuses an input; the cause is its own error."""
 
 
@@ -57,6 +58,12 @@ class ArrayFunction:
 
     def __repr__(self) -> str:
         return f"<{getattr(self._model.source, '__name__', type(self._model.source).__name__)}, on NumPy arrays>"
+
+
+def layers_of(model: Model) -> Function:
+    """symconv's own layers, which are a function of arrays as they are."""
+    assert callable(model.source)
+    return model.source
 
 
 def output_of(function: Function, image: np.ndarray) -> np.ndarray:

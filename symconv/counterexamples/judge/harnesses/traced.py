@@ -20,6 +20,7 @@ from symconv.counterexamples.judge.harnesses.harness import (
     InputRejected,
     TimeAxis,
     WeightValues,
+    layers_of,
     output_of,
 )
 from symconv.errors import SymconvError
@@ -118,7 +119,7 @@ class TracedLayers(TracedNetwork):
         own = {unknown.name for unknown in self.graph(self.usual_shape).unknowns}
         model = self.model.with_weights({name: array for name, array in weights.items() if name in own})
         # Layers of any rank would take every axis of the array for a spatial one.
-        return model.source if model.source.ndim else ArrayFunction(model)
+        return layers_of(model) if model.ndim else ArrayFunction(model)
 
 
 class Evaluator:

@@ -41,6 +41,7 @@ def confirmed(finding: FailedTrial, nudging: Nudging) -> bool:
 
 
 def is_beyond_rounding(finding: FailedTrial, nudging: Nudging) -> bool:
+    """Whether the gap passes each test that applies to its dtypes."""
     trial, found = finding
     if math.isinf(found.gap) and found.fields and _overflows(finding):
         return False

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from symconv.counterexamples.judge.alignment import NothingToCompare
+from symconv.counterexamples.judge.alignment import Inconclusive
 from symconv.counterexamples.judge.comparison import differences
-from symconv.counterexamples.judge.harnesses.harness import InputRejected
 from symconv.counterexamples.judge.trial import FailedTrial
 
 _ULPS = 32
@@ -40,6 +39,6 @@ def is_ill_conditioned(finding: FailedTrial) -> bool:
                 further = output_for(trial.scene + _FURTHER * (scene - trial.scene))
                 if abs(differences(further, near)) >= notable / 16:
                     return True
-    except (InputRejected, NothingToCompare):
+    except Inconclusive:
         pass
     return False

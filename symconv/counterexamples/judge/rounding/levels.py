@@ -6,9 +6,8 @@ from enum import Enum, auto
 
 import numpy as np
 
-from symconv.counterexamples.judge.alignment import NothingToCompare
+from symconv.counterexamples.judge.alignment import Inconclusive
 from symconv.counterexamples.judge.comparison import as_inexact
-from symconv.counterexamples.judge.harnesses.harness import InputRejected
 from symconv.counterexamples.judge.noise import Levels
 from symconv.counterexamples.judge.trial import FailedTrial, Trial
 
@@ -36,7 +35,7 @@ def under_dither(finding: FailedTrial) -> Dithered:
     for _ in range(_DITHERS):
         try:
             other = _dithered(trial, levels, random).judge()
-        except (InputRejected, NothingToCompare):
+        except Inconclusive:
             return Dithered.TOO_WIDE
         if other is None:
             return Dithered.COMES_AND_GOES

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from symconv.counterexamples.judge.alignment import NothingToCompare
+from symconv.counterexamples.judge.alignment import Inconclusive
 from symconv.counterexamples.judge.comparison import Mismatch, differences, largest, widest_gap
 from symconv.counterexamples.judge.harnesses.harness import InputRejected
 from symconv.counterexamples.judge.trial import FailedTrial, Trial
@@ -41,7 +41,7 @@ def survives_nudges(finding: FailedTrial, nudging: Nudging) -> bool:
         try:
             if _survives(finding, nudging, sign):
                 return True
-        except (InputRejected, NothingToCompare):
+        except Inconclusive:
             refusals += 1
     return refusals == 2 or _tests_equality(finding, nudging)
 

@@ -7,9 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from symconv.counterexamples.judge.alignment import NothingToCompare
+from symconv.counterexamples.judge.alignment import Inconclusive
 from symconv.counterexamples.judge.comparison import as_inexact, largest, tolerance, widest_gap
-from symconv.counterexamples.judge.harnesses.harness import InputRejected
 from symconv.counterexamples.judge.noise import FLOAT32_EPSILON
 from symconv.counterexamples.judge.trial import FailedTrial
 
@@ -50,7 +49,7 @@ def float_twin(finding: FailedTrial) -> Twin | None:
     )
     for twin_of in (_alike_on_the_scene, _alike_on_noise):
         for floats in ways:
-            with suppress(InputRejected, NothingToCompare):
+            with suppress(Inconclusive):
                 if (twin := twin_of(finding, floats)) is not None:
                     return twin
     return None
