@@ -68,7 +68,7 @@ def _answer(question: OpenQuestion, ask: Callable[[Question], Result], most: int
     if unproved or not coverage.is_complete:
         result = _unproved(coverage, ask, most)
         if question.example.claim.latency is not None:  # a symmetry's repairs include other sizes
-            result = replace(result, repair_search=RepairsAtEverySize(result.repair_search, question))
+            result = replace(result, repair_search=RepairsAtEverySize.of(result.repair_search, coverage))
     elif proved:
         result = _proved(coverage, ask)
     else:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from symconv.counterexamples.judge.alignment import Inconclusive
-from symconv.counterexamples.judge.comparison import as_inexact, largest, tolerance, widest_gap
+from symconv.counterexamples.judge.comparison import Mismatch, as_inexact, largest, tolerance, widest_gap
 from symconv.counterexamples.judge.noise import FLOAT32_EPSILON
 from symconv.counterexamples.judge.trial import FailedTrial
 
@@ -64,9 +64,7 @@ def _alike_on_the_scene(finding: FailedTrial, floats: _Floats) -> Twin | None:
     allowed = truncation if is_finer else tolerance(found.eps, found.scale)
     if max(map(widest_gap, found.outputs, runs.outputs)) > allowed:
         return None
-    # A gap far below one level is not the one that the integers showed, and filters of integers often have float32
-    # coefficients.
-    least = max(1 / 4, min(tolerance(FLOAT32_EPSILON, found.scale), _TRUNCATIONS)) if is_finer else 0
+    least = _least_gap(found, level=1) if is_finer else 0
     same = twin.experiment.judge(runs)
     return Twin(FailedTrial(twin, same) if same and same.gap >= least else None, is_finer)
 
@@ -85,4 +83,10 @@ def _alike_on_noise(finding: FailedTrial, floats: _Floats) -> Twin | None:
         return None
     twin = trial.with_scene(floats.of(trial.scene))
     same = twin.judge()
-    return Twin(FailedTrial(twin, same) if same and unit * same.gap >= found.gap / 4 else None, is_finer=True)
+    is_the_same = same is not None and unit * same.gap >= _least_gap(found, level=found.gap)
+    return Twin(FailedTrial(twin, same) if same and is_the_same else None, is_finer=True)
+
+
+def _least_gap(found: Mismatch, level: float) -> float:
+    """One far below a ``level`` is not the gap that the integers showed, nor is one from float32 coefficients."""
+    return max(level / 4, min(tolerance(FLOAT32_EPSILON, found.scale), _TRUNCATIONS))
