@@ -109,7 +109,9 @@ def test_a_function_of_tensors_is_measured_only_if_its_trace_is_not_whole():
     assert not sc.analyze(lambda x: torch.nn.functional.max_pool1d(x, 5, 1), (1, 1, 64)).measured
 
 
-def test_it_leaves_no_trace():
+def test_it_leaves_no_trace(monkeypatch):
+    monkeypatch.setattr("symconv.randomness.is_alone", lambda: True)  # earlier tests may have left threads
+
     def noisy(x):
         warnings.warn("unwanted", stacklevel=1)
         random.random()
