@@ -7,7 +7,8 @@ import symconv as sc
 from symconv import Conv, Flip, GlobalPool, Identity, MaxPool, ReLU, Roll, Rot90, Shift, Transpose
 from symconv.graph.bands import Band, Bound
 from symconv.graph.functions import Running
-from symconv.graph.primitives import Attend, Scan
+from symconv.graph.patterns import Index, applied
+from symconv.graph.primitives import Attend, Join, Scan
 from tests.proofs.building import (
     DIVIDE,
     INV,
@@ -56,6 +57,7 @@ def attending(first, last, *inputs, block=1):
     return fixed(Attend((band,), 1, 1, 1), *inputs or [ID] * 3, rank=1)
 
 
+DISTANCE = applied("sub", Index(-1), Index(-2))
 ROLLED, INSIDE = pad(1, -1, "circular"), E(Shift(1), interior=True)
 BANDS = {
     "a scan under a flip": C(running(), FLIP, 5, "direction"),
@@ -67,6 +69,14 @@ BANDS = {
     "attention to one side": C(attending(-1, 0), FLIP, 5, "direction"),
     "attention in the interior": C(attending(-1, 0), INSIDE, 6),
     "attention within a margin": C(attending(-1, 1), E(Shift(1), margin=1), 6),
+    "attention under every shift": C(attending(-1, 1), E(Shift(), margin=1), 6),
+    "attention that is all edge": C(attending(-2, 2), ONE, 3, "boundary"),
+    "a bias by the signed distance": C(
+        fixed(Attend((Band(None, None),), 1, 1, 1, bias=DISTANCE), ID, ID, ID, rank=1), FLIP, 4, "position"
+    ),
+    "a join along one axis only": C(
+        S(fixed(Join(0), ID, ID, rank=2), crop((1, 0), (1, 0))), TRANSPOSE, (2, 2), "anisotropy skew"
+    ),
     "attention at the edge": C(attending(-1, 0), ONE, 6, "boundary"),
     "attention in blocks": C(attending(0, 1, block=2), INSIDE, 6, "blocks"),
     "attention to all that came before": C(attending(None, 0), ONE, 6, "memory boundary"),

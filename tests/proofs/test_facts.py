@@ -35,7 +35,7 @@ LEAST_PAIRS = {
     "scan": 442,
     "branches scan": 3526,
     "attention": 468,
-    "pad attention": 2547,
+    "pad attention": 2568,
     "join": 2645,
     "padded_alone": 2771,
     "joined_alone": 4425,

@@ -10,11 +10,14 @@ from symconv.graph.nodes import Layout
 from symconv.graph.primitives import Pad
 from symconv.graph.weights import Known
 from symconv.layers.base import Layer
+from symconv.proofs.checker.axis_rules import pooling_domain
 from symconv.proofs.checker.certificates import ByRules, Hint, Run
 from symconv.proofs.checker.channels import Mixing, Permutation
-from symconv.proofs.checker.goals import goals_for
+from symconv.proofs.checker.facts import AxisMap
+from symconv.proofs.checker.goals import Goal, goals_for
 from symconv.proofs.checker.operands import exchange_sign
 from symconv.proofs.checker.replay import check
+from symconv.proofs.prover.pairing import in_step
 from symconv.proofs.question import Question
 from tests.proofs.building import INV, E, P, S, bank, cat, conv, fixed, function, pad, pool
 
@@ -65,6 +68,17 @@ def test_a_forged_certificate_is_rejected(model, claim, hints, complaint):
 def test_a_guess_must_be_a_signed_permutation_of_equal_filters(weights, guess):
     with pytest.raises(sc.SymconvError, match="side condition fails"):
         replay(bank(weights), E(sc.Flip(), channels="any"), [START, Hint(1, 1, (0,), (0,), channels=guess)])
+
+
+def test_a_sum_over_the_infinite_grid_needs_a_background_of_zero():
+    graph, (relation,) = S(conv([1], bias=1), pool("sum")).graph(None), INV(sc.Flip()).relations(1)
+    with pytest.raises(sc.SymconvError, match="side condition fails"):
+        check([Goal.of(relation, graph, graph)], ByRules(0, tuple(in_step(graph, graph))))
+
+
+def test_frames_of_two_sizes_do_not_pool_alike_although_both_hold_the_content():
+    along = AxisMap(1, 0, support=((1, 2), (1, 2)))
+    assert pooling_domain(along, (4, 4)) and not pooling_domain(along, (4, 5))
 
 
 def test_one_run_may_not_pad_a_bag_alone():

@@ -7,21 +7,25 @@ import pytest
 
 import symconv as sc
 from symconv.graph import lowerings
-from symconv.graph.functions import Slot
+from symconv.graph.functions import Recurrent, Slot
 from symconv.graph.nodes import Layout
 from symconv.graph.open_tables import OpenTable, SamplingGrid
-from symconv.graph.primitives import Pointwise, Resample, Window
+from symconv.graph.primitives import Pointwise, Resample, Scan, Window
 from symconv.graph.ties import rearranged
 from symconv.graph.weights import Known, repeated
 from symconv.layers.base import Layer
 from symconv.proofs.attempt import Success, attempt
 from symconv.proofs.blame.failure import Failure
+from symconv.proofs.checker.channels import tied
 from symconv.proofs.checker.goals import goals_for
 from symconv.proofs.question import Question
 from symconv.sizes.cases import run_case
+from symconv.sizes.lengths import Lengths
 from symconv.sizes.shapes import OpenShape
-from tests.proofs.building import INV, E, Op, P, S, cat, conv, fixed, pad, pick, pool, same
+from tests.proofs.axis_claims import attending
+from tests.proofs.building import INV, E, Op, P, S, bank, cat, conv, fixed, pad, pick, pool, same
 
+CELL, LINE = Recurrent("gru", 1, 1), OpenShape.of((None,))
 FLIP, ID = E(sc.Flip()), sc.Identity()
 SEPARABLE = S(same([[1, 2, 1]]), same([[1], [2], [1]]))
 TIMES = lowerings.pointwise("mul", Slot.INPUT, Slot.PARAMETER).function
@@ -45,6 +49,18 @@ def by_the_rules(model, claim, shape):
         (S(conv([[1, 2], [0, 0]]), conv([[2, 1]])), FLIP, None, True),
         (S(conv([[1, 2, 0]]), conv([[2, 1]]), conv([[1], [2]]), conv([[2], [1]])), E(sc.Flip((0, 1))), None, False),
         (S(pad(0, 1), conv([1, 0])), FLIP, 6, True),
+        (
+            P(P(*(S(conv([1, 1]), conv(taps), sc.ReLU()) for taps in ([1, 2], [1, 1]))), S(conv([2, 3, 1]), sc.ReLU())),
+            FLIP,
+            6,
+            True,
+        ),
+        (
+            S(same([[1, 1, 1]]), same([[1], [1], [1]]), sc.ConvTranspose(weights=[[1]], stride=2)),
+            E(sc.Transpose(), interior=True),
+            (6, 6),
+            False,
+        ),
         (S(pad(0, 1), conv([1, 0])), E(sc.Flip(), interior=True), 6, False),
         (S(P(S(P(conv([1, 2]), conv([1, 1])), sc.Identity()), conv([2, 1])), sc.ReLU()), FLIP, 6, True),
         (S(same([1, 1, 1], mode="circular"), pool("max")), INV(sc.Shift(1)), 6, True),
@@ -126,6 +142,19 @@ def factors(*numbers, arrange=np.asarray):
 LIFT, LARGEST = filters(pair, with_its_mirror), pick([[0, 1]], "max")
 
 
+FORWARD, BACKWARD = (S(filters(own, learned=False), sc.ReLU()) for own in (pair, reversed_pair))
+TWICE = Known((2,), rearranged(lambda: np.array([3.0]), (1,), lambda x: x.repeat(2), repeats=True))
+
+
+def factor():
+    """A copy of one parameter, with two entries."""
+    return S(pick([[0], [0]]), fixed(Pointwise(TIMES, (Known((2,), two_numbers),))), pick([[0, 1]]))
+
+
+def two_numbers():
+    return np.array([3.0, 4.0])
+
+
 def either(a, b):
     return S(cat(S(a, sc.ReLU()), S(b, sc.ReLU())), LARGEST)
 
@@ -146,10 +175,100 @@ def either(a, b):
         (either(filters(pair, learned=False), filters(pair, flipped, learned=False)), True),
         (filters(lambda: np.array([[[1.0, 1.0]]]), lambda x: x[..., ::-1]), False),
         (filters(lambda: np.array([[[1.0]]]), lambda x: x.repeat(2, 2)), True),
+        (S(filters(lambda: np.array([[[1.0, -1.0]]]), learned=False), conv([3]), sc.Abs()), True),
+        (either(S(FORWARD, factor()), S(BACKWARD, factor())), True),
+        (
+            S(
+                fixed(
+                    Pointwise(lowerings.pointwise("lerp", Slot.INPUT, Slot.INPUT, Slot.PARAMETER).function, (TWICE,)),
+                    LIFT,
+                    S(LIFT, LARGEST),
+                ),
+                LARGEST,
+            ),
+            True,
+        ),
     ],
 )
 def test_weights_that_are_equal_by_construction_give_a_proof_for_all(model, all_weights):
     assert sc.prove(model, FLIP, 5).proof.all_weights == all_weights
+
+
+def test_a_kernel_that_is_tied_along_one_axis():
+    kernel = Known(
+        (1, 1, 2, 2), rearranged(lambda: np.array([[1.0], [2.0]]), (2, 1), lambda x: x.repeat(2, 1), repeats=True)
+    )
+    assert sc.prove(fixed(Window((2, 2), (1, 1), (1, 1), "conv", kernel), rank=2), FLIP, (3, 3)).proof.all_weights
+
+
+def test_a_fixed_copy_of_a_parameter_is_not_tied_to_it():
+    trained, frozen = (Known((1, 1, 2), pair, learned) for learned in (True, False))
+    assert tied(trained, trained) is not None and tied(trained, frozen) is tied(frozen, trained) is None
+
+
+@pytest.mark.parametrize(
+    "op",
+    [
+        Scan(0, CELL, tuple(Known.of(np.ones(shape)) for shape in CELL.weight_shapes)),
+        Pointwise(TIMES, (Known.of(np.ones(1)),)),
+    ],
+)
+def test_weights_that_both_runs_share_are_not_read(op):
+    assert sc.prove(fixed(op, rank=1), sc.Agrees(fixed(replace(op), rank=1)), 3).proof.all_weights
+
+
+@pytest.mark.parametrize(
+    ("unit", "block"), [([[[1, 2]], [[2, 1]]], [[0, 1], [1, 0]]), ([[[0, 1]], [[1, -1]]], [[1, 1], [0, -1]])]
+)
+def test_the_filters_of_a_batch_are_compared_once(unit, block):
+    model, claim = (
+        filters(lambda: np.array(unit), copies=3),
+        E(sc.Flip(), channels=np.kron(np.eye(3, dtype=int), block)),
+    )
+    ((_, hints),) = sc.prove(model, claim, (3, 4)).proof.certificates
+    assert len(hints[-1].channels[0]) == 2
+
+
+def test_a_batch_is_cut_only_between_its_images():
+    swaps = np.kron(np.eye(3, dtype=int), np.eye(4, dtype=int)[::-1])
+    assert not by_the_rules(
+        filters(lambda: np.ones((1, 3, 1)), copies=4), E(sc.Flip(), input_channels=swaps, channels="any"), (12, 2)
+    )
+
+
+@pytest.mark.parametrize(("most", "is_proved"), [(2, True), (1, False)])
+def test_a_general_matrix_is_applied_only_to_few_weights(most, is_proved, monkeypatch):
+    monkeypatch.setattr("symconv.proofs.checker.filters._MOST_EXACT_WEIGHTS", most)
+    assert by_the_rules(bank([[[2], [1]]]), E(sc.Flip(), input_channels=[[1, 1], [0, -1]]), (2, 3)) == is_proved
+
+
+def test_a_roll_of_the_infinite_grid_is_a_shift():
+    assert sc.residual(conv([1, 2]), E(sc.Roll(1)), 0) == 0
+
+
+def at_open_sizes(model, claim, example):
+    question = Question.of(model, claim, example)
+    return run_case(LINE, LINE.universe, (example,), lambda shape: attempt(question._replace(shape=shape)))
+
+
+@pytest.mark.parametrize(
+    ("model", "claim", "example", "least"),
+    [
+        (same([1] * 9), E(sc.Shift(1), interior=True), 20, 2),
+        (same([1, 2, 3], mode="reflect"), E(sc.Shift(1), margin=2), 20, 6),
+        (attending(-1, 1), FLIP, 20, 2),
+    ],
+)
+def test_one_case_covers_all_sizes_from_a_small_one_on(model, claim, example, least):
+    case = at_open_sizes(model, claim, example)
+    assert isinstance(case.outcome, Success) and case.region.lengths[0] == Lengths.between(least)
+
+
+@pytest.mark.parametrize(
+    ("options", "is_empty"), [({"stride": 0.5}, True), ({"stride": 0.5, "channels": [[-1]]}, False)]
+)
+def test_where_the_interior_ends_is_asked_only_if_single_positions_are_at_fault(options, is_empty):
+    assert at_open_sizes(same([1] * 7), E(sc.Shift(1), interior=True, **options), 5).outcome.empty == is_empty
 
 
 @pytest.mark.parametrize("learned", [(True, False), (False, True)])
@@ -166,7 +285,7 @@ def test_a_shared_kernel_does_not_vouch_for_the_bias():
 
 @pytest.mark.parametrize(
     ("kernel", "other"),
-    [([[[1]]], [[[255]]]), ([[[2**53 + 1]]], [[[2.0**53]]]), ([[[1]]], [[[2**64 - 1]]])],
+    [([[[1]]], [[[1.5]]]), ([[[1]]], [[[255]]]), ([[[2**53 + 1]]], [[[2.0**53]]]), ([[[1]]], [[[2**64 - 1]]])],
 )
 def test_weights_are_compared_without_rounding_or_wrapping(kernel, other):
     dtype = {255: np.uint8, 2**64 - 1: np.uint64}.get(other[0][0][0])
@@ -203,6 +322,4 @@ CELLS, CORNERS, REVERSED = (
     ],
 )
 def test_a_table_with_a_formula_for_its_entries(model, claim, is_proved):
-    question, line = Question.of(model, claim, 6), OpenShape.of((None,))
-    case = run_case(line, line.universe, (6,), lambda shape: attempt(question._replace(shape=shape)))
-    assert isinstance(case.outcome, Success if is_proved else Failure)
+    assert isinstance(at_open_sizes(model, claim, 6).outcome, Success if is_proved else Failure)

@@ -3,25 +3,46 @@
 import math
 from dataclasses import replace
 
+import numpy as np
 import pytest
 import sympy as sp
 
 import symconv as sc
 from symconv.graph.functions import Running
-from symconv.graph.primitives import Opaque, Pad, Scan
+from symconv.graph.primitives import Opaque, Pad, Scan, Window
+from symconv.graph.weights import Known
 from symconv.proofs.checker.certificates import ByReads, ByRules, ByWritingOut, Method, Zeros
 from symconv.proofs.checker.goals import Goal
 from symconv.proofs.checker.lags import Timeline
 from symconv.proofs.checker.replay import Rejected, check
 from symconv.proofs.prover.pairing import in_step
-from tests.proofs.building import Op, P, S, conv, crop, every, fixed, gather, pad, pool, spread, stretch, table
+from symconv.sizes.cases import run_case
+from symconv.sizes.shapes import OpenShape
+from tests.proofs.building import (
+    Op,
+    P,
+    S,
+    constant,
+    conv,
+    crop,
+    every,
+    fixed,
+    gather,
+    pad,
+    pool,
+    spread,
+    stretch,
+    table,
+)
 
 k, s = sp.symbols("k s", integer=True, positive=True)
+LINE = OpenShape.of((None,))
 RASTER, ID = (0, 1), sc.Identity()
 PAST_K = sc.Conv((k,), padding=((k - 1, 0),))
 TOTAL, BACKWARDS = S(pool("sum"), stretch(4)), fixed(Scan(0, Running("sum"), reverse=True), rank=1)
 MASKED = sc.Conv(weights=[[1, 1, 1], [1, 1, 0], [0, 0, 0]], padding="same")
 MASKED_FORMULA = S(pad((1, 1), (0, 1)), sc.Formula(lambda X, i, j: X[i - 1, j + 1] + X[i, j - 1]))
+FIXED_ZERO = fixed(Window((2,), (1,), (1,), "conv", Known.of(np.array([[[1, 0]]]), learned=False)), rank=1)
 # Positions 0, 1, 2, 3, ... read the pixels 1, 0, 3, 2, ...
 SWAPPED = P(S(crop(1, 0), every(2), spread(2)), S(every(2), spread(2), pad(1, -1)))
 
@@ -56,6 +77,9 @@ def lags_of(model, claim, shape):
         (S(SWAPPED, pad(2, 0, "replicate")), {}, (8,), {"PERIODIC": 1, "EXACT": 1}),
         (S(spread(3), pad(4, 0, "reflect")), {}, (4,), {"PERIODIC": 1, "EXACT": 1}),
         (S(every(2), pad(0, 1, "reflect")), {}, (8,), {"PERIODIC": -1, "EXACT": -1}),
+        (P(S(constant([[1, 2]]), pad(1, 1, "reflect")), ID), {}, (4,), {"PERIODIC": 0, "EXACT": 0}),
+        (S(pool("max"), stretch(2)), {}, None, {"PERIODIC": math.inf, "BY_CHANNEL": math.inf}),
+        (FIXED_ZERO, {}, (4,), {"PERIODIC": 1, "EXACT": 1, "BY_CHANNEL": 1}),
         (gather(table([0, 0])), {}, (4,), {"PERIODIC": math.inf, "EXACT": 0, "BY_CHANNEL": math.inf}),
         (S(pool("sum"), stretch(2)), {}, (8,), {"PERIODIC": math.inf, "EXACT": 4, "BY_CHANNEL": math.inf}),
         (sc.Conv((2, 2), padding=((1, 0), (0, 1))), {"axis": RASTER}, None, {"RASTER": 1}),
@@ -127,6 +151,18 @@ def test_only_zeros_that_training_could_change_cost_a_proof_for_all_weights(mode
 def test_a_method_is_rejected_where_it_does_not_apply(model, axis, shape, method):
     with pytest.raises(Rejected):
         check([goal_of(model.graph(shape), sc.Causal(axis))], ByReads(method, Zeros.READ))
+
+
+def test_a_stated_stride_is_that_of_the_output_alone():
+    graph = S(every(2), sc.ReLU()).graph((8,))
+    timeline = Timeline(goal_of(graph, sc.Causal(stride=4)), Zeros.READ)
+    assert [timeline.strides(node) for node in graph.nodes] == [(1,), (2,), (4,)]
+
+
+def test_padding_that_follows_the_length_splits_no_case():
+    model = Op(lambda x: Pad((0,), (x.sides[0] % 2,), "reflect"), rank=1)
+    case = run_case(LINE, LINE.universe, (6,), lambda shape: lags_of(model, sc.Causal(), shape))
+    assert case.outcome == {"PERIODIC": 0} and (7,) in case.region
 
 
 def test_forged_certificates_are_rejected():

@@ -97,3 +97,22 @@ def test_a_boundary_rule_is_asked_whether_it_mirrors_and_wraps():
     claims = [E(sc.Flip(0)), E(sc.Flip(1)), E(sc.Roll(0, 1))]
     outcomes = [attempt(Question.of(S(model, conv([[1, 1, 1]])), claim, (2, 4))) for claim in claims]
     assert list(map(type, outcomes)) == [Success, Failure, Failure]
+
+
+@pytest.mark.parametrize(
+    ("kind", "parts"),
+    [("conv", {sp.Sum, K}), ("sum", {sp.Sum}), ("max", {Maximum}), ("pad", set()), ("pointwise", {sp.Function("f")})],
+)
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_lemma_is_one_chain_about_its_own_operation(kind, parts, sign):
+    steps = lemmas.lemma(kind, Turning((0,), (sign,))).steps
+    assert all(a.equation.rhs == b.equation.lhs != b.equation.rhs for a, b in itertools.pairwise(steps))
+    whole = sp.Tuple(*(condition for step in steps for condition in (step.equation, *step.conditions)))
+    assert {part for part in (sp.Sum, Maximum, K, sp.Function("f")) if whole.has(part)} == parts
+    assert any(step.rule == "change of index" for step in steps) == (sign < 0 and kind in ("conv", "sum", "max"))
+
+
+@pytest.mark.parametrize(("op", "total"), [("mean", sp.Sum), ("max", Maximum)])
+def test_a_pool_gets_the_lemma_of_its_own_reduction(op, total):
+    _, (derivation,) = sc.prove(sc.GlobalPool(op), INV(sc.Flip()), 3).proof.checked()
+    assert derivation.steps[-1].lemmas[0].steps[0].equation.has(total)

@@ -89,8 +89,18 @@ def test_what_the_rules_cannot_show_is_unknown(model, claim, shape, cause):
     ("model", "claim", "shape", "complaint"),
     [
         (Conv((1, 1)), E(Shift(1, 1), stride=(1, 1, 1)), (3, 3), "stride has 3 entries"),
-        (Conv((1,), out_channels=3), E(Flip(), channels=[1, 0]), 3, "acts on 2 channels, but the output has 3"),
-        (Conv((1,), out_channels=2), E(Flip(), input_channels=[1, 0]), 3, "acts on 2 channels, but the input has 1"),
+        (
+            Conv((1,), out_channels=3),
+            E(Flip(), channels=[1, 0]),
+            3,
+            "^channels acts on 2 channels, but the output has 3",
+        ),
+        (
+            Conv((1,), out_channels=2),
+            E(Flip(), input_channels=[1, 0]),
+            3,
+            "input_channels acts on 2 channels, but the input has 1",
+        ),
         (S(conv([1]), SUM), E(Flip()), 3, "Use Invariance"),
         (S(conv([1]), GlobalPool("mean")), INV(Flip()), None, "divides by infinitely many"),
         *(

@@ -76,6 +76,15 @@ def test_a_tile_shares_the_padding_at_the_end_that_it_shares(mode):
     assert not any([is_exact(0, range(7)), is_exact(12, range(1, 8)), is_exact(5, range(1, 6))])
 
 
+def test_padding_is_compared_pixel_by_pixel_anywhere_but_only_up_to_a_length():
+    def is_exact(amount, side):
+        model = pad(0, amount, "replicate")
+        last = Placement(side - 4, range(4 + amount), side - 4)
+        return prove_tiles(model.graph((side,)), model.graph((4,)), [[last]]) is None
+
+    assert is_exact(2, 10**9) and not is_exact(10**9, 8)
+
+
 def test_a_flip_exchanges_the_pieces_of_a_join():
     def mirrored(last):
         return join(S(crop(0, 3), conv([1, 2])), P(sc.Identity(), sc.Abs()), S(crop(3, 0), conv(last)))

@@ -375,9 +375,9 @@ class Twins(random.Random):
         band = Band(*(None if end is None else Bound(end, block) for end in ends))
         key = self.sibling(x, self.pick(None, None, None, axis))
         value = self.sibling(key)
-        own = band
-        if self.slip(x.signs[axis] < 0, x.signs[axis] > 0):
-            own = band.mirrored().moved(1 - x.moved.sides[axis], 1 - key.moved.sides[axis])
+        offsets = (self.facts.get(own.hint, self.facts[0]).maps[axis].offset or 0 for own in (x, key))
+        own = self.pick(*[band.moved(*offsets)] * 3, band)
+        own = own.mirrored() if self.slip(x.signs[axis] < 0, x.signs[axis] > 0) else own
         moved, plain = (
             Attend(tuple(each if k == along else None for k in range(self.ndim)), 1, *[x.plain.channels] * 2, bias=bias)
             for each, along in ((own, self.slip(axis, 0)), (band, self.turning.source[axis]))

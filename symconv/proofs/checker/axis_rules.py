@@ -146,7 +146,7 @@ def _padded(step: Application, op: Pad, axis: int, before: AxisMap) -> AxisMap:
     wraps = folds_alike and lemmas.boundary_wraps(op.mode)
     if wraps and before.is_periodic(sides):
         return _slid(step, op, axis, before)
-    if before.is_aligned(sides) and (fills_alike or (folds_alike and (sign > 0 or lemmas.boundary_mirrors(op.mode)))):
+    if before.is_aligned(sides) and (fills_alike or (folds_alike and lemmas.boundary_mirrors(op.mode))):
         offset, modulus = aligned_offset(sign, sides[0]), sides[0] if wraps else None
         return _slid(step, op, axis, before._replace(offset=offset, modulus=modulus, support=None))
     after = _slid(step, op, axis, before)

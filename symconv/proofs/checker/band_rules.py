@@ -35,7 +35,7 @@ def _scanned(step: Application, op: Scan, axis: int, sign: int) -> AxisMap:
     start, plain_start = sides[0] - 1 if op.reverse else 0, sides[1] - 1 if other.reverse else 0
     offset = plain_start - sign * start
     if step.require((op.reverse == other.reverse) == (sign > 0), FaultKind.DIRECTION, axis):
-        if not before.covers(offset) and _starts_on_blank(step, op, before, sides):
+        if _starts_on_blank(step, op, before, sides):
             return before._replace(modulus=None, support=None)
         step.require(before.covers(offset), FaultKind.MEMORY, axis)
     if op.final:

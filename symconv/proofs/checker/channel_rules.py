@@ -193,8 +193,9 @@ def _combined(step: Application, op: Combine) -> ChannelMap:
     inputs = [spelled_out(channels, x.channels) for channels, x in zip(maps, step.moved.inputs, strict=True)]
     source = np.concatenate([x.source + starts[k] for x, k in zip(inputs, step.hint.operands, strict=True)])
     signs = np.concatenate([x.signs for x in inputs])
-    if op.members is None or other.members is None:
+    if op.members is None:
         return permutation(source, signs)
+    assert other.members is not None  # the two have one key
     signs = signs[op.members]
     step.require((signs == 1).all() or op.op in ("sum", "mean") or signs.shape[1] == 1, FaultKind.SIGNS)
     labels = np.sort(source[op.members], axis=1), np.sort(other.members, axis=1)

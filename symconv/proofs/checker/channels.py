@@ -65,8 +65,10 @@ def stated(matrix: Matrix, copies: int) -> ChannelMap:
 
 
 def first_block(channels: ChannelMap, count: int) -> ChannelMap:
-    """What a permutation does to its first ``count`` channels."""
-    if not isinstance(channels, Permutation) or count >= len(channels.source):
+    """What a map does among its first ``count`` channels, if it keeps those apart from the others."""
+    if isinstance(channels, Mixing):
+        return Mixing(channels.matrix[:count, :count])
+    if channels is None or count >= len(channels.source):
         return channels
     return permutation(channels.source[:count], channels.signs[:count])
 

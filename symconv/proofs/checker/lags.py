@@ -54,10 +54,8 @@ class Timeline:
     @property
     def reads_weights(self) -> bool:
         """Whether it rests on zeros that training could change."""
-        if self.graph.reads_weights or not self.is_raster:  # trimming has noted which zeros it took
-            return self.graph.reads_weights
         kernels = (next(node.weights(), None) for node in self.taps)
-        return any(kernel is not None and kernel.trained for kernel in kernels)
+        return self.graph.reads_weights or any(kernel is not None and kernel.trained for kernel in kernels)
 
     @cached_property
     def methods(self) -> tuple[Method, ...]:
@@ -195,9 +193,7 @@ class Timeline:
                 return most if math.isinf(most) else int(most)
             # One cycle stands for all only if the reads and the frames go on by the same amount from each to the next.
             cycles = [count * stride for count, stride in zip(last.shape, strides, strict=True)]
-            keeps_step = all(
-                n.denominator == 1 and n * step == a for n, step, a in zip(cycles, steps, advances, strict=True)
-            )
+            keeps_step = all(n * step == a for n, step, a in zip(cycles, steps, advances, strict=True))
             # Of a read in an earlier row, it is only known that it is earlier.
             return max(most, -1) if keeps_step and most < ENDLESS_ROW // 2 else math.inf
 
@@ -228,4 +224,4 @@ def _last_copied(op: Pad, axis: int, reach: Reach) -> float:
     if op.mode == "circular":
         return math.inf
     furthest = before if op.mode == "reflect" else 0
-    return max(reach.last(i) for i in range(max(furthest - phases + 1, 0), furthest + 1))
+    return max(map(reach.last, range(furthest + 1)[-phases:]))  # each cycle reads later than the one before

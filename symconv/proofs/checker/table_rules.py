@@ -19,25 +19,20 @@ from symconv.proofs.checker.offsets import aligned_offset, quotient
 def resampled(step: Application, op: Resample, axis: int, before: AxisMap) -> AxisMap:
     """Aligned axes stay aligned if the two tables mirror each other."""
     k, sign, sides = step.source(axis), before.sign, step.input_sides(axis)
-    moved, plain = op.tables[axis], step.counterpart(op).tables[k]
-    if moved is None and plain is None:
-        return before
-    if moved is None or plain is None:
-        step.require(False, FaultKind.ANISOTROPY, axis)
-        return AxisMap(sign)
-    if isinstance(moved, OpenTable) or isinstance(plain, OpenTable):
-        is_alike = (
-            isinstance(moved, OpenTable)
-            and isinstance(plain, OpenTable)
-            and moved == plain
-            and (sign > 0 or centres_mirror(moved.centres))
-        )
-        step.require(before.is_aligned(sides) and before.is_clean and is_alike, FaultKind.TABLE, axis)
-        return AxisMap(sign, aligned_offset(sign, plain.outputs))
-    same = _entries(moved, sign, sides[0]) == _entries(plain, 1, sides[1])
-    step.require(before.is_aligned(sides) and same, FaultKind.TABLE, axis)
-    scale = before.scale and quotient(before.scale, plain.stride)
-    return AxisMap(sign, aligned_offset(sign, len(plain.reads)), None, scale, step.carried(axis, [before]))
+    match op.tables[axis], step.counterpart(op).tables[k]:
+        case None, None:
+            return before
+        case Table() as moved, Table() as plain:
+            is_alike = _entries(moved, sign, sides[0]) == _entries(plain, 1, sides[1])
+            step.require(before.is_aligned(sides) and is_alike, FaultKind.TABLE, axis)
+            scale = before.scale and quotient(before.scale, plain.stride)
+            return AxisMap(sign, aligned_offset(sign, plain.outputs), None, scale, step.carried(axis, [before]))
+        case OpenTable() as moved, OpenTable() as plain:
+            is_alike = moved == plain and centres_mirror(moved.centres)
+            step.require(before.is_aligned(sides) and before.is_clean and is_alike, FaultKind.TABLE, axis)
+            return AxisMap(sign, aligned_offset(sign, plain.outputs))
+    step.require(False, FaultKind.ANISOTROPY, axis)
+    return AxisMap(sign)
 
 
 @cache
