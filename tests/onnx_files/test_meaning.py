@@ -140,8 +140,9 @@ def test_a_proof_is_for_the_present_weights_if_they_choose_the_indices():
     assert result.verdict == "proved" and not result.proof.all_weights
 
 
-def test_a_cast_to_a_narrower_integer_wraps():
-    net = Net()
-    whole = net.Mul(net.Cast(net.Mul("x", 3.0), to=onnx.TensorProto.INT64), [2**30])
+@pytest.mark.parametrize("dtype", [np.int32, np.int64])
+def test_int32_wraps(dtype):
+    net, own = Net(), onnx.helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
+    whole = net.Mul(net.Cast(net.Mul("x", 3.0), to=own), dtype(2**30))
     net.Cast(net.Cast(whole, to=onnx.TensorProto.INT32), to=onnx.TensorProto.FLOAT)
     assert_lowered(net.model())

@@ -33,6 +33,17 @@ def _plain(function: str, call: NodeCall) -> T.Traced:
     return T.elementwise(function, *call.tensors)
 
 
+def _wrapping(function: str, call: NodeCall) -> T.Traced:
+    """Arithmetic that int32 may not hold."""
+    result = _plain(function, call)
+    return _wrapped(result, call.dtype) if call.dtype == np.int32 else result
+
+
+def _wrapped(x: T.Traced, dtype: np.dtype) -> T.Traced:
+    levels = np.iinfo(dtype.name)
+    return T.elementwise("wrap", x, levels.min, 2**levels.bits)
+
+
 def _test(function: str, call: NodeCall) -> T.Traced:
     call.dtype = np.dtype(bool)
     return _plain(function, call)
@@ -108,8 +119,7 @@ def _cast(call: NodeCall) -> T.Traced:
         raise T.Unsupported(f"casts to {target}")
     if is_wide_integer(target) and (is_float(source) or target.itemsize == 8):  # a float out of range has no rule
         return T.elementwise("trunc", call.x)
-    levels = np.iinfo(target.name)
-    return T.elementwise("wrap", call.x, levels.min, 2**levels.bits)
+    return _wrapped(call.x, target)
 
 
 def is_float(dtype: np.dtype) -> bool:
@@ -173,6 +183,7 @@ FOR_WIDE_INTEGERS = frozenset({"Abs", "Add", "Div", "Mod", "Mul", "Neg", "Relu",
 TRANSLATIONS: dict[str, Translation] = {
     **FOR_ANY_DTYPE,
     **{name: partial(_plain, function) for name, function in PLAIN.items()},
+    **{name: partial(_wrapping, PLAIN[name]) for name in ("Abs", "Add", "Mul", "Neg", "Sub")},
     "Celu": _celu,
     "Div": _divide,
     "Dropout": _dropout,
