@@ -48,8 +48,10 @@ class TorchRuntime(Runtime):
 
     def tensor(self, array: np.ndarray) -> torch.Tensor:
         if self._puts_channels_last(array.ndim):
-            # As a view it is copied if it is ever returned, so it may share the array's memory.
-            return torch.from_numpy(np.require(np.moveaxis(array, 1, -1), self.dtype, ["C", "A", "W"])).movedim(-1, 1)
+            last = np.require(np.moveaxis(array, 1, -1), self.dtype, ["C", "A", "W"])
+            # Flat, since an axis of one position may have a negative stride. As a view it is copied if it is ever
+            # returned, so it may share the array's memory.
+            return torch.from_numpy(last.ravel()).view(last.shape).movedim(-1, 1)
         return torch.from_numpy(np.array(array, self.dtype, order="C")).to(self.device)
 
     def _puts_channels_last(self, ndim: int) -> bool:

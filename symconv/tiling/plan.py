@@ -171,11 +171,9 @@ class TilePlan:
         """
         inputs = Inputs(x, self._form)
         method = self._for_dtype(inputs.dtype)
-        model, is_lazy = method.model, out is None and inputs.is_lazy
-        if is_lazy or not isinstance(method, OneCall):  # a whole call is exact whatever the model has become
+        if out is None and inputs.is_lazy:
             self._require_unchanged()
-        if is_lazy:
-            return model.assemble(method.lazily(inputs, Scratch(scratch)))
+            return method.model.assemble(method.lazily(inputs, Scratch(scratch)))
         with Scratch(scratch) as folder:
             outputs = {
                 name: destination(given, name, self._output_shapes[name], inputs.arrays.values(), folder)
@@ -186,9 +184,11 @@ class TilePlan:
             folder.require(sum(purposes.values()), " and ".join(key for key, size in purposes.items() if size))
             new = [output for output in outputs.values() if isinstance(output, NewArray)]
             with Heap(self._wish.memory or DEFAULT_MEMORY, lambda: sum(y.filled for y in new)).watched():
+                if not isinstance(method, OneCall):  # which is exact whatever the model has become
+                    self._require_unchanged()
                 method.run(inputs, outputs, folder, progress=progress)
             results = {name: output.finish() for name, output in outputs.items()}
-        return model.assemble({name: inputs.like(y) for name, y in results.items()} if out is None else results)
+        return method.model.assemble({name: inputs.like(y) for name, y in results.items()} if out is None else results)
 
     def _require_unchanged(self) -> None:
         if self._snapshot is not None:

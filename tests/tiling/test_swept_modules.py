@@ -134,6 +134,13 @@ def test_a_deep_network_is_swept_in_parts_where_one_pass_would_not_fit():
     assert_close(plan.run(x), model(x))
 
 
+def test_a_kernel_of_one_tap_along_a_stride():
+    model, x = nn.ConvTranspose2d(1, 1, 1, 2), ramp()
+    assert_close(sc.plan_tiles(model, SHAPE, memory="100kB").run(x), model(x))
+    row = np.ones((1, 1, 1, 9), np.float32)[:, :, ::-1]
+    assert_close(sc.plan_tiles(model, row.shape).run(row), model(torch.ones(row.shape)))
+
+
 def test_a_volume():
     model = nn.Sequential(
         nn.Conv3d(1, 4, 3, 2, 1), nn.InstanceNorm3d(4), nn.PReLU(), nn.ConvTranspose3d(4, 2, 3, 2, 1, 1)
