@@ -177,3 +177,9 @@ def test_operations_are_the_same_by_what_they_compute():
     assert len(set(map(operation_key, different))) == len(different)
     assert operation_key(Pad((1,), (1,))) == operation_key(Pad((0,), (2,)))
     assert Pointwise(Call(FUNCTIONS["sub"], (X, 1.0))).symbolic == pointwise("sub", X, 1).symbolic
+
+
+@pytest.mark.parametrize(("parity", "sign", "count"), [("even", 1, 5), ("odd", -1, 15)])
+def test_what_a_ufunc_says_of_signs_is_true(parity, sign, count):
+    ufuncs = {own for own in vars(np).values() if isinstance(own, np.ufunc) and Ufunc(own).parity == parity}
+    assert len(ufuncs) == count and all(np.allclose(own(-0.7), sign * own(0.7)) for own in ufuncs)

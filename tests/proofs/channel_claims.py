@@ -219,6 +219,7 @@ COMBINATIONS = {
         attention(3, pool("sum"), pool("bag"), constant([[1], [2], [4]])), INV(Roll(1)), 3, "channels"
     ),
     "a bag times fixed weights": C(dot(3, pool("bag"), constant([[1], [2], [4]])), INV(Roll(1)), 3, "channels"),
+    "a ufunc that is even": C(S(ODD, sc.Pointwise(np.square)), E(Flip()), 4),
     "a bag left over": C(S(conv([1]), pool("bag")), INV(Flip()), 3, "channels"),
     "a bag read in order": C(S(conv([1]), pool("bag"), pick([[0]])), INV(Flip()), 3, "channels"),
     "a bag mapped in order": C(S(conv([1]), pool("bag"), ReLU()), INV(Flip()), 3, "channels"),

@@ -203,6 +203,13 @@ def test_the_declared_sizes_fix_the_centre_of_a_flip(model, centres):
     assert mirror_centres(model.graph((4,) if isinstance(model, Op) else None), 0) == centres
 
 
+@pytest.mark.parametrize(("shift", "verdict"), [(1, "proved"), (2, "unknown")])
+def test_outputs_between_the_taps_of_a_transposed_convolution_are_an_interior(shift, verdict):
+    model = S(Conv((5, 1), padding="same"), sc.ConvTranspose((3, 2), stride=(2, 3)))
+    result = sc.prove(model, E(Shift(0, shift), interior=True), (3, 3))
+    assert (result.verdict, result.empty) == (verdict, verdict == "unknown")
+
+
 def test_a_pool_along_one_axis_leaves_the_centre_of_the_other():
     centres = mirror_centres(S(pool("max", 1), fixed(Pad((1, 0), (0, 0)))).graph(None), 0)
     assert centres == (-2, 0) and type(centres.input) is int

@@ -3,6 +3,7 @@
 import itertools
 import math
 import operator
+import random
 from fractions import Fraction
 
 import numpy as np
@@ -13,8 +14,9 @@ from symconv import SymconvError, limits
 from symconv.sizes import Size, Slice, all_equal, arithmetic, at_example, fraction, larger, smaller, structure
 from symconv.sizes.arithmetic import indicator, lcm, steady_ratio, surely_nonnegative, surely_zero
 from symconv.sizes.cases import exemptions, run_case
-from symconv.sizes.lengths import Lengths
-from symconv.sizes.runs import Exemption, current_run
+from symconv.sizes.lengths import Lengths, Piece
+from symconv.sizes.regions import SizeRegion
+from symconv.sizes.runs import Exemption, Memory, current_run
 from symconv.sizes.shapes import OpenChannels, OpenShape
 from symconv.sizes.size import SINGLE, FloatSize
 from symconv.sizes.stops import LeftOut, Stop, Unfollowed
@@ -101,6 +103,15 @@ OPERATIONS = [
     ),
     (lambda n: float(few(n) / 3 + 1), STOPS),
     (lambda n: math.floor(n * 2.0**-12), 1),
+    (lambda n: math.floor(n * 2.0**24), STOPS),
+    (lambda n: math.floor(n / 3 / 2), STOPS),
+    (lambda n: n / 3 > 0.5, STOPS),
+    (lambda n: math.floor(n / 3 * 1.0 + 1), STOPS),
+    (lambda n: round(n, -1), STOPS),
+    (lambda n: n * 2**31 > 5 * 2**31 + 1, 2),
+    (lambda n: (n * n) // 3 > 5, 2),
+    (lambda n: fraction(n + 1, n), STOPS),
+    (lambda n: (parity_test(operator.gt, n % 3), parity_test(operator.gt, 1)), 2),
     (lambda n: math.floor(n * 2.0**-13), STOPS),
     (lambda n, m: (n * m // m, (n * m + m) // (n + 1), (n * n - m * m) // (n + m), 2 * n * m % (2 * m), n * m > 0), 1),
     (lambda n, m: divmod(n, m), 7),
@@ -155,12 +166,13 @@ def test_asking_what_is_sure_splits_no_case():
             [structure([n, 1]) == structure(own) for own in ([n + 0, 1], [n + 1, 1])],
             [at_example(own) for own in (n + 1, n / 2, 4)],
             [steady_ratio(*own) for own in ((n, 2), (2, n))],
+            [Slice.of(n + 9, -7, None, 3).last - n, all_equal([n, n, n + 1]), all_equal([n, n])],
             sp.sympify((n + 1) // 2).subs(sp.sympify(n), 4).doit(),
         )
 
     case = case_at(6, ask)
     signs, zeros = [True, False, True, False, False], [True, False, False, True, False]
-    assert case.outcome == (signs, zeros, [True, False], [7, 3, 4], [None, None], 2)
+    assert case.outcome == (signs, zeros, [True, False], [7, 3, 4], [None, None], [8, False, True], 2)
     assert (1,) in case.region and (7,) in case.region and not surely_nonnegative(LINE.sides[0])
 
 
@@ -247,3 +259,75 @@ def test_a_pinned_or_equated_side_needs_no_symbol_of_its_own():
         run_case(PLANE, equal, (5, 7), tuple)
     with pytest.raises(OpenChannels):
         case_at(6, lambda n: arithmetic.begin_trace(n, [], str))
+
+
+def test_what_a_region_implies_holds_at_its_points():
+    draw, (n, m), implied = random.Random(0), (side.polynomial for side in PLANE.sides), 0
+    atoms = [n, m, n * m, n // 2, (n + 1) // 3, m // 2, (n // 2) * (m // 2), n * (m // 3), (n * m) // 2, n // 2 * 2 - n]
+    lengths = [Lengths.between(*ends) for ends in ((1,), (3,), (2, 2), (2, 5))] + [Lengths([Piece(2, b"\1\0")])]
+    grid = np.indices((12, 12)).reshape(2, -1) + 1
+    for _ in range(400):
+        region = SizeRegion(
+            tuple(draw.choices(lengths, k=2)), frozenset(draw.sample([n - m, m - n - 1], draw.randrange(2)))
+        )
+        polynomial = sum(
+            (atom * draw.choice([1, 1, 2, 4, -1, -2]) for atom in draw.sample(atoms, 2)), n * 0 + draw.randint(-3, 6)
+        )
+        if region.implies(polynomial):
+            assert not any(tuple(point) in region for point in grid.T[polynomial.at(grid) < 0].tolist()), polynomial
+            implied += 1
+    assert implied >= 229
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        (lambda n: (n + 1) // 2 // 2, lambda n: (n + 1) // 4),
+        (lambda n: -(-n // 3), lambda n: (n + 2) // 3),
+        (lambda n: (2 * n + 1) // 4, lambda n: n // 2),
+        (lambda n: 2 * n // n * n, lambda n: n + n),
+    ],
+)
+def test_equal_sizes_are_written_alike(first, second):
+    assert case_at(6, lambda n: repr(first(n)) == repr(second(n))).outcome is True
+
+
+def test_what_is_remembered_is_reused_only_where_it_holds_and_narrows_the_run():
+    memory, calls = Memory(), []
+
+    def recalled(key, example, shape=LINE):
+        def parity():
+            calls.append((key, example))
+            return shape.sides[0] % 2 == 0
+
+        return run_case(shape, shape.universe, example, lambda _: memory.get(key, parity))
+
+    cases = [
+        recalled("a", (6,)),
+        recalled("a", (8,)),
+        recalled("a", (7,)),
+        recalled("b", (8,)),
+        recalled("a", (6, 6), PLANE),
+    ]
+    assert [case.outcome for case in cases] == [True, True, False, True, True] and ("a", (8,)) not in calls
+    assert len(calls) == 4 and (10,) in cases[1].region and (9,) not in cases[1].region
+
+
+def test_sizes_outside_a_run_are_compared_as_they_are_written():
+    (n,) = LINE.sides
+    assert (n == n + 0, n == 3, len({n, n + 0, n + 1}), f"{(n + 1) // 2 - n // 3}") == (
+        True,
+        False,
+        2,
+        "(n + 1)//2 - n//3",
+    )
+    arithmetic.begin_trace(1, [n, sp.sympify(n)], str)
+    arithmetic.assume_wide_or_empty(0)
+    arithmetic.refuse_large_constant(limits.EXAMPLE_VALUES + 1)
+
+
+@pytest.mark.parametrize("operation", [operator.add, operator.sub, operator.lt, operator.truediv, lambda a, b: b / a])
+@pytest.mark.parametrize("size", [few, lambda n: few(n) / 2])
+def test_a_size_does_not_compute_with_text(operation, size):
+    with pytest.raises(TypeError):
+        case_at(6, lambda n: operation(size(n), "2"))

@@ -27,6 +27,11 @@ _RENAMED = {
     sp.Lt: "lt", sp.Le: "le", sp.Gt: "gt", sp.Ge: "ge", sp.And: "logical_and", sp.Or: "logical_or",
     sp.Not: "logical_not",
 }  # fmt: skip
+_EVEN = {np.absolute, np.fabs, np.square, np.cos, np.cosh}
+_ODD = {
+    np.negative, np.positive, np.sign, np.reciprocal, np.cbrt, np.rint, np.trunc, np.sin, np.tan, np.sinh, np.tanh,
+    np.arcsin, np.arctan, np.arcsinh, np.arctanh,
+}  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -100,6 +105,10 @@ class Ufunc(Function):
     @property
     def name(self) -> str:
         return f"{self.ufunc.__name__}(x)"
+
+    @property
+    def parity(self) -> Parity | None:
+        return "even" if self.ufunc in _EVEN else "odd" if self.ufunc in _ODD else None
 
     @cached_property
     def keeps_zero(self) -> bool:

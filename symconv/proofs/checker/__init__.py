@@ -25,6 +25,6 @@ To audit it, read in this order:
 5. ``conclusion`` holds the last fact against the relation, and ``goals`` lists the rewritten graphs that may stand in
    for the model's own.
 
-There are two other ways to a proof. ``writing_out`` compares both sides of a small claim as ``terms``. Causality pairs
-no values: ``lags`` bounds how far ahead each map reads, and :func:`replay.bounded` holds that against the claim.
+There are two other ways to a proof. ``writing_out`` compares the ``pixels`` of a small claim as ``terms``. Causality
+pairs no values: ``lags`` bounds how far ahead each map reads, and :func:`replay.bounded` holds that against the claim.
 """

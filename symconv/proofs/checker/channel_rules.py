@@ -185,7 +185,7 @@ def _with_operands_in_order(step: Application, op: Pointwise) -> ChannelMap:
 def _combined(step: Application, op: Combine) -> ChannelMap:
     """Each moved output must be made of the very channels that some plain one is, all of one sign."""
     other, maps = step.counterpart(op), [fact.channels for fact in step.inputs]
-    if not any(maps) and step.is_in_order and op.takes_as(other):
+    if not any(maps) and not step.hint.channels and step.is_in_order and op.takes_as(other):
         return None
     if not step.require(Mixing not in map(type, maps), FaultKind.SIGNS):
         return None

@@ -9,7 +9,7 @@ import sympy as sp
 from symconv.arguments import Whole
 from symconv.claims.motions import Edge
 from symconv.claims.relations import Kept
-from symconv.graph.nodes import Graph, Node
+from symconv.graph.nodes import Graph
 from symconv.graph.spans import Spans, complement, intersection, mapped, mapped_back, merged
 from symconv.graph.spoiling import has_gaps, spoiled_spans
 from symconv.proofs.checker.channels import is_unsigned, same_map
@@ -17,6 +17,7 @@ from symconv.proofs.checker.facts import AxisMap, Fact
 from symconv.proofs.checker.faults import Fault, FaultKind
 from symconv.proofs.checker.goals import Goal
 from symconv.proofs.checker.offsets import aligned_offset, is_whole, quotient
+from symconv.proofs.checker.pixels import covered, inside_margin, is_small, partners
 
 _MAY_BE_SPOILED = (FaultKind.SKEW, FaultKind.BOUNDARY)  # faults of single positions
 
@@ -64,13 +65,23 @@ def conclude(goal: Goal, fact: Fact, spoiling: Container[int] | None = None) -> 
         faults.append(Fault(goal.moved.output, FaultKind.SHAPE, final=True))
     findings = _findings(goal, fact, spoiling)
     faults += [Fault(goal.moved.output, kind, axis, final=True) for axis, (kind, _) in enumerate(findings) if kind]
-    return Conclusion(tuple(faults), _is_empty(goal, [finding.overlap for finding in findings]))
+    is_empty = _is_empty(goal, [finding.overlap for finding in findings])
+    return Conclusion(tuple(faults), is_empty and bool(faults or not _compares_gaps(goal, fact)))
 
 
 def _is_empty(goal: Goal, overlaps: list[_Overlap]) -> bool:
     """Whether some axis has nothing to compare, or all axes that slide compare something only if they stay put."""
     sliding = {overlap for overlap, shift in zip(overlaps, goal.shifts, strict=True) if shift != 0}
     return _Overlap.NOTHING in overlaps or sliding == {_Overlap.ONLY_UNMOVED}
+
+
+def _compares_gaps(goal: Goal, fact: Fact) -> bool:
+    """Whether outputs between the taps of a transposed convolution, which read nothing, leave an interior after all."""
+    steps = [travel(goal, axis, along) for axis, along in enumerate(fact.maps)]
+    if not (_has_gaps(goal) and is_small(goal.plain) and all(isinstance(own, int) for own in steps)):
+        return False
+    p, q = partners(goal, "output", steps)
+    return bool((covered(goal, goal.moved)[*p] & covered(goal, goal.plain)[*q]).any())
 
 
 def _other_axes(graph: Graph) -> tuple[object, ...]:
@@ -150,9 +161,9 @@ def _follows(goal: Goal, axis: int, along: AxisMap, spoiled: tuple[Spans, Spans]
     return finding._replace(fault=FaultKind.SKEW) if is_backwards else finding
 
 
-def _by_a_symbol(goal: Goal, axis: int, along: AxisMap, steps: Whole, covered: tuple[Spans, Spans]) -> _Finding:
-    """Any covered position may be compared with any other."""
-    (moved, plain), side = covered, goal.moved.output.sides[axis]
+def _by_a_symbol(goal: Goal, axis: int, along: AxisMap, steps: Whole, rows: tuple[Spans, Spans]) -> _Finding:
+    """Any position in the region's ``rows`` may be compared with any other."""
+    (moved, plain), side = rows, goal.moved.output.sides[axis]
     overlap = _Overlap.NOTHING
     if plain:
         has_room = plain[-1][1] - plain[0][0] > sp.S(steps).as_content_primitive()[0]
@@ -163,15 +174,15 @@ def _by_a_symbol(goal: Goal, axis: int, along: AxisMap, steps: Whole, covered: t
     return _Finding(FaultKind.BOUNDARY if intersection(compared, sum(along.unknown, ())) else None, overlap)
 
 
-def _by_a_number(goal: Goal, axis: int, along: AxisMap, steps: int, covered: tuple[Spans, Spans]) -> _Finding:
-    """A ``covered`` position of the moved run is compared with its partner, if that is covered in the plain run."""
+def _by_a_number(goal: Goal, axis: int, along: AxisMap, steps: int, rows: tuple[Spans, Spans]) -> _Finding:
+    """A moved position in the region's ``rows`` is compared with its partner, if that lies in them too."""
     sign, side = goal.turning.signs[axis], goal.moved.output.sides[axis]
     offsets = [aligned_offset(sign, side) - steps]
     if goal.edge is Edge.TORUS:  # a roll is two shifts: of what stays in the frame, and of what wraps around
         offsets = [-steps % side, -steps % side - side]
     fault, overlap = None, _Overlap.NOTHING
     for offset in offsets:
-        compared = intersection(covered[0], mapped_back(covered[1], sign, offset, side))
+        compared = intersection(rows[0], mapped_back(rows[1], sign, offset, side))
         overlap = _Overlap.SOMETHING if compared else overlap
         if _has_gaps(goal):
             compared = mapped_back(((0, side),), sign, offset, side)
@@ -186,9 +197,3 @@ def _by_a_number(goal: Goal, axis: int, along: AxisMap, steps: int, covered: tup
 def _has_gaps(goal: Goal) -> bool:
     """Where a transposed convolution steps over pixels, the interior is more than its rows and columns tell."""
     return goal.relation.region.interior and has_gaps(goal.plain)
-
-
-def inside_margin(node: Node, axis: int, margin: int) -> Spans:
-    """The positions that lie ``margin`` or more from both ends. A collapsed axis has no ends."""
-    side = node.sides[axis]
-    return merged([(margin, side - margin)], side) if node.grid[axis] else ((0, 1),)

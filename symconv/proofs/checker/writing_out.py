@@ -6,26 +6,23 @@ pooled coordinates, or a window that is wider than the image.
 
 import itertools
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
-from symconv.arguments import Whole
 from symconv.claims.motions import AnyOffset, Edge
 from symconv.graph.boxes import boxes
 from symconv.graph.nodes import Graph
-from symconv.graph.spans import as_mask
-from symconv.graph.spoiling import spoiled_map
 from symconv.proofs.checker import term_evaluation
 from symconv.proofs.checker.channels import ChannelMap, Mixing, applied, spelled_out
-from symconv.proofs.checker.conclusion import conclude, inside_margin, travel
+from symconv.proofs.checker.conclusion import conclude, travel
 from symconv.proofs.checker.facts import AxisMap, Fact
-from symconv.proofs.checker.goals import End, Goal
+from symconv.proofs.checker.goals import Goal
+from symconv.proofs.checker.pixels import covered, is_small, partners
 from symconv.proofs.checker.terms import Intractable, Terms
 
-_MOST_VALUES = 100_000  # in all feature maps together
 _MOST_OFFSETS = 256
 _BUDGET = 1_500_000  # operations on coefficients for all of a claim's relations: a second or two
 
@@ -49,7 +46,7 @@ def holds_written_out(goal: Goal, channels: ChannelMap, relations: int = 1) -> b
 
 def is_writable(goal: Goal, channels: ChannelMap) -> bool:
     """Whether the claim is small, and would follow from equal values at the positions that it compares."""
-    if Mixing in (type(goal.input_channels), type(channels)) or not all(map(_is_small, _graphs(goal))):
+    if Mixing in (type(goal.input_channels), type(channels)) or not all(map(is_small, _graphs(goal))):
         return False
     count = goal.plain.output.channels
     faults, empty = conclude(goal, Fact(_maps(goal), channels))
@@ -59,14 +56,14 @@ def is_writable(goal: Goal, channels: ChannelMap) -> bool:
 def compared(goal: Goal, pixels: Pixels, run: Runner) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """The moved output and the plain one where a writable claim compares them, each as (channels, positions)."""
     maps, steps = _maps(goal), _steps(goal)
-    if not any(_paired(step, "input", step.shifts)[0].size for step in steps):
+    if not any(partners(step, "input", step.shifts)[0].size for step in steps):
         return  # frames that share no pixel show nothing of a symmetry
-    here, there = (_covered(goal, graph) for graph in _graphs(goal))
+    here, there = (covered(goal, graph) for graph in _graphs(goal))
     for step in steps:
         if not goal.relation.follows:
             p = q = np.array(here.nonzero())
         else:
-            p, q = _paired(step, "output", [travel(step, axis, along) for axis, along in enumerate(maps)])
+            p, q = partners(step, "output", [travel(step, axis, along) for axis, along in enumerate(maps)])
         if (kept := here[*p] & there[*q]).any():
             moved, plain = map(run, _graphs(goal), _frames(step, pixels))
             yield moved[:, *p[:, kept]], plain[:, *q[:, kept]]
@@ -74,12 +71,6 @@ def compared(goal: Goal, pixels: Pixels, run: Runner) -> Iterator[tuple[np.ndarr
 
 def _graphs(goal: Goal) -> tuple[Graph, Graph]:
     return goal.moved, goal.plain
-
-
-def _is_small(graph: Graph) -> bool:
-    if graph.infinite or graph.opaque is not None:
-        return False
-    return sum(node.channels * math.prod(node.sides) for node in graph.nodes) <= _MOST_VALUES
 
 
 def _maps(goal: Goal) -> tuple[AxisMap, ...]:
@@ -116,18 +107,9 @@ def _offsets(goal: Goal, axis: int) -> range:
     return range(math.lcm(side, goal.plain.input.sides[axis])) if goal.edge is Edge.TORUS else range(1 - side, side)
 
 
-def _paired(goal: Goal, end: End, shifts: Sequence[Whole]) -> tuple[np.ndarray, np.ndarray]:
-    """The moved positions of the "input" or "output" that show a plain one, and those, each as (axes, positions)."""
-    moved, plain = (getattr(graph, end).sides for graph in _graphs(goal))
-    p = np.indices(moved).reshape(len(moved), -1)
-    q = np.array(goal.partner(end, list(p.astype(object)), shifts), object)  # an offset may exceed 64 bits
-    inside = ((q >= 0) & (q < np.array(plain)[:, None])).all(0)
-    return p[:, inside], q[:, inside].astype(int)
-
-
 def _frames(goal: Goal, pixels: Pixels) -> tuple[np.ndarray, np.ndarray]:
     """The moved input and the plain one. What only one of them shows is zero or anything, as the edge says."""
-    p, q = _paired(goal, "input", goal.shifts)
+    p, q = partners(goal, "input", goal.shifts)
     count = goal.plain.input.channels
     moved, plain = (pixels((count, *graph.input.sides)) for graph in _graphs(goal))
     if goal.edge is Edge.BLANK:
@@ -135,10 +117,3 @@ def _frames(goal: Goal, pixels: Pixels) -> tuple[np.ndarray, np.ndarray]:
     plain[:, *q] = shared = pixels((count, q.shape[1]))
     moved[:, *p] = applied(goal.input_channels, shared)
     return moved, plain
-
-
-def _covered(goal: Goal, graph: Graph) -> np.ndarray:
-    output, region = graph.output, goal.relation.region
-    rows = [as_mask(inside_margin(output, axis, region.margin), side) for axis, side in enumerate(output.sides)]
-    mask = np.all(np.meshgrid(*rows, indexing="ij"), axis=0)
-    return mask & ~spoiled_map(graph).reshape(output.sides) if region.interior else mask
