@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from math import prod
 from random import Random
 
+import numpy as np
 from hypothesis import strategies as st
 
 from tests.oracle.cases import BANDED, WEIGHTED, Case, Claim, Layer, depth, every_layer, rebuilt
@@ -12,6 +13,8 @@ from tests.oracle.reference import bands, geometry, turns
 from tests.oracle.reference.evaluation import boxes_along, spoiled
 from tests.oracle.reference.maps import ACTIVATIONS, FORMULAS
 from tests.oracle.reference.placing import Misfit, entrance, every_node, padding, place, place_chain, trunk
+from tests.oracle.reference.truth import Reference, close, random_images
+from tests.oracle.reference.weights import draw_weights as numbers_for
 from tests.oracle.styles import restyled
 
 FRONT_ENDS = ("layers", "pytorch", "onnx")
@@ -59,8 +62,12 @@ class Draft:
 
     @property
     def formulas(self):
-        """Most symmetric first. Terms that cancel are a test of how a Formula is simplified, and of nothing else."""
-        return [name for name in FORMULAS if name != "cancelled" or self.case.front_end == "layers"]
+        """Most symmetric first. Terms that cancel are a test of how a Formula is simplified, and of nothing else.
+
+        On the infinite grid, the definitions do not say where a checkerboard lies against the centre of a turn.
+        """
+        left_out = {"cancelled": self.case.front_end != "layers", "checker": self.infinite and self.turn}
+        return [name for name in FORMULAS if not left_out.get(name)]
 
     def each_axis(self, *options):
         same = (self.careful and self.turn and turns.swaps_axes(self.turn)) or self.chance(0.5)
@@ -350,7 +357,7 @@ def with_one_change(draft, layers):
         branches = (*layer.branches[:i], with_one_change(draft, layer.branches[i]), *layer.branches[i + 1 :])
         layer = layer.but(branches=branches)
     elif layer.kind == "activation" and draft.chance(0.15):
-        layer = draft.pick(Layer("coords"), Layer("formula", draft.pick("ramp", "checker"), (1,) * draft.case.ndim))
+        layer = draft.pick(Layer("coords"), Layer("formula", draft.pick(*draft.formulas[-2:]), (1,) * draft.case.ndim))
     elif layer.kind == "formula" and draft.chance(0.6):
         layer = layer.but(op=draft.pick(*draft.formulas))
     elif layer.kind == "upsample":
@@ -443,7 +450,23 @@ def draw_dtype(draft):
     return draft.pick(*["float64"] * 5, *["float32"] * 4, "float16" if has_half else "float32")
 
 
+def is_dead(case):
+    """Whether the output ignores the input, as behind a ReLU that never opens. Such a model shows nothing."""
+    if case.infinite:
+        return False
+    rng, model = np.random.default_rng(0), Reference(case, numbers_for(place(case)))
+    outputs = model(np.concatenate([random_images(rng, case.channels, case.sides) for _ in range(2)]))
+    return close(outputs[1:], outputs[:-1])
+
+
 def draw_case(rng, front_ends=FRONT_ENDS):
+    for _ in range(ATTEMPTS):
+        if not is_dead(case := draw_any_case(rng, front_ends)):
+            break
+    return case
+
+
+def draw_any_case(rng, front_ends):
     front_end = rng.choice([name for name in ("layers", *FRONT_ENDS) if name in front_ends])
     ndim, length = rng.choice([1, 1, 1, 2, 2, 2, 2, 3]), rng.randint(1, 12)
     own = front_end == "layers"

@@ -38,8 +38,9 @@ class Draft:
         asked = None if self._pattern is None else permutation(self._pattern)
         beside = self._fact_beside(moved)
         # A constant has to move as the tensor that it meets does, and so have repeated channels, as in a softmax.
-        hint = hint._replace(maps=beside.maps if beside and isinstance(moved.op, Position) else None, channels=asked)
         copied = [beside.channels] if beside and beside.channels and isinstance(moved.op, Combine) else []
+        maps = beside.maps if beside and isinstance(moved.op, Position) else None
+        hint = hint._replace(maps=maps, channels=next(iter(copied), asked))
 
         def guess(comparison: Comparison) -> ChannelMap:
             self.last_comparison = comparison

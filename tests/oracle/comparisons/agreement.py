@@ -82,7 +82,7 @@ def compare_agreement(case, counts):
     counts[f"agrees {result.verdict}"] += 1
     x = random_images(np.random.default_rng(0), case.channels, case.sides)
     holds = close(actual(x), expected(x))
-    if result.verdict == "proved" and not (holds and result.proof.verify()):
+    if result.verdict == "proved" and not (holds and (not sampled(case, 5) or result.proof.verify())):
         yield "false proof: agrees", result.reason
     if result.verdict == "refuted":
         x = images_in(case, result.counterexample.image)

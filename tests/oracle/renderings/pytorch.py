@@ -220,10 +220,10 @@ def sliced(layer, x):
 
 
 def rectified_in_place(x):
-    x = x.clone()
-    x[:, :1].relu_()
-    x[:, 1:] = x[:, 1:].relu()
-    return x
+    y = torch.empty_like(x)
+    y[:] = x
+    y[...].relu_()
+    return y
 
 
 def with_coordinates(x):
