@@ -118,7 +118,7 @@ def _one_output_searched(
 
 def _others(question: Question, refuted: Failure) -> Iterator[Failure]:
     """Why the claim's other elements are not proved."""
-    outcomes = (attempt_relation(question, own) for own in further_relations(question.relations(), refuted.relation))
+    outcomes = (attempt_relation(question, own) for own in further_relations(question.relations(), refuted))
     yield from (outcome for outcome in outcomes if isinstance(outcome, Failure))
 
 

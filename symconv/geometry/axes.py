@@ -11,7 +11,7 @@ import sympy as sp
 
 from symconv.arguments import Whole
 from symconv.errors import SymconvError
-from symconv.graph.boxes import Box, Length
+from symconv.graph.boxes import Box
 from symconv.graph.nodes import Graph, Node
 from symconv.graph.primitives import Pad, Position, Reduce, Spread, Stencil, Window
 from symconv.graph.reach import Reach
@@ -20,7 +20,7 @@ from symconv.graph.reach import Reach
 class Axis(NamedTuple):
     """What a map reads along one axis, with no boundary in the way. ``Geometry`` defines each figure."""
 
-    stride: Length | None = None
+    stride: Fraction | None = None
     period: Whole | None = None
     receptive_field: Whole | None = None
     context: tuple[Whole | None, Whole | None] | None = None

@@ -15,17 +15,30 @@ from symconv.proofs.checker.faults import Fault, FaultKind
 from symconv.proofs.checker.replay import Derivation
 
 
-def further_relations(relations: tuple[Relation, ...], refuted: Relation | None) -> Iterator[Relation]:
+def further_relations(relations: Sequence[Relation], failure: Failure) -> Iterator[Relation]:
     """Those of a claim that may have other offenders than the refuted one. Of all shifts, one step along each axis."""
+    assert failure.derivation is not None and failure.relation is not None
+    # Where every turn leaves the shape as it is, what keeps some turns keeps their products.
+    is_square, asked = len(set(failure.derivation.goal.plain.input.sides)) == 1, [failure.relation]
     for relation in relations:
         if not isinstance(motion := relation.motion, Motion):
             continue
         offsets = [motion.offsets[axis] for axis in motion.axes]
         if any(isinstance(offset, AnyOffset) for offset in offsets):
             units = ([int(k == axis) for k in range(len(offsets))] for axis, own in enumerate(offsets) if own != 0)
-            yield from (unit for unit in map(relation.by, units) if unit != refuted)
-        elif motion.edge is None and relation != refuted:
+            yield from (unit for unit in map(relation.by, units) if unit != failure.relation)
+        elif motion.edge is None and relation not in asked and not (is_square and _is_generated(relation, asked)):
+            asked.append(relation)
             yield relation
+
+
+def _is_generated(relation: Relation, generators: Sequence[Relation]) -> bool:
+    motions = (own.motion for own in (relation, *generators) if isinstance(own.motion, Motion))
+    wanted, *steps = (tuple(zip(motion.source, motion.signs, strict=True)) for motion in motions)
+    found = list(steps)
+    for turn in found:
+        found += {tuple((turn[k][0], turn[k][1] * sign) for k, sign in step) for step in steps}.difference(found)
+    return wanted in found
 
 
 def convicted(failure: Failure, others: Iterator[Failure]) -> Failure:
@@ -39,11 +52,19 @@ def convicted(failure: Failure, others: Iterator[Failure]) -> Failure:
         charges = (_observed(derivation, broken[0]),) if broken else failure.charges
     for other in others:
         known = {charge.layer for charge in charges}
-        if other.derivation is not None and not other.empty and not known.issuperset(other.offenders):
+        if _compares_something(other) and not known.issuperset(other.offenders):
             charges += tuple(charge for charge in _standing(other) if charge.layer not in known | {None})
     layers = dict.fromkeys(node.origin.name for node in derivation.goal.plain.nodes[1:])
     order: dict[str | None, int] = {name: place for place, name in enumerate(layers)}
     return replace(failure, upheld=tuple(sorted(charges, key=lambda charge: order.get(charge.layer, len(order)))))
+
+
+def _compares_something(failure: Failure) -> bool:
+    """Frames that are one pixel wide share none after a shift, whatever the rules make of the outputs."""
+    if failure.derivation is None or failure.empty:
+        return False
+    goal = failure.derivation.goal
+    return not any(shift != 0 and side == 1 for shift, side in zip(goal.shifts, goal.plain.input.sides, strict=True))
 
 
 def _standing(failure: Failure) -> tuple[Charge, ...]:

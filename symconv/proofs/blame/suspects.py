@@ -15,9 +15,9 @@ from symconv.graph.spans import intersection, padding_of
 from symconv.proofs.checker.applications import Application
 from symconv.proofs.checker.axis_rules import pooling_domain
 from symconv.proofs.checker.channels import is_unsigned
-from symconv.proofs.checker.conclusion import inside_margin
 from symconv.proofs.checker.facts import Fact
 from symconv.proofs.checker.faults import Fault, FaultKind
+from symconv.proofs.checker.pixels import inside_margin
 from symconv.proofs.checker.replay import Derivation
 from symconv.proofs.checker.rules import infer
 from symconv.proofs.prover.matching import match

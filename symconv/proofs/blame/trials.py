@@ -15,8 +15,8 @@ from symconv.graph.spans import as_mask
 from symconv.graph.spoiling import spoiled_map
 from symconv.proofs.blame.cuts import Judge, excerpt
 from symconv.proofs.checker.channels import applied, spelled_out
-from symconv.proofs.checker.conclusion import inside_margin
 from symconv.proofs.checker.offsets import quotient
+from symconv.proofs.checker.pixels import inside_margin
 
 MOST_WORK = 2_000_000  # for a model to be run
 _TRIALS = 24  # on which a stretch must agree; one that does not nearly always fails the first
@@ -112,7 +112,8 @@ class Trials(Judge):
     def _moved(self, array: np.ndarray, shifts: tuple[int, ...]) -> np.ndarray:
         """The trailing axes turned or shifted. Unless they wrap around, zeros enter."""
         turning = self.goal.turning
-        array = turning.transposed(array)[..., *(slice(None, None, sign) for sign in turning.signs)]
+        backwards = tuple(axis for axis, sign in enumerate(turning.signs, -len(shifts)) if sign < 0)
+        array = np.flip(turning.transposed(array), backwards)
         for axis, shift in enumerate(shifts, -len(shifts)):
             array = np.roll(array, shift, axis)
             if shift and self.goal.edge is not Edge.TORUS:

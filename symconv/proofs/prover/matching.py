@@ -57,8 +57,14 @@ def _keys(comparison: Comparison, run: int, sign: int) -> Iterator[Hashable]:
     """For each channel of the moved (0) or plain (1) run, a key that is equal where its rows are."""
     parts = [(pair[run] * sign + 0).astype(np.result_type(*pair), copy=False) for pair in comparison.values]
     parts += [] if comparison.labels is None else [comparison.labels[run].astype(np.int64)]
-    for rows in zip(*parts, strict=True):
-        yield tuple(tuple(map(_expanded, row)) if row.dtype == object else row.tobytes() for row in rows)
+    return zip(*map(_row_keys, parts), strict=True)
+
+
+def _row_keys(matrix: np.ndarray) -> list[Hashable]:
+    if matrix.dtype == object:
+        return [tuple(map(_expanded, row)) for row in matrix]
+    data, width = matrix.tobytes(), matrix[:1].nbytes
+    return [data[number * width : (number + 1) * width] for number in range(len(matrix))]
 
 
 def _expanded(entry: object) -> Hashable:

@@ -30,7 +30,10 @@ def is_moved(claim, element, x, moved):
 def breaks_on_plane(case, element, x, weights):
     """A witness does not say where it lies on the grid, so each place in a period is tried."""
     plane = Plane(case)
-    for corner in product(*map(range, plane.periods)):
+    corners = list(product(*map(range, plane.periods)))
+    if any(geometry.reads_position(plane.trunk, axis) for axis in plane.axes):  # no period: try around the origin too
+        corners += [tuple(c - n // 2 for c, n in zip(corner, x.shape[2:], strict=True)) for corner in corners]
+    for corner in corners:
         box = moved_box(box_of(x.shape[2:]), corner)
         readings = plane.readings(case.claim, element, x, box, plane.seeing(box), weights)
         if not readings.agree(case.claim):

@@ -83,8 +83,9 @@ def is_cramped(node):
     if layer.kind in BANDED:
         blocks = 1 + max((count for count in layer.band if count is not None), default=0)
         along = sides if layer.kind == "windows" else [sides[layer.axis]]
-        return min(along) <= blocks * layer.block + 2 * (layer.kind != "windows")
-    return layer.style in ("shuffle", "unfold", "einsum") and min(sides + node.target.sides) == 1
+        return min(along) <= blocks * layer.block + 2 * (layer.kind != "windows") or min(sides) == 1
+    is_reshaped = layer.kind == "spectrum" or layer.style in ("shuffle", "unfold", "einsum")
+    return is_reshaped and min(sides + node.target.sides) == 1
 
 
 def endless_sides(nodes, axis):
