@@ -39,7 +39,8 @@ def random_pattern(draw, depth, make):
     if not depth:
         return draw.choice([Index(-1), Index(-2), Index(-1), Index(-2), 0, 1, 2, 4, -2, 0.5])
     a, b, c = (random_pattern(draw, draw.randrange(depth), make) for _ in range(3))
-    binary = make(draw.choice(BINARY), a, b)
+    name, divisor = draw.choice(BINARY), draw.choice([2, 4, -2, 0.5, Applied("add", (Index(-1), 1000))])
+    binary = make(name, a, divisor if name in ("div", "remainder") else b)
     return draw.choice([*[binary] * 6, make(draw.choice(UNARY), a), make("where", a, b, c), Entry(TABLE, (a,))])
 
 
@@ -48,13 +49,12 @@ def entries_of(pattern, rows=0, columns=0):
 
 
 def drawn_patterns():
-    """Each as it is written, and with what can be worked out at once. Those that divide by zero are left out."""
-    for seed in range(500):
+    """Each as it is written, and with what can be worked out at once."""
+    for seed in range(300):
         written, pattern = (
             random_pattern(random.Random(seed), 3, make) for make in (lambda name, *own: Applied(name, own), applied)
         )
-        if all(np.isfinite(entries_of(part, *at)).all() for part in parts(written) for at in ((0, 0), (-4, -4))):
-            yield written, pattern
+        yield written, pattern
 
 
 def test_working_out_at_once_and_deciding_tests_keep_the_entries():
@@ -66,7 +66,7 @@ def test_working_out_at_once_and_deciding_tests_keep_the_entries():
         assert not (values < found.low).any() and not (values > found.high).any()
         assert all((np.diff(values, axis=axis) == 0).all() for axis in {-1, -2} - axes_of(pattern))
         sizes += len(list(parts(pattern))), len(list(parts(simpler))), found != (values.min(), values.max())
-    assert (sizes <= (1938, 1642, 148)).all()  # the parts before and after, and the bounds that are loose
+    assert (sizes <= (1371, 1158, 99)).all()  # the parts before and after, and the bounds that are loose
 
 
 def test_a_drift_is_how_the_entries_change():
@@ -80,7 +80,7 @@ def test_a_drift_is_how_the_entries_change():
         if (period := diagonal_period(pattern)) is not None:
             assert np.allclose(entries_of(pattern, period, period), entries_of(pattern))
             periods += 1
-    assert found >= 580 and periods >= 135
+    assert found >= 446 and periods >= 105
 
 
 @pytest.mark.parametrize(

@@ -91,13 +91,14 @@ class Drawing:
         return chained(self.graph, lambda x: self.pick(*layers)(x), most_values=600)
 
 
+@pytest.mark.parametrize("start", range(0, 300, 30))
 @pytest.mark.parametrize(
     ("rewrite", "layers", "least"),
-    [(composed, ("pad", "filter", "same", "same", "branches", "scaled"), 200), (merged_chunks, ("chunked", "pad"), 80)],
+    [(composed, ("pad", "filter", "same", "same", "branches", "scaled"), 15), (merged_chunks, ("chunked", "pad"), 4)],
 )
-def test_a_rewritten_graph_computes_the_same(rewrite, layers, least):
+def test_a_rewritten_graph_computes_the_same(rewrite, layers, least, start):
     changed = 0
-    for seed in range(300):
+    for seed in range(start, start + 30):
         drawing = Drawing(seed)
         graph = drawing.finished(*(getattr(drawing, name) for name in layers))
         if (simpler := rewrite(graph)) is not graph:

@@ -1,0 +1,205 @@
+"""For each kind of layer: a rewrite takes it or leaves it as it should, and keeps the function either way."""
+
+import math
+from dataclasses import replace
+from fractions import Fraction
+
+import numpy as np
+import pytest
+import sympy as sp
+
+import symconv as sc
+from symconv.graph import lowerings
+from symconv.graph.bands import PAST
+from symconv.graph.evaluation import evaluate
+from symconv.graph.functions import Recurrent, Running, Slot, Softmax
+from symconv.graph.patterns import Index, applied
+from symconv.graph.primitives import Attend, Join, Pointwise, Scan, Window
+from symconv.graph.weights import Known, repeated
+from symconv.rewrites.batches import unbatched
+from symconv.rewrites.carries import with_scans_joined
+from symconv.rewrites.composing import composed
+from symconv.rewrites.merging import merged_chunks
+from tests.proofs.building import P, S, cat, crop, every, fixed, pad, pick, pool, scale
+
+X, ID, w = Slot.INPUT, sc.Identity(), sp.Symbol("w")
+
+
+def call(name, *operands, on=()):
+    return fixed(lowerings.pointwise(name, *operands), *on, rank=1)
+
+
+def each(*kernels, bias=None, copies=1, stride=1):
+    """A kernel for each channel."""
+    weights, bias = (own and repeated(Known.of(np.array(own)), copies) for own in ([[k] for k in kernels], bias))
+    return fixed(Window(weights.shape[2:], (stride,), (1,), "conv", weights, bias, len(kernels) * copies), rank=1)
+
+
+def rewritten(rewrite, model, shape=(2, 8)):
+    graph, rng = model.graph(shape), np.random.default_rng(0)
+    simpler, image = rewrite(graph), rng.normal(size=shape)
+    values = {unknown.name: rng.normal(size=unknown.shape) for unknown in graph.unknowns}
+    own, other = (np.asarray(evaluate(one, image, values), float) for one in (simpler, graph))
+    assert own.shape == other.shape and np.allclose(own, other, equal_nan=True)
+    return simpler
+
+
+def count(graph, kind):
+    return sum(isinstance(node.op, kind) for node in graph.nodes)
+
+
+BLUR = each([1, 2], copies=2)
+# Each stands between two convolutions, and is given with the number of windows and maps that are left.
+BETWEEN = {
+    "nothing": (ID, 1),
+    "a mean": (every(1, size=2, op="mean"), 1),
+    "a maximum": (every(1, size=2, op="max"), 3),
+    "unlike groups": (each([1], [2]), 1),
+    "unlike biases": (each([1], [1], bias=[1, 2]), 1),
+    "fractions and symbols": (sc.Conv(weights=[[[Fraction(1, 3)], [w]]] * 2, in_channels=2, out_channels=2), 1),
+    "symbols in one branch": (P(ID, sc.Formula(lambda x, i: w * x[i])), 1),
+    "unknown weights": (sc.Conv((1,), in_channels=2, out_channels=2), 3),
+    "an infinite weight": (each([math.inf], [1.0]), 3),
+    "a linear formula": (sc.Formula(lambda x, i: 2 * (x[i] - w * x[i + 1]) + 3), 1),
+    "a product of pixels": (sc.Formula(lambda x, i: x[i] * x[i + 1]), 3),
+    "a sum with a sine": (sc.Formula(lambda x, i: x[i] + sp.sin(x[i + 1])), 3),
+    "a formula of the position": (sc.Formula(lambda x, i: i * x[i]), 3),
+    "a linear function": (call("lerp", X, 3, 0.25), 1),
+    "a sum with a bias": (P(call("add", X, 1), call("sub", 2, X)), 1),
+    "a factor for each channel": (scale([2, 3]), 1),
+    "a divisor for each channel": (
+        fixed(Pointwise(lowerings.pointwise("div", X, Slot.PARAMETER).function, (Known.of(np.array([2, 3])),))),
+        3,
+    ),
+    "an irrational factor": (sc.Pointwise(lambda x: sp.sqrt(2) * x), 3),
+    "an infinite term": (call("add", X, math.inf), 3),
+    "a function without a formula": (call("gelu"), 3),
+    "a channel that is broadcast": (P(ID, pick([[0]])), 4),
+    "a statistic that is broadcast": (P(ID, pool("sum")), 3),
+    "a mean of channels": (pick([[0, 1], [1, 1]], "mean"), 1),
+    "a sum of channels": (pick([[0, 1], [1, 1]]), 1),
+    "the largest channel": (pick([[0, 1], [1, 1]], "max"), 2),
+    "the largest of one channel": (pick([[1], [0]], "max"), 1),
+    "zeros around a result": (pad(1, 0), 2),
+    "zeros around a bias": (S(pad(1, 1), call("add", X, 1), pad(1, 1)), 3),
+    "infinite padding": (S(pad(1, 0, fill=-math.inf), each([0, 1], copies=2), call("relu")), 4),
+}
+
+
+@pytest.mark.parametrize("name", BETWEEN)
+@np.errstate(all="ignore")
+def test_what_is_multiplied_out(name):
+    layer, left = BETWEEN[name]
+    assert count(rewritten(composed, S(BLUR, layer, BLUR)), Window | Pointwise) == left
+
+
+@pytest.mark.parametrize(
+    ("model", "taps"),
+    [
+        (S(pad(2, 0, "reflect"), BLUR, BLUR), [3]),
+        (S(pad(1, 1), each([1, 2], bias=[0], copies=2), pad(0, 2), BLUR), [3]),
+        (S(pad(1, 1), sc.Formula(lambda x, i: x[i] + x[i + 1] + 1), pad(0, 2), BLUR), [2, 2]),
+        (each([0, 1, 2], copies=2), [2]),
+        (each([1, 0, 2], copies=2), [3]),
+        (each([0, 0, 0], copies=2), [1]),
+        (each([0, 0, 0, 0], copies=2), [2]),
+        (
+            S(
+                sc.Formula(lambda x, i: (w + 1) * x[i] + x[i + 1]),
+                P(sc.Formula(lambda x, i: (w - 1) * x[i]), sc.Formula(lambda x, i: (1 - w) * x[i])),
+            ),
+            [2],
+        ),
+    ],
+)
+def test_the_taps_that_are_left(model, taps):
+    assert [node.op.size[0] for node in rewritten(composed, model).nodes if isinstance(node.op, Window)] == taps
+
+
+GRU = Recurrent("gru", 2, 2)
+WEIGHTS, OTHERS = (tuple(Known.of(np.full(shape, n)) for shape in GRU.weight_shapes) for n in (0.2, 0.3))
+TOTAL, CELL = Scan(0, Running("sum")), Scan(0, GRU, WEIGHTS)
+EARLY, LATE = crop(0, 5), crop(3, 0)
+STATE, SUMS = S(EARLY, fixed(replace(CELL, final=True))), S(EARLY, fixed(TOTAL))
+
+
+def plus(total, scan=TOTAL, name="add"):
+    return call(name, X, X, on=(S(LATE, fixed(scan)), total))
+
+
+@pytest.mark.parametrize(
+    ("model", "is_joined"),
+    [
+        (fixed(CELL, LATE, STATE), True),
+        (fixed(replace(CELL, final=True), LATE, STATE), True),
+        (fixed(CELL, LATE, cat(S(STATE, pick([[0]])), S(STATE, pick([[1]])))), False),
+        (fixed(CELL, LATE, S(STATE, cat(pick([[0]]), pick([[1]])))), True),
+        (fixed(CELL, LATE, S(STATE, pick([[1], [0]]))), False),
+        (fixed(CELL, LATE, S(STATE, pick([[0, 1], [1, 1]]))), False),
+        (fixed(CELL, LATE, S(STATE, cat(pick([[0]]), S(call("neg"), pick([[1]]))))), False),
+        (fixed(replace(CELL, weights=OTHERS), LATE, STATE), False),
+        (fixed(CELL, LATE, S(EARLY, fixed(CELL), crop(2, 0), pool("sum"))), False),
+        (plus(STATE, CELL), False),
+        (plus(S(EARLY, pool("sum"))), True),
+        (plus(S(EARLY, pool("max"))), False),
+        (plus(S(EARLY, pool("sum"), pick([[0]]))), False),
+        (plus(S(EARLY, pick([[0]]), pool("sum"))), False),
+        (plus(S(SUMS, crop(2, 0), pool("sum"))), True),
+        (plus(S(SUMS, crop(1, 0), pool("sum"))), False),
+        (plus(S(SUMS, crop(1, 1), pool("sum"))), False),
+        (plus(S(SUMS, crop(2, 0), pool("sum")), Scan(0, Running("max")), "maximum"), False),
+        (call("add", X, X, on=(fixed(TOTAL, LATE, pool("max")), S(EARLY, pool("sum")))), False),
+    ],
+)
+def test_a_scan_is_resumed_only_from_its_own_last_carry(model, is_joined):
+    simpler = rewritten(with_scans_joined, S(model))
+    last = next(node for node in reversed(simpler.nodes) if isinstance(node.op, Scan))
+    assert (last.inputs[0].sides == (8,)) == is_joined
+
+
+@pytest.mark.parametrize(
+    ("layer", "channels"),
+    [
+        (every(1, size=2, op="max"), 2),
+        (each([1, 2], [3, 4], bias=[1, 2], copies=2), 2),
+        (each([1, 2], [3, 4], copies=2), 2),
+        (call("tanh"), 2),
+        (call("mul", X, X, on=(ID, S(pick([[0]]), pick([[0]] * 4)))), 2),
+        (fixed(Pointwise(Softmax(((4,),), 4))), 4),
+        (fixed(CELL, ID, pool("sum")), 2),
+        (fixed(Scan(0, Running("sum")), ID, S(pool("sum"), pick([[0], [1], [2], [3]]))), 2),
+        (fixed(Attend((PAST,), 2, 2, 2), ID, ID, ID), 2),
+        (fixed(Attend((PAST,), 2, 2, 2, bias=applied("mul", Index(-3), Index(-1))), ID, ID, ID), 4),
+    ],
+)
+def test_only_the_images_that_are_read_are_computed(layer, channels):
+    model = S(crop(1, 0), layer)
+    simpler, kind = rewritten(unbatched, S(model, pick([[2], [3]])), (4, 5)), type(model.graph((4, 5)).output.op)
+    assert next(node for node in reversed(simpler.nodes) if isinstance(node.op, kind)).channels == channels
+
+
+def in_two(first, second=None, ends=(4, 4)):
+    return fixed(Join(0), S(crop(0, ends[0]), first), S(crop(ends[1], 0), second or first), rank=1)
+
+
+@pytest.mark.parametrize(
+    ("model", "is_merged"),
+    [
+        (in_two(BLUR, ends=(3, 4)), True),
+        (in_two(BLUR), False),
+        (in_two(P(call("abs"), ID)), True),
+        (in_two(P(crop(0, 1), crop(1, 0)), ends=(3, 4)), False),
+        (in_two(pick([[1], [0]])), True),
+        (in_two(pick([[1], [0]]), pick([[0], [1]])), False),
+        (in_two(call("abs"), call("neg")), False),
+        (in_two(every(2)), True),
+        (in_two(every(2), ends=(4, 5)), False),
+        (in_two(every(1, size=2), every(1), ends=(3, 4)), False),
+        (in_two(sc.Formula(lambda x, i: i * x[i])), False),
+        (in_two(S(pad(1, 0), BLUR)), False),
+        (in_two(P(ID, pool("sum"))), False),
+        (in_two(fixed(TOTAL)), False),
+    ],
+)
+def test_which_chunks_are_the_whole(model, is_merged):
+    assert count(rewritten(merged_chunks, model), Join) == (not is_merged)
