@@ -15,7 +15,8 @@ from pathlib import Path
 
 _PAGE_COUNTS = Path("/proc/self/statm")
 _LARGEST_BLOCK = 2**25 - 2**16  # bytes; glibc maps larger ones apart from its heap
-_SECONDS = 0.004  # between two looks, in which a few megabytes can be faulted in
+_FASTEST_GROWTH = 4e9  # bytes a second
+_LEAST_WAIT = 0.003  # seconds between two looks
 _MARGIN = 0.15  # of the budget
 
 
@@ -47,11 +48,15 @@ class Heap:
             watcher.join()
 
     def _watch(self, libc: ctypes.CDLL, done: threading.Event) -> None:
-        while not done.wait(_SECONDS):
-            if _resident() - self._output() > self._most:
+        room = 0.0
+        while not done.wait(max(_LEAST_WAIT, room / _FASTEST_GROWTH)):
+            if (room := self._most - self._used()) < 0:
                 libc.malloc_trim(0)
                 # If that frees too little, the rest of the process has grown.
-                self._most = max(self._most, _resident() - self._output() + _MARGIN * self._budget / 2)
+                self._most = max(self._most, self._used() + _MARGIN * self._budget / 2)
+
+    def _used(self) -> int:
+        return _resident() - self._output()
 
 
 def _resident() -> int:

@@ -108,5 +108,6 @@ def run():
 
     yield from beside_tiles("ESRGAN at a quarter of its width", models.esrgan(16), (1, 3, 768, 768), 256)
     yield from beside_one_call("ESRGAN", models.esrgan(), (1, 3, 96, 96), "250MB")
+    yield from beside_one_call("ESRGAN", models.esrgan(), (1, 3, 128, 128), "200MB")  # where one call does not fit
     yield from beside_tiles("a U-Net on ResNet-34", models.resnet34_unet(), (1, 3, 2048, 2048), 512)
     yield from beside_one_call("Stable Diffusion's decoder", models.vae_decoder(), (1, 4, 32, 32), "100MB")
