@@ -129,7 +129,7 @@ def test_a_deep_network_is_swept_in_parts_where_one_pass_would_not_fit():
         nn.Sequential(conv(1, 8), Around(lambda x, inner: x + inner(x), nn.Sequential(*blocks))),
         ramp((1, 1, 90, 70)),
     )
-    plan = sc.plan_tiles(model, x.shape, memory="900kB")
+    plan = sc.plan_tiles(model, x.shape, memory="500kB")
     assert plan.passes > 1 and plan.overhead < 1.3
     assert_close(plan.run(x), model(x))
 
