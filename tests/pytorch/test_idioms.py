@@ -207,3 +207,16 @@ def test_a_crop_keeps_its_layer_when_the_next_joins_slices():
     crop, shift = Lambda(lambda x: x[..., :-1]), Lambda(lambda x: torch.cat([x[..., :1], x[..., :-1]], -1))
     graph = lowered(nn.Sequential(crop, shift), (1, 1, 8))
     assert [node.origin.name for node in graph.nodes[1:]] == ["0", "1"]
+
+
+def within_blocks(x, size):
+    return x.reshape(1, 1, -1, size).softmax(-1).reshape(x.shape)
+
+
+def test_blocks_of_two_sizes_in_a_row():
+    lowered(lambda x: within_blocks(within_blocks(x, 2), 3), (1, 1, 30))
+
+
+def test_blocks_before_a_global_pool_have_no_stride():
+    found = sc.analyze(Lambda(lambda x: within_blocks(x, 2).sigmoid().mean(-1)), (1, 1, 30))
+    assert (found.stride, found.period) == ((1,), (2,))

@@ -130,14 +130,29 @@ def reshape(x: Traced, shape: Sequence[int]) -> Traced:
         return _later(x, sizes, lambda y: reshape(y, sizes))
     if not sizes:
         return squeeze(x, range(x.ndim))
-    axes, blocks = _regrouped(x, sizes)
+    try:
+        axes, blocks = _regrouped(x, sizes)
+    except Unsupported:  # blocks of one size may be cut into another once they are pixels again
+        axes, blocks = _regrouped(x := with_pixels_restored(x, range(x.ndim)), sizes)
     if blocks:
         factor = tuple(blocks.get(axis, 1) for axis in range(len(x.node.sides)))
         node = lowerings.patches(x.graph, x.node, factor, factor, (1,) * len(factor))
         axes, _ = _regrouped(x := _absorbed(x, node, blocks), sizes)
-    if any(len(parts) > 1 and parts[0].axis is not None and parts[-1].axis is None for parts in axes):
+    if any(map(_is_interleaved, axes)):
         x.graph.interleaved_by.setdefault(x.node, x.graph.origin)
     return Traced(x.graph, x.node, axes)
+
+
+def _is_interleaved(parts: Parts) -> bool:
+    return len(parts) > 1 and parts[0].axis is not None and len(spatial_in(parts)) == 1
+
+
+def with_pixels_restored(x: Traced, axes: Iterable[int]) -> Traced:
+    """The same array, where those of ``axes`` that lie as the input's spatial ones do have no channels in between."""
+    layout = x.graph.layout
+    spatial = layout.spatial if x.ndim == len(layout.shape) else ()
+    pending = [axis for axis in axes if axis in spatial and _is_interleaved(x.axes[axis])]
+    return refined(x, {spatial_in(x.axes[axis])[0]: x.shape[axis] for axis in pending}) if pending else x
 
 
 def _regrouped(x: Traced, shape: Sequence[int]) -> tuple[list[Parts], dict[int, int]]:

@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from symconv.frontends.tensors.elementwise import elementwise
-from symconv.frontends.tensors.layout import channel_numbers, collapse, reshape, reshaped, squeeze
+from symconv.frontends.tensors.layout import channel_numbers, collapse, reshape, reshaped, squeeze, with_pixels_restored
 from symconv.frontends.tensors.scores import SOFTMAX, ZERO_FOR_NAN, deferred, with_keys_along
 from symconv.frontends.tensors.values import (
     Constant,
@@ -33,6 +33,7 @@ def reduce(x: Traced, op: Literal["sum", "mean", "max", "min"], axes: Iterable[i
         made = RowMaxima(axes[0]) if op == "max" and len(axes) == 1 else None
         kept = deferred(x, [1 if k in axes else n for k, n in enumerate(x.shape)], lambda y: reduce(y, op, axes), made)
         return kept if keepdims else squeeze(kept, axes)
+    x = with_pixels_restored(x, axes)  # or the map before a global pool would seem to have a stride
     node, shape = x.node, x.channel_shape
     if spatial := spatial_in(*(x.axes[axis] for axis in axes)):
         node = x.graph.add(Reduce(tuple(sorted(spatial)), op), node)

@@ -135,9 +135,11 @@ def _average_pool(
 
 def _adaptive_pool(count: int, op: Literal["max", "mean"], x: T.Traced, sizes: Sizes) -> T.Traced:
     _check_rank(x, count)
+    if len(sizes) != count:
+        raise T.Misfit(f"a pool of {count} axes is given the size {tuple(sizes)}")
     if any(size < 1 for size in sizes):
         raise T.Unsupported("makes an empty tensor")
-    return T.adaptive_pool(x, op, each_axis(sizes, count))
+    return T.adaptive_pool(x, op, sizes)
 
 
 def _adaptive_max_pool(count: int, x: T.Traced, sizes: Sizes) -> tuple[T.Traced, Indices]:
