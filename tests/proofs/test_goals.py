@@ -1,6 +1,7 @@
 """Which goals a relation has, and what a proof of one of them rests on."""
 
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -10,7 +11,7 @@ from symconv.graph import lowerings
 from symconv.graph.functions import Recurrent, Slot
 from symconv.graph.nodes import Layout
 from symconv.graph.open_tables import OpenTable, SamplingGrid
-from symconv.graph.primitives import Pointwise, Resample, Scan, Window
+from symconv.graph.primitives import Join, Pointwise, Resample, Scan, Window
 from symconv.graph.ties import rearranged
 from symconv.graph.weights import Known, repeated
 from symconv.layers.base import Layer
@@ -23,7 +24,7 @@ from symconv.sizes.cases import run_case
 from symconv.sizes.lengths import Lengths
 from symconv.sizes.shapes import OpenShape
 from tests.proofs.axis_claims import attending
-from tests.proofs.building import INV, E, Op, P, S, bank, cat, conv, fixed, pad, pick, pool, same
+from tests.proofs.building import INV, E, Op, P, S, bank, cat, conv, crop, every, fixed, pad, pick, pool, same
 
 CELL, LINE = Recurrent("gru", 1, 1), OpenShape.of((None,))
 FLIP, ID = E(sc.Flip()), sc.Identity()
@@ -201,6 +202,34 @@ def test_a_kernel_that_is_tied_along_one_axis():
     assert sc.prove(fixed(Window((2, 2), (1, 1), (1, 1), "conv", kernel), rank=2), FLIP, (3, 3)).proof.all_weights
 
 
+def test_a_matrix_is_never_applied_to_the_codes_of_tied_weights():
+    """The two parameters get the codes 2 and 3, which this matrix keeps."""
+    model = filters(lambda: np.array([[[5.0]], [[7.0]]]), lambda x: x.repeat(2, 2))
+    assert not by_the_rules(model, E(sc.Flip(), channels=[[1, 0], [3, -1]]), 3)
+
+
+def test_a_causal_model_whose_code_reads_its_weights_has_no_proof_for_all():
+    looking = changed(S(sc.ReLU(), every(1)), lambda graph: replace(graph, reads_weights=True))
+    assert not sc.prove(looking, sc.Causal(), 3).proof.all_weights
+
+
+def test_each_case_of_open_sides_makes_the_comparisons_of_a_rewrite_itself():
+    halves, (relation,) = fixed(Join(0), crop(0, 5), crop(4, 0), rank=1), FLIP.relations(1)
+    graph = run_case(LINE, LINE.universe, (9,), halves.graph).outcome
+    model = SimpleNamespace(graph=lambda shape: graph)
+    counts = [
+        run_case(LINE, LINE.universe, (n,), lambda shape: len(list(goals_for(model, shape, relation)))).outcome
+        for n in (9, 10)
+    ]
+    assert counts == [2, 1]
+
+
+def test_overlapping_results_are_added_before_they_are_paired():
+    full = conv([1, 2], padding="full")
+    halves = P(S(crop(0, 3), full, pad(0, 3)), S(crop(3, 0), full, pad(3, 0)))
+    assert by_the_rules(halves, sc.Agrees(full), 6)
+
+
 def test_a_fixed_copy_of_a_parameter_is_not_tied_to_it():
     trained, frozen = (Known((1, 1, 2), pair, learned) for learned in (True, False))
     assert tied(trained, trained) is not None and tied(trained, frozen) is tied(frozen, trained) is None
@@ -227,6 +256,12 @@ def test_the_filters_of_a_batch_are_compared_once(unit, block):
     )
     ((_, hints),) = sc.prove(model, claim, (3, 4)).proof.certificates
     assert len(hints[-1].channels[0]) == 2
+
+
+def test_a_batch_whose_channels_have_changed_places_is_still_one_image():
+    lift, mix = filters(pair, with_its_mirror, copies=3), filters(lambda: np.array([[[1], [2]], [[2], [1]]]), copies=3)
+    ((_, hints),) = sc.prove(S(lift, mix), E(sc.Flip(), channels="any"), (3, 4)).proof.certificates
+    assert hints[-1].channels.source.tolist() == [1, 0]
 
 
 def test_a_batch_is_cut_only_between_its_images():

@@ -105,7 +105,7 @@ def test_a_boundary_rule_is_asked_whether_it_mirrors_and_wraps():
 )
 @pytest.mark.parametrize("sign", [1, -1])
 def test_a_lemma_is_one_chain_about_its_own_operation(kind, parts, sign):
-    steps = lemmas.lemma(kind, Turning((0,), (sign,))).steps
+    steps = lemmas.lemma.__wrapped__(kind, Turning((0,), (sign,))).steps
     assert all(a.equation.rhs == b.equation.lhs != b.equation.rhs for a, b in itertools.pairwise(steps))
     whole = sp.Tuple(*(condition for step in steps for condition in (step.equation, *step.conditions)))
     assert {part for part in (sp.Sum, Maximum, K, sp.Function("f")) if whole.has(part)} == parts

@@ -77,12 +77,12 @@ def test_a_tile_shares_the_padding_at_the_end_that_it_shares(mode):
 
 
 def test_padding_is_compared_pixel_by_pixel_anywhere_but_only_up_to_a_length():
-    def is_exact(amount, side):
+    def is_exact(amount, side, tile):
         model = pad(0, amount, "replicate")
-        last = Placement(side - 4, range(4 + amount), side - 4)
-        return prove_tiles(model.graph((side,)), model.graph((4,)), [[last]]) is None
+        last = Placement(side - tile, range(tile + amount), side - tile)
+        return prove_tiles(model.graph((side,)), model.graph((tile,)), [[last]]) is None
 
-    assert is_exact(2, 10**9) and not is_exact(10**9, 8)
+    assert is_exact(2, 10**9, 10**8) and not is_exact(10**9, 8, 4)
 
 
 def test_a_flip_exchanges_the_pieces_of_a_join():

@@ -90,6 +90,8 @@ def ufunc_named(name, function):
 
 
 UNPROVED = {
+    "a symbol beside an offset of zero": (conv([[1]]), E(sc.Shift(0, n)), (2, 3)),
+    "an opaque layer at the turned shape only": (by_shape(HIDDEN, conv([[1]])), E(sc.Transpose()), (2, 3)),
     "outputs that overlap where the inputs do not": (pad((1, 0), (1, 0)), E(sc.Shift()), (1, 4)),
     "a roll that moves only the output": (pad((1, 0), (1, 0), fill=1), E(sc.Roll()), (1, 4)),
     "an interior that fails only for far offsets": (

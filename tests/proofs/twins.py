@@ -48,7 +48,7 @@ BIASES = (
     None,
     None,
     None,
-    applied("mul", GAP, 0.3),
+    applied("abs", GAP),
     applied("mul", Index(-1), 0.3),
     applied("remainder", Index(-1), 2),
 )

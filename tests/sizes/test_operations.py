@@ -1,5 +1,6 @@
 """Each operation on sizes gives what it does on numbers throughout its region, and splits no more cases than needed."""
 
+import contextlib
 import itertools
 import math
 import operator
@@ -10,7 +11,10 @@ import numpy as np
 import pytest
 import sympy as sp
 
+import symconv as sc
 from symconv import SymconvError, limits
+from symconv.proofs.every_size.settling import Ending, ending, settle
+from symconv.proofs.question import Question
 from symconv.sizes import Size, Slice, all_equal, arithmetic, at_example, fraction, larger, smaller, structure
 from symconv.sizes.arithmetic import indicator, lcm, steady_ratio, surely_nonnegative, surely_zero
 from symconv.sizes.cases import exemptions, run_case
@@ -23,6 +27,7 @@ from symconv.sizes.stops import LeftOut, Stop, Unfollowed
 
 LINE, PLANE = OpenShape.of((None,)), OpenShape.of((None, None))
 POINTS = {1: [(n,) for n in range(1, 37)], 2: list(itertools.product((1, 2, 3, 4, 6, 9), repeat=2))}
+FLIPS = sc.Group(sc.Flip(0), sc.Flip(1))
 STOPS = None  # in place of a number of cases, for what is not followed
 
 
@@ -331,3 +336,34 @@ def test_sizes_outside_a_run_are_compared_as_they_are_written():
 def test_a_size_does_not_compute_with_text(operation, size):
     with pytest.raises(TypeError):
         case_at(6, lambda n: operation(size(n), "2"))
+
+
+def test_a_stop_in_a_remembered_computation_stops_the_run_that_asked():
+    def catching(n):
+        with contextlib.suppress(BaseException):
+            Memory().get("key", lambda: int(n))
+
+    assert isinstance(case_at(6, catching).outcome, Unfollowed)
+
+
+def test_what_lies_outside_a_tie_starts_right_beside_it():
+    n, m = (side.polynomial for side in PLANE.sides)
+    parts = list(PLANE.universe.without(PLANE.universe.where(2 * n - 2 * m - 1)))
+    assert [any(point in part for part in parts) for point in ((4, 5), (5, 5), (6, 5))] == [True, True, False]
+    assert PLANE.universe.where(2 * n - 2 * m - 1) == PLANE.universe.where(n - m - 1)
+
+
+@pytest.mark.parametrize(
+    ("layer", "symmetry", "side", "end"),
+    [
+        (sc.Conv(weights=[[1, 1]]), FLIPS, 5, Ending.PROVED),
+        (sc.Conv(weights=[[1, 1]]), FLIPS, 3, Ending.EXCUSED),
+        (sc.Conv(weights=[[1, 2]]), FLIPS, 3, Ending.UNPROVED),
+        (sc.Conv(weights=[[1, 2]]), sc.Flip(), 3, Ending.UNPROVED),
+    ],
+)
+def test_a_case_with_nothing_to_compare_is_excused_only_if_no_relation_has_a_fault(layer, symmetry, side, end):
+    question = Question.of(layer, sc.Equivariance(symmetry, margin=1), (5, 5))
+    assert (
+        ending(run_case(PLANE, PLANE.universe, (5, side), lambda shape: settle(question._replace(shape=shape)))) is end
+    )
