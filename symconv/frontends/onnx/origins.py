@@ -17,7 +17,7 @@ def layer_names(nodes: Sequence[onnx.NodeProto], weights: Container[str]) -> lis
     done = set(zip(scopes, work, strict=True))
     names = []
     for node, scope, step in zip(nodes, scopes, work, strict=True):
-        first_call = _LATER_CALL.sub("", scope)
+        first_call = scope and _LATER_CALL.sub("", scope)
         module = _scope_in_metadata(node, step[1:]) or (first_call if (first_call, step) in done else scope)
         names.append(module or node.name or node.output[0])
     return names
@@ -25,8 +25,10 @@ def layer_names(nodes: Sequence[onnx.NodeProto], weights: Container[str]) -> lis
 
 def _scope_in_metadata(node: onnx.NodeProto, weights: Sequence[str]) -> str:
     """The dynamo exporter lists the enclosing modules, and then the operator."""
-    listed = next((entry.value for entry in node.metadata_props if entry.key == "pkg.torch.onnx.name_scopes"), "")
-    *_, module, operator = "", "", *_QUOTED.findall(str(listed))
+    module = operator = ""
+    for entry in node.metadata_props[:]:
+        if entry.key == "pkg.torch.onnx.name_scopes":
+            *_, module, operator = "", "", *_QUOTED.findall(str(entry.value))
     # A convolution with its batch norm folded in has the norm's scopes or none, but it keeps its weights' name.
     is_fused = node.op_type.startswith("Conv") and "conv" not in operator and not node.name.startswith("/")
     return weights[0].removesuffix(".weight") if is_fused and weights and weights[0].endswith(".weight") else module

@@ -17,6 +17,7 @@ OWN_FILE, IN_MEMORY = ".", "\0"
 _SMALL = 1024  # bytes; shapes, pads and scales are smaller, and stay in the model
 _LENGTH_PREFIXED = 2
 _FIXED_WIDTHS = {1: 8, 5: 4}
+_WIRE_TYPES = frozenset({0, _LENGTH_PREFIXED, *_FIXED_WIDTHS})
 _GRAPH = {onnx.ModelProto.GRAPH_FIELD_NUMBER}
 _INITIALIZER = {onnx.GraphProto.INITIALIZER_FIELD_NUMBER}
 # Packed floats lie in the file exactly as raw data does.
@@ -85,16 +86,18 @@ def _prefixed_fields(data: mmap.mmap, span: range) -> Iterator[tuple[int, int, r
     while at < span.stop:
         start = at
         tag, at = _varint(data, at)
-        number, wire_type = divmod(tag, 8)
-        if not number or wire_type not in (0, _LENGTH_PREFIXED, *_FIXED_WIDTHS):
+        number, wire_type = tag >> 3, tag & 7
+        if not number or wire_type not in _WIRE_TYPES:
             raise DecodeError(f"byte {start} starts no field")
-        value, at = (0, at + _FIXED_WIDTHS[wire_type]) if wire_type in _FIXED_WIDTHS else _varint(data, at)
-        length = value if wire_type == _LENGTH_PREFIXED else 0
-        if at + length > span.stop:
+        if wire_type == _LENGTH_PREFIXED:
+            length, first = _varint(data, at)
+            at = first + length
+        else:
+            at = at + _FIXED_WIDTHS[wire_type] if wire_type else _varint(data, at)[1]
+        if at > span.stop:
             raise DecodeError(f"the field at byte {start} is cut short")
         if wire_type == _LENGTH_PREFIXED:
-            yield number, start, range(at, at + length)
-        at += length
+            yield number, start, range(first, at)
 
 
 def _varint(data: mmap.mmap, at: int) -> tuple[int, int]:

@@ -40,6 +40,7 @@ _FOR_ANY_DTYPE = {
     "ReduceMax",
     "ReduceMin",
 }
+_FIXED = frozenset({TypedConstant, type(None)})
 _RANDOM = ("Bernoulli", "Multinomial", "Random")
 
 
@@ -59,7 +60,7 @@ def translate(call: NodeCall) -> Sequence[Value]:
         dtype = np.dtype(call.dtypes[1])
         return [TypedConstant.lazy(value.shape, dtype, lambda: value.load().astype(dtype), value.learned)]
     if name not in bookkeeping.TRANSLATIONS:
-        if all(value is None or isinstance(value, TypedConstant) for value in call.inputs) and _can_fold(name):
+        if _FIXED.issuperset(map(type, call.inputs)) and _can_fold(name):
             return fold(call)
         _check_covered(call)
     try:

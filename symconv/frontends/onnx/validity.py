@@ -37,7 +37,7 @@ def refuse_invalid(call: NodeCall) -> None:
         None if value is None else (dtype, isinstance(value, tuple))
         for value, dtype in zip(call.inputs, call.dtypes, strict=True)
     )
-    attributes = tuple(attribute.SerializeToString() for attribute in node.attribute[:])
+    attributes = tuple(map(onnx.AttributeProto.SerializeToString, node.attribute[:]))
     if complaint := _complaint(node.op_type, call.opset, types, attributes, tuple(map(bool, node.output[:]))):
         raise Disputed(f"is not valid ONNX ({complaint})")
 
