@@ -5,7 +5,9 @@ from collections.abc import Iterator
 
 from symconv.arguments import shape_text
 from symconv.geometry.analysis import geometry_of
-from symconv.graph.primitives import Reduce
+from symconv.geometry.axes import measured
+from symconv.graph.primitives import Attend, Reduce
+from symconv.graph.reach import reaches
 from symconv.proofs.blame.failure import Failure
 from symconv.proofs.blame.offences import AT_ANY_SIZE
 from symconv.proofs.question import Question
@@ -70,6 +72,10 @@ def with_room(unproved: Unproved, question: Question) -> Question | None:
     graph, periods = unproved.goal.plain, unproved.periods()
     if graph.infinite or None in periods or any(isinstance(node.op, Reduce) for node in graph.nodes):
         return None
+    if any(measured(reach).receptive_field is None for reach in reaches(graph)[graph.output]):
+        return None  # behind a scan or a causal mask, no size has an interior
+    # A trace holds an entry of an attention mask for each pair of positions.
+    doublings = _MOST_DOUBLINGS // 2 if any(isinstance(node.op, Attend) for node in graph.nodes) else _MOST_DOUBLINGS
 
     def grown(count: int) -> Question:
         sides = tuple(side + count * (period or 0) for side, period in zip(graph.input.sides, periods, strict=True))
@@ -79,5 +85,5 @@ def with_room(unproved: Unproved, question: Question) -> Question | None:
         outcome = unproved.tried(grown(count))
         return not (isinstance(outcome, Failure) and outcome.empty)
 
-    enough = next((2**power for power in range(_MOST_DOUBLINGS) if has_room(2**power)), None)
+    enough = next((2**power for power in range(doublings) if has_room(2**power)), None)
     return None if enough is None else grown(bisect_left(range(enough), True, enough // 2, key=has_room))

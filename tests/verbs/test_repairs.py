@@ -63,3 +63,16 @@ def test_a_module_is_repaired_in_a_copy():
     torch.testing.assert_close(rolled(x.roll(2, 3)), rolled(x).roll(1, 3))
     assert all(torch.equal(value, before[name]) for name, value in model.state_dict().items())
     assert (model[0].padding_mode, model[0].kernel_size) == ("zeros", (3, 3))
+
+
+def test_no_larger_size_is_tried_behind_a_causal_mask():
+    torch = pytest.importorskip("torch")
+    lengths = []
+
+    def attending(x: torch.Tensor):
+        lengths.append(x.shape[-1])
+        tokens = torch.nn.functional.avg_pool1d(x, 3, 1, 1).mT
+        return torch.nn.functional.scaled_dot_product_attention(tokens, tokens, tokens, is_causal=True).mT
+
+    result = sc.prove(attending, sc.Equivariance(sc.Shift(1)), (1, 2, 12), axes=(2,))
+    assert (result.verdict, result.repairs, set(lengths)) == ("unknown", (), {12})

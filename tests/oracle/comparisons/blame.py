@@ -1,6 +1,7 @@
 """The culprit and the offenders of a refuted claim."""
 
 from tests.oracle.reference import blame
+from tests.oracle.renderings.claims import element_of
 
 QUICK, THOROUGH = 1, 12  # rounds of brute force: at first, and before a difference counts
 
@@ -22,5 +23,11 @@ def blame_faults(case, result, counts):
     counts["culprits and sets of offenders"] += 1
     # A front end may name a part of one of our layers.
     named = [int(name.partition(".")[0]) for name in result.offenders]
+    claim = case.claim
+    if claim.symmetry == "roll" and not claim.offsets and (claim.interior or claim.margin):
+        # Such rolls do not follow from single steps, and brute force tries only short ones.
+        own = case.but(claim=claim.but(offsets=element_of(result.counterexample.symmetry, case.ndim)))
+        if named and blame.is_culprit(own, named[0], QUICK) and not blame.is_culprit(case, named[0], QUICK):
+            return
     if any(differences(case, named, QUICK)):
         yield from ((kind, f"{detail}: {result.reason}") for kind, detail in differences(case, named, THOROUGH))
