@@ -19,8 +19,29 @@ from symconv.graph.weights import Known, repeated
 from symconv.rewrites.batches import unbatched
 from symconv.rewrites.carries import with_scans_joined
 from symconv.rewrites.composing import composed
+from symconv.rewrites.flips import without_undone_flips
 from symconv.rewrites.merging import merged_chunks
-from tests.proofs.building import P, S, cat, crop, every, fixed, pad, pick, pool, scale
+from symconv.rewrites.mosaics import as_mosaics
+from symconv.rewrites.overlaps import with_overlaps_added
+from symconv.rewrites.trimming import trimmed, used_taps
+from tests.proofs.building import (
+    P,
+    S,
+    cat,
+    constant,
+    crop,
+    every,
+    fixed,
+    gather,
+    pad,
+    pick,
+    pool,
+    reverse,
+    scale,
+    spread,
+    stretch,
+    table,
+)
 
 X, ID, w = Slot.INPUT, sc.Identity(), sp.Symbol("w")
 
@@ -82,6 +103,11 @@ BETWEEN = {
     "the largest of one channel": (pick([[1], [0]], "max"), 1),
     "zeros around a result": (pad(1, 0), 2),
     "zeros around a bias": (S(pad(1, 1), call("add", X, 1), pad(1, 1)), 3),
+    "a sum whose first branch has a bias": (S(pad(1, 1), P(call("add", X, 1), ID), pad(1, 1)), 3),
+    "a sum whose last branch has a bias": (
+        S(pad(1, 1), call("lerp", X, X, 0.25, on=(ID, call("add", X, 1))), pad(1, 1)),
+        3,
+    ),
     "infinite padding": (S(pad(1, 0, fill=-math.inf), each([0, 1], copies=2), call("relu")), 4),
 }
 
@@ -100,6 +126,10 @@ def test_what_is_multiplied_out(name):
         (S(pad(1, 1), each([1, 2], bias=[0], copies=2), pad(0, 2), BLUR), [3]),
         (S(pad(1, 1), sc.Formula(lambda x, i: x[i] + x[i + 1] + 1), pad(0, 2), BLUR), [2, 2]),
         (each([0, 1, 2], copies=2), [2]),
+        (S(call("add", X, 1), pad(1, 1, "reflect"), BLUR), [2]),
+        (S(pad(1, 0, "circular"), BLUR, pad(1, 0, "circular"), BLUR), [3]),
+        (S(each([1, 2], bias=[1], copies=2), crop(1, 0), BLUR), [3]),
+        (P(crop(0, 4), every(2)), [1]),
         (each([1, 0, 2], copies=2), [3]),
         (each([0, 0, 0], copies=2), [1]),
         (each([0, 0, 0, 0], copies=2), [2]),
@@ -147,6 +177,8 @@ def plus(total, scan=TOTAL, name="add"):
         (plus(S(SUMS, crop(2, 0), pool("sum"))), True),
         (plus(S(SUMS, crop(1, 0), pool("sum"))), False),
         (plus(S(SUMS, crop(1, 1), pool("sum"))), False),
+        (plus(S(SUMS, pad(-3, 1), pool("sum"))), False),
+        (plus(S(SUMS, crop(0, 2), pool("sum"))), False),
         (plus(S(SUMS, crop(2, 0), pool("sum")), Scan(0, Running("max")), "maximum"), False),
         (call("add", X, X, on=(fixed(TOTAL, LATE, pool("max")), S(EARLY, pool("sum")))), False),
     ],
@@ -203,3 +235,109 @@ def in_two(first, second=None, ends=(4, 4)):
 )
 def test_which_chunks_are_the_whole(model, is_merged):
     assert count(rewritten(merged_chunks, model), Join) == (not is_merged)
+
+
+def plus_numbers(numbers, *, learned=False):
+    function = lowerings.pointwise("add", X, Slot.PARAMETER).function
+    return fixed(Pointwise(function, (Known.of(np.array(numbers), learned=learned),)))
+
+
+def after(*pieces):
+    """The input, with other pieces before it."""
+    return fixed(Join(0), *pieces, ID, rank=1)
+
+
+@pytest.mark.parametrize(
+    ("model", "primitives", "reads_weights"),
+    [
+        (call("add", X, 0), "", False),
+        (plus_numbers([0, 0]), "", False),
+        (plus_numbers([0, 1]), "Pointwise", False),
+        (plus_numbers([0, 0], learned=True), "Pointwise", False),
+        (P(ID, S(pad(8, 0), crop(0, 8))), "", False),
+        (P(ID, S(pad(8, 0, fill=1), crop(0, 8))), "Pad Pad Pointwise", False),
+        (P(pick([[0]]), S(pad(8, 0), crop(0, 8))), "Combine Pad Pad Pointwise", False),
+        (S(pad(2, -2, "circular"), crop(2, 0)), "Pad", False),
+        (S(pad(1, 0, fill=3), pad(0, 2, fill=3)), "Pad", False),
+        (after(constant([[3, 3]] * 2)), "Pad", False),
+        (after(constant([[3, 3]] * 2, learned=True)), "Pad", True),
+        (after(S(constant([[3]] * 2), stretch(2))), "Pad", False),
+        (after(constant([[3, 4]] * 2)), "Position Join", False),
+        (S(gather(table([4, 5, 6, 0, 1, 2])), crop(1, 1)), "Pad Pad Join", False),
+        (gather(table([4, 5, 6, 0, 1, 2], [[2]] * 6)), "Resample", False),
+        (gather(table([[4, 0], [5, 0], [6, 0]])), "Resample", False),
+        (gather(table([4, 2, 0])), "Resample", False),
+    ],
+)
+def test_what_a_mosaic_sees_through(model, primitives, reads_weights):
+    simpler = rewritten(as_mosaics, S(crop(0, 0), model))
+    assert " ".join(type(node.op).__name__ for node in simpler.nodes[1:]) == primitives
+    assert simpler.reads_weights == reads_weights
+
+
+BIAS = Known.of(np.array([1, 2]))
+TAPS = Known.of(np.array([[[1, 2, 3]], [[4, 5, 7]]]))
+
+
+def widened(factor, bias=None, taps=TAPS):
+    return S(spread(factor), pad(2, 2), fixed(Window((3,), (1,), (1,), "conv", taps, bias, 2)))
+
+
+def biased(name, bias=BIAS):
+    return fixed(Pointwise(lowerings.pointwise(name, X, Slot.PARAMETER).function, (bias,)))
+
+
+def overlapping(first, second, gap):
+    return P(S(crop(0, 4), first, pad(0, gap)), S(crop(4, 0), second, pad(gap, 0)))
+
+
+@pytest.mark.parametrize(
+    ("model", "sums"),
+    [
+        (overlapping(widened(2), widened(2), 8), 0),
+        (overlapping(widened(2), widened(2), 4), 1),
+        (overlapping(widened(2), widened(2), 7), 1),
+        (overlapping(widened(3), widened(3), 12), 0),
+        (overlapping(widened(2, BIAS), widened(2), 8), 0),
+        (overlapping(widened(2), widened(2, BIAS), 8), 0),
+        (overlapping(widened(2, BIAS), widened(2, BIAS), 8), 1),
+        (overlapping(widened(2), widened(2, taps=Known.of(np.ones((2, 1, 3)))), 8), 1),
+        (overlapping(S(widened(2, BIAS), biased("sub")), widened(2, BIAS), 8), 0),
+        (S(overlapping(widened(2), widened(2), 8), biased("add")), 0),
+        (S(widened(2, BIAS), biased("add")), 1),
+        (S(widened(2, BIAS), biased("mul")), 1),
+        (S(widened(2), biased("sub")), 1),
+        (S(widened(2, BIAS), biased("sub", Known.of(np.array([1, 2])))), 1),
+        (P(every(1), every(1)), 1),
+        (P(S(crop(0, 4), spread(2)), S(crop(0, 0), every(1))), 1),
+    ],
+)
+def test_which_sums_of_convolutions_are_one_convolution(model, sums):
+    assert count(rewritten(with_overlaps_added, model), Pointwise) == sums
+
+
+@pytest.mark.parametrize(
+    "layer",
+    [
+        sc.Formula(lambda x, i: x[i] - 2 * x[i + 1]),
+        sc.Conv((2,), in_channels=2),
+        S(spread(2), pad(1, 1, fill=1)),
+        S(spread(2), pad(1, 1, "reflect")),
+        pool("flatten"),
+    ],
+)
+def test_a_flip_is_carried_out_where_a_layer_cannot_take_it_through(layer):
+    rewritten(without_undone_flips, S(crop(0, 0), reverse(0), layer, reverse(0), reverse(0), reverse(0)))
+
+
+@pytest.mark.parametrize(("kernel", "reads_weights"), [([0, 1, 2], True), ([0, w, 2], False), ([1, 0, 2], False)])
+def test_trimming_notes_the_zeros_that_training_could_change(kernel, reads_weights):
+    model = S(sc.Conv(weights=kernel), sc.Formula(lambda x, i: x[i] + x[i + 2]), sc.Conv((2,)), sc.Conv(weights=[w, 0]))
+    simpler = rewritten(lambda graph: trimmed(graph, used_taps(graph, trained=True)), model, (12,))
+    assert simpler.reads_weights == reads_weights and simpler.output.op.size == (1,)
+
+
+@pytest.mark.parametrize(("before", "is_merged"), [(1, True), (0, False)])
+def test_chunks_may_be_padded_alike_along_another_axis(before, is_merged):
+    first, second = pad((1, 0), (0, -4)), pad((before, -4), (1 - before, 0))
+    assert count(rewritten(merged_chunks, fixed(Join(1), first, second, rank=2), (3, 8)), Join) == (not is_merged)
