@@ -19,7 +19,8 @@ from tests.oracle.renderings.claims import render_claim
 SMALL = 8  # sizes that are tried by brute force
 LARGE = {1: 700, 2: 30, 3: 9}  # a side that brute force still reaches, by the number of axes
 MOST_PIXELS = 20_000  # in all the maps of one run by brute force
-HUGE = {1: 10**4, 2: 2000, 3: 500}  # and one at which only the prover for a single size can be asked
+HUGE = 10**6  # and one at which only the prover for a single size can be asked
+HUGE_WHEN_TRACED = {1: 1000, 2: 200, 3: 40}  # a trace at one size computes its masks, coordinates and buffers
 
 
 def has_narrow_map(case, sides):
@@ -76,7 +77,8 @@ def compare_sizes(case, counts):
                 yield "proved size is empty" if answer == "empty" else "wrong sizes", f"{answer} at {sides}"
         elif result.verdict == "proved" and not has_narrow_map(case, sides) and is_false(case, sides):
             yield "false proof: every size", f"false at {sides}"
-    for sides in drawn_sides(case, rng, HUGE[case.ndim], 1):
+    huge = HUGE if case.front_end == "layers" else HUGE_WHEN_TRACED[case.ndim]
+    for sides in drawn_sides(case, rng, huge, 1):
         if (
             model_shape(case, sides) in result.sizes
             and (verdict := verdict_of(partial(ask, sc.prove, sides))) != "proved"
