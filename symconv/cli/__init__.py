@@ -1,6 +1,7 @@
 """The ``symconv`` command. Nothing heavy is imported before the arguments are parsed, so ``--help`` is quick."""
 
 import json
+import signal
 import sys
 from collections.abc import Sequence
 
@@ -14,6 +15,8 @@ INTERRUPTED = 130
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command with the arguments ``argv``, and return its exit status."""
+    if argv is None:  # the process is ours, so a request to stop may unwind, and remove drafts and scratch files
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
     options = parse(sys.argv[1:] if argv is None else argv)
     try:
         with stdout_to_stderr():

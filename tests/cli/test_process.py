@@ -23,6 +23,13 @@ def test_a_reader_that_stops_early_is_no_error():
         assert (process.stderr.read(), process.wait()) == (b"", 0)
 
 
+def test_a_request_to_stop_cleans_up(tmp_path):
+    source = "import signal\ntry: signal.raise_signal(signal.SIGTERM)\nfinally: print('cleaned up')"
+    (tmp_path / "stops.py").write_text(source, encoding="utf-8")
+    run = subprocess.run([*SYMCONV, "analyze", f"{tmp_path}/stops.py:net"], capture_output=True, text=True, check=False)
+    assert (run.returncode, run.stderr) == (130, "cleaned up\n")
+
+
 def test_a_name_that_the_terminal_cannot_show_is_escaped(tmp_path):
     source = "import symconv, sympy\nnet = symconv.Formula(lambda X, i: sympy.Symbol('α') * i * X[i])"
     (tmp_path / "greek.py").write_text(source, encoding="utf-8")
