@@ -48,6 +48,7 @@ for (grid, plain, gap), side in zip(rows, (33, 32), strict=True):
     grid.scatter(*np.nonzero(sampled)[::-1], s=14, label="sampled")
     grid.scatter(*np.nonzero(np.rot90(sampled))[::-1], s=90, color="none", edgecolor="C1", label="sampled, then turned")
     grid.set(title=f"The stride's grid at {side}", aspect="equal", xlim=(21, 33), ylim=(33, 21))
+    grid.locator_params(integer=True, nbins=6)
     plain.imshow(output, cmap="gray")
     plain.set(title="Output, first channel", xticks=[], yticks=[])
     error = (turned - output.rot90()).abs() / output.max()
