@@ -28,7 +28,7 @@ class Form(Generic[_Made]):
         self.register = self._reports.register
 
     def __call__(self, record: object, *arguments: object, **options: object) -> _Made:
-        import_module("symconv.reports")  # a record that was unpickled has not loaded them
+        import_module("symconv.reports").load_for(type(record))
         return self._reports(record, *arguments, **options)
 
 
@@ -49,7 +49,7 @@ class _Loaders(dict[type, Callable[..., object]]):
         return partial(self.setdefault, kind)
 
     def __call__(self, kind: type[_Record], path: object) -> _Record:
-        import_module("symconv.reports")
+        import_module("symconv.reports").load_for(kind)
         return cast(_Record, next(self[base] for base in kind.__mro__ if base in self)(path))
 
 
