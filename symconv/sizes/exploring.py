@@ -37,6 +37,7 @@ class Exploration(Generic[Value]):
         self.cases: list[Case[Value]] = []
         self.left = [shape.allowed if within is None else shape.allowed & within]
         self._first = self.left  # those that were not postponed
+        self._barren: set[SizeRegion] = set()
         self.effort = 0
 
     def __iter__(self) -> Iterator[Case[Value]]:
@@ -59,16 +60,30 @@ class Exploration(Generic[Value]):
         return not self._first
 
     def _explore(self) -> bool:
-        if self.effort > limits.SIZE_EFFORT:
-            return False
         for region in [*sorted(self._first, key=_reluctance), *sorted(self.left, key=_reluctance)]:
-            if (example := example_in(region, self._near)) is not None:
+            if self.effort > limits.SIZE_EFFORT:
+                break
+            if (example := self._example_in(region)) is not None:
                 case = run_case(self.shape, _start(self.shape.universe, region), example, self._compute)
                 self.cases.append(case)
                 self.skip([case.region, *(exempt.region for exempt in case.exempt)])
-                self.effort += case.effort + _EFFORT_OF_A_RUN + 10 * len(self.left)
+                self.effort += case.effort + _EFFORT_OF_A_RUN + sum(map(_effort_to_cut, self.left))
                 return True
         return False
+
+    def _example_in(self, region: SizeRegion) -> Point | None:
+        """Looking in vain takes as long as a run, so it counts as one and is not repeated."""
+        if region in self._barren:
+            return None
+        if (example := example_in(region, self._near)) is None:
+            self._barren.add(region)
+            self.effort += _EFFORT_OF_A_RUN
+        return example
+
+
+def _effort_to_cut(region: SizeRegion) -> int:
+    """Of taking a case out of a region, which holds each of its ties against the others."""
+    return 10 + 60 * len(region.ties) ** 2
 
 
 def _reluctance(region: SizeRegion) -> tuple[bool, int]:
