@@ -353,3 +353,13 @@ def test_a_wrong_hint_of_causality_is_not_trusted():
     assert verdict(lag < 0) == "proved"
     assert sc.prove(lambda x: layer(x, lag > 0, is_causal=True), sc.Causal(axis=1), (1, 6, 8)).verdict == "unknown"
     assert verdict(lag > 0) == "refuted"
+
+
+def test_a_mask_is_read_behind_a_shuffle_that_is_written_as_a_reshape():
+    def attend_finely(x):
+        tokens = x.transpose(1, 2).reshape(1, 1, -1, 1)
+        mask = MASKS["block causal"][0](tokens.shape[2])
+        return F.scaled_dot_product_attention(tokens, tokens, tokens, mask)[..., 0]
+
+    lowered(Lambda(attend_finely), (1, 5, 9))
+    assert sc.analyze(Lambda(attend_finely), (1, 5, 9), axes=(2,)).latency == (1,)

@@ -15,7 +15,7 @@ import numpy as np
 from symconv.frontends.tensors.closed_forms import function_of, pattern_of
 from symconv.frontends.tensors.elementwise import elementwise
 from symconv.frontends.tensors.indexing import expand
-from symconv.frontends.tensors.layout import channel_numbers, flatten, moveaxis, picked, reshape
+from symconv.frontends.tensors.layout import channel_numbers, flatten, moveaxis, picked, reshape, with_shuffle_done
 from symconv.frontends.tensors.masks import Reading, is_small, read_mask, sample_of
 from symconv.frontends.tensors.values import (
     Constant,
@@ -78,7 +78,7 @@ def attend(scores: Scores, shape: tuple[int, ...], value: Traced) -> Traced | No
         if batch != shape[:-2]:
             value = reshape(expand(value, (*shape[:-2], 1, 1)), (*batch, *value.shape[-2:]))
         tokens = _lined_up(query, key, value)
-        result = tokens and (_in_bands if weighing.terms or weighing.factors else _in_a_bag)(tokens, weighing)
+        result = tokens and (_masked if weighing.terms or weighing.factors else _in_a_bag)(tokens, weighing)
         return result and reshape(result, (*shape[:-1], value.shape[-1]))
     except Unsupported:
         return None
@@ -124,6 +124,15 @@ class _Mask(NamedTuple):
     reading: Reading
     bias: Constant | None
     hiding: float = -math.inf
+
+
+def _masked(tokens: _Tokens, weighing: Weighing) -> Traced | None:
+    """The channels within a position may be the pixels of a video's frame, or else finer positions."""
+    if result := _in_bands(tokens, weighing):
+        return result
+    query, key, value = (with_shuffle_done(x, [x.ndim - 2]) for x in tokens[:3])
+    finer = None if query is tokens.query else _lined_up(query, key, value)
+    return finer and _in_bands(finer, weighing)
 
 
 def _in_bands(tokens: _Tokens, weighing: Weighing) -> Traced | None:

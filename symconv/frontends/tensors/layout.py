@@ -151,7 +151,12 @@ def with_pixels_restored(x: Traced, axes: Iterable[int]) -> Traced:
     """The same array, where those of ``axes`` that lie as the input's spatial ones do have no channels in between."""
     layout = x.graph.layout
     spatial = layout.spatial if x.ndim == len(layout.shape) else ()
-    pending = [axis for axis in axes if axis in spatial and _is_interleaved(x.axes[axis])]
+    return with_shuffle_done(x, (axis for axis in axes if axis in spatial))
+
+
+def with_shuffle_done(x: Traced, axes: Iterable[int]) -> Traced:
+    """The same array, where the channels that a reshape put between the pixels of ``axes`` are pixels too."""
+    pending = [axis for axis in axes if _is_interleaved(x.axes[axis])]
     return refined(x, {spatial_in(x.axes[axis])[0]: x.shape[axis] for axis in pending}) if pending else x
 
 
