@@ -145,3 +145,13 @@ def carried(rng, graph):
 
 def test_a_carried_total_becomes_one_scan():
     assert 60 < compare(with_scans_joined, carried, 200, count_of(Join)) < 170
+
+
+def test_frames_that_were_squeezed_along_different_axes_stay_apart():
+    graph = Builder(1, (2, 2))
+    row = graph.add(Reduce((0,), "sum"), graph.add(Pad((0, 0), (-1, 0)), graph.input))
+    column = graph.add(Reduce((1,), "sum"), graph.add(Pad((0, 0), (0, -1)), graph.input))
+    total = graph.add(lowerings.ADD, row, column)
+    y = graph.add(lowerings.ADD, total, graph.add(Broadcast((2, 2), (True, True)), row))
+    whole = graph.finish(y, Layout((2, 2), (0, 1)), Layout((2, 2), (0, 1)))
+    assert evaluate(with_frames_on_grid(whole), np.array([[1, 2], [3, 4]])).tolist() == [[3, 5], [5, 7]]
