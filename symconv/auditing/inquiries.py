@@ -125,8 +125,8 @@ def _with_an_interior(outline: Outline) -> tuple[int, ...]:
 
 def _following(outline: Outline, shift: Symmetry, **region: Any) -> Equivariance:
     """A function is told its stride, which the sizes of its outputs may not show."""
-    strides = [axis.stride for axis in outline.axes]
-    is_told = not outline.is_traced and None not in strides and set(strides) != {1}
+    strides = [axis.stride for axis in outline.axes if axis.stride is not None]
+    is_told = not outline.is_traced and len(strides) == len(outline.axes) and set(strides) != {1}
     return Equivariance(shift, **region, stride=strides if is_told else None)
 
 

@@ -49,7 +49,7 @@ def test_it_runs_once_for_each_generator_in_the_models_own_precision(claim, runs
 @pytest.mark.parametrize("claim", [FLIP, D4, sc.Equivariance(sc.Shift(), interior=True)])
 @pytest.mark.parametrize("fault", [lambda x: x.cumsum(-1), lambda x: (x.cumsum(-1) > 0).to(x.dtype)])
 def test_a_model_that_is_not_its_trace_is_refuted(claim, fault):
-    torch = pytest.importorskip("torch")
+    pytest.importorskip("torch")
     found = trial(module(lambda x: fault(x) if "traced" not in str(x) else x.relu()), claim).counterexample
     assert np.count_nonzero(found.image) <= 1 and found.actual != found.expected
 
