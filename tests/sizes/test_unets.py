@@ -66,6 +66,21 @@ def test_a_recompiled_branch_still_tells_the_sizes_apart():
     assert [side for side in range(4, 12) if (1, 1, side) in sizes] == [4, 6, 8, 10]
 
 
+def by_a_setting(x, skip, is_even_only=False):
+    if is_even_only:
+        extra = 0
+    if not is_even_only:
+        extra = 0
+    if skip.shape[-1] % 2:
+        extra += 1
+    return F.pad(x, (0, extra))
+
+
+def test_a_recompiled_branch_may_bind_a_name_for_the_first_time():
+    result = sc.prove(unet(by_a_setting, 2, 1), interior(4), LINE)
+    assert result.proof.verify() and cases_of(result) == 1
+
+
 def test_a_function_without_source_is_followed_case_by_case():
     scope = {"F": F}
     exec("def fit(x, skip): return F.pad(x, (0, 1 if skip.shape[-1] % 2 else 0))", scope)

@@ -45,9 +45,14 @@ def truth(value: object) -> int:
     return compared("ne", value, 0) if _are_whole(value) else bool(value)
 
 
+def is_open(outcome: int) -> bool:
+    """Whether a test holds at some sizes and not at others."""
+    return type(outcome) is Size
+
+
 def chosen(outcome: int, first: int, second: int) -> int:
     """``first if outcome else second``."""
-    if type(outcome) is Size and _are_whole(first, second) and type(step := first - second) is int:
+    if is_open(outcome) and _are_whole(first, second) and type(step := first - second) is int:
         return second + step * wrapped(outcome)
     return first if outcome else second
 

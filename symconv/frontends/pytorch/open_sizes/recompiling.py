@@ -21,6 +21,7 @@ from symconv.frontends.pytorch.open_sizes.type_checks import may_tell_sizes_apar
 
 _Result = TypeVar("_Result")
 _PLACEHOLDER = branchless.__name__  # a constant in the new code, which the module itself then replaces
+_OUTCOME = "<outcome>"  # a local variable that no source can name
 _COMPARISONS = {ast.Eq: "eq", ast.NotEq: "ne", ast.Lt: "lt", ast.LtE: "le", ast.Gt: "gt", ast.GtE: "ge"}
 _INDEX_PARTS = (ast.Name, ast.Load, ast.Constant, ast.BinOp, ast.UnaryOp, ast.Add, ast.Sub, ast.Mult, ast.USub)
 
@@ -119,13 +120,11 @@ class _Rewriter(ast.NodeTransformer):
         function = ast.Attribute(ast.Constant(_PLACEHOLDER), name, ast.Load())
         return ast.fix_missing_locations(ast.copy_location(ast.Call(function, list(arguments), []), at))
 
-    def _with_test(self, test: ast.expr, name: str, *arguments: ast.expr) -> ast.expr:
+    def _outcome(self, test: ast.expr) -> ast.expr:
         match test:
             case ast.Compare(left, [operator], [right]) if type(operator) in _COMPARISONS:
-                outcome = self._call(test, "compared", ast.Constant(_COMPARISONS[type(operator)]), left, right)
-            case _:
-                outcome = self._call(test, "truth", test)
-        return self._call(test, name, outcome, *arguments)
+                return self._call(test, "compared", ast.Constant(_COMPARISONS[type(operator)]), left, right)
+        return self._call(test, "truth", test)
 
     def visit_Call(self, node: ast.Call) -> ast.expr:
         self.generic_visit(node)
@@ -139,29 +138,38 @@ class _Rewriter(ast.NodeTransformer):
     def visit_IfExp(self, node: ast.IfExp) -> ast.expr:
         match self.generic_visit(node):
             case ast.IfExp(test, ast.Constant(int()) as first, ast.Constant(int()) as second):
-                return self._with_test(test, "chosen", first, second)
+                return self._call(test, "chosen", self._outcome(test), first, second)
         return node
 
     def visit_If(self, node: ast.If) -> ast.stmt:
+        """The statement stays as it is for a test that is plainly true or false, as in any other thread."""
         self.generic_visit(node)
+        outcome = ast.Name(_OUTCOME, ast.Load())
+
+        def call(name: str, *arguments: ast.expr) -> ast.expr:
+            return self._call(node.test, name, outcome, *arguments)
+
         new: ast.stmt
         match node.body, node.orelse:
             case [ast.Assign([ast.Name(name)], ast.Constant(int()) as first)], []:
-                new = _assignment(name, self._with_test(node.test, "chosen", first, ast.Name(name, ast.Load())))
+                new = _assignment(name, call("chosen", first, ast.Name(name, ast.Load())))
             case (
                 [ast.Assign([ast.Name(name)], ast.Constant(int()) as first)],
                 [ast.Assign([ast.Name(other)], ast.Constant(int()) as second)],
             ) if name == other:
-                new = _assignment(name, self._with_test(node.test, "chosen", first, second))
+                new = _assignment(name, call("chosen", first, second))
             case [ast.AugAssign(ast.Name(name), ast.Add(), ast.Constant(int()) as step)], []:
-                new = _assignment(name, self._with_test(node.test, "increased", ast.Name(name, ast.Load()), step))
+                new = _assignment(name, call("increased", ast.Name(name, ast.Load()), step))
             case [ast.Assign([ast.Subscript(ast.Name() as entries, index)], ast.Constant(int()) as value)], [] if all(
                 isinstance(part, _INDEX_PARTS) for part in ast.walk(index)
             ):
-                new = ast.Expr(self._with_test(node.test, "store", entries, index, value))
+                new = ast.Expr(call("store", entries, index, value))
             case _:
                 return node
-        return ast.copy_location(new, node)
+        noted = ast.NamedExpr(ast.Name(_OUTCOME, ast.Store()), self._outcome(node.test))
+        plainly = ast.If(outcome, node.body, node.orelse)
+        branches = ([ast.copy_location(own, node)] for own in (new, plainly))
+        return ast.copy_location(ast.If(self._call(node.test, "is_open", noted), *branches), node)
 
 
 def _assignment(name: str, value: ast.expr) -> ast.stmt:
