@@ -11,6 +11,8 @@ from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from typing import Literal, NamedTuple, TypeAlias
 
+import sympy as sp
+
 from symconv.arguments import Whole
 from symconv.claims.actions import Matrix
 from symconv.claims.motions import Cut, Difference, Edge, Motion, OtherModel, Rotation
@@ -107,6 +109,16 @@ class Relation:
     def is_on_the_grid(self) -> bool:
         """Whether it takes pixels to pixels, as a proof needs."""
         return not isinstance(self.motion, Rotation)
+
+    @property
+    def moves_pixels(self) -> bool:
+        """Whether it is about a symmetry."""
+        return isinstance(self.motion, Motion | Rotation)
+
+    @property
+    def offset_symbols(self) -> set[sp.Symbol]:
+        """The user's symbols in the offsets of a translation."""
+        return sp.Tuple(*self.motion.offsets).free_symbols if isinstance(self.motion, Motion) else set()
 
     @property
     def is_about_time(self) -> bool:

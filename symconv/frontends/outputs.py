@@ -80,6 +80,11 @@ def lone(outputs: Mapping[str, Value]) -> Value:
     return next(iter(outputs.values()))
 
 
+def lone_or_all(outputs: Mapping[str, Value]) -> Value | dict[str, Value]:
+    """The value of a lone output, whose name is empty, or else all by name."""
+    return outputs[""] if "" in outputs else dict(outputs)
+
+
 def _meant(result: object, output: OutputKey | None, found: dict[Path, object]) -> _Tree:
     keys = [] if output is None else list(output) if isinstance(output, tuple | list) else [output]
     reached = _follow(result, keys)

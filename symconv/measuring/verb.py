@@ -6,7 +6,7 @@ from collections.abc import Hashable, Iterable, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from functools import partial
-from typing import TypeVar, Unpack
+from typing import Unpack
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from symconv.counterexamples.judge.arrays import Shape
 from symconv.counterexamples.judge.motions import grid_motion
 from symconv.counterexamples.options import Image
 from symconv.errors import SymconvError
+from symconv.frontends.outputs import lone_or_all
 from symconv.frontends.recognition import open_model
 from symconv.frontends.usage import Usage, UsageOptions
 from symconv.measuring.images import Images
@@ -28,7 +29,6 @@ from symconv.measuring.totals import Totals
 from symconv.progress import progress_bar
 from symconv.proofs.question import Question
 
-_T = TypeVar("_T")
 _SMALL_BATCH = 16  # a lone input of no more images is run as it is
 
 
@@ -176,14 +176,10 @@ def _record(
         totals.worst,
         errors(totals.by_element),
         {name: own.error for name, own in totals.by_output.items()},
-        _lone_or_all({name: None if own is None else own.root_mean_square for name, own in totals.maps.items()}),
-        _lone_or_all({name: None if own is None else own.compared for name, own in totals.maps.items()}),
+        lone_or_all({name: None if own is None else own.root_mean_square for name, own in totals.maps.items()}),
+        lone_or_all({name: None if own is None else own.compared for name, own in totals.maps.items()}),
         totals.same_labels / totals.labels if totals.labels else None,
         totals.control.error if totals.control_by_element else None,
         errors(totals.control_by_element),
         layer_table=table,
     )
-
-
-def _lone_or_all(by_name: Mapping[str, _T]) -> _T | Mapping[str, _T]:
-    return by_name.get("", by_name)

@@ -14,8 +14,8 @@ other tools::
 
 A **tile** is a box of the input that goes through the user's own model: a **core**, whose outputs it supplies, and a
 **halo** around it. ``cutting`` takes the halo from the geometry, traces the model at each size of tile, and has the
-checker prove that a tile equals the whole; ``obstacles`` names the layers behind which no halo is enough. A ``AxisCut``
-says where the tiles lie along one axis, and ``Tiles`` runs them.
+checker prove that a tile equals the whole; ``obstacles`` names the layers behind which no halo is enough. An
+``AxisCut`` says where the tiles lie along one axis, and ``Tiles`` runs them.
 
 Around them stands what keeps a run from doing harm:
 

@@ -4,14 +4,14 @@ import math
 import os
 from collections.abc import Iterator, Mapping
 from functools import cached_property
-from typing import Any, NamedTuple, TypeVar, overload
+from typing import Any, NamedTuple, overload
 
 import numpy as np
 
 from symconv import display
 from symconv.errors import SymconvError
 from symconv.frontends.model import Model
-from symconv.frontends.outputs import split_outputs
+from symconv.frontends.outputs import lone_or_all, split_outputs
 from symconv.graph.nodes import Graph
 from symconv.tiling.arrays import Index
 from symconv.tiling.cuts import AxisCut
@@ -26,8 +26,6 @@ from symconv.tiling.one_call import OneCall
 from symconv.tiling.scratch import Scratch
 from symconv.tiling.snapshots import Snapshot
 from symconv.tiling.tiles import Tiles
-
-T = TypeVar("T")
 
 
 class Tile(NamedTuple):
@@ -57,8 +55,8 @@ class TilePlan:
         self._model, self._wish = model, wish
         self._form = InputForm(input_layout(graphs), model.packing)
         self._output_shapes = {name: graph.output_layout.shape for name, graph in graphs.items()}
-        self.shape = _lone_or_all({name: layout.shape for name, layout in self._form.layouts.items()})
-        self.output_shape = _lone_or_all(self._output_shapes)
+        self.shape = lone_or_all({name: layout.shape for name, layout in self._form.layouts.items()})
+        self.output_shape = lone_or_all(self._output_shapes)
         self.method = method = method_for(model, graphs, wish)
         self._by_dtype = {model.dtype: method}
         self._snapshot = None
@@ -131,7 +129,7 @@ class TilePlan:
             return [self[one] for one in range(tiles.count)[number]]
         parts = tiles.parts(range(tiles.count)[number])
         reads = self._form.indices([part.read for part in parts])
-        return Tile(_lone_or_all(reads), _lone_or_all(tiles.keep(parts)), _lone_or_all(tiles.write(parts)))
+        return Tile(lone_or_all(reads), lone_or_all(tiles.keep(parts)), lone_or_all(tiles.write(parts)))
 
     def __iter__(self) -> Iterator[Tile]:
         return (self[number] for number in range(self._tiles.count))
@@ -241,7 +239,3 @@ class TilePlan:
 
     def _repr_html_(self) -> str:
         return display.as_html(self)
-
-
-def _lone_or_all(by_name: Mapping[str, T]) -> T | dict[str, T]:
-    return by_name[""] if "" in by_name else dict(by_name)

@@ -6,10 +6,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
-import sympy as sp
-
-from symconv.claims.properties import SymmetryClaim, as_property
-from symconv.claims.symmetries import Translation
+from symconv.claims.properties import as_property
 from symconv.errors import SymconvError
 from symconv.frontends.open_shapes import accepted_points, opened_at_some_size, packed_shape, users_shape
 from symconv.frontends.usage import Usage
@@ -59,9 +56,7 @@ class OpenQuestion(NamedTuple):
 
 
 def _check_symbols(example: Question, shape: OpenShape) -> None:
-    claim = example.claim
-    if not isinstance(claim, SymmetryClaim) or not isinstance(claim.symmetry, Translation):
-        return
-    names = {str(symbol) for symbol in sp.Tuple(*claim.symmetry.offsets).free_symbols}
+    relations = example.claim.relations(len(example.shape or ()))
+    names = {str(symbol) for relation in relations for symbol in relation.offset_symbols}
     for name in sorted(names & shape.symbols):
         raise SymconvError(f"{name} stands for both a side and an offset; use another symbol for one of them.")

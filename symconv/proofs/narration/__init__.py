@@ -22,7 +22,7 @@ from functools import singledispatch
 import sympy as sp
 
 from symconv.arguments import shape_text
-from symconv.claims.properties import SymmetryClaim
+from symconv.claims.relations import Relation
 from symconv.proofs.checker.replay import Argument, Bounded, Derivation, WrittenOut
 from symconv.proofs.narration.causality import causality_sections
 from symconv.proofs.narration.derivations import derivation_sections
@@ -66,7 +66,7 @@ def narrate(question: Question, arguments: Sequence[Argument], *, general: bool 
     elif is_weighted:
         scope += " and all values of its weights"
     sections = (
-        Section("Claim.", (f"The model is {claim}.", *_in_symbols(question))),
+        Section("Claim.", (f"The model is {claim}.", *_in_symbols(arguments[0].goal.relation))),
         *([Section("Letters.", telling.legend)] if telling.legend else []),
         *telling.lemma_sections,
         *proofs,
@@ -78,11 +78,11 @@ def narrate(question: Question, arguments: Sequence[Argument], *, general: bool 
     )
 
 
-def _in_symbols(question: Question) -> Words:
-    if not isinstance(question.claim, SymmetryClaim):
+def _in_symbols(relation: Relation) -> Words:
+    if not relation.moves_pixels:
         return ()
     f, g, x = sp.Function("f"), sp.Function("g"), sp.Symbol("x")
-    statement = equation(f(g(x)), g(f(x)) if question.claim.follows else f(x))
+    statement = equation(f(g(x)), g(f(x)) if relation.follows else f(x))
     return with_letters(" That is, ", statement, " for every $x$, where $f$ is the model and $g$ the transformation.")
 
 
