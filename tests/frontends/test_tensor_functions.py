@@ -160,3 +160,12 @@ def test_kornias_filters():
 
 def test_a_function_of_tensors_may_take_a_number_from_numpy():
     assert sc.check(lambda x: x.relu() * np.sqrt(2), sc.Equivariance(sc.Flip()), (1, 1, 4, 4)).verdict == "proved"
+
+
+def test_a_function_that_only_rejects_the_values_of_an_array_stays_one_of_arrays():
+    def strict(x):
+        if not isinstance(x, np.ndarray) or x.min() < 10:
+            raise ValueError("give an ndarray of at least 10")
+        return F.avg_pool1d(torch.from_numpy(x)[None], 3, 1)[0].numpy()
+
+    assert sc.analyze(strict, (32,), bounds=(10, 20)).receptive_field == (3,)

@@ -39,8 +39,9 @@ def as_function_model(plain: FunctionModel, shape: Shape | None) -> Model:
         model = TorchModel(function, plain.usage)
         graphs = model.graphs(shape)
     except SymconvError:
-        # It takes neither at this shape, so the likelier kind reports the failure.
-        return TorchModel(function, plain.usage) if _WRONG_TYPE.search(str(error)) else plain
+        # It took neither, so the likelier kind goes on. A function of arrays may only have rejected the values.
+        is_wrong_type = _WRONG_TYPE.search(str(error)) and not isinstance(error, AssertionError | ValueError)
+        return TorchModel(function, plain.usage) if is_wrong_type else plain
     # PyTorch's operators raise this once they were given tensors, so the function has made some of the array.
     converted = isinstance(error, RuntimeError) and not _WRONG_TYPE.search(str(error))
     return plain if converted and any(graph.opaque for graph in graphs.values()) else model
