@@ -1,5 +1,7 @@
 """The ``symconv`` command. Nothing heavy is imported before the arguments are parsed, so ``--help`` is quick."""
 
+import gc
+import importlib
 import json
 import signal
 import sys
@@ -19,6 +21,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         signal.signal(signal.SIGTERM, signal.default_int_handler)
     options = parse(sys.argv[1:] if argv is None else argv)
     try:
+        if argv is None:
+            _load_library()
         with stdout_to_stderr():
             answer, status = options.command(options)
             text = json.dumps(answer.to_dict()) if options.json else str(answer)
@@ -29,3 +33,11 @@ def main(argv: Sequence[str] | None = None) -> int:
         print(f"symconv: error: {explained(error)}", file=sys.stderr)
         return ERROR
     return status
+
+
+def _load_library() -> None:
+    """What SymPy makes on import lives as long as the process, so looking for garbage in it wastes a third of a run."""
+    gc.disable()
+    importlib.import_module("symconv.frontends.recognition")
+    gc.freeze()
+    gc.enable()
