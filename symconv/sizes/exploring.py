@@ -3,6 +3,7 @@
 import itertools
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from typing import Generic
 
 from symconv import limits
@@ -12,6 +13,7 @@ from symconv.sizes.polynomials import Point, Polynomial, Variable
 from symconv.sizes.regions import SizeRegion, uncovered
 from symconv.sizes.shapes import OpenShape, Sides
 from symconv.sizes.solving import is_solvable, where_nonnegative
+from symconv.sizes.stops import Unfollowed
 
 _EFFORT_OF_A_RUN = 3000  # in comparisons, beyond those that it makes
 # By the number of open sides. Most models take these, and can be run at them if they must be.
@@ -63,22 +65,20 @@ class Exploration(Generic[Value]):
         for region in [*sorted(self._first, key=_reluctance), *sorted(self.left, key=_reluctance)]:
             if self.effort > limits.SIZE_EFFORT:
                 break
-            if (example := self._example_in(region)) is not None:
-                case = run_case(self.shape, _start(self.shape.universe, region), example, self._compute)
-                self.cases.append(case)
-                self.skip([case.region, *(exempt.region for exempt in case.exempt)])
-                self.effort += case.effort + _EFFORT_OF_A_RUN + sum(map(_effort_to_cut, self.left))
-                return True
+            if region in self._barren:
+                continue
+            self.effort += _EFFORT_OF_A_RUN  # looking in vain takes as long
+            with suppress(Unfollowed):  # the region and a tie, or the case, may have no short period in common
+                if (example := example_in(region, self._near)) is not None:
+                    self._add(run_case(self.shape, _start(self.shape.universe, region), example, self._compute))
+                    return True
+            self._barren.add(region)
         return False
 
-    def _example_in(self, region: SizeRegion) -> Point | None:
-        """Looking in vain takes as long as a run, so it counts as one and is not repeated."""
-        if region in self._barren:
-            return None
-        if (example := example_in(region, self._near)) is None:
-            self._barren.add(region)
-            self.effort += _EFFORT_OF_A_RUN
-        return example
+    def _add(self, case: Case[Value]) -> None:
+        self.skip([case.region, *(exempt.region for exempt in case.exempt)])
+        self.cases.append(case)
+        self.effort += case.effort + sum(map(_effort_to_cut, self.left))
 
 
 def _effort_to_cut(region: SizeRegion) -> int:

@@ -191,6 +191,12 @@ def test_sets_print_their_rule(shape, test, text):
         assert (point in sizes) == bool(test(*point))
 
 
+def test_sizes_that_share_no_short_period_with_a_case_stay_uncovered():
+    multiples = SizeRegion((Lengths([Piece(4099, b"\1" + b"\0" * 4098)]),))
+    exploration = Exploration(LINE, lambda sides: bool(sides[0] % 4111), multiples)
+    assert [*exploration] == [] and any((4099,) in region for region in exploration.left)
+
+
 def test_a_shape_is_matched_against_its_template():
     n = sp.Symbol("n", integer=True, positive=True)
     shape = OpenShape.of((1, 2 * n + 1, 2 * n + 1, None))

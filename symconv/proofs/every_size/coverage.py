@@ -1,6 +1,7 @@
 """The cases of one claim, and the sizes at which they prove it."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, partial
 
@@ -16,6 +17,7 @@ from symconv.sizes.exploring import Exploration
 from symconv.sizes.lengths import Lengths
 from symconv.sizes.regions import SizeRegion
 from symconv.sizes.sets import Sizes
+from symconv.sizes.stops import Unfollowed
 
 _EFFORT_AFTER_A_FAILURE = limits.SIZE_EFFORT // 10
 _MOST_POSTPONED = 16  # cases in a row that fail as expected
@@ -90,7 +92,8 @@ class Coverage:
 
     def _compared(self, case: Case[Settled]) -> Iterator[SizeRegion]:
         assert isinstance(case.outcome, Success)
-        yield from with_an_interior(self.question.shape, case.region, case.outcome.arguments)
+        with suppress(Unfollowed):  # the set may lack sizes, so one that cannot be worked out is left out
+            yield from with_an_interior(self.question.shape, case.region, case.outcome.arguments)
 
 
 def _departing(region: SizeRegion, others: list[SizeRegion]) -> list[tuple[int, Lengths]]:
