@@ -54,6 +54,7 @@ UNSEEN = Op(lambda x: Opaque(x.space, "is closed"), rank=2)
         (P(conv([1]), pool("max")), E(Flip(), interior=True), 4),
         (S(conv([1]), SUM), INV(Shift(4)), 4),
         (S(conv([1]), SUM), INV(Shift(-4)), 4),
+        (sc.ConvTranspose((4, 1), stride=2), E(Shift(1, -1), interior=True), (1, 13)),
     ],
 )
 def test_a_claim_with_nothing_to_compare_is_empty(model, claim, shape):

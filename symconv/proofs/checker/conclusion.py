@@ -80,8 +80,16 @@ def _compares_gaps(goal: Goal, fact: Fact) -> bool:
     steps = [travel(goal, axis, along) for axis, along in enumerate(fact.maps)]
     if not (_has_gaps(goal) and is_small(goal.plain) and all(isinstance(own, int) for own in steps)):
         return False
+    if any(_leaves_the_frame(goal, axis) for axis in range(goal.plain.ndim)):
+        return False
     p, q = partners(goal, "output", steps)
     return bool((covered(goal, goal.moved)[*p] & covered(goal, goal.plain)[*q]).any())
+
+
+def _leaves_the_frame(goal: Goal, axis: int) -> bool:
+    """Whether the two inputs share no pixel."""
+    shift, side = goal.shifts[axis], goal.plain.input.sides[axis]
+    return isinstance(shift, int) and side is not None and not goal.relation.wraps and abs(shift) >= side
 
 
 def _other_axes(graph: Graph) -> tuple[object, ...]:
@@ -122,7 +130,7 @@ def _stays(goal: Goal, axis: int, along: AxisMap) -> _Finding:
     shift, side, overlap = goal.shifts[axis], goal.plain.input.sides[axis], _Overlap.SOMETHING
     if not isinstance(shift, int):
         overlap = _Overlap.ONLY_UNMOVED if side == 1 else overlap
-    elif side is not None and not goal.relation.wraps and abs(shift) >= side:
+    elif _leaves_the_frame(goal, axis):
         overlap = _Overlap.NOTHING
     if moved.sides[axis] != plain.sides[axis]:
         return _Finding(FaultKind.SHAPE, overlap)
