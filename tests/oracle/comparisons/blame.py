@@ -24,8 +24,8 @@ def blame_faults(case, result, counts):
     # A front end may name a part of one of our layers.
     named = [int(name.partition(".")[0]) for name in result.offenders]
     claim = case.claim
-    if claim.symmetry == "roll" and not claim.offsets and (claim.interior or claim.margin):
-        # Such rolls do not follow from single steps, and brute force tries only short ones.
+    if claim.slides and not claim.offsets:
+        # Brute force tries only short steps, and calls a start true that compares nothing under the witness's own.
         own = case.but(claim=claim.but(offsets=element_of(result.counterexample.symmetry, case.ndim)))
         if named and blame.is_culprit(own, named[0], QUICK) and not blame.is_culprit(case, named[0], QUICK):
             return

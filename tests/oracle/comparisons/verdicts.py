@@ -7,14 +7,13 @@ import numpy as np
 import symconv as sc
 from tests.oracle.comparisons.blame import blame_faults
 from tests.oracle.comparisons.repairs import repair_faults
-from tests.oracle.comparisons.witnesses import witness_fault
+from tests.oracle.comparisons.witnesses import THOROUGH, witness_fault
 from tests.oracle.reference.placing import place
 from tests.oracle.reference.truth import close, elements, moved_images, tries, truth
 from tests.oracle.renderings import model_shape, render, usage
 from tests.oracle.renderings.claims import element_of, render_claim
 
 ROUNDS = 4  # of brute force against a proof
-THOROUGH = 25  # and before a claim that was not proved is called true
 
 
 def sampled(case, one_in):

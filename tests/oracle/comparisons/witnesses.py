@@ -12,6 +12,8 @@ from tests.oracle.reference.weights import witness_weights
 from tests.oracle.renderings import images_in
 from tests.oracle.renderings.claims import element_of
 
+THOROUGH = 25  # rounds of brute force before a claim that was not proved is called true
+
 
 def is_claimed(claim, element):
     if claim.slides:
@@ -39,10 +41,19 @@ def breaks_on_plane(case, element, x, weights):
         if not readings.agree(case.claim):
             return True
         if not case.claim.slides and not all(Readings([pair]).agree(case.claim) for pair in readings.pairs):
-            return truth(case, 4) == "false"  # about some centres only, so the others need other images
+            return truth(case, THOROUGH) == "false"  # about some centres only, so the others need other images
     # Upsampled branches with different centres leave open which is meant, and a witness is about one centre.
     ambiguous = geometry.upsamples(plane.trunk) and any(len(geometry.centres(plane.trunk, a)) > 1 for a in plane.axes)
-    return ambiguous and not case.claim.slides and truth(case, 4) == "false"
+    return ambiguous and not case.claim.slides and truth(case, THOROUGH) == "false"
+
+
+def differs_though_tiny(readings, witness):
+    """Outputs far below 1 differ by less than the tolerance. It is no rounding if the reference finds that very gap."""
+    gap = abs(witness.actual - witness.expected)
+    return all(
+        gap > max(1e-6 * abs(actual).max(), 1e-15) and np.isclose(abs(actual - expected), gap, 1e-3, 0).any()
+        for actual, expected in readings.pairs
+    )
 
 
 def witness_fault(case, witness):
@@ -62,4 +73,5 @@ def witness_fault(case, witness):
     if not is_moved(claim, element, x, moved):
         return "`moved` is not the image after the symmetry"
     readings = finite_readings(Reference(case, weights), claim, element, x, moved)
-    return "it breaks nothing" if readings.empty or readings.agree(claim) else None
+    is_broken = not readings.empty and (not readings.agree(claim) or differs_though_tiny(readings, witness))
+    return None if is_broken else "it breaks nothing"
