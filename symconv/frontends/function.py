@@ -15,6 +15,7 @@ from symconv.randomness import RandomState
 from symconv.silence import silenced
 
 _TRIAL_SIDE = 16
+_TRIAL_VALUES = 2**20  # that are drawn; the zeros after them cost neither time nor memory until they are read
 
 
 class FunctionModel(Model):
@@ -39,7 +40,9 @@ class FunctionModel(Model):
     def trial_image(self, shape: Shape | None) -> np.ndarray:
         """An ordinary input."""
         ndim = self.usage.ndim or len(self.usage.axes or ()) or self.usage.implied_ndim or 2
-        return np.random.default_rng(0).random(shape or (_TRIAL_SIDE,) * ndim).astype(self.dtype)
+        image = np.zeros(shape or (_TRIAL_SIDE,) * ndim, self.dtype)
+        image.reshape(-1)[:_TRIAL_VALUES] = np.random.default_rng(0).random(min(image.size, _TRIAL_VALUES))
+        return image
 
     def try_on(self, image: np.ndarray) -> object:
         """Call it with no warnings, and leave the random state as it was."""

@@ -16,6 +16,7 @@ from symconv.frontends.pytorch import recipes
 from symconv.frontends.pytorch.borrowing import Loan
 from symconv.frontends.pytorch.operators import Invocation, Operator, memory_of, tensors_in, to_numpy
 from symconv.frontends.pytorch.rules.closed_forms import FACTORIES, closed_form
+from symconv.frontends.pytorch.zeros import makes_zeros, zeros_made_by
 from symconv.frontends.tensors import Constant, Misfit
 from symconv.graph.nodes import Builder
 from symconv.graph.patterns import Pattern
@@ -150,7 +151,7 @@ class Constants:
             self._copy_out(memory_of(target))
         if operator.reads_into_python:
             self.steer(call.tensors[1:] if operator.name == "index" else call.tensors)
-        result = call.func(*call.args, **call.kwargs)
+        result = zeros_made_by(call) if makes_zeros(call) else call.func(*call.args, **call.kwargs)
         self._loan.after(operator, result)
         if note is not None:
             note(result)
@@ -162,8 +163,6 @@ class Constants:
             self._from_integers.discard(memory_of(result))
             (self._fixed.discard if self._graph.reads_weights else self._fixed.add)(memory_of(result))
         elif not operator.is_view:
-            if "empty" in operator.name:
-                result.zero_()  # so that what it happens to hold cannot reach the graph
             self._note_sources(call, set(map(memory_of, tensors_in([result, targets]))))
         elif isinstance(result, torch.Tensor) and result is not call.args[0]:
             self.viewings[id(result)] = Viewing(result, operator, call.args)

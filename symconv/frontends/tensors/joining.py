@@ -145,7 +145,8 @@ def _cut(x: Array, axis: int, start: int, stop: int) -> Array:
     if x.pattern is not None and is_open(x.shape):
         return sliced(x, axis, Slice(start, 1, stop - start))
     shape = (*x.shape[:axis], stop - start, *x.shape[axis + 1 :])
-    return Constant(shape, lambda: x.load()[(slice(None),) * axis + (slice(start, stop),)], x.learned)
+    fill = x.pattern if isinstance(x.pattern, int | float) else None
+    return Constant(shape, lambda: x.load()[(slice(None),) * axis + (slice(start, stop),)], x.learned, fill)
 
 
 def _along_channels(pieces: Sequence[Array], axis: int) -> Traced:

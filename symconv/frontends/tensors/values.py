@@ -257,13 +257,12 @@ class Constant:
 
     def compact(self) -> np.ndarray:
         """The numbers, with size 1 along each axis that only repeats them, and would after training too."""
+        varying = range(-self.ndim, 0) if self.pattern is None else axes_of(self.pattern)
+        sizes = [n if axis in varying else 1 for axis, n in enumerate(self.shape, -self.ndim)]
         if self.pattern is not None and is_open(self.shape):
-            varying = axes_of(self.pattern)
-            array = array_of(
-                self.pattern, [range(n if k in varying else 1) for k, n in enumerate(self.shape, -self.ndim)]
-            )
+            array = array_of(self.pattern, [*map(range, sizes)])
         else:
-            array = self.load()
+            array = self.load()[..., *map(slice, sizes)]
         array = array[tuple(slice(None) if step else slice(1) for step in array.strides)]
         for axis in range(0 if self.learned else array.ndim):
             first = array[(slice(None),) * axis + (slice(1),)]
