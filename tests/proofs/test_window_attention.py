@@ -27,6 +27,7 @@ class WindowAttention(torch.nn.Module):
     [
         (lambda q, k, v, bias: (q @ k.mT / 2).softmax(-1) @ v, "proved"),
         (lambda q, k, v, bias: torch.nn.functional.scaled_dot_product_attention(q, k, v), "proved"),
+        (lambda q, k, v, bias: (q[..., None, :] * k[..., None, :, :]).sum(-1).softmax(-1) @ v, "proved"),
         (lambda q, k, v, bias: (q @ k.mT + bias).softmax(-1) @ v, "refuted"),
     ],
 )
@@ -34,3 +35,11 @@ def test_window_attention_under_flips_and_turns(attend, verdict):
     torch.manual_seed(0)
     result = sc.check(WindowAttention(attend), sc.Equivariance(sc.D4), (2, 4, 30, 30))
     assert result.verdict == verdict and (result.proof is None or result.proof.all_weights)
+
+
+def test_blocks_are_undone_along_all_axes_at_once_though_a_crop_comes_to_one_first():
+    def cropped(x):
+        blocks = x.view(1, 4, 20, SIDE, 20, SIDE)
+        return (blocks * blocks.amax((3, 5), keepdim=True)).reshape(x.shape)[..., 1:-1, 1:-1]
+
+    assert sc.prove(cropped, sc.Equivariance(sc.D4), (1, 4, 60, 60)).verdict == "proved"

@@ -287,6 +287,8 @@ def as_space(x: Traced, axes: Sequence[int], needed: Iterable[int] | None = None
     needed = [a for a in (axes if needed is None else needed) if len(x.axes[a]) != 1 or x.axes[a][0].axis is None]
     if not needed:
         return x
+    if any(_is_interleaved(x.axes[axis]) for axis in needed):  # a shuffle of all axes at once treats them alike
+        x = with_pixels_restored(x, range(x.ndim))
     crowded = [x.axes[axis] for axis in needed if len(spatial_in(x.axes[axis])) > 1]
     x = collapse(x, [k for k in spatial_in(*crowded) if x.node.sides[k] == 1])
     places = {axis: list(axes).index(axis) for axis in needed if not spatial_in(x.axes[axis])}

@@ -8,7 +8,15 @@ from symconv.graph.nodes import Node
 from symconv.graph.primitives import Combine, Position, Reduce, Stencil, Window
 from symconv.proofs.checker.applications import Application
 from symconv.proofs.checker.certificates import Hint
-from symconv.proofs.checker.channels import ChannelMap, Comparison, first_block, in_blocks, permutation
+from symconv.proofs.checker.channels import (
+    ChannelMap,
+    Comparison,
+    first_block,
+    in_blocks,
+    is_unsigned,
+    permutation,
+    spelled_out,
+)
 from symconv.proofs.checker.facts import Fact
 from symconv.proofs.checker.goals import Goal
 from symconv.proofs.checker.rules import infer
@@ -39,6 +47,7 @@ class Draft:
         beside = self._fact_beside(moved)
         # A constant has to move as the tensor that it meets does, and so have repeated channels, as in a softmax.
         copied = [beside.channels] if beside and beside.channels and isinstance(moved.op, Combine) else []
+        copied = [joint] if (joint := self._joint_order(moved)) else copied
         maps = beside.maps if beside and isinstance(moved.op, Position) else None
         hint = hint._replace(maps=maps, channels=next(iter(copied), asked))
 
@@ -64,6 +73,21 @@ class Draft:
         if self._pattern is not None:
             likely.append(in_blocks(permutation(self._pattern), count // len(self._pattern) or 1))
         return [channels for channels in likely if channels]
+
+    def _joint_order(self, node: Node) -> ChannelMap:
+        """For repeats that meet, as in an outer product. Each alone could change places in many ways."""
+        meeting = self._readers[node].inputs if node in self._readers else ()
+        moved, plain = [], []
+        for x in meeting:
+            members = x.op.members if isinstance(x.op, Combine) and len(x.inputs) == 1 else None
+            if members is None or members.shape != (node.channels, 1) or x.inputs[0] not in self._first_facts:
+                return None
+            if not is_unsigned(before := self._first_facts[x.inputs[0]].channels):
+                return None
+            moved.append(spelled_out(before, x.inputs[0].channels).source[members])
+            plain.append(members)
+        alike = np.ones((node.channels, 1))
+        return match(Comparison([(alike, alike)], (np.hstack(moved), np.hstack(plain)))) if meeting else None
 
     def _fact_beside(self, node: Node) -> Fact | None:
         """About a tensor that ``node`` is combined with."""
