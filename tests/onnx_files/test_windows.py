@@ -202,3 +202,12 @@ def test_dilated_same_padding_follows_the_specification():
 def test_a_shape_that_an_operator_rejects(model):
     with pytest.raises(SymconvError, match=model.graph.node[0].name):
         graph_of(model)
+
+
+def test_a_norm_of_an_empty_map_is_rejected_before_onnx_runtime_crashes_on_it():
+    net = Net((1, 3, 2))
+    empty = net.Slice("x", [1], [-1], [2])
+    groups = net.InstanceNormalization(net.Reshape(empty, [0, 1, -1]), floats(1), floats(0), name="norm")
+    net.Reshape(groups, net.Shape(empty))
+    with pytest.raises(SymconvError, match=r"norm.*empty"):
+        graph_of(net.model())

@@ -26,7 +26,7 @@ Type = tuple[tuple[int, ...], np.dtype]
 
 def _sliced(call: NodeCall, x: np.ndarray, *_: np.ndarray) -> np.ndarray:
     for axis, kept in slices(call, x.shape):
-        x = x.take(np.array(range(x.shape[axis])[kept], int), axis)
+        x = x[(slice(None),) * (axis % x.ndim) + (kept,)]
     return x
 
 

@@ -54,6 +54,8 @@ def translate(call: NodeCall) -> Sequence[Value]:
     if name in CONTROL_FLOW:
         raise T.Unsupported("is a loop")
     refuse_invalid(call)
+    if name == "InstanceNormalization" and isinstance(x := call.inputs[0], TypedConstant) and 0 in x.shape:
+        raise T.Misfit("it is given an empty tensor")  # on which ONNX Runtime can crash the interpreter
     if name == "CastLike" and isinstance(value := call.inputs[0], TypedConstant):
         if (described := closed_form(call)) is not None:
             return [described]
