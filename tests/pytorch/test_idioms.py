@@ -220,3 +220,12 @@ def test_blocks_of_two_sizes_in_a_row():
 def test_blocks_before_a_global_pool_have_no_stride():
     found = sc.analyze(Lambda(lambda x: within_blocks(x, 2).sigmoid().mean(-1)), (1, 1, 30))
     assert (found.stride, found.period) == ((1,), (2,))
+
+
+def test_an_enlargement_by_expand_and_reshape_commutes_with_turns_through_the_next_layer():
+    def enlarge(x):
+        batch, channels, rows, columns = x.shape
+        blocks = x[:, :, :, None, :, None].expand(-1, -1, -1, 2, -1, 2)
+        return blocks.reshape(batch, channels, 2 * rows, 2 * columns).tanh()
+
+    assert sc.prove(enlarge, sc.Equivariance(sc.D4), (1, 3, 300, 300)).verdict == "proved"

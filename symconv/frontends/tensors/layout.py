@@ -138,9 +138,17 @@ def reshape(x: Traced, shape: Sequence[int]) -> Traced:
         factor = tuple(blocks.get(axis, 1) for axis in range(len(x.node.sides)))
         node = lowerings.patches(x.graph, x.node, factor, factor, (1,) * len(factor))
         axes, _ = _regrouped(x := _absorbed(x, node, blocks), sizes)
-    if any(map(_is_interleaved, axes)):
-        x.graph.interleaved_by.setdefault(x.node, x.graph.origin)
-    return Traced(x.graph, x.node, axes)
+    result = Traced(x.graph, x.node, axes)
+    if not any(map(_is_interleaved, axes)):
+        return result
+    x.graph.interleaved_by.setdefault(x.node, x.graph.origin)
+    # Repeats that become pixels are an enlargement, which only shows while no other layer has come between.
+    return with_pixels_restored(result, range(result.ndim)) if _repeats_channels(x.node) else result
+
+
+def _repeats_channels(node: Node) -> bool:
+    is_pick = isinstance(node.op, Combine) and len(node.inputs) == 1 and node.op.members is not None
+    return is_pick and node.channels > node.inputs[0].channels
 
 
 def _is_interleaved(parts: Parts) -> bool:

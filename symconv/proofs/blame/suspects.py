@@ -62,7 +62,7 @@ def losing(
     derivation: Derivation, starts: list[int], lost: Callable[[Application, Fact], FaultKind | None]
 ) -> Iterator[tuple[int, FaultKind, bool]]:
     """The steps from which the claim stays lost up to a start, how, and whether it still held at their inputs."""
-    _, steps, facts, _ = derivation
+    goal, steps, facts, _ = derivation
     readers = {premise: step for step in steps for premise in step.hint.premises}
 
     @cache
@@ -75,11 +75,14 @@ def losing(
         for earlier in pending:
             if kind_at(earlier):
                 yield earlier
-            elif (
-                isinstance(steps[earlier].moved.op, Pad | Spread)
-                and steps[earlier].moved.origin == readers[earlier].moved.origin
-            ):
+            elif is_halfway(steps[earlier].moved, readers[earlier].moved, steps[number].moved):
                 pending += steps[earlier].hint.premises
+
+    def is_halfway(node: Node, reader: Node, later: Node) -> bool:
+        """A layer may pad before it reads, or work on blocks, of which a margin hides more than of pixels."""
+        if isinstance(node.op, Pad | Spread):
+            return node.origin == reader.origin
+        return bool(goal.relation.region.margin) and node.origin.name == later.origin.name and node.sides != later.sides
 
     reached = set(starts)
     for number in reversed(range(len(steps))):

@@ -29,5 +29,6 @@ def blame_faults(case, result, counts):
         own = case.but(claim=claim.but(offsets=element_of(result.counterexample.symmetry, case.ndim)))
         if named and blame.is_culprit(own, named[0], QUICK) and not blame.is_culprit(case, named[0], QUICK):
             return
-    if any(differences(case, named, QUICK)):
+    # A witness may be so rare that brute force calls the claim true, and then knows no culprit.
+    if any(differences(case, named, QUICK)) and blame.truth_of(case, THOROUGH) != "true":
         yield from ((kind, f"{detail}: {result.reason}") for kind, detail in differences(case, named, THOROUGH))
