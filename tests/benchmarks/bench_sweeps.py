@@ -38,12 +38,12 @@ def swept(model, x, whole, repeats=1, memory=MEMORY):
     return seconds, error
 
 
-def beside_monai(name, model, shape, floors):
+def beside_monai(name, model, shape, floors, repeats=2):
     x = image(shape)
     whole = model(x)
-    ours, error = swept(model, x, whole, 2)
+    ours, error = swept(model, x, whole, repeats)
     for window, floor in floors.items():
-        theirs, seams = measured(lambda side=window: sliding_window_inference(x, side, 1, model), whole, 2)
+        theirs, seams = measured(lambda side=window: sliding_window_inference(x, side, 1, model), whole, repeats)
         note = f"worst pixel off by {error:.0e} of the peak, MONAI's by {seams:.0%}"
         yield Row(f"Sweep {name}, {shape_text(shape[2:])}", ours, f"MONAI, windows of {window}", theirs, floor, note)
 
@@ -97,7 +97,7 @@ def run():
         yield Row(work, seconds, note=f"adds {peak:.0f} MB to the peak memory")
 
     yield from beside_monai("a U-Net with batch norm", models.batch_norm_unet(), (1, 1, 2048, 2048), {512: 2})
-    yield from beside_monai("MONAI's 3-D U-Net", models.monai_unet(3), (1, 1, 240, 240, 240), {96: 2, 128: 2})
+    yield from beside_monai("MONAI's 3-D U-Net", models.monai_unet(3), (1, 1, 240, 240, 240), {96: 2, 128: 2}, 5)
     yield from beside_one_call("MONAI's 2-D U-Net", models.monai_unet(2), (1, 1, 128, 128), "1GB", 3)
     yield from beside_one_call("a U-Net with batch norm", models.batch_norm_unet(), (1, 1, 128, 128), "1GB", 3)
 

@@ -13,7 +13,7 @@ from symconv.runtimes import Runtime, runtime_for
 from symconv.runtimes.exact import NumpyRuntime
 from symconv.tiling.graphs import nodes_of
 
-_SESSION_COPIES = 6  # of the weights in ONNX Runtime: loaded, in two sessions, and thrice while a third is made
+_SESSION_COPIES = 7  # of the weights in ONNX Runtime: loaded, in two sessions, and four while a third is made
 _KERNEL_BYTES = 10**5  # of the code that oneDNN compiles for each shape of convolution
 _SHAPES = 4  # that one layer meets, from the first strip to the last
 _MOST_KERNELS = 1024  # that it keeps
