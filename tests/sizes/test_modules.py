@@ -353,3 +353,15 @@ def test_a_mask_is_not_built_at_a_size_that_would_fill_the_memory():
 
     result = sc.prove(Lambda(attend), sc.Causal(), (1, 2, None))
     assert result.verdict == "unknown" and (1, 2, 100) not in result.sizes
+
+
+def test_a_model_that_stops_the_trace_is_not_run_at_the_size_that_stands_for_large_ones():
+    seen = []
+
+    def peek(x):
+        if x.numel() > 10**7:
+            seen.append(x.sum().item())
+        return x
+
+    result = sc.prove(Lambda(peek), sc.Equivariance(sc.Flip()), (1, 1, None))
+    assert result.verdict == "unknown" and (1, 1, 10**7) in result.sizes and not seen

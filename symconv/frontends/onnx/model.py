@@ -80,7 +80,6 @@ class OnnxModel(Model):
             return self._program.signature.resolve_shape(shape)
 
     def trace_all(self, shape: Shape | None) -> Mapping[str, Graph]:
-
         shape = self.resolve_shape(shape)
         with self._naming_the_file():
             graphs, values = self._walk(shape)
@@ -95,19 +94,17 @@ class OnnxModel(Model):
             return graphs
 
     def _walk(self, shape: Shape) -> tuple[Mapping[str, Graph], Values]:
-
-        walk = NodeWalk(self._program, self._output_shapes)
+        # The example that stands for open sizes may be too large to run, and no answer rests on its opaque outputs.
+        walk = NodeWalk(self._program, self._declared_shapes if is_open(shape) else self._output_shapes)
         return trace_graphs(shape, self.usage, walk), walk.values
 
     def _other_exported_shape(self, shape: Shape) -> Shape | None:
         """The shape that the file was made for, if that is another and some node may have it built in."""
-
         exported = self._program.signature.exported_shape(shape)
         is_other = structure(exported) != structure(shape)
         return exported if is_other and any(map(may_hold_sizes, self._program.nodes)) else None
 
     def _output_shapes(self, shape: Shape) -> dict[str, Shape]:
-
         limits.refuse_above(
             limits.SEARCH_VALUES, math.prod(shape), "the size of an input to run", "Use a smaller shape."
         )
@@ -115,7 +112,10 @@ class OnnxModel(Model):
             return {name: array.shape for name, array in self._session().unrounded(np.zeros(shape, bool)).items()}
         except CannotRun:
             # Nothing can run it, and only opaque outputs get these shapes, so no answer rests on them.
-            return {name: static_shape(value) or shape for name, value in self._program.outputs.items()}
+            return self._declared_shapes(shape)
+
+    def _declared_shapes(self, shape: Shape) -> dict[str, Shape]:
+        return {name: static_shape(value) or shape for name, value in self._program.outputs.items()}
 
     @contextmanager
     def running_all(self, *, precise: bool = False) -> Iterator[FunctionOfAll]:

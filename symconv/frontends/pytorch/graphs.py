@@ -25,8 +25,12 @@ from symconv.graph.nodes import Graph, Origin
 from symconv.randomness import watch_draws
 
 
-def graphs_of(callee: Callee, tracing: T.Tracing) -> dict[str, Graph]:
-    """The graph of each output."""
+def graphs_of(callee: Callee, tracing: T.Tracing, *, is_example: bool = False) -> dict[str, Graph]:
+    """The graph of each output.
+
+    If the shape ``is_example`` of open sizes, it may be huge, and the shapes of opaque outputs are of no use. The model
+    then runs only to confirm an error of its own.
+    """
     try:
         outputs, drew = watch_draws(lambda: _follow_as_run(callee, tracing))
         if drew:
@@ -35,9 +39,13 @@ def graphs_of(callee: Callee, tracing: T.Tracing) -> dict[str, Graph]:
         if tracing.is_open:  # nothing tells the shapes of its outputs
             raise
         tracing.graph.origin = stopped.origin
-        shapes = _output_shapes(callee, tracing.input.shape)
+        shapes = _output_shapes(callee, tracing.input.shape, may_run=not is_example or isinstance(stopped, _Raised))
         outputs = {name: tracing.opaque(stopped.reason, shape, [tracing.input]) for name, shape in shapes.items()}
     return {name: tracing.finish(output) for name, output in outputs.items()}
+
+
+class _Raised(Stopped):
+    """The model's own code raised an error, as it may for a shape that it rejects."""
 
 
 class _WrongDtype(Stopped):
@@ -84,7 +92,7 @@ def _follow_once(callee: Callee, tracing: T.Tracing, dtype: torch.dtype, answers
                 raise tracer.stopped from None
             if tracer.rejected is not None:
                 raise callee.rejection(tracing.input.shape, *tracer.rejected) from error
-            raise Stopped(whole, f"could not be traced ({gist(error)})") from None
+            raise _Raised(whole, f"could not be traced ({gist(error)})") from None
         finally:
             tracer.stand_ins.unmask()
         if tracer.stopped is not None:
@@ -117,9 +125,9 @@ def _shape_of(output: Output) -> tuple[int, ...]:
     return shape if math.prod(shape) else ()
 
 
-def _output_shapes(callee: Callee, shape: tuple[int, ...]) -> Mapping[str, tuple[int, ...]]:
+def _output_shapes(callee: Callee, shape: tuple[int, ...], *, may_run: bool) -> Mapping[str, tuple[int, ...]]:
     """Found by running the model, which also tells whether it takes the shape at all."""
-    if callee.device.type == "meta" or math.prod(shape) > limits.SEARCH_VALUES:
+    if not may_run or callee.device.type == "meta" or math.prod(shape) > limits.SEARCH_VALUES:
         return dict.fromkeys(callee.structure.paths, shape)  # nothing can be run, so nothing will be compared
     run = Runner(callee, precise=False)
     image = np.random.default_rng(0).random(shape, np.float32)

@@ -24,7 +24,7 @@ class OpenTrace:
             return self._recompiler.run(lambda: self._with_sizes(tracing))
         self._rejection = None
         try:
-            return graphs_of(self._ordinary, tracing)
+            return graphs_of(self._ordinary, tracing, is_example=True)
         except SymconvError as error:
             self._rejection = error
             raise
