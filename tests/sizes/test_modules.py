@@ -364,4 +364,5 @@ def test_a_model_that_stops_the_trace_is_not_run_at_the_size_that_stands_for_lar
         return x
 
     result = sc.prove(Lambda(peek), sc.Equivariance(sc.Flip()), (1, 1, None))
-    assert result.verdict == "unknown" and (1, 1, 10**7) in result.sizes and not seen
+    assert result.verdict == "unknown" and (1, 1, 10**7) in result.sizes
+    assert len(seen) == 1  # for the shapes of its outputs, at the one size that the result explains

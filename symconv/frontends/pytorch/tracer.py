@@ -183,12 +183,12 @@ class Tracer(Mode):
         return self._compute(call)
 
     def _compute(self, call: Invocation) -> object:
+        if is_in_a_run() and not call.operator.is_view:
+            refuse_large_constant(values_made(call), (x.numel() for x in call.tensors if not strides.repeats_memory(x)))
         names, args = call.operator.arguments, call.args
         if "dtype" in names and args:
             size = args[names.index("size")] if "size" in names else getattr(args[0], "shape", ())
             limits.refuse_above(limits.ARRAY_VALUES, math.prod(size), "the size of a constant", "Use a smaller shape.")
-        if is_in_a_run() and not call.operator.is_view:
-            refuse_large_constant(values_made(call), (x.numel() for x in call.tensors if not strides.repeats_memory(x)))
         result = self.constants.compute(call)
         self._counts.note(call, result)
         return result
