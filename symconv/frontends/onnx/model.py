@@ -133,7 +133,6 @@ class OnnxModel(Model):
             return function(image)
 
     def _session(self) -> Session:
-
         with self._lock:
             self._plain = self._plain or Session(self._program)
             return self._plain
