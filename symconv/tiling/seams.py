@@ -10,6 +10,7 @@ from symconv.tiling.arrays import Index
 
 _FEW = 1e-3  # of the values may differ anyhow, as where a threshold meets a tie
 _UNMEASURED = 1e-2  # of the peak is allowed where the input is whole numbers, which cannot be nudged
+_FLOOR = 2**-21  # libraries compute a tanh or a sigmoid to about this in float32, however small it is
 _MARGIN = 4  # times what a nudge of the input does to the output
 
 
@@ -34,7 +35,7 @@ class Reference(NamedTuple):
         nudge = nudge if self.pixels.dtype.kind == "f" else max(nudge, _UNMEASURED)
         gaps = _gaps(found, expected)
         peak = np.abs(np.nan_to_num(self.outputs[name].astype(float), posinf=0, neginf=0)).max()
-        if np.count_nonzero(gaps > nudge * peak) <= _FEW * gaps.size:
+        if np.count_nonzero(gaps > max(nudge * peak, _FLOOR)) <= _FEW * gaps.size:
             return None
         if self.pixels.dtype.kind == "f":
             noise = np.random.default_rng(0).uniform(-nudge, nudge, self.pixels.shape)
