@@ -5,7 +5,8 @@ EQUIVALENT = {
         "proofs.checker.applications.Application.shares_weights": 1,
         "proofs.checker.axis_rules._slid": 1,
         "proofs.checker.channel_rules._combined": 1,
-        "proofs.checker.channels._equal": 1,
+        "proofs.checker.channel_rules.infer_channels": 1,
+        "proofs.checker.channels._equal": 2,
         "proofs.checker.channels.applied": 1,
         "proofs.checker.channels.comparable": 2,
         "proofs.checker.channels.first_block": 2,
@@ -47,11 +48,16 @@ EQUIVALENT = {
         "sizes.runs.SizeRun.is_zero": 1,
     },
     "the condition only narrows a type": {
-        "proofs.checker.channel_rules._may_be_tied": 1,
         "proofs.checker.channels.tied": 2,
         "proofs.checker.lemmas.lemma": 1,
         "proofs.checker.mix_rules.mixed": 1,
     },
+    "it only decides whether a way is tried that is sound by itself": {
+        "proofs.checker.channel_rules._may_be_tied": 13,
+        "proofs.checker.goals._goals_of_a_motion": 2,
+    },
+    "it differs only after a fault, when nothing is proved": {"proofs.checker.axis_rules.infer_axis": 1},
+    "it only counts work": {"proofs.checker.term_evaluation._step": 1},
     "either sign will do": {
         "proofs.checker.channel_rules._formula": 1,
         "proofs.checker.terms.Term.unsigned": 2,

@@ -80,6 +80,15 @@ BANDS = {
     "attention at the edge": C(attending(-1, 0), ONE, 6, "boundary"),
     "attention in blocks": C(attending(0, 1, block=2), INSIDE, 6, "blocks"),
     "attention to all that came before": C(attending(None, 0), ONE, 6, "memory boundary"),
+    "attention to all that came before, inside": C(
+        S(attending(None, 0), crop(0, 1)), E(Shift(1), margin=1), 6, "memory boundary"
+    ),
+    "a bias beside keys that move otherwise": C(
+        fixed(Attend((Band(None, None),), 1, 1, 1, bias=DISTANCE), every(2), crop(0, 4), crop(0, 4), rank=1),
+        E(Shift(2)),
+        8,
+        "position memory boundary",
+    ),
     "attention around a ring": C(S(pad(1, 1, "circular"), attending(-1, 1), crop(1, 1)), E(Roll(2)), 5),
     "keys that move otherwise": C(
         attending(-1, 1, crop(0, 8), every(2), every(2)), E(Shift(2), margin=1), 16, "branches"

@@ -32,7 +32,7 @@ LEAST_PAIRS = {
     "broadcast": 47,
     "position": 2835,
     "pooled": 3192,
-    "scan": 442,
+    "scan": 435,
     "branches scan": 3526,
     "attention": 468,
     "pad attention": 2568,

@@ -63,6 +63,7 @@ def test_a_forged_certificate_is_rejected(model, claim, hints, complaint):
         (np.zeros((2, 1, 2)), Permutation(np.array([0, 1]), np.array([1]))),
         (np.array([[[-128, -128]]], np.int8), Permutation(np.array([0]), np.array([-1]))),
         (np.array([[[1, 1]], [[2, 2]]]), Mixing(np.array([[1, 0], [2, 0]]))),
+        (np.array([[[1, 1]], [[1, 1]]]), Mixing(np.array([[1, 0]]))),
     ],
 )
 def test_a_guess_must_be_a_signed_permutation_of_equal_filters(weights, guess):

@@ -91,6 +91,11 @@ def test_a_step_that_does_not_follow_never_enters_a_lemma():
         lemmas._checked(Step("algebra", equation(X[i], X[i + 1])))
 
 
+def test_every_boundary_rule_mirrors_and_only_the_circular_one_wraps():
+    assert all(map(lemmas.boundary_mirrors, BOUNDARY_RULES))
+    assert list(filter(lemmas.boundary_wraps, BOUNDARY_RULES)) == ["circular"]
+
+
 @patch.dict(BOUNDARY_RULES, lopsided=lambda r, n: (r + n, 0 * r + n - 1))
 def test_a_boundary_rule_is_asked_whether_it_mirrors_and_wraps():
     model = pad((0, 1), (0, 1), "lopsided")

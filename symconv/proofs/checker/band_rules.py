@@ -5,7 +5,6 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from symconv.arguments import Whole
 from symconv.graph.bands import Band
 from symconv.graph.functions import Running
 from symconv.graph.identity import are_one
@@ -35,8 +34,6 @@ def _scanned(step: Application, op: Scan, axis: int, sign: int) -> AxisMap:
     start, plain_start = sides[0] - 1 if op.reverse else 0, sides[1] - 1 if other.reverse else 0
     offset = plain_start - sign * start
     if step.require((op.reverse == other.reverse) == (sign > 0), FaultKind.DIRECTION, axis):
-        if _starts_on_blank(step, op, before, sides):
-            return before._replace(modulus=None, support=None)
         step.require(before.covers(offset), FaultKind.MEMORY, axis)
     if op.final:
         step.require(sides[0] == sides[1] and before.is_clean, FaultKind.GLOBAL, axis)
@@ -44,13 +41,6 @@ def _scanned(step: Application, op: Scan, axis: int, sign: int) -> AxisMap:
     unknown = step.carried(axis, [fact.maps[axis] for fact in step.inputs])
     # After a fault the rest is judged as if it had not happened, to find the other offenders.
     return AxisMap(sign, before.offset if step.faults else offset, None, before.scale, unknown)
-
-
-def _starts_on_blank(step: Application, op: Scan, before: AxisMap, sides: tuple[Whole, Whole]) -> bool:
-    """Whether a sum meets only zeros before the content, which both frames hold."""
-    if op.cell != Running("sum") or op.final or len(step.inputs) > 1:
-        return False
-    return before.is_clean and before.holds_the_content(sides) and step.is_blank(step.plain.inputs[0])
 
 
 def _attended(step: Application, op: Attend, axis: int, sign: int) -> AxisMap:
