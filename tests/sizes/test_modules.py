@@ -366,3 +366,12 @@ def test_a_model_that_stops_the_trace_is_not_run_at_the_size_that_stands_for_lar
     result = sc.prove(Lambda(peek), sc.Equivariance(sc.Flip()), (1, 1, None))
     assert result.verdict == "unknown" and (1, 1, 10**7) in result.sizes
     assert len(seen) == 1  # for the shapes of its outputs, at the one size that the result explains
+
+
+def test_padding_by_a_write_into_zeros_along_a_fixed_axis_and_an_open_one():
+    def blur(x):
+        frame = x.new_zeros(1, 1, x.shape[-2] + 2, x.shape[-1] + 2)
+        frame[..., 1:-1, 1:-1] = x
+        return F.avg_pool2d(frame, 3, 1)
+
+    assert sc.prove(Lambda(blur), sc.Equivariance(sc.Flip((-2, -1))), (1, 1, 8, None)).verdict == "proved"

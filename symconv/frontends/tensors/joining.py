@@ -234,6 +234,8 @@ def _sources(node: Node, k: int, fill: float) -> dict[Node, Reads]:
 def _steps(node: Node, k: int, fill: float) -> Reads | None:
     """The pixels of its input that ``node`` reads, if it does nothing else."""
     sides = node.inputs[0].sides
+    if any(is_open(pair) and not all_equal(pair) for pair in zip(sides, node.sides, strict=True)):
+        return None  # the pixels along that axis cannot be listed
     match op := node.op:
         case Pad():
             if op.mode == "constant" and op.fill != fill and max(*op.before, *op.after) > 0:
