@@ -41,3 +41,18 @@ def test_a_refusal_names_the_limit_and_needs_little_memory(call):
 def test_a_proof_does_not_follow_the_pixels_or_the_upsampling():
     assert sc.prove(SAME, sc.Equivariance(sc.Shift(), interior=True), (10**12, 10**12)).verdict == "proved"
     assert sc.prove(sc.Sequential([sc.Upsample(2)] * 40), FLIP).verdict == "proved"
+
+
+def test_the_array_that_a_tiler_fills_takes_no_memory_in_a_proof():
+    net = pytest.importorskip("torch").nn.Conv3d(1, 4, 3, padding=1)
+
+    def halves(x):
+        out = x.new_zeros(1, 4, *x.shape[2:])
+        out[:, :, :250], out[:, :, 250:] = net(x[:, :, :251])[:, :, :-1], net(x[:, :, 249:])[:, :, 1:]
+        return out
+
+    resource = pytest.importorskip("resource")
+    sc.prove(halves, sc.Agrees(net), (1, 1, 500, 4, 4))
+    before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    assert sc.prove(halves, sc.Agrees(net), (1, 1, 500, 500, 500)).verdict == "proved"
+    assert resource.getrusage(resource.RUSAGE_SELF).ru_maxrss < 1.5 * before  # the array has 2 GB

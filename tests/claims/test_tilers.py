@@ -181,18 +181,3 @@ def test_attention_notices_padding_without_a_mask():
     layer = nn.TransformerEncoderLayer(8, 2, 16, batch_first=True).eval()
     result = sc.check(lambda x: layer(F.pad(x, (0, 0, 0, 5)))[:, :-5], sc.Agrees(layer), (1, 12, 8))
     assert result.verdict == "refuted" and "reads all samples at once" in result.reason
-
-
-def test_the_array_that_a_tiler_fills_takes_no_memory_in_a_proof():
-    net = nn.Conv3d(1, 4, 3, padding=1)
-
-    def halves(x):
-        out = x.new_zeros(1, 4, *x.shape[2:])
-        out[:, :, :250], out[:, :, 250:] = net(x[:, :, :251])[:, :, :-1], net(x[:, :, 249:])[:, :, 1:]
-        return out
-
-    resource = pytest.importorskip("resource")
-    sc.prove(halves, sc.Agrees(net), (1, 1, 500, 4, 4))
-    before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    assert sc.prove(halves, sc.Agrees(net), (1, 1, 500, 500, 500)).verdict == "proved"
-    assert resource.getrusage(resource.RUSAGE_SELF).ru_maxrss < 1.5 * before  # the array has 2 GB

@@ -9,6 +9,7 @@ import time
 from collections import defaultdict
 from dataclasses import dataclass
 from functools import _lru_cache_wrapper, cache
+from weakref import WeakKeyDictionary
 
 import pytest
 
@@ -60,8 +61,16 @@ def _caches():
     return [own for own in cached if str(getattr(own, "__module__", "")).startswith("symconv")]
 
 
+@cache
+def _tables_by_graph():
+    modules = [module for name, module in sys.modules.items() if name.startswith("symconv")]
+    return [own for module in modules for own in vars(module).values() if type(own) is WeakKeyDictionary]
+
+
 def forget(*, lemmas):
-    """Empty the caches, which would hide a mutant."""
+    """Empty the caches, which would hide a mutant or outlast it."""
+    for table in _tables_by_graph():
+        table.clear()
     for cached in _caches():
         if lemmas or not cached.__module__.endswith(".lemmas"):
             cached.cache_clear()

@@ -155,3 +155,10 @@ def test_frames_that_were_squeezed_along_different_axes_stay_apart():
     y = graph.add(lowerings.ADD, total, graph.add(Broadcast((2, 2), (True, True)), row))
     whole = graph.finish(y, Layout((2, 2), (0, 1)), Layout((2, 2), (0, 1)))
     assert evaluate(with_frames_on_grid(whole), np.array([[1, 2], [3, 4]])).tolist() == [[3, 5], [5, 7]]
+
+
+def test_a_sum_over_several_pixels_is_no_squeezed_frame():
+    graph = Builder(1, (3,))
+    y = graph.add(Broadcast((3,), (True,)), graph.add(Reduce((0,), "sum"), graph.input))
+    whole = graph.finish(y, Layout((3,), (0,)), Layout((3,), (0,)))
+    assert evaluate(with_frames_on_grid(whole), np.array([1, 2, 3])).tolist() == [6, 6, 6]
