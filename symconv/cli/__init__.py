@@ -1,5 +1,6 @@
 """The ``symconv`` command. Nothing heavy is imported before the arguments are parsed, so ``--help`` is quick."""
 
+import atexit
 import gc
 import importlib
 import json
@@ -41,3 +42,4 @@ def _load_library() -> None:
     importlib.import_module("symconv.frontends.recognition")
     gc.freeze()
     gc.enable()
+    atexit.register(gc.freeze)  # nor is there any point in looking for it at the end
