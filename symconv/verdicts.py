@@ -5,7 +5,6 @@ from dataclasses import replace
 
 from symconv.claims.relations import Relation
 from symconv.counterexamples.options import SearchOptions
-from symconv.counterexamples.ordinary import is_costly, ordinary_trial
 from symconv.counterexamples.witness.counterexample import Counterexample
 from symconv.errors import CannotRun
 from symconv.geometry.analysis import geometry_of
@@ -52,6 +51,7 @@ def by_search(question: Question, options: SearchOptions) -> Result:
 
 def _after_a_trial(question: Question, proved: Result, options: SearchOptions) -> Result:
     """A proof is about the trace, so hold that against the model itself, as the test that people write does."""
+    from symconv.counterexamples.ordinary import is_costly, ordinary_trial  # layers need none of this
 
     def noting(words: str, *, ran: bool = False) -> Result:
         return replace(proved, findings=(*proved.findings, Finding("Trial", words)), trial=ran)
