@@ -375,3 +375,8 @@ def test_padding_by_a_write_into_zeros_along_a_fixed_axis_and_an_open_one():
         return F.avg_pool2d(frame, 3, 1)
 
     assert sc.prove(Lambda(blur), sc.Equivariance(sc.Flip((-2, -1))), (1, 1, 8, None)).verdict == "proved"
+
+
+def test_sizes_that_are_too_short_to_unfold_are_rejected_and_the_others_proved():
+    result = sc.prove(Lambda(lambda x: x.unfold(-1, 5, 1).amax(-1)), FLIP, LINE)
+    assert result.verdict == "proved" and (1, 1, 6) in result.sizes and (1, 1, 4) not in result.sizes

@@ -29,7 +29,7 @@ def graphs_of(callee: Callee, tracing: T.Tracing, *, is_example: bool = False) -
     """The graph of each output.
 
     If the shape ``is_example`` of open sizes, it may be huge, and the shapes of opaque outputs are of no use. The model
-    then runs only to confirm an error of its own.
+    then runs only to confirm an error.
     """
     try:
         outputs, drew = watch_draws(lambda: _follow_as_run(callee, tracing))
@@ -39,20 +39,16 @@ def graphs_of(callee: Callee, tracing: T.Tracing, *, is_example: bool = False) -
         if tracing.is_open:  # nothing tells the shapes of its outputs
             raise
         tracing.graph.origin = stopped.origin
-        shapes = _output_shapes(callee, tracing.input.shape, may_run=not is_example or isinstance(stopped, _Raised))
+        shapes = _output_shapes(callee, tracing.input.shape, may_run=not is_example or stopped.is_error)
         outputs = {name: tracing.opaque(stopped.reason, shape, [tracing.input]) for name, shape in shapes.items()}
     return {name: tracing.finish(output) for name, output in outputs.items()}
-
-
-class _Raised(Stopped):
-    """The model's own code raised an error, as it may for a shape that it rejects."""
 
 
 class _WrongDtype(Stopped):
     """The model rejects its input's dtype, and might take ``wanted``."""
 
     def __init__(self, stopped: Stopped, wanted: torch.dtype) -> None:
-        super().__init__(stopped.origin, stopped.reason)
+        super().__init__(stopped.origin, stopped.reason, is_error=True)
         self.wanted = wanted
 
 
@@ -92,7 +88,7 @@ def _follow_once(callee: Callee, tracing: T.Tracing, dtype: torch.dtype, answers
                 raise tracer.stopped from None
             if tracer.rejected is not None:
                 raise callee.rejection(tracing.input.shape, *tracer.rejected) from error
-            raise _Raised(whole, f"could not be traced ({gist(error)})") from None
+            raise Stopped(whole, f"could not be traced ({gist(error)})", is_error=True) from None
         finally:
             tracer.stand_ins.unmask()
         if tracer.stopped is not None:

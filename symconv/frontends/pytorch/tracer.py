@@ -55,11 +55,14 @@ def _plain_rule(operator: Operator) -> rules.Rule | None:
 
 
 class Stopped(Exception):
-    """The trace cannot go on. ``reason`` follows the layer's name in a sentence."""
+    """The trace cannot go on. ``reason`` follows the layer's name in a sentence.
 
-    def __init__(self, origin: Origin, reason: str) -> None:
+    If it ``is_error``, the model or PyTorch raised one, as they do for a shape that the model rejects.
+    """
+
+    def __init__(self, origin: Origin, reason: str, *, is_error: bool = False) -> None:
         super().__init__(f"{origin} {reason}")
-        self.origin, self.reason = origin, reason
+        self.origin, self.reason, self.is_error = origin, reason, is_error
 
 
 class Tracer(Mode):
@@ -88,8 +91,8 @@ class Tracer(Mode):
         """Whether the code that runs now is the tracer's, and not the module's."""
         return self._depth > 0
 
-    def stop(self, reason: str) -> NoReturn:
-        self.stopped = self.stopped or Stopped(self._origins.now(), reason)
+    def stop(self, reason: str, *, is_error: bool = False) -> NoReturn:
+        self.stopped = self.stopped or Stopped(self._origins.now(), reason, is_error=is_error)
         raise self.stopped
 
     def stand_in(self, value: T.Array, dtype: torch.dtype) -> StandIn:
@@ -142,10 +145,10 @@ class Tracer(Mode):
             return self._dispatch(Invocation(func, operator, args, kwargs, tensors_in((*args, *kwargs.values()))))
         except WouldRaise as error:
             self.wanted_dtype = self.wanted_dtype or error.instead
-            self.stop(f"calls {operator.name} in a way that PyTorch rejects ({gist(error)})")
+            self.stop(f"calls {operator.name} in a way that PyTorch rejects ({gist(error)})", is_error=True)
         except Exception as error:
             if self.rejected is None or error is not self.rejected[0]:
-                self.stop(f"fails at {operator.name} under tracing ({gist(error)})")
+                self.stop(f"fails at {operator.name} under tracing ({gist(error)})", is_error=True)
             raise
         finally:
             self._depth -= 1

@@ -95,7 +95,9 @@ def _expand(x: T.Traced, size: Sequence[int], implicit: bool = False) -> T.Trace
 @rule("unfold", first)
 def _unfold(x: T.Traced, dim: int, size: int, step: int) -> T.Traced:
     dim = x.axis(dim)
-    if not 0 < size <= min(x.shape[dim], _MOST_TAPS):
+    if size > x.shape[dim]:
+        raise T.Misfit(f"a window of {size:,} entries does not fit in an axis of {x.shape[dim]}")
+    if not 0 < size <= _MOST_TAPS:
         raise T.Unsupported(f"cuts out windows of {size:,} entries")
     if not T.holds_space(x, dim):
         reads = np.arange(0, x.shape[dim] - size + 1, step)[:, None] + np.arange(size)
