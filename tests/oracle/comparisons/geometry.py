@@ -34,6 +34,8 @@ def compare_mirror_sizes(case, found, counts):
     axis = int(rng.integers(case.ndim))
     if case.front_end != "layers" and any(layer.kind in ("formula", "local") for layer in every_layer(case.layers)):
         return  # written with slices, these have no kernel to flip
+    if any(layer.kind == "gate" for layer in every_layer(case.layers)):
+        return  # its transforms are kernels, which the reference cannot flip
     fixed = any(layer.kind == "local" for layer in every_layer(case.layers))
     for n in [case.sides[axis] + more for more in ([0] if fixed else [0, int(rng.integers(1, 5))])]:
         sides = (*case.sides[:axis], n, *case.sides[axis + 1 :])
