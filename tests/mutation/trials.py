@@ -51,7 +51,8 @@ class Trials:
 
     def _tried_cleanly(self, jobs, outcomes):
         """Fill in the outcomes. False if a test that has caught a mutant still fails once that is gone."""
-        resource.setrlimit(resource.RLIMIT_DATA, (MOST_BYTES, MOST_BYTES))
+        most = MOST_BYTES + 1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss  # the parent grows with each part
+        resource.setrlimit(resource.RLIMIT_DATA, (most, most))
         catchers, lemmas = set(), jobs[0][0].function.startswith(BEHIND_LEMMAS)
         for number, (mutant, tests) in enumerate(jobs):
             mutant.plant()
