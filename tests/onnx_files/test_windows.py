@@ -204,10 +204,16 @@ def test_a_shape_that_an_operator_rejects(model):
         graph_of(model)
 
 
-def test_a_norm_of_an_empty_map_is_rejected_before_onnx_runtime_crashes_on_it():
-    net = Net((1, 3, 2))
-    empty = net.Slice("x", [1], [-1], [2])
-    groups = net.InstanceNormalization(net.Reshape(empty, [0, 1, -1]), floats(1), floats(0), name="norm")
-    net.Reshape(groups, net.Shape(empty))
-    with pytest.raises(SymconvError, match=r"norm.*empty"):
+@pytest.mark.parametrize(
+    "layer",
+    [
+        lambda net, x: net.InstanceNormalization(net.Reshape(x, [0, 1, -1]), floats(1), floats(0), name="last"),
+        lambda net, x: net.LSTM(x, random(1, 4, 2), random(1, 4, 1), hidden_size=1, name="last"),
+        lambda net, x: net.GRU(x, random(1, 3, 2), random(1, 3, 1), hidden_size=1, name="last"),
+    ],
+)
+def test_an_empty_map_is_rejected_before_onnx_runtime_crashes_on_it(layer):
+    net = Net((3, 2, 2))
+    layer(net, net.Slice("x", [1], [-1], [1]))
+    with pytest.raises(SymconvError, match=r"last.*empty"):
         graph_of(net.model())

@@ -41,6 +41,7 @@ _FOR_ANY_DTYPE = {
     "ReduceMin",
 }
 _FIXED = frozenset({TypedConstant, type(None)})
+_CRASH_IF_EMPTY = ("GRU", "InstanceNormalization", "LSTM")  # in ONNX Runtime, which ends the interpreter
 _RANDOM = ("Bernoulli", "Multinomial", "Random")
 
 
@@ -54,8 +55,8 @@ def translate(call: NodeCall) -> Sequence[Value]:
     if name in CONTROL_FLOW:
         raise T.Unsupported("is a loop")
     refuse_invalid(call)
-    if name == "InstanceNormalization" and isinstance(x := call.inputs[0], TypedConstant) and 0 in x.shape:
-        raise T.Misfit("it is given an empty tensor")  # on which ONNX Runtime can crash the interpreter
+    if name in _CRASH_IF_EMPTY and isinstance(x := call.inputs[0], TypedConstant) and 0 in x.shape:
+        raise T.Misfit("it is given an empty tensor")
     if name == "CastLike" and isinstance(value := call.inputs[0], TypedConstant):
         if (described := closed_form(call)) is not None:
             return [described]
