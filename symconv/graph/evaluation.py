@@ -124,7 +124,7 @@ def padded(op: Pad, x: np.ndarray) -> np.ndarray:
                 x = x.take(fold(op.mode, op.read(axis, np.arange(op.side(axis, side))), side), axis + 1)
         return x
     fill = op.fill
-    if x.dtype.kind in "bi" and not float(fill).is_integer():
+    if x.dtype.kind in "bi" and not (float(fill).is_integer() and abs(fill) < LARGEST_SAFE_INTEGER):
         # Below every integer in use, this stands in for minus infinity without turning them into floats.
         fill, x = (-LARGEST_SAFE_INTEGER, widened(x, 2)) if fill == -math.inf else (fill, x.astype(float))
         fill = op.fill if x.dtype == object else fill
@@ -235,6 +235,8 @@ def resampled(op: Resample, x: np.ndarray) -> np.ndarray:
             if op.op == "max":
                 x = np.where(table.weights != 0, read, read.min()).max(-1)
             else:
+                if table.weights.dtype.kind == "i":
+                    read = widened(read, magnitude(table.weights) * table.weights.shape[1])
                 x = (np.where(table.weights != 0, read, 0) * table.weights).sum(-1)
             x = np.moveaxis(x, -1, axis)
     return x
