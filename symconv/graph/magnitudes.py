@@ -11,7 +11,7 @@ from typing import NamedTuple, assert_never
 
 import numpy as np
 
-from symconv.graph.functions import Call, Function, Recurrent, Slot
+from symconv.graph.functions import FUNCTIONS, Call, Function, Recurrent, Slot
 from symconv.graph.identity import operation_key
 from symconv.graph.intervals import ANYTHING, Interval, interval_of
 from symconv.graph.nodes import Node
@@ -66,7 +66,7 @@ def _of_weights(weights: Weights | None) -> Interval:
 
 
 def _mapped(function: Function, inputs: Sequence[Interval], parameters: Sequence[Weights]) -> Interval:
-    if not isinstance(function, Call):
+    if not isinstance(function, Call) or function.definition.name not in FUNCTIONS:
         return ANYTHING
     given = {Slot.INPUT: iter(inputs), Slot.PARAMETER: map(_of_weights, parameters)}
     operands = (next(given[x]) if isinstance(x, Slot) else Interval.around([float(x)]) for x in function.operands)

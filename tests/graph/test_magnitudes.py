@@ -8,11 +8,11 @@ import pytest
 import symconv as sc
 from symconv.graph import lowerings
 from symconv.graph.bands import PAST
-from symconv.graph.functions import Recurrent, Running, Slot
+from symconv.graph.functions import AtenOperator, Folded, Recurrent, Running, Slot
 from symconv.graph.magnitudes import greatest_score
-from symconv.graph.primitives import Attend, Combine, Pad, Scan
+from symconv.graph.primitives import Attend, Combine, Pad, Pointwise, Scan
 from symconv.graph.weights import Known
-from tests.proofs.building import S, bank, constant, every, fixed, gather, pick, pool, scale, spread, table
+from tests.proofs.building import S, bank, constant, crop, every, fixed, gather, pick, pool, scale, spread, table
 
 X, ID = Slot.INPUT, sc.Identity()
 
@@ -28,6 +28,7 @@ def normed(*divisor, name="div", x=ID):
 SQUARE, ROOT, TANH = call("square"), call("sqrt"), call("tanh")
 MEAN, TOTAL = pick([[0, 1, 2, 3]], "mean"), pick([[0, 1, 2, 3]])
 CENTRED = call("sub", X, X, on=(ID, MEAN))
+SUM = Pointwise(Folded(lowerings.ADD.function))
 GRU = Recurrent("gru", 4, 2)
 
 
@@ -42,6 +43,10 @@ BOUNDS = {
     "a shifted one": (S(call("sigmoid"), call("sub", X, 3)), 3),
     "a convolution": (S(TANH, bank([[[1], [-2], [3], [0]], [[1], [0], [0], [0]]], bias=[-4, 1])), 10),
     "unknown weights": (S(TANH, sc.Conv((1,), in_channels=4)), math.inf),
+    "a convolution without a bias": (S(TANH, bank([[[1], [-2], [3], [0]]])), 6),
+    "an unknown bias": (S(TANH, bank([[[1], [-2], [3], [0]]], bias=True)), math.inf),
+    "a function of one's own": (S(TANH, sc.Pointwise(lambda x: 9 * x)), math.inf),
+    "an operator that the table lacks": (S(TANH, call("mul", X, 0), call(AtenOperator("aten.i0.default"))), math.inf),
     "padding": (S(TANH, fixed(Pad((1,), (0,), fill=5))), 5),
     "inserted zeros": (S(call("sigmoid"), call("add", X, 4), spread(2), call("sub", X, 5)), 5),
     "a maximum": (S(TANH, every(1, size=2, op="max")), 1),
@@ -73,6 +78,21 @@ BOUNDS = {
         normed(scale([1] * 4), call("neg"), SQUARE, TOTAL, ROOT, x=S(scale([9] * 4), call("neg"))),
         math.inf,
     ),
+    "of another window": (
+        normed(every(1, size=3, op="mean"), SQUARE, TOTAL, ROOT, x=S(crop(1, 0), every(1, size=2, op="mean"))),
+        math.inf,
+    ),
+    "of a map with one more term": (
+        normed(fixed(SUM, ID, ID, call("neg")), SQUARE, TOTAL, ROOT, x=fixed(SUM, ID, ID)),
+        math.inf,
+    ),
+    "of a map that is cropped otherwise": (normed(crop(1, 0), SQUARE, TOTAL, ROOT, x=crop(0, 1)), math.inf),
+    "of a multiple": (normed(call("mul", X, 0.5), TOTAL, ROOT), math.inf),
+    "of a plain product": (normed(call("mul", X, X, on=(ID, TANH)), TOTAL, ROOT), math.inf),
+    "of joined channels": (normed(SQUARE, fixed(Combine()), TOTAL, ROOT), math.inf),
+    "of each channel alone": (normed(SQUARE, call("rsqrt"), pick([[0], [1], [2], [3]], "min"), name="mul"), 1),
+    "a root of a reciprocal": (normed(SQUARE, TOTAL, call("add", X, 0), call("reciprocal"), ROOT, name="mul"), 1),
+    "two reciprocals": (normed(SQUARE, TOTAL, call("reciprocal"), call("rsqrt")), math.inf),
     "of half the channels": (normed(SQUARE, pick([[0, 1]]), ROOT), math.inf),
     "of the least channel": (normed(SQUARE, pick([[0, 1, 2, 3]], "min"), ROOT), math.inf),
     "of a product": (normed(call("mul", X, X, on=(ID, call("abs"))), call("abs"), TOTAL, ROOT), math.inf),
