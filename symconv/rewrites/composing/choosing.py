@@ -56,11 +56,10 @@ def composed(graph: Graph) -> Graph:
 def _views(graph: Graph) -> dict[Node, dict[Node, ConvView]]:
     """For each node its views of other nodes, by their source, the earliest first."""
     found: dict[Node, dict[Node, ConvView]] = {}
-    budget, endless = WorkLeft(), graph.infinite
+    budget, endless, unbounded = WorkLeft(), graph.infinite, _with_infinite_padding(graph)
 
     def with_itself(node: Node) -> dict[Node, ConvView]:
-        is_finite = not isinstance(node.op, Pad) or math.isfinite(node.op.fill)  # or a tap of zero would matter
-        return found[node] | {node: ConvView.of_itself(node)} if is_finite else found[node]
+        return found[node] if node in unbounded else found[node] | {node: ConvView.of_itself(node)}
 
     for node in graph.nodes:
         views: list[ConvView | None] = []
@@ -73,6 +72,17 @@ def _views(graph: Graph) -> dict[Node, dict[Node, ConvView]]:
                 views.append(summed(terms, budget))
         kept = [view for view in views if view is not None and len(view.layers) <= _MOST_LAYERS]
         found[node] = {view.source: view for view in kept[-_MOST_VIEWS:]}
+    return found
+
+
+def _with_infinite_padding(graph: Graph) -> set[Node]:
+    """The maps that infinite padding reaches before a max pool drops it. On them, even a tap of zero gives NaN."""
+    found: set[Node] = set()
+    for node in graph.nodes:
+        op = node.op
+        is_pool = isinstance(op, Window) and op.op == "max"
+        if (isinstance(op, Pad) and not math.isfinite(op.fill)) or not (is_pool or found.isdisjoint(node.inputs)):
+            found.add(node)
     return found
 
 
