@@ -102,8 +102,9 @@ def _is_total(op: Scan, node: Node) -> bool:
 
 def _ending_in(node: Node, axis: int) -> Node | None:
     """The map of which ``node`` is the last position along ``axis``."""
-    if node.op != Reduce((axis,), "sum") or (node := node.inputs[0]).sides[axis] != 1:
+    if node.op != Reduce((axis,), "sum") or node.inputs[0].sides[axis] != 1:
         return None
+    node = node.inputs[0]
     while isinstance(crop := node.op, Pad):
         if crop.before[axis] > 0 or any((*crop.after, *crop.before[:axis], *crop.before[axis + 1 :])):
             return None

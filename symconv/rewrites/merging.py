@@ -14,7 +14,7 @@ from symconv.errors import SymconvError
 from symconv.graph import lowerings
 from symconv.graph.identity import are_one, operation_key
 from symconv.graph.nodes import Builder, Graph, Node
-from symconv.graph.primitives import Combine, Join, Pad, Pointwise, Primitive, Window
+from symconv.graph.primitives import Combine, Join, Pad, Pointwise, Window
 from symconv.sizes import all_equal
 
 _DEEPEST = 200  # operations between a slice and its join
@@ -66,9 +66,9 @@ class _Merger:
         idle, beyond = (0,) * len(node.sides), stop - node.sides[self._axis]
         return lowerings.pad(self._builder, node, self._along(idle, -start), self._along(idle, beyond))
 
-    def _crops(self, op: Primitive) -> bool:
-        """Whether it is a pad that adds nothing along the axis."""
-        return isinstance(op, Pad) and op.before[self._axis] <= 0 and op.after[self._axis] <= 0
+    def _crops(self, op: Pad) -> bool:
+        """Whether it adds nothing along the axis."""
+        return op.before[self._axis] <= 0 and op.after[self._axis] <= 0
 
     def _across(self, op: Pad) -> Pad:
         """What a pad does along the other axes."""

@@ -108,7 +108,7 @@ class _Rewrite:
         if not isinstance(op := node.op, Pointwise):
             return None
         if op.function in _IDLE or (op.function in _ADDS_PARAMETER and _is_zero_for_good(op.parameters[0])):
-            return node.inputs[0] if node.inputs[0].space == node.space else None
+            return node.inputs[0]
         for kept, other in (node.inputs, node.inputs[::-1]) if op.function == lowerings.ADD.function else ():
             pieces = self._mosaics.pieces(MosaicPiece.of(other))
             if other not in self._made and kept.space == node.space and all(piece.fill == 0 for piece in pieces):
