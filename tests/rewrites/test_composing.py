@@ -12,12 +12,13 @@ from symconv.graph.evaluation import evaluate
 from symconv.graph.functions import Slot
 from symconv.graph.nodes import Builder
 from symconv.graph.primitives import Combine, Join, Pointwise, Window
-from symconv.graph.weights import Known, repeated
+from symconv.graph.weights import Known, repeated, unit_and_copies
 from symconv.proofs.attempt import Success, attempt
 from symconv.proofs.question import Question
 from symconv.rewrites.composing import composed
 from symconv.rewrites.merging import merged_chunks
-from tests.proofs.building import INV, SUBTRACT, E, P, S, bank, conv, crop, fixed, same
+from tests.proofs.building import INV, SUBTRACT, E, P, S, bank, conv, crop, fixed, pad, same
+from tests.rewrites.comparing import each, rewritten
 from tests.runtimes.graphs import chained
 
 
@@ -189,6 +190,13 @@ def test_a_near_miss_is_not_proved(name):
     assert result.verdict == ("unknown" if "round" in name else "refuted")
 
 
+@np.errstate(all="ignore")
+def test_a_tap_of_zero_still_reads_infinite_padding():
+    model = S(pad(1, 0, fill=-np.inf), sc.Pointwise(lambda x: 2 * x), conv([0, 1]))
+    assert np.isnan(model(np.ones(4))).tolist() == [True, False, False, False]
+    assert not by_rules(model, E(sc.Flip()), 4)
+
+
 def test_open_sides():
     assert [sc.prove(own, D4, (None, None)).verdict for own in (BLUR, FALSE["unlike factors"][0])] == [
         "proved",
@@ -202,6 +210,22 @@ def test_the_product_is_exact_and_holds_for_these_weights_alone():
     assert kernel[0, 0, 0, 0] == Fraction(0.1) * Fraction(0.3) != 0.1 * 0.3
     assert not sc.prove(*TRUE["outer taps of zero"], 999).proof.all_weights
     assert sc.prove(*TRUE["means"]).proof.all_weights and sc.prove(*TRUE["symbols"]).proof.all_weights
+
+
+def test_rationals_stay_numbers_and_groups_that_are_alike_become_copies():
+    model = S(each([1, 2], [1, 2], bias=[3, 3]), sc.AvgPool((2,), stride=1))
+    unit, copies = unit_and_copies(rewritten(composed, model).output.op.weights)
+    assert isinstance(unit, Known) and copies == 2
+
+
+@pytest.mark.parametrize(
+    ("model", "settings"),
+    [(S(EDGE, EDGE), "composed with layer 0"), (conv([0, 1, 2]), None)],
+)
+def test_the_product_names_the_layers_that_it_stands_for(model, settings):
+    graph = model.graph((8,))
+    last = graph.output.origin
+    assert composed(graph).output.origin == last._replace(settings=settings or last.settings)
 
 
 def test_a_turn_keeps_the_centre_that_the_layers_declare():

@@ -11,11 +11,10 @@ import sympy as sp
 import symconv as sc
 from symconv.graph import lowerings
 from symconv.graph.bands import PAST
-from symconv.graph.evaluation import evaluate
 from symconv.graph.functions import Recurrent, Running, Slot, Softmax
 from symconv.graph.patterns import Index, applied
-from symconv.graph.primitives import Attend, Join, Pointwise, Scan, Window
-from symconv.graph.weights import Known, repeated
+from symconv.graph.primitives import Attend, Join, Pointwise, Position, Scan, Space, Stencil, Window
+from symconv.graph.weights import Known, Symbolic
 from symconv.rewrites.batches import unbatched
 from symconv.rewrites.carries import with_scans_joined
 from symconv.rewrites.composing import composed
@@ -30,8 +29,11 @@ from tests.proofs.building import (
     cat,
     constant,
     crop,
+    dense,
+    dot,
     every,
     fixed,
+    function,
     gather,
     pad,
     pick,
@@ -42,31 +44,19 @@ from tests.proofs.building import (
     stretch,
     table,
 )
+from tests.rewrites.comparing import call, count, each, rewritten
 
 X, ID, w = Slot.INPUT, sc.Identity(), sp.Symbol("w")
 
 
-def call(name, *operands, on=()):
-    return fixed(lowerings.pointwise(name, *operands), *on, rank=1)
+def formula(make, size=1, tap=0):
+    """Of one tap, with its numbers left as they are."""
+    i, x = sp.symbols("i x")
+    return fixed(Window((size,), (1,), (1,), Stencil(make(x), (i,), ((x, (tap,)),))), rank=1)
 
 
-def each(*kernels, bias=None, copies=1, stride=1):
-    """A kernel for each channel."""
-    weights, bias = (own and repeated(Known.of(np.array(own)), copies) for own in ([[k] for k in kernels], bias))
-    return fixed(Window(weights.shape[2:], (stride,), (1,), "conv", weights, bias, len(kernels) * copies), rank=1)
-
-
-def rewritten(rewrite, model, shape=(2, 8)):
-    graph, rng = model.graph(shape), np.random.default_rng(0)
-    simpler, image = rewrite(graph), rng.normal(size=shape)
-    values = {unknown.name: rng.normal(size=unknown.shape) for unknown in graph.unknowns}
-    own, other = (np.asarray(evaluate(one, image, values), float) for one in (simpler, graph))
-    assert own.shape == other.shape and np.allclose(own, other, equal_nan=True)
-    return simpler
-
-
-def count(graph, kind):
-    return sum(isinstance(node.op, kind) for node in graph.nodes)
+def sum_and_one(a, b):
+    return a + b + 1
 
 
 BLUR = each([1, 2], copies=2)
@@ -81,6 +71,10 @@ BETWEEN = {
     "symbols in one branch": (P(ID, sc.Formula(lambda x, i: w * x[i])), 1),
     "unknown weights": (sc.Conv((1,), in_channels=2, out_channels=2), 3),
     "an infinite weight": (each([math.inf], [1.0]), 3),
+    "a complex weight": (each([1j], [1.0]), 3),
+    "a formula with a float": (formula(lambda x: 0.1 * x), 3),
+    "a formula with an infinite term": (formula(lambda x: x - sp.oo), 3),
+    "a function of two maps with a bias": (fixed(function("sum", sum_and_one, sum_and_one, inputs=2), ID, ID), 1),
     "a linear formula": (sc.Formula(lambda x, i: 2 * (x[i] - w * x[i + 1]) + 3), 1),
     "a product of pixels": (sc.Formula(lambda x, i: x[i] * x[i + 1]), 3),
     "a sum with a sine": (sc.Formula(lambda x, i: x[i] + sp.sin(x[i + 1])), 3),
@@ -102,12 +96,15 @@ BETWEEN = {
     "the largest channel": (pick([[0, 1], [1, 1]], "max"), 2),
     "the largest of one channel": (pick([[1], [0]], "max"), 1),
     "zeros around a result": (pad(1, 0), 2),
+    "threes around a result": (S(pad(1, 0, fill=3), BLUR), 2),
     "zeros around a bias": (S(pad(1, 1), call("add", X, 1), pad(1, 1)), 3),
     "a sum whose first branch has a bias": (S(pad(1, 1), P(call("add", X, 1), ID), pad(1, 1)), 3),
     "a sum whose last branch has a bias": (
         S(pad(1, 1), call("lerp", X, X, 0.25, on=(ID, call("add", X, 1))), pad(1, 1)),
         3,
     ),
+    "infinite padding further back": (S(pad(1, 0, fill=-math.inf), every(1), each([0, 1], copies=2)), 4),
+    "infinite padding before a maximum": (S(pad(1, 0, fill=-math.inf), every(1, size=2, op="max"), BLUR), 3),
     "infinite padding": (S(pad(1, 0, fill=-math.inf), each([0, 1], copies=2), call("relu")), 4),
 }
 
@@ -125,6 +122,8 @@ def test_what_is_multiplied_out(name):
         (S(pad(2, 0, "reflect"), BLUR, BLUR), [3]),
         (S(pad(1, 1), each([1, 2], bias=[0], copies=2), pad(0, 2), BLUR), [3]),
         (S(pad(1, 1), sc.Formula(lambda x, i: x[i] + x[i + 1] + 1), pad(0, 2), BLUR), [2, 2]),
+        (S(pad(1, 0), BLUR, pad(1, 0), BLUR), [3]),
+        (P(S(pad(1, 0, "reflect"), every(1), crop(1, 0)), S(pad(1, 0), BLUR)), [2]),
         (each([0, 1, 2], copies=2), [2]),
         (S(call("add", X, 1), pad(1, 1, "reflect"), BLUR), [2]),
         (S(pad(1, 0, "circular"), BLUR, pad(1, 0, "circular"), BLUR), [3]),
@@ -170,6 +169,7 @@ def plus(total, scan=TOTAL, name="add"):
         (fixed(replace(CELL, weights=OTHERS), LATE, STATE), False),
         (fixed(CELL, LATE, S(EARLY, fixed(CELL), crop(2, 0), pool("sum"))), False),
         (plus(STATE, CELL), False),
+        (plus(S(crop(0, 3), fixed(TOTAL))), False),
         (plus(S(EARLY, pool("sum"))), True),
         (plus(S(EARLY, pool("max"))), False),
         (plus(S(EARLY, pool("sum"), pick([[0]]))), False),
@@ -178,6 +178,7 @@ def plus(total, scan=TOTAL, name="add"):
         (plus(S(SUMS, crop(1, 0), pool("sum"))), False),
         (plus(S(SUMS, crop(1, 1), pool("sum"))), False),
         (plus(S(SUMS, pad(-3, 1), pool("sum"))), False),
+        (plus(S(SUMS, pad(1, 0), crop(3, 0), pool("sum"))), False),
         (plus(S(SUMS, crop(0, 2), pool("sum"))), False),
         (plus(S(SUMS, crop(2, 0), pool("sum")), Scan(0, Running("max")), "maximum"), False),
         (call("add", X, X, on=(fixed(TOTAL, LATE, pool("max")), S(EARLY, pool("sum")))), False),
@@ -198,6 +199,7 @@ def test_a_scan_is_resumed_only_from_its_own_last_carry(model, is_joined):
         (call("tanh"), 2),
         (call("mul", X, X, on=(ID, S(pick([[0]]), pick([[0]] * 4)))), 2),
         (fixed(Pointwise(Softmax(((4,),), 4))), 4),
+        (fixed(CELL, ID, S(pool("sum"), pick([[0], [1]]))), 4),
         (fixed(CELL, ID, pool("sum")), 2),
         (fixed(Scan(0, Running("sum")), ID, S(pool("sum"), pick([[0], [1], [2], [3]]))), 2),
         (fixed(Attend((PAST,), 2, 2, 2), ID, ID, ID), 2),
@@ -208,6 +210,14 @@ def test_only_the_images_that_are_read_are_computed(layer, channels):
     model = S(crop(1, 0), layer)
     simpler, kind = rewritten(unbatched, S(model, pick([[2], [3]])), (4, 5)), type(model.graph((4, 5)).output.op)
     assert next(node for node in reversed(simpler.nodes) if isinstance(node.op, kind)).channels == channels
+
+
+TWICE = S(pick([[0]]), pick([[0], [0]]))
+
+
+@pytest.mark.parametrize("model", [S(TWICE, dense([[1, 2]])), dot(2, TWICE, ID, rank=1)])
+def test_a_layer_that_mixes_channels_keeps_those_that_repeat(model):
+    assert [x.channels for x in rewritten(unbatched, model).output.inputs] in ([2], [2, 2])
 
 
 def in_two(first, second=None, ends=(4, 4)):
@@ -223,6 +233,8 @@ def in_two(first, second=None, ends=(4, 4)):
         (in_two(P(crop(0, 1), crop(1, 0)), ends=(3, 4)), False),
         (in_two(pick([[1], [0]])), True),
         (in_two(pick([[1], [0]]), pick([[0], [1]])), False),
+        (in_two(cat(pick([[0]]), pick([[1]])), cat(ID)), False),
+        (in_two(call("abs"), S(crop(1, 0), call("abs")), ends=(4, 3)), True),
         (in_two(call("abs"), call("neg")), False),
         (in_two(every(2)), True),
         (in_two(every(2), ends=(4, 5)), False),
@@ -254,11 +266,15 @@ def after(*pieces):
         (plus_numbers([0, 0]), "", False),
         (plus_numbers([0, 1]), "Pointwise", False),
         (plus_numbers([0, 0], learned=True), "Pointwise", False),
+        (P(ID, constant(np.zeros((2, 8)), learned=True)), "Position Pointwise", False),
         (P(ID, S(pad(8, 0), crop(0, 8))), "", False),
         (P(ID, S(pad(8, 0, fill=1), crop(0, 8))), "Pad Pad Pointwise", False),
         (P(pick([[0]]), S(pad(8, 0), crop(0, 8))), "Combine Pad Pad Pointwise", False),
         (S(pad(2, -2, "circular"), crop(2, 0)), "Pad", False),
         (S(pad(1, 0, fill=3), pad(0, 2, fill=3)), "Pad", False),
+        (S(pad(1, 0, fill=math.nan), pad(0, 2, fill=math.nan)), "Pad Pad", False),
+        (after(constant([[Fraction(1, 3)] * 2] * 2)), "Position Join", False),
+        (after(fixed(Position(Space(2, (2,), (True,)), Symbolic(np.full((2, 2), w))))), "Position Join", False),
         (after(constant([[3, 3]] * 2)), "Pad", False),
         (after(constant([[3, 3]] * 2, learned=True)), "Pad", True),
         (after(S(constant([[3]] * 2), stretch(2))), "Pad", False),
@@ -266,6 +282,7 @@ def after(*pieces):
         (S(gather(table([4, 5, 6, 0, 1, 2])), crop(1, 1)), "Pad Pad Join", False),
         (gather(table([4, 5, 6, 0, 1, 2], [[2]] * 6)), "Resample", False),
         (gather(table([[4, 0], [5, 0], [6, 0]])), "Resample", False),
+        (gather(table([4, 5, 6, 0, 1, 2])), "Pad Pad Join", False),
         (gather(table([4, 2, 0])), "Resample", False),
     ],
 )
@@ -287,6 +304,14 @@ def biased(name, bias=BIAS):
     return fixed(Pointwise(lowerings.pointwise(name, X, Slot.PARAMETER).function, (bias,)))
 
 
+def beside_zeros(*pieces):
+    return S(fixed(Join(0), *pieces, rank=1), fixed(Window((3,), (1,), (1,), "conv", TAPS, None, 2)))
+
+
+FIRST_HALF, SECOND_HALF = S(crop(0, 4), pad(0, 4)), S(crop(4, 0), pad(4, 0))
+ZEROS, UNKNOWN = constant(np.zeros((2, 4))), Symbolic(np.array([w, 2 * w]))
+
+
 def overlapping(first, second, gap):
     return P(S(crop(0, 4), first, pad(0, gap)), S(crop(4, 0), second, pad(gap, 0)))
 
@@ -297,6 +322,13 @@ def overlapping(first, second, gap):
         (overlapping(widened(2), widened(2), 8), 0),
         (overlapping(widened(2), widened(2), 4), 1),
         (overlapping(widened(2), widened(2), 7), 1),
+        (P(S(crop(0, 6), pad(0, 4), spread(2)), S(crop(6, 0), pad(2, 0), spread(3))), 1),
+        (P(S(FIRST_HALF, spread(2), crop(2, 0)), S(SECOND_HALF, spread(2), crop(2, 0))), 0),
+        (P(S(FIRST_HALF, spread(2), pad(2, 0)), S(SECOND_HALF, spread(2), pad(2, 0))), 0),
+        (P(S(FIRST_HALF, spread(2), crop(1, 0)), S(SECOND_HALF, spread(2), crop(0, 1))), 1),
+        (overlapping(*[S(pad(1, 1), every(1, size=2, op="max"))] * 2, 4), 1),
+        (overlapping(pick([[0]]), ID, 4), 1),
+        (P(beside_zeros(crop(0, 4), ZEROS), beside_zeros(ZEROS, crop(4, 0))), 0),
         (overlapping(widened(3), widened(3), 12), 0),
         (overlapping(widened(2, BIAS), widened(2), 8), 0),
         (overlapping(widened(2), widened(2, BIAS), 8), 0),
@@ -308,6 +340,9 @@ def overlapping(first, second, gap):
         (S(widened(2, BIAS), biased("mul")), 1),
         (S(widened(2), biased("sub")), 1),
         (S(widened(2, BIAS), biased("sub", Known.of(np.array([1, 2])))), 1),
+        (S(widened(2, UNKNOWN), biased("sub", UNKNOWN)), 0),
+        (S(widened(2, UNKNOWN), biased("sub")), 1),
+        (S(widened(2, BIAS), biased("sub", UNKNOWN)), 1),
         (P(every(1), every(1)), 1),
         (P(S(crop(0, 4), spread(2)), S(crop(0, 0), every(1))), 1),
     ],
@@ -335,6 +370,14 @@ def test_trimming_notes_the_zeros_that_training_could_change(kernel, reads_weigh
     model = S(sc.Conv(weights=kernel), sc.Formula(lambda x, i: x[i] + x[i + 2]), sc.Conv((2,)), sc.Conv(weights=[w, 0]))
     simpler = rewritten(lambda graph: trimmed(graph, used_taps(graph, trained=True)), model, (12,))
     assert simpler.reads_weights == reads_weights and simpler.output.op.size == (1,)
+
+
+def test_only_kernels_of_weights_are_trimmed_and_numbers_stay_numbers():
+    model = S(formula(lambda x: 2 * x, size=3, tap=1), BLUR, each([0, 1, 2], copies=2))
+    assert [used.tolist() for used in used_taps(model.graph((2, 8)), trained=True).values()] == [[0, 1, 0], [0, 1, 1]]
+    simpler = rewritten(lambda graph: trimmed(graph, used_taps(graph, trained=True)), model)
+    assert [node.op.size[0] for node in simpler.nodes if isinstance(node.op, Window)] == [3, 2, 2]
+    assert simpler.output.op.weights.trained
 
 
 @pytest.mark.parametrize(("before", "is_merged"), [(1, True), (0, False)])
