@@ -33,6 +33,7 @@ def test_weights_are_one_if_they_share_their_memory_or_their_unknown_and_its_lay
     for (m, a), (n, b) in itertools.product(enumerate(distinct_weights()), enumerate(distinct_weights())):
         assert are_one(a, b) == (m == n)
     assert not are_one(Known.of(NUMBERS), Known.of(NUMBERS.copy()))
+    assert not are_one(Known.of(NUMBERS), Symbolic(NUMBERS)) and not are_one(Symbolic(NUMBERS), Known.of(NUMBERS))
     assert are_one(symbols := Symbolic(np.array([i])), symbols)
 
 
