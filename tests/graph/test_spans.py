@@ -45,10 +45,10 @@ def keys_weight(d, a=-0.75):
 
 
 KERNELS = {
-    "floor": (interpolation.FLOOR, lambda pixel, point: pixel == math.floor(point)),
-    "ceiling": (interpolation.CEILING, lambda pixel, point: pixel == math.ceil(point)),
-    "linear": (interpolation.LINEAR, lambda pixel, point: max(0, 1 - abs(pixel - point))),
-    "cubic": (interpolation.cubic(), lambda pixel, point: keys_weight(abs(pixel - point))),
+    "floor": (lambda: interpolation.FLOOR, lambda pixel, point: pixel == math.floor(point)),
+    "ceiling": (lambda: interpolation.CEILING, lambda pixel, point: pixel == math.ceil(point)),
+    "linear": (lambda: interpolation.LINEAR, lambda pixel, point: max(0, 1 - abs(pixel - point))),
+    "cubic": (interpolation.cubic, lambda pixel, point: keys_weight(abs(pixel - point))),
 }
 
 
@@ -69,7 +69,7 @@ KERNELS = {
 )
 def test_an_interpolation_weighs_the_pixels_around_each_point(name, side, outputs, reads_size, is_table):
     (kernel, weight), step, builder = KERNELS[name], Fraction(side, outputs), Builder(1, (side,))
-    sampling = interpolation.half_pixel(outputs, step, kernel)._replace(reads_size=reads_size)
+    sampling = interpolation.half_pixel(outputs, step, kernel())._replace(reads_size=reads_size)
     graph = finished(builder, interpolation.interpolate(builder, builder.input, [sampling]))
     signal, points = (
         np.random.default_rng(0).normal(size=side),
