@@ -22,8 +22,11 @@ from symconv.graph.patterns import (
     parts,
     reshaped,
     skeleton,
+    substituted,
 )
-from symconv.graph.weights import Known
+from symconv.graph.weights import Free, Known, Unknown
+from symconv.sizes.exploring import Exploration
+from symconv.sizes.shapes import OpenShape
 
 UNARY = ["neg", "floor", "ceil", "abs", "square", "sin", "cos", "relu", "gelu", "silu", "logical_not", "tanh"]
 BINARY = [
@@ -89,8 +92,39 @@ def test_a_drift_is_how_the_entries_change():
 )
 def test_a_reshaped_pattern_has_the_entries_of_the_reshaped_array(old, new):
     values = np.arange(math.prod(old)).reshape(old)
-    pattern = Entry(Known.of(values), tuple(Index(axis) for axis in range(-len(old), 0)))
-    assert np.array_equal(array_of(reshaped(pattern, old, new), list(map(range, new))), values.reshape(new))
+    indices = tuple(Index(axis) for axis in range(-len(old), 0))
+    for pattern, array in [(Entry(Known.of(values), indices), values), *zip(indices, np.indices(old), strict=True)]:
+        assert (array_of(reshaped(pattern, old, new), list(map(range, new))) == array.reshape(new)).all()
+
+
+def test_a_test_is_decided_by_indices_but_not_by_a_table_that_may_be_trained():
+    by_index, by_table = (applied("ge", own, -5) for own in (Index(-1), Entry(TABLE, (Index(-1),))))
+    assert decided(by_index) == 1 and decided(by_table) == by_table
+
+
+def test_the_entries_of_an_unknown_table_are_its_values():
+    pattern = Entry(Free((2,), Unknown("table", (2,)), None), (Index(-1),))
+    assert array_of(pattern, [range(2)], {"table": [7, 9]}).tolist() == [7, 9]
+
+
+def test_a_substitution_is_worked_out_at_once():
+    assert substituted(applied("add", Index(-1), 2), lambda axis: 3) == 5
+
+
+def test_an_infinite_number_has_no_drift_of_its_own():
+    assert diagonal_period(applied("lt", applied("sub", Index(-2), Index(-1)), math.inf)) == 1
+    assert drift(applied("mul", Index(-1), -math.inf), {-1: 1}) is None
+
+
+def test_nothing_is_known_of_an_interval_where_a_function_is_partly_undefined():
+    assert interval_of("sqrt", Interval(-1, 4)) == interval_of("mul", Interval(0, 1), Interval(1, math.inf)) == ANYTHING
+
+
+def test_an_open_size_is_not_taken_for_its_example():
+    def decides(shape):
+        return bounds(shape[0]) != ANYTHING or not isinstance(applied("lt", shape[0], 10**6), Applied)
+
+    assert next(iter(Exploration(OpenShape.of((None,)), decides))).outcome is False
 
 
 def test_a_skeleton_leaves_out_only_the_numbers_in_tables():

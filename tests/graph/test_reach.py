@@ -9,8 +9,8 @@ import symconv as sc
 from symconv.graph.bands import PAST, Band, Bound
 from symconv.graph.functions import Running
 from symconv.graph.patterns import Index, applied
-from symconv.graph.primitives import Attend, Join, Scan
-from symconv.graph.reach import output_reach, reaches, rules
+from symconv.graph.primitives import Attend, Join, Scan, Window
+from symconv.graph.reach import output_reach, reaches, reduced_axes, rules
 from symconv.graph.spoiling import has_gaps, spoiled_map, spoiled_spans
 from tests.graph.test_reads import drawn
 from tests.proofs.building import (
@@ -90,6 +90,31 @@ REACHES = {
     "chunks through tables": (halves(*[gather(table([0, 1, 2, 3]))] * 2), 1, None, "tabled"),
     "a first frame of its own": (join(crop(0, 7), every(1, size=2)), 1, 1, ""),
     "a first frame that reads ahead": (join(crop(1, 6), every(1, size=2)), 1, None, "tabled"),
+    "a first frame that reads further back": (
+        join(S(pad(2, -7), every(1, size=3)), every(1, size=2)),
+        1,
+        None,
+        "tabled",
+    ),
+    "a first frame that reads as far back": (
+        join(S(pad(1, -7), every(1, size=2, op="max")), every(1, size=2)),
+        1,
+        1,
+        "",
+    ),
+    "a first frame with a ramp": (join(S(P(ID, RAMP), crop(0, 7)), every(1, size=2)), 1, None, ""),
+    "first frames of which one reads ahead": (join(S(crop(0, 5), every(2)), every(1, size=3)), 1, None, "tabled"),
+    "one chunk through a table": (halves(gather(table([0, 1, 2, 3])), ID), 1, None, "tabled"),
+    "chunks with zeros between as blocks": (halves(*[S(every(3), spread(2))] * 2), 1, 4, ""),
+    "chunks through two windows of one span": (
+        halves(*(S(pad(0, 2), own) for own in (every(1, size=3), fixed(Window((2,), (1,), (2,), "sum"))))),
+        1,
+        None,
+        "",
+    ),
+    "chunks of which one is cropped twice": (halves(crop(0, 0), ID), 1, 1, ""),
+    "a ramp with no zeros between": (S(RAMP, spread(1)), None, None, ""),
+    "a period longer than the map": (P(*(S(every(n), spread(n), crop(0, n + 2)) for n in (2, 3))), 1, 6, ""),
     "a short piece beside a long one": (join(S(crop(0, 4), every(2)), ID), 1, None, "tabled"),
     "a long constant beside a piece": (join(RAMP, S(crop(0, 4), every(2))), 2, None, "tabled"),
 }
@@ -106,6 +131,32 @@ def test_stride_and_period(name):
         flags == "tabled",
     )
     assert all(type(end) is int or math.isinf(end) for end in reach.lows + reach.highs)
+
+
+def test_an_output_of_a_table_may_read_nothing():
+    (reach,) = output_reach(gather(table([0, 1], [[0], [1]])).graph((8,)))
+    assert (reach.lows, reach.highs) == ((math.inf, 1), (-math.inf, 1))
+
+
+def test_a_scan_across_a_ramp_gives_it_no_period():
+    model = S(constant([[[1, 2], [3, 4]]]), fixed(Scan(1, Running("sum"))))
+    assert output_reach(model.graph((2, 2)))[0].period is None
+
+
+SUMS = Scan(0, Running("sum"))
+
+
+@pytest.mark.parametrize(
+    ("model", "sides", "axes"),
+    [
+        (S(fixed(SUMS), LAST), (8,), [{0}]),
+        (join(crop(0, 4), fixed(SUMS, crop(4, 0), S(crop(0, 4), LAST))), (8,), [set()]),
+        (join(*FRAMES[:2]), (8,), [set(), set()]),
+        (fixed(Join(1), *[pool("sum")] * 2, rank=2), (1, 8), [{0}, {0}]),
+    ],
+)
+def test_only_what_is_joined_again_keeps_its_place_through_a_reduction(model, sides, axes):
+    assert list(reduced_axes(model.graph(sides)).values()) == axes
 
 
 def test_branches_of_two_scales_part_on_the_infinite_grid():
