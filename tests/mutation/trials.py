@@ -5,7 +5,6 @@ import mmap
 import os
 import resource
 import signal
-import sys
 from collections import Counter, defaultdict
 
 from tests.mutation.mutants import install
@@ -41,7 +40,8 @@ class Trials:
                 os._exit(1)
         if os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) > 0:
             if len(jobs) == 1:
-                sys.exit(f"{jobs[0][0]} cannot be planted, or its test fails without it too.")
+                print(f"{jobs[0][0]} counts as surviving: it cannot be planted, or its test fails without it too.")
+                return [False]
             return [self.caught([job])[0] for job in jobs]
         done = [outcome for outcome in outcomes if outcome != NOT_REACHED]
         for (mutant, tests), outcome in zip(jobs, done, strict=False):
