@@ -229,3 +229,16 @@ def test_an_enlargement_by_expand_and_reshape_commutes_with_turns_through_the_ne
         return blocks.reshape(batch, channels, 2 * rows, 2 * columns).tanh()
 
     assert sc.prove(enlarge, sc.Equivariance(sc.D4), (1, 3, 300, 300)).verdict == "proved"
+
+
+@pytest.mark.parametrize("shape", [(2, 8, 1, 1), (1, 4, 1, 5), (3, 2, 4, 5, 1)])
+def test_a_pixel_shuffle_of_a_map_that_is_one_pixel_wide(shape):
+    lowered(nn.PixelShuffle(2), shape, axes=(-2, -1))
+
+
+def test_the_latency_of_taps_that_are_picked_from_a_wrapped_unfold_is_a_bound():
+    def dilated(x):
+        return F.pad(x, (4, 4), "circular").unfold(-1, 9, 1)[..., ::2].sum(-1)
+
+    geometry = sc.analyze(Lambda(dilated), (1, 1, 6))
+    assert geometry.latency[0] >= 4 and "latency" in geometry.upper_bounds

@@ -11,8 +11,9 @@ from symconv.frontends.tensors.elementwise import elementwise
 from symconv.frontends.tensors.indexing import channels_at, pad, positions
 from symconv.frontends.tensors.layout import as_space, per_spatial_axis, permute, reshape, stays_channels, with_grid
 from symconv.frontends.tensors.reductions import reduce
-from symconv.frontends.tensors.values import Constant, Misfit, Traced
+from symconv.frontends.tensors.values import Constant, Misfit, Part, Traced, channels
 from symconv.frontends.tensors.windows import patches, pool
+from symconv.graph import lowerings
 from symconv.graph.interpolation import Kernel, Sampling, interpolate
 from symconv.graph.open_tables import OpenTable, SamplingGrid
 from symconv.graph.primitives import AxisTable, Resample, Table
@@ -140,6 +141,11 @@ def pixel_shuffle(x: Traced, factor: Sequence[int]) -> Traced:
     count = len(factor)
     first = _trailing(x, count + 1)[0]
     lead, sides = x.shape[:first], x.shape[first + 1 :]
+    is_image = [*x.axes[first + 1 :]] == [(Part(side, k),) for k, side in enumerate(x.node.sides)]
+    if is_image and not is_open(sides) and 1 in sides and x.shape[first] % math.prod(factor) == 0:
+        # A reshape could not tell where an axis of one pixel goes.
+        node = lowerings.pixel_shuffle(x.graph, x.node, tuple(factor))
+        return x.on(node, x.with_axis(first, channels(x.shape[first] // math.prod(factor))))
     x = reshape(x, (*lead, -1, *factor, *sides))
     order = [axis for n in range(first + 1, first + 1 + count) for axis in (n + count, n)]
     larger = [side * u for side, u in zip(sides, factor, strict=True)]
