@@ -11,7 +11,7 @@ from symconv.geometry.offsets import Range, mirror_offsets
 from symconv.graph.boxes import Box, boxes
 from symconv.graph.last_reads import LastReads, last_reads
 from symconv.graph.nodes import Graph, Node
-from symconv.graph.primitives import Attend, Join, Pad, Scan
+from symconv.graph.primitives import Attend, Combine, Join, Pad, Scan, Window
 from symconv.graph.reach import Reach, reaches, reduced_axes
 from symconv.graph.reach.channels import Narrowed, narrowed
 from symconv.graph.spans import Spans, complement
@@ -48,6 +48,15 @@ class NumberSurvey:
     @cached_property
     def _copies_input(self) -> bool:
         return bool(boundary_rules(self._graph, self._axis))
+
+    @cached_property
+    def _drops_taps(self) -> bool:
+        """Whether only some of the pixels that were unfolded into channels are kept."""
+        picks = (node for node in self._graph.nodes if isinstance(node.op, Combine) and node.op.members is not None)
+        return any(
+            isinstance(op := node.inputs[0].op, Window) and op.skips_zeros and node.channels < node.inputs[0].channels
+            for node in picks
+        )
 
     @cached_property
     def _behind_global(self) -> set[Node]:
@@ -125,7 +134,7 @@ class NumberSurvey:
             inside = self.inside(node)
             found |= {name for name in ("receptive_field", "window_span") if getattr(inside, name) != 1}
             found |= {"context"} if inside.period else set()
-        if is_loose or (is_narrowed and self._copies_input):  # the last reads unite all channels
+        if is_loose or (self._copies_input and (is_narrowed or self._drops_taps)):  # the last reads unite all channels
             found |= {figure.__name__ for figure in (self.lookahead, self.latency) if figure(node)}
         if is_narrowed and reach.period != reach.stride:  # what a shuffle undoes may have been all that had a period
             found.add("period")

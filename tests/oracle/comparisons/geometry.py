@@ -81,7 +81,9 @@ def geometry_faults(case, found, counts):
         for field, expected in geometry.fields(nodes, axis, side).items():
             actual = getattr(found, field)[axis]
             if actual != expected and field not in open_fields(case, axis):
-                yield f"wrong geometry: {field}", f"{actual} on axis {axis}, not {expected}"
+                is_bound = field in {"lookahead", "latency"} & {*found.upper_bounds} and (actual or 0) > (expected or 0)
+                kind = "geometry is a bound" if is_bound and expected is not None else "wrong geometry"
+                yield f"{kind}: {field}", f"{actual} on axis {axis}, not {expected}"
     expected = geometry.global_layers(place(case))
     if len(found.global_layers) != len(expected) or not all(map(is_within, found.global_layers, expected)):
         yield "wrong geometry: global_layers", f"{found.global_layers}, not {expected}"
