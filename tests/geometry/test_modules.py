@@ -198,3 +198,9 @@ def test_a_row_that_is_spoiled_in_one_chunk_is_a_bound_for_the_others():
 
     found = sc.analyze(Around(halves, nn.Conv2d(1, 1, (3, 1), padding=(1, 0))), (1, 1, 8, 8))
     assert found.spoiled[0].all() and "spoiled" in found.upper_bounds and "at most 25%" in str(found)
+
+
+@pytest.mark.parametrize(("shaped", "mirrors"), [(torch.abs, True), (torch.neg, False)])
+def test_a_fixed_map_mirrors_only_if_a_flip_leaves_it_as_it_is(shaped, mirrors):
+    model = Around(lambda x, layer: layer(x + shaped(torch.linspace(-2, 2, x.shape[-1]))), nn.ReLU())
+    assert (5 in sc.analyze(model, (1, 1, 5)).mirror_sizes[0]) == mirrors

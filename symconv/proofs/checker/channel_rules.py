@@ -239,4 +239,8 @@ def _position(step: Application, op: Position, maps: tuple[AxisMap, ...], turnin
         kept = np.flatnonzero((partners >= 0) & (partners < plain_side) | bool(along.modulus))
         moved, plain = moved.take(kept, axis + 1), plain.take(partners[kept], axis + 1, mode="wrap")
     shape = len(moved), moved.size // len(moved)
-    return step.matched(Comparison([(moved.reshape(shape), plain.reshape(shape))]), FaultKind.POSITION)
+    comparison = Comparison([(moved.reshape(shape), plain.reshape(shape))])
+    if step.goal.turns_kernels:  # the other rules then follow no channels, so these must stay as they are
+        step.require(step.allows(comparison, None), FaultKind.POSITION)
+        return None
+    return step.matched(comparison, FaultKind.POSITION)
