@@ -101,7 +101,7 @@ class Geometry(ABC):
 
     @property
     def context(self) -> tuple[tuple[int | None, int | None] | None, ...]:
-        """(before, after): for multiples a, b of the period, outputs [a, b) / stride read [a - before, b + after).
+        """For multiples a, b of the period, outputs [a, b) / stride read [a - before, b + after).
 
         One of the two is ``None`` if the reads have no bound on that side, as behind a recurrent layer.
         """

@@ -58,7 +58,7 @@ class Stream:
 
     @cached_property
     def latency(self) -> int:
-        """The geometry's: the most samples past the end of its own frame that an output waits for."""
+        """The most samples past the end of its own frame that an output waits for, as in the geometry."""
         return self._first_engine.latency()
 
     @cached_property

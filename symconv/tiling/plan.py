@@ -65,7 +65,7 @@ class TilePlan:
 
     @property
     def passes(self) -> int:
-        """How many times a run goes over the image: once more behind each layer that reads all of it."""
+        """How many times a run goes over the image, which is once more behind each layer that reads all of it."""
         return self.method.passes
 
     @property
