@@ -262,7 +262,7 @@ class Constant:
         if self.pattern is not None and is_open(self.shape):
             array = array_of(self.pattern, [*map(range, sizes)])
         else:
-            array = self.load()[..., *map(slice, sizes)]
+            array = self.load()[tuple(map(slice, sizes))]
         array = array[tuple(slice(None) if step else slice(1) for step in array.strides)]
         for axis in range(0 if self.learned else array.ndim):
             first = array[(slice(None),) * axis + (slice(1),)]
