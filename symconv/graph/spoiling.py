@@ -135,9 +135,24 @@ def _spoil(spans: dict[Node, tuple[Spans, ...]], node: Node, inputs: list[np.nda
             return np.ones((1, *node.sides), bool)
         case Join(axis) if not rows_differ(node, spans):
             return np.concatenate(inputs, 1 + axis)
-        case Join() | Scan() | Attend() | Opaque():
+        case Scan() | Attend():
+            read = (_through_bands(node, op, x) if number in op.banded else x for number, x in enumerate(inputs))
+            return reduce(np.logical_or, read, np.zeros((1, *node.sides), bool))
+        case Join() | Opaque():
             return in_rows(spans[node], node.sides)[None]
         case Input() | Position() | Pointwise() | Combine() | Broadcast():
             return reduce(np.logical_or, inputs, np.zeros((1, *node.sides), bool))
         case _:
             assert_never(op)
+
+
+def _through_bands(node: Node, op: Scan | Attend, keys: np.ndarray) -> np.ndarray:
+    """True where a position's band holds a spoiled key, or is cut short."""
+    for axis, side in enumerate(node.sides):
+        if band := op.band(axis):
+            lines = np.moveaxis(keys, 1 + axis, -1)
+            start, stop = band.reads(np.arange(side), count := lines.shape[-1])
+            spoiled_before = np.insert(lines.cumsum(-1), 0, 0, -1)
+            is_cut_short = as_mask(merged(band.cut_short(side, count), side), side)
+            keys = np.moveaxis((spoiled_before[..., stop] > spoiled_before[..., start]) | is_cut_short, -1, 1 + axis)
+    return keys

@@ -8,9 +8,10 @@ import numpy as np
 import pytest
 
 import symconv as sc
+from symconv.graph.bands import Band, Bound
 from symconv.graph.functions import Running
 from symconv.graph.last_reads import last_reads
-from symconv.graph.primitives import Join, Opaque, Scan, Space, Window
+from symconv.graph.primitives import Attend, Join, Opaque, Scan, Space, Window
 from symconv.graph.raster_reads import raster_reads
 from symconv.graph.reach import channels, reaches
 from symconv.graph.spoiling import carried, rows_differ, spoiled_map, spoiled_spans
@@ -107,6 +108,19 @@ def test_channels_that_cost_too_much_to_follow_are_loose(monkeypatch):
 def test_a_spoiled_first_carry_spoils_a_whole_scan():
     graph = fixed(Scan(0, Running("sum"), reverse=True), ID, pool("sum"), rank=1).graph((4,))
     assert spoiled_map(graph).all() and carried(graph.output, 0, [(), ((0, 1),)]) == ((0, 4),)
+
+
+@pytest.mark.parametrize(
+    ("band", "row", "between"),
+    [
+        (Band(Bound(-1), Bound(0)), [1, 1, 0, 0, 1], [1, 0, 0, 0, 0]),
+        (Band(Bound(0), Bound(2)), [1, 0, 1, 1, 1], [0, 0, 0, 1, 1]),
+    ],
+)
+def test_attention_spoils_no_row_between_the_taps_of_a_transposed_convolution(band, row, between):
+    gapped = S(pad((0, 1), (0, 1)), sc.ConvTranspose(weights=[[1]], stride=(2, 1)))
+    graph = fixed(Attend((None, band), 1, 1, 1), gapped, gapped, gapped, rank=2).graph((2, 3))
+    assert spoiled_map(graph).tolist() == [row, between, row]
 
 
 def test_a_pool_carries_any_position_to_its_only_one():
