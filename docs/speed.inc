@@ -1,1 +1,1 @@
-Measured on 2027-01-04 on 2 x86_64 cores, with Python 3.11.7, numpy 2.4.6, sympy 1.14.0, hypothesis 6.179.0, torch 2.14.1, onnxruntime 1.32.0, monai 1.6.2. The ratio is the alternative's time over symconv's.
+Measured on 2027-01-05 on 2 x86_64 cores, with Python 3.11.7, numpy 2.4.6, sympy 1.14.0, hypothesis 6.179.0, torch 2.14.1, onnxruntime 1.32.0, monai 1.6.2. The ratio is the alternative's time over symconv's.
