@@ -15,6 +15,7 @@ from pathlib import Path
 
 _PAGE_COUNTS = Path("/proc/self/statm")
 _LARGEST_BLOCK = 2**25 - 2**16  # bytes; glibc maps larger ones apart from its heap
+_MOST_ROOM = 2**30  # bytes of address space that are set aside
 _FASTEST_GROWTH = 4e9  # bytes a second
 _LEAST_WAIT = 0.003  # seconds between two looks
 _MARGIN = 0.15  # of the budget
@@ -34,10 +35,9 @@ class Heap:
         if not self._is_glibc:
             yield
             return
-        # glibc keeps up to twice the largest block that was ever freed.
         libc = ctypes.CDLL(None)
-        libc.malloc.restype = ctypes.c_void_p
-        libc.free(ctypes.c_void_p(libc.malloc(min(self._budget // 4, _LARGEST_BLOCK))))
+        libc.malloc.restype, libc.free.argtypes = ctypes.c_void_p, [ctypes.c_void_p]
+        lid = self._make_room(libc)
         done = threading.Event()
         watcher = threading.Thread(target=self._watch, args=[libc, done], name="symconv-heap", daemon=True)
         watcher.start()
@@ -46,6 +46,16 @@ class Heap:
         finally:
             done.set()
             watcher.join()
+            libc.free(lid)
+
+    def _make_room(self, libc: ctypes.CDLL) -> int | None:
+        """Returns a block with a gap of untouched pages under it. glibc gives back only what lies above that block."""
+        size = min(self._budget // 4 + 1, _LARGEST_BLOCK)
+        libc.free(libc.malloc(size))  # from now on, blocks up to this size come from the heap
+        blocks = sorted(filter(None, (libc.malloc(size) for _ in range(min(self._budget, _MOST_ROOM) // size))))
+        for block in blocks[:-1]:
+            libc.free(block)
+        return max(blocks, default=None)
 
     def _watch(self, libc: ctypes.CDLL, done: threading.Event) -> None:
         room = 0.0
