@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
@@ -30,6 +31,7 @@ from symconv.sizes.stops import Unfollowed
 
 _MOST_TRACED = 24  # sizes, in the search for one that tells
 _MOST_TRACED_PIXELS = 2**40  # past which a framework's counts of entries may overflow
+_MOST_REFUSED = 10  # sizes with one side in common, which is then taken for the cause
 _MOST_SEARCHED = 3
 
 
@@ -90,18 +92,22 @@ class _Tried(NamedTuple):
 
 def _telling(question: OpenQuestion, regions: Iterable[SizeRegion]) -> Iterator[_Tried]:
     """Small sizes in the regions at which the model runs, and the claim compares something."""
-    least, traced = 0, 0
+    least, traced, refused = 0, 0, Counter[tuple[int, int]]()
     for number, point in enumerate(small_points(regions)):
         pixels = math.prod(point)
         if traced == _MOST_TRACED or pixels > _MOST_TRACED_PIXELS:
             return
         if pixels < least or (number > 3 and not least and pixels > MOST_PIXELS):
             continue
+        if any(refused[side] == _MOST_REFUSED for side in enumerate(point)):
+            continue
         traced += 1
         one = question.at(point)
         match run_at(question.shape, point, lambda sides: settle(question.with_shape(sides), thorough=False)).outcome:
             case Unfollowed():  # it builds a constant that is too large
                 return
+            case Refusal():
+                refused.update(enumerate(point))
             case Empty() | Failure(empty=True) | Success(forbids_nothing=True):
                 least = 3 * pixels // 2
             case Success() | Failure() as outcome:

@@ -105,3 +105,16 @@ def test_a_refusal_inside_a_context():
 def test_a_layer_that_nothing_catches_costs_no_case():
     net = torch.nn.Sequential(*(torch.nn.AvgPool2d(3, 1) for _ in range(10)))
     assert len(sc.prove(net, FLIP, PLANE).proof.certificates) == 1
+
+
+def test_a_side_that_is_always_refused_is_not_tried_with_ever_longer_others():
+    cell, window, widths = torch.nn.GRU(1, 1, batch_first=True).eval(), torch.hann_window(4), []
+
+    def along_rows(x):
+        widths.append(x.shape[-1])
+        y = cell((x[0, 0, 2:] + x[0, 0, :-2])[..., None])[0][..., 0]  # of two rows, none is left for the spectrum
+        spectrum = torch.stft(y, 4, 2, window=window, return_complex=True)
+        return torch.istft(spectrum, 4, 2, window=window, length=y.shape[-1])[None, None]
+
+    assert (1, 1, 9, 9) in sc.prove(Lambda(along_rows), sc.Equivariance(sc.Flip(-2)), PLANE).sizes
+    assert max(width for width in widths if type(width) is int) < 1000

@@ -165,8 +165,11 @@ class Tracer(Mode):
             return self._dispatch(Invocation(func, operator, replaced(args, hollow), kwargs, replaced(tensors, hollow)))
         if traced and operator.name.startswith("_assert"):
             return None
-        if traced and operator.name in ("gru", "lstm", "rnn_relu", "rnn_tanh"):
-            self.stop("is a recurrent layer on packed sequences")  # PyTorch would unroll it, step by step
+        if operator.name in ("gru", "lstm", "rnn_relu", "rnn_tanh"):  # PyTorch would unroll it, step by step
+            if traced:
+                self.stop("is a recurrent layer on packed sequences")
+            if not tensors[0].numel():
+                return self._compute(call)
         if traced and operator.reshapes_in_place:
             return self._reshape_in_place(call)
         if traced and operator.name == "_to_copy":
