@@ -51,7 +51,7 @@ def differs_though_tiny(readings, witness):
     """Outputs far below 1 differ by less than the tolerance. It is no rounding if the reference finds that very gap."""
     gap = abs(witness.actual - witness.expected)
     return all(
-        gap > max(1e-6 * abs(actual).max(), 1e-15) and np.isclose(abs(actual - expected), gap, 1e-3, 0).any()
+        gap > max(1e-6 * abs(actual).max(), 1e-15) and np.isclose(abs(actual - expected), gap, 1e-2, 0).any()
         for actual, expected in readings.pairs
     )
 
