@@ -110,3 +110,18 @@ def test_layers_have_their_positions_last():
     assert open_model(sc.ReLU(), (3, 8, 8), Usage(axes=(1, 2)))[0].graph((3, 8, 8)).ndim == 2
     with pytest.raises(sc.SymconvError, match="positions lie along"):
         open_model(sc.ReLU(), (8, 8, 3), Usage(axes=(0, 1)))[0].graph((8, 8, 3))
+
+
+@pytest.mark.parametrize(
+    ("layer", "shape", "axis"),
+    [
+        (nn.Conv2d(1, 1, 3), (1, 1, 8, 8), 0),
+        (nn.Conv1d(2, 1, 3), (1, 2, 8), 0),
+        (nn.ConvTranspose1d(4, 1, 3), (1, 4, 1), 0),
+        (nn.MaxPool1d(2), (1, 1, 8), 1),
+        (Lambda(lambda x: F.avg_pool2d(x.flatten().view(1, 1, 8, 8), 3)), (1, 1, 8, 8), 0),
+    ],
+)
+def test_a_batch_or_channel_axis_of_one_entry_does_not_pass_for_the_rows(layer, shape, axis):
+    """The flip changes neither the input nor the output."""
+    assert sc.check(layer, sc.Equivariance(sc.Flip(axis)), shape, max_examples=10).verdict != "refuted"

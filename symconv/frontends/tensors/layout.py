@@ -272,7 +272,19 @@ def _has_place(x: Traced, axes: Sequence[int], axis: int) -> bool:
     k = list(axes).index(axis)
     if x.graph.stated:
         return not x.node.grid[k]
-    return x.node.sides[k] == 1 and k not in spatial_in(*(x.axes[a] for a in axes))
+    return x.node.sides[k] == 1 and k not in spatial_in(*(x.axes[a] for a in axes)) and not _is_apart(x, k, axis)
+
+
+def _is_apart(x: Traced, k: int, axis: int) -> bool:
+    """Whether the spatial axis ``k`` only passes for ``axis`` by having one pixel, as a batch of one does.
+
+    A claim that names the batch or the channels is about those, and not about the rows that a layer slides along.
+    """
+    layout = x.graph.layout
+    rank, home = len(layout.shape), layout.spatial[k]
+    if layout.spatial[-1] == rank - 1 or (x.ndim, axis) == (rank, home) or layout.shape[home] != 1:
+        return False
+    return x.shape[axis] > 1 or (x.ndim == rank and x.axes[home] == (Part(1, k),))
 
 
 def stays_channels(x: Traced, axes: Sequence[int], axis: int) -> bool:
