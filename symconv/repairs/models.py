@@ -79,11 +79,15 @@ def symmetric_kernels(unproved: Unproved) -> Iterator[Change]:
     )
     axes = tuple(layout.axes.index(axis) - graph.ndim for axis in group.locate(len(layout.shape), layout.spatial))
     turns = [Turn(matrix, axes=axes) for matrix in group.matrices]
-    names = [
-        node.origin.name
+    kernels = [
+        (node.origin.name, node.op.size)
         for node in graph.nodes
         if isinstance(node.op, Window) and node.op.weights and node.op.weights.learned and max(node.op.size) > 1
     ]
+    # The element that failed may be a flip, which an oblong kernel does not stop.
+    if any(g(np.empty(size, bool)).shape != size for size in {size for _, size in kernels} for g in turns):
+        return
+    names = [name for name, _ in kernels]
     _spend_on_weights(unproved, names)
     question = _edited(unproved, dict.fromkeys(names, Edit(kernel=lambda k: _mean([g(k) for g in turns]))))
     if graph.unknowns and isinstance(source := question.model.source, Layer):

@@ -76,3 +76,10 @@ def test_no_larger_size_is_tried_behind_a_causal_mask():
 
     result = sc.prove(attending, sc.Equivariance(sc.Shift(1)), (1, 2, 12), axes=(2,))
     assert (result.verdict, result.repairs, set(lengths)) == ("unknown", (), {12})
+
+
+def test_an_oblong_kernel_is_not_averaged_over_a_group_that_exchanges_its_sides():
+    claim = sc.Equivariance(sc.Group(sc.Flip(), sc.Transpose()))
+    result = sc.check(sc.Conv(weights=[[1, 2, 4]], padding="same"), claim, (5, 5))
+    assert result.counterexample.symmetry == sc.Flip()
+    assert "kernel" not in [repair.kind for repair in result.repairs]
