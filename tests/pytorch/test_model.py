@@ -207,6 +207,7 @@ def insists(x):
         (nn.ReLU(), None, {}, "give the shape"),
         (nn.Sequential(nn.Conv2d(3, 2, 3)), SHAPE, {}, r"rejects shape=\(1, 2, 6, 6\) at layer 0 \(Conv2d"),
         (nn.Conv2d(2, 2, 7), SHAPE, {}, "rejects shape"),
+        (nn.AvgPool3d(3, ceil_mode=True), (1, 1, 2, 6, 6), {}, "rejects shape"),
         (nn.Sequential(nn.Flatten(), nn.Linear(5, 2)), SHAPE, {}, r"at layer 1 \(Linear\)"),
         (Lambda(insists), SHAPE, {}, "the side must be 8"),
         (Conditioned(), SHAPE, {}, r"several inputs.*inputs=\{'x': ...\}"),
