@@ -28,9 +28,14 @@ def verdict_faults(parts, result):
         if failing := [name for name, part in parts.items() if truth(part, ROUNDS) == "false"]:
             yield "false proof: several outputs", f"the claim is false of {failing}"
     elif (found := result.counterexample) is not None:
-        images = {"image": joined(found.image), "moved": joined(found.moved)}
-        values = {"actual": found.actual, "expected": found.expected}
-        witness = SimpleNamespace(symmetry=found.symmetry, weights={}, **images, **values)
+        witness = SimpleNamespace(
+            symmetry=found.symmetry,
+            weights={},
+            image=joined(found.image),
+            moved=joined(found.moved),
+            actual=found.actual,
+            expected=found.expected,
+        )
         if fault := witness_fault(parts[result.output], witness):
             yield "false refutation: several outputs", f"of {result.output}, {fault}"
 

@@ -98,6 +98,8 @@ def _pool(
 ) -> T.Traced:
     _check_rank(x, count)
     size, padding = each_axis(size, count), each_axis(padding, count)
+    if count == 3 and op != "max" and any(side < taps for side, taps in zip(x.shape[-3:], size, strict=True)):
+        raise T.Misfit("PyTorch takes no volume that is smaller than the window, whatever the padding")
     if any(2 * amount > taps for amount, taps in zip(padding, size, strict=True)):
         raise T.Misfit("the padding is more than half the window")
     if min(*size, *stride, *dilation) < 1 or min(padding) < 0:
@@ -128,9 +130,6 @@ def _average_pool(
     count_include_pad: bool = True,
     divisor: int | None = None,
 ) -> T.Traced:
-    _check_rank(x, count)
-    if count == 3 and any(side < taps for side, taps in zip(x.shape[-3:], each_axis(size, 3), strict=True)):
-        raise T.Misfit("PyTorch takes no volume that is smaller than the window, whatever the padding")
     if divisor is not None:
         return T.elementwise("div", _pool(count, x, "sum", size, stride, padding, ceil_mode=ceil_mode), divisor)
     return _pool(count, x, "mean", size, stride, padding, ceil_mode=ceil_mode, count_include_pad=count_include_pad)
