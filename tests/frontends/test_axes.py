@@ -125,3 +125,9 @@ def test_layers_have_their_positions_last():
 def test_a_batch_or_channel_axis_of_one_entry_does_not_pass_for_the_rows(layer, shape, axis):
     """The flip changes neither the input nor the output."""
     assert sc.check(layer, sc.Equivariance(sc.Flip(axis)), shape, max_examples=10).verdict != "refuted"
+
+
+def test_nor_does_a_stated_axis_of_one_entry_that_the_model_squeezes_away():
+    model = Lambda(lambda x: F.avg_pool2d(x[0, 0][None, None], 3, 1))
+    with pytest.raises(sc.SymconvError, match="needs an output with a grid"):
+        sc.check(model, sc.Equivariance(sc.Flip(0)), (1, 1, 8, 8), axes=(0, 1))

@@ -271,8 +271,10 @@ def _has_place(x: Traced, axes: Sequence[int], axis: int) -> bool:
         return False
     k = list(axes).index(axis)
     if x.graph.stated:
-        return not x.node.grid[k]
-    return x.node.sides[k] == 1 and k not in spatial_in(*(x.axes[a] for a in axes)) and not _is_apart(x, k, axis)
+        is_free = not x.node.grid[k]
+    else:
+        is_free = x.node.sides[k] == 1 and k not in spatial_in(*(x.axes[a] for a in axes))
+    return is_free and not _is_apart(x, k, axis)
 
 
 def _is_apart(x: Traced, k: int, axis: int) -> bool:
