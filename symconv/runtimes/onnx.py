@@ -9,7 +9,7 @@ import onnx
 import onnxruntime
 from onnx import helper, numpy_helper
 
-from symconv.graph.functions import FUNCTIONS, Cell, Function, MissingForm, Recurrent, Running
+from symconv.graph.functions import FUNCTIONS, Call, Cell, Function, MissingForm, Recurrent, Running
 from symconv.graph.weights import Weights
 from symconv.rewrites.programs import GraphProgram
 from symconv.runtimes.base import Compiled, Runtime
@@ -84,6 +84,7 @@ class Writer(Kernels):
     def __init__(self, weights: dict[Hashable, np.ndarray]) -> None:
         self._weights, self._nodes = weights, list[onnx.NodeProto]()
         self._initializers: dict[Hashable, onnx.TensorProto] = {}
+        self._images: dict[str, str] = {}  # for some signals, the image of one row that they are squeezed from
 
     def model(
         self,
@@ -91,7 +92,9 @@ class Writer(Kernels):
         outputs: Sequence[onnx.ValueInfoProto],
         metadata: Mapping[str, str] | None = None,
     ) -> onnx.ModelProto:
-        graph = helper.make_graph(self._nodes, "step", inputs, outputs, list(self._initializers.values()))
+        read = {*(name for node in self._nodes for name in node.input), *(output.name for output in outputs)}
+        nodes = [node for node in self._nodes if node.output[0] in read or node.output[0] not in self._images]
+        graph = helper.make_graph(nodes, "step", inputs, outputs, list(self._initializers.values()))
         opsets = [helper.make_opsetid("", _OPSET)]
         model = helper.make_model(graph, opset_imports=opsets, ir_version=_IR_VERSION, producer_name="symconv")
         helper.set_model_props(model, dict(metadata or {}))
@@ -131,7 +134,17 @@ class Writer(Kernels):
         return self._initializer(key, self._weights[key])
 
     def function(self, function: Function, *operands: str) -> str:
+        if isinstance(function, Call) and all(x in self._images for x in operands):
+            # With no Squeeze between them, ONNX Runtime fuses an activation into the convolution before it.
+            return self._signal(function.onnx(self.op, *map(self._image, operands)))
         return function.onnx(self.op, *operands)
+
+    def _image(self, signal: str) -> str:
+        return self._images.get(signal) or self.op("Unsqueeze", signal, integers([2]))
+
+    def _signal(self, image: str) -> str:
+        self._images[signal := self.op("Squeeze", image, integers([2]))] = image
+        return signal
 
     def detached(self, x: str) -> str:
         return x
@@ -168,10 +181,8 @@ class Writer(Kernels):
 
     def convolve(self, x: str, kernel: str, bias: str | None, sliding: Sliding, groups: int) -> str:
         if len(sliding.size) == 1:  # ONNX Runtime's fastest kernels take images only
-            row = integers([2])
             image = Sliding(*((first, *own) for first, own in zip((1, 1, 1, 0, 0), sliding, strict=True)))
-            y = self.convolve(self.op("Unsqueeze", x, row), self.op("Unsqueeze", kernel, row), bias, image, groups)
-            return self.op("Squeeze", y, row)
+            return self._signal(self.convolve(self._image(x), self._image(kernel), bias, image, groups))
         return self.op("Conv", x, kernel, *filter(None, [bias]), group=groups, **_attributes(sliding))
 
     def convolve_transposed(self, x: str, kernel: str, bias: str | None, sliding: Sliding, groups: int) -> str:

@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
-from functools import partial
+from functools import partial, reduce
 from operator import itemgetter, le
 from typing import Any, NamedTuple
 
@@ -15,12 +15,14 @@ from torch.nn import functional as F
 from symconv.graph.functions import Call, Cell, Function, Recurrent, Slot
 from symconv.graph.weights import Weights
 from symconv.rewrites.programs import GraphProgram
+from symconv.rewrites.steps import with_entry
 from symconv.runtimes.base import Compiled, Runtime
 from symconv.runtimes.cpu_convolutions import by_phases, with_channels_last
 from symconv.runtimes.emitting import Emitter
 from symconv.runtimes.kernels import Kernels, Shape, Sliding
 
 _HAS_ONEDNN = torch.backends.mkldnn.is_available()
+_VALUES_FOR_THREADS = 2**16  # PyTorch copies fewer on one thread anyway
 #: The commonest functions, in forms that write over their first operand.
 _IN_PLACE: dict[str, Callable[..., torch.Tensor]] = {
     "add": torch.Tensor.add_,
@@ -181,7 +183,7 @@ class _Tape(Kernels):
         return self._call(partial(_taken, axis, torch.tensor(indices.astype(np.int64), device=self._runtime.device)), x)
 
     def concatenate(self, pieces: Sequence[int], axis: int) -> int:
-        return self._call(lambda *pieces: torch.cat(pieces, axis), *pieces)
+        return self._call(partial(_concatenated, axis), *pieces)
 
     def pad(self, x: int, before: Shape, after: Shape, mode: str = "constant", fill: float = 0) -> int:
         amounts = [amount for ends in zip(before[::-1], after[::-1], strict=True) for amount in ends]
@@ -225,9 +227,28 @@ class _Tape(Kernels):
         return self._call(itemgetter(0), both), self._call(itemgetter(1), both)
 
 
+def _concatenated(axis: int, *pieces: torch.Tensor) -> torch.Tensor:
+    """``torch.cat`` copies an image with its channels last on one thread, and ``copy_`` on all of them."""
+    largest = max(pieces, key=torch.numel)
+    if largest.numel() < _VALUES_FOR_THREADS or largest.is_contiguous():
+        return torch.cat(pieces, axis)
+    lengths = [piece.shape[axis] for piece in pieces]
+    shape = with_entry(largest.shape, axis, sum(lengths))
+    dtype = reduce(torch.promote_types, (piece.dtype for piece in pieces))
+    y = torch.empty_permuted(shape, _memory_order(largest), dtype=dtype, device=largest.device)
+    for part, piece in zip(y.split(lengths, axis), pieces, strict=True):
+        part.copy_(piece)
+    return y
+
+
+def _memory_order(x: torch.Tensor) -> list[int]:
+    """Its axes, from the slowest to the fastest."""
+    return sorted(range(x.ndim), key=x.stride, reverse=True)
+
+
 def _taken(axis: int, indices: torch.Tensor, x: torch.Tensor) -> torch.Tensor:
     """In the order of ``x`` in memory, so that all that lies behind the axis is copied in one piece."""
-    order = sorted(range(x.ndim), key=x.stride, reverse=True)
+    order = _memory_order(x)
     stored, place = x.permute(order), order.index(axis)
     y = stored.reshape(math.prod(stored.shape[:place]), x.shape[axis], -1).index_select(1, indices)
     return y.view(*stored.shape[:place], -1, *stored.shape[place + 1 :]).movedim(tuple(range(x.ndim)), order)
