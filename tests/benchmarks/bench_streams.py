@@ -1,12 +1,13 @@
 """A step of a HiFi-GAN, beside the same model rewritten on cached-conv and beside recomputing its context."""
 
 import math
+from functools import partial
 
 import torch
 from torch import nn
 
 import symconv as sc
-from tests.benchmarks.timing import Row, best_time
+from tests.benchmarks.timing import Row, best_time, best_times
 from tests.streams.vocoder import Mean, Residual, hifi_gan
 
 FRAMES, HOP = 192, 256
@@ -60,13 +61,13 @@ def recomputing(model, context):
     return step, after * HOP
 
 
-def measured(step, delay, x, count, whole, flush=list):
-    """The time of a step, and the worst errors among the outputs that were given: of all, and past the start."""
+def errors(step, delay, x, count, whole, flush=list):
+    """The worst among the outputs that were given: of all, and past the start. It leaves the step well under way."""
     y = torch.cat([*map(step, x.split(count, -1)), *flush()], -1)[..., delay:]
     gaps = (y - whole[..., : y.shape[-1]]).abs() / whole.abs().max()
     for frames in x.split(count, -1)[: math.ceil(32 / count)]:
         step(frames)
-    return best_time(lambda: step(x[..., :count]), 30), float(gaps.max()), float(gaps[..., 32 * HOP :].max())
+    return float(gaps.max()), float(gaps[..., 32 * HOP :].max())
 
 
 @torch.no_grad()
@@ -77,12 +78,14 @@ def run():
     yield Row("Make a stream of a HiFi-GAN", best_time(lambda: sc.stream(model, (1, 80, 1)), 2))
     for count in (1, 2, 4, 8):
         stream = sc.stream(model, (1, 80, count))
-        ours, error, _ = measured(stream.push, 0, x, count, whole, lambda stream=stream: [stream.flush()])
+        error, _ = errors(stream.push, 0, x, count, whole, lambda stream=stream: [stream.flush()])
         assert error < 1e-4
         work = f"Stream a HiFi-GAN, a step of {count} frame{'s' * (count > 1)}"
         peers = {"recomputing the context": (recomputing, context, 5), "cached-conv": (on_cached_conv, 0, 2)}
         for name, (make, setting, floor) in peers.items():
-            theirs, first, later = measured(*make(model, setting), x, count, whole)
+            step, delay = make(model, setting)
+            first, later = errors(step, delay, x, count, whole)
+            ours, theirs = best_times([partial(own, x[..., :count]) for own in (stream.push, step)], 10, 10)
             note = (
                 f"worst sample off by {error:.0e} of the peak, theirs by {first:.0%} at the start and {later:.0e} later"
             )

@@ -5,6 +5,7 @@ import multiprocessing
 import resource
 import tempfile
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +15,7 @@ from monai.inferers import sliding_window_inference
 import symconv as sc
 from symconv.arguments import shape_text
 from tests.benchmarks import large_models as models
-from tests.benchmarks.timing import Row, best_time
+from tests.benchmarks.timing import Row, best_time, best_times
 
 MEMORY = "500MB"
 
@@ -24,28 +25,34 @@ def image(shape):
     return torch.rand(shape, generator=torch.Generator().manual_seed(0)) * torch.linspace(0.2, 1, shape[-1])
 
 
-def measured(function, whole, repeats):
-    """Seconds, and the worst pixel's error over the peak."""
-    outputs = []
-    seconds = best_time(lambda: outputs.append(function()), repeats)
-    return seconds, float((outputs[0] - whole).abs().max() / whole.abs().max())
+def error_of(output, whole):
+    """The worst pixel's, over the peak."""
+    return float((output - whole).abs().max() / whole.abs().max())
+
+
+def sweep(model, x, memory=MEMORY):
+    """With the planning."""
+    return sc.plan_tiles(model, x.shape, memory=memory).run(x)
 
 
 def swept(model, x, whole, repeats=1, memory=MEMORY):
-    """With the planning."""
-    seconds, error = measured(lambda: sc.plan_tiles(model, x.shape, memory=memory).run(x), whole, repeats)
+    """Seconds, and the error."""
+    outputs = []
+    seconds = best_time(lambda: outputs.append(sweep(model, x, memory)), repeats)
+    error = error_of(outputs[0], whole)
     assert error < 1e-4
     return seconds, error
 
 
-def beside_monai(name, model, shape, floors, repeats=2):
+def beside_monai(name, model, shape, windows, rounds):
     x = image(shape)
     whole = model(x)
-    ours, error = swept(model, x, whole, repeats)
-    for window, floor in floors.items():
-        theirs, seams = measured(lambda side=window: sliding_window_inference(x, side, 1, model), whole, repeats)
-        note = f"worst pixel off by {error:.0e} of the peak, MONAI's by {seams:.0%}"
-        yield Row(f"Sweep {name}, {shape_text(shape[2:])}", ours, f"MONAI, windows of {window}", theirs, floor, note)
+    _, error = swept(model, x, whole)
+    peers = [partial(sliding_window_inference, x, side, 1, model) for side in windows]
+    ours, *others = best_times([partial(sweep, model, x), *peers], rounds, 2)
+    for side, peer, theirs in zip(windows, peers, others, strict=True):
+        note = f"worst pixel off by {error:.0e} of the peak, MONAI's by {error_of(peer(), whole):.0%}"
+        yield Row(f"Sweep {name}, {shape_text(shape[2:])}", ours, f"MONAI, windows of {side}", theirs, 2, note)
 
 
 def beside_tiles(name, model, shape, tile):
@@ -96,8 +103,8 @@ def run():
         work = f"Sweep MONAI's 2-D U-Net, {side}x{side} from disk to disk, within 200MB"
         yield Row(work, seconds, note=f"adds {peak:.0f} MB to the peak memory")
 
-    yield from beside_monai("a U-Net with batch norm", models.batch_norm_unet(), (1, 1, 2048, 2048), {512: 2})
-    yield from beside_monai("MONAI's 3-D U-Net", models.monai_unet(3), (1, 1, 240, 240, 240), {96: 2, 128: 2}, 5)
+    yield from beside_monai("a U-Net with batch norm", models.batch_norm_unet(), (1, 1, 2048, 2048), [512], 2)
+    yield from beside_monai("MONAI's 3-D U-Net", models.monai_unet(3), (1, 1, 240, 240, 240), [96, 128], 4)
     yield from beside_one_call("MONAI's 2-D U-Net", models.monai_unet(2), (1, 1, 128, 128), "1GB", 3)
     yield from beside_one_call("a U-Net with batch norm", models.batch_norm_unet(), (1, 1, 128, 128), "1GB", 3)
 

@@ -25,3 +25,9 @@ def best_time(function, repeats=5, setup=tuple):
         function(*arguments)
         times.append(time.perf_counter() - start)
     return min(times)
+
+
+def best_times(functions, rounds, repeats=1):
+    """That of each function. They take turns, so that a spell of other load meets them all."""
+    times = [[best_time(function, repeats) for function in functions] for _ in range(rounds)]
+    return [min(own) for own in zip(*times, strict=True)]
