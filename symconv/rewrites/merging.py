@@ -5,6 +5,7 @@ x[..., :6] ─► conv ─┐
 x[..., 4:] ─► conv ─┘
 """
 
+from collections.abc import Container
 from dataclasses import replace
 from itertools import starmap, zip_longest
 from typing import NamedTuple
@@ -31,24 +32,27 @@ class _NoWhole(Exception):
     """The pieces are not known to be slices of one map."""
 
 
-def merged_chunks(graph: Graph) -> Graph:
+def merged_chunks(graph: Graph, ends: Container[Node] = ()) -> Graph:
+    """A crop that is one of ``ends`` is not taken for a part of the slicing."""
     if not any(isinstance(node.op, Join) for node in graph.nodes):
         return graph
     builder = Builder.beside(graph)
-    new, changed = {graph.input: builder.input}, False
+    new, new_ends, changed = {graph.input: builder.input}, set[Node](), False
     for node in graph.nodes[1:]:
         inputs = tuple(new[x] for x in node.inputs)
-        whole = _Merger(builder, node.op.axis).joined(inputs) if isinstance(node.op, Join) else None
+        whole = _Merger(builder, node.op.axis, new_ends).joined(inputs) if isinstance(node.op, Join) else None
         builder.origin = node.origin
         new[node], changed = whole or builder.add(node.op, *inputs), changed or whole is not None
+        if node in ends:
+            new_ends.add(new[node])
     return builder.finish(new[graph.output], graph.input_layout, graph.output_layout) if changed else graph
 
 
 class _Merger:
     """Follows the pieces of one join back, in step, to the map that they were cut from along ``axis``."""
 
-    def __init__(self, builder: Builder, axis: int) -> None:
-        self._builder, self._axis = builder, axis
+    def __init__(self, builder: Builder, axis: int, ends: Container[Node]) -> None:
+        self._builder, self._axis, self._ends = builder, axis, ends
         self._found: dict[tuple[Node, ...], _Whole] = {}
 
     def joined(self, pieces: tuple[Node, ...]) -> Node | None:
@@ -77,7 +81,7 @@ class _Merger:
     def _uncut(self, node: Node) -> tuple[Node, Whole]:
         """What a node is a slice of, and where it starts there."""
         start = 0
-        while isinstance(op := node.op, Pad) and self._crops(op):
+        while isinstance(op := node.op, Pad) and self._crops(op) and node not in self._ends:
             if any(amount != 0 for amount in (*self._across(op).before, *self._across(op).after)):
                 break
             node, start = node.inputs[0], start - op.before[self._axis]

@@ -1,6 +1,7 @@
 """Writes sums, products and slices in one form, in which more branches look alike."""
 
 from collections import Counter
+from collections.abc import Container
 from functools import lru_cache
 
 import sympy as sp
@@ -13,11 +14,11 @@ from symconv.graph.primitives import Pad, Pointwise, Window
 _A, _B = sp.symbols("a b", cls=sp.Dummy)
 
 
-def regrouped(graph: Graph) -> Graph:
+def regrouped(graph: Graph, ends: Container[Node] = ()) -> Graph:
     """The same function, written so that its operands look alike; ``graph`` itself if there is nothing to do.
 
     Inner brackets go, as does the ``0 + x`` that Python's ``sum`` starts with. A run of slices becomes one crop and
-    one subsampling.
+    one subsampling; it reaches back no further than to one of ``ends``.
     """
     readers = Counter(x for node in graph.nodes for x in node.inputs)
     builder = Builder.beside(graph)
@@ -33,7 +34,7 @@ def regrouped(graph: Graph) -> Graph:
             new[node] = builder.add(Pointwise(Folded(op.function)), *inputs)
             changed |= len(inputs) > 2
         elif not (graph.infinite or graph.is_open) and _is_slice(node):
-            source, kept = _slices(node)
+            source, kept = _slices(node, ends)
             before = tuple(-run[0] for run in kept)
             after = tuple(run[-1] + 1 - side for run, side in zip(kept, source.sides, strict=True))
             steps, ones = tuple(run.step for run in kept), (1,) * graph.ndim
@@ -51,10 +52,10 @@ def _is_slice(node: Node) -> bool:
     return isinstance(op, Pad) and max(*op.before, *op.after) <= 0
 
 
-def _slices(node: Node) -> tuple[Node, list[range]]:
+def _slices(node: Node, ends: Container[Node]) -> tuple[Node, list[range]]:
     """The node from which a run of slices starts, and the positions that it keeps along each axis."""
-    kept = [range(side) for side in node.sides]
-    while _is_slice(node):
+    kept, last = [range(side) for side in node.sides], node
+    while _is_slice(node) and (node is last or node not in ends):
         op = node.op
         assert isinstance(op, Pad | Window)
         reads = [range(op.read(j, 0), op.read(j, n), op.read(j, 1) - op.read(j, 0)) for j, n in enumerate(node.sides)]

@@ -9,8 +9,9 @@ from typing import NamedTuple
 
 from symconv.claims.relations import Relation
 from symconv.graph.nodes import Graph, Node
-from symconv.graph.primitives import Reduce, Scan
+from symconv.graph.primitives import Join, Reduce, Scan
 from symconv.proofs.blame.causes import cause, unseen
+from symconv.proofs.blame.cuts import cuts_of
 from symconv.proofs.blame.offences import AT_ANY_SIZE, offences
 from symconv.proofs.blame.rounding import Forgiven, Pairs, forgiving
 from symconv.proofs.checker.conclusion import Conclusion
@@ -22,6 +23,7 @@ from symconv.proofs.prover.drafts import with_guesses
 from symconv.proofs.prover.exchanging import Exchanges
 from symconv.proofs.prover.pairing import in_step
 from symconv.rewrites.merging import merged_chunks
+from symconv.rewrites.regrouping import regrouped
 from symconv.wording import listed
 
 
@@ -62,7 +64,7 @@ class Failure:
                 return cls(relation, find_derivation=lambda: alone)
             return cls(relation, "the model is made of other operations at the turned shape.")
         empty = first.conclusion.empty and goals[0].plain.opaque is None
-        return cls(relation, _why_empty(goals[0]) if empty else "", partial(_most_telling, goals, first), empty)
+        return cls(relation, _why_empty(goals[0]) if empty else "", partial(_most_telling, first), empty)
 
     @property
     def is_located(self) -> bool:
@@ -176,14 +178,24 @@ def _against_itself(goal: Goal, graph: Graph) -> Derivation:
     return Derivation(goal, derivation.steps, nothing_known, Conclusion((), empty=False))
 
 
-def _most_telling(goals: Sequence[Goal], first: Derivation) -> Derivation:
+def _most_telling(first: Derivation) -> Derivation:
     """Chunks that add up to a whole layer take no blame, nor parts that hold once a turn exchanges their branches."""
-    goal = next((goal for goal in goals if goal.plain is not goals[0].plain and not goal.rewriting), goals[0])
-    whole = {graph: merged_chunks(graph) for graph in {goal.moved, goal.plain}}
-    is_merged = whole[goal.plain] is not goal.plain
-    goal = replace(goal, moved=whole[goal.moved], plain=whole[goal.plain]) if is_merged else goal
+    declared = first.goal
+    simpler = {graph: _simplified(graph, turns=declared.edge is None) for graph in {declared.moved, declared.plain}}
+    goal = replace(declared, moved=simpler[declared.moved], plain=simpler[declared.plain])
+    has_joins = any(isinstance(node.op, Join) for node in declared.plain.nodes)
     may_exchange = goal.edge is None and any(node.inputs[1:] for node in goal.plain.nodes)
-    if not (is_merged or may_exchange) or (hints := in_step(goal.moved, goal.plain)) is None:
+    if not (has_joins or may_exchange) or (hints := in_step(goal.moved, goal.plain)) is None:
         return first
     derivation = derive(goal, Exchanges(goal).completed(hints) if may_exchange else with_guesses(goal, hints))
     return first if derivation.holds else derivation
+
+
+def _simplified(graph: Graph, *, turns: bool) -> Graph:
+    """Within each layer, so that none is blamed for a crop of the one before it."""
+    flat = regrouped(graph, _ends_of_layers(graph)) if turns else graph
+    return merged_chunks(flat, _ends_of_layers(flat))
+
+
+def _ends_of_layers(graph: Graph) -> set[Node]:
+    return {graph.nodes[place] for place in cuts_of(graph)}
