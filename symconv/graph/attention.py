@@ -1,7 +1,7 @@
 """What ``Attend`` computes, and what a graph that has one takes for granted."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import reduce
 
 import numpy as np
@@ -34,18 +34,28 @@ def pair_table(op: Attend, query: Space, key: Space, values: Values | None = Non
     return np.where(visible, array_of(op.bias, [range(op.heads), *map(range, visible.shape[1:])], values), op.hidden)
 
 
+def _token_order(op: Attend) -> list[int]:
+    """From (heads, slots, size, *sides) to (*other axes, heads, *attended axes, slots, size)."""
+    return [*(3 + k for k in range(len(op.bands)) if k not in op.axes), 0, *(3 + k for k in op.axes), 1, 2]
+
+
+def as_tokens(op: Attend, inputs: Sequence[np.ndarray]) -> Iterator[np.ndarray]:
+    """The queries, keys and values, each as (*other axes, heads, tokens, size)."""
+    for x, size in zip(inputs, (op.depth, op.depth, op.width), strict=True):
+        tokens = x.reshape(op.heads, -1, size, *x.shape[1:]).transpose(_token_order(op))
+        yield tokens.reshape(*tokens.shape[: len(op.bands) - len(op.axes) + 1], -1, size)
+
+
+def from_tokens(node: Node, op: Attend, tokens: np.ndarray) -> np.ndarray:
+    """The tensor of ``node``, given its result for each query."""
+    shape = (*tokens.shape[:-2], *(node.sides[k] for k in op.axes), -1, op.width)
+    return tokens.reshape(shape).transpose(np.argsort(_token_order(op))).reshape(-1, *node.sides)
+
+
 @np.errstate(all="ignore")
 def attended(node: Node, op: Attend, inputs: Sequence[np.ndarray], values: Values) -> np.ndarray:
     """The tensor that ``node`` makes of its queries, keys and values."""
-    others = [k for k in range(len(op.bands)) if k not in op.axes]
-    order = [*(3 + k for k in others), 0, *(3 + k for k in op.axes), 1, 2]
-
-    def tokens(x: np.ndarray, size: int) -> np.ndarray:
-        """As (*other axes, heads, tokens, size)."""
-        x = x.astype(float).reshape(op.heads, -1, size, *x.shape[1:]).transpose(order)
-        return x.reshape(*x.shape[: len(others) + 1], -1, size)
-
-    query, key, value = map(tokens, inputs, (op.depth, op.depth, op.width))
+    query, key, value = as_tokens(op, [x.astype(float) for x in inputs])
     scores, table = query @ key.swapaxes(-1, -2), pair_table(op, node.inputs[0].space, node.inputs[1].space, values)
     for step in op.steps:
         scores = np.broadcast_to(step.numpy(scores), scores.shape)
@@ -56,8 +66,7 @@ def attended(node: Node, op: Attend, inputs: Sequence[np.ndarray], values: Value
         weights = weights / np.where(top == op.hidden, 1, weights.sum(-1, keepdims=True))
     else:
         weights = np.where(table == op.hidden, 0, scores * table)
-    shape = (*(node.sides[k] for k in others), op.heads, *(node.sides[k] for k in op.axes), -1, op.width)
-    return (weights @ value).reshape(shape).transpose(np.argsort(order)).reshape(-1, *node.sides)
+    return from_tokens(node, op, weights @ value)
 
 
 def assumptions(graph: Graph) -> list[str]:

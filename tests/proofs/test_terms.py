@@ -115,7 +115,7 @@ def test_the_limits_themselves_are_allowed():
 
 
 @pytest.mark.parametrize(
-    ("work", "cost"), [(lambda a, b: a + b, 4), (lambda a, b: a * b, 129), (lambda a, b: b * 0, 2)]
+    ("work", "cost"), [(lambda a, b: a + b, 4), (lambda a, b: a * b, 129), (lambda a, b: b * 0, 1)]
 )
 def test_work_is_paid_from_the_budget(work, cost):
     terms = Terms(10_000)

@@ -51,3 +51,19 @@ def test_a_layer_that_only_a_run_convicts_is_named():
 def test_lifted_filters_of_another_group_are_an_offence_behind_a_broken_layer():
     lift = sc.LiftConv((3, 3), sc.C4, weights=np.arange(9).reshape(3, 3) ** 2)
     assert offenders([SLANTED, lift], E(sc.Flip(), channels="any"), None) == ("0", "1")
+
+
+def test_a_crop_is_not_charged_to_the_slices_behind_it():
+    torch = pytest.importorskip("torch")
+
+    class Larger(torch.nn.Module):
+        def forward(self, x):
+            return torch.maximum(x[..., 1:], x[..., :-1])
+
+    class InHalves(torch.nn.Module):
+        def forward(self, x):
+            return torch.cat([half.sigmoid() for half in x.chunk(2, -1)], -1)
+
+    for later, symmetry in ((Larger(), sc.Flip()), (InHalves(), sc.Roll())):
+        model = torch.nn.Sequential(torch.nn.ConstantPad1d((-1, 0), 0), later)
+        assert sc.check(model, E(symmetry), (1, 1, 13)).offenders == ("0",)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from types import ModuleType
 from typing import TYPE_CHECKING, Literal
@@ -49,8 +50,12 @@ class Mix(Function):
         return tuple((*map(str, range(len(self.shapes[0]) - 2)), *letters) for letters in matrices)
 
     def __call__(self, *tensors: np.ndarray) -> np.ndarray:
+        return self.by(self.numpy, tensors)
+
+    def by(self, form: Callable[..., np.ndarray], tensors: Sequence[np.ndarray]) -> np.ndarray:
+        """Its result for tensors of the shape (channels, *sides), by a ``form`` that stands for NumPy's."""
         operands = zip(tensors, self.shapes, strict=True)
-        result = self.numpy(*(np.moveaxis(x, 0, -1).reshape(x.shape[1:] + shape) for x, shape in operands))
+        result = form(*(np.moveaxis(x, 0, -1).reshape(x.shape[1:] + shape) for x, shape in operands))
         return np.moveaxis(result.reshape(*result.shape[: tensors[0].ndim - 1], self.count), -1, 0)
 
 

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 from typing import TypeAlias, assert_never
 
@@ -11,7 +10,7 @@ import sympy as sp
 from sympy.core.function import AppliedUndef
 
 from symconv.graph import evaluation
-from symconv.graph.functions import Running
+from symconv.graph.functions import Mix, Running
 from symconv.graph.identity import operation_key
 from symconv.graph.nodes import Graph, Node
 from symconv.graph.primitives import (
@@ -31,7 +30,8 @@ from symconv.graph.primitives import (
     Stencil,
     Window,
 )
-from symconv.graph.weights import Free, Known, Weights
+from symconv.graph.weights import Free, Weights
+from symconv.proofs.checker.term_attention import TermAttention
 from symconv.proofs.checker.terms import Intractable, Term, Terms, defined
 
 _OfValues: TypeAlias = Callable[[tuple[object, ...]], Term]
@@ -53,8 +53,14 @@ def _step(terms: Terms, node: Node, inputs: list[np.ndarray]) -> np.ndarray:
         case Position():
             return _entries(terms, op.values).reshape(shape)
         case Pointwise(mixed_channels=None):
-            arrays = [*inputs, *(_entries(terms, p).reshape(-1, *[1] * len(node.sides)) for p in op.parameters)]
+            arrays = _operands(terms, op, inputs)
             return mapped(_function(terms, op, len(arrays)), *arrays)
+        case Pointwise(function=Mix() as mix):
+            return mix.by(
+                partial(_attention(terms).mixed, mix), _operands(terms, op, [_coerced(terms, x) for x in inputs])
+            )
+        case Attend():
+            return _attention(terms).attended(node, op, [_coerced(terms, x) for x in inputs])
         case Window(op=Stencil() as stencil):
             symbols = [*(symbol for symbol, _ in stencil.reads), *stencil.position]
             reads = (evaluation.at_tap(op, inputs[0], tap) for _, tap in stencil.reads)
@@ -72,17 +78,33 @@ def _step(terms: Terms, node: Node, inputs: list[np.ndarray]) -> np.ndarray:
         case Resample(op="max") | Reduce(op="min") | Combine(op="min"):
             raise Intractable
         case Window(op="conv"):
-            assert op.weights is not None
-            terms.spend(math.prod(shape) * math.prod(op.weights.shape[1:]))  # up front, so that giving up is quick
-            weights, bias = (w and Known.of(_entries(terms, w)) for w in (op.weights, op.bias))
-            return _linear(terms, replace(node, op=replace(op, weights=weights, bias=bias)), inputs)
+            return _convolved(terms, op, _coerced(terms, inputs[0]), shape)
         case Pad():
             return evaluation.padded(op, inputs[0])
         case Spread() | Window() | Resample() | Combine() | Join() | Reduce() | Broadcast():
             return _linear(terms, node, inputs)
-        case Input() | Pointwise() | Scan() | Attend() | Opaque():
+        case Input() | Pointwise() | Scan() | Opaque():
             raise Intractable
     assert_never(op)
+
+
+def _convolved(terms: Terms, op: Window, x: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    assert op.weights is not None
+    terms.spend(math.prod(shape) * math.prod(op.weights.shape[1:]))  # before the weights are written out
+    reads = np.stack([evaluation.at_tap(op, x, tap) for tap in np.ndindex(*op.size)], 1)
+    windows = reads.reshape(op.groups, -1, math.prod(shape[1:]))
+    filters = _entries(terms, op.weights).reshape(op.groups, -1, windows.shape[1])
+    total = terms.matmul(filters, windows).reshape(shape)
+    return total if op.bias is None else total + _entries(terms, op.bias).reshape(-1, *[1] * len(op.size))
+
+
+def _operands(terms: Terms, op: Pointwise, inputs: list[np.ndarray]) -> list[np.ndarray]:
+    column = (-1, *[1] * (inputs[0].ndim - 1))
+    return [*inputs, *(_entries(terms, p).reshape(column) for p in op.parameters)]
+
+
+def _attention(terms: Terms) -> TermAttention:
+    return TermAttention(terms, lambda function: _function(terms, Pointwise(function), 1))
 
 
 def _linear(terms: Terms, node: Node, inputs: list[np.ndarray]) -> np.ndarray:

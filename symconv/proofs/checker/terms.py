@@ -9,10 +9,12 @@ import math
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from fractions import Fraction
 from functools import cached_property, reduce
+from itertools import chain, product, starmap
 from numbers import Rational
 from operator import add, attrgetter, mul
 from typing import TypeAlias
 
+import numpy as np
 import sympy as sp
 from sympy.core.function import Application
 from sympy.core.relational import Relational
@@ -65,6 +67,38 @@ class Terms:
             raise Intractable
         numerator, denominator = map(int, Fraction(value).as_integer_ratio())
         return Term(self, {(): numerator} if numerator else {}, denominator)
+
+    def dot(self, firsts: Iterable[Term], seconds: Iterable[Term]) -> Term:
+        """The sum of their products, in one go."""
+        pairs = [self._factors(a, b) for a, b in zip(firsts, seconds, strict=True) if a._numerators and b._numerators]
+        common = math.lcm(*{small._denominator * large._denominator for small, large in pairs})
+        total: dict[Monomial, int] = {}
+        self.spend(1 + sum(len(large._numerators) for _, large in pairs))
+        for small, large in pairs:
+            ((own, factor),) = small._numerators.items()
+            factor *= common // (small._denominator * large._denominator)
+            for monomial, numerator in large._numerators.items():
+                joined = tuple(sorted(own + monomial)) if own else monomial
+                total[joined] = total.get(joined, 0) + factor * numerator
+        numerators = {monomial: numerator for monomial, numerator in total.items() if numerator}
+        digits = max(common, *map(abs, numerators.values()), 0).bit_length()
+        if digits > _MOST_BITS or max(map(len, numerators), default=0) > _MOST_DEGREE:
+            raise Intractable
+        return Term(self, numerators, common)
+
+    def matmul(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+        """As NumPy's, for two stacks of matrices of terms."""
+        stack = np.broadcast_shapes(first.shape[:-2], second.shape[:-2])
+        rows, columns = (np.broadcast_to(x, stack + x.shape[-2:]) for x in (first, second.swapaxes(-1, -2)))
+        self.spend(rows.size * columns.shape[-2])  # up front, so that giving up is quick
+        pairs = (product(rows[place].tolist(), columns[place].tolist()) for place in np.ndindex(stack))
+        results = np.fromiter(starmap(self.dot, chain.from_iterable(pairs)), object)
+        return results.reshape(*rows.shape[:-1], -1)
+
+    def _factors(self, first: Term, second: Term) -> tuple[Term, Term]:
+        """Two with the same product, of which the first has one monomial. Sums are not multiplied out."""
+        small, large = first._by_length(second)
+        return (small, large) if len(small._numerators) == 1 else (self.atom(sp.Add, small), self.atom(sp.Add, large))
 
     def largest(self, values: Iterable[object]) -> Term:
         """A maximum of maxima is one maximum, in which order and repeats do not count."""
@@ -144,15 +178,14 @@ class Term:
     def _by_length(self, other: Term) -> tuple[Term, Term]:
         return (self, other) if len(self._numerators) <= len(other._numerators) else (other, self)
 
-    def _times(self, factor: int) -> dict[Monomial, int]:
-        return {monomial: factor * numerator for monomial, numerator in self._numerators.items()}
-
     @_never_raising
     def __add__(self, other: object) -> Term:
         small, large = self._by_length(self._terms.coerced(other))
         self._terms.spend(1 + len(small._numerators) + len(large._numerators) // 64)
         common = math.lcm(small._denominator, large._denominator)
-        total = dict(large._numerators) if common == large._denominator else large._times(common // large._denominator)
+        total, scale = dict(large._numerators), common // large._denominator
+        if scale > 1:
+            total = {monomial: scale * numerator for monomial, numerator in total.items()}
         factor = common // small._denominator
         for monomial, numerator in small._numerators.items():
             if summed := total.pop(monomial, 0) + factor * numerator:
@@ -161,20 +194,7 @@ class Term:
 
     @_never_raising
     def __mul__(self, other: object) -> Term:
-        small, large = self._by_length(self._terms.coerced(other))
-        if len(small._numerators) > 1:  # sums are not multiplied out
-            return self._terms.atom(sp.Add, small) * self._terms.atom(sp.Add, large)
-        self._terms.spend(1 + len(large._numerators))
-        denominator = small._denominator * large._denominator
-        if () in small._numerators and len(large._numerators) > 1:  # a weight times a sum, as nearly all products are
-            return Term(self._terms, large._times(small._numerators[()]), denominator)
-        products = {
-            tuple(sorted(m + n)): a * b for m, a in small._numerators.items() for n, b in large._numerators.items()
-        }
-        for monomial, numerator in products.items():
-            if len(monomial) > _MOST_DEGREE or max(abs(numerator), denominator).bit_length() > _MOST_BITS:
-                raise Intractable
-        return Term(self._terms, products, denominator)
+        return self._terms.dot([self], [self._terms.coerced(other)])
 
     __radd__, __rmul__ = __add__, __mul__
 
