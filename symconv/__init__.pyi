@@ -13,6 +13,7 @@ from .claims.properties import Equivariance, Invariance
 from .claims.symmetries import Flip, Roll, Rot90, Rotate, Shift, Transpose, Turn
 from .counterexamples.witness.counterexample import Counterexample
 from .errors import SymconvError
+from .formulas import expression, residual
 from .geometry.mirror_sizes import MirrorSizes
 from .geometry.record import Geometries, Geometry
 from .layers.activations import Abs, LeakyReLU, Pointwise, ReLU, Sigmoid, Tanh
@@ -34,7 +35,7 @@ from .theory.floor import LossFloor, loss_floor
 from .theory.parameters import parameter_count
 from .tiling.plan import Tile, TilePlan
 from .tiling.planning import plan_tiles
-from .verbs import assert_holds, check, expression, prove, residual, search
+from .verbs import assert_holds, check, prove, search
 
 __version__: str
 __all__ = [

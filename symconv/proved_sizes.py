@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from symconv.errors import SymconvError
 from symconv.pickling import IfPossible
-from symconv.proofs.every_size.coverage import Coverage
 from symconv.proofs.every_size.question import OpenQuestion
 from symconv.proofs.proof import Proof
 from symconv.proofs.question import Question, UsersShape
@@ -15,11 +15,14 @@ from symconv.sizes.regions import SizeRegion
 from symconv.sizes.sets import Sizes
 from symconv.sizes.shapes import OpenShape
 
+if TYPE_CHECKING:
+    from symconv.proofs.every_size.coverage import Coverage
+
 
 class SizesOfCases:
     """For a shape with open sides. If it ``is_void``, the model contradicted its trace, and no size is proved."""
 
-    def __init__(self, coverage: Coverage, *, is_void: bool = False) -> None:
+    def __init__(self, coverage: "Coverage", *, is_void: bool = False) -> None:
         self._coverage, self._is_void = coverage, is_void
 
     @property
@@ -46,6 +49,8 @@ class SizesAround:
 
     @cached_property
     def found(self) -> Sizes:
+        from symconv.proofs.every_size.coverage import Coverage
+
         question, proof, shape = self._question, self._proof, self._shape
         if question is None and proof is not None and proof.opened is not None:
             question = Question(proof.opened, proof.claim, proof.packed_shape)

@@ -1,30 +1,16 @@
-"""The calls that settle a claim, and those that write a pixel out."""
+"""The calls that settle a claim."""
 
 from collections.abc import Callable
 from dataclasses import fields, replace
 from functools import partial
-from typing import Any, Unpack, assert_never
+from typing import Any, Unpack
 
-import sympy as sp
-
-from symconv import open_verdicts, verdicts
-from symconv.claims.motions import Cut, Motion, OtherModel, Rotation
+from symconv import verdicts
 from symconv.claims.properties import Property
 from symconv.counterexamples.options import SearchOptions
-from symconv.errors import SymconvError
-from symconv.frontends.model import Model, Shape
-from symconv.frontends.open_shapes import open_model_for
-from symconv.frontends.recognition import open_model
 from symconv.frontends.usage import Usage, UsageOptions
-from symconv.graph.background import check_pools_converge
-from symconv.graph.nodes import Graph
-from symconv.proofs import closed_forms
-from symconv.proofs.checker.goals import goals_for
 from symconv.proofs.every_size.question import OpenQuestion
-from symconv.proofs.expressions import PixelFormula
 from symconv.proofs.question import Question
-from symconv.proofs.residuals import residual_formula
-from symconv.proofs.unmoved_residuals import disagreement_formula, leak_formula
 from symconv.proved_sizes import SizesAround
 from symconv.results import Result
 from symconv.sizes.shapes import leaves_sides_open
@@ -69,6 +55,8 @@ def prove(model: object, property: Property, shape: object = None, **usage: Unpa
     'proved'
     """
     if leaves_sides_open(shape):
+        from symconv import open_verdicts
+
         return open_verdicts.by_proof(OpenQuestion.of(model, property, shape, Usage.of(usage)))
     return _with_sizes(verdicts.by_proof, Question.of(model, property, shape, Usage.of(usage)))
 
@@ -100,6 +88,8 @@ def search(model: object, property: Property, shape: object = None, **options: U
     """
     usage, chosen = search_arguments(options)
     if leaves_sides_open(shape):
+        from symconv import open_verdicts
+
         return open_verdicts.by_search(OpenQuestion.of(model, property, shape, usage), chosen)
     return _with_sizes(partial(verdicts.by_search, options=chosen), Question.of(model, property, shape, usage))
 
@@ -118,6 +108,8 @@ def check(model: object, property: Property, shape: object = None, **options: Un
     """
     usage, chosen = search_arguments(options)
     if leaves_sides_open(shape):
+        from symconv import open_verdicts
+
         return open_verdicts.by_proof_or_search(OpenQuestion.of(model, property, shape, usage), chosen)
     return _with_sizes(partial(verdicts.by_proof_or_search, options=chosen), Question.of(model, property, shape, usage))
 
@@ -150,76 +142,3 @@ def search_arguments(given: CheckOptions) -> tuple[Usage, SearchOptions]:
 def _with_sizes(verdict: Callable[[Question], Result], question: Question) -> Result:
     result = verdict(question)
     return replace(result, size_search=SizesAround.of(question, result))
-
-
-def expression(model: object, position: object, shape: object = None, **usage: Unpack[UsageOptions]) -> sp.Expr:
-    """One output pixel, in terms of the input ``X``.
-
-    ``position`` indexes the output array. The other arguments are those of :func:`prove`. The position may hold SymPy
-    symbols and the shape may leave sides open. Where the edges then matter, the result is a ``Piecewise``.
-
-    Examples
-    --------
-    >>> sc.expression(sc.Conv((3,), padding="same"), 0, shape=5)
-    K[1]*X[0] + K[2]*X[1]
-    """
-    used = replace(Usage.of(usage), moved_axes=None)
-    if not leaves_sides_open(shape):
-        return closed_forms.at_one_size(_output_formula(*open_model(model, shape, used, symbolic=False)), position)
-    opened, packed = open_model_for(model, shape, used)
-    return closed_forms.at_every_size(partial(_output_formula, opened), packed, shape, position)
-
-
-def _output_formula(model: Model, shape: Shape | None) -> PixelFormula:
-    graph = _transparent(model.graph(shape))
-    check_pools_converge(graph)
-    return PixelFormula.of_output(graph)
-
-
-def residual(
-    model: object, property: Property, position: object, shape: object = None, **usage: Unpack[UsageOptions]
-) -> sp.Expr:
-    """f(g x) - g f(x) at one position of f(g x), or f(g x) - f(x) for an invariance, with one term for each pixel.
-
-    For :class:`Agrees` it is f(x) - other(x). For :class:`Causal` it is f(x) less f of x with zeros for all that the
-    position may not read.
-
-    Under a shift, ``X`` at an index outside the frame is what enters from the larger scene. If the output moves by a
-    fraction of a pixel, it is held against the nearest whole shift, which shows the aliasing. The arguments are those
-    of :func:`expression`. A residual that is not 0 may still be one that SymPy failed to simplify: use :func:`check`.
-
-    Examples
-    --------
-    >>> sc.residual(sc.Conv((3,), padding="same"), sc.Equivariance(sc.Shift(1)), 4, shape=5)
-    -K[2]*X[4]
-    """
-    if not leaves_sides_open(shape):
-        formula = _residual_formula(Question.of(model, property, shape, Usage.of(usage)))
-        return closed_forms.at_one_size(formula, position)
-    asked = OpenQuestion.of(model, property, shape, Usage.of(usage))
-    return closed_forms.at_every_size(lambda n: _residual_formula(asked.with_shape(n)), asked.shape, shape, position)
-
-
-def _residual_formula(question: Question) -> PixelFormula:
-    for own in question.models:
-        _transparent(own.graph(question.shape))
-    question.check_output_can_follow()
-    relation, *others = question.relations()
-    if others or (goal := next(goals_for(question.model, question.shape, relation), None)) is None:
-        raise SymconvError(
-            f"property={question.claim!r} has no single residual; give one shift, flip or quarter turn, as Rot90() is."
-        )
-    match relation.motion:
-        case Motion() | Rotation():
-            return residual_formula(goal)
-        case Cut():
-            return leak_formula(goal)
-        case OtherModel():
-            return disagreement_formula(goal)
-    assert_never(relation.motion)
-
-
-def _transparent(graph: Graph | None) -> Graph:
-    if graph is None:
-        raise SymconvError("model is a plain function, which has no expression; write it as a Formula, or search it.")
-    return graph

@@ -7,16 +7,13 @@ from symconv.claims.relations import Relation
 from symconv.counterexamples.options import SearchOptions
 from symconv.counterexamples.witness.counterexample import Counterexample
 from symconv.errors import CannotRun
-from symconv.geometry.analysis import geometry_of
 from symconv.graph.attention import assumptions
 from symconv.graph.primitives import Reduce
 from symconv.graph.weights import Symbolic
 from symconv.proofs.attempt import Success, attempt, attempt_relation
-from symconv.proofs.blame.convictions import convicted, further_relations
 from symconv.proofs.blame.failure import Failure
 from symconv.proofs.checker.faults import FaultKind
 from symconv.proofs.question import Question
-from symconv.repairs.finding import RepairSearch
 from symconv.results import Finding, KnownRepairs, Result
 from symconv.wording import joined, listed
 
@@ -113,13 +110,18 @@ def _one_output_searched(
     if outcome.permutes_channels:
         hint = 'the outputs agree up to a permutation of the channels; channels="any" allows for that.'
         notes.append(Finding("Note", hint))
-    return _unproved(question, convicted(replace(diagnosis, output=name), _others(part, diagnosis)), notes, witness)
+    return _unproved(question, _convicted(part, replace(diagnosis, output=name)), notes, witness)
 
 
-def _others(question: Question, refuted: Failure) -> Iterator[Failure]:
-    """Why the claim's other elements are not proved."""
-    outcomes = (attempt_relation(question, own) for own in further_relations(question.relations(), refuted))
-    yield from (outcome for outcome in outcomes if isinstance(outcome, Failure))
+def _convicted(question: Question, refuted: Failure) -> Failure:
+    """With the offenders under the claim's other elements too."""
+    from symconv.proofs.blame.convictions import convicted, further_relations
+
+    def others() -> Iterator[Failure]:
+        outcomes = (attempt_relation(question, own) for own in further_relations(question.relations(), refuted))
+        yield from (outcome for outcome in outcomes if isinstance(outcome, Failure))
+
+    return convicted(refuted, others())
 
 
 def _diagnosis(question: Question, witness: Counterexample, failure: Failure | None) -> Failure | None:
@@ -175,6 +177,8 @@ def _unproved(
     *,
     empty: bool = False,
 ) -> Result:
+    from symconv.repairs.finding import RepairSearch  # a proof needs neither repairs nor a geometry
+
     causes, others = failure.causes(_CAUSES_SPELLED_OUT, refuted=witness is not None)
     findings = [Finding("Cause" if witness else "Proof", text) for text in causes if text]
     if others:
@@ -213,6 +217,8 @@ def _held_still(question: Question) -> list[Finding]:
 
 def _period_left_unsaid(question: Question, failure: Failure) -> str | None:
     """The period that a shift missed, where a global layer keeps any repair from telling it."""
+    from symconv.geometry.analysis import geometry_of
+
     if failure.derivation is None or failure.derivation.goal.edge is None or FaultKind.STRIDE not in failure.kinds:
         return None
     graph = failure.derivation.goal.plain

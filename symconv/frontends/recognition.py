@@ -8,7 +8,6 @@ from dataclasses import replace
 from symconv.arguments import array_shape
 from symconv.errors import SymconvError, import_extra
 from symconv.frontends.axes import candidates, stated_axes
-from symconv.frontends.function import FunctionModel
 from symconv.frontends.layers import LayerModel
 from symconv.frontends.model import Model, Shape
 from symconv.frontends.packing import Packing
@@ -83,12 +82,14 @@ def as_model(source: object, usage: Usage = Usage(), shape: Shape | None = None)
         return OnnxModel(source, usage)
     if isinstance(source, type):
         raise SymconvError(f"model={source.__name__} is a class; give an instance: {source.__name__}(...).")
-    if callable(source) and "torch" in sys.modules:
+    if callable(source):
+        from symconv.frontends.function import FunctionModel
+
+        if "torch" not in sys.modules:
+            return FunctionModel(source, usage)
         from symconv.frontends.pytorch.functions import as_function_model
 
         return as_function_model(FunctionModel(source, usage), shape)
-    if callable(source):
-        return FunctionModel(source, usage)
     raise SymconvError(
         f"model is of type {type(source).__name__}; give symconv layers, a torch.nn.Module, "
         "an ONNX file or ModelProto, or a function of an array or a tensor."

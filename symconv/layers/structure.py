@@ -173,11 +173,12 @@ def _cropped(graph: Builder, x: Node, results: list[Node]) -> list[Node]:
         raise SymconvError(f"{graph.origin} cannot crop a branch that ends in a global pool; drop crop=True.")
     sides = [y.sides if None not in y.sides else [_growth(x, y, axis) for axis in range(len(y.sides))] for y in results]
     columns = zip(*sides, strict=True)
-    least = [reduce(smaller, column) if graph.is_open else sp.Min(*column) for column in columns]
+    has_symbols = any(isinstance(side, sp.Expr) for own in sides for side in own) and not graph.is_open
+    least = [sp.Min(*column) if has_symbols else reduce(smaller, column) for column in columns]
     cropped = []
     for y, own in zip(results, sides, strict=True):
         excess = [side - low for side, low in zip(own, least, strict=True)]
-        if not graph.is_open:
+        if has_symbols:
             excess = [int(amount) if amount.is_Integer else amount for amount in map(sp.floor, excess)]
         cropped.append(lowerings.pad(graph, y, tuple(-(n // 2) for n in excess), tuple(n // 2 - n for n in excess)))
     return cropped

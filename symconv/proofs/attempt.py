@@ -21,8 +21,7 @@ from symconv.proofs.checker.channels import Mixing, is_unsigned, spelled_out
 from symconv.proofs.checker.goals import Goal, OtherShapeError, goals_for
 from symconv.proofs.checker.lags import Timeline
 from symconv.proofs.checker.replay import Argument, Bounded, Derivation, Rejected, check, derive
-from symconv.proofs.narration import narrate
-from symconv.proofs.proof import LazySections, Proof
+from symconv.proofs.proof import LazySections, Proof, Section
 from symconv.proofs.prover.drafts import with_guesses
 from symconv.proofs.prover.exchanging import Exchanges, may_exchange
 from symconv.proofs.prover.pairing import Unpaired, in_step, side_by_side
@@ -72,11 +71,17 @@ def attempt(question: Question, *, thorough: bool = False) -> Success | Failure:
             checked.append(outcome)
     certificates, arguments = zip(*checked, strict=True)
     all_weights = not any(argument.reads_weights for argument in arguments)
-    sections = LazySections(lambda: narrate(question, arguments))
+    sections = LazySections(lambda: _narrated(question, arguments))
     proof = Proof(
         question.model, question.claim, question.shape, question.users_shape, sections, all_weights, certificates
     )
     return Success(proof, _channel_map(question, arguments), arguments)
+
+
+def _narrated(question: Question, arguments: tuple[Argument, ...]) -> tuple[Section, ...]:
+    from symconv.proofs.narration import narrate  # most proofs are never read
+
+    return narrate(question, arguments)
 
 
 def attempt_relation(question: Question, relation: Relation, *, thorough: bool = False) -> Checked | Failure:

@@ -6,7 +6,6 @@ from dataclasses import replace
 
 from symconv.errors import SymconvError
 from symconv.frontends.axes import UnsettledAxes
-from symconv.frontends.function import FunctionModel
 from symconv.frontends.model import Model, Shape
 from symconv.frontends.outputs import Value
 from symconv.frontends.recognition import open_model
@@ -43,6 +42,8 @@ def _opened(source: object, other: object, shape: object, usage: Usage) -> Opene
         counterpart, _ = open_model(other, shape, usage, symbolic=False)
     ndim = model.ndim or counterpart.ndim  # layers of any rank take that of the others
     if sizes is None and model.is_transparent != counterpart.is_transparent:
+        from symconv.frontends.function import FunctionModel
+
         # A function has no infinite grid, so the layers beside it are run at many sizes too.
         usage = replace(usage, ndim=usage.ndim or ndim)
         return FunctionModel(source, usage), FunctionModel(other, usage), None

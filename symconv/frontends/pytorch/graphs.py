@@ -11,6 +11,7 @@ import torch
 from symconv import limits
 from symconv.errors import SymconvError
 from symconv.frontends import tensors as T
+from symconv.frontends.empty_outputs import RETURNS_NOTHING
 from symconv.frontends.pytorch.borrowing import borrowed, set_eval
 from symconv.frontends.pytorch.calling import Callee, Output, gist
 from symconv.frontends.pytorch.contiguity import Answers, under_all_answers
@@ -20,7 +21,6 @@ from symconv.frontends.pytorch.operators import whole_operators
 from symconv.frontends.pytorch.origins import Origins
 from symconv.frontends.pytorch.running import Runner
 from symconv.frontends.pytorch.tracer import Stopped, Tracer
-from symconv.frontends.tensors.tracing import RETURNS_NOTHING
 from symconv.graph.nodes import Graph, Origin
 from symconv.randomness import watch_draws
 

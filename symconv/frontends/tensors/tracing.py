@@ -18,6 +18,7 @@ from symconv.frontends.axes import (
     takes_features_along_last_axis,
     unsettled,
 )
+from symconv.frontends.empty_outputs import has_empty_output
 from symconv.frontends.tensors.indexing import split
 from symconv.frontends.tensors.layout import is_tidy, permute, reshape, tidied
 from symconv.frontends.tensors.values import (
@@ -40,7 +41,6 @@ from symconv.sizes.stops import Unfollowed
 Graphs = Mapping[str, Graph]
 Trace = Callable[["Tracing"], Graphs]
 
-RETURNS_NOTHING = "returns an empty tensor"  # the reason why such an output is opaque
 _COLOURS = 4  # so few entries are channels, however a model reorders them
 
 
@@ -130,13 +130,6 @@ def _traced_with_sizes(shape: Shape, usage: Usage, trace: Trace) -> Graphs:
     if any(graph.opaque for graph in ordinary.graphs.values()) and not any(graph.opaque for graph in graphs.values()):
         raise Unfollowed("the model cannot be seen into at some sizes")
     return graphs
-
-
-def has_empty_output(graphs: Graphs) -> bool:
-    return any(
-        isinstance(op := graph.output.op, Opaque) and (op.reason == RETURNS_NOTHING or 0 in graph.output_layout.shape)
-        for graph in graphs.values()
-    )
 
 
 @contextmanager

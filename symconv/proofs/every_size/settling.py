@@ -4,7 +4,7 @@ from enum import Enum, auto
 from typing import NamedTuple, TypeAlias
 
 from symconv.errors import SymconvError
-from symconv.frontends.tensors.tracing import has_empty_output
+from symconv.frontends.empty_outputs import has_empty_output
 from symconv.limits import PastLimit
 from symconv.proofs.attempt import Success, attempt, attempt_relation
 from symconv.proofs.blame.failure import Failure
