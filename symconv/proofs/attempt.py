@@ -3,19 +3,14 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from itertools import starmap
 from typing import assert_never
 
 import numpy as np
 
-from symconv.arguments import shape_text
 from symconv.claims.motions import Cut, Motion, OtherModel, Rotation
-from symconv.claims.properties import Property
 from symconv.claims.relations import Relation
 from symconv.claims.symmetries import Symmetry
-from symconv.proofs.blame.failure import Failure, Unseen
-from symconv.proofs.blame.leaks import Leak
-from symconv.proofs.blame.seams import Disagreement, unpaired
+from symconv.proofs.blame.failure import Failure
 from symconv.proofs.checker.certificates import ByRules, ByWritingOut, Certificate, Zeros
 from symconv.proofs.checker.channels import Mixing, is_unsigned, spelled_out
 from symconv.proofs.checker.goals import Goal, OtherShapeError, goals_for
@@ -24,9 +19,8 @@ from symconv.proofs.checker.replay import Argument, Bounded, Derivation, Rejecte
 from symconv.proofs.proof import LazySections, Proof, Section
 from symconv.proofs.prover.drafts import with_guesses
 from symconv.proofs.prover.exchanging import Exchanges, may_exchange
-from symconv.proofs.prover.pairing import Unpaired, in_step, side_by_side
+from symconv.proofs.prover.pairing import in_step
 from symconv.proofs.prover.probing import worth_writing_out
-from symconv.proofs.prover.timing import bounded_reads
 from symconv.proofs.question import Question
 
 Checked = tuple[Certificate, Argument]
@@ -90,47 +84,14 @@ def attempt_relation(question: Question, relation: Relation, *, thorough: bool =
         case Motion() | Rotation():
             return _attempt_symmetry(question, relation, thorough=thorough)
         case Cut():
-            return _attempt_causality(next(goals_for(question.model, question.shape, relation)), question.claim)
+            from symconv.proofs.unmoved_attempts import attempt_causality
+
+            return attempt_causality(next(goals_for(question.model, question.shape, relation)), question.claim)
         case OtherModel():
-            try:
-                outcomes = starmap(_attempt_agreement, enumerate(goals_for(question.model, question.shape, relation)))
-                if not isinstance(first := next(outcomes), Failure):
-                    return first
-                return next((outcome for outcome in outcomes if not isinstance(outcome, Failure)), first)
-            except OtherShapeError as error:
-                return Failure(relation, str(error))
+            from symconv.proofs.unmoved_attempts import attempt_agreement
+
+            return attempt_agreement(goals_for(question.model, question.shape, relation), relation)
     assert_never(motion)
-
-
-def _attempt_causality(goal: Goal, claim: Property) -> Checked | Failure:
-    if goal.plain.opaque:
-        return Unseen(goal.relation, node=goal.plain.opaque)
-    if not isinstance(outcome := bounded_reads(goal), Timeline):
-        return outcome
-    if not outcome.methods:
-        return Failure(goal.relation, "what it reads has no formula in the symbols among its sizes.")
-    if outcome.allows_everything(outcome.cut.latency):
-        why = "every output may read the whole input. Use a larger shape, or a smaller latency."
-        return Failure(goal.relation, f"there is nothing to compare: {why}", empty=True)
-    return Leak(goal.relation, timeline=outcome, sample_rate=claim.sample_rate)
-
-
-def _attempt_agreement(number: int, goal: Goal) -> Checked | Failure:
-    relation, shapes = goal.relation, [graph.output_layout.shape for graph in (goal.moved, goal.plain)]
-    if node := goal.moved.opaque or goal.plain.opaque:
-        return Unseen(relation, node=node, whose="" if goal.moved.opaque else "the other model's ")
-    if shapes[0] != shapes[1]:
-        own, other = (shape_text("n" if side is None else side for side in shape) or "()" for shape in shapes)
-        return Failure(relation, f"the model's output has the shape {own}, and the other's {other}.")
-    try:
-        derivation = derive(goal, with_guesses(goal, side_by_side(goal.moved, goal.plain)))
-    except Unpaired as stop:
-        return Disagreement(relation, reason=unpaired(goal, *stop.pair))
-    return (
-        (ByRules(number, derivation.hints), derivation)
-        if derivation.holds
-        else Disagreement(relation, followed=derivation)
-    )
 
 
 def _attempt_symmetry(question: Question, relation: Relation, *, thorough: bool) -> Checked | Failure:

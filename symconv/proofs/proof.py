@@ -17,7 +17,6 @@ from symconv.proofs import algebra
 from symconv.proofs.checker.certificates import Certificate
 from symconv.proofs.checker.goals import goals_for
 from symconv.proofs.checker.replay import Argument, Rejected, check
-from symconv.proofs.narration import narrate
 from symconv.proofs.question import Question, UsersShape
 from symconv.proofs.steps import Section, Step
 
@@ -102,6 +101,8 @@ class Proof:
 
     def written(self, *, general: bool) -> tuple[Section, ...]:
         """The sections, as the checker gives them now."""
+        from symconv.proofs.narration import narrate
+
         return narrate(*self.checked(), general=general)
 
     def checked(self) -> tuple[Question, list[Argument]]:

@@ -32,5 +32,7 @@ PARTS = {
         ("sizes",),
         untrusted=("describing", "exploring", "sets"),
     ),
-    "claims": TrustedPart(("claims", "proofs.attempt", "proofs.question"), ("claims", "proofs")),
+    "claims": TrustedPart(
+        ("claims", "proofs.attempt", "proofs.unmoved_attempts", "proofs.question"), ("claims", "proofs")
+    ),
 }
