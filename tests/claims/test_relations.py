@@ -163,6 +163,11 @@ def test_a_group_moves_to_other_axes_and_back():
     assert [type(element) for element in sc.O.elements()] == [sc.Turn] * 23 and sc.Flip(-3) in sc.Oh.elements()
 
 
+def test_a_group_keeps_its_name_and_a_rate_becomes_a_float():
+    assert repr(sc.Group(sc.Flip(), name="mirror")) == "mirror"
+    assert sc.Causal(sample_rate=Fraction(1, 3)).sample_rate == 1 / 3
+
+
 def test_channels_may_come_from_a_function_of_the_element():
     claim = E(sc.C4, channels=lambda turn: [[(-1) ** turn.k]])
     assert [relation.output_channels for relation in claim.relations(2)] == [((-1,),), ((1,),), ((-1,),)]
@@ -192,6 +197,7 @@ def test_agreements_are_equal_if_their_models_are_one():
         (lambda: sc.Turn([[1, 0, 0], [0, 1, 1], [0, 0, 0]]), "exactly one"),
         (lambda: sc.Turn([[1, 0, 0], [0, 0.5, 0.5], [0, 0.5, 0.5]]), "exactly one"),
         (lambda: sc.Rotate("30"), "finite"),
+        (lambda: sc.symmetric_kernel((3,), sc.Shift(1)), "not a finite group"),
         (lambda: sc.Group(), "flips and turns"),
         (lambda: sc.Group(sc.Flip(), sc.Shift(1)), "flips and turns"),
         (lambda: E(sc.Flip(), channels=[0, 0]), "permutation"),
