@@ -76,7 +76,7 @@ EQUIVALENT = {
         "rewrites.trimming._used": 2,
     },
     "it differs only after a fault, when nothing is proved": {"proofs.checker.axis_rules.infer_axis": 1},
-    "it only counts work": {"proofs.checker.term_evaluation._step": 1},
+    "it only counts work": {"proofs.checker.term_evaluation._convolved": 1},
     "either sign will do": {
         "proofs.checker.channel_rules._formula": 1,
         "proofs.checker.terms.Term.unsigned": 2,

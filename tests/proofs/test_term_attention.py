@@ -12,7 +12,7 @@ from symconv.graph.lowerings import pointwise
 from symconv.graph.patterns import Entry, Index, applied
 from symconv.graph.primitives import Attend, Pointwise
 from symconv.graph.weights import Free, Unknown
-from tests.proofs.building import E, fixed, pick
+from tests.proofs.building import E, fixed, pick, pool
 from tests.proofs.test_writing_out import holds
 
 HEAD, QUERY, KEY = Index(-3), Index(-2), Index(-1)
@@ -44,6 +44,13 @@ def test_attention_within_a_band_keeps_a_flip_if_the_band_and_the_bias_do(band, 
 def test_the_steps_act_on_each_score(steps, is_true):
     model = fixed(Attend((EVERYTHING,), 1, 1, 1, steps), *(channels(n, 1) for n in range(3)), rank=1)
     assert holds(model, E(sc.Flip(), input_channels=np.diag([-1, 1, 1])), (3, 2)) == is_true
+
+
+@pytest.mark.parametrize("pooled", range(3))
+def test_queries_keys_or_values_may_be_the_same_for_all_rows(pooled):
+    branches = [pool("sum", 0) if number == pooled else sc.Identity() for number in range(3)]
+    model = fixed(Attend((None, PAST), 1, 1, 1), *branches, rank=2)
+    assert holds(model, E(sc.Flip(-2)), (2, 3)) and not holds(model, E(sc.Flip(-1)), (2, 3))
 
 
 def test_a_bias_of_unknown_weights_is_not_written_out():

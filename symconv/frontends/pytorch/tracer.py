@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from functools import cache
 from operator import attrgetter
-from typing import NoReturn
+from typing import NoReturn, get_args
 
 import torch
 from torch._ops import OpOverload
@@ -33,6 +33,7 @@ from symconv.frontends.pytorch.origins import Origins
 from symconv.frontends.pytorch.rules.closed_forms import values_made
 from symconv.frontends.pytorch.standins import UNCERTAIN, Contents, StandIn, StandIns, hollow, is_stand_in
 from symconv.frontends.pytorch.strides import Order, Strides
+from symconv.frontends.tensors.scans import RecurrentKind
 from symconv.frontends.tensors.values import WrongAxes
 from symconv.graph.nodes import Origin
 from symconv.sizes import refuse_large_constant
@@ -44,6 +45,7 @@ _READ_NO_NUMBERS = frozenset({
 })  # fmt: skip
 _CROSS_DEVICES = frozenset({"copy", "index", "_unsafe_index", "index_put", "_index_put_impl"})
 _DEVICE = attrgetter("device")
+_RECURRENT = get_args(RecurrentKind)
 _GATHERS = frozenset({"index", "_unsafe_index", "index_select"})
 
 
@@ -165,7 +167,7 @@ class Tracer(Mode):
             return self._dispatch(Invocation(func, operator, replaced(args, hollow), kwargs, replaced(tensors, hollow)))
         if traced and operator.name.startswith("_assert"):
             return None
-        if operator.name in ("gru", "lstm", "rnn_relu", "rnn_tanh"):  # PyTorch would unroll it, step by step
+        if operator.name in _RECURRENT:  # PyTorch would unroll it, step by step
             if traced:
                 self.stop("is a recurrent layer on packed sequences")
             if not tensors[0].numel():

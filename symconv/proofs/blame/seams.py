@@ -222,6 +222,8 @@ def _made_doubtful(derivation: Derivation, number: int, axis: int, position: int
             return Reason(f"{moved.origin} joins a piece that holds what belongs {_distance(slip, ndim)}.", moved)
     own, other = _padding_at(moved, axis, position), _padding_at(plain, axis, position + offset)
     values = "real samples" if ndim == 1 else "real pixels"
+    if own is not None and other is not None and padding_words(own) == padding_words(other):
+        return Reason(f"{moved.origin} pads as {_other(plain)} does, but the proof cannot pair their padding.", moved)
     if own is not None:
         theirs = f"pads {padding_words(other)}" if other else f"has {values}"
         return Reason(f"{moved.origin} pads {padding_words(own)} where the other model {theirs}.", moved)

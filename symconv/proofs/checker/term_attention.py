@@ -39,7 +39,9 @@ class TermAttention:
     def attended(self, node: Node, op: Attend, inputs: Sequence[np.ndarray]) -> np.ndarray:
         if any(weights.unknowns for weights in node.weights()):
             raise Intractable
-        query, key, value = as_tokens(op, inputs)
+        tokens = list(as_tokens(op, inputs))
+        stack = np.broadcast_shapes(*(x.shape[:-2] for x in tokens))
+        query, key, value = (np.broadcast_to(x, stack + x.shape[-2:]) for x in tokens)
         self._terms.spend(math.prod(query.shape[:-1]) * key.shape[-2])
         table = pair_table(op, node.inputs[0].space, node.inputs[1].space)
         biases = np.broadcast_to(table, (*query.shape[:-1], key.shape[-2]))
