@@ -25,6 +25,7 @@ EQUIVALENT = {
         "proofs.checker.rules._shared_signs": 1,
         "proofs.checker.terms.Term.__add__": 1,
         "proofs.checker.terms.Term._by_length": 1,
+        "proofs.checker.terms.Terms.dot": 1,
         "proofs.algebra.follows_by_algebra": 1,
         "graph.bands.Bound.at": 1,
         "graph.bands.Bound.moved": 1,
@@ -76,7 +77,12 @@ EQUIVALENT = {
         "rewrites.trimming._used": 2,
     },
     "it differs only after a fault, when nothing is proved": {"proofs.checker.axis_rules.infer_axis": 1},
-    "it only counts work": {"proofs.checker.term_evaluation._convolved": 1},
+    "it only counts work": {
+        "proofs.checker.term_attention.TermAttention.attended": 1,
+        "proofs.checker.term_evaluation._convolved": 1,
+        "proofs.checker.term_evaluation._mapped": 1,
+        "proofs.checker.terms.Terms.matmul": 1,
+    },
     "either sign will do": {
         "proofs.checker.channel_rules._formula": 1,
         "proofs.checker.terms.Term.unsigned": 2,

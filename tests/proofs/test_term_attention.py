@@ -53,6 +53,16 @@ def test_queries_keys_or_values_may_be_the_same_for_all_rows(pooled):
     assert holds(model, E(sc.Flip(-2)), (2, 3)) and not holds(model, E(sc.Flip(-1)), (2, 3))
 
 
+@pytest.mark.parametrize("softmax", [True, False])
+def test_only_without_a_softmax_do_two_signs_cancel(softmax):
+    signs = E(sc.Flip(), input_channels=np.diag([-1, 1, -1]))
+    operands = [channels(n, 1) for n in range(3)]
+    within_a_band = Attend((EVERYTHING,), 1, 1, 1, softmax=softmax)
+    over_channels = Pointwise(Attention(((1, 1),) * 3, 1, (HALF, *[Softmax(((1,),), 1)] * softmax)))
+    for op in (within_a_band, over_channels):
+        assert holds(fixed(op, *operands, rank=1), signs, (3, 2)) != softmax
+
+
 def test_a_bias_of_unknown_weights_is_not_written_out():
     bias = Entry(Free((3,), Unknown("table", (3,)), None), (DISTANCE,))
     assert not holds(fixed(Attend((EVERYTHING,), 1, 1, 1, bias=bias), *[sc.Identity()] * 3, rank=1), E(sc.Flip()), (3,))

@@ -110,6 +110,19 @@ def test_repeated_squares_are_given_up(start, squares):
         terms.spend(0)
 
 
+def test_products_that_cancel_leave_a_number():
+    terms = Terms(100)
+    atom, one = terms.atom(x), terms.coerced(1)
+    assert terms.dot([atom, atom, one], [one, one * -1, one]).constant == 1
+
+
+def test_one_monomial_of_too_high_a_degree_is_enough_to_give_up():
+    terms = Terms(10_000)
+    power = math.prod([terms.atom(x)] * 64)
+    with pytest.raises(Intractable):
+        terms.dot([terms.atom(y)], [power + 1])
+
+
 def test_the_limits_themselves_are_allowed():
     assert (Terms(10).coerced(2**4094) * 2).constant == 2**4095
 

@@ -204,3 +204,34 @@ def test_a_shape_is_matched_against_its_template():
     assert not any(map(shape.point_of, [(2, 7, 7, 4), (1, 8, 8, 4), (1, 7, 9, 4), (7, 7, 4), "text", (1, 7, 7, None)]))
     with pytest.raises(SymconvError, match="no value outside"):
         int(shape.template[1])
+
+
+@pytest.mark.parametrize(
+    "compute",
+    [
+        lambda n: math.floor(n / 3 * (n / 7) * 21),
+        lambda n: math.floor(1.0 * n * (n / 49)),
+        lambda n: math.floor(n / -2.0),
+        lambda n: math.ceil(n / 2 + np.int64(3)),
+        lambda n: math.floor(n / 2 * Fraction(1, 3)),
+        lambda n: (n * n + 3 * n) // (2 * n),
+        lambda n: (n * n) // n + n // n,
+    ],
+)
+def test_floats_and_quotients_of_sizes_are_right_or_not_followed(compute):
+    for example in (1, 7, 49, 50):
+        case = run_case(LINE, LINE.universe.where(-LINE.sides[0].polynomial + 60), (example,), lambda s: compute(*s))
+        for value in () if isinstance(case.outcome, Stop) else range(1, 61):
+            assert (value,) not in case.region or at(case.outcome, (value,)) == compute(value)
+
+
+@pytest.mark.parametrize("divide", [lambda n: n // 0, lambda n: n / 0.0])
+def test_a_division_by_zero_raises_as_for_an_int(divide):
+    with pytest.raises(ZeroDivisionError):
+        run_case(LINE, LINE.universe.where(-LINE.sides[0].polynomial + 3), (2,), lambda sides: divide(*sides))
+
+
+@pytest.mark.parametrize("mistake", [lambda n: n + "a", lambda n: "a" / n, lambda n: n < "a", lambda n: n / 2 - None])
+def test_a_size_is_no_operand_for_what_is_no_number(mistake):
+    with pytest.raises(TypeError, match=r"unsupported operand|not supported between"):
+        run_case(LINE, LINE.universe, (5,), lambda sides: mistake(*sides))
