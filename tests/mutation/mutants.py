@@ -55,7 +55,9 @@ class Mutant(NamedTuple):
 
 def install(module, tree):
     """Give a function, and the closures that it has made, the code of ``tree``. That reaches all who hold them."""
-    pending = [compile(ast.fix_missing_locations(ast.Module([tree], [])), module.__file__, "exec")]
+    (owner,) = ast.parse("class Owner: pass").body  # within a class, ``super()`` finds its cell
+    owner.body = [tree]
+    pending = [compile(ast.fix_missing_locations(ast.Module([owner], [])), module.__file__, "exec")]
     for code in pending:
         pending += [inner for inner in code.co_consts if isinstance(inner, CodeType)]
         for function in live_functions()[code.co_filename, code.co_firstlineno, code.co_name]:

@@ -6,9 +6,10 @@ from dataclasses import replace
 import pytest
 
 import symconv as sc
+from symconv.graph.primitives import Opaque
 from symconv.proofs.every_size.proof import CaseCertificate
 from symconv.sizes.shapes import OpenShape
-from tests.proofs.building import E, S, conv
+from tests.proofs.building import E, Op, S, by_shape, conv
 
 FLIP = E(sc.Flip())
 
@@ -51,3 +52,16 @@ def test_a_proof_is_rejected_for_a_model_that_uses_its_size_as_a_number():
     proof = proof_of(S(sc.Abs()))
     with pytest.raises(sc.SymconvError, match="cannot follow the size"):
         replace(proof, opened=proof.opened.about(S(sc.Abs(), Frozen()))).verify()
+
+
+@pytest.mark.parametrize("claim", [FLIP, sc.Causal(), sc.Agrees(by_shape(sc.Abs(), sc.Abs()))], ids=repr)
+def test_sizes_at_which_a_layer_is_opaque_are_not_excused(claim):
+    result = sc.prove(by_shape(Op(lambda x: Opaque(x.space, "is hidden")), sc.Abs()), claim, (None, None))
+    assert result.verdict == "unknown" and (4, 5) in result.sizes and (5, 4) not in result.sizes
+
+
+def test_only_the_general_text_derives_every_case():
+    proof = sc.prove(by_shape(sc.ReLU(), sc.Abs()), FLIP, (None, None)).proof
+    short, general = (" ".join(str(own).split()) for own in (proof, proof.general()))
+    assert "Case 2." in short and "of the same kind" in short and "of the same kind" not in general
+    assert ("abs" in short.lower()) != ("relu" in short.lower()) and "The model rejects" not in short
