@@ -217,3 +217,12 @@ def test_an_empty_map_is_rejected_before_onnx_runtime_crashes_on_it(layer):
     layer(net, net.Slice("x", [1], [-1], [1]))
     with pytest.raises(SymconvError, match=r"last.*empty"):
         graph_of(net.model())
+
+
+@pytest.mark.parametrize("sides", [(0, 3, 3), (3, 0, 3), (3, 3, 0)])
+def test_a_window_on_an_empty_constant_does_not_end_the_process(sides):
+    net = Net((1, 1, 4, 4, 4))
+    spread = net.ConvTranspose(np.zeros((1, 2, *sides), np.float32), random(2, 1, 2, 3, 3), strides=[2, 2, 1])
+    net.Add("x", net.ReduceSum(spread))
+    with pytest.raises(SymconvError, match="has no value at this shape"):
+        graph_of(net.model()).output.op.parameters[0].array({})

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -77,17 +78,16 @@ def run_node(node: onnx.NodeProto, opset: int, inputs: Arrays) -> list[np.ndarra
     model = _model(graph, [helper.make_opsetid("", _oldest_equal_opset([node], opset))])
     feed = {name: np.asarray(array, order="C") for name, array in inputs.items()}
     complaint = f"its constant {node.output[0]!r} has no value at this shape"
-    try:
-        return _loaded(model, options)(feed, complaint)
-    except CannotRun:
-        # The operator or a type is too new for ONNX Runtime, so the specification's own code has the only word.
-        from onnx.reference import ReferenceEvaluator
+    if all(feed[name].size for name in node.input[:1] if name):  # ONNX Runtime's windows crash on an empty map
+        with suppress(CannotRun):  # the operator or a type is too new for it
+            return _loaded(model, options)(feed, complaint)
+    from onnx.reference import ReferenceEvaluator
 
-        try:
-            with np.errstate(all="ignore"):
-                return list(map(np.asarray, ReferenceEvaluator(model).run(None, feed)))
-        except Exception as error:  # its operators raise whatever NumPy does
-            raise CannotRun(f"{complaint}; onnx's reference implementation says: {error}") from None
+    try:
+        with np.errstate(all="ignore"):
+            return list(map(np.asarray, ReferenceEvaluator(model).run(None, feed)))
+    except Exception as error:  # its operators raise whatever NumPy does
+        raise CannotRun(f"{complaint}; onnx's reference implementation says: {error}") from None
 
 
 def _oldest_equal_opset(nodes: Sequence[onnx.NodeProto], opset: int) -> int:
