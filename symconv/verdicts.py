@@ -217,13 +217,13 @@ def _held_still(question: Question) -> list[Finding]:
 
 def _period_left_unsaid(question: Question, failure: Failure) -> str | None:
     """The period that a shift missed, where a global layer keeps any repair from telling it."""
-    from symconv.geometry.analysis import geometry_of
-
     if failure.derivation is None or failure.derivation.goal.edge is None or FaultKind.STRIDE not in failure.kinds:
         return None
     graph = failure.derivation.goal.plain
     if graph.opaque or graph.infinite or not any(isinstance(node.op, Reduce) for node in graph.nodes):
         return None
+    from symconv.geometry.analysis import geometry_of
+
     periods = geometry_of(question.per_output()[failure.output].model, question.shape).period
     return None if None in periods else f"({', '.join(map(str, periods))})"
 

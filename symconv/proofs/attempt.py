@@ -11,19 +11,18 @@ from symconv.claims.motions import Cut, Motion, OtherModel, Rotation
 from symconv.claims.relations import Relation
 from symconv.claims.symmetries import Symmetry
 from symconv.proofs.blame.failure import Failure
-from symconv.proofs.checker.certificates import ByRules, ByWritingOut, Certificate, Zeros
+from symconv.proofs.checker.certificates import ByRules, ByWritingOut, Zeros
 from symconv.proofs.checker.channels import Mixing, is_unsigned, spelled_out
 from symconv.proofs.checker.goals import Goal, OtherShapeError, goals_for
 from symconv.proofs.checker.lags import Timeline
-from symconv.proofs.checker.replay import Argument, Bounded, Derivation, Rejected, check, derive
-from symconv.proofs.proof import LazySections, Proof, Section
+from symconv.proofs.checker.replay import Argument, Bounded, Checked, Derivation, Rejected, check, derive
+from symconv.proofs.proof import LazySections, Proof
 from symconv.proofs.prover.drafts import with_guesses
 from symconv.proofs.prover.exchanging import Exchanges, may_exchange
 from symconv.proofs.prover.pairing import in_step
 from symconv.proofs.prover.probing import worth_writing_out
 from symconv.proofs.question import Question
-
-Checked = tuple[Certificate, Argument]
+from symconv.proofs.steps import Section
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,7 +114,7 @@ def _attempt_symmetry(question: Question, relation: Relation, *, thorough: bool)
         certificate = worth_writing_out(goals[0], len(question.relations()))
         if checked := _checked(goals, certificate):
             return checked
-    return Failure.of(goals, first)
+    return Failure.of(goals[0], first)
 
 
 def _by_exchanging(number: int, goal: Goal) -> ByRules | None:

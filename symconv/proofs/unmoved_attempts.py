@@ -9,16 +9,16 @@ from symconv.claims.relations import Relation
 from symconv.proofs.blame.failure import Failure, Unseen
 from symconv.proofs.blame.leaks import Leak
 from symconv.proofs.blame.seams import Disagreement, unpaired
-from symconv.proofs.checker.certificates import ByRules, Certificate
+from symconv.proofs.checker.certificates import ByRules
 from symconv.proofs.checker.goals import Goal, OtherShapeError
 from symconv.proofs.checker.lags import Timeline
-from symconv.proofs.checker.replay import Argument, derive
+from symconv.proofs.checker.replay import Checked, derive
 from symconv.proofs.prover.drafts import with_guesses
 from symconv.proofs.prover.pairing import Unpaired, side_by_side
 from symconv.proofs.prover.timing import bounded_reads
 
 
-def attempt_causality(goal: Goal, claim: Property) -> tuple[Certificate, Argument] | Failure:
+def attempt_causality(goal: Goal, claim: Property) -> Checked | Failure:
     if goal.plain.opaque:
         return Unseen(goal.relation, node=goal.plain.opaque)
     if not isinstance(outcome := bounded_reads(goal), Timeline):
@@ -31,7 +31,7 @@ def attempt_causality(goal: Goal, claim: Property) -> tuple[Certificate, Argumen
     return Leak(goal.relation, timeline=outcome, sample_rate=claim.sample_rate)
 
 
-def attempt_agreement(goals: Iterable[Goal], relation: Relation) -> tuple[Certificate, Argument] | Failure:
+def attempt_agreement(goals: Iterable[Goal], relation: Relation) -> Checked | Failure:
     """The first of the ``goals`` that holds, or else why the very first does not."""
     try:
         outcomes = starmap(_attempt_goal, enumerate(goals))
@@ -42,7 +42,7 @@ def attempt_agreement(goals: Iterable[Goal], relation: Relation) -> tuple[Certif
         return Failure(relation, str(error))
 
 
-def _attempt_goal(number: int, goal: Goal) -> tuple[Certificate, Argument] | Failure:
+def _attempt_goal(number: int, goal: Goal) -> Checked | Failure:
     relation, shapes = goal.relation, [graph.output_layout.shape for graph in (goal.moved, goal.plain)]
     if node := goal.moved.opaque or goal.plain.opaque:
         return Unseen(relation, node=node, whose="" if goal.moved.opaque else "the other model's ")

@@ -6,13 +6,10 @@ import numpy as np
 import pytest
 
 import symconv as sc
-from symconv.graph import primitives
 from symconv.proofs.attempt import Success, attempt
 from symconv.proofs.question import Question
-from tests.proofs.building import INV, E, Op, P, S, bank, by_shape, conv, crop, pool, same
+from tests.proofs.building import HIDDEN, INV, MIRRORED, E, P, S, bank, by_shape, conv, crop, pool, same
 
-HIDDEN = Op(lambda x: primitives.Opaque(x.space, "is hidden"))
-MIRRORED = bank([[[1, 2]], [[2, 1]]])
 SUM = pool("sum")
 
 

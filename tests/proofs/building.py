@@ -152,6 +152,8 @@ def two_runs(moved, plain, *layers):
 
 _SCALE = Call(FUNCTIONS["mul"], (Slot.INPUT, Slot.PARAMETER))
 SUBTRACT, DIVIDE, LARGER = (lowerings.pointwise(name, Slot.INPUT, Slot.INPUT) for name in ("sub", "div", "maximum"))
+HIDDEN = Op(lambda x: primitives.Opaque(x.space, "is hidden"))
+MIRRORED = bank([[[1, 2]], [[2, 1]]])
 WINNER = Op(lambda x: primitives.Pointwise(Winner(((x.channels,),), 1, "argmax", -1)))
 
 

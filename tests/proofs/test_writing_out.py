@@ -18,10 +18,11 @@ from symconv.proofs.checker.replay import WrittenOut
 from symconv.proofs.checker.writing_out import holds_written_out, is_writable
 from symconv.proofs.question import Question
 from tests.proofs.building import (
+    HIDDEN,
     INV,
+    MIRRORED,
     WINNER,
     E,
-    Op,
     P,
     S,
     bank,
@@ -44,8 +45,6 @@ from tests.proofs.test_rules import MISSES
 
 ZERO = sc.Pointwise(lambda x: 0 * x)
 ZERO_TAPS = same([0, 3, 0])
-MIRRORED = bank([[[1, 2]], [[2, 1]]])
-HIDDEN = Op(lambda x: primitives.Opaque(x.space, "is hidden"))
 n = sp.Symbol("n", integer=True, positive=True)
 
 BEYOND_THE_RULES = {

@@ -6,10 +6,9 @@ from dataclasses import replace
 import pytest
 
 import symconv as sc
-from symconv.graph.primitives import Opaque
 from symconv.proofs.every_size.proof import CaseCertificate
 from symconv.sizes.shapes import OpenShape
-from tests.proofs.building import E, Op, S, by_shape, conv
+from tests.proofs.building import HIDDEN, E, S, by_shape, conv
 
 FLIP = E(sc.Flip())
 
@@ -56,7 +55,7 @@ def test_a_proof_is_rejected_for_a_model_that_uses_its_size_as_a_number():
 
 @pytest.mark.parametrize("claim", [FLIP, sc.Causal(), sc.Agrees(by_shape(sc.Abs(), sc.Abs()))], ids=repr)
 def test_sizes_at_which_a_layer_is_opaque_are_not_excused(claim):
-    result = sc.prove(by_shape(Op(lambda x: Opaque(x.space, "is hidden")), sc.Abs()), claim, (None, None))
+    result = sc.prove(by_shape(HIDDEN, sc.Abs()), claim, (None, None))
     assert result.verdict == "unknown" and (4, 5) in result.sizes and (5, 4) not in result.sizes
 
 

@@ -93,11 +93,11 @@ def _is_excused(failure: Failure, layer: Sequence[Node]) -> bool:
         return True
     if not is_unsigned(facts[own[-1]].channels):  # a later layer undoes the signs
         return True
-    if kinds := {fault.kind for number in own for fault in steps[number].faults}:
-        if FaultKind.WEIGHTS in kinds:  # they might match if an earlier layer's filters did, and permuted its channels
-            return any(x.channels > 1 for node in layer for x in node.inputs if x not in layer)
-        if FaultKind.BRANCHES in kinds:  # no later window parts them again
-            return False
+    kinds = {fault.kind for number in own for fault in steps[number].faults}
+    if FaultKind.WEIGHTS in kinds:  # they might match if an earlier layer's filters did, and permuted its channels
+        return any(x.channels > 1 for node in layer for x in node.inputs if x not in layer)
+    if FaultKind.BRANCHES in kinds:  # no later window parts them again
+        return False
     lost = [axis for axis in range(goal.plain.ndim) if loss(steps[own[-1]], facts[own[-1]], axis)]
     return bool(lost) and goal.edge is None and all(_is_regained(failure.derivation, own[-1], axis) for axis in lost)
 

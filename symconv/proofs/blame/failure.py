@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import NamedTuple
@@ -55,16 +55,16 @@ class Failure:
     upheld: tuple[Charge, ...] = ()
 
     @classmethod
-    def of(cls, goals: Sequence[Goal], first: Derivation | None) -> Failure:
-        """For the goals of one relation. ``first`` is the derivation of the first, if its runs are wired alike."""
-        relation = goals[0].relation
+    def of(cls, goal: Goal, first: Derivation | None) -> Failure:
+        """For the first goal of a relation. ``first`` is its derivation, if its runs are wired alike."""
+        relation = goal.relation
         if first is None:
-            both = (_against_itself(goals[0], graph) for graph in (goals[0].plain, goals[0].moved))
+            both = (_against_itself(goal, graph) for graph in (goal.plain, goal.moved))
             if alone := next((own for own in both if own.faults), None):
                 return cls(relation, find_derivation=lambda: alone)
             return cls(relation, "the model is made of other operations at the turned shape.")
-        empty = first.conclusion.empty and goals[0].plain.opaque is None
-        return cls(relation, _why_empty(goals[0]) if empty else "", partial(_most_telling, first), empty)
+        empty = first.conclusion.empty and goal.plain.opaque is None
+        return cls(relation, _why_empty(goal) if empty else "", partial(_most_telling, first), empty)
 
     @property
     def is_located(self) -> bool:
@@ -183,9 +183,9 @@ def _most_telling(first: Derivation) -> Derivation:
     declared = first.goal
     simpler = {graph: _simplified(graph, turns=declared.edge is None) for graph in {declared.moved, declared.plain}}
     goal = replace(declared, moved=simpler[declared.moved], plain=simpler[declared.plain])
-    has_joins = any(isinstance(node.op, Join) for node in declared.plain.nodes)
+    is_merged = goal.plain is not declared.plain and any(isinstance(node.op, Join) for node in declared.plain.nodes)
     may_exchange = goal.edge is None and any(node.inputs[1:] for node in goal.plain.nodes)
-    if not (has_joins or may_exchange) or (hints := in_step(goal.moved, goal.plain)) is None:
+    if not (is_merged or may_exchange) or (hints := in_step(goal.moved, goal.plain)) is None:
         return first
     derivation = derive(goal, Exchanges(goal).completed(hints) if may_exchange else with_guesses(goal, hints))
     return first if derivation.holds else derivation

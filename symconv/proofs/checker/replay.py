@@ -88,6 +88,7 @@ class Bounded(NamedTuple):
 
 
 Argument: TypeAlias = Bounded | Derivation | WrittenOut
+Checked: TypeAlias = tuple[Certificate, Argument]
 
 
 def check(goals: Iterable[Goal], certificate: Certificate) -> Argument:

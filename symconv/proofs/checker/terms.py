@@ -183,9 +183,8 @@ class Term:
         small, large = self._by_length(self._terms.coerced(other))
         self._terms.spend(1 + len(small._numerators) + len(large._numerators) // 64)
         common = math.lcm(small._denominator, large._denominator)
-        total, scale = dict(large._numerators), common // large._denominator
-        if scale > 1:
-            total = {monomial: scale * numerator for monomial, numerator in total.items()}
+        scale = common // large._denominator
+        total = dict(large._numerators) if scale == 1 else {m: scale * n for m, n in large._numerators.items()}
         factor = common // small._denominator
         for monomial, numerator in small._numerators.items():
             if summed := total.pop(monomial, 0) + factor * numerator:
